@@ -1,0 +1,115 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(LIBRARIES_CFLAGS)
+AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR_CFLAGS)
+
+moduledir = $(pkglibdir)
+gdbscriptdir = $(pkgdatadir)/gdbinit
+loaderdir = $(pkgdatadir)/auto-load
+completiondir = $(datadir)/bash-completion/completions
+
+noinst_LIBRARIES = libpyframes.a
+libpyframes_a_SOURCES = \
+	report/elf_writer.c report/elf_writer.h report/json.c report/json.h report/overlay.c \
+	report/overlay.h report/py_commands.c report/py_commands.h report/source.c \
+	report/source.h report/splice.c report/splice.h report/symbol_file.c \
+	report/symbol_file.h report/text.c report/text.h report/view.c report/view.h \
+	unwinder/activity.c unwinder/activity.h unwinder/arch/arch.h unwinder/arch/x86_64.c \
+	unwinder/cpython/code.c unwinder/cpython/code.h unwinder/cpython/cpython.c \
+	unwinder/cpython/cpython.h unwinder/cpython/dict.c unwinder/cpython/dict.h \
+	unwinder/cpython/fields.def unwinder/cpython/frames.c unwinder/cpython/frames.h \
+	unwinder/cpython/layout.c unwinder/cpython/layout.h unwinder/cpython/layouts.inc \
+	unwinder/cpython/line_table.c unwinder/cpython/line_table.h unwinder/cpython/object.c \
+	unwinder/cpython/object.h unwinder/cpython/printable.c unwinder/cpython/printable.h \
+	unwinder/cpython/printable.inc unwinder/cpython/repr.c unwinder/cpython/repr.h \
+	unwinder/cpython/repr_scalar.c unwinder/cpython/repr_scalar.h unwinder/cpython/threads.c \
+	unwinder/cpython/threads.h unwinder/cpython/variables.c unwinder/cpython/variables.h \
+	unwinder/describe.c unwinder/describe.h unwinder/jit/list.c unwinder/jit/list.h \
+	unwinder/jit/numba_name.c unwinder/jit/numba_name.h unwinder/jit/object.c \
+	unwinder/jit/object.h unwinder/merge.c unwinder/merge.h unwinder/native/cfi.c \
+	unwinder/native/cfi.h unwinder/native/debug_file.c unwinder/native/debug_file.h \
+	unwinder/native/expression.c unwinder/native/expression.h unwinder/native/lines.c \
+	unwinder/native/lines.h unwinder/native/module.c unwinder/native/module.h \
+	unwinder/native/modules.c unwinder/native/modules.h unwinder/native/recover.c \
+	unwinder/native/recover.h unwinder/native/stack.c unwinder/native/stack.h \
+	unwinder/native/symbols.c unwinder/native/symbols.h unwinder/plumbing.c \
+	unwinder/plumbing.h unwinder/snapshot.c unwinder/snapshot.h \
+	unwinder/support/address_map.c unwinder/support/address_map.h unwinder/support/buffer.c \
+	unwinder/support/buffer.h unwinder/support/cursor.h unwinder/support/error.c \
+	unwinder/support/error.h unwinder/support/memory.c unwinder/support/memory.h \
+	unwinder/support/text.c unwinder/support/text.h unwinder/target/core.c \
+	unwinder/target/core.h unwinder/target/core_notes.c unwinder/target/core_notes.h \
+	unwinder/target/debugger.c unwinder/target/debugger.h unwinder/target/decompress.c \
+	unwinder/target/decompress.h unwinder/target/elf_headers.c unwinder/target/elf_headers.h \
+	unwinder/target/files.c unwinder/target/files.h unwinder/target/live.c \
+	unwinder/target/live.h unwinder/target/procfs.c unwinder/target/procfs.h \
+	unwinder/target/target.c unwinder/target/target.h
+
+bin_PROGRAMS = cli/pyframes
+cli_pyframes_CPPFLAGS = $(AM_CPPFLAGS) -DINSTALLED_SCRIPT='"$(gdbscriptdir)/pyframes"'
+cli_pyframes_LDADD = libpyframes.a $(LIBRARIES_LIBS)
+cli_pyframes_SOURCES = \
+	cli/commands.h cli/dump.c cli/gdb_arguments.c cli/gdb_arguments.h cli/launch.c \
+	cli/main.c cli/script_path.c cli/script_path.h cli/setup.c cli/usage.c \
+	cli/worker/channel.c cli/worker/channel.h cli/worker/hooks.c cli/worker/hooks.h \
+	cli/worker/main_module.c cli/worker/main_module.h cli/worker/objects.c \
+	cli/worker/query.c cli/worker/request.c cli/worker/request.h cli/worker/session.h \
+	cli/worker/show.c cli/worker/show.h cli/worker/start.c cli/worker/worker.c
+# It holds the installed path, which follows the prefix.
+cli/pyframes-script_path.$(OBJEXT): Makefile
+
+# -fexceptions: on Ctrl-C, the debugger throws through the module's callbacks.
+# nodelete: the script unloads and loads the module in order to call it.
+module_PROGRAMS = jit-reader/pyframes-reader.so
+jit_reader_pyframes_reader_so_CFLAGS = $(AM_CFLAGS) -fPIC -fexceptions -fvisibility=hidden
+jit_reader_pyframes_reader_so_LDFLAGS = -shared -Wl,-z,defs,-z,nodelete,--as-needed \
+	-Wl,--version-script=$(srcdir)/jit-reader/exports.map
+jit_reader_pyframes_reader_so_SOURCES = \
+	jit-reader/attach_timer.c jit-reader/attach_timer.h jit-reader/exchange.c \
+	jit-reader/exchange.h jit-reader/interface.h jit-reader/jit_rows.c jit-reader/jit_rows.h \
+	jit-reader/link.c jit-reader/link.h jit-reader/reader.c jit-reader/registers.h \
+	jit-reader/slots.c jit-reader/slots.h jit-reader/steps.c jit-reader/steps.h \
+	jit-reader/wire.h
+
+dist_gdbscript_DATA = gdbinit/commands.gdb gdbinit/py-commands.gdb gdbinit/loader.gdb
+dist_man_MANS = docs/pyframes.1
+dist_completion_DATA = cli/completion/pyframes
+
+# $(call write_script,MODULE_DIR,SCRIPT_DIR,LOADER_DIR): a gdb script cannot find its own folder.
+write_script = $(SED) -e 's|[@]moduledir@|$(1)|' -e 's|[@]scriptdir@|$(2)|' \
+	-e 's|[@]loaderdir@|$(3)|' $(srcdir)/gdbinit/pyframes.in
+
+# The debugger looks a library's script up by the library's real path.
+loaders = /lib64/ld-linux-x86-64.so.2 /usr/lib64/ld-linux-x86-64.so.2 \
+	/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 /usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 \
+	$$(readlink -f /lib64/ld-linux-x86-64.so.2)
+copy_loader_script = for loader in $(loaders); do $(MKDIR_P) "$(1)$$(dirname $$loader)" && \
+	$(INSTALL_DATA) $(srcdir)/gdbinit/loader.gdb "$(1)$$loader-gdb.gdb" || exit; done
+
+# What makes the build tree work uninstalled.
+noinst_DATA = gdbinit/pyframes
+gdbinit/pyframes: gdbinit/pyframes.in gdbinit/loader.gdb Makefile
+	$(AM_V_GEN)$(MKDIR_P) gdbinit jit-reader cli && \
+	$(call copy_loader_script,gdbinit/auto-load) && \
+	rm -f jit-reader/pyframes cli/pyframes-gdb && \
+	$(LN_S) ../cli/pyframes jit-reader/pyframes && $(LN_S) pyframes cli/pyframes-gdb && \
+	$(call write_script,$(abs_builddir)/jit-reader,$(abs_srcdir)/gdbinit,$(abs_builddir)/gdbinit/auto-load) >$@
+
+CLEANFILES = gdbinit/pyframes jit-reader/pyframes cli/pyframes-gdb
+clean-local:
+	rm -rf gdbinit/auto-load
+
+install-data-hook:
+	$(call write_script,$(moduledir),$(gdbscriptdir),$(loaderdir)) >"$(DESTDIR)$(gdbscriptdir)/pyframes"
+	chmod 644 "$(DESTDIR)$(gdbscriptdir)/pyframes"
+	$(call copy_loader_script,$(DESTDIR)$(loaderdir))
+	rm -f "$(DESTDIR)$(moduledir)/pyframes"
+	$(LN_S) "$(bindir)/pyframes" "$(DESTDIR)$(moduledir)/pyframes"
+
+install-exec-hook:
+	cd "$(DESTDIR)$(bindir)" && rm -f pyframes-gdb && $(LN_S) pyframes pyframes-gdb
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(bindir)/pyframes-gdb" "$(DESTDIR)$(moduledir)/pyframes" \
+		"$(DESTDIR)$(gdbscriptdir)/pyframes"
+	rm -rf "$(DESTDIR)$(loaderdir)"
+
+EXTRA_DIST = README.md gdbinit/pyframes.in jit-reader/exports.map

@@ -1,0 +1,55 @@
+#include "cli/gdb_arguments.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "unwinder/support/text.h"
+
+static const char core_options[] = "c cor core", pid_options[] = "p pi pid";
+static const char interpreter_options[] = "i ui int*";
+static const char other_options_with_values[] = "e exe exec se x ex ix iex eix eiex com* ev* init* "
+                                                "early* s sy* d di* D data* cd t tty b baud l an*";
+
+static void take_core_or_pid(const char *word, int index, struct gdb_arguments *ret)
+{
+    if (isdigit((unsigned char)*word) && access(word, F_OK) != 0) {
+        ret->attaches = true;
+    } else if (!ret->core) {
+        ret->core = word;
+        ret->core_index = index;
+    }
+}
+
+void gdb_arguments_parse(int argc, char *const *argv, struct gdb_arguments *ret)
+{
+    *ret = (struct gdb_arguments){0};
+    int operands = 0;
+    for (int i = 1; i < argc; i++) {
+        if (argv[i][0] != '-') {
+            if (++operands == 2)
+                take_core_or_pid(argv[i], i, ret);
+            continue;
+        }
+        const char *option = argv[i] + strspn(argv[i], "-"), *equals = strchr(option, '=');
+        AUTO_FREE char *name = memory_printf("%.*s", (int)strcspn(option, "="), option);
+        if (text_matches_any(name, "ar arg args no-escape-args"))
+            return;
+        bool is_core = text_matches_any(name, core_options),
+             is_pid = text_matches_any(name, pid_options);
+        bool is_interpreter = text_matches_any(name, interpreter_options);
+        if (!is_core && !is_pid && !is_interpreter &&
+            !text_matches_any(name, other_options_with_values))
+            continue;
+        if (!equals && ++i == argc)
+            return;
+        const char *value = equals ? equals + 1 : argv[i];
+        ret->attaches |= is_pid;
+        if (is_interpreter)
+            ret->is_scripted = !text_matches_any(value, "console tui");
+        if (is_core) {
+            ret->core = value;
+            ret->core_index = i;
+        }
+    }
+}

@@ -1,0 +1,27 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "unwinder/support/text.h"
+
+int main(int argc, char **argv)
+{
+    if (argc > 0 && strcmp(text_basename(argv[0]), "pyframes-gdb") == 0)
+        return launch_main("gdb", argc, argv);
+    if (argc < 2)
+        return usage_error("no command given");
+    const char *command = argv[1];
+    if (strcmp(command, "dump") == 0)
+        return dump_main(argc - 1, argv + 1);
+    if (text_matches_any(command, "gdb cuda-gdb"))
+        return launch_main(command, argc - 1, argv + 1);
+    if (strcmp(command, "setup") == 0)
+        return setup_main(argc - 1, argv + 1);
+    if (strcmp(command, "worker") == 0)
+        return worker_main(argc - 1, argv + 1);
+    if (text_matches_any(command, "--help -h help"))
+        return usage_help();
+    if (strcmp(command, "--version") == 0)
+        return puts(PACKAGE_STRING) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return usage_error("unknown command %s", command);
+}

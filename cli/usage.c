@@ -1,0 +1,45 @@
+#include <getopt.h>
+#include <stdio.h>
+
+#include "cli/commands.h"
+
+int usage_help(void)
+{
+    fputs("Usage: pyframes COMMAND [ARGUMENT...]\n"
+          "Show Python, Numba and native frames in one stack.\n"
+          "\n"
+          "  dump [OPTION...] TARGET...  print the stacks of pids or core files\n"
+          "      --json                  as one line of JSON\n"
+          "      --locals                with the variables of Python frames\n"
+          "      --full                  with the interpreter's own frames\n"
+          "      --python-only           Python and Numba frames alone\n"
+          "      --exe FILE              the executable, if it has moved\n"
+          "      --sysroot DIR           a copy of the target's file system\n"
+          "  gdb [ARGUMENT...]           run gdb with pyframes loaded\n"
+          "  cuda-gdb [ARGUMENT...]      the same for cuda-gdb; PYFRAMES_GDB names the binary\n"
+          "  setup [--remove]            load pyframes in every gdb and cuda-gdb that you start\n"
+          "  --help, --version\n"
+          "\n"
+          "Exit status: 0 done, 1 a target could not be read, 2 wrong usage.\n",
+          stdout);
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int usage_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = memory_vprintf(format, arguments);
+    va_end(arguments);
+    error_report(error_advise(error_create("%s", text), "pyframes --help"));
+    return EXIT_USAGE;
+}
+
+int usage_bad_option(int option, char **argv)
+{
+    if (option == ':')
+        return usage_error("%s needs a value", argv[optind - 1]);
+    if (optopt > ' ' && optopt < 0x7f && argv[optind - 1][1] != '-')
+        return usage_error("unknown option -%c", optopt);
+    return usage_error("unknown option %s", argv[optind - 1]);
+}

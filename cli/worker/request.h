@@ -1,0 +1,31 @@
+/** A request from gdbinit/commands.gdb: sections of debugger output, each after an "@name" line. */
+#pragma once
+
+#include "unwinder/support/buffer.h"
+
+struct request {
+    struct arena arena;
+    const char *text;
+    const char *verb, *argument;
+    bool can_read; // the module is inside a callback
+    int inferior, thread;
+    bool is_eager;
+    uint64_t loaded_frames, loaded_overlay; // the tags of the files that the debugger has
+    struct buffer reply;                    // a gdb script
+};
+
+void request_parse(const char *text, bool can_read, struct request *ret);
+void request_deinit(struct request *request);
+/** The section's text, or "". */
+char *request_section(struct request *request, const char *name);
+/** In `text`, what lies between `opening` and the last `closing` of that line; or NULL. */
+const char *request_quoted(struct request *request, const char *text, const char *opening,
+                           const char *closing);
+/** A path in the debugger's terms, in ours. */
+const char *request_own_path(struct request *request, const char *path);
+
+/** Make the reply print `text`. Nothing in it can become a command. */
+void request_echo(struct request *request, const char *text);
+/** Make the reply run `command` and drop what it prints. `path`, unless NULL, is its last argument.
+ */
+void request_run_quietly(struct request *request, const char *command, const char *path);

@@ -1,0 +1,49 @@
+/** What the worker remembers of its debugger from one request to the next. */
+#pragma once
+
+#include "cli/worker/request.h"
+#include "jit-reader/wire.h"
+#include "unwinder/snapshot.h"
+
+enum stack_view { VIEW_FULL, VIEW_BRIEF, VIEW_OFF };
+
+/** A JIT object that we gave to the debugger as a file. */
+struct added_object {
+    int inferior; // 0 for a free slot
+    uint64_t start, end, hash;
+};
+
+struct session {
+    struct arena arena;
+    enum stack_view view;
+
+    struct snapshot *snapshot; // of the last stop that was shown; may be NULL
+    char *failure;             // why there is none; may be NULL
+    char *core_key;            // what it was made from, if that was a core
+    bool uses_overlay;
+    struct address_map warned; // hashes of the warnings that were printed
+
+    // The newest symbol file. Older ones stay loaded: removing one deletes the user's displays.
+    uint64_t frames_base, frames_size, frames_tag;
+
+    struct address_map offered; // hashes of the JIT objects that the debugger found by itself
+    struct added_object added[SLOT_END - SLOT_FIRST_OBJECT];
+    struct address_map taken_names, breakpoint_names; // by hash
+};
+
+// Each request has a function that writes its reply.
+
+/** The script has just been sourced. */
+void start_handle(struct session *session, struct request *request);
+/** An attach has stopped the target. */
+void start_handle_attach(struct session *session, struct request *request);
+/** Take a snapshot of this stop, and splice its Python frames in. */
+void show_handle(struct session *session, struct request *request);
+void query_handle_view(struct session *session, struct request *request);
+void query_handle_status(struct session *session, struct request *request);
+/** Any of the py-* commands. */
+void query_handle_python(struct session *session, struct request *request);
+/** The user has set breakpoints, which may name Numba functions. */
+void objects_handle_breakpoints(struct session *session, struct request *request);
+/** The debugger has found a JIT object. Sends its functions, if the module is to take it. */
+void objects_handle_offer(struct session *session, const struct buffer *image);

@@ -1,0 +1,311 @@
+#include "cli/worker/show.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/worker/channel.h"
+#include "cli/worker/hooks.h"
+#include "report/overlay.h"
+#include "report/symbol_file.h"
+#include "unwinder/jit/object.h"
+#include "unwinder/support/text.h"
+#include "unwinder/target/core.h"
+#include "unwinder/target/debugger.h"
+
+enum { MAX_PRINTED_WARNINGS = 3 };
+
+static const struct snapshot_options snapshot_options = {
+    .locals = &repr_variable, .arguments = &repr_argument, .progress = channel_progress};
+
+static void forget_snapshot(struct session *session)
+{
+    snapshot_destroy(session->snapshot);
+    free(session->core_key);
+    free(session->failure);
+    session->snapshot = NULL;
+    session->core_key = session->failure = NULL;
+}
+
+void show_open_core(struct session *session, const char *path, const struct target_paths *paths)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    char *key = memory_printf("%lu %lu %ld %s %s", status.st_dev, status.st_ino, status.st_mtime,
+                              paths->exe ? paths->exe : "", paths->sysroot ? paths->sysroot : "");
+    if (session->core_key && strcmp(key, session->core_key) == 0) {
+        free(key);
+        return;
+    }
+    forget_snapshot(session);
+    session->core_key = key;
+    struct target *target;
+    struct error *error = core_open(path, paths, &target);
+    if (error)
+        session->failure = memory_printf("%s", error->message);
+    else
+        session->snapshot = snapshot_take(target, &snapshot_options);
+    error_destroy(error);
+}
+
+static void open_process(struct session *session, struct request *request,
+                         const struct target_paths *paths)
+{
+    char *inferior = strstr(request_section(request, "inferiors"), "\n* ");
+    inferior = inferior ? strsep(&(char *){inferior + 1}, "\n") : "";
+    struct debugger_description description = {
+        .inferior = request->inferior,
+        .pid = debugger_number_after(inferior, "process "),
+        .is_local = strstr(inferior, " (native)"),
+        .mappings = request_section(request, "mappings"),
+        .auxv = request_section(request, "auxv"),
+        .threads = request_section(request, "threads"),
+        .paths = *paths,
+    };
+    forget_snapshot(session);
+    session->snapshot =
+        snapshot_take(debugger_open(&description, channel_read_page), &snapshot_options);
+    if (channel_was_abandoned())
+        forget_snapshot(session);
+}
+
+static const char *symbols_path(struct request *request)
+{
+    return request_quoted(request, request_section(request, "files"), "Symbols from \"", "\".");
+}
+
+static void take_snapshot(struct session *session, struct request *request)
+{
+    const char *files = request_section(request, "files");
+    const char *sysroot = request_quoted(request, request_section(request, "sysroot"), "\"", "\"");
+    const char *core = request_quoted(request, files, "Local core dump file:\n\t`", "', ");
+    struct target_paths paths = {
+        .exe = request_quoted(request, files, "Local exec file:\n\t`", "', "),
+        .sysroot = sysroot && *sysroot && !text_starts_with(sysroot, "target:") ? sysroot : NULL,
+    };
+    if (paths.exe && (text_starts_with(paths.exe, "target:") || !core))
+        paths.exe = NULL;
+    if (core)
+        show_open_core(session, request_own_path(request, core), &paths);
+    else
+        open_process(session, request, &paths);
+}
+
+static bool has_frames_to_show(const struct session *session)
+{
+    if (!session->snapshot || session->view == VIEW_OFF)
+        return false;
+    vector_each (thread, &session->snapshot->threads)
+        if (thread->python.frames.count)
+            return true;
+    return false;
+}
+
+/** Odd, so never 0, and positive in the debugger's arithmetic. */
+static uint64_t tag_of(const struct buffer *file, int inferior)
+{
+    return (address_map_hash(file->data, file->size) + 4UL * inferior) >> 1 | 1;
+}
+
+/** Keep the loaded file if the frames are the same, as they are while stepping through C. */
+static void make_symbol_file(struct session *session, const struct request *request)
+{
+    AUTO_BUFFER struct buffer file = {0};
+    if (session->frames_tag && session->frames_tag == request->loaded_frames) {
+        symbol_file_write(session->snapshot, session->frames_base, &file);
+        if (tag_of(&file, request->inferior) == session->frames_tag)
+            return;
+        buffer_truncate(&file, 0);
+    }
+    session->frames_base =
+        session->frames_base ? session->frames_base + session->frames_size : WIRE_VIRTUAL_START;
+    session->frames_size = symbol_file_write(session->snapshot, session->frames_base, &file);
+    session->frames_tag = tag_of(&file, request->inferior);
+    channel_send(WIRE_FILE, SLOT_FRAMES, file.data, file.size);
+}
+
+static void run_on_slot(struct request *request, const char *command, int slot)
+{
+    request_run_quietly(request,
+                        arena_printf(&request->arena, "%s /proc/self/fd/%d", command, slot), NULL);
+}
+
+static void remove_object(struct session *session, struct request *request,
+                          struct added_object *object)
+{
+    run_on_slot(request, "remove-symbol-file", SLOT_FIRST_OBJECT + (int)(object - session->added));
+    object->inferior = 0;
+}
+
+/** Give the debugger a JIT object that it has not found by itself. */
+static void add_object(struct session *session, struct request *request, struct module *module)
+{
+    struct added_object *end = session->added + COUNT_OF(session->added), *free_slot = NULL;
+    for (struct added_object *object = session->added; object < end; object++) {
+        bool overlaps = object->inferior == request->inferior && object->start < module->end &&
+                        module->start < object->end;
+        if (overlaps && object->hash == module->jit->hash)
+            return;
+        if (overlaps)
+            remove_object(session, request, object); // other code was there, in an earlier run
+        else if (!object->inferior && !free_slot)
+            free_slot = object;
+    }
+    if (address_map_get(&session->offered, module->jit->hash))
+        return;
+    if (!free_slot) {
+        target_warn(module->target,
+                    "only %zu JIT objects are given to this debugger; py-bt has the rest",
+                    COUNT_OF(session->added));
+        return;
+    }
+    *free_slot =
+        (struct added_object){request->inferior, module->start, module->end, module->jit->hash};
+    int slot = SLOT_FIRST_OBJECT + (int)(free_slot - session->added);
+    AUTO_BUFFER struct buffer file = {0};
+    jit_object_write_readable(module, session->snapshot->main_module, &file);
+    channel_send(WIRE_FILE, slot, file.data, file.size);
+    run_on_slot(request, "add-symbol-file", slot);
+}
+
+void show_load_symbols(struct session *session, struct request *request)
+{
+    if (!session->snapshot || session->snapshot->python.state == CPYTHON_ABSENT ||
+        session->view == VIEW_OFF)
+        return;
+    vector_each (module, &session->snapshot->modules.jit.opened)
+        add_object(session, request, *module);
+    if (!has_frames_to_show(session))
+        return;
+    // -readnow: the next file takes this one's name, so nothing may be left to read.
+    if (session->frames_tag != request->loaded_frames)
+        run_on_slot(request, "add-symbol-file -readnow", SLOT_FRAMES);
+    buffer_printf(&request->reply,
+                  "set var $pyframes_file = %#" PRIx64 "\nset var $pyframes_spliced = 1\n",
+                  session->frames_tag);
+}
+
+static void send_steps(const struct splice *splice)
+{
+    AUTO_BUFFER struct buffer steps = {0};
+    vector_each (step, &splice->steps)
+        if (!step->is_natural)
+            buffer_append(&steps, &step->wire, sizeof(step->wire));
+    channel_send(WIRE_STEPS, 0, steps.data, steps.size);
+}
+
+static void replace_overlay(struct session *session, struct request *request,
+                            const struct splice *splice, enum overlay_use use)
+{
+    AUTO_BUFFER struct buffer file = {0};
+    if (splice->steps.count && (use != OVERLAY_NONE || request->loaded_overlay))
+        overlay_write(splice, &file);
+    uint64_t tag = file.size ? tag_of(&file, request->inferior) : 0;
+    if (tag == request->loaded_overlay)
+        return;
+    if (request->loaded_overlay) {
+        buffer_puts(&request->reply, "set var $pyframes_overlay = 0\n");
+        run_on_slot(request, "remove-symbol-file", SLOT_OVERLAY);
+    }
+    if (!tag || use == OVERLAY_NONE)
+        return;
+    channel_send(WIRE_FILE, SLOT_OVERLAY, file.data, file.size);
+    run_on_slot(request, "add-symbol-file", SLOT_OVERLAY);
+    buffer_printf(&request->reply, "set var $pyframes_overlay = %#" PRIx64 "\n", tag);
+    if (use == OVERLAY_FIRST)
+        return;
+    // The debugger takes an address's rules from the first file that has any.
+    for (size_t i = 0; i < COUNT_OF(session->added); i++)
+        if (session->added[i].inferior == request->inferior)
+            remove_object(session, request, &session->added[i]);
+    request_run_quietly(request, "nosharedlibrary", NULL);
+    if (symbols_path(request))
+        request_run_quietly(request, "symbol-file", symbols_path(request));
+    request_run_quietly(request, "sharedlibrary", NULL);
+}
+
+struct sections {
+    VECTOR(struct mapping) code;
+};
+
+/** From the lines "START - END is NAME in FILE" of `info target`. Empty if there are none. */
+static void list_code_sections(struct request *request, struct sections *ret)
+{
+    char *rest = request_section(request, "files");
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct mapping section = {.start = strtoull(line, &line, 16)};
+        section.end = text_starts_with(line, " - ") ? strtoull(line + 3, &line, 16) : 0;
+        if (text_starts_with(line, " is .") && strstr(line, "text"))
+            *vector_push(&request->arena, &ret->code) = section;
+    }
+}
+
+static bool is_in_sections(uint64_t address, void *context)
+{
+    const struct sections *sections = context;
+    vector_each (section, &sections->code)
+        if (address >= section->start && address < section->end)
+            return true;
+    return false;
+}
+
+void show_splice(struct session *session, struct request *request, enum overlay_use overlay)
+{
+    struct splice splice = {0};
+    if (has_frames_to_show(session)) {
+        make_symbol_file(session, request);
+        bool is_live = !session->core_key;
+        // An overlay must not depend on them: it may have been made before any file was read.
+        struct sections sections = {0};
+        if (overlay == OVERLAY_NONE)
+            list_code_sections(request, &sections);
+        splice_plan(
+            &request->arena, session->snapshot,
+            &(struct splice_options){.base = session->frames_base,
+                                     .brief = session->view == VIEW_BRIEF,
+                                     .spare_innermost = is_live && request->is_eager,
+                                     .live = is_live,
+                                     .has_file_at = sections.code.count ? is_in_sections : NULL,
+                                     .context = &sections},
+            &splice);
+    }
+    send_steps(&splice);
+    session->uses_overlay = overlay != OVERLAY_NONE;
+    replace_overlay(session, request, &splice, overlay);
+}
+
+static void print_new_warnings(struct session *session, struct request *request)
+{
+    if (!session->snapshot || session->snapshot->python.state == CPYTHON_ABSENT ||
+        session->view == VIEW_OFF)
+        return;
+    int count = 0;
+    vector_each (warning, &session->snapshot->target->warnings) {
+        uint64_t hash = address_map_hash(*warning, strlen(*warning));
+        if (address_map_get(&session->warned, hash))
+            continue;
+        address_map_put(&session->arena, &session->warned, hash, session);
+        AUTO_BUFFER struct buffer line = {0};
+        buffer_puts(&line, "pyframes: warning: ");
+        text_append_escaped(&line, ++count > MAX_PRINTED_WARNINGS ? "`pyframes status` has more"
+                                                                  : *warning);
+        buffer_putc(&line, '\n');
+        if (count <= MAX_PRINTED_WARNINGS + 1)
+            request_echo(request, line.data);
+    }
+}
+
+void show_handle(struct session *session, struct request *request)
+{
+    take_snapshot(session, request);
+    if (channel_was_abandoned())
+        return;
+    // The user may have replaced a hook since the start, and the target must never run without
+    // them.
+    hooks_install(request);
+    show_splice(session, request,
+                session->core_key && !request->can_read ? OVERLAY_LATE : OVERLAY_NONE);
+    show_load_symbols(session, request);
+    print_new_warnings(session, request);
+    buffer_printf(&request->reply, "set var $pyframes_fresh = %d\n", request->inferior);
+}

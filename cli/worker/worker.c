@@ -1,0 +1,80 @@
+/** `pyframes worker`: started by the module, with its socket as stdin. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/worker/channel.h"
+#include "cli/worker/session.h"
+#include "unwinder/support/text.h"
+#include "unwinder/target/files.h"
+
+static const struct {
+    const char *verbs;
+    void (*handle)(struct session *session, struct request *request);
+} handlers[] = {
+    {"start", start_handle},
+    {"attach", start_handle_attach},
+    {"show", show_handle},
+    {"view", query_handle_view},
+    {"status", query_handle_status},
+    {"py-*", query_handle_python},
+    {"breakpoints", objects_handle_breakpoints},
+};
+
+/** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */
+static void leave_debugger(void)
+{
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    DIR *folder = opendir("/proc/self/fd");
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && fd != dirfd(folder))
+            close(fd);
+    }
+    if (folder)
+        closedir(folder);
+    AUTO_FD int nothing = open("/dev/null", O_WRONLY);
+    if (nothing > STDERR_FILENO) {
+        dup2(nothing, STDOUT_FILENO);
+        dup2(nothing, STDERR_FILENO);
+    }
+    files_raise_limit();
+}
+
+static void answer(struct session *session, const char *text, bool can_read)
+{
+    struct request request;
+    request_parse(text, can_read, &request);
+    buffer_puts(&request.reply, "set var $pyframes_waiting = 0\n");
+    for (size_t i = 0; i < COUNT_OF(handlers); i++)
+        if (text_matches_any(request.verb, handlers[i].verbs))
+            handlers[i].handle(session, &request);
+    channel_send(WIRE_DONE, 0, request.reply.data, request.reply.size);
+    request_deinit(&request);
+}
+
+int worker_main(int argc, char **argv)
+{
+    (void)argv;
+    struct stat status;
+    if (argc != 1 || fstat(STDIN_FILENO, &status) != 0 || !S_ISSOCK(status.st_mode))
+        return usage_error("the worker is started by the debugger module, not by hand");
+    leave_debugger();
+    static struct session session;
+    for (;;) {
+        AUTO_BUFFER struct buffer payload = {0};
+        enum wire_type type = channel_next_request(&payload);
+        if (type == WIRE_OBJECT) {
+            objects_handle_offer(&session, &payload);
+            channel_send(WIRE_DONE, 0, NULL, 0);
+        } else {
+            answer(&session, buffer_text(&payload), type == WIRE_REQUEST);
+        }
+    }
+}

@@ -1,0 +1,39 @@
+AC_INIT([pyframes], [0.1.0])
+AC_CONFIG_SRCDIR([jit-reader/reader.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_CANONICAL_HOST
+AS_CASE([$host], [x86_64-*-linux*], [], [AC_MSG_ERROR([pyframes runs on x86-64 Linux])])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_SUBST([ARFLAGS], [cr])
+AC_PROG_RANLIB
+AC_PROG_LN_S
+AC_PROG_MKDIR_P
+AC_PROG_SED
+
+m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is needed: run scripts/install-packages])])
+PKG_CHECK_MODULES([LIBRARIES], [libdw >= 0.171 libelf capstone jansson zlib libzstd liblz4 liblzma], [],
+  [AC_MSG_ERROR([$LIBRARIES_PKG_ERRORS
+On Debian or Ubuntu, scripts/install-packages installs what is needed.])])
+AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [have_demangle=yes; break])
+AC_SEARCH_LIBS([cplus_demangle], [iberty], [], [have_demangle=no])
+AS_IF([test "$have_demangle" != yes],
+  [AC_MSG_ERROR([libiberty is needed: install libiberty-dev or binutils-devel])])
+AC_SEARCH_LIBS([dlopen], [dl])
+# The module must link libc alone, so nothing stays in LIBS.
+LIBRARIES_LIBS="$LIBRARIES_LIBS $LIBS"
+LIBS=
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WERROR_CFLAGS=-Werror])
+AC_SUBST([WERROR_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,352 @@
+# The debugger's side of pyframes. docs/internals.md explains the steps.
+#
+# Descriptors 800 to 804 are those of `enum wire_slot` in jit-reader/wire.h.
+# Expressions here are parsed in the language of the selected frame, so they are kept plain.
+# `thread apply N -q -s` is the guard: it swallows errors, and restores the selected frame.
+
+define pyframes-flush
+  if $_gdb_major < 11
+    # By `eval`, as newer debuggers warn when they so much as read the name.
+    eval "flushregs"
+  else
+    maint flush register-cache
+  end
+end
+
+# Makes the debugger unwind a frame, and so call the module.
+define pyframes-unwind
+  pyframes-flush
+  if $fp
+  end
+  set var $pyframes_has_frame = 1
+end
+
+# Calls the module where nothing unwinds. The debugger then offers it every JIT object again.
+define pyframes-reload
+  set var $pyframes_loaded = 0
+  jit-reader-unload
+  pyframes-load-module
+  set var $pyframes_loaded = 1
+end
+
+define pyframes-guarded
+  if $_thread
+    eval "thread apply %d -q -s $arg0", $_thread
+  else
+    $arg0
+  end
+end
+
+define pyframes-describe-registers
+  printf "registers %d %lx %lx %lx %lx %lx %lx", $_inferior, $rax, $rdx, $rcx, $rbx, $rsi, $rdi
+  printf " %lx %lx %lx %lx %lx %lx", $rbp, $rsp, $r8, $r9, $r10, $r11
+  printf " %lx %lx %lx %lx %lx %lx\n", $r12, $r13, $r14, $r15, $rip, $fs_base
+end
+
+define pyframes-describe-start
+  echo @files\n
+  info target
+  echo @user\n
+  show user
+end
+
+define pyframes-describe-attach
+  echo @mappings\n
+  eval "thread apply %d -q -s info proc mappings", $_thread
+end
+
+define pyframes-describe-show
+  pyframes-describe-start
+  pyframes-describe-attach
+  echo @auxv\n
+  eval "thread apply %d -q -s info auxv", $_thread
+  echo @inferiors\n
+  info inferiors
+  echo @sysroot\n
+  show sysroot
+  echo @threads\n
+  thread apply all -ascending -c pyframes-describe-registers
+end
+
+define pyframes-describe-breakpoints
+  echo @breakpoints\n
+  info breakpoints
+end
+
+define pyframes-describe-selection
+  printf "@selected\n%lx %lx\n", $pc, $sp
+  eval "thread apply %d -q -s pyframes-describe-thread", $_thread
+end
+
+define pyframes-describe-thread
+  printf "@top\n%lx %lx\n", $pc, $sp
+end
+
+define pyframes-describe-levels
+  pyframes-describe-selection
+  echo @levels\n
+  frame apply all -q -s printf "%lx %lx\n", $pc, $sp
+end
+
+define pyframes-describe-nothing
+end
+
+define pyframes-describe
+  echo @verb\n$arg0\n@argument\n$arg2\n
+  printf "@state\n%d %d %d", $_inferior, $_thread, $pyframes_eager
+  printf " %lx %lx\n", $pyframes_file, $pyframes_overlay
+  pyframes-describe-$arg1
+end
+
+# pyframes-ask VERB DESCRIPTION ARGUMENT: send a request, and run the script that comes back.
+define pyframes-ask
+  pyframes-save-shell-status
+  pipe -d || pyframes-describe $arg0 $arg1 $arg2 || cat >/proc/self/fd/801; : >/proc/self/fd/802; echo '?' >/proc/self/fd/800
+  pyframes-restore-shell-status
+  set var $pyframes_waiting = 1
+  set var $pyframes_has_frame = 0
+  if $_thread
+    pyframes-guarded pyframes-unwind
+    # In non-stop mode, the selected thread may be running.
+    if $pyframes_has_frame
+    else
+      thread apply all -q -s pyframes-unwind
+    end
+    source /proc/self/fd/802
+  else
+    set var $pyframes_has_frame = 1
+  end
+  if $pyframes_waiting
+    if $pyframes_has_frame
+      pyframes-guarded pyframes-reload
+      source /proc/self/fd/802
+    else
+      dump binary value /proc/self/fd/800 0
+    end
+  end
+end
+
+define pyframes-save-shell-status
+  set var $pyframes_exitcode = $_shell_exitcode
+  set var $pyframes_exitsignal = $_shell_exitsignal
+end
+
+define pyframes-restore-shell-status
+  set var $_shell_exitcode = $pyframes_exitcode
+  set var $_shell_exitsignal = $pyframes_exitsignal
+end
+
+define pyframes-build
+  pyframes-ask show show -
+end
+
+# Put the Python frames of this stop in place, unless they are.
+define pyframes-show
+  if $pyframes_on
+    if $_thread
+      if $pyframes_fresh - $_inferior
+        pyframes-hide
+        pyframes-guarded pyframes-build
+      end
+    end
+  end
+end
+
+# MI's stack commands run no hook, so there the frames are built at each stop.
+define pyframes-show-if-eager
+  if $pyframes_eager
+    interpreter-exec console "pyframes-show"
+  end
+end
+
+define pyframes-show-unless-eager
+  if $pyframes_eager
+  else
+    pyframes-show
+  end
+end
+
+# Take the Python frames away. One that is selected gives way to the real frame that runs it.
+define pyframes-hide
+  if $pyframes_fresh
+    set var $pyframes_fresh = 0
+  end
+  if $pyframes_spliced
+    set var $pyframes_has_frame = 0
+    if $_thread
+      pyframes-guarded pyframes-unwind
+    end
+    if $pyframes_has_frame
+      pyframes-leave-python-frame
+    end
+    set var $pyframes_spliced = 0
+    dump binary value /proc/self/fd/800 0
+    pyframes-guarded pyframes-flush
+  end
+end
+
+define pyframes-leave-python-frame
+  while $pc >= 0x7ff0000000000000
+    down-silently
+  end
+end
+
+define pyframes-before-resuming
+  pyframes-hide
+  if $pyframes_new_breakpoints
+    set var $pyframes_new_breakpoints = 0
+    if $pyframes_on
+      interpreter-exec console "pyframes-guarded pyframes-send-breakpoints"
+    end
+  end
+end
+
+define pyframes-send-breakpoints
+  pyframes-ask breakpoints breakpoints -
+end
+
+define pyframes-note-breakpoint
+  set var $pyframes_new_breakpoints = 1
+end
+
+define pyframes-before-new-target
+  pyframes-hide
+  if $pyframes_overlay
+    set var $pyframes_overlay = 0
+    remove-symbol-file /proc/self/fd/804
+  end
+end
+
+define pyframes-before-running
+  pyframes-before-new-target
+  if $pyframes_eager
+    pyframes-note-breakpoint
+  end
+  pyframes-before-resuming
+end
+
+define pyframes-before-attaching
+  pyframes-before-new-target
+  set var $pyframes_attaching = $pyframes_slow_attach
+end
+
+define pyframes-after-new-target
+  pyframes-claim-commands
+  pyframes-show-if-eager
+end
+
+define pyframes-after-startup
+  if $pyframes_awaits_core
+    set var $pyframes_awaits_core = 0
+    pyframes-claim-commands
+    pyframes-core-loaded
+  end
+end
+
+define pyframes-wake-attach
+  pyframes-ask attach attach -
+end
+
+define pyframes-stopped
+  pyframes-hide
+  pyframes-after-new-target
+  if $pyframes_attaching
+    set var $pyframes_attaching = 0
+    if $pyframes_on
+      interpreter-exec console "pyframes-guarded pyframes-wake-attach"
+    end
+  end
+end
+
+define pyframes-new-ui
+  set var $pyframes_eager = 1
+  pyframes-hide
+  pyframes-show-if-eager
+end
+
+# A debugger holds one JIT reader, so ours makes way for the user's.
+define pyframes-before-reader-load
+  if $pyframes_loaded
+    jit-reader-unload
+  end
+end
+
+define pyframes-before-reader-unload
+  if $pyframes_loaded
+    pyframes-before-new-target
+    set var $pyframes_loaded = 0
+    set var $pyframes_on = 0
+  end
+end
+
+# pyframes-query VERB DESCRIPTION ARGUMENT, for a command that needs a stopped thread.
+define pyframes-query
+  pyframes-show
+  if $pyframes_on
+    if $_thread
+      pyframes-ask $arg0 $arg1 $arg2
+    else
+      echo Unable to locate python frame: no process or core file is loaded\n
+    end
+  else
+    pyframes-say-off
+  end
+end
+
+define pyframes-say-off
+  echo Python frames are off in this debugger: restart it, or use `pyframes dump` in a shell.\n
+end
+
+define pyframes
+  help pyframes
+end
+define-prefix pyframes
+document pyframes
+Python and Numba frames in the debugger's own stack.
+They appear in backtrace, frame, up, down, list, info args, info locals and print.
+See also py-bt, py-bt-full, py-up, py-down, py-list, py-locals and py-print.
+end
+
+define pyframes view
+  if $pyframes_on
+    if $argc
+      pyframes-hide
+      pyframes-ask view nothing $arg0
+      pyframes-show-if-eager
+    else
+      pyframes-ask view nothing -
+    end
+  else
+    pyframes-say-off
+  end
+end
+document pyframes view
+Choose the frames that the stack has.
+Usage: pyframes view [full|brief|off]
+full   every native frame, and the Python frames (the default)
+brief  without the interpreter's and the Numba dispatcher's plumbing
+off    without Python frames
+end
+
+define pyframes status
+  pyframes-show
+  if $pyframes_on
+    pyframes-ask status nothing -
+  else
+    pyframes-say-off
+  end
+end
+document pyframes status
+Say what pyframes found in the target, and what it did not.
+end
+
+pyframes-load-module
+source /proc/self/fd/802
+set var $pyframes_loaded = 1
+set var $pyframes_fresh = 0
+set var $pyframes_eager = 0
+set var $pyframes_file = 0
+set var $pyframes_overlay = 0
+pyframes-claim-commands
+interpreter-exec console "pyframes-ask start start -"
+pyframes-show-if-eager

@@ -1,0 +1,131 @@
+#include "jit-reader/exchange.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jit-reader/attach_timer.h"
+#include "jit-reader/jit_rows.h"
+#include "jit-reader/link.h"
+#include "jit-reader/slots.h"
+#include "jit-reader/steps.h"
+
+enum { PAGE = 4096 };
+
+struct exchange {
+    uint32_t serial;
+    reader_read_memory *read_memory;
+    struct symbol_callbacks *symbols; // NULL unless a JIT object is being read
+    void *object, *table;
+};
+
+static void serve_read(const struct exchange *exchange, uint64_t address)
+{
+    uint8_t page[PAGE];
+    bool found = exchange->read_memory && exchange->read_memory(address, page, PAGE) == READER_DONE;
+    link_send((struct wire_header){WIRE_MEMORY, exchange->serial, address, found ? PAGE : 0}, page);
+}
+
+static void add_function(struct exchange *exchange, const void *payload, size_t size)
+{
+    struct symbol_callbacks *symbols = exchange->symbols;
+    const char *name = symbols ? jit_rows_add(payload, size) : NULL;
+    if (!name)
+        return;
+    if (!exchange->object) {
+        exchange->object = symbols->open_object(symbols);
+        exchange->table = symbols->open_table(symbols, exchange->object, "<numba>");
+    }
+    const struct wire_function *function = payload;
+    symbols->open_block(symbols, exchange->table, NULL, function->start, function->end, name);
+}
+
+static bool send_request(struct exchange *exchange, enum wire_type type, const void *payload,
+                         size_t size)
+{
+    static uint32_t last_serial;
+    exchange->serial = ++last_serial;
+    return link_send((struct wire_header){.type = type, .serial = exchange->serial, .size = size},
+                     payload);
+}
+
+/** Serve the worker until it is done. Returns its script, or NULL if the link went down. */
+static const char *await_reply(struct exchange *exchange)
+{
+    struct wire_header header;
+    for (const void *payload; (payload = link_receive(&header));) {
+        if (header.serial != exchange->serial)
+            continue;
+        switch (header.type) {
+        case WIRE_READ:
+            serve_read(exchange, header.argument);
+            break;
+        case WIRE_FILE:
+            if (!slots_fill((int)header.argument, payload, header.size))
+                link_fail("made a file that the debugger has no memory or descriptor for");
+            break;
+        case WIRE_STEPS:
+            steps_set(payload, header.size);
+            break;
+        case WIRE_FUNCTION:
+            add_function(exchange, payload, header.size);
+            break;
+        case WIRE_WAKE_ATTACH:
+            attach_timer_start(header.argument);
+            break;
+        case WIRE_DONE:
+            return payload;
+        default:
+            break;
+        }
+    }
+    return NULL;
+}
+
+static void answer_script(reader_read_memory *read_memory)
+{
+    struct exchange exchange = {.read_memory = read_memory};
+    size_t size;
+    void *request = slots_read(SLOT_REQUEST, &size);
+    if (!request)
+        link_fail("could not be sent a request");
+    bool sent = request && send_request(&exchange, read_memory ? WIRE_REQUEST : WIRE_BLIND_REQUEST,
+                                        request, size);
+    free(request);
+    const char *script = sent ? await_reply(&exchange) : NULL;
+    char farewell[512];
+    if (!script) {
+        steps_set(NULL, 0);
+        snprintf(farewell, sizeof(farewell),
+                 "set var $pyframes_waiting = 0\n"
+                 "set var $pyframes_on = 0\n"
+                 "echo pyframes: the worker %s; backtraces are now the debugger's own\\n\n",
+                 link_failure());
+        script = farewell;
+    }
+    slots_fill(SLOT_REPLY, script, strlen(script));
+}
+
+void exchange_poll(reader_read_memory *read_memory)
+{
+    char signal;
+    if (pread(SLOT_SIGNAL, &signal, 1, 0) != 1 || ftruncate(SLOT_SIGNAL, 0) != 0)
+        return;
+    if (signal == WIRE_SIGNAL_ASK)
+        answer_script(read_memory);
+    else
+        steps_set(NULL, 0);
+}
+
+enum reader_status exchange_object(struct symbol_callbacks *callbacks, const void *image, long size)
+{
+    struct exchange exchange = {.read_memory = callbacks->read_memory, .symbols = callbacks};
+    if (size > 0 && size <= WIRE_MAX_SIZE && send_request(&exchange, WIRE_OBJECT, image, size))
+        await_reply(&exchange);
+    if (!exchange.object)
+        return READER_DECLINED;
+    callbacks->close_table(callbacks, exchange.table);
+    callbacks->close_object(callbacks, exchange.object);
+    return READER_DONE;
+}

@@ -1,0 +1,13 @@
+/**
+ * One request to the worker, and all that follows until its reply. Reading memory can throw a C++
+ * exception through this code, on Ctrl-C, so it keeps no state that would need unwinding.
+ */
+#pragma once
+
+#include "jit-reader/interface.h"
+
+/** Act on what the script has left in SLOT_SIGNAL. `read_memory` is NULL outside a callback. */
+void exchange_poll(reader_read_memory *read_memory);
+/** Offer a JIT object to the worker. Returns whether its functions were given to the debugger. */
+enum reader_status exchange_object(struct symbol_callbacks *callbacks, const void *image,
+                                   long size);

@@ -1,0 +1,135 @@
+/** The module's entry points. It is linked to stay loaded, so its state outlives an unload. */
+#include <stdio.h>
+#include <string.h>
+
+#include "jit-reader/exchange.h"
+#include "jit-reader/jit_rows.h"
+#include "jit-reader/link.h"
+#include "jit-reader/slots.h"
+#include "jit-reader/steps.h"
+
+static bool has_slots;
+
+static bool get_register(struct unwind_callbacks *callbacks, int number, uint64_t *ret)
+{
+    struct register_value *value = callbacks->get_register(callbacks, number);
+    bool is_known = value->is_known && value->size == sizeof(*ret);
+    if (is_known)
+        memcpy(ret, value->bytes, sizeof(*ret));
+    value->destroy(value);
+    return is_known;
+}
+
+static void keep_value(struct register_value *value)
+{
+    (void)value;
+}
+
+static void set_caller(struct unwind_callbacks *callbacks, const struct registers *caller)
+{
+    for (int number = 0; number < REGISTER_COUNT; number++) {
+        struct register_value value = {
+            .size = sizeof(uint64_t), .is_known = 1, .destroy = keep_value};
+        memcpy(value.bytes, &caller->value[number], sizeof(uint64_t));
+        if (registers_have(caller, number))
+            callbacks->set_caller_register(callbacks, number, &value);
+    }
+}
+
+static bool step_by_rows(struct unwind_callbacks *callbacks, uint64_t pc, struct wire_step *ret)
+{
+    *ret = (struct wire_step){0};
+    const struct wire_row *row = jit_rows_find(pc, callbacks->read_memory, &ret->entry);
+    if (!row || (uint32_t)row->cfa_register >= REGISTER_COUNT ||
+        !get_register(callbacks, row->cfa_register, &ret->cfa))
+        return false;
+    ret->cfa += row->cfa_offset;
+    registers_set(&ret->caller, REGISTER_SP, ret->cfa);
+    for (int number = 0; number < REGISTER_COUNT; number++) {
+        uint64_t value;
+        if (row->saved_at[number]
+                ? callbacks->read_memory(ret->cfa + row->saved_at[number], &value, sizeof(value)) ==
+                      READER_DONE
+                : (REGISTERS_CALLEE_SAVED >> number & 1) && get_register(callbacks, number, &value))
+            registers_set(&ret->caller, number, value);
+    }
+    return registers_have(&ret->caller, REGISTER_PC);
+}
+
+static bool find_step(struct unwind_callbacks *callbacks, struct wire_step *ret)
+{
+    uint64_t pc, sp;
+    if (!get_register(callbacks, REGISTER_PC, &pc) || !get_register(callbacks, REGISTER_SP, &sp))
+        return false;
+    const struct wire_step *step = steps_find(pc, sp);
+    if (!step || !steps_still_holds(step, callbacks->read_memory))
+        return step_by_rows(callbacks, pc, ret);
+    *ret = *step;
+    return true;
+}
+
+static enum reader_status unwind(struct reader *self, struct unwind_callbacks *callbacks)
+{
+    (void)self;
+    if (has_slots)
+        exchange_poll(callbacks->read_memory);
+    struct wire_step step;
+    // Asking for a register of another processor, such as a GPU, can be an internal error.
+    if ((!steps_are_set() && !jit_rows_are_set()) || !find_step(callbacks, &step))
+        return READER_DECLINED;
+    // Only an innermost frame has a register that calls do not preserve.
+    uint64_t scratch;
+    if (step.pc >= WIRE_VIRTUAL_START && get_register(callbacks, REGISTER_ARGUMENT_1, &scratch))
+        steps_mend_return(&step);
+    set_caller(callbacks, &step.caller);
+    return READER_DONE;
+}
+
+static struct frame_identity get_frame_id(struct reader *self, struct unwind_callbacks *callbacks)
+{
+    (void)self;
+    struct wire_step step = {0};
+    if (!find_step(callbacks, &step))
+        get_register(callbacks, REGISTER_SP, &step.cfa);
+    return (struct frame_identity){.code = step.entry, .stack = step.cfa};
+}
+
+static enum reader_status read_object(struct reader *self, struct symbol_callbacks *callbacks,
+                                      void *image, long size)
+{
+    (void)self;
+    return exchange_object(callbacks, image, size);
+}
+
+static void destroy(struct reader *self)
+{
+    (void)self;
+}
+
+struct reader *gdb_init_reader(void)
+{
+    static struct reader reader = {.version = 1,
+                                   .read = read_object,
+                                   .unwind = unwind,
+                                   .get_frame_id = get_frame_id,
+                                   .destroy = destroy};
+    if (!has_slots) {
+        static const char ready[] = "set var $pyframes_on = 1\n";
+        has_slots = slots_fill(SLOT_SIGNAL, "", 0) && slots_fill(SLOT_REQUEST, "", 0) &&
+                    slots_fill(SLOT_REPLY, ready, strlen(ready));
+    }
+    if (has_slots) {
+        link_start();
+        // Loading the module again is how the script gets through when no frame is unwound.
+        exchange_poll(NULL);
+    } else {
+        fprintf(stderr, "pyframes: descriptors %d to %d are not free; try `ulimit -n 1024`\n",
+                SLOT_SIGNAL, SLOT_REPLY);
+    }
+    return &reader;
+}
+
+int plugin_is_GPL_compatible(void)
+{
+    return 0;
+}

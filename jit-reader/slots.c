@@ -1,0 +1,55 @@
+#include "jit-reader/slots.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool is_ours[SLOT_END - SLOT_SIGNAL];
+
+static bool write_all(int fd, const char *data, size_t size)
+{
+    while (size) {
+        ssize_t written = write(fd, data, size);
+        if (written <= 0)
+            return false;
+        data += written;
+        size -= written;
+    }
+    return true;
+}
+
+bool slots_fill(int slot, const void *data, size_t size)
+{
+    if (slot < SLOT_SIGNAL || slot >= SLOT_END ||
+        (!is_ours[slot - SLOT_SIGNAL] && fcntl(slot, F_GETFD) >= 0))
+        return false;
+    // Always a new file: the debugger may still be reading the old one, or have it mapped.
+    int fd = (int)syscall(SYS_memfd_create, "pyframes", 0);
+    if (fd < 0)
+        return false;
+    // `run` rereads a symbol file whose name now has another time, and these names are reused.
+    const struct timespec times[2] = {{.tv_sec = 1}, {.tv_sec = 1}};
+    bool filled = write_all(fd, data, size) && futimens(fd, times) == 0 && dup2(fd, slot) == slot;
+    if (fd != slot)
+        close(fd);
+    is_ours[slot - SLOT_SIGNAL] |= filled;
+    // The shell of a `pipe` command writes the first three. gdb closes them for the inferior.
+    if (filled && slot > SLOT_REPLY)
+        fcntl(slot, F_SETFD, FD_CLOEXEC);
+    return filled;
+}
+
+void *slots_read(int slot, size_t *size)
+{
+    struct stat status;
+    if (fstat(slot, &status) != 0 || status.st_size > WIRE_MAX_SIZE)
+        return NULL;
+    *size = status.st_size;
+    char *data = malloc(*size + 1);
+    if (data && pread(slot, data, *size, 0) == status.st_size)
+        return data;
+    free(data);
+    return NULL;
+}

@@ -1,0 +1,69 @@
+/** What the module, its worker and the gdb script exchange. All three come from one build. */
+#pragma once
+
+#include "jit-reader/registers.h"
+
+/** Virtual frames have their code from here up, where no process can map anything. */
+#define WIRE_VIRTUAL_START UINT64_C(0x7ff0000000000000)
+
+/** Descriptors in the debugger, named in gdbinit/commands.gdb as /proc/self/fd/N. */
+enum wire_slot {
+    SLOT_SIGNAL = 800, // holds WIRE_SIGNAL_ASK, or anything else to hide the Python frames
+    SLOT_REQUEST,
+    SLOT_REPLY,   // a script
+    SLOT_FRAMES,  // the newest symbol file for Python frames
+    SLOT_OVERLAY, // unwind rules, for a debugger that does not call the module
+    SLOT_FIRST_OBJECT,
+    SLOT_END = 1000,
+};
+
+enum { WIRE_SIGNAL_ASK = '?', WIRE_MAX_SIZE = 1 << 30, WIRE_GUARD_SIZE = 56 };
+
+enum wire_type {
+    // To the worker.
+    WIRE_REQUEST,       // the script's text; memory can be read until the reply
+    WIRE_BLIND_REQUEST, // the same, where it cannot
+    WIRE_OBJECT,        // a JIT object's image; memory can be read
+    WIRE_MEMORY,        // what WIRE_READ asked for, or nothing
+    // To the module.
+    WIRE_READ,        // a page at `argument`
+    WIRE_PROGRESS,    // the worker has not stalled
+    WIRE_FILE,        // the contents for slot `argument`
+    WIRE_STEPS,       // struct wire_step[], sorted by pc and then sp
+    WIRE_FUNCTION,    // struct wire_function, its rows, and its name with a NUL
+    WIRE_WAKE_ATTACH, // see attach_timer.h; `argument` says whether to hold stdin
+    WIRE_DONE,        // the reply's script
+};
+
+struct wire_header {
+    uint32_t type;
+    uint32_t serial; // of the request; replies to one that Ctrl-C cut short are dropped
+    uint64_t argument, size;
+};
+
+/** How to get from one frame to the next that is shown. */
+struct wire_step {
+    uint64_t pc, sp;     // `sp` is 0 for a virtual frame, whose pc alone is its own
+    uint64_t cfa, entry; // the frame's identity
+    struct registers caller;
+    /** The bytes below the CFA. If they have changed, the target has run and the step is stale. */
+    uint8_t guard[WIRE_GUARD_SIZE];
+    bool has_guard;
+    /** For a virtual frame of a live thread: where the real frame before it returns to. */
+    int32_t tid;
+    uint64_t real_return;
+};
+
+struct wire_row {
+    uint64_t start;
+    int32_t cfa_register, cfa_offset;
+    int32_t saved_at[REGISTER_COUNT]; // from the CFA; 0 if it is not saved
+};
+
+struct wire_function {
+    uint64_t start, end;
+    uint32_t row_count;
+    /** Its first bytes. No one tells the module when code is freed, so it looks. */
+    uint32_t prologue_size;
+    uint8_t prologue[32];
+};

@@ -1,0 +1,56 @@
+#include "unwinder/cpython/code.h"
+
+#include "unwinder/cpython/line_table.h"
+#include "unwinder/cpython/object.h"
+
+enum { MAX_LINE_TABLE_SIZE = 64 << 20 };
+
+static struct cursor read_line_table(struct cpython *py, uint64_t code)
+{
+    struct characters bytes;
+    uint8_t last;
+    if (!object_characters(py, cpython_field(py, code, py->at.code_lines), &bytes) ||
+        bytes.length > MAX_LINE_TABLE_SIZE ||
+        !target_read(py->target, bytes.data + bytes.length, &last, 1))
+        return cursor_over(NULL, 0);
+    void *table = arena_alloc(&py->target->arena, bytes.length + 1);
+    return target_read(py->target, bytes.data, table, bytes.length)
+               ? cursor_over(table, bytes.length)
+               : cursor_over(NULL, 0);
+}
+
+const struct code *code_at(struct cpython *py, uint64_t address)
+{
+    struct code *known = address_map_get(&py->codes, address);
+    if (known)
+        return known;
+    const struct offsets *at = &py->at;
+    const struct object_type *type = object_type_of(py, address);
+    if (!type || type->kind != OBJECT_OTHER || (type->flags & TYPE_FLAG_HEAP))
+        return NULL;
+    struct code code = {
+        .address = address,
+        .name = object_text(py, cpython_field(py, address, at->code_name)),
+        .qualified_name = object_text(py, cpython_field(py, address, at->code_qualname)),
+        .file = object_text(py, cpython_field(py, address, at->code_filename)),
+        .first_line = (int)cpython_small_field(py, address, at->code_first_line, 4),
+        .flags = cpython_small_field(py, address, at->code_flags, 4),
+    };
+    if (!code.name || !code.file)
+        return NULL;
+    if (!code.qualified_name)
+        code.qualified_name = code.name;
+    code.line_table = read_line_table(py, address);
+    if (!code.line_table.next)
+        target_warn(py->target, "the line table of %s in %s cannot be read", code.name, code.file);
+    known = arena_copy(&py->target->arena, &code, sizeof(code));
+    address_map_put(&py->target->arena, &py->codes, address, known);
+    return known;
+}
+
+int code_line(struct cpython *py, const struct code *code, int64_t offset)
+{
+    return code->line_table.next
+               ? line_table_find(py->version, code->line_table, code->first_line, offset)
+               : 0;
+}

@@ -1,0 +1,20 @@
+/** Code objects. Each is decoded once. */
+#pragma once
+
+#include "unwinder/cpython/cpython.h"
+#include "unwinder/support/cursor.h"
+
+struct code {
+    uint64_t address;
+    const char *name;
+    const char *qualified_name; // the plain one, before 3.11
+    const char *file;
+    int first_line;
+    uint32_t flags;
+    struct cursor line_table;
+};
+
+/** NULL if `address` is not that of a readable code object. */
+const struct code *code_at(struct cpython *py, uint64_t address);
+/** The line of the instruction at byte `offset`, or 0. */
+int code_line(struct cpython *py, const struct code *code, int64_t offset);

@@ -1,0 +1,54 @@
+/** The CPython in a target. */
+#pragma once
+
+#include "unwinder/cpython/layout.h"
+#include "unwinder/native/modules.h"
+
+enum cpython_state {
+    CPYTHON_ABSENT,
+    CPYTHON_UNSUPPORTED,
+    CPYTHON_IDLE, // not started yet, or shut down
+    CPYTHON_RUNNING,
+};
+
+struct cpython {
+    struct target *target;
+    enum cpython_state state;
+    struct module *module; // the executable or library that holds the interpreter
+    uint32_t version;      // as PY_VERSION_HEX; 0 if unknown
+    const char *version_text;
+    bool free_threaded;
+    struct offsets at;
+    uint64_t runtime; // _PyRuntime; 0 before 3.7
+    uint64_t first_interpreter;
+    size_t unicode_width; // of a character, in 2.7
+
+    uint64_t builtins; // a dict, once a frame has been read
+    struct address_map types, codes, module_names, texts;
+};
+
+/** Search the target. `ret->state` says what was found; an unknown version also gives a warning. */
+void cpython_find(struct modules *modules, struct cpython *ret);
+/** As cpython_find(), in one module. */
+void cpython_open(struct module *module, struct cpython *ret);
+
+static inline bool cpython_since(const struct cpython *py, uint32_t major, uint32_t minor)
+{
+    return py->version >= PYTHON_VERSION(major, minor);
+}
+
+/** The pointer or size at `offset` in the structure at `address`; 0 if absent or unreadable. */
+static inline uint64_t cpython_field(struct cpython *py, uint64_t address, int offset)
+{
+    return address && offset != LAYOUT_ABSENT ? target_pointer(py->target, address + offset) : 0;
+}
+
+/** As cpython_field(), for a narrower one. */
+static inline uint32_t cpython_small_field(struct cpython *py, uint64_t address, int offset,
+                                           size_t size)
+{
+    uint64_t value = 0;
+    if (address && offset != LAYOUT_ABSENT)
+        target_read_integer(py->target, address + offset, size, &value);
+    return value;
+}

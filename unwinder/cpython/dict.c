@@ -1,0 +1,138 @@
+#include "unwinder/cpython/dict.h"
+
+#include "unwinder/cpython/object.h"
+
+enum {
+    MAX_STEPS = 1 << 20,
+    TYPE_FLAG_INLINE_VALUES = 1 << 2,
+    TYPE_FLAG_MANAGED_DICT = 1 << 4,
+    HASHED_ENTRY_SIZE = 24, // hash, key, value
+    STR_ENTRY_SIZE = 16,    // key, value
+};
+
+static uint64_t index_bytes(struct cpython *py, uint64_t keys)
+{
+    if (cpython_since(py, 3, 11))
+        return 1UL << cpython_small_field(py, keys, py->at.keys_log2_index_bytes, 1) % 64;
+    uint64_t size = cpython_field(py, keys, py->at.keys_size);
+    return size * (size <= 0xff ? 1 : size <= 0xffff ? 2 : size <= 0xffffffff ? 4 : 8);
+}
+
+static void start_on_keys(struct cpython *py, uint64_t keys, uint64_t values, struct dict_walk *ret)
+{
+    const struct offsets *at = &py->at;
+    bool has_hashes = !cpython_small_field(py, keys, at->keys_kind, 1);
+    *ret = (struct dict_walk){
+        .py = py,
+        .entries = keys + at->keys_indices + index_bytes(py, keys),
+        .entry_size = has_hashes ? HASHED_ENTRY_SIZE : STR_ENTRY_SIZE,
+        .key_offset = has_hashes ? 8 : 0,
+        .values = values ? values + at->values_items : 0,
+    };
+    ret->damaged = !target_read_integer(py->target, keys + at->keys_count, 8, &ret->count);
+    if (!values || !cpython_since(py, 3, 11))
+        return;
+    // Instances share their keys, so each has its own order: after its values, or before them.
+    if (cpython_since(py, 3, 13)) {
+        ret->count = cpython_small_field(py, values, at->values_size, 1);
+        ret->order = ret->values + 8UL * cpython_small_field(py, values, at->values_capacity, 1);
+        ret->order_step = 1;
+    } else {
+        ret->count = cpython_small_field(py, values - 2, 0, 1);
+        ret->order = values - 3;
+        ret->order_step = -1;
+    }
+}
+
+void dict_walk_start(struct cpython *py, uint64_t dict, struct dict_walk *ret)
+{
+    if (!object_is(py, dict, OBJECT_DICT))
+        *ret = (struct dict_walk){.py = py, .damaged = true};
+    else if (cpython_since(py, 3, 0))
+        start_on_keys(py, cpython_field(py, dict, py->at.dict_keys),
+                      cpython_field(py, dict, py->at.dict_values), ret);
+    else
+        *ret = (struct dict_walk){.py = py,
+                                  .entries = cpython_field(py, dict, py->at.dict_table),
+                                  .entry_size = HASHED_ENTRY_SIZE,
+                                  .key_offset = 8,
+                                  .count = cpython_field(py, dict, py->at.dict_mask) + 1};
+}
+
+/** From 3.11 an instance may have values and no dict. Sets one of `*dict` and `*values`, or none.
+ */
+static void find_managed(struct cpython *py, uint64_t object, const struct object_type *type,
+                         uint64_t *dict, uint64_t *values)
+{
+    uint64_t slot = object - py->at.object_managed_dict;
+    *dict = target_pointer(py->target, slot);
+    if (cpython_since(py, 3, 13)) {
+        uint64_t after = object + cpython_field(py, type->address, py->at.type_basicsize);
+        if (!*dict && (type->flags & TYPE_FLAG_INLINE_VALUES) &&
+            cpython_small_field(py, after, py->at.values_valid, 1))
+            *values = after;
+    } else if (!cpython_since(py, 3, 12)) {
+        *values = target_pointer(py->target, slot - 8);
+    } else if (*dict & 1) {
+        *values = *dict + 1;
+    }
+}
+
+void dict_walk_attributes(struct cpython *py, uint64_t object, struct dict_walk *ret)
+{
+    *ret = (struct dict_walk){.py = py};
+    const struct object_type *type = object_type_of(py, object);
+    if (!type)
+        return;
+    uint64_t dict = 0, values = 0;
+    int64_t offset = (int64_t)cpython_field(py, type->address, py->at.type_dictoffset);
+    if (type->kind == OBJECT_OLD_INSTANCE)
+        dict = cpython_field(py, object, py->at.instance_dict);
+    else if (cpython_since(py, 3, 11) && (type->flags & TYPE_FLAG_MANAGED_DICT))
+        find_managed(py, object, type, &dict, &values);
+    else if (offset > 0)
+        dict = target_pointer(py->target, object + offset);
+    if (values)
+        start_on_keys(py, cpython_field(py, type->address, py->at.type_shared_keys), values, ret);
+    else if (dict)
+        dict_walk_start(py, dict, ret);
+}
+
+bool dict_walk_next(struct dict_walk *walk, uint64_t *key, uint64_t *value)
+{
+    struct target *target = walk->py->target;
+    while (walk->index < walk->count && !walk->damaged) {
+        uint64_t slot = walk->index++;
+        if (walk->order)
+            slot = cpython_small_field(walk->py, walk->order + slot * walk->order_step, 0, 1);
+        uint64_t key_at = walk->entries + slot * walk->entry_size + walk->key_offset;
+        uint64_t value_at = walk->values ? walk->values + 8 * slot : key_at + 8;
+        walk->damaged = walk->index > MAX_STEPS || !target_read_integer(target, key_at, 8, key) ||
+                        !target_read_integer(target, value_at, 8, value);
+        if (!walk->damaged && *key && *value)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t search(struct dict_walk *walk, const char *name)
+{
+    for (uint64_t key, value; dict_walk_next(walk, &key, &value);)
+        if (object_equals_text(walk->py, key, name))
+            return value;
+    return 0;
+}
+
+uint64_t dict_lookup(struct cpython *py, uint64_t dict, const char *key)
+{
+    struct dict_walk walk;
+    dict_walk_start(py, dict, &walk);
+    return search(&walk, key);
+}
+
+uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name)
+{
+    struct dict_walk walk;
+    dict_walk_attributes(py, object, &walk);
+    return search(&walk, name);
+}

@@ -1,0 +1,25 @@
+/** Dicts, and the attributes of instances. */
+#pragma once
+
+#include "unwinder/cpython/cpython.h"
+
+struct dict_walk {
+    struct cpython *py;
+    uint64_t entries, entry_size, key_offset;
+    uint64_t values; // where they are kept apart from the keys; else 0
+    uint64_t order;  // the bytes that give those values' order; else 0
+    int64_t order_step;
+    uint64_t index, count;
+    bool damaged;
+};
+
+/** Start on a dict. If it is not one, the walk is empty and `damaged`. */
+void dict_walk_start(struct cpython *py, uint64_t dict, struct dict_walk *ret);
+/** Start on an instance's attributes, slots aside. The walk is empty if it has none. */
+void dict_walk_attributes(struct cpython *py, uint64_t object, struct dict_walk *ret);
+/** The next item, in the dict's own order. */
+bool dict_walk_next(struct dict_walk *walk, uint64_t *key, uint64_t *value);
+
+/** Each of these gives 0 if there is none. */
+uint64_t dict_lookup(struct cpython *py, uint64_t dict, const char *key);
+uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name);

@@ -1,0 +1,143 @@
+#include "unwinder/cpython/frames.h"
+
+#include "unwinder/cpython/object.h"
+
+enum { REFERENCE_TAG_BITS = 3, MAX_CODE_SIZE = 1 << 30 };
+
+/** Finds a cycle in a list, by looking out for a node from ever further back. */
+struct cycle_check {
+    uint64_t mark;
+    size_t steps;
+};
+
+static bool is_endless(struct cycle_check *check, uint64_t node)
+{
+    if (node == check->mark || check->steps == FRAMES_MAX)
+        return true;
+    check->steps++;
+    if ((check->steps & (check->steps - 1)) == 0)
+        check->mark = node;
+    return false;
+}
+
+static const struct code *code_of(struct cpython *py, uint64_t frame)
+{
+    return code_at(py, cpython_field(py, frame, py->at.frame_code) & ~(uint64_t)REFERENCE_TAG_BITS);
+}
+
+/** The byte offset of the frame's instruction; negative before the first. */
+static int64_t instruction_offset(struct cpython *py, uint64_t frame, const struct code *code)
+{
+    const struct offsets *at = &py->at;
+    if (!cpython_since(py, 3, 11)) {
+        int64_t index = (int32_t)cpython_small_field(py, frame, at->frame_instruction, 4);
+        return cpython_since(py, 3, 10) ? index * 2 : index;
+    }
+    uint64_t start = code->address + at->code_instructions;
+    // Without a GIL, each thread may run its own copy of the instructions.
+    uint64_t copy = cpython_small_field(py, frame, at->frame_code_copy, 4);
+    if (copy)
+        start = cpython_field(py, cpython_field(py, code->address, at->code_copies) + 8 * copy,
+                              at->code_copies_entries);
+    return (int64_t)(cpython_field(py, frame, at->frame_instruction) - start);
+}
+
+/** One whose set-up instructions have not run is not yet part of the traceback. */
+static bool is_half_built(struct cpython *py, uint64_t frame, const struct code *code,
+                          int64_t offset)
+{
+    const struct offsets *at = &py->at;
+    return cpython_since(py, 3, 11) &&
+           (int)cpython_small_field(py, frame, at->frame_owner, 1) != at->owner_generator &&
+           offset < 2L * cpython_small_field(py, code->address, at->code_first_traceable, 4);
+}
+
+static bool add_frame(struct cpython *py, uint64_t frame, struct python_stack *stack)
+{
+    const struct code *code = code_of(py, frame);
+    if (!code)
+        return false;
+    int64_t offset = instruction_offset(py, frame, code);
+    if (!is_half_built(py, frame, code, offset))
+        *vector_push(&py->target->arena, &stack->frames) = (struct python_frame){
+            .address = frame,
+            .code = code,
+            .line = offset < MAX_CODE_SIZE ? code_line(py, code, offset) : 0,
+        };
+    return true;
+}
+
+static uint64_t first_frame(struct cpython *py, uint64_t thread_state, uint64_t *cframe,
+                            bool *damaged)
+{
+    const struct offsets *at = &py->at;
+    uint64_t slot = thread_state + at->thread_frame, frame;
+    if (at->thread_cframe != LAYOUT_ABSENT) {
+        *cframe = cpython_field(py, thread_state, at->thread_cframe);
+        slot = *cframe + at->cframe_frame;
+    }
+    *damaged = !target_read_integer(py->target, slot, 8, &frame);
+    return frame;
+}
+
+/** A core that lacks the binaries names the built-in types by this dict, so find it first. */
+static void note_builtins(struct cpython *py, uint64_t frame)
+{
+    if (!py->builtins)
+        py->builtins = cpython_field(py, frame, py->at.frame_builtins);
+}
+
+static bool is_entry_frame(struct cpython *py, uint64_t frame)
+{
+    return cpython_since(py, 3, 12) &&
+           (int)cpython_small_field(py, frame, py->at.frame_owner, 1) >= py->at.owner_entry;
+}
+
+static void drop_repeats(struct python_stack *stack, size_t first)
+{
+    struct arena arena = {0};
+    struct address_map seen = {0};
+    size_t count = first;
+    for (; count < stack->frames.count; count++) {
+        if (address_map_get(&seen, stack->frames.items[count].address))
+            break;
+        address_map_put(&arena, &seen, stack->frames.items[count].address, stack);
+    }
+    stack->frames.count = count;
+    arena_deinit(&arena);
+}
+
+void frames_read(struct cpython *py, uint64_t thread_state, struct python_stack *ret)
+{
+    const struct offsets *at = &py->at;
+    uint64_t cframe = 0;
+    bool damaged;
+    uint64_t frame = first_frame(py, thread_state, &cframe, &damaged);
+    size_t first = ret->frames.count, run_start = first;
+    for (struct cycle_check check = {0}; frame && !damaged;) {
+        if (is_endless(&check, frame)) {
+            drop_repeats(ret, first);
+            damaged = true;
+            break;
+        }
+        // A run of frames ends at one on the C stack or, in 3.11, at one that is marked.
+        uint64_t anchor = 0;
+        if (is_entry_frame(py, frame)) {
+            anchor = frame;
+        } else {
+            note_builtins(py, frame);
+            damaged = !add_frame(py, frame, ret);
+        }
+        if (!damaged && cpython_small_field(py, frame, at->frame_is_entry, 1)) {
+            anchor = cframe;
+            cframe = cpython_field(py, cframe, at->cframe_previous);
+        }
+        for (; anchor && run_start < ret->frames.count; run_start++)
+            ret->frames.items[run_start].anchor = anchor;
+        damaged |= !target_read_integer(py->target, frame + at->frame_previous, 8, &frame);
+    }
+    // If the list broke before the run's end, the C frame record is still in the right C frame.
+    for (; !cpython_since(py, 3, 12) && run_start < ret->frames.count; run_start++)
+        ret->frames.items[run_start].anchor = cframe;
+    ret->damaged |= damaged;
+}

@@ -1,0 +1,22 @@
+/** The Python frames of one thread state. */
+#pragma once
+
+#include "unwinder/cpython/code.h"
+
+enum { FRAMES_MAX = 1000000 };
+
+struct python_frame {
+    uint64_t address;
+    const struct code *code;
+    int line; // 0 for an instruction that has none
+    /** From 3.11, an address in the C frame of the eval loop that runs it; else 0. */
+    uint64_t anchor;
+};
+
+struct python_stack {
+    VECTOR(struct python_frame) frames; // innermost first
+    bool damaged;                       // a frame could not be read, so some are missing
+};
+
+/** Append the frames that the interpreter's own traceback would show. */
+void frames_read(struct cpython *py, uint64_t thread_state, struct python_stack *ret);

@@ -1,0 +1,264 @@
+#include "unwinder/cpython/object.h"
+
+#include <string.h>
+
+#include "unwinder/cpython/dict.h"
+#include "unwinder/support/text.h"
+
+enum { MAX_NAME_LENGTH = 16384, TYPE_SUBCLASS_BIT = 31 };
+static const uint64_t max_length = 1UL << 40;
+
+/** tp_flags has a bit for each of these, from bit 23 up. */
+static const enum object_kind flagged_kinds[] = {
+    OBJECT_SMALL_INT, OBJECT_INT,  OBJECT_LIST,      OBJECT_TUPLE, OBJECT_BYTES,
+    OBJECT_STR,       OBJECT_DICT, OBJECT_EXCEPTION, OBJECT_TYPE,
+};
+
+static const struct {
+    const char *name;
+    enum object_kind kind;
+} named_kinds[] = {
+    {"NoneType", OBJECT_NONE},
+    {"bool", OBJECT_BOOL},
+    {"float", OBJECT_FLOAT},
+    {"complex", OBJECT_COMPLEX},
+    {"set", OBJECT_SET},
+    {"frozenset", OBJECT_SET},
+    {"cell", OBJECT_CELL},
+    {"function", OBJECT_FUNCTION},
+    {"builtin_function_or_method", OBJECT_BUILTIN},
+    {"module", OBJECT_MODULE},
+    {"instance", OBJECT_OLD_INSTANCE},
+    {"numpy.ndarray", OBJECT_ARRAY},
+};
+
+static enum object_kind flagged_kind(const struct cpython *py, uint64_t flags)
+{
+    // From 3.10, bit 23 means something else.
+    for (size_t i = cpython_since(py, 3, 0); i < COUNT_OF(flagged_kinds); i++)
+        if (flags >> (23 + i) & 1)
+            return flagged_kinds[i];
+    return OBJECT_OTHER;
+}
+
+/** A built-in type's name is in the binary. A core without that still has the builtins module. */
+static const char *name_from_builtins(struct cpython *py, uint64_t type)
+{
+    uint64_t builtins = py->builtins;
+    py->builtins = 0; // reading the dict asks for types in turn
+    const char *name = NULL;
+    struct dict_walk walk;
+    dict_walk_start(py, builtins, &walk);
+    for (uint64_t key, value; !name && dict_walk_next(&walk, &key, &value);) {
+        if (value == type)
+            name = object_text(py, key);
+        else if (cpython_field(py, value, py->at.object_type) == type &&
+                 object_equals_text(py, key, "None"))
+            name = "NoneType";
+    }
+    py->builtins = builtins;
+    return name;
+}
+
+static const char *type_name(struct cpython *py, uint64_t type)
+{
+    const char *name =
+        target_string(py->target, cpython_field(py, type, py->at.type_name), MAX_NAME_LENGTH);
+    return name ? name : name_from_builtins(py, type);
+}
+
+static void classify(struct cpython *py, struct object_type *type)
+{
+    uint64_t base = type->address;
+    for (int depth = 0; base && depth < TYPE_MAX_BASES; depth++) {
+        bool is_static = !(cpython_field(py, base, py->at.type_flags) & TYPE_FLAG_HEAP);
+        const char *name = !is_static ? NULL : depth ? type_name(py, base) : type->name;
+        for (size_t i = 0; name && i < COUNT_OF(named_kinds); i++) {
+            if (strcmp(name, named_kinds[i].name) == 0) {
+                type->kind = named_kinds[i].kind;
+                type->is_subclass = depth > 0;
+                return;
+            }
+        }
+        base = cpython_field(py, base, py->at.type_base);
+    }
+    type->kind = flagged_kind(py, type->flags);
+    base = cpython_field(py, type->address, py->at.type_base);
+    type->is_subclass =
+        flagged_kind(py, cpython_field(py, base, py->at.type_flags)) != OBJECT_OTHER;
+}
+
+const struct object_type *object_type_at(struct cpython *py, uint64_t address)
+{
+    struct object_type *type = address_map_get(&py->types, address);
+    if (type)
+        return type;
+    uint64_t metatype = cpython_field(py, address, py->at.object_type);
+    uint64_t root = cpython_field(py, metatype, py->at.object_type);
+    if (address % 8 || !(cpython_field(py, metatype, py->at.type_flags) >> TYPE_SUBCLASS_BIT & 1) ||
+        !(cpython_field(py, root, py->at.type_flags) >> TYPE_SUBCLASS_BIT & 1))
+        return NULL;
+    type = arena_alloc(&py->target->arena, sizeof(*type));
+    type->address = address;
+    type->flags = cpython_field(py, address, py->at.type_flags);
+    type->name = type_name(py, address);
+    classify(py, type);
+    if (!type->name)
+        type->name = "unnamed type";
+    address_map_put(&py->target->arena, &py->types, address, type);
+    return type;
+}
+
+const struct object_type *object_type_of(struct cpython *py, uint64_t object)
+{
+    return object % 8 ? NULL : object_type_at(py, cpython_field(py, object, py->at.object_type));
+}
+
+bool object_is(struct cpython *py, uint64_t object, enum object_kind kind)
+{
+    const struct object_type *type = object_type_of(py, object);
+    return type && type->kind == kind;
+}
+
+static uint32_t bits_at(struct cpython *py, uint64_t object, int bit, int count)
+{
+    return cpython_small_field(py, object, bit / 8, 2) >> bit % 8 & ((1U << count) - 1);
+}
+
+bool object_characters(struct cpython *py, uint64_t object, struct characters *ret)
+{
+    const struct offsets *at = &py->at;
+    if (object_is(py, object, OBJECT_BYTES)) {
+        *ret = (struct characters){object + at->bytes_data,
+                                   cpython_field(py, object, at->object_size), 1};
+        return ret->length < max_length;
+    }
+    if (!object_is(py, object, OBJECT_STR))
+        return false;
+    ret->length = cpython_field(py, object, at->str_length);
+    bool is_python_3 = cpython_since(py, 3, 0);
+    ret->width = is_python_3 ? bits_at(py, object, at->str_kind_bit, 3) : py->unicode_width;
+    if (!is_python_3 || !bits_at(py, object, at->str_compact_bit, 1))
+        ret->data = cpython_field(py, object, at->str_data);
+    else if (bits_at(py, object, at->str_ascii_bit, 1))
+        ret->data = object + at->str_ascii_sizeof;
+    else
+        ret->data = object + at->str_compact_sizeof;
+    return ret->length < max_length && (ret->width == 1 || ret->width == 2 || ret->width == 4);
+}
+
+bool object_next_character(struct cpython *py, const struct characters *text, uint64_t *index,
+                           uint32_t *ret)
+{
+    uint64_t unit, low;
+    if (!target_read_integer(py->target, text->data + (*index)++ * text->width, text->width, &unit))
+        return false;
+    // A narrow 2.7 holds UTF-16.
+    if (py->unicode_width == 2 && unit >> 10 == 0xd800 >> 10 && *index < text->length &&
+        target_read_integer(py->target, text->data + *index * 2, 2, &low) &&
+        low >> 10 == 0xdc00 >> 10) {
+        unit = 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
+        ++*index;
+    }
+    *ret = unit;
+    return unit <= 0x10ffff;
+}
+
+static bool append_text(struct cpython *py, uint64_t object, const struct characters *text,
+                        struct buffer *out)
+{
+    bool is_bytes = object_is(py, object, OBJECT_BYTES);
+    for (uint64_t index = 0; index < text->length;) {
+        uint32_t character;
+        if (!object_next_character(py, text, &index, &character))
+            return false;
+        // Python keeps a path's undecodable bytes as U+DC80 to U+DCFF.
+        if (character && (is_bytes || character >> 7 == 0xdc80 >> 7))
+            buffer_putc(out, (int)character & 0xff);
+        else if (!character || character >> 11 == 0xd800 >> 11)
+            text_append_code_point(out, character);
+        else
+            text_append_utf8(out, character);
+    }
+    return true;
+}
+
+const char *object_text(struct cpython *py, uint64_t object)
+{
+    char *known = address_map_get(&py->texts, object);
+    if (known)
+        return known;
+    struct characters text;
+    AUTO_BUFFER struct buffer utf8 = {0};
+    if (!object_characters(py, object, &text))
+        return NULL;
+    bool is_long = text.length > MAX_NAME_LENGTH;
+    if (is_long)
+        text.length = MAX_NAME_LENGTH;
+    if (!append_text(py, object, &text, &utf8))
+        return NULL;
+    known = arena_printf(&py->target->arena, "%s%s", buffer_text(&utf8), is_long ? "..." : "");
+    address_map_put(&py->target->arena, &py->texts, object, known);
+    return known;
+}
+
+bool object_equals_text(struct cpython *py, uint64_t object, const char *text)
+{
+    struct characters found;
+    size_t size = strlen(text);
+    if (!object_characters(py, object, &found) || found.length > size || found.length * 4 < size)
+        return false;
+    AUTO_BUFFER struct buffer utf8 = {0};
+    return append_text(py, object, &found, &utf8) && strcmp(buffer_text(&utf8), text) == 0;
+}
+
+bool object_items(struct cpython *py, uint64_t object, uint64_t *items, uint64_t *count)
+{
+    *count = 0;
+    if (object_is(py, object, OBJECT_TUPLE))
+        *items = object + py->at.tuple_items;
+    else if (object_is(py, object, OBJECT_LIST))
+        *items = cpython_field(py, object, py->at.list_items);
+    else
+        return false;
+    *count = cpython_field(py, object, py->at.object_size);
+    return *count < max_length;
+}
+
+uint64_t object_count_digits(struct cpython *py, uint64_t object, bool *negative)
+{
+    if (py->at.long_tag != LAYOUT_ABSENT) {
+        uint64_t tag = cpython_field(py, object, py->at.long_tag);
+        *negative = (tag & 3) == 2;
+        return tag >> 3;
+    }
+    uint64_t size = cpython_field(py, object, py->at.object_size);
+    *negative = (int64_t)size < 0;
+    return *negative ? -size : size;
+}
+
+bool object_integer(struct cpython *py, uint64_t object, int64_t *ret)
+{
+    const struct object_type *type = object_type_of(py, object);
+    enum object_kind kind = type ? flagged_kind(py, type->flags) : OBJECT_OTHER;
+    uint64_t value = 0;
+    if (kind == OBJECT_SMALL_INT) {
+        bool found = target_read_integer(py->target, object + py->at.int_value, 8, &value);
+        *ret = (int64_t)value;
+        return found;
+    }
+    bool negative;
+    uint64_t count = kind == OBJECT_INT ? object_count_digits(py, object, &negative) : UINT64_MAX;
+    if (count > 3)
+        return false;
+    while (count--) {
+        uint64_t digit;
+        if (value >> 33 ||
+            !target_read_integer(py->target, object + py->at.long_digits + 4 * count, 4, &digit) ||
+            digit >> 30)
+            return false;
+        value = value << 30 | digit;
+    }
+    *ret = negative ? -(int64_t)value : (int64_t)value;
+    return true;
+}

@@ -1,0 +1,65 @@
+/** Types, strings and sequences. Each function checks what it is given, and fails if it is wrong.
+ */
+#pragma once
+
+#include "unwinder/cpython/cpython.h"
+
+enum object_kind {
+    OBJECT_OTHER,
+    OBJECT_NONE,
+    OBJECT_BOOL,
+    OBJECT_SMALL_INT, // 2.7's int
+    OBJECT_INT,
+    OBJECT_FLOAT,
+    OBJECT_COMPLEX,
+    OBJECT_STR,
+    OBJECT_BYTES, // and 2.7's str
+    OBJECT_TUPLE,
+    OBJECT_LIST,
+    OBJECT_DICT,
+    OBJECT_SET,
+    OBJECT_CELL,
+    OBJECT_FUNCTION,
+    OBJECT_BUILTIN,
+    OBJECT_MODULE,
+    OBJECT_EXCEPTION,
+    OBJECT_TYPE,
+    OBJECT_OLD_INSTANCE, // of a class without a base, in 2.7
+    OBJECT_ARRAY,        // NumPy's
+};
+
+enum { TYPE_FLAG_HEAP = 1 << 9, TYPE_MAX_BASES = 64 };
+
+struct object_type {
+    uint64_t address, flags;
+    const char *name;
+    enum object_kind kind;
+    bool is_subclass; // of the built-in type of that kind
+};
+
+/** NULL if `address` is not that of a type. */
+const struct object_type *object_type_at(struct cpython *py, uint64_t address);
+/** NULL if `object` is damaged. */
+const struct object_type *object_type_of(struct cpython *py, uint64_t object);
+bool object_is(struct cpython *py, uint64_t object, enum object_kind kind);
+
+/** The characters of a str, or the bytes of a bytes. */
+struct characters {
+    uint64_t data, length;
+    size_t width;
+};
+
+bool object_characters(struct cpython *py, uint64_t object, struct characters *ret);
+/** Take the character at `*index` and advance. */
+bool object_next_character(struct cpython *py, const struct characters *text, uint64_t *index,
+                           uint32_t *ret);
+/** A name or a path, as UTF-8 in the arena, with the bytes that the file system gave. Or NULL. */
+const char *object_text(struct cpython *py, uint64_t object);
+bool object_equals_text(struct cpython *py, uint64_t object, const char *text);
+
+/** The address and number of the items of a tuple or a list. */
+bool object_items(struct cpython *py, uint64_t object, uint64_t *items, uint64_t *count);
+/** Whether `object` is an int that fits. */
+bool object_integer(struct cpython *py, uint64_t object, int64_t *ret);
+/** The sign and the number of 30-bit digits of an int. */
+uint64_t object_count_digits(struct cpython *py, uint64_t object, bool *negative);

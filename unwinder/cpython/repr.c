@@ -1,0 +1,359 @@
+#include "unwinder/cpython/repr.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "unwinder/cpython/dict.h"
+#include "unwinder/cpython/object.h"
+#include "unwinder/cpython/repr_scalar.h"
+#include "unwinder/support/text.h"
+
+enum { MAX_DEPTH = 16, MAX_SET_SLOTS = 1 << 20, MAX_SLOTS = 1024, MEMBER_OBJECT_EX = 16 };
+
+const struct repr_limits repr_whole = {.length = 8192, .depth = MAX_DEPTH, .attributes = true};
+const struct repr_limits repr_variable = {.length = 1024, .depth = 8, .attributes = true};
+const struct repr_limits repr_argument = {.length = 200, .depth = 4};
+
+struct printer {
+    struct cpython *py;
+    const struct repr_limits *limits;
+    struct buffer *out;
+    size_t end;               // of the room in `out`
+    uint64_t path[MAX_DEPTH]; // the containers that are being printed
+    int depth, instance_depth;
+};
+
+static void print(struct printer *printer, uint64_t object);
+
+/** Start an item of a container. Fails, having written "...", if there is no room for it. */
+static bool start_item(struct printer *printer, size_t *count)
+{
+    if ((*count)++)
+        buffer_puts(printer->out, ", ");
+    if (printer->out->size < printer->end)
+        return true;
+    buffer_puts(printer->out, "...");
+    return false;
+}
+
+static void print_name(struct printer *printer, const char *name)
+{
+    text_append_escaped(printer->out, name ? name : "?");
+}
+
+static bool print_items(struct printer *printer, uint64_t sequence, bool marks_single)
+{
+    uint64_t items, count;
+    if (!object_items(printer->py, sequence, &items, &count))
+        return false;
+    for (size_t done = 0; done < count && start_item(printer, &done);) {
+        uint64_t item;
+        if (!target_read_integer(printer->py->target, items + 8 * (done - 1), 8, &item))
+            return false;
+        print(printer, item);
+    }
+    if (marks_single && count == 1)
+        buffer_putc(printer->out, ',');
+    return true;
+}
+
+static bool print_dict_items(struct printer *printer, uint64_t dict)
+{
+    struct dict_walk walk;
+    dict_walk_start(printer->py, dict, &walk);
+    size_t done = 0;
+    for (uint64_t key, value; dict_walk_next(&walk, &key, &value) && start_item(printer, &done);) {
+        print(printer, key);
+        buffer_puts(printer->out, ": ");
+        print(printer, value);
+    }
+    return !walk.damaged;
+}
+
+static bool print_set_items(struct printer *printer, uint64_t set)
+{
+    struct cpython *py = printer->py;
+    const size_t entry_size = 16;
+    uint64_t table = cpython_field(py, set, py->at.set_table);
+    uint64_t mask = cpython_field(py, set, py->at.set_mask);
+    uint64_t left = cpython_field(py, set, py->at.set_used);
+    size_t done = 0;
+    for (uint64_t slot = 0; left && slot <= mask && slot < MAX_SET_SLOTS; slot++) {
+        uint64_t entry = table + slot * entry_size,
+                 key = cpython_field(py, entry, py->at.set_entry_key);
+        // A removed key leaves a marker: a hash of -1 or, in 2.7, a certain string.
+        if (!key || cpython_field(py, entry, py->at.set_entry_hash) == UINT64_MAX ||
+            (!cpython_since(py, 3, 0) && object_equals_text(py, key, "<dummy key>")))
+            continue;
+        if (!start_item(printer, &done))
+            return true;
+        print(printer, key);
+        left--;
+    }
+    return !left;
+}
+
+static bool print_attribute(struct printer *printer, const char *name, uint64_t value, size_t *done)
+{
+    if (!*done)
+        buffer_putc(printer->out, ' ');
+    if (!start_item(printer, done))
+        return false;
+    print_name(printer, name);
+    buffer_putc(printer->out, '=');
+    // One large attribute must not crowd out the rest.
+    size_t own_end = printer->out->size + printer->limits->length / 5;
+    size_t withheld = printer->end > own_end ? printer->end - own_end : 0;
+    printer->end -= withheld;
+    print(printer, value);
+    printer->end += withheld;
+    return true;
+}
+
+static bool print_slots(struct printer *printer, uint64_t object, uint64_t type, size_t *done)
+{
+    struct cpython *py = printer->py;
+    uint64_t member = cpython_field(py, type, py->at.type_members);
+    for (int i = 0; i < MAX_SLOTS && cpython_field(py, member, 0);
+         i++, member += py->at.member_sizeof) {
+        if (cpython_small_field(py, member, py->at.member_type, 4) != MEMBER_OBJECT_EX)
+            continue;
+        uint64_t value =
+            target_pointer(py->target, object + cpython_field(py, member, py->at.member_offset));
+        if (value &&
+            !print_attribute(printer, target_string(py->target, cpython_field(py, member, 0), 256),
+                             value, done))
+            return false;
+    }
+    return true;
+}
+
+static bool print_attributes(struct printer *printer, uint64_t object, uint64_t type)
+{
+    struct cpython *py = printer->py;
+    size_t done = 0;
+    for (int i = 0;
+         i < TYPE_MAX_BASES && (cpython_field(py, type, py->at.type_flags) & TYPE_FLAG_HEAP);
+         i++, type = cpython_field(py, type, py->at.type_base))
+        if (!print_slots(printer, object, type, &done))
+            return true;
+    struct dict_walk walk;
+    dict_walk_attributes(py, object, &walk);
+    for (uint64_t key, value; dict_walk_next(&walk, &key, &value);)
+        if (!print_attribute(printer, object_text(py, key), value, &done))
+            break;
+    return !walk.damaged;
+}
+
+static bool is_being_printed(const struct printer *printer, uint64_t object)
+{
+    for (int i = 0; i < printer->depth; i++)
+        if (printer->path[i] == object)
+            return true;
+    return false;
+}
+
+static bool print_contents(struct printer *printer, uint64_t object, const struct object_type *type)
+{
+    struct cpython *py = printer->py;
+    switch (type->kind) {
+    case OBJECT_TUPLE:
+    case OBJECT_LIST:
+        return print_items(printer, object, type->kind == OBJECT_TUPLE);
+    case OBJECT_DICT:
+        return print_dict_items(printer, object);
+    case OBJECT_SET:
+        return print_set_items(printer, object);
+    case OBJECT_EXCEPTION:
+        return print_items(printer, cpython_field(py, object, py->at.exception_args),
+                           !cpython_since(py, 3, 7));
+    case OBJECT_CELL:
+        print(printer, cpython_field(py, object, py->at.cell_value));
+        return true;
+    default:
+        return print_attributes(printer, object, type->address);
+    }
+}
+
+static bool print_container(struct printer *printer, uint64_t object,
+                            const struct object_type *type, const char *opening,
+                            const char *closing)
+{
+    bool sound = true;
+    buffer_puts(printer->out, opening);
+    if (printer->depth >= printer->limits->depth || is_being_printed(printer, object)) {
+        buffer_puts(printer->out, "...");
+    } else {
+        printer->path[printer->depth++] = object;
+        sound = print_contents(printer, object, type);
+        printer->depth--;
+    }
+    buffer_puts(printer->out, closing);
+    return sound;
+}
+
+static bool print_set(struct printer *printer, uint64_t set, const struct object_type *type)
+{
+    struct cpython *py = printer->py;
+    bool is_python_3 = cpython_since(py, 3, 0), is_empty = !cpython_field(py, set, py->at.set_used);
+    if (is_python_3 && !is_empty && !type->is_subclass && strcmp(type->name, "set") == 0)
+        return print_container(printer, set, type, "{", "}");
+    print_name(printer, type->name);
+    if (!is_python_3)
+        return print_container(printer, set, type, "([", "])");
+    return print_container(printer, set, type, is_empty ? "(" : "({", is_empty ? ")" : "})");
+}
+
+static bool print_instance(struct printer *printer, uint64_t object, const struct object_type *type)
+{
+    // An object's attributes say what it is; theirs would bury that.
+    const int max_instance_depth = 2;
+    struct cpython *py = printer->py;
+    uint64_t old_class =
+        type->kind == OBJECT_OLD_INSTANCE ? cpython_field(py, object, py->at.instance_class) : 0;
+    buffer_putc(printer->out, '<');
+    print_name(printer, old_class ? object_text(py, cpython_field(py, old_class, py->at.class_name))
+                                  : type->name);
+    if (!printer->limits->attributes || printer->instance_depth == max_instance_depth ||
+        printer->depth >= printer->limits->depth || is_being_printed(printer, object)) {
+        buffer_putc(printer->out, '>');
+        return true;
+    }
+    printer->instance_depth++;
+    bool sound = print_container(printer, object, type, "", ">");
+    printer->instance_depth--;
+    return sound;
+}
+
+static bool print_type(struct printer *printer, uint64_t object)
+{
+    struct cpython *py = printer->py;
+    const struct object_type *type = object_type_at(py, object);
+    if (!type)
+        return false;
+    bool is_heap = type->flags & TYPE_FLAG_HEAP;
+    const char *name =
+        is_heap ? object_text(py, cpython_field(py, object, py->at.type_qualname)) : NULL;
+    const char *module =
+        is_heap ? object_text(py, dict_lookup(py, cpython_field(py, object, py->at.type_dict),
+                                              "__module__"))
+                : NULL;
+    buffer_puts(printer->out, is_heap || cpython_since(py, 3, 0) ? "<class '" : "<type '");
+    if (module && strcmp(module, "builtins") != 0) {
+        print_name(printer, module);
+        buffer_putc(printer->out, '.');
+    }
+    print_name(printer, name ? name : type->name);
+    buffer_puts(printer->out, "'>");
+    return true;
+}
+
+static bool print_module(struct printer *printer, uint64_t module)
+{
+    struct cpython *py = printer->py;
+    uint64_t globals = cpython_field(py, module, py->at.module_dict);
+    uint64_t name = dict_lookup(py, globals, "__name__"),
+             file = dict_lookup(py, globals, "__file__");
+    buffer_puts(printer->out, "<module");
+    if (object_text(py, name)) {
+        buffer_putc(printer->out, ' ');
+        print(printer, name);
+    }
+    if (object_text(py, file)) {
+        buffer_puts(printer->out, " from ");
+        print(printer, file);
+    }
+    buffer_putc(printer->out, '>');
+    return true;
+}
+
+static bool print_function(struct printer *printer, uint64_t object, const struct object_type *type)
+{
+    struct cpython *py = printer->py;
+    if (type->kind == OBJECT_BUILTIN) {
+        uint64_t definition = cpython_field(py, object, py->at.builtin_definition);
+        buffer_puts(printer->out, "<built-in function ");
+        print_name(printer, target_string(py->target, cpython_field(py, definition, 0), 256));
+        buffer_putc(printer->out, '>');
+        return true;
+    }
+    buffer_puts(printer->out, "<function ");
+    print_name(printer, object_text(py, cpython_field(py, object, py->at.function_name)));
+    buffer_printf(printer->out, " at 0x%" PRIx64 ">", object);
+    return true;
+}
+
+static bool print_builtin_value(struct printer *printer, uint64_t object,
+                                const struct object_type *type)
+{
+    switch (type->kind) {
+    case OBJECT_TUPLE:
+        return print_container(printer, object, type, "(", ")");
+    case OBJECT_LIST:
+        return print_container(printer, object, type, "[", "]");
+    case OBJECT_DICT:
+        return print_container(printer, object, type, "{", "}");
+    default:
+        return repr_scalar(printer->py, object, type->kind, printer->end, printer->out);
+    }
+}
+
+static bool print_typed(struct printer *printer, uint64_t object, const struct object_type *type)
+{
+    struct cpython *py = printer->py;
+    switch (type->kind) {
+    case OBJECT_OTHER:
+    case OBJECT_OLD_INSTANCE:
+        return print_instance(printer, object, type);
+    case OBJECT_SET:
+        return print_set(printer, object, type);
+    case OBJECT_EXCEPTION:
+        print_name(printer, strrchr(type->name, '.') ? strrchr(type->name, '.') + 1 : type->name);
+        return print_container(printer, object, type, "(", ")");
+    case OBJECT_CELL:
+        if (cpython_field(py, object, py->at.cell_value))
+            return print_container(printer, object, type, "<cell ", ">");
+        buffer_puts(printer->out, "<empty cell>");
+        return true;
+    case OBJECT_FUNCTION:
+    case OBJECT_BUILTIN:
+        return print_function(printer, object, type);
+    case OBJECT_MODULE:
+        return print_module(printer, object);
+    case OBJECT_TYPE:
+        return print_type(printer, object);
+    case OBJECT_ARRAY:
+        return repr_scalar_array(py, object, type, printer->out);
+    default:
+        if (!type->is_subclass)
+            return print_builtin_value(printer, object, type);
+        // A subclass may have a __repr__ of its own, so do not pass it off as the base type.
+        print_name(printer, type->name);
+        buffer_putc(printer->out, '(');
+        bool sound = print_builtin_value(printer, object, type);
+        buffer_putc(printer->out, ')');
+        return sound;
+    }
+}
+
+static void print(struct printer *printer, uint64_t object)
+{
+    size_t start = printer->out->size;
+    const struct object_type *type = object_type_of(printer->py, object);
+    if (type && print_typed(printer, object, type))
+        return;
+    // What is thrown away still counts, or nested damage could take any time.
+    size_t discarded = printer->out->size - start;
+    printer->end -= discarded < printer->end ? discarded : printer->end;
+    buffer_truncate(printer->out, start);
+    buffer_printf(printer->out, "<unreadable at 0x%" PRIx64 ">", object);
+}
+
+void repr_append(struct cpython *py, uint64_t object, const struct repr_limits *limits,
+                 struct buffer *out)
+{
+    print(
+        &(struct printer){
+            .py = py, .limits = limits, .out = out, .end = out->size + limits->length},
+        object);
+}

@@ -1,0 +1,11 @@
+/** The part of repr.h for objects that hold no others. Each function fails on a damaged one. */
+#pragma once
+
+#include "unwinder/cpython/object.h"
+
+/** None, a number or a string. A string is cut, with "...", where `out` reaches the size `end`. */
+bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, size_t end,
+                 struct buffer *out);
+/** A NumPy array, by its dtype and shape. */
+bool repr_scalar_array(struct cpython *py, uint64_t array, const struct object_type *type,
+                       struct buffer *out);

@@ -1,0 +1,149 @@
+#include "unwinder/cpython/variables.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "unwinder/cpython/dict.h"
+#include "unwinder/cpython/object.h"
+#include "unwinder/support/text.h"
+
+enum { CODE_OPTIMIZED = 1, CODE_VARARGS = 4, CODE_VARKEYWORDS = 8 };
+enum { KIND_CELL = 0x40, KIND_FREE = 0x80 };
+enum { MAX_VARIABLES = 4096, TAG_BITS = 3, TAG_INTEGER = 3 };
+
+static struct variable *find(struct variables *variables, const char *name)
+{
+    vector_each (variable, &variables->list)
+        if (strcmp(variable->name, name) == 0)
+            return variable;
+    return NULL;
+}
+
+static uint64_t read_slot(struct cpython *py, uint64_t slot, bool may_be_cell)
+{
+    uint64_t object = target_pointer(py->target, slot);
+    if (cpython_since(py, 3, 14))
+        object = (object & TAG_BITS) == TAG_INTEGER ? 0 : object & ~(uint64_t)TAG_BITS;
+    if (!may_be_cell)
+        return object;
+    // The slot of an inlined comprehension's cell can hold a plain variable outside it. The cell
+    // type has no name in a core without binaries.
+    const struct object_type *type = object_type_of(py, object);
+    bool is_cell = type && (type->kind == OBJECT_CELL || strcmp(type->name, "unnamed type") == 0);
+    return is_cell ? cpython_field(py, object, py->at.cell_value) : object;
+}
+
+/** Add the variables that the tuple at `names_offset` in the code names, and advance `*slot`. */
+static void add_slots(struct cpython *py, const struct python_frame *frame, int names_offset,
+                      uint64_t *slot, uint64_t argument_count, struct variables *ret)
+{
+    uint64_t code = frame->code->address, names, count;
+    if (!object_items(py, cpython_field(py, code, names_offset), &names, &count))
+        return;
+    struct characters kinds = {0};
+    object_characters(py, cpython_field(py, code, py->at.code_kinds), &kinds);
+    bool all_cells = names_offset != py->at.code_varnames;
+    for (uint64_t i = 0; i < MIN(count, MAX_VARIABLES); i++) {
+        const char *name = object_text(py, target_pointer(py->target, names + 8 * i));
+        bool is_cell = all_cells ||
+                       (i < kinds.length &&
+                        (cpython_small_field(py, kinds.data + i, 0, 1) & (KIND_CELL | KIND_FREE)));
+        uint64_t object = read_slot(py, *slot + 8 * i, is_cell);
+        // Before 3.11, an argument that is also a cell has two slots.
+        struct variable *variable = name && all_cells ? find(ret, name) : NULL;
+        if (variable)
+            variable->object = object;
+        else if (name)
+            *vector_push(&py->target->arena, &ret->list) =
+                (struct variable){name, object, i < argument_count};
+    }
+    *slot += 8 * count;
+}
+
+static void add_namespace(struct cpython *py, uint64_t dict, struct variables *ret)
+{
+    struct dict_walk walk;
+    dict_walk_start(py, dict, &walk);
+    for (uint64_t key, value;
+         ret->list.count < MAX_VARIABLES && dict_walk_next(&walk, &key, &value);) {
+        const char *name = object_text(py, key);
+        if (name && !(text_starts_with(name, "__") && text_ends_with(name, "__")) &&
+            !find(ret, name))
+            *vector_push(&py->target->arena, &ret->list) = (struct variable){name, value, false};
+    }
+}
+
+static void drop_unbound(struct variables *variables)
+{
+    size_t count = 0;
+    vector_each (variable, &variables->list)
+        if (variable->object)
+            variables->list.items[count++] = *variable;
+    variables->list.count = count;
+}
+
+void variables_read(struct cpython *py, const struct python_frame *frame, struct variables *ret)
+{
+    const struct offsets *at = &py->at;
+    const struct code *code = frame->code;
+    uint64_t argument_count = cpython_small_field(py, code->address, at->code_argcount, 4) +
+                              cpython_small_field(py, code->address, at->code_kwonlyargcount, 4) +
+                              !!(code->flags & CODE_VARARGS) + !!(code->flags & CODE_VARKEYWORDS);
+    uint64_t slot = frame->address + at->frame_variables;
+    add_slots(py, frame, at->code_varnames, &slot, argument_count, ret);
+    add_slots(py, frame, at->code_cellvars, &slot, 0, ret);
+    add_slots(py, frame, at->code_freevars, &slot, 0, ret);
+    drop_unbound(ret);
+    if (!(code->flags & CODE_OPTIMIZED))
+        add_namespace(py, cpython_field(py, frame->address, at->frame_locals), ret);
+}
+
+uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, const char *name,
+                          const char **scope)
+{
+    uint64_t globals = cpython_field(py, frame->address, py->at.frame_globals);
+    struct variables locals = {0};
+    variables_read(py, frame, &locals);
+    const struct variable *local = find(&locals, name);
+    uint64_t object = dict_lookup(py, globals, name);
+    bool is_module = cpython_field(py, frame->address, py->at.frame_locals) == globals;
+    if (local && !(is_module && local->object == object)) {
+        *scope = "local";
+        return local->object;
+    }
+    *scope = object ? "global" : "builtin";
+    return object ? object
+                  : dict_lookup(py, cpython_field(py, frame->address, py->at.frame_builtins), name);
+}
+
+static const char *stem_of(struct arena *arena, const char *path)
+{
+    const char *name = text_basename(path), *dot = strrchr(name, '.');
+    return arena_copy(arena, name, dot && dot != name ? (size_t)(dot - name) : strlen(name));
+}
+
+const char *variables_name_of_globals(struct cpython *py, uint64_t globals)
+{
+    const char *name = object_text(py, dict_lookup(py, globals, "__name__"));
+    if (!name || strcmp(name, "__main__") != 0)
+        return name;
+    const char *importable =
+        object_text(py, dict_attribute(py, dict_lookup(py, globals, "__spec__"), "name"));
+    if (importable)
+        return importable;
+    const char *file = object_text(py, dict_lookup(py, globals, "__file__"));
+    return file && *file && *file != '<' ? stem_of(&py->target->arena, file) : name;
+}
+
+const char *variables_module_name(struct cpython *py, const struct python_frame *frame)
+{
+    uint64_t globals = cpython_field(py, frame->address, py->at.frame_globals);
+    const char *name = address_map_get(&py->module_names, globals);
+    if (!name) {
+        name = variables_name_of_globals(py, globals);
+        if (!name || !*name)
+            name = "<no module>";
+        address_map_put(&py->target->arena, &py->module_names, globals, (void *)name);
+    }
+    return name;
+}

@@ -1,0 +1,30 @@
+/** The variables of a Python frame. */
+#pragma once
+
+#include "unwinder/cpython/frames.h"
+
+struct variable {
+    const char *name;
+    uint64_t object;
+    bool is_argument;
+};
+
+struct variables {
+    VECTOR(struct variable) list;
+};
+
+/**
+ * The bound variables, arguments first, with cells looked through. For a module or a class body
+ * they are its names, less those in double underscores.
+ */
+void variables_read(struct cpython *py, const struct python_frame *frame, struct variables *ret);
+
+/** Look `name` up as Python would. `*scope` becomes "local", "global" or "builtin". 0 if unbound.
+ */
+uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, const char *name,
+                          const char **scope);
+
+/** The frame's module. `__main__` goes by the name that it would be imported under. */
+const char *variables_module_name(struct cpython *py, const struct python_frame *frame);
+/** The same for the module with these globals; NULL if it has no name. */
+const char *variables_name_of_globals(struct cpython *py, uint64_t globals);

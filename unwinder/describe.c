@@ -1,0 +1,134 @@
+#include "unwinder/describe.h"
+
+#include <string.h>
+
+#include "unwinder/native/cfi.h"
+#include "unwinder/native/lines.h"
+#include "unwinder/native/symbols.h"
+
+struct description {
+    struct frame frame;
+    struct symbol symbol;
+    bool has_lines;
+    struct frame *lines; // the inlined frames, and then the frame itself
+    size_t line_count;
+};
+
+static void name_frame(struct snapshot *snapshot, const char *symbol, struct frame *frame)
+{
+    struct arena *arena = &snapshot->target->arena;
+    struct numba_name numba;
+    if (numba_name_parse(arena, symbol, snapshot->main_module, &numba)) {
+        frame->kind = FRAME_NUMBA;
+        frame->function = numba.function;
+        frame->wrapper = numba.wrapper;
+    } else {
+        frame->function = symbols_display_name(arena, symbol);
+    }
+}
+
+static struct description *description_of(struct snapshot *snapshot,
+                                          const struct native_frame *native)
+{
+    struct arena *arena = &snapshot->target->arena;
+    struct description *known = address_map_get(&snapshot->descriptions, native->instruction);
+    if (known)
+        return known;
+    known = arena_alloc(arena, sizeof(*known));
+    struct module *module = native->module;
+    const struct mapping *mapping = target_mapping(snapshot->target, native->instruction);
+    known->frame.kind = module && module->jit ? FRAME_JIT : FRAME_NATIVE;
+    known->frame.module = module ? module->path : mapping ? mapping->path : NULL;
+    if (native->is_signal)
+        known->frame.function = "<signal handler called>";
+    else if (module && symbols_at(module, native->instruction, &known->symbol))
+        name_frame(snapshot, known->symbol.name, &known->frame);
+    address_map_put(arena, &snapshot->descriptions, native->instruction, known);
+    return known;
+}
+
+struct frame describe_frame(struct snapshot *snapshot, const struct native_frame *native)
+{
+    struct frame frame = description_of(snapshot, native)->frame;
+    frame.native = native;
+    return frame;
+}
+
+static void find_lines(struct snapshot *snapshot, const struct native_frame *native,
+                       struct description *description)
+{
+    struct source_position positions[LINES_MAX_INLINE_DEPTH];
+    size_t count = lines_at(native->module, native->instruction, positions);
+    description->has_lines = true;
+    description->line_count = count;
+    description->lines = arena_alloc(&snapshot->target->arena, count * sizeof(struct frame));
+    for (size_t i = 0; i < count; i++) {
+        struct frame *frame = &description->lines[i];
+        *frame = description->frame;
+        frame->inlined = i + 1 < count;
+        frame->file = positions[i].file;
+        frame->line = positions[i].line;
+        if (frame->inlined) {
+            frame->function = NULL;
+            frame->wrapper = NUMBA_BODY;
+        }
+        if (!frame->function && positions[i].function)
+            name_frame(snapshot, positions[i].function, frame);
+    }
+}
+
+static bool wants_lines(const struct snapshot *snapshot, const struct frame *frame)
+{
+    const struct snapshot_options *options = &snapshot->options;
+    if (!frame->native || !frame->native->module || frame->native->is_signal)
+        return false;
+    return frame->native->module->jit ||
+           (options->native_lines && (frame->role == ROLE_SHOWN || options->native_plumbing));
+}
+
+void describe_lines(struct snapshot *snapshot, struct thread *thread)
+{
+    struct arena *arena = &snapshot->target->arena;
+    __typeof__(thread->frames) plain = thread->frames;
+    thread->frames = (__typeof__(thread->frames)){0};
+    vector_each (frame, &plain) {
+        struct description *description =
+            wants_lines(snapshot, frame) ? description_of(snapshot, frame->native) : NULL;
+        if (description && !description->has_lines)
+            find_lines(snapshot, frame->native, description);
+        if (!description || !description->line_count) {
+            *vector_push(arena, &thread->frames) = *frame;
+            continue;
+        }
+        for (size_t i = 0; i < description->line_count; i++) {
+            struct frame *added = vector_push(arena, &thread->frames);
+            *added = description->lines[i];
+            added->native = frame->native;
+            added->role = frame->role;
+        }
+    }
+}
+
+uint64_t describe_frame_size(struct snapshot *snapshot, struct module *module, const char *name)
+{
+    struct symbol function;
+    if (!symbols_find_exported(module, name, &function))
+        return 0;
+    const struct cfi_row *row =
+        cfi_row_at(&snapshot->modules, function.address + function.size / 2);
+    return row && row->cfa_register == REGISTER_SP ? row->cfa.offset : 0;
+}
+
+uint64_t describe_entry(struct snapshot *snapshot, const struct native_frame *native)
+{
+    struct symbol *symbol = &description_of(snapshot, native)->symbol;
+    const char *cold = symbol->name ? strstr(symbol->name, ".cold") : NULL;
+    // With DWARF, a debugger knows the cold part for a part of its function.
+    if (cold && module_dwarf(native->module)) {
+        AUTO_FREE char *name = memory_printf("%.*s", (int)(cold - symbol->name), symbol->name);
+        struct symbol hot;
+        if (symbols_find(native->module, name, &hot))
+            *symbol = hot;
+    }
+    return symbol->address;
+}

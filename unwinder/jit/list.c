@@ -1,0 +1,149 @@
+#include "unwinder/jit/list.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "unwinder/jit/object.h"
+#include "unwinder/native/modules.h"
+#include "unwinder/native/symbols.h"
+
+// Offsets in the JIT interface's descriptor and code entries.
+enum {
+    DESCRIPTOR_FIRST = 16,
+    ENTRY_NEXT = 0,
+    ENTRY_PREVIOUS = 8,
+    ENTRY_IMAGE = 16,
+    ENTRY_SIZE = 24,
+};
+
+enum { MAX_OBJECTS = 1000000, MAX_SCANNED = 64 << 20 };
+
+struct jit_range {
+    uint64_t start, size;
+    uint64_t image, image_size;
+};
+
+static bool is_object_entry(struct target *target, uint64_t entry)
+{
+    uint8_t head[sizeof(Elf64_Ehdr)];
+    return entry &&
+           target_read(target, target_pointer(target, entry + ENTRY_IMAGE), head, sizeof(head)) &&
+           elf_headers_are_native(cursor_over(head, sizeof(head)));
+}
+
+/** A stripped library has no symbol for its descriptor, but the descriptor is easy to know. */
+static uint64_t scan_for_descriptor(struct module *module)
+{
+    struct target *target = module->target;
+    vector_each (segment, &module->segments) {
+        if (segment->type != PT_LOAD || !(segment->protection & PROT_WRITE))
+            continue;
+        // From the end: .data comes after the far larger tables of virtual functions.
+        uint64_t end = (module->bias + segment->address + segment->file_size) & ~7UL;
+        for (uint64_t back = 0; back < segment->file_size && back < MAX_SCANNED; back += 8) {
+            uint64_t version_and_action = target_pointer(target, end - back);
+            if ((uint32_t)version_and_action != 1 || version_and_action >> 32 > 2)
+                continue;
+            uint64_t first = target_pointer(target, end - back + DESCRIPTOR_FIRST);
+            if (is_object_entry(target, first) && !target_pointer(target, first + ENTRY_PREVIOUS))
+                return end - back;
+        }
+    }
+    return 0;
+}
+
+static void find_descriptors(struct modules *modules)
+{
+    struct target *target = modules->target;
+    vector_each (mapping, &target->mappings) {
+        struct module *module = modules_starting_at(modules, mapping);
+        if (!module)
+            continue;
+        struct symbol descriptor = {0};
+        bool found =
+            module_has_file(module) && symbols_find(module, "__jit_debug_descriptor", &descriptor);
+        if (!found && strcasestr(module_name(module), "llvm"))
+            descriptor.address = scan_for_descriptor(module);
+        if (descriptor.address)
+            *vector_push(&target->arena, &modules->jit.unread) =
+                target_pointer(target, descriptor.address + DESCRIPTOR_FIRST);
+    }
+}
+
+/** Note where an entry's code is, from its section headers alone. */
+static void add_ranges(struct target *target, struct jit_list *list, uint64_t entry)
+{
+    uint64_t image = target_pointer(target, entry + ENTRY_IMAGE), count;
+    uint64_t image_size = target_pointer(target, entry + ENTRY_SIZE);
+    if (!is_object_entry(target, entry) || image_size > JIT_OBJECT_MAX_SIZE)
+        return;
+    uint64_t section = image + target_pointer(target, image + offsetof(Elf64_Ehdr, e_shoff));
+    target_read_integer(target, image + offsetof(Elf64_Ehdr, e_shnum), 2, &count);
+    for (; count-- && section - image < image_size; section += sizeof(Elf64_Shdr)) {
+        uint64_t start = target_pointer(target, section + offsetof(Elf64_Shdr, sh_addr));
+        if (start &&
+            target_pointer(target, section + offsetof(Elf64_Shdr, sh_flags)) & SHF_EXECINSTR)
+            *vector_push(&target->arena, &list->ranges) = (struct jit_range){
+                start, target_pointer(target, section + offsetof(Elf64_Shdr, sh_size)), image,
+                image_size};
+    }
+}
+
+static bool read_next_entry(struct target *target, struct jit_list *list)
+{
+    vector_each (entry, &list->unread) {
+        if (!*entry || address_map_get(&list->seen, *entry))
+            continue;
+        if (list->seen.count == MAX_OBJECTS) {
+            target_warn(target, "only the first %d JIT objects are read", MAX_OBJECTS);
+            return false;
+        }
+        address_map_put(&target->arena, &list->seen, *entry, list);
+        add_ranges(target, list, *entry);
+        *entry = target_pointer(target, *entry + ENTRY_NEXT);
+        return true;
+    }
+    return false;
+}
+
+static struct module *open_range(struct target *target, struct jit_list *list,
+                                 const struct jit_range *range)
+{
+    vector_each (module, &list->opened)
+        if (range->start >= (*module)->start && range->start < (*module)->end &&
+            range->image_size == (*module)->jit->size)
+            return *module;
+    AUTO_FREE char *image = memory_zeroed(range->image_size);
+    struct module *module = target_read(target, range->image, image, range->image_size)
+                                ? jit_object_open(target, image, range->image_size)
+                                : NULL;
+    if (module)
+        *vector_push(&target->arena, &list->opened) = module;
+    return module;
+}
+
+struct module *jit_list_module_at(struct modules *modules, uint64_t address)
+{
+    struct target *target = modules->target;
+    struct jit_list *list = &modules->jit;
+    const struct mapping *mapping = target_mapping(target, address);
+    if (!mapping || !(mapping->protection & PROT_EXEC))
+        return NULL;
+    if (!list->searched) {
+        list->searched = true;
+        find_descriptors(modules);
+    }
+    size_t index = 0;
+    do {
+        for (; index < list->ranges.count; index++)
+            if (address - list->ranges.items[index].start < list->ranges.items[index].size)
+                return open_range(target, list, &list->ranges.items[index]);
+    } while (read_next_entry(target, list));
+    return NULL;
+}
+
+void jit_list_deinit(struct jit_list *list)
+{
+    vector_each (module, &list->opened)
+        module_close(*module);
+}

@@ -1,0 +1,19 @@
+/** The lists in which JITs register their code for debuggers. They are read only as far as needed.
+ */
+#pragma once
+
+#include "unwinder/native/module.h"
+
+struct modules;
+
+struct jit_list {
+    bool searched;
+    VECTOR(uint64_t) unread; // the next entry of each list
+    struct address_map seen;
+    VECTOR(struct jit_range) ranges;
+    VECTOR(struct module *) opened;
+};
+
+/** The JIT object whose code holds `address`, or NULL. */
+struct module *jit_list_module_at(struct modules *modules, uint64_t address);
+void jit_list_deinit(struct jit_list *list);

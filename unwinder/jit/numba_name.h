@@ -1,0 +1,24 @@
+/** Numba's mangled names. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "unwinder/support/memory.h"
+
+enum numba_wrapper {
+    NUMBA_BODY,
+    NUMBA_CPYTHON_WRAPPER, // unboxes the arguments of a call from Python
+    NUMBA_CFUNC_WRAPPER,   // gives the function a C calling convention
+    NUMBA_GUFUNC_WRAPPER,  // loops over arrays, for vectorize and prange
+};
+
+struct numba_name {
+    enum numba_wrapper wrapper;
+    const char *function; // "sim.scatter"
+    const char *symbol;   // for a debugger: the same, with "cpython::" or the like for a wrapper
+    bool in_main;         // its module is __main__
+};
+
+/** Fails for a name that is not Numba's. `main_module`, unless NULL, stands for `__main__`. */
+bool numba_name_parse(struct arena *arena, const char *mangled, const char *main_module,
+                      struct numba_name *ret);

@@ -1,0 +1,118 @@
+#include "unwinder/native/cfi.h"
+
+#include <dwarf.h>
+
+#include "unwinder/native/expression.h"
+
+static struct cfi_rule expression_rule(struct arena *arena, const Dwarf_Op *ops, size_t count)
+{
+    return (struct cfi_rule){.kind = CFI_EXPRESSION,
+                             .ops = arena_copy(arena, ops, count * sizeof(*ops)),
+                             .op_count = count};
+}
+
+static struct cfi_rule register_rule(struct arena *arena, Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op storage[3], *ops;
+    size_t count;
+    if (dwarf_frame_register(frame, number, storage, &ops, &count) != 0)
+        return (struct cfi_rule){.kind = CFI_UNDEFINED};
+    // What has no rule goes by the ABI. libdw's own default has rax in the place of rbx.
+    if (count == 0)
+        return (struct cfi_rule){.kind = REGISTERS_CALLEE_SAVED >> number & 1 ? CFI_SAME
+                                                                              : CFI_UNDEFINED};
+    // The caller's stack pointer is the CFA unless a rule says otherwise.
+    if (number == REGISTER_SP && ops[0].atom == DW_OP_call_frame_cfa && count == 2 &&
+        ops[1].atom == DW_OP_stack_value)
+        return (struct cfi_rule){.kind = CFI_UNDEFINED};
+    if (ops[0].atom == DW_OP_call_frame_cfa && count == 1)
+        return (struct cfi_rule){.kind = CFI_SAVED};
+    if (ops[0].atom == DW_OP_call_frame_cfa && count == 2 && ops[1].atom == DW_OP_plus_uconst)
+        return (struct cfi_rule){.kind = CFI_SAVED, .offset = (int64_t)ops[1].number};
+    return expression_rule(arena, ops, count);
+}
+
+static bool find_frame(struct module *module, uint64_t address, Dwarf_Frame **ret)
+{
+    if (module_cfi(module) && dwarf_cfi_addrframe(module->cfi, address, ret) == 0)
+        return true;
+    Dwarf_CFI *debug_frame = dwarf_getcfi(module_dwarf(module));
+    return debug_frame && dwarf_cfi_addrframe(debug_frame, address, ret) == 0;
+}
+
+bool cfi_row_in(struct module *module, uint64_t address, struct cfi_row *ret)
+{
+    struct arena *arena = &module->target->arena;
+    AUTO_FREE Dwarf_Frame *frame = NULL;
+    Dwarf_Op *ops;
+    size_t count;
+    *ret = (struct cfi_row){.cfa_register = -1};
+    if (!find_frame(module, address - module->bias, &frame) ||
+        dwarf_frame_info(frame, NULL, &ret->end, &ret->is_signal) != REGISTER_PC ||
+        dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0)
+        return false;
+    ret->end += module->bias;
+    if (count == 1 && ops[0].atom == DW_OP_bregx && ops[0].number < REGISTER_COUNT) {
+        ret->cfa_register = (int)ops[0].number;
+        ret->cfa.offset = (int64_t)ops[0].number2;
+    } else {
+        ret->cfa = expression_rule(arena, ops, count);
+    }
+    for (int number = 0; number < REGISTER_COUNT; number++)
+        ret->rules[number] = register_rule(arena, frame, number);
+    return true;
+}
+
+const struct cfi_row *cfi_row_at(struct modules *modules, uint64_t address)
+{
+    static struct cfi_row none;
+    struct arena *arena = &modules->target->arena;
+    struct cfi_row *known = address_map_get(&modules->rows, address);
+    if (!known) {
+        struct module *module = modules_at(modules, address);
+        struct cfi_row row;
+        known = module && cfi_row_in(module, address, &row) ? arena_copy(arena, &row, sizeof(row))
+                                                            : &none;
+        address_map_put(arena, &modules->rows, address, known);
+    }
+    return known == &none ? NULL : known;
+}
+
+static bool apply_rule(const struct expression_context *context, const struct cfi_rule *rule,
+                       int number, uint64_t *ret)
+{
+    bool is_value = false;
+    switch (rule->kind) {
+    case CFI_SAME:
+        *ret = context->registers->value[number];
+        return registers_have(context->registers, number);
+    case CFI_SAVED:
+        return target_read_integer(context->target, context->cfa + rule->offset, 8, ret);
+    case CFI_EXPRESSION:
+        return expression_evaluate(context, rule->ops, rule->op_count, ret, &is_value) &&
+               (is_value || target_read_integer(context->target, *ret, 8, ret));
+    default:
+        return false;
+    }
+}
+
+bool cfi_step(struct target *target, const struct cfi_row *row, const struct registers *frame,
+              uint64_t *cfa, struct registers *caller)
+{
+    struct expression_context context = {.target = target, .registers = frame};
+    bool is_value;
+    if (registers_have(frame, row->cfa_register))
+        context.cfa = frame->value[row->cfa_register] + row->cfa.offset;
+    else if (!expression_evaluate(&context, row->cfa.ops, row->cfa.op_count, &context.cfa,
+                                  &is_value))
+        return false;
+    *cfa = context.cfa;
+    *caller = (struct registers){0};
+    registers_set(caller, REGISTER_SP, context.cfa);
+    for (int number = 0; number < REGISTER_COUNT; number++) {
+        uint64_t value;
+        if (apply_rule(&context, &row->rules[number], number, &value))
+            registers_set(caller, number, value);
+    }
+    return true;
+}

@@ -1,0 +1,97 @@
+#include "unwinder/native/lines.h"
+
+#include <dwarf.h>
+
+enum { MAX_NESTING = 256 };
+
+static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *ret)
+{
+    if (!dwarf)
+        return false;
+    if (dwarf_addrdie(dwarf, address, ret))
+        return true;
+    // LLVM writes no .debug_aranges.
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, ret, NULL) == 0;)
+        if (dwarf_haspc(ret, address) > 0)
+            return true;
+    return false;
+}
+
+struct scopes {
+    Dwarf_Die functions[LINES_MAX_INLINE_DEPTH]; // outermost first
+    size_t count;
+};
+
+/** dwarf_getscopes() fails on link-time-optimised code, whose inlined origins are in other units.
+ */
+static bool find_scopes(Dwarf_Die *parent, Dwarf_Addr address, int depth, struct scopes *scopes)
+{
+    Dwarf_Die die;
+    if (depth == MAX_NESTING || scopes->count == LINES_MAX_INLINE_DEPTH ||
+        dwarf_child(parent, &die))
+        return false;
+    do {
+        int tag = dwarf_tag(&die);
+        bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+        if ((is_function || tag == DW_TAG_lexical_block) && dwarf_haspc(&die, address) > 0) {
+            if (is_function)
+                scopes->functions[scopes->count++] = die;
+            find_scopes(&die, address, depth + 1, scopes);
+            return true;
+        }
+        if (tag == DW_TAG_namespace && find_scopes(&die, address, depth + 1, scopes))
+            return true;
+    } while (dwarf_siblingof(&die, &die) == 0);
+    return false;
+}
+
+static const char *function_name(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    return name && name[0] == '_' && name[1] == 'Z' ? name : dwarf_diename(die);
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
+}
+
+static const char *full_path(struct module *module, Dwarf_Die *unit, const char *file)
+{
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    if (!file || file[0] == '/' || !folder || folder[0] != '/')
+        return file;
+    return arena_printf(&module->target->arena, "%s/%s", folder, file);
+}
+
+size_t lines_at(struct module *module, uint64_t address,
+                struct source_position ret[static LINES_MAX_INLINE_DEPTH])
+{
+    address -= module->bias;
+    Dwarf_Die unit;
+    if (!find_unit(module_dwarf(module), address, &unit))
+        return 0;
+    struct source_position position = {0};
+    Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
+    if (line && dwarf_lineno(line, &position.line) == 0)
+        position.file = full_path(module, &unit, dwarf_linesrc(line, NULL, NULL));
+    ret[0] = position;
+
+    struct scopes scopes = {0};
+    find_scopes(&unit, address, 0, &scopes);
+    Dwarf_Files *files = NULL;
+    dwarf_getsrcfiles(&unit, &files, NULL);
+    for (size_t i = 0; i < scopes.count; i++) {
+        Dwarf_Die *function = &scopes.functions[scopes.count - 1 - i];
+        position.function = function_name(function);
+        ret[i] = position;
+        position.file = full_path(
+            module, &unit, dwarf_filesrc(files, number_of(function, DW_AT_call_file), NULL, NULL));
+        position.line = (int)number_of(function, DW_AT_call_line);
+    }
+    return scopes.count ? scopes.count : 1;
+}

@@ -1,0 +1,185 @@
+#include "unwinder/native/module.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "unwinder/native/debug_file.h"
+#include "unwinder/support/text.h"
+#include "unwinder/target/files.h"
+
+enum { MAX_COPIED_SEGMENT = 256 << 20 };
+static const uint64_t max_image_size = 16UL << 30;
+
+/** A loaded file has each segment in its place. One that was only mmap()ed, as libffi does, not. */
+static bool is_in_place(const struct module *module, const struct elf_segment *segment)
+{
+    uint64_t address = module->bias + segment->address;
+    const struct mapping *mapping = target_mapping(module->target, address);
+    if (!segment->file_size)
+        return true;
+    return mapping &&
+           (!mapping->path || mapping->offset + address - mapping->start == segment->offset);
+}
+
+struct module *module_create(struct target *target, const struct mapping *first)
+{
+    uint8_t head[TARGET_PAGE_SIZE];
+    if (!target_read(target, first->start, head, sizeof(head)))
+        return NULL;
+    struct module module = {.target = target, .first_mapping = first, .start = first->start};
+    module.path = first->start == target->vdso ? "[vdso]" : first->path;
+    struct elf_segment segment;
+    for (size_t i = 0; elf_headers_segment(cursor_over(head, sizeof(head)), i, &segment); i++) {
+        if (segment.type == PT_LOAD) {
+            if (!module.end)
+                module.bias = first->start - (segment.address - segment.offset);
+            if (!is_in_place(&module, &segment))
+                return NULL;
+            module.end = MAX(module.end, module.bias + segment.address + segment.memory_size);
+        }
+        *vector_push(&target->arena, &module.segments) = segment;
+    }
+    return module.end > module.start ? arena_copy(&target->arena, &module, sizeof(module)) : NULL;
+}
+
+void module_close(struct module *module)
+{
+    if (module->cfi)
+        dwarf_cfi_end(module->cfi);
+    dwarf_end(module->dwarf);
+    elf_end(module->debug_elf);
+    elf_end(module->elf);
+    if (module->image)
+        munmap(module->image, module->image_size);
+}
+
+/** The first segment has the dynamic symbols; the others that matter are named by a header. */
+static bool is_worth_copying(const struct module *module, const struct elf_segment *load)
+{
+    vector_each (other, &module->segments)
+        if (other->type == PT_GNU_EH_FRAME && other->address - load->address < load->file_size)
+            return true;
+    return load->offset == 0;
+}
+
+static Elf *copy_from_memory(struct module *module)
+{
+    uint64_t size = 0;
+    vector_each (segment, &module->segments) {
+        if (segment->offset > max_image_size || segment->file_size > max_image_size)
+            return NULL;
+        size = MAX(size, segment->offset + segment->file_size);
+    }
+    char *image = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (size < sizeof(Elf64_Ehdr) || image == MAP_FAILED)
+        return NULL;
+    module->image = image;
+    module->image_size = size;
+    vector_each (segment, &module->segments) {
+        if (segment->type != PT_LOAD || !is_worth_copying(module, segment))
+            continue;
+        size_t wanted = MIN(segment->file_size, MAX_COPIED_SEGMENT);
+        // Tables with holes in them would read as valid and wrong.
+        if (!target_read(module->target, module->bias + segment->address, image + segment->offset,
+                         wanted))
+            return NULL;
+    }
+    // Section headers are not loaded.
+    memset(image + offsetof(Elf64_Ehdr, e_shoff), 0, sizeof(Elf64_Off));
+    memset(image + offsetof(Elf64_Ehdr, e_shnum), 0, 2 * sizeof(Elf64_Half));
+    return elf_memory(image, size);
+}
+
+bool module_has_file(struct module *module)
+{
+    return module->first_mapping && module->first_mapping->path &&
+           files_find(module->target, module->first_mapping).fd >= 0;
+}
+
+Elf *module_elf(struct module *module)
+{
+    if (module->tried_elf)
+        return module->elf;
+    module->tried_elf = true;
+    elf_version(EV_CURRENT);
+    struct mapped_file file = {.fd = -1};
+    if (module->first_mapping->path)
+        file = files_find(module->target, module->first_mapping);
+    if (file.fd >= 0) {
+        module->elf = elf_begin(file.fd, ELF_C_READ_MMAP, NULL);
+        module->found_path = file.found;
+        size_t sections = 0;
+        if (!module->elf || elf_getshdrnum(module->elf, &sections) != 0 || !sections)
+            target_warn(module->target, "%s has no readable sections: symbols may be missing",
+                        module->path);
+        return module->elf;
+    }
+    module->elf = copy_from_memory(module);
+    if (file.path && (file.differs || !module->elf))
+        files_warn_unusable(module->target, &file);
+    return module->elf;
+}
+
+Elf *module_debug_elf(struct module *module)
+{
+    if (!module->tried_debug_elf && !module->jit) {
+        module->tried_debug_elf = true;
+        Elf *elf = module_elf(module);
+        if (elf && !module_find_section(elf, ".debug_info"))
+            module->debug_elf = debug_file_open(module);
+    }
+    return module->debug_elf;
+}
+
+Dwarf *module_dwarf(struct module *module)
+{
+    if (!module->tried_dwarf) {
+        module->tried_dwarf = true;
+        Elf *elf = module_debug_elf(module) ? module->debug_elf : module_elf(module);
+        if (elf && module_find_section(elf, ".debug_info")) {
+            module->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+            if (!module->dwarf && module->path)
+                target_warn(module->target, "the debug information of %s cannot be read: %s",
+                            module->path, dwarf_errmsg(-1));
+        }
+    }
+    return module->dwarf;
+}
+
+Dwarf_CFI *module_cfi(struct module *module)
+{
+    if (!module->tried_cfi) {
+        module->tried_cfi = true;
+        module->cfi = module_elf(module) ? dwarf_getcfi_elf(module->elf) : NULL;
+    }
+    return module->cfi;
+}
+
+const char *module_name(const struct module *module)
+{
+    return module && module->path ? text_basename(module->path) : "";
+}
+
+Elf_Scn *module_find_section(Elf *elf, const char *name)
+{
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+            continue;
+        const char *found = elf_strptr(elf, names, header.sh_name);
+        if (found && strcmp(found, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+bool module_has_constant(Elf *elf, const char *text)
+{
+    Elf_Data *data = elf_getdata(module_find_section(elf, ".rodata"), NULL);
+    return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
+}

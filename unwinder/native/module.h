@@ -1,0 +1,46 @@
+/** One ELF image in a target: a mapped file, or an object that a JIT registered. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "unwinder/target/elf_headers.h"
+#include "unwinder/target/target.h"
+
+struct module {
+    struct target *target;
+    const char *path; // NULL for a JIT object, or where a core does not say
+    const struct mapping *first_mapping;
+    uint64_t start, end;
+    uint64_t bias; // added to the image's addresses
+    VECTOR(struct elf_segment) segments;
+    struct jit_object *jit;
+
+    // Each is opened when first asked for.
+    bool tried_elf, tried_debug_elf, tried_dwarf, tried_cfi;
+    Elf *elf, *debug_elf;
+    Dwarf *dwarf;
+    Dwarf_CFI *cfi;
+    const char *found_path; // of the file behind `elf`; NULL if that was copied from memory
+    void *image;            // that copy
+    size_t image_size;
+};
+
+/** The image that starts at `first`, or NULL if that is not the start of a loaded ELF file. */
+struct module *module_create(struct target *target, const struct mapping *first);
+void module_close(struct module *module);
+
+/** Whether the file is at hand, so that module_elf() need not copy it from the target. */
+bool module_has_file(struct module *module);
+/** Each of these may be NULL. */
+Elf *module_elf(struct module *module);
+Elf *module_debug_elf(struct module *module);
+Dwarf *module_dwarf(struct module *module);
+Dwarf_CFI *module_cfi(struct module *module);
+
+/** The file's name without its folder, or "". */
+const char *module_name(const struct module *module);
+/** The first section of that name, or NULL. */
+Elf_Scn *module_find_section(Elf *elf, const char *name);
+/** Whether the file has this text among its constants. `elf` may be NULL. */
+bool module_has_constant(Elf *elf, const char *text);

@@ -1,0 +1,159 @@
+#include "unwinder/native/recover.h"
+
+#include <sys/mman.h>
+
+#include "unwinder/native/cfi.h"
+
+enum {
+    MAX_INSTRUCTIONS = 2000,
+    MAX_BRANCHES = 64,
+    MAX_FRAME_SIZE = 64 * 1024,
+    CONFIRMING_FRAMES = 4,
+    LONGEST_CALL = 8,
+};
+
+bool recover_instruction_at(struct target *target, uint64_t address, struct instruction *ret)
+{
+    uint8_t code[ARCH_LONGEST_INSTRUCTION];
+    return arch_decode(code, target_read_some(target, address, code, sizeof(code)), address, ret);
+}
+
+static bool is_code(const struct target *target, uint64_t address)
+{
+    const struct mapping *mapping = target_mapping(target, address);
+    return mapping && (mapping->protection & PROT_EXEC);
+}
+
+static bool follows_call(struct target *target, uint64_t address, struct instruction *call)
+{
+    if (!is_code(target, address))
+        return false;
+    for (size_t size = 2; size <= LONGEST_CALL; size++)
+        if (recover_instruction_at(target, address - size, call) &&
+            call->kind == INSTRUCTION_CALL && call->size == size)
+            return true;
+    return false;
+}
+
+/** Return through the address stored at `slot`. */
+static bool return_through(struct target *target, uint64_t slot, struct registers *registers,
+                           struct instruction *call)
+{
+    registers_set(registers, REGISTER_PC, target_pointer(target, slot));
+    registers_set(registers, REGISTER_SP, slot + 8);
+    registers->known &= REGISTERS_OF_CALLER;
+    return follows_call(target, registers->value[REGISTER_PC], call);
+}
+
+struct search {
+    struct registers paths[MAX_BRANCHES]; // still to follow
+    size_t path_count;
+    struct arena arena;
+    struct address_map visited;
+};
+
+static bool follow_path(struct target *target, struct search *search, struct registers *state)
+{
+    uint64_t *pc = &state->value[REGISTER_PC], *sp = &state->value[REGISTER_SP];
+    struct instruction step;
+    while (search->visited.count < MAX_INSTRUCTIONS && !address_map_get(&search->visited, *pc) &&
+           recover_instruction_at(target, *pc, &step) && !step.loses_stack &&
+           step.kind != INSTRUCTION_TRAP) {
+        address_map_put(&search->arena, &search->visited, *pc, search);
+        if (step.kind == INSTRUCTION_RETURN)
+            return return_through(target, *sp, state, &step);
+        if (step.pops >= 0)
+            registers_set(state, step.pops, target_pointer(target, *sp));
+        *sp += step.stack_change;
+        *pc = step.kind == INSTRUCTION_JUMP ? step.destination : *pc + step.size;
+        if (step.kind == INSTRUCTION_BRANCH && search->path_count < MAX_BRANCHES) {
+            search->paths[search->path_count] = *state;
+            search->paths[search->path_count++].value[REGISTER_PC] = step.destination;
+        }
+    }
+    return false;
+}
+
+static bool by_decoding(struct target *target, const struct registers *frame,
+                        struct registers *caller)
+{
+    struct search search = {.paths = {*frame}, .path_count = 1};
+    bool found = false;
+    while (!found && search.path_count) {
+        *caller = search.paths[--search.path_count];
+        found = follow_path(target, &search, caller) &&
+                caller->value[REGISTER_SP] > frame->value[REGISTER_SP];
+    }
+    arena_deinit(&search.arena);
+    return found;
+}
+
+static bool by_frame_pointer(struct target *target, const struct registers *frame,
+                             struct registers *caller)
+{
+    uint64_t fp = frame->value[REGISTER_FP];
+    if (!registers_have(frame, REGISTER_FP) || fp - frame->value[REGISTER_SP] >= MAX_FRAME_SIZE)
+        return false;
+    *caller = *frame;
+    registers_set(caller, REGISTER_FP, target_pointer(target, fp));
+    struct instruction call;
+    return return_through(target, fp + 8, caller, &call);
+}
+
+static bool unwinds_soundly(struct modules *modules, struct registers frame)
+{
+    for (int i = 0; i < CONFIRMING_FRAMES; i++) {
+        const struct cfi_row *row = cfi_row_at(modules, frame.value[REGISTER_PC] - 1);
+        struct registers caller;
+        struct instruction call;
+        uint64_t cfa;
+        if (!row)
+            return i > 0;
+        if (row->rules[REGISTER_PC].kind == CFI_UNDEFINED)
+            return true;
+        if (!cfi_step(modules->target, row, &frame, &cfa, &caller) ||
+            !follows_call(modules->target, caller.value[REGISTER_PC], &call))
+            return false;
+        frame = caller;
+    }
+    return true;
+}
+
+static bool by_scanning(struct modules *modules, const struct registers *frame,
+                        struct registers *caller)
+{
+    for (uint64_t offset = 0; offset < MAX_FRAME_SIZE; offset += 8) {
+        *caller = *frame;
+        struct instruction call;
+        // A direct call to code that has CFI was not a call to this code: that one has returned.
+        if (return_through(modules->target, frame->value[REGISTER_SP] + offset, caller, &call) &&
+            !(call.destination && cfi_row_at(modules, call.destination)) &&
+            unwinds_soundly(modules, *caller))
+            return true;
+    }
+    return false;
+}
+
+enum recovery recover_caller(struct modules *modules, const struct registers *frame,
+                             struct registers *caller)
+{
+    struct target *target = modules->target;
+    if (!is_code(target, frame->value[REGISTER_PC])) {
+        // A call through a bad pointer: nothing has run since the return address was pushed.
+        *caller = *frame;
+        struct instruction call;
+        if (return_through(target, frame->value[REGISTER_SP], caller, &call))
+            return RECOVERY_DECODED;
+    } else if (by_decoding(target, frame, caller)) {
+        return RECOVERY_DECODED;
+    }
+    struct registers scanned;
+    bool by_pointer = by_frame_pointer(target, frame, caller);
+    // Code that leaves the frame pointer alone has its caller's, which would skip that caller.
+    if (by_scanning(modules, frame, &scanned) &&
+        (!by_pointer || scanned.value[REGISTER_SP] < caller->value[REGISTER_SP])) {
+        *caller = scanned;
+        return RECOVERY_INFERRED;
+    }
+    return by_pointer ? RECOVERY_INFERRED : RECOVERY_FAILED;
+}

@@ -1,0 +1,16 @@
+/** Finding the caller of code that has no call-frame information. */
+#pragma once
+
+#include "unwinder/arch/arch.h"
+#include "unwinder/native/modules.h"
+
+enum recovery {
+    RECOVERY_FAILED,
+    RECOVERY_DECODED,  // by following the code to its return
+    RECOVERY_INFERRED, // from the frame pointer or the stack's contents: frames may be missing
+};
+
+/** Whichever way it is found, a call instruction precedes the return address. */
+enum recovery recover_caller(struct modules *modules, const struct registers *frame,
+                             struct registers *caller);
+bool recover_instruction_at(struct target *target, uint64_t address, struct instruction *ret);

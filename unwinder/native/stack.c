@@ -1,0 +1,89 @@
+#include "unwinder/native/stack.h"
+
+#include <inttypes.h>
+
+#include "unwinder/native/cfi.h"
+#include "unwinder/native/recover.h"
+
+enum { MAX_SIGNAL_FRAMES = 10000, MAX_INFERRED_FRAMES = 1000, START_FUNCTION_SIZE = 48 };
+
+struct walk {
+    struct modules *modules;
+    int tid;
+    int signal_frames, inferred_frames;
+};
+
+static bool recover(struct walk *walk, struct native_frame *frame, struct registers *caller)
+{
+    frame->lacks_cfi = true;
+    enum recovery recovery = recover_caller(walk->modules, &frame->registers, caller);
+    if (recovery == RECOVERY_FAILED)
+        return false;
+    if (recovery == RECOVERY_INFERRED) {
+        if (++walk->inferred_frames > MAX_INFERRED_FRAMES)
+            return false;
+        target_warn(walk->modules->target,
+                    "thread %d: the code at 0x%" PRIx64 " has no unwind information; its caller "
+                    "is inferred from the stack, and may be wrong",
+                    walk->tid, frame->registers.value[REGISTER_PC]);
+    }
+    frame->cfa = caller->value[REGISTER_SP];
+    return true;
+}
+
+/** Stacks grow down, but a signal handler may run on another one. */
+static bool leads_outwards(struct walk *walk, const struct native_frame *frame,
+                           const struct registers *caller)
+{
+    if (!registers_have(caller, REGISTER_PC))
+        return false;
+    if (frame->is_signal)
+        return ++walk->signal_frames < MAX_SIGNAL_FRAMES;
+    // vfork() keeps its return address in a register, and so has a frame of no size.
+    bool is_interrupted = frame->instruction == frame->registers.value[REGISTER_PC];
+    return caller->value[REGISTER_SP] + is_interrupted > frame->registers.value[REGISTER_SP] &&
+           target_mapping(walk->modules->target, caller->value[REGISTER_PC]);
+}
+
+void stack_unwind(struct modules *modules, const struct target_thread *thread,
+                  struct native_stack *ret)
+{
+    struct target *target = modules->target;
+    struct walk walk = {.modules = modules, .tid = thread->tid};
+    struct registers registers = thread->registers;
+    if (!registers_have(&registers, REGISTER_PC))
+        return;
+    for (bool interrupted = true; ret->frames.count < STACK_MAX_FRAMES;) {
+        struct native_frame *frame = vector_push(&target->arena, &ret->frames);
+        frame->registers = registers;
+        frame->instruction = registers.value[REGISTER_PC] - !interrupted;
+        frame->module = modules_at(modules, frame->instruction);
+        const struct cfi_row *row = cfi_row_at(modules, frame->instruction);
+        // An old C library's _start has no CFI to say that it is the first frame.
+        if (!row && frame->instruction - target->entry < START_FUNCTION_SIZE) {
+            ret->complete = true;
+            return;
+        }
+        frame->is_signal = row && row->is_signal;
+        bool stepped = row ? cfi_step(target, row, &frame->registers, &frame->cfa, &registers)
+                           : recover(&walk, frame, &registers);
+        if (row && row->rules[REGISTER_PC].kind == CFI_UNDEFINED) {
+            ret->complete = true;
+            return;
+        }
+        if (!stepped || !leads_outwards(&walk, frame, &registers)) {
+            target_warn(target, "thread %d: the native stack cannot be followed past 0x%" PRIx64,
+                        thread->tid, frame->registers.value[REGISTER_PC]);
+            return;
+        }
+        interrupted = frame->is_signal;
+    }
+    target_warn(target, "thread %d: only the innermost %d native frames are read", thread->tid,
+                STACK_MAX_FRAMES);
+}
+
+bool stack_frame_holds(const struct native_frame *frame, uint64_t address)
+{
+    return !frame->is_signal && address >= frame->registers.value[REGISTER_SP] &&
+           address < frame->cfa;
+}

@@ -1,0 +1,186 @@
+#include "unwinder/native/symbols.h"
+
+#include <string.h>
+#ifdef HAVE_LIBIBERTY_DEMANGLE_H
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
+
+struct table {
+    Elf_Data *symbols;
+    size_t count;
+    const char *names;
+    size_t names_size;
+};
+
+static struct table table_of(Elf_Data *symbols, const Elf_Data *names)
+{
+    if (!symbols || !names || !names->d_buf)
+        return (struct table){0};
+    // Cut at the last NUL, so that every name ends inside the table.
+    const char *last = memrchr(names->d_buf, '\0', names->d_size);
+    return (struct table){symbols, symbols->d_size / sizeof(Elf64_Sym), names->d_buf,
+                          last ? last - (const char *)names->d_buf : 0};
+}
+
+static struct table section_table(Elf *elf, GElf_Word type)
+{
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && header.sh_type == type)
+            return table_of(elf_getdata(section, NULL),
+                            elf_getdata(elf_getscn(elf, header.sh_link), NULL));
+    }
+    return (struct table){0};
+}
+
+/** An entry of the loaded dynamic section, or 0. */
+static uint64_t dynamic_entry(struct module *module, uint64_t tag)
+{
+    const size_t max_size = 65536;
+    vector_each (segment, &module->segments) {
+        if (segment->type != PT_DYNAMIC)
+            continue;
+        for (size_t at = 0; at < segment->file_size && at < max_size; at += sizeof(Elf64_Dyn)) {
+            uint64_t entry = module->bias + segment->address + at;
+            if (target_pointer(module->target, entry) == tag)
+                return target_pointer(module->target, entry + 8);
+        }
+    }
+    return 0;
+}
+
+/** The table that a dynamic entry points at, as an offset in the first segment. */
+static uint64_t dynamic_offset(struct module *module, uint64_t tag)
+{
+    uint64_t address = dynamic_entry(module, tag);
+    // glibc relocates these entries in place; the vDSO's and musl's stay as they are.
+    return (address < module->start ? address + module->bias : address) - module->start;
+}
+
+/** The dynamic symbols of an image without sections. Linkers put their names right after them. */
+static struct table loaded_table(struct module *module)
+{
+    uint64_t symbols = dynamic_offset(module, DT_SYMTAB), names = dynamic_offset(module, DT_STRTAB);
+    if (symbols >= names || names > INT32_MAX)
+        return (struct table){0};
+    return table_of(elf_getdata_rawchunk(module->elf, (int64_t)symbols, names - symbols, ELF_T_SYM),
+                    elf_getdata_rawchunk(module->elf, (int64_t)names,
+                                         dynamic_entry(module, DT_STRSZ), ELF_T_BYTE));
+}
+
+static struct table exported_table(struct module *module)
+{
+    if (!module_elf(module))
+        return (struct table){0};
+    struct table table = section_table(module->elf, SHT_DYNSYM);
+    return table.count ? table : loaded_table(module);
+}
+
+static const Elf64_Sym *entries_of(const struct table *table)
+{
+    return table->count ? table->symbols->d_buf : NULL;
+}
+
+static bool is_defined(const struct table *table, const Elf64_Sym *entry)
+{
+    return entry->st_shndx != SHN_UNDEF && entry->st_name && entry->st_name < table->names_size;
+}
+
+static bool is_function(const struct table *table, const Elf64_Sym *entry)
+{
+    int type = ELF64_ST_TYPE(entry->st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC) && is_defined(table, entry);
+}
+
+static struct symbol symbol_of(const struct module *module, const struct table *table,
+                               const Elf64_Sym *entry)
+{
+    return (struct symbol){table->names + entry->st_name, module->bias + entry->st_value,
+                           entry->st_size};
+}
+
+static bool find_in(struct module *module, struct table table, const char *name, struct symbol *ret)
+{
+    const Elf64_Sym *entries = entries_of(&table);
+    for (size_t i = 0; entries && i < table.count; i++) {
+        if (is_defined(&table, &entries[i]) &&
+            strcmp(table.names + entries[i].st_name, name) == 0) {
+            *ret = symbol_of(module, &table, &entries[i]);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool symbols_find_exported(struct module *module, const char *name, struct symbol *ret)
+{
+    return find_in(module, exported_table(module), name, ret);
+}
+
+bool symbols_find(struct module *module, const char *name, struct symbol *ret)
+{
+    return symbols_find_exported(module, name, ret) ||
+           find_in(module, section_table(module->elf, SHT_SYMTAB), name, ret) ||
+           find_in(module, section_table(module->debug_elf, SHT_SYMTAB), name, ret);
+}
+
+/** Of aliases, prefer the public spelling: `malloc` to `__libc_malloc`. */
+static bool is_better_alias(const struct symbol *candidate, const struct symbol *best)
+{
+    if (candidate->size != best->size)
+        return candidate->size < best->size;
+    return strspn(candidate->name, "_") < strspn(best->name, "_");
+}
+
+static bool find_at(struct module *module, struct table table, uint64_t address, struct symbol *ret)
+{
+    const Elf64_Sym *entries = entries_of(&table);
+    bool found = false;
+    for (size_t i = 0; entries && i < table.count; i++) {
+        const Elf64_Sym *entry = &entries[i];
+        if (address - module->bias - entry->st_value >= entry->st_size ||
+            !is_function(&table, entry))
+            continue;
+        struct symbol candidate = symbol_of(module, &table, entry);
+        if (!found || is_better_alias(&candidate, ret))
+            *ret = candidate;
+        found = true;
+    }
+    return found;
+}
+
+bool symbols_at(struct module *module, uint64_t address, struct symbol *ret)
+{
+    return find_at(module, exported_table(module), address, ret) ||
+           find_at(module, section_table(module->elf, SHT_SYMTAB), address, ret) ||
+           find_at(module, section_table(module_debug_elf(module), SHT_SYMTAB), address, ret);
+}
+
+void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),
+                           void *context)
+{
+    struct table table = section_table(module_elf(module), SHT_SYMTAB);
+    const Elf64_Sym *entries = entries_of(&table);
+    for (size_t i = 0; entries && i < table.count; i++) {
+        if (entries[i].st_size && is_function(&table, &entries[i])) {
+            struct symbol symbol = symbol_of(module, &table, &entries[i]);
+            visit(&symbol, context);
+        }
+    }
+}
+
+const char *symbols_display_name(struct arena *arena, const char *name)
+{
+    static const char *const suffixes[] = {"@",         ".cold",  ".isra.",      ".constprop.",
+                                           ".lto_priv", ".part.", ".localalias", ".llvm."};
+    char *plain = arena_strdup(arena, name);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char *suffix = strstr(plain, suffixes[i]);
+        if (suffix && suffix != plain)
+            *suffix = '\0';
+    }
+    AUTO_FREE char *demangled = cplus_demangle(plain, DMGL_AUTO | DMGL_ANSI);
+    return demangled ? arena_strdup(arena, demangled) : plain;
+}

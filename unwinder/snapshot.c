@@ -1,0 +1,192 @@
+#include "unwinder/snapshot.h"
+
+#include "unwinder/activity.h"
+#include "unwinder/cpython/object.h"
+#include "unwinder/cpython/variables.h"
+#include "unwinder/describe.h"
+#include "unwinder/merge.h"
+#include "unwinder/native/debug_file.h"
+#include "unwinder/plumbing.h"
+
+enum { MAX_LOCALS_SIZE = 256 << 20 };
+
+static void report_progress(const struct snapshot *snapshot)
+{
+    if (snapshot->options.progress)
+        snapshot->options.progress();
+}
+
+static struct thread *thread_of(struct snapshot *snapshot, const struct thread_state *state)
+{
+    vector_each (thread, &snapshot->threads)
+        if (thread->os.thread_pointer && thread->os.thread_pointer == state->ident)
+            return thread;
+    vector_each (thread, &snapshot->threads)
+        if (state->native_id && thread->os.inner_tid == state->native_id)
+            return thread;
+    return NULL;
+}
+
+static void read_python_threads(struct snapshot *snapshot)
+{
+    struct cpython *py = &snapshot->python;
+    struct arena *arena = &snapshot->target->arena;
+    struct thread_states states = {0};
+    threads_read(py, &states);
+    vector_each (state, &states.list) {
+        struct thread stray = {.os.tid = state->native_id, .os.thread_pointer = state->ident};
+        struct thread *found = thread_of(snapshot, state), *thread = found ? found : &stray;
+        size_t before = thread->python.frames.count;
+        frames_read(py, state->address, &thread->python);
+        if (!thread->state || (!before && thread->python.frames.count))
+            thread->state = state;
+        if (state->holds_gil)
+            thread->gil = GIL_HOLDS;
+        if (!found && stray.python.frames.count)
+            *vector_push(arena, &snapshot->threads) = stray;
+        report_progress(snapshot);
+    }
+    snapshot->main_module = variables_name_of_globals(py, threads_main_globals(py));
+    struct address_map names = {0};
+    if (snapshot->options.thread_names)
+        threads_read_names(py, &states, &names);
+    vector_each (thread, &snapshot->threads) {
+        thread->name = thread->state ? address_map_get(&names, thread->state->ident) : NULL;
+        if (thread->python.damaged)
+            target_warn(snapshot->target,
+                        "thread %d: its Python frames cannot be read to the end: the outer ones "
+                        "are missing",
+                        thread->os.tid);
+    }
+}
+
+struct value_cache {
+    struct address_map texts[2]; // of locals, and of arguments
+    size_t size;
+};
+
+static const char *text_of(struct snapshot *snapshot, struct value_cache *cache,
+                           const struct variable *variable)
+{
+    struct arena *arena = &snapshot->target->arena;
+    struct address_map *texts = &cache->texts[variable->is_argument];
+    char *text = address_map_get(texts, variable->object);
+    if (!text) {
+        AUTO_BUFFER struct buffer made = {0};
+        repr_append(&snapshot->python, variable->object,
+                    variable->is_argument ? snapshot->options.arguments : snapshot->options.locals,
+                    &made);
+        text = arena_strdup(arena, buffer_text(&made));
+        address_map_put(arena, texts, variable->object, text);
+        cache->size += made.size;
+    }
+    return text;
+}
+
+static void read_locals(struct snapshot *snapshot, struct value_cache *cache, struct frame *frame)
+{
+    struct cpython *py = &snapshot->python;
+    if (cache->size > MAX_LOCALS_SIZE) {
+        target_warn(snapshot->target, "variables past the first %d MiB are left out",
+                    MAX_LOCALS_SIZE >> 20);
+        return;
+    }
+    struct variables variables = {0};
+    variables_read(py, frame->python, &variables);
+    vector_each (variable, &variables.list) {
+        struct local *local = vector_push(&snapshot->target->arena, &frame->locals);
+        local->name = variable->name;
+        local->is_argument = variable->is_argument;
+        local->text = text_of(snapshot, cache, variable);
+        cache->size += sizeof(*local) + sizeof(*variable);
+        const struct object_type *type = object_type_of(py, variable->object);
+        if (!type || type->is_subclass || local->text[0] == '<')
+            continue;
+        if (type->kind == OBJECT_FLOAT)
+            local->type = LOCAL_FLOAT;
+        else if (object_integer(py, variable->object, &local->integer))
+            local->type = type->kind == OBJECT_BOOL ? LOCAL_BOOL : LOCAL_INTEGER;
+    }
+}
+
+/** While the target is held, `frames` gets the Python frames alone. */
+static void add_python_frames(struct snapshot *snapshot, struct value_cache *cache,
+                              struct thread *thread)
+{
+    vector_each (python, &thread->python.frames) {
+        struct frame *frame = vector_push(&snapshot->target->arena, &thread->frames);
+        *frame = (struct frame){.kind = FRAME_PYTHON,
+                                .function = python->code->qualified_name,
+                                .module = variables_module_name(&snapshot->python, python),
+                                .file = python->code->file,
+                                .line = python->line,
+                                .python = python};
+        if (snapshot->options.locals)
+            read_locals(snapshot, cache, frame);
+    }
+}
+
+static void add_native_frames(struct snapshot *snapshot, struct thread *thread)
+{
+    struct arena *arena = &snapshot->target->arena;
+    const struct frame *python = thread->frames.items;
+    size_t python_count = thread->frames.count, next = 0;
+    thread->frames = (__typeof__(thread->frames)){0};
+    for (size_t i = 0; i < thread->native.frames.count; i++) {
+        *vector_push(arena, &thread->frames) =
+            describe_frame(snapshot, &thread->native.frames.items[i]);
+        for (; next < python_count && thread->hosts[next] == i; next++)
+            *vector_push(arena, &thread->frames) = python[next];
+    }
+    for (; next < python_count; next++)
+        *vector_push(arena, &thread->frames) = python[next];
+}
+
+static void read_target(struct snapshot *snapshot)
+{
+    struct target *target = snapshot->target;
+    cpython_find(&snapshot->modules, &snapshot->python);
+    vector_each (os, &target->threads) {
+        struct thread *thread = vector_push(&target->arena, &snapshot->threads);
+        thread->os = *os;
+        stack_unwind(&snapshot->modules, os, &thread->native);
+        report_progress(snapshot);
+    }
+    if (snapshot->python.state != CPYTHON_RUNNING)
+        return;
+    read_python_threads(snapshot);
+    struct value_cache cache = {0};
+    vector_each (thread, &snapshot->threads) {
+        merge_place_frames(snapshot, thread);
+        add_python_frames(snapshot, &cache, thread);
+        thread->is_collecting = thread->state && threads_may_be_collecting(
+                                                     &snapshot->python, thread->state->interpreter);
+        report_progress(snapshot);
+    }
+}
+
+struct snapshot *snapshot_take(struct target *target, const struct snapshot_options *options)
+{
+    struct snapshot *snapshot = arena_alloc(&target->arena, sizeof(*snapshot));
+    *snapshot = (struct snapshot){.target = target, .options = *options, .modules.target = target};
+    debug_file_allow_download(false);
+    read_target(snapshot);
+    target_release(target);
+    debug_file_allow_download(options->native_lines);
+    vector_each (thread, &snapshot->threads) {
+        add_native_frames(snapshot, thread);
+        plumbing_mark(snapshot, thread);
+        activity_find(snapshot, thread);
+        describe_lines(snapshot, thread);
+        report_progress(snapshot);
+    }
+    return snapshot;
+}
+
+void snapshot_destroy(struct snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    modules_deinit(&snapshot->modules);
+    target_destroy(snapshot->target);
+}

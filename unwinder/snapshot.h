@@ -1,0 +1,76 @@
+/** Threads of frames: what every output is made from. All of it lives in the target's arena. */
+#pragma once
+
+#include "unwinder/cpython/frames.h"
+#include "unwinder/cpython/repr.h"
+#include "unwinder/cpython/threads.h"
+#include "unwinder/jit/numba_name.h"
+#include "unwinder/native/stack.h"
+
+enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT };
+
+enum frame_role {
+    ROLE_SHOWN,
+    ROLE_PLUMBING, // of the interpreter or the dispatcher; the brief view drops it
+    ROLE_START,    // main() and what leads to it, or to a thread's function
+};
+
+struct local {
+    const char *name, *text;
+    bool is_argument;
+    enum { LOCAL_TEXT, LOCAL_INTEGER, LOCAL_FLOAT, LOCAL_BOOL } type;
+    int64_t integer;
+};
+
+struct frame {
+    enum frame_kind kind;
+    enum frame_role role;
+    const char *function; // NULL if unknown
+    const char *module;   // a Python module's name, or a library's path; NULL if unknown
+    const char *file;     // NULL if unknown
+    int line;             // 0 if unknown
+    bool inlined;         // into the next frame
+    enum numba_wrapper wrapper;
+    const struct native_frame *native; // NULL for a Python frame
+    const struct python_frame *python;
+    VECTOR(struct local) locals;
+};
+
+enum gil_state { GIL_UNKNOWN, GIL_HOLDS, GIL_WAITS };
+
+struct thread {
+    struct target_thread os;
+    const char *name; // in `threading`; NULL if it has none
+    enum gil_state gil;
+    bool is_collecting;
+    VECTOR(struct frame) frames; // innermost first
+
+    // What the frames were made from.
+    struct native_stack native;
+    struct python_stack python;
+    const struct thread_state *state; // the innermost; NULL if Python does not know the thread
+    size_t *hosts;                    // for each Python frame, the native one that it follows
+};
+
+struct snapshot_options {
+    const struct repr_limits *locals, *arguments; // NULL: do not read variables
+    bool thread_names;
+    bool native_lines;    // and inlined calls; JIT code always has them
+    bool native_plumbing; // look those up even for frames that the brief view drops
+    void (*progress)(void);
+};
+
+struct snapshot {
+    struct target *target;
+    struct snapshot_options options;
+    struct modules modules;
+    struct cpython python;
+    const char *main_module; // what `__main__` is called; NULL if unknown
+    VECTOR(struct thread) threads;
+    struct address_map descriptions; // of native code, by address
+};
+
+/** Read the target, release it, and then look up symbols. What is missing becomes a warning. */
+struct snapshot *snapshot_take(struct target *target, const struct snapshot_options *options);
+/** Destroy the snapshot and its target. */
+void snapshot_destroy(struct snapshot *snapshot);

@@ -1,0 +1,18 @@
+/** A hash table from 64-bit keys to pointers, in an arena. A zeroed map is empty. */
+#pragma once
+
+#include <stdint.h>
+
+#include "unwinder/support/memory.h"
+
+struct address_map {
+    struct address_entry *entries;
+    size_t count, capacity;
+};
+
+/** NULL if absent. */
+void *address_map_get(const struct address_map *map, uint64_t key);
+/** `value` must not be NULL. */
+void address_map_put(struct arena *arena, struct address_map *map, uint64_t key, void *value);
+/** A key for a run of bytes. */
+uint64_t address_map_hash(const void *data, size_t size);

@@ -1,0 +1,47 @@
+#include "unwinder/support/error.h"
+
+#include <stdio.h>
+
+#include "unwinder/support/text.h"
+
+struct error *error_create(const char *format, ...)
+{
+    struct error *error = memory_zeroed(sizeof(*error));
+    va_list arguments;
+    va_start(arguments, format);
+    error->message = memory_vprintf(format, arguments);
+    va_end(arguments);
+    return error;
+}
+
+struct error *error_advise(struct error *error, const char *format, ...)
+{
+    free(error->advice);
+    va_list arguments;
+    va_start(arguments, format);
+    error->advice = memory_vprintf(format, arguments);
+    va_end(arguments);
+    return error;
+}
+
+void error_report(struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_puts(&text, "pyframes: ");
+    text_append_escaped(&text, error->message);
+    if (error->advice) {
+        buffer_puts(&text, "\n  try: ");
+        text_append_escaped(&text, error->advice);
+    }
+    fprintf(stderr, "%s\n", buffer_text(&text));
+    error_destroy(error);
+}
+
+void error_destroy(struct error *error)
+{
+    if (!error)
+        return;
+    free(error->message);
+    free(error->advice);
+    free(error);
+}

@@ -1,0 +1,155 @@
+#include "unwinder/target/core_notes.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "unwinder/arch/arch.h"
+#include "unwinder/support/text.h"
+#include "unwinder/target/elf_headers.h"
+
+// Offsets in the kernel's 64-bit elf_prstatus, elf_prpsinfo and siginfo.
+enum {
+    STATUS_SIGNAL = 12,
+    STATUS_TID = 32,
+    STATUS_REGISTERS = 112,
+    INFO_PID = 24,
+    INFO_COMMAND = 56,
+    INFO_COMMAND_SIZE = 80,
+    SIGINFO_CODE = 8,
+    SIGINFO_ADDRESS = 16,
+};
+
+enum { MAX_STACK_WORDS = 100000, MAX_ARGUMENT_SIZE = 128 * 1024 };
+
+static void read_status(struct target *target, struct cursor note)
+{
+    if (note.left < STATUS_REGISTERS + ARCH_KERNEL_REGISTERS_SIZE ||
+        target->threads.count == TARGET_MAX_THREADS)
+        return;
+    struct target_thread *thread = vector_push(&target->arena, &target->threads);
+    thread->tid = thread->inner_tid = (int)cursor_peek(note, STATUS_TID, 4);
+    int number = (int)cursor_peek(note, STATUS_SIGNAL, 2);
+    // The first thread is the one that took the signal. A debugger's stop is not a fault.
+    if (target->threads.count == 1 && number != SIGSTOP && number != SIGINT && number != SIGTRAP) {
+        target->signal.number = number;
+        target->signal.tid = thread->tid;
+    }
+    cursor_take(&note, STATUS_REGISTERS);
+    arch_unpack_registers(note, &thread->registers, &thread->thread_pointer);
+}
+
+static void read_siginfo(struct target *target, struct cursor note)
+{
+    int number = (int)cursor_peek(note, 0, 4), code = (int)cursor_peek(note, SIGINFO_CODE, 4);
+    bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
+    // A signal that a process sent has no address, nor has a protection fault (SI_KERNEL).
+    target->signal.has_address =
+        is_fault && number == target->signal.number && code > 0 && code != SI_KERNEL;
+    target->signal.address = cursor_peek(note, SIGINFO_ADDRESS, 8);
+}
+
+static void read_process_info(struct target *target, struct cursor note, struct core_notes *notes)
+{
+    target->pid = (int)cursor_peek(note, INFO_PID, 4);
+    cursor_take(&note, INFO_COMMAND);
+    const char *command = cursor_take(&note, INFO_COMMAND_SIZE);
+    if (command)
+        notes->short_command = arena_copy(&target->arena, command, INFO_COMMAND_SIZE);
+}
+
+static void read_auxv(struct target *target, struct cursor note, struct core_notes *notes)
+{
+    notes->first_auxv[0] = cursor_peek(note, 0, 8);
+    notes->first_auxv[1] = cursor_peek(note, 8, 8);
+    while (note.left) {
+        uint64_t type = cursor_integer(&note, 8), value = cursor_integer(&note, 8);
+        target_note_auxv(target, type, value);
+        if (type == AT_RANDOM)
+            notes->random_bytes = value;
+    }
+}
+
+static void read_files(struct target *target, struct cursor note)
+{
+    const size_t row_size = 24;
+    uint64_t count = cursor_integer(&note, 8), page_size = cursor_integer(&note, 8);
+    if (count > note.left / row_size)
+        return;
+    struct cursor rows = cursor_over(cursor_take(&note, count * row_size), count * row_size);
+    while (rows.left && note.left) {
+        struct mapping mapping = {.start = cursor_integer(&rows, 8)};
+        mapping.end = cursor_integer(&rows, 8);
+        mapping.offset = cursor_integer(&rows, 8) * page_size;
+        const char *path = cursor_take(&note, strnlen((const char *)note.next, note.left) + 1);
+        if (path)
+            target_add_mapping(target, mapping, path);
+    }
+}
+
+void core_notes_read(struct target *target, struct cursor segment, struct core_notes *notes)
+{
+    for (struct elf_note note; elf_headers_next_note(&segment, &note);) {
+        if (strcmp(note.owner, "CORE") != 0)
+            continue;
+        if (note.type == NT_PRSTATUS) {
+            read_status(target, note.data);
+        } else if (note.type == NT_SIGINFO && !notes->has_siginfo) {
+            notes->has_siginfo = true;
+            read_siginfo(target, note.data);
+        } else if (note.type == NT_PRPSINFO) {
+            read_process_info(target, note.data, notes);
+        } else if (note.type == NT_AUXV) {
+            read_auxv(target, note.data, notes);
+        } else if (note.type == NT_FILE) {
+            read_files(target, note.data);
+        }
+    }
+}
+
+static uint64_t find_auxv_on_stack(struct target *target, const struct core_notes *notes)
+{
+    uint64_t top = notes->random_bytes & ~7UL;
+    for (uint64_t at = top; top && top - at < TARGET_PAGE_SIZE; at -= 8)
+        if (target_pointer(target, at) == notes->first_auxv[0] &&
+            target_pointer(target, at + 8) == notes->first_auxv[1])
+            return at;
+    return 0;
+}
+
+/** Below the auxiliary vector lie, upwards: argc, argv, NULL, the environment, NULL. */
+static void read_initial_stack(struct target *target, uint64_t auxv)
+{
+    uint64_t terminator = 0;
+    for (uint64_t at = auxv - 8, word; (auxv - at) / 8 < MAX_STACK_WORDS; at -= 8) {
+        if (!target_read_integer(target, at, 8, &word))
+            return;
+        if (!word) {
+            terminator = at;
+        } else if (terminator && word == (terminator - at) / 8 - 1) {
+            for (at += 8; at < terminator; at += 8) {
+                const char *argument =
+                    target_string(target, target_pointer(target, at), MAX_ARGUMENT_SIZE);
+                *vector_push(&target->arena, &target->command) = argument ? argument : "";
+            }
+            break;
+        }
+    }
+    for (uint64_t at = terminator + 8; terminator && at < auxv; at += 8) {
+        const char *setting = target_string(target, target_pointer(target, at), TARGET_PAGE_SIZE);
+        if (setting && text_starts_with(setting, "PWD=/"))
+            target->directory = setting + strlen("PWD=");
+    }
+}
+
+void core_notes_finish(struct target *target, const struct core_notes *notes)
+{
+    uint64_t auxv = find_auxv_on_stack(target, notes);
+    if (auxv)
+        read_initial_stack(target, auxv);
+    if (target->command.count || !notes->short_command)
+        return;
+    char *rest = arena_strdup(&target->arena, notes->short_command);
+    for (char *word; (word = strsep(&rest, " "));)
+        if (*word)
+            *vector_push(&target->arena, &target->command) = word;
+}

@@ -1,0 +1,96 @@
+#include "unwinder/target/debugger.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "unwinder/support/text.h"
+#include "unwinder/target/procfs.h"
+
+int debugger_number_after(const char *text, const char *label)
+{
+    const char *found = strstr(text, label);
+    return found ? (int)strtol(found + strlen(label), NULL, 10) : 0;
+}
+
+static char *skip_spaces(char *text)
+{
+    return text + strspn(text, " \t");
+}
+
+/** "START END SIZE OFFSET [PERMISSIONS] [PATH]"; before gdb 12 there are no permissions. */
+static void parse_mapping(struct target *target, char *line)
+{
+    if (!text_starts_with(skip_spaces(line), "0x"))
+        return;
+    struct mapping mapping = {.start = strtoull(line, &line, 16)};
+    mapping.end = strtoull(line, &line, 16);
+    strtoull(line, &line, 16);
+    mapping.offset = strtoull(line, &line, 16);
+    line = skip_spaces(line);
+    mapping.protection = PROT_READ | PROT_WRITE | PROT_EXEC;
+    if (strspn(line, "rwxps-") == 4) {
+        mapping.protection = target_parse_protection(line);
+        line = skip_spaces(line + 4);
+    }
+    for (size_t length = strlen(line); length && line[length - 1] == ' ';)
+        line[--length] = '\0';
+    target_add_mapping(target, mapping, line);
+}
+
+/** "TYPE NAME DESCRIPTION... VALUE" */
+static void parse_auxv(struct target *target, char *line)
+{
+    const char *value = strrchr(line, ' ');
+    if (value)
+        target_note_auxv(target, strtoull(line, NULL, 10), strtoull(value, NULL, 0));
+}
+
+static void parse_threads(struct target *target, int inferior, char *rest)
+{
+    int tid = 0;
+    for (char *line; (line = strsep(&rest, "\n")) && target->threads.count < TARGET_MAX_THREADS;) {
+        if (text_starts_with(line, "Thread ")) {
+            // Only its first words: the thread's own name follows.
+            line[strcspn(line, "\"")] = '\0';
+            tid = debugger_number_after(line, strstr(line, "LWP ") ? "LWP " : "process ");
+        } else if (strstr(line, "is running")) {
+            target_warn(target, "threads that are running have no Python frames until they stop");
+        } else if (text_starts_with(line, "registers ") &&
+                   strtol(line + strlen("registers "), &line, 10) == inferior) {
+            struct target_thread *thread = vector_push(&target->arena, &target->threads);
+            thread->tid = thread->inner_tid = tid;
+            for (int number = 0; number < REGISTER_COUNT && *line == ' '; number++)
+                registers_set(&thread->registers, number, strtoull(line, &line, 16));
+            thread->thread_pointer = strtoull(line, NULL, 16);
+        }
+    }
+}
+
+static void parse_lines(struct target *target, const char *text,
+                        void (*parse)(struct target *, char *))
+{
+    char *rest = arena_strdup(&target->arena, text ? text : "");
+    for (char *line; (line = strsep(&rest, "\n"));)
+        parse(target, line);
+}
+
+struct target *debugger_open(const struct debugger_description *description,
+                             debugger_read_page *read_page)
+{
+    struct target *target = target_create(NULL, NULL, &description->paths);
+    target->ops = arena_copy(&target->arena, &(struct target_ops){.read_page = read_page},
+                             sizeof(struct target_ops));
+    target->pid = description->pid;
+    target->is_local_process = description->is_local;
+    if (target->is_local_process)
+        procfs_describe(target, target->pid);
+    if (!target->mappings.count) {
+        parse_lines(target, description->auxv, parse_auxv);
+        parse_lines(target, description->mappings, parse_mapping);
+        target_sort_mappings(target);
+    }
+    if (description->threads)
+        parse_threads(target, description->inferior,
+                      arena_strdup(&target->arena, description->threads));
+    return target;
+}

@@ -1,0 +1,21 @@
+/** A live process as a debugger sees it, which may be on another machine. */
+#pragma once
+
+#include "unwinder/target/target.h"
+
+/** What the debugger printed. Any text may be NULL. */
+struct debugger_description {
+    int inferior, pid;
+    bool is_local;
+    const char *mappings; // `info proc mappings`
+    const char *auxv;     // `info auxv`
+    const char *threads;  // `thread apply all` of pyframes-describe-registers
+    struct target_paths paths;
+};
+
+typedef bool debugger_read_page(struct target *target, uint64_t address, uint8_t *page);
+
+struct target *debugger_open(const struct debugger_description *description,
+                             debugger_read_page *read_page);
+/** The number after `label` in `text`, or 0. */
+int debugger_number_after(const char *text, const char *label);

@@ -1,0 +1,223 @@
+#include "unwinder/target/decompress.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <lz4frame.h>
+#include <lzma.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+
+#include "unwinder/support/cursor.h"
+
+enum { BLOCK_SIZE = 1 << 20, HOLE_SIZE = 4096, MAX_GIB = 1024 };
+
+enum progress { PROGRESS_MORE, PROGRESS_STREAM_END, PROGRESS_BROKEN };
+
+union decoder {
+    z_stream gzip;
+    ZSTD_DStream *zstd;
+    LZ4F_dctx *lz4;
+    lzma_stream xz;
+};
+
+struct format {
+    const char *magic;
+    bool (*start)(union decoder *decoder);
+    /** Consume from `in`. `*size` is the room in `out`, and then what was put there. */
+    enum progress (*step)(union decoder *decoder, struct cursor *in, uint8_t *out, size_t *size);
+    void (*finish)(union decoder *decoder);
+};
+
+static bool gzip_start(union decoder *decoder)
+{
+    return inflateInit2(&decoder->gzip, 16 + MAX_WBITS) == Z_OK;
+}
+
+static enum progress gzip_step(union decoder *decoder, struct cursor *in, uint8_t *out,
+                               size_t *size)
+{
+    z_stream *stream = &decoder->gzip;
+    stream->next_in = in->next;
+    stream->avail_in = in->left;
+    stream->next_out = out;
+    stream->avail_out = *size;
+    int status = inflate(stream, Z_NO_FLUSH);
+    cursor_take(in, in->left - stream->avail_in);
+    *size -= stream->avail_out;
+    if (status == Z_STREAM_END)
+        return inflateReset(stream) == Z_OK ? PROGRESS_STREAM_END : PROGRESS_BROKEN;
+    return status == Z_OK || status == Z_BUF_ERROR ? PROGRESS_MORE : PROGRESS_BROKEN;
+}
+
+static void gzip_finish(union decoder *decoder)
+{
+    inflateEnd(&decoder->gzip);
+}
+
+static bool zstd_start(union decoder *decoder)
+{
+    decoder->zstd = ZSTD_createDStream();
+    return decoder->zstd && !ZSTD_isError(ZSTD_initDStream(decoder->zstd));
+}
+
+static enum progress zstd_step(union decoder *decoder, struct cursor *in, uint8_t *out,
+                               size_t *size)
+{
+    ZSTD_inBuffer input = {in->next, in->left, 0};
+    ZSTD_outBuffer output = {out, *size, 0};
+    size_t status = ZSTD_decompressStream(decoder->zstd, &output, &input);
+    cursor_take(in, input.pos);
+    *size = output.pos;
+    if (ZSTD_isError(status))
+        return PROGRESS_BROKEN;
+    return status ? PROGRESS_MORE : PROGRESS_STREAM_END;
+}
+
+static void zstd_finish(union decoder *decoder)
+{
+    ZSTD_freeDStream(decoder->zstd);
+}
+
+static bool lz4_start(union decoder *decoder)
+{
+    return !LZ4F_isError(LZ4F_createDecompressionContext(&decoder->lz4, LZ4F_VERSION));
+}
+
+static enum progress lz4_step(union decoder *decoder, struct cursor *in, uint8_t *out, size_t *size)
+{
+    size_t used = in->left;
+    size_t status = LZ4F_decompress(decoder->lz4, out, size, in->next, &used, NULL);
+    if (LZ4F_isError(status)) {
+        *size = 0;
+        return PROGRESS_BROKEN;
+    }
+    cursor_take(in, used);
+    return status ? PROGRESS_MORE : PROGRESS_STREAM_END;
+}
+
+static void lz4_finish(union decoder *decoder)
+{
+    LZ4F_freeDecompressionContext(decoder->lz4);
+}
+
+static bool xz_start(union decoder *decoder)
+{
+    return lzma_stream_decoder(&decoder->xz, 1 << 30, 0) == LZMA_OK;
+}
+
+static enum progress xz_step(union decoder *decoder, struct cursor *in, uint8_t *out, size_t *size)
+{
+    lzma_stream *stream = &decoder->xz;
+    stream->next_in = in->next;
+    stream->avail_in = in->left;
+    stream->next_out = out;
+    stream->avail_out = *size;
+    lzma_ret status = lzma_code(stream, LZMA_RUN);
+    cursor_take(in, in->left - stream->avail_in);
+    *size -= stream->avail_out;
+    if (status == LZMA_STREAM_END)
+        return xz_start(decoder) ? PROGRESS_STREAM_END : PROGRESS_BROKEN;
+    return status == LZMA_OK || status == LZMA_BUF_ERROR ? PROGRESS_MORE : PROGRESS_BROKEN;
+}
+
+static void xz_finish(union decoder *decoder)
+{
+    lzma_end(&decoder->xz);
+}
+
+static const struct format *format_of(int fd)
+{
+    static const struct format formats[] = {
+        {"\x1f\x8b", gzip_start, gzip_step, gzip_finish},
+        {"\x28\xb5\x2f\xfd", zstd_start, zstd_step, zstd_finish},
+        {"\x50\x2a\x4d\x18", zstd_start, zstd_step, zstd_finish}, // as pzstd begins
+        {"\x04\x22\x4d\x18", lz4_start, lz4_step, lz4_finish},
+        {"\xfd\x37\x7a\x58\x5a", xz_start, xz_step, xz_finish},
+    };
+    char head[8];
+    if (pread(fd, head, sizeof(head), 0) != sizeof(head))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (memcmp(head, formats[i].magic, strlen(formats[i].magic)) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+static bool write_sparse(int fd, const uint8_t *data, size_t size, off_t offset)
+{
+    static const uint8_t zeros[HOLE_SIZE];
+    for (size_t at = 0; at < size; at += HOLE_SIZE) {
+        size_t part = MIN(size - at, HOLE_SIZE);
+        errno = ENOSPC; // for a short write
+        if (memcmp(data + at, zeros, part) != 0 &&
+            pwrite(fd, data + at, part, offset + (off_t)at) != (ssize_t)part)
+            return false;
+    }
+    return true;
+}
+
+/** Returns 0 or an errno value. */
+static int expand(const struct format *format, union decoder *decoder, int from, int to,
+                  bool *damaged)
+{
+    AUTO_FREE uint8_t *input = memory_zeroed(BLOCK_SIZE);
+    AUTO_FREE uint8_t *output = memory_zeroed(BLOCK_SIZE);
+    struct cursor in = cursor_over(input, 0);
+    off_t written = 0;
+    enum progress progress = PROGRESS_MORE;
+    while (progress != PROGRESS_BROKEN) {
+        if (!in.left) {
+            ssize_t got = read(from, input, BLOCK_SIZE);
+            in = cursor_over(input, MAX(got, 0));
+        }
+        size_t offered = in.left, size = BLOCK_SIZE;
+        enum progress step = format->step(decoder, &in, output, &size);
+        if (!size && in.left == offered && step != PROGRESS_BROKEN)
+            break;
+        progress = step;
+        if (!write_sparse(to, output, size, written))
+            return errno;
+        bool is_foreign = !written && size >= SELFMAG && memcmp(output, ELFMAG, SELFMAG) != 0;
+        written += (off_t)size;
+        if (is_foreign)
+            break;
+        if (written >> 30 >= MAX_GIB)
+            return EFBIG;
+    }
+    *damaged = progress != PROGRESS_STREAM_END;
+    return ftruncate(to, written) == 0 ? 0 : errno;
+}
+
+struct error *decompress_core(const char *path, int *fd, bool *damaged)
+{
+    const struct format *format = format_of(*fd);
+    if (!format)
+        return NULL;
+    // /tmp is often in memory, which a core may not fit.
+    const char *folder = getenv("TMPDIR");
+    if (!folder || !*folder)
+        folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    AUTO_FREE char *name = memory_printf("%s/pyframes-XXXXXX", folder);
+    int plain = mkostemp(name, O_CLOEXEC), code = errno;
+    if (plain >= 0) {
+        unlink(name);
+        union decoder decoder;
+        memset(&decoder, 0, sizeof(decoder));
+        code = format->start(&decoder) ? expand(format, &decoder, *fd, plain, damaged) : ENOMEM;
+        format->finish(&decoder);
+    }
+    if (plain < 0 || code) {
+        memory_close_fd(&plain);
+        return error_advise(
+            error_create("cannot decompress %s into %s: %s", path, folder, strerror(code)),
+            "set TMPDIR to a folder with room for it; the limit is %d GiB", MAX_GIB);
+    }
+    close(*fd);
+    *fd = plain;
+    return NULL;
+}

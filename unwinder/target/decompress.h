@@ -1,0 +1,13 @@
+/** Cores compressed by gzip, zstd, lz4 or xz, known by their first bytes. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "unwinder/support/error.h"
+
+/**
+ * If `*fd` is compressed, close it and put a sparse, unlinked temporary file with its contents in
+ * its place. Contents that are not ELF are given up after their first block. `*damaged` is set if
+ * the stream broke off; what came before is kept.
+ */
+struct error *decompress_core(const char *path, int *fd, bool *damaged);

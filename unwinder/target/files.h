@@ -1,0 +1,26 @@
+/** The files behind a target's mappings. One that differs from what was mapped is never used. */
+#pragma once
+
+#include "unwinder/support/cursor.h"
+#include "unwinder/target/target.h"
+
+struct mapped_file {
+    uint64_t base;     // where its first page is mapped
+    const char *path;  // as the target knows it
+    const char *found; // where it is here
+    int fd;            // -1 if it is missing or differs
+    bool differs;
+};
+
+/** The file behind `mapping`, which must have a path. The target owns the descriptor. */
+struct mapped_file files_find(struct target *target, const struct mapping *mapping);
+/** Warn that a file which was needed is missing or differs. */
+void files_warn_unusable(struct target *target, const struct mapped_file *file);
+void files_close(struct target *target);
+/** A large job maps more libraries than the usual soft limit allows files. */
+void files_raise_limit(void);
+
+/** Open for reading, but only a regular file: opening a device or a FIFO can have effects. */
+int files_open_regular(const char *path);
+/** The build id in the first bytes of an ELF file; empty if they hold none. */
+struct cursor files_build_id(struct cursor head);

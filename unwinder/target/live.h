@@ -1,0 +1,10 @@
+/** A running process as a target. */
+#pragma once
+
+#include "unwinder/target/target.h"
+
+/**
+ * Hold every thread of `pid` until target_release(). No signal is sent, so a process is left as it
+ * was, running or stopped, even if we are killed. Only one process can be held at a time.
+ */
+struct error *live_open(int pid, const struct target_paths *paths, struct target **ret);

@@ -1,0 +1,139 @@
+#include "unwinder/target/procfs.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "unwinder/support/cursor.h"
+
+enum { MAX_FILE_SIZE = 256 << 20 };
+
+bool procfs_read(int pid, const char *name, struct buffer *ret)
+{
+    AUTO_FREE char *path = memory_printf("/proc/%d/%s", pid, name);
+    return buffer_read_file(ret, path, MAX_FILE_SIZE);
+}
+
+const char *procfs_status_field(const struct buffer *status, const char *key)
+{
+    AUTO_FREE char *label = memory_printf("\n%s:\t", key);
+    const char *found = strstr(buffer_text(status), label);
+    return found ? found + strlen(label) : "";
+}
+
+long procfs_status_number(int pid, const char *key)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    procfs_read(pid, "status", &status);
+    const char *value = procfs_status_field(&status, key);
+    return *value ? strtol(value, NULL, 10) : -1;
+}
+
+const char *procfs_name(struct arena *arena, int pid)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    if (!procfs_read(pid, "comm", &name) || !name.size)
+        return NULL;
+    return arena_copy(arena, name.data, name.size - 1);
+}
+
+const char *procfs_link(struct arena *arena, int pid, const char *name)
+{
+    AUTO_FREE char *path = memory_printf("/proc/%d/%s", pid, name);
+    char destination[PATH_MAX];
+    ssize_t length = readlink(path, destination, sizeof(destination));
+    return length > 0 ? arena_copy(arena, destination, length) : NULL;
+}
+
+static char *after_field(char *text)
+{
+    text += strspn(text, " ");
+    return text + strcspn(text, " ");
+}
+
+static void read_mappings(struct target *target, int tid)
+{
+    AUTO_BUFFER struct buffer maps = {0};
+    procfs_read(tid, "maps", &maps);
+    char *rest = maps.data;
+    for (char *line; (line = strsep(&rest, "\n")) && *line;) {
+        struct mapping mapping = {.start = strtoull(line, &line, 16)};
+        mapping.end = strtoull(line + 1, &line, 16);
+        mapping.protection = target_parse_protection(line + 1);
+        mapping.offset = strtoull(after_field(line), &line, 16);
+        char *path = after_field(after_field(line));
+        target_add_mapping(target, mapping, path + strspn(path, " "));
+    }
+    target_sort_mappings(target);
+}
+
+void procfs_describe(struct target *target, int tid)
+{
+    AUTO_BUFFER struct buffer command = {0};
+    procfs_read(tid, "cmdline", &command);
+    for (size_t at = 0; at < command.size; at += strlen(command.data + at) + 1)
+        *vector_push(&target->arena, &target->command) =
+            arena_strdup(&target->arena, command.data + at);
+
+    AUTO_BUFFER struct buffer auxv = {0};
+    procfs_read(tid, "auxv", &auxv);
+    for (struct cursor entries = cursor_over(auxv.data, auxv.size); entries.left;) {
+        uint64_t type = cursor_integer(&entries, 8);
+        target_note_auxv(target, type, cursor_integer(&entries, 8));
+    }
+    target->directory = procfs_link(&target->arena, tid, "cwd");
+    read_mappings(target, tid);
+}
+
+static struct error *explain_tracer(int pid, int tracer)
+{
+    struct arena arena = {0};
+    const char *name = procfs_name(&arena, tracer);
+    struct error *error = error_create("cannot read process %d: process %d (%s) is tracing it", pid,
+                                       tracer, name ? name : "unknown");
+    arena_deinit(&arena);
+    return error_advise(error, "use `bt` in that debugger, or detach it first");
+}
+
+static const char *refusal_cause(int pid, struct buffer *scratch)
+{
+    if (geteuid() != 0 && procfs_status_number(pid, "Uid") != (long)geteuid())
+        return "it belongs to another user";
+    if (buffer_read_file(scratch, "/proc/sys/kernel/yama/ptrace_scope", 1)) {
+        char scope = *buffer_text(scratch);
+        if (scope == '3')
+            return "kernel.yama.ptrace_scope is 3, which forbids all tracing until a reboot";
+        if (scope == '2')
+            return "kernel.yama.ptrace_scope is 2 and we lack CAP_SYS_PTRACE";
+        if (scope == '1')
+            return "kernel.yama.ptrace_scope is 1 and the process is not our child";
+    }
+    AUTO_FREE char *path = memory_printf("/proc/%d/mem", pid);
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_uid != geteuid())
+        return "ptrace is not permitted: it is not dumpable, or we lack CAP_SYS_PTRACE";
+    return "ptrace is not permitted here";
+}
+
+struct error *procfs_explain_refusal(int pid, int code)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    if (!procfs_read(pid, "status", &status))
+        return error_advise(error_create("cannot read process %d: no such process", pid),
+                            "check the pid with `ps`; for a core file of that name, write ./%d",
+                            pid);
+    if (code == ESRCH || *procfs_status_field(&status, "State") == 'Z')
+        return error_advise(error_create("cannot read process %d: it has exited", pid),
+                            "give its core file instead, if it left one");
+    long tracer = strtol(procfs_status_field(&status, "TracerPid"), NULL, 10);
+    if (tracer > 0)
+        return explain_tracer(pid, (int)tracer);
+    AUTO_BUFFER struct buffer scratch = {0};
+    struct error *error = error_create(
+        "cannot read process %d: %s", pid,
+        code == EPERM || code == EACCES ? refusal_cause(pid, &scratch) : strerror(code));
+    return error_advise(
+        error, "sudo pyframes dump %d; in a container, start it with --cap-add=SYS_PTRACE", pid);
+}

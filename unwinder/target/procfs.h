@@ -1,0 +1,19 @@
+/** Reading /proc. */
+#pragma once
+
+#include "unwinder/target/target.h"
+
+/** Append /proc/PID/NAME to `ret`. */
+bool procfs_read(int pid, const char *name, struct buffer *ret);
+/** The value after "KEY:" in the text of a status file, up to the end of the text; or "". */
+const char *procfs_status_field(const struct buffer *status, const char *key);
+/** The number after "KEY:" in /proc/PID/status, or -1. */
+long procfs_status_number(int pid, const char *key);
+/** The name of a process or thread, in `arena`; NULL if it is gone. */
+const char *procfs_name(struct arena *arena, int pid);
+/** The target of the link /proc/PID/NAME, in `arena`, or NULL. */
+const char *procfs_link(struct arena *arena, int pid, const char *name);
+/** Fill in the command, directory, auxiliary vector and mappings, as thread `tid` sees them. */
+void procfs_describe(struct target *target, int tid);
+/** Why ptrace on `pid` failed with `code`, and the way out. */
+struct error *procfs_explain_refusal(int pid, int code);

@@ -1,0 +1,182 @@
+#include "unwinder/target/target.h"
+
+#include <elf.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "unwinder/support/cursor.h"
+#include "unwinder/support/text.h"
+#include "unwinder/target/files.h"
+
+enum { MAX_WARNINGS = 200, MAX_CACHED_PAGES = 64 * 1024 };
+
+struct target *target_create(const struct target_ops *ops, void *state,
+                             const struct target_paths *paths)
+{
+    struct target *target = memory_zeroed(sizeof(*target));
+    target->ops = ops;
+    target->state = state;
+    if (paths && paths->exe)
+        target->paths.exe = arena_strdup(&target->arena, paths->exe);
+    if (paths && paths->sysroot)
+        target->paths.sysroot = arena_strdup(&target->arena, paths->sysroot);
+    return target;
+}
+
+void target_release(struct target *target)
+{
+    if (target->ops->release)
+        target->ops->release(target);
+}
+
+void target_destroy(struct target *target)
+{
+    if (!target)
+        return;
+    target_release(target);
+    if (target->ops->close)
+        target->ops->close(target);
+    files_close(target);
+    arena_deinit(&target->arena);
+    free(target);
+}
+
+void target_warn(struct target *target, const char *format, ...)
+{
+    if (target->warnings.count > MAX_WARNINGS)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = memory_vprintf(format, arguments);
+    va_end(arguments);
+    vector_each (warning, &target->warnings)
+        if (strcmp(*warning, text) == 0)
+            return;
+    bool is_last = target->warnings.count == MAX_WARNINGS;
+    *vector_push(&target->arena, &target->warnings) =
+        is_last ? "further warnings are left out" : arena_strdup(&target->arena, text);
+}
+
+/** The page at `address`, from the cache or else in `scratch`; NULL if it cannot be read. */
+static const uint8_t *page_at(struct target *target, uint64_t address, uint8_t *scratch)
+{
+    static uint8_t missing;
+    uint8_t *page = address_map_get(&target->pages, address);
+    if (!page) {
+        const struct target_ops *ops = target->ops;
+        bool found = ops->read_page(target, address, scratch) ||
+                     (ops->read_file_page && ops->read_file_page(target, address, scratch));
+        if (target->cached_pages == MAX_CACHED_PAGES)
+            return found ? scratch : NULL;
+        page = found ? arena_copy(&target->arena, scratch, TARGET_PAGE_SIZE) : &missing;
+        address_map_put(&target->arena, &target->pages, address, page);
+        target->cached_pages++;
+    }
+    return page == &missing ? NULL : page;
+}
+
+size_t target_read_some(struct target *target, uint64_t address, void *ret, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        uint8_t scratch[TARGET_PAGE_SIZE];
+        size_t offset = (address + done) % TARGET_PAGE_SIZE;
+        const uint8_t *page = page_at(target, address + done - offset, scratch);
+        if (!page)
+            break;
+        size_t part = MIN(size - done, TARGET_PAGE_SIZE - offset);
+        memcpy((char *)ret + done, page + offset, part);
+        done += part;
+    }
+    return done;
+}
+
+bool target_read(struct target *target, uint64_t address, void *ret, size_t size)
+{
+    return target_read_some(target, address, ret, size) == size;
+}
+
+bool target_read_integer(struct target *target, uint64_t address, size_t size, uint64_t *ret)
+{
+    uint8_t bytes[8];
+    bool found = size <= sizeof(bytes) && target_read(target, address, bytes, size);
+    *ret = found ? cursor_peek(cursor_over(bytes, size), 0, size) : 0;
+    return found;
+}
+
+uint64_t target_pointer(struct target *target, uint64_t address)
+{
+    uint64_t value;
+    target_read_integer(target, address, 8, &value);
+    return value;
+}
+
+const char *target_string(struct target *target, uint64_t address, size_t limit)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    while (text.size < limit) {
+        char block[64];
+        size_t size = target_read_some(target, address + text.size, block, sizeof(block));
+        size_t length = strnlen(block, size);
+        buffer_append(&text, block, length);
+        if (length < size)
+            return arena_strdup(&target->arena, buffer_text(&text));
+        if (size < sizeof(block))
+            break;
+    }
+    return NULL;
+}
+
+void target_add_mapping(struct target *target, struct mapping mapping, const char *path)
+{
+    static const char deleted[] = " (deleted)";
+    if (mapping.start >= mapping.end)
+        return;
+    if (path[0] == '/') {
+        mapping.deleted = text_ends_with(path, deleted);
+        size_t length = strlen(path) - (mapping.deleted ? strlen(deleted) : 0);
+        mapping.path = arena_copy(&target->arena, path, length);
+    }
+    *vector_push(&target->arena, &target->mappings) = mapping;
+}
+
+static int compare_mappings(const void *left, const void *right)
+{
+    const struct mapping *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+void target_sort_mappings(struct target *target)
+{
+    vector_sort(&target->mappings, compare_mappings);
+}
+
+int target_parse_protection(const char *letters)
+{
+    return (letters[0] == 'r' ? PROT_READ : 0) | (letters[1] == 'w' ? PROT_WRITE : 0) |
+           (letters[2] == 'x' ? PROT_EXEC : 0);
+}
+
+static int compare_to_mapping(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct mapping *mapping = item;
+    return (address >= mapping->end) - (address < mapping->start);
+}
+
+const struct mapping *target_mapping(const struct target *target, uint64_t address)
+{
+    if (!target->mappings.count)
+        return NULL;
+    return bsearch(&address, target->mappings.items, target->mappings.count, sizeof(struct mapping),
+                   compare_to_mapping);
+}
+
+void target_note_auxv(struct target *target, uint64_t type, uint64_t value)
+{
+    if (type == AT_ENTRY)
+        target->entry = value;
+    else if (type == AT_SYSINFO_EHDR)
+        target->vdso = value;
+}

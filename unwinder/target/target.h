@@ -1,0 +1,97 @@
+/** What is being debugged: memory, threads and mappings. Nothing here writes to it. */
+#pragma once
+
+#include "jit-reader/registers.h"
+#include "unwinder/support/address_map.h"
+#include "unwinder/support/buffer.h"
+#include "unwinder/support/error.h"
+
+enum { TARGET_PAGE_SIZE = 4096, TARGET_MAX_THREADS = 100000 };
+
+struct mapping {
+    uint64_t start, end, offset;
+    const char *path; // NULL for anonymous memory
+    bool deleted;
+    int protection; // PROT_*; all of them where the source does not say
+};
+
+struct target_thread {
+    int tid;       // 0 if unknown
+    int inner_tid; // in the target's own pid namespace
+    const char *name;
+    struct registers registers; // none known if the thread could not be stopped
+    uint64_t thread_pointer;
+};
+
+/** Where to look for the target's files. Either may be NULL. */
+struct target_paths {
+    const char *exe;
+    const char *sysroot;
+};
+
+struct target;
+
+struct target_ops {
+    /** Read a page that the target itself holds. */
+    bool (*read_page)(struct target *target, uint64_t address, uint8_t *page);
+    /** Optional: read a page that the target does not hold from the file behind it. */
+    bool (*read_file_page)(struct target *target, uint64_t address, uint8_t *page);
+    /** Optional: let the target run on. */
+    void (*release)(struct target *target);
+    void (*close)(struct target *target);
+};
+
+struct target {
+    const struct target_ops *ops;
+    void *state;        // the ops' own
+    struct arena arena; // owns all that is learnt about this target
+
+    int pid;
+    bool is_local_process; // /proc/PID describes it
+    VECTOR(const char *) command;
+    const char *directory; // the working directory, or NULL
+    uint64_t entry, vdso;  // from the auxiliary vector
+    VECTOR(struct target_thread) threads;
+    VECTOR(struct mapping) mappings; // in address order
+    struct target_paths paths;
+
+    /** The signal that ended it. `number` is 0 if there was none. */
+    struct {
+        int number, tid;
+        bool has_address;
+        uint64_t address;
+    } signal;
+
+    VECTOR(const char *) warnings;
+    struct address_map pages;
+    size_t cached_pages;
+    VECTOR(struct mapped_file) files;
+};
+
+struct target *target_create(const struct target_ops *ops, void *state,
+                             const struct target_paths *paths);
+/** Let a live target run on. Memory that is read later may be changing. */
+void target_release(struct target *target);
+void target_destroy(struct target *target);
+
+/** Record what could not be read. Repeats are dropped. */
+void target_warn(struct target *target, const char *format, ...) PRINTF_LIKE(2);
+
+bool target_read(struct target *target, uint64_t address, void *ret, size_t size);
+/** Read as much as there is, and return its size. */
+size_t target_read_some(struct target *target, uint64_t address, void *ret, size_t size);
+bool target_read_integer(struct target *target, uint64_t address, size_t size, uint64_t *ret);
+/** The 8 bytes at `address`, or 0 if they cannot be read. */
+uint64_t target_pointer(struct target *target, uint64_t address);
+/** A C string of under `limit` bytes, in the arena, or NULL. */
+const char *target_string(struct target *target, uint64_t address, size_t limit);
+
+/** Add a mapping. `path` is spelt as the kernel does: empty, or with " (deleted)" after it. */
+void target_add_mapping(struct target *target, struct mapping mapping, const char *path);
+void target_sort_mappings(struct target *target);
+/** Parse "rwxp". */
+int target_parse_protection(const char *letters);
+/** NULL if `address` is not mapped. */
+const struct mapping *target_mapping(const struct target *target, uint64_t address);
+/** Take what is needed from one entry of the auxiliary vector. */
+void target_note_auxv(struct target *target, uint64_t type, uint64_t value);
