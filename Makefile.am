@@ -52,7 +52,7 @@ cli_pyframes_SOURCES = \
 	cli/worker/channel.c cli/worker/channel.h cli/worker/hooks.c cli/worker/hooks.h \
 	cli/worker/main_module.c cli/worker/main_module.h cli/worker/objects.c \
 	cli/worker/query.c cli/worker/request.c cli/worker/request.h cli/worker/session.h \
-	cli/worker/show.c cli/worker/show.h cli/worker/start.c cli/worker/worker.c
+	cli/worker/show.c cli/worker/start.c cli/worker/worker.c
 # It holds the installed path, which follows the prefix.
 cli/pyframes-script_path.$(OBJEXT): Makefile
 
@@ -112,4 +112,26 @@ uninstall-local:
 		"$(DESTDIR)$(gdbscriptdir)/pyframes"
 	rm -rf "$(DESTDIR)$(loaderdir)"
 
-EXTRA_DIST = README.md gdbinit/pyframes.in jit-reader/exports.map
+if HAVE_CMOCKA
+check_PROGRAMS = testsuite/unit/unit-tests
+testsuite_unit_unit_tests_SOURCES = testsuite/unit/unit_tests.c cli/gdb_arguments.c
+testsuite_unit_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
+testsuite_unit_unit_tests_LDADD = libpyframes.a $(LIBRARIES_LIBS) $(CMOCKA_LIBS)
+endif
+
+# The distribution's Python, which has its pytest.
+PYTEST_INTERPRETER = /usr/bin/python3
+check-local: $(check_PROGRAMS)
+	@test -n "$(check_PROGRAMS)" || { echo "cmocka is missing: run scripts/test" >&2; exit 1; }
+	testsuite/unit/unit-tests
+	PYFRAMES_BUILD="$(abs_builddir)" PYTHONDONTWRITEBYTECODE=1 $(PYTEST_INTERPRETER) -m pytest \
+		"$(srcdir)/testsuite/$(CHECKED_FILE)" $(PYTEST_FLAGS)
+
+AM_DISTCHECK_CONFIGURE_FLAGS = --enable-quick-check
+EXTRA_DIST = README.md docs gdbinit/pyframes.in jit-reader/exports.map pyproject.toml scripts \
+	testsuite
+
+dist-hook:
+	cd "$(distdir)" && chmod -R u+w testsuite && \
+	find testsuite \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \
+		-o -name unit-tests \) -prune -exec rm -rf {} +

@@ -14,7 +14,7 @@ static const char other_options_with_values[] = "e exe exec se x ex ix iex eix e
 static void take_core_or_pid(const char *word, int index, struct gdb_arguments *ret)
 {
     if (isdigit((unsigned char)*word) && access(word, F_OK) != 0) {
-        ret->attaches = true;
+        ret->pid = (int)strtol(word, NULL, 10);
     } else if (!ret->core) {
         ret->core = word;
         ret->core_index = index;
@@ -44,7 +44,8 @@ void gdb_arguments_parse(int argc, char *const *argv, struct gdb_arguments *ret)
         if (!equals && ++i == argc)
             return;
         const char *value = equals ? equals + 1 : argv[i];
-        ret->attaches |= is_pid;
+        if (is_pid)
+            ret->pid = (int)strtol(value, NULL, 10);
         if (is_interpreter)
             ret->is_scripted = !text_matches_any(value, "console tui");
         if (is_core) {

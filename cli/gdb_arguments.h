@@ -6,7 +6,7 @@
 struct gdb_arguments {
     const char *core; // points into the arguments; NULL if there is none
     int core_index;   // of the argument that `core` is, or is the end of
-    bool attaches;
+    int pid;          // to attach to; 0 if there is none
     bool is_scripted; // by MI or DAP, and so without the CLI's hooks
 };
 

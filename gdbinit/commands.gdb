@@ -2,20 +2,11 @@
 #
 # Descriptors 800 to 804 are those of `enum wire_slot` in jit-reader/wire.h.
 # Expressions here are parsed in the language of the selected frame, so they are kept plain.
-# `thread apply N -q -s` is the guard: it swallows errors, and restores the selected frame.
+# `thread apply N -q -s` is the guard: it swallows errors, drops the cached frames, and restores the
+# selected one. `interpreter-exec` must not be used: in a script it crashes gdb 12 and older.
 
-define pyframes-flush
-  if $_gdb_major < 11
-    # By `eval`, as newer debuggers warn when they so much as read the name.
-    eval "flushregs"
-  else
-    maint flush register-cache
-  end
-end
-
-# Makes the debugger unwind a frame, and so call the module.
+# Under the guard, which drops the cached frames, this makes the debugger call the module.
 define pyframes-unwind
-  pyframes-flush
   if $fp
   end
   set var $pyframes_has_frame = 1
@@ -44,32 +35,30 @@ define pyframes-describe-registers
 end
 
 define pyframes-describe-start
-  echo @files\n
+  echo \n@files\n
   info target
-  echo @user\n
+  echo \n@user\n
   show user
 end
 
 define pyframes-describe-attach
-  echo @mappings\n
+  echo \n@mappings\n
   eval "thread apply %d -q -s info proc mappings", $_thread
 end
 
 define pyframes-describe-show
   pyframes-describe-start
   pyframes-describe-attach
-  echo @auxv\n
+  echo \n@auxv\n
   eval "thread apply %d -q -s info auxv", $_thread
-  echo @inferiors\n
-  info inferiors
-  echo @sysroot\n
+  echo \n@sysroot\n
   show sysroot
-  echo @threads\n
+  echo \n@threads\n
   thread apply all -ascending -c pyframes-describe-registers
 end
 
 define pyframes-describe-breakpoints
-  echo @breakpoints\n
+  echo \n@breakpoints\n
   info breakpoints
 end
 
@@ -84,7 +73,7 @@ end
 
 define pyframes-describe-levels
   pyframes-describe-selection
-  echo @levels\n
+  echo \n@levels\n
   frame apply all -q -s printf "%lx %lx\n", $pc, $sp
 end
 
@@ -92,8 +81,8 @@ define pyframes-describe-nothing
 end
 
 define pyframes-describe
-  echo @verb\n$arg0\n@argument\n$arg2\n
-  printf "@state\n%d %d %d", $_inferior, $_thread, $pyframes_eager
+  echo \n@verb\n$arg0\n@argument\n$arg2\n
+  printf "@state\n%d %d %d %d", $_inferior, $_thread, $_gdb_major, $pyframes_eager
   printf " %lx %lx\n", $pyframes_file, $pyframes_overlay
   pyframes-describe-$arg1
 end
@@ -155,13 +144,6 @@ end
 # MI's stack commands run no hook, so there the frames are built at each stop.
 define pyframes-show-if-eager
   if $pyframes_eager
-    interpreter-exec console "pyframes-show"
-  end
-end
-
-define pyframes-show-unless-eager
-  if $pyframes_eager
-  else
     pyframes-show
   end
 end
@@ -174,15 +156,26 @@ define pyframes-hide
   if $pyframes_spliced
     set var $pyframes_has_frame = 0
     if $_thread
-      pyframes-guarded pyframes-unwind
+      pyframes-guarded pyframes-reread-registers
     end
     if $pyframes_has_frame
       pyframes-leave-python-frame
     end
     set var $pyframes_spliced = 0
     dump binary value /proc/self/fd/800 0
-    pyframes-guarded pyframes-flush
+    pyframes-guarded echo
   end
+end
+
+# The module may have mended the pc: see steps_mend_return().
+define pyframes-reread-registers
+  if $_gdb_major < 11
+    # By `eval`, as newer debuggers warn when they so much as read the name.
+    eval "flushregs"
+  else
+    maint flush register-cache
+  end
+  pyframes-unwind
 end
 
 define pyframes-leave-python-frame
@@ -196,7 +189,7 @@ define pyframes-before-resuming
   if $pyframes_new_breakpoints
     set var $pyframes_new_breakpoints = 0
     if $pyframes_on
-      interpreter-exec console "pyframes-guarded pyframes-send-breakpoints"
+      pyframes-guarded pyframes-send-breakpoints
     end
   end
 end
@@ -236,10 +229,9 @@ define pyframes-after-new-target
 end
 
 define pyframes-after-startup
-  if $pyframes_awaits_core
-    set var $pyframes_awaits_core = 0
-    pyframes-claim-commands
-    pyframes-core-loaded
+  if $pyframes_starting
+    set var $pyframes_starting = 0
+    pyframes-after-new-target
   end
 end
 
@@ -253,7 +245,7 @@ define pyframes-stopped
   if $pyframes_attaching
     set var $pyframes_attaching = 0
     if $pyframes_on
-      interpreter-exec console "pyframes-guarded pyframes-wake-attach"
+      pyframes-guarded pyframes-wake-attach
     end
   end
 end
@@ -348,5 +340,5 @@ set var $pyframes_eager = 0
 set var $pyframes_file = 0
 set var $pyframes_overlay = 0
 pyframes-claim-commands
-interpreter-exec console "pyframes-ask start start -"
+pyframes-ask start start -
 pyframes-show-if-eager

@@ -1,3 +1,3 @@
-# The debugger runs this once it has loaded the dynamic loader's symbols. No hook runs for a core
-# that is named on the command line, so this stands in for one.
+# The debugger runs this for the dynamic loader, once it has the core or the process that its command
+# line names and has auto-loaded CPython's own commands. No hook runs at that time.
 pyframes-after-startup

@@ -30,7 +30,8 @@ bool slots_fill(int slot, const void *data, size_t size)
     if (fd < 0)
         return false;
     // `run` rereads a symbol file whose name now has another time, and these names are reused.
-    const struct timespec times[2] = {{.tv_sec = 1}, {.tv_sec = 1}};
+    // With a time of 0, no source file is said to be newer.
+    const struct timespec times[2] = {{0}, {0}};
     bool filled = write_all(fd, data, size) && futimens(fd, times) == 0 && dup2(fd, slot) == slot;
     if (fd != slot)
         close(fd);

@@ -38,12 +38,17 @@ static bool may_claim(const struct planner *planner, const struct native_frame *
     return !frame->is_signal && !(is_innermost && planner->options->spare_innermost);
 }
 
-/** gdb 10, for one, cannot read a recent C library, and so loses its way there. */
+/** Whether the debugger would lose its way at this frame. */
 static bool needs_help(const struct planner *planner, const struct native_frame *frame)
 {
     const struct splice_options *options = planner->options;
-    return frame->lacks_cfi || (options->has_file_at && frame->module && !frame->module->jit &&
-                                !options->has_file_at(frame->instruction, options->context));
+    enum splice_sight sight = options->sight_of && frame->module && !frame->module->jit
+                                  ? options->sight_of(frame, options->context)
+                                  : SIGHT_CLEAR;
+    if (frame->is_signal)
+        return sight == SIGHT_MISREAD;
+    // Its real caller is safe to give even to an innermost frame.
+    return frame->lacks_cfi || sight != SIGHT_CLEAR;
 }
 
 static void add_python_stops(struct planner *planner, size_t count)
@@ -118,8 +123,7 @@ static void plan_thread(struct planner *planner, struct splice *splice)
         struct splice_step *step = vector_push(planner->arena, &splice->steps);
         struct registers own = inherited;
         if (real) {
-            step->is_natural = next->native && next->native == caller &&
-                               !(needs_help(planner, real) && may_claim(planner, real));
+            step->is_natural = next->native && next->native == caller && !needs_help(planner, real);
             describe_real_frame(planner, real, step);
             own = caller ? caller->registers : real->registers;
             registers_set(&own, REGISTER_SP, step->wire.cfa);

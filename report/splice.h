@@ -13,13 +13,19 @@ struct splice_step {
     bool is_natural;      // the debugger finds the same caller by itself
 };
 
+/** How well the debugger has read the file that a frame's code is in. */
+enum splice_sight {
+    SIGHT_CLEAR,
+    SIGHT_NONE,    // not at all; it still knows a signal frame by its code
+    SIGHT_MISREAD, // it takes a signal frame's rules for 32-bit ones, as gdb 10 does in a new libc
+};
+
 struct splice_options {
     uint64_t base;        // of the first Python frame's function; the rest follow in order
     bool brief;           // skip the plumbing
     bool spare_innermost; // leave each innermost frame its real caller
     bool live;
-    /** Whether the debugger has read the file with this code. NULL means that it reads them all. */
-    bool (*has_file_at)(uint64_t address, void *context);
+    enum splice_sight (*sight_of)(const struct native_frame *frame, void *context); // may be NULL
     void *context;
 };
 

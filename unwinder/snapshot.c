@@ -54,8 +54,8 @@ static void read_python_threads(struct snapshot *snapshot)
         thread->name = thread->state ? address_map_get(&names, thread->state->ident) : NULL;
         if (thread->python.damaged)
             target_warn(snapshot->target,
-                        "thread %d: its Python frames cannot be read to the end: the outer ones "
-                        "are missing",
+                        "thread %d: its Python frames cannot be read to the end: outer ones "
+                        "may be missing",
                         thread->os.tid);
     }
 }

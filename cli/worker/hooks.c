@@ -11,8 +11,7 @@ static const struct {
     {"pyframes-show",
      "hook-backtrace,info hook-stack,hook-frame,info hook-frame,hook-up,hook-down,"
      "hook-select-frame,select-frame hook-level,frame hook-level,frame hook-function,"
-     "frame hook-apply,frame apply hook-all,frame apply hook-level"},
-    {"pyframes-show-unless-eager", "hook-interpreter-exec"},
+     "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec"},
     // With Python frames in place, these would run to a virtual address, or write one.
     {"pyframes-before-resuming",
      "hook-finish,hook-next,hook-step,hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,"
@@ -43,8 +42,10 @@ static const char *body_of(struct request *request, const char *listing, const c
     if (!start)
         return "";
     start += strlen(heading);
-    const char *end = strstr(start - 1, "\nUser command \"");
-    return arena_copy(&request->arena, start, end ? (size_t)(end + 1 - start) : strlen(start));
+    const char *end = strstr(start, "User command \"");
+    return request_plain(
+        request, arena_copy(&request->arena, start, end ? (size_t)(end - start) : strlen(start)),
+        '\n');
 }
 
 void hooks_install(struct request *request)

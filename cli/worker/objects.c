@@ -139,7 +139,8 @@ void objects_handle_breakpoints(struct session *session, struct request *request
 {
     static const char pending[] = "<PENDING>";
     bool was_taken = false;
-    for (const char *at = request_section(request, "breakpoints"); (at = strstr(at, pending));) {
+    for (const char *at = request_plain(request, request_section(request, "breakpoints"), ' ');
+         (at = strstr(at, pending));) {
         at += strlen(pending);
         at += strspn(at, " '");
         if (strncmp(at, "-function ", strlen("-function ")) == 0)

@@ -18,15 +18,55 @@ char *request_section(struct request *request, const char *name)
     return arena_copy(&request->arena, start + 1, size ? size - 1 : 0);
 }
 
+/** Append a C string's contents, and return what follows it. */
+static const char *unquote(const char *text, struct buffer *out)
+{
+    static const char letters[] = "ntre", meanings[] = "\n\t\r\033";
+    for (text++; *text && *text != '"'; text++) {
+        if (*text != '\\' || !text[1]) {
+            buffer_putc(out, *text);
+        } else if (strspn(++text, "01234567") >= 3) {
+            buffer_putc(out, (text[0] - '0') << 6 | (text[1] - '0') << 3 | (text[2] - '0'));
+            text += 2;
+        } else {
+            const char *letter = strchr(letters, *text);
+            buffer_putc(out, letter ? meanings[letter - letters] : *text);
+        }
+    }
+    return text + (*text != '\0');
+}
+
+/** Under MI, gdb 18 pipes its console records, ~"...", and wraps them again at each capture. */
+static const char *unwrap_records(struct arena *arena, const char *text)
+{
+    const int max_nesting = 4;
+    if (!text_starts_with(text, "~\""))
+        return text;
+    for (int round = 0; round < max_nesting && strstr(text, "~\""); round++) {
+        AUTO_BUFFER struct buffer plain = {0};
+        while (*text) {
+            if ((*text == '~' || *text == '&') && text[1] == '"') {
+                text = unquote(text + 1, &plain);
+                text += *text == '\n';
+            } else {
+                buffer_putc(&plain, *text++);
+            }
+        }
+        text = arena_strdup(arena, buffer_text(&plain));
+    }
+    return text;
+}
+
 void request_parse(const char *text, bool can_read, struct request *ret)
 {
     *ret = (struct request){.can_read = can_read};
-    ret->text = arena_printf(&ret->arena, "\n%s", text);
+    ret->text = arena_printf(&ret->arena, "\n%s", unwrap_records(&ret->arena, text));
     ret->verb = request_section(ret, "verb");
     ret->argument = request_section(ret, "argument");
     char *state = request_section(ret, "state");
     ret->inferior = (int)strtol(state, &state, 10);
     ret->thread = (int)strtol(state, &state, 10);
+    ret->debugger_version = (int)strtol(state, &state, 10);
     ret->is_eager = strtol(state, &state, 10);
     ret->loaded_frames = strtoull(state, &state, 16);
     ret->loaded_overlay = strtoull(state, &state, 16);
@@ -36,6 +76,22 @@ void request_deinit(struct request *request)
 {
     buffer_deinit(&request->reply);
     arena_deinit(&request->arena);
+}
+
+const char *request_plain(struct request *request, const char *text, char separator)
+{
+    if (!strstr(text, ",hdr=[") && !text_starts_with(text, ",\"") && text[0] != '"')
+        return text;
+    AUTO_BUFFER struct buffer plain = {0};
+    while (*text) {
+        if (*text == '"') {
+            text = unquote(text, &plain);
+            buffer_putc(&plain, separator);
+        } else if (*text++ == '}') {
+            buffer_putc(&plain, '\n');
+        }
+    }
+    return arena_strdup(&request->arena, buffer_text(&plain));
 }
 
 const char *request_quoted(struct request *request, const char *text, const char *opening,

@@ -9,6 +9,7 @@ struct request {
     const char *verb, *argument;
     bool can_read; // the module is inside a callback
     int inferior, thread;
+    int debugger_version; // of the gdb that it is, or is based on
     bool is_eager;
     uint64_t loaded_frames, loaded_overlay; // the tags of the files that the debugger has
     struct buffer reply;                    // a gdb script
@@ -18,6 +19,11 @@ void request_parse(const char *text, bool can_read, struct request *ret);
 void request_deinit(struct request *request);
 /** The section's text, or "". */
 char *request_section(struct request *request, const char *name);
+/**
+ * Under MI some commands print fields in place of text. Give the values of those, each followed by
+ * `separator`, with a line for each row of a table. Other text is returned as it is.
+ */
+const char *request_plain(struct request *request, const char *text, char separator);
 /** In `text`, what lies between `opening` and the last `closing` of that line; or NULL. */
 const char *request_quoted(struct request *request, const char *text, const char *opening,
                            const char *closing);

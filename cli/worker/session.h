@@ -39,6 +39,8 @@ void start_handle(struct session *session, struct request *request);
 void start_handle_attach(struct session *session, struct request *request);
 /** Take a snapshot of this stop, and splice its Python frames in. */
 void show_handle(struct session *session, struct request *request);
+/** Make the reply load the overlay for a core that the debugger has yet to open. */
+void show_early_overlay(struct session *session, struct request *request, const char *core);
 void query_handle_view(struct session *session, struct request *request);
 void query_handle_status(struct session *session, struct request *request);
 /** Any of the py-* commands. */

@@ -1,11 +1,11 @@
-#include "cli/worker/show.h"
-
+/** Putting the Python frames of a stop in place. */
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "cli/worker/channel.h"
 #include "cli/worker/hooks.h"
+#include "cli/worker/session.h"
 #include "report/overlay.h"
 #include "report/symbol_file.h"
 #include "unwinder/jit/object.h"
@@ -13,7 +13,13 @@
 #include "unwinder/target/core.h"
 #include "unwinder/target/debugger.h"
 
-enum { MAX_PRINTED_WARNINGS = 3 };
+enum { MAX_PRINTED_WARNINGS = 3, FIRST_GDB_WITH_RELR = 12, SECTION_RELR = 19 };
+
+enum overlay_use {
+    OVERLAY_NONE,
+    OVERLAY_FIRST, // the debugger has no symbols yet
+    OVERLAY_LATE,  // it has, so they must be loaded again behind the overlay
+};
 
 static const struct snapshot_options snapshot_options = {
     .locals = &repr_variable, .arguments = &repr_argument, .progress = channel_progress};
@@ -27,7 +33,7 @@ static void forget_snapshot(struct session *session)
     session->core_key = session->failure = NULL;
 }
 
-void show_open_core(struct session *session, const char *path, const struct target_paths *paths)
+static void open_core(struct session *session, const char *path, const struct target_paths *paths)
 {
     struct stat status = {0};
     stat(path, &status);
@@ -51,14 +57,11 @@ void show_open_core(struct session *session, const char *path, const struct targ
 static void open_process(struct session *session, struct request *request,
                          const struct target_paths *paths)
 {
-    char *inferior = strstr(request_section(request, "inferiors"), "\n* ");
-    inferior = inferior ? strsep(&(char *){inferior + 1}, "\n") : "";
     struct debugger_description description = {
         .inferior = request->inferior,
-        .pid = debugger_number_after(inferior, "process "),
-        .is_local = strstr(inferior, " (native)"),
-        .mappings = request_section(request, "mappings"),
-        .auxv = request_section(request, "auxv"),
+        .is_local = strstr(request_section(request, "files"), "Native process:"),
+        .mappings = request_plain(request, request_section(request, "mappings"), ' '),
+        .auxv = request_plain(request, request_section(request, "auxv"), ' '),
         .threads = request_section(request, "threads"),
         .paths = *paths,
     };
@@ -86,7 +89,7 @@ static void take_snapshot(struct session *session, struct request *request)
     if (paths.exe && (text_starts_with(paths.exe, "target:") || !core))
         paths.exe = NULL;
     if (core)
-        show_open_core(session, request_own_path(request, core), &paths);
+        open_core(session, request_own_path(request, core), &paths);
     else
         open_process(session, request, &paths);
 }
@@ -168,7 +171,7 @@ static void add_object(struct session *session, struct request *request, struct 
     run_on_slot(request, "add-symbol-file", slot);
 }
 
-void show_load_symbols(struct session *session, struct request *request)
+static void load_symbols(struct session *session, struct request *request)
 {
     if (!session->snapshot || session->snapshot->python.state == CPYTHON_ABSENT ||
         session->view == VIEW_OFF)
@@ -226,9 +229,10 @@ static void replace_overlay(struct session *session, struct request *request,
 
 struct sections {
     VECTOR(struct mapping) code;
+    bool misreads_relr;
 };
 
-/** From the lines "START - END is NAME in FILE" of `info target`. Empty if there are none. */
+/** From the lines "START - END is NAME in FILE" of `info target`. */
 static void list_code_sections(struct request *request, struct sections *ret)
 {
     char *rest = request_section(request, "files");
@@ -240,34 +244,38 @@ static void list_code_sections(struct request *request, struct sections *ret)
     }
 }
 
-static bool is_in_sections(uint64_t address, void *context)
+static enum splice_sight sight_of(const struct native_frame *frame, void *context)
 {
     const struct sections *sections = context;
+    if (frame->is_signal && sections->misreads_relr &&
+        module_has_section_type(frame->module, SECTION_RELR))
+        return SIGHT_MISREAD;
     vector_each (section, &sections->code)
-        if (address >= section->start && address < section->end)
-            return true;
-    return false;
+        if (frame->instruction >= section->start && frame->instruction < section->end)
+            return SIGHT_CLEAR;
+    return SIGHT_NONE;
 }
 
-void show_splice(struct session *session, struct request *request, enum overlay_use overlay)
+static void splice_frames(struct session *session, struct request *request,
+                          enum overlay_use overlay)
 {
     struct splice splice = {0};
     if (has_frames_to_show(session)) {
         make_symbol_file(session, request);
         bool is_live = !session->core_key;
         // An overlay must not depend on them: it may have been made before any file was read.
-        struct sections sections = {0};
+        struct sections sections = {.misreads_relr =
+                                        request->debugger_version < FIRST_GDB_WITH_RELR};
         if (overlay == OVERLAY_NONE)
             list_code_sections(request, &sections);
-        splice_plan(
-            &request->arena, session->snapshot,
-            &(struct splice_options){.base = session->frames_base,
-                                     .brief = session->view == VIEW_BRIEF,
-                                     .spare_innermost = is_live && request->is_eager,
-                                     .live = is_live,
-                                     .has_file_at = sections.code.count ? is_in_sections : NULL,
-                                     .context = &sections},
-            &splice);
+        splice_plan(&request->arena, session->snapshot,
+                    &(struct splice_options){.base = session->frames_base,
+                                             .brief = session->view == VIEW_BRIEF,
+                                             .spare_innermost = is_live && request->is_eager,
+                                             .live = is_live,
+                                             .sight_of = overlay == OVERLAY_NONE ? sight_of : NULL,
+                                             .context = &sections},
+                    &splice);
     }
     send_steps(&splice);
     session->uses_overlay = overlay != OVERLAY_NONE;
@@ -303,9 +311,18 @@ void show_handle(struct session *session, struct request *request)
     // The user may have replaced a hook since the start, and the target must never run without
     // them.
     hooks_install(request);
-    show_splice(session, request,
-                session->core_key && !request->can_read ? OVERLAY_LATE : OVERLAY_NONE);
-    show_load_symbols(session, request);
+    splice_frames(session, request,
+                  session->core_key && !request->can_read ? OVERLAY_LATE : OVERLAY_NONE);
+    load_symbols(session, request);
     print_new_warnings(session, request);
     buffer_printf(&request->reply, "set var $pyframes_fresh = %d\n", request->inferior);
+}
+
+void show_early_overlay(struct session *session, struct request *request, const char *core)
+{
+    open_core(session, core, &(struct target_paths){0});
+    splice_frames(session, request, OVERLAY_FIRST);
+    // The symbols must wait: with any loaded, the debugger asks before it reads the program's.
+    session->frames_tag = session->frames_size = 0;
+    send_steps(&(struct splice){0});
 }

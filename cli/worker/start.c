@@ -5,7 +5,8 @@
 #include "cli/gdb_arguments.h"
 #include "cli/worker/channel.h"
 #include "cli/worker/hooks.h"
-#include "cli/worker/show.h"
+#include "cli/worker/session.h"
+#include "unwinder/target/core.h"
 #include "unwinder/target/files.h"
 #include "unwinder/target/procfs.h"
 
@@ -38,26 +39,28 @@ static bool waits_for_driver(void)
     return found;
 }
 
-/**
- * The core on the command line is loaded later, with no hook. A command of the CLI will ask for its
- * frames; MI will not, and cuda-gdb would have to read all symbols twice.
- */
-static void await_core(struct session *session, struct request *request,
-                       const struct gdb_arguments *arguments)
+static bool process_may_have_python(int pid)
 {
-    const char *path = request_own_path(request, arguments->core);
-    show_open_core(session, path, &(struct target_paths){0});
-    if (!session->snapshot || session->snapshot->python.state == CPYTHON_ABSENT)
-        return;
-    bool is_early = request->is_eager || is_cuda_gdb(request);
-    if (is_early)
-        show_splice(session, request, is_cuda_gdb(request) ? OVERLAY_FIRST : OVERLAY_NONE);
-    // Symbols must wait for the program's: with any loaded, the debugger asks before it reads
-    // those.
-    buffer_puts(&request->reply, "define pyframes-core-loaded\n");
-    if (is_early)
-        show_load_symbols(session, request);
-    buffer_puts(&request->reply, "end\nset var $pyframes_awaits_core = 1\npyframes-watch-loader\n");
+    AUTO_BUFFER struct buffer maps = {0};
+    return procfs_read(pid, "maps", &maps) && strstr(buffer_text(&maps), "python");
+}
+
+/** Returns whether the core has Python in it. */
+static bool prepare_core(struct session *session, struct request *request, const char *path)
+{
+    // Given later, the overlay would make the debugger read all its symbols twice.
+    if (is_cuda_gdb(request)) {
+        show_early_overlay(session, request, path);
+        return session->snapshot && session->snapshot->python.state != CPYTHON_ABSENT;
+    }
+    struct modules modules = {0};
+    struct cpython py = {0};
+    error_destroy(core_open(path, NULL, &modules.target));
+    if (modules.target)
+        cpython_find(&modules, &py);
+    modules_deinit(&modules);
+    target_destroy(modules.target);
+    return py.state != CPYTHON_ABSENT;
 }
 
 void start_handle(struct session *session, struct request *request)
@@ -70,13 +73,15 @@ void start_handle(struct session *session, struct request *request)
                   "set var $pyframes_eager = %d\n"
                   "set var $pyframes_slow_attach = %d\n"
                   "set var $pyframes_attaching = %d\n",
-                  request->is_eager, is_cuda, is_cuda && arguments.attaches && !has_target);
+                  request->is_eager, is_cuda, is_cuda && arguments.pid && !has_target);
     hooks_install(request);
     // The debugger has read the JIT objects that are there, and offers them only after a reload.
     if (has_target && request->can_read)
         buffer_puts(&request->reply, "pyframes-guarded pyframes-reload\n");
-    if (arguments.core && !has_target)
-        await_core(session, request, &arguments);
+    if (!has_target &&
+        (arguments.core ? prepare_core(session, request, request_own_path(request, arguments.core))
+                        : process_may_have_python(arguments.pid)))
+        buffer_puts(&request->reply, "set var $pyframes_starting = 1\npyframes-watch-loader\n");
 }
 
 void start_handle_attach(struct session *session, struct request *request)

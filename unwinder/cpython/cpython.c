@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "unwinder/cpython/object.h"
 #include "unwinder/native/recover.h"
 #include "unwinder/native/symbols.h"
 
@@ -79,8 +80,9 @@ static bool is_interpreter(struct cpython *py, uint64_t address)
     if (address % 8 || !target_mapping(py->target, address))
         return false;
     uint64_t thread = cpython_field(py, address, py->at.interp_threads);
-    return thread != address && cpython_field(py, thread, py->at.thread_interp) == address &&
-           target_mapping(py->target, cpython_field(py, thread, py->at.thread_ident));
+    // In 3.11 the two point at each other from the same offset, so that alone could be either.
+    return cpython_field(py, thread, py->at.thread_interp) == address &&
+           object_is(py, cpython_field(py, address, py->at.interp_modules), OBJECT_DICT);
 }
 
 /** From 3.7, the runtime has the newest interpreter and then the main one, which ends the list. */

@@ -2,7 +2,7 @@
 
 #include "unwinder/cpython/object.h"
 
-enum { REFERENCE_TAG_BITS = 3, MAX_CODE_SIZE = 1 << 30 };
+enum { REFERENCE_TAG_BITS = 3, MAX_CODE_SIZE = 1 << 30, MAX_FRAME_SIZE = 64 * 1024 };
 
 /** Finds a cycle in a list, by looking out for a node from ever further back. */
 struct cycle_check {
@@ -67,6 +67,37 @@ static bool add_frame(struct cpython *py, uint64_t frame, struct python_stack *s
     return true;
 }
 
+/**
+ * From 3.11 the list runs through the C stack, which a truncated core loses first. But the frames
+ * of plain functions lie end to end in memory, so the caller is the one that ends at `end`.
+ */
+static uint64_t frame_ending_at(struct cpython *py, uint64_t end)
+{
+    for (uint64_t size = py->at.frame_variables; cpython_since(py, 3, 11) && size < MAX_FRAME_SIZE;
+         size += 8) {
+        const struct code *code = code_of(py, end - size);
+        uint64_t names, count;
+        if (code &&
+            object_items(py, cpython_field(py, code->address, py->at.code_varnames), &names,
+                         &count) &&
+            py->at.frame_variables + 8 * (count + cpython_small_field(py, code->address,
+                                                                      py->at.code_stack_size, 4)) ==
+                size)
+            return end - size;
+    }
+    return 0;
+}
+
+static uint64_t step_over_lost_stack(struct cpython *py, uint64_t end, bool *damaged)
+{
+    uint64_t frame = frame_ending_at(py, end);
+    *damaged = !frame;
+    if (frame)
+        target_warn(py->target, "a C stack cannot be read, so the frames of running generators and "
+                                "coroutines may be missing");
+    return frame;
+}
+
 static uint64_t first_frame(struct cpython *py, uint64_t thread_state, uint64_t *cframe,
                             bool *damaged)
 {
@@ -76,8 +107,18 @@ static uint64_t first_frame(struct cpython *py, uint64_t thread_state, uint64_t 
         *cframe = cpython_field(py, thread_state, at->thread_cframe);
         slot = *cframe + at->cframe_frame;
     }
-    *damaged = !target_read_integer(py->target, slot, 8, &frame);
-    return frame;
+    if (target_read_integer(py->target, slot, 8, &frame))
+        return frame;
+    return step_over_lost_stack(py, cpython_field(py, thread_state, at->thread_stack_top), damaged);
+}
+
+static uint64_t next_frame(struct cpython *py, uint64_t frame, bool *damaged)
+{
+    uint64_t previous, probe;
+    *damaged = !target_read_integer(py->target, frame + py->at.frame_previous, 8, &previous);
+    if (!previous || target_read_integer(py->target, previous, 8, &probe))
+        return previous;
+    return step_over_lost_stack(py, frame, damaged);
 }
 
 /** A core that lacks the binaries names the built-in types by this dict, so find it first. */
@@ -111,7 +152,7 @@ void frames_read(struct cpython *py, uint64_t thread_state, struct python_stack 
 {
     const struct offsets *at = &py->at;
     uint64_t cframe = 0;
-    bool damaged;
+    bool damaged = false;
     uint64_t frame = first_frame(py, thread_state, &cframe, &damaged);
     size_t first = ret->frames.count, run_start = first;
     for (struct cycle_check check = {0}; frame && !damaged;) {
@@ -134,7 +175,8 @@ void frames_read(struct cpython *py, uint64_t thread_state, struct python_stack 
         }
         for (; anchor && run_start < ret->frames.count; run_start++)
             ret->frames.items[run_start].anchor = anchor;
-        damaged |= !target_read_integer(py->target, frame + at->frame_previous, 8, &frame);
+        if (!damaged)
+            frame = next_frame(py, frame, &damaged);
     }
     // If the list broke before the run's end, the C frame record is still in the right C frame.
     for (; !cpython_since(py, 3, 12) && run_start < ret->frames.count; run_start++)

@@ -19,7 +19,13 @@ struct identity {
 
 void debug_file_allow_download(bool allowed)
 {
-    download_allowed = allowed;
+    const char *urls = getenv("DEBUGINFOD_URLS");
+    download_allowed = allowed && urls && *urls;
+}
+
+bool debug_file_may_download(void)
+{
+    return download_allowed;
 }
 
 static bool has_identity(Elf *elf, const struct identity *wanted)
@@ -87,8 +93,7 @@ static Elf *search_root(struct module *module, const char *root, const char *lin
 /** libdebuginfod brings in curl, so it is loaded only for those who have set it up. */
 static Elf *download(struct module *module, const struct identity *wanted)
 {
-    const char *urls = getenv("DEBUGINFOD_URLS");
-    if (!download_allowed || !urls || !*urls || wanted->build_id_size <= 0)
+    if (!download_allowed || wanted->build_id_size <= 0)
         return NULL;
     void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
     if (!library) {

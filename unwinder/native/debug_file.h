@@ -11,3 +11,4 @@ Elf *debug_file_open(struct module *module);
  * while a target is held.
  */
 void debug_file_allow_download(bool allowed);
+bool debug_file_may_download(void);

@@ -109,7 +109,6 @@ Elf *module_elf(struct module *module)
         file = files_find(module->target, module->first_mapping);
     if (file.fd >= 0) {
         module->elf = elf_begin(file.fd, ELF_C_READ_MMAP, NULL);
-        module->found_path = file.found;
         size_t sections = 0;
         if (!module->elf || elf_getshdrnum(module->elf, &sections) != 0 || !sections)
             target_warn(module->target, "%s has no readable sections: symbols may be missing",
@@ -124,26 +123,28 @@ Elf *module_elf(struct module *module)
 
 Elf *module_debug_elf(struct module *module)
 {
-    if (!module->tried_debug_elf && !module->jit) {
-        module->tried_debug_elf = true;
-        Elf *elf = module_elf(module);
-        if (elf && !module_find_section(elf, ".debug_info"))
-            module->debug_elf = debug_file_open(module);
-    }
+    // A search that failed while downloads were off is made once more when they are on.
+    int effort = 1 + debug_file_may_download();
+    if (module->debug_elf || module->jit || module->debug_search_effort >= effort)
+        return module->debug_elf;
+    module->debug_search_effort = effort;
+    Elf *elf = module_elf(module);
+    if (elf && !module_find_section(elf, ".debug_info"))
+        module->debug_elf = debug_file_open(module);
     return module->debug_elf;
 }
 
 Dwarf *module_dwarf(struct module *module)
 {
-    if (!module->tried_dwarf) {
-        module->tried_dwarf = true;
-        Elf *elf = module_debug_elf(module) ? module->debug_elf : module_elf(module);
-        if (elf && module_find_section(elf, ".debug_info")) {
-            module->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-            if (!module->dwarf && module->path)
-                target_warn(module->target, "the debug information of %s cannot be read: %s",
-                            module->path, dwarf_errmsg(-1));
-        }
+    Elf *elf = module_debug_elf(module) ? module->debug_elf : module_elf(module);
+    if (elf == module->dwarf_source)
+        return module->dwarf;
+    module->dwarf_source = elf;
+    if (module_find_section(elf, ".debug_info")) {
+        module->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+        if (!module->dwarf && module->path)
+            target_warn(module->target, "the debug information of %s cannot be read: %s",
+                        module->path, dwarf_errmsg(-1));
     }
     return module->dwarf;
 }
@@ -182,4 +183,13 @@ bool module_has_constant(Elf *elf, const char *text)
 {
     Elf_Data *data = elf_getdata(module_find_section(elf, ".rodata"), NULL);
     return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
+}
+
+bool module_has_section_type(struct module *module, GElf_Word type)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(module_elf(module), section));)
+        if (gelf_getshdr(section, &header) && header.sh_type == type)
+            return true;
+    return false;
 }

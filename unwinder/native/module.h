@@ -17,12 +17,12 @@ struct module {
     struct jit_object *jit;
 
     // Each is opened when first asked for.
-    bool tried_elf, tried_debug_elf, tried_dwarf, tried_cfi;
-    Elf *elf, *debug_elf;
+    bool tried_elf, tried_cfi;
+    int debug_search_effort;
+    Elf *elf, *debug_elf, *dwarf_source;
     Dwarf *dwarf;
     Dwarf_CFI *cfi;
-    const char *found_path; // of the file behind `elf`; NULL if that was copied from memory
-    void *image;            // that copy
+    void *image; // behind `elf`, if that was copied from memory
     size_t image_size;
 };
 
@@ -44,3 +44,4 @@ const char *module_name(const struct module *module);
 Elf_Scn *module_find_section(Elf *elf, const char *name);
 /** Whether the file has this text among its constants. `elf` may be NULL. */
 bool module_has_constant(Elf *elf, const char *text);
+bool module_has_section_type(struct module *module, GElf_Word type);

@@ -6,7 +6,7 @@
 #include "unwinder/support/text.h"
 #include "unwinder/target/procfs.h"
 
-int debugger_number_after(const char *text, const char *label)
+static int number_after(const char *text, const char *label)
 {
     const char *found = strstr(text, label);
     return found ? (int)strtol(found + strlen(label), NULL, 10) : 0;
@@ -15,6 +15,12 @@ int debugger_number_after(const char *text, const char *label)
 static char *skip_spaces(char *text)
 {
     return text + strspn(text, " \t");
+}
+
+static void trim_end(char *text)
+{
+    for (size_t length = strlen(text); length && text[length - 1] == ' ';)
+        text[--length] = '\0';
 }
 
 /** "START END SIZE OFFSET [PERMISSIONS] [PATH]"; before gdb 12 there are no permissions. */
@@ -32,17 +38,27 @@ static void parse_mapping(struct target *target, char *line)
         mapping.protection = target_parse_protection(line);
         line = skip_spaces(line + 4);
     }
-    for (size_t length = strlen(line); length && line[length - 1] == ' ';)
-        line[--length] = '\0';
+    trim_end(line);
     target_add_mapping(target, mapping, line);
 }
 
 /** "TYPE NAME DESCRIPTION... VALUE" */
 static void parse_auxv(struct target *target, char *line)
 {
+    trim_end(line);
     const char *value = strrchr(line, ' ');
     if (value)
         target_note_auxv(target, strtoull(line, NULL, 10), strtoull(value, NULL, 0));
+}
+
+/** "Thread 1 (Thread 0x7f... (LWP 5) "name"):", "... (process 5):" or "... (Thread PID.TID):". */
+static int parse_heading(struct target *target, char *line)
+{
+    line[strcspn(line, "\"")] = '\0';
+    if (strstr(line, "LWP ") || !strchr(line, '.'))
+        return number_after(line, strstr(line, "LWP ") ? "LWP " : "process ");
+    target->pid = number_after(line, "(Thread ");
+    return number_after(line, ".");
 }
 
 static void parse_threads(struct target *target, int inferior, char *rest)
@@ -50,9 +66,7 @@ static void parse_threads(struct target *target, int inferior, char *rest)
     int tid = 0;
     for (char *line; (line = strsep(&rest, "\n")) && target->threads.count < TARGET_MAX_THREADS;) {
         if (text_starts_with(line, "Thread ")) {
-            // Only its first words: the thread's own name follows.
-            line[strcspn(line, "\"")] = '\0';
-            tid = debugger_number_after(line, strstr(line, "LWP ") ? "LWP " : "process ");
+            tid = parse_heading(target, line);
         } else if (strstr(line, "is running")) {
             target_warn(target, "threads that are running have no Python frames until they stop");
         } else if (text_starts_with(line, "registers ") &&
@@ -82,15 +96,18 @@ struct target *debugger_open(const struct debugger_description *description,
                              sizeof(struct target_ops));
     target->pid = description->pid;
     target->is_local_process = description->is_local;
-    if (target->is_local_process)
-        procfs_describe(target, target->pid);
+    if (description->threads)
+        parse_threads(target, description->inferior,
+                      arena_strdup(&target->arena, description->threads));
+    int tid = target->threads.count ? target->threads.items[0].tid : target->pid;
+    if (target->is_local_process) {
+        target->pid = (int)procfs_status_number(tid, "Tgid");
+        procfs_describe(target, tid);
+    }
     if (!target->mappings.count) {
         parse_lines(target, description->auxv, parse_auxv);
         parse_lines(target, description->mappings, parse_mapping);
         target_sort_mappings(target);
     }
-    if (description->threads)
-        parse_threads(target, description->inferior,
-                      arena_strdup(&target->arena, description->threads));
     return target;
 }

@@ -5,7 +5,8 @@
 
 /** What the debugger printed. Any text may be NULL. */
 struct debugger_description {
-    int inferior, pid;
+    int inferior;
+    int pid; // if 0, that of the threads
     bool is_local;
     const char *mappings; // `info proc mappings`
     const char *auxv;     // `info auxv`
@@ -17,5 +18,3 @@ typedef bool debugger_read_page(struct target *target, uint64_t address, uint8_t
 
 struct target *debugger_open(const struct debugger_description *description,
                              debugger_read_page *read_page);
-/** The number after `label` in `text`, or 0. */
-int debugger_number_after(const char *text, const char *label);

@@ -105,7 +105,6 @@ static struct mapped_file locate(struct target *target, const struct mapping *fi
                 target_warn(target, "the target's ELF headers cannot be read, so its files are "
                                     "used without a check that they are the same");
             file.fd = fd;
-            file.found = candidates[i];
             break;
         }
         if (is_given_exe)

@@ -5,10 +5,9 @@
 #include "unwinder/target/target.h"
 
 struct mapped_file {
-    uint64_t base;     // where its first page is mapped
-    const char *path;  // as the target knows it
-    const char *found; // where it is here
-    int fd;            // -1 if it is missing or differs
+    uint64_t base;    // where its first page is mapped
+    const char *path; // as the target knows it
+    int fd;           // -1 if it is missing or differs
     bool differs;
 };
 

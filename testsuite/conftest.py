@@ -1,0 +1,71 @@
+import functools
+import shutil
+from pathlib import Path
+
+import matrix
+import pytest
+from targets import PROGRAMS, Target, run
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start a program. It is killed, and its core deleted, after the test."""
+    targets = []
+
+    def start(*command, **options):
+        folder = tmp_path / f"target-{len(targets)}"
+        folder.mkdir()
+        targets.append(Target(folder, *command, **options))
+        return targets[-1]
+
+    yield start
+    for target in reversed(targets):
+        target.close()
+    shutil.rmtree(tmp_path, ignore_errors=True)
+
+
+@pytest.fixture
+def python(start):
+    """Start one of testsuite/programs under an interpreter of the matrix."""
+
+    def python(name, program, *arguments, flags=(), **options):
+        return start(matrix.program(name), *flags, PROGRAMS / program, *arguments, **options)
+
+    return python
+
+
+@pytest.fixture(scope="session")
+def core_of(tmp_path_factory):
+    """The core of a program that crashes, made once."""
+    folders = []
+
+    @functools.cache
+    def core_of(name, program):
+        folders.append(tmp_path_factory.mktemp("core"))
+        target = Target(folders[-1], matrix.program(name), PROGRAMS / program)
+        try:
+            return target.core()
+        finally:
+            target.close()
+
+    yield core_of
+    for folder in folders:
+        shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory):
+    """Build one of the C programs, once."""
+
+    @functools.cache
+    def compiled(source, *flags):
+        output = tmp_path_factory.mktemp("build") / Path(source).stem
+        run("cc", "-g", PROGRAMS / source, "-o", output, *flags)
+        return output
+
+    return compiled
+
+
+@pytest.fixture(scope="session")
+def natives(compiled):
+    return compiled("natives.c", "-shared", "-fPIC")

@@ -1,0 +1,22 @@
+"""The debuggers and interpreters under test. One that is missing fails the tests that need it."""
+
+import os
+from pathlib import Path
+
+TESTSUITE = Path(__file__).resolve().parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+ROOT = Path(os.environ.get("PYFRAMES_MATRIX") or CACHE / "pyframes-test")
+
+SYSTEM = {"gdb": "/usr/bin/gdb", "python-debian": "/usr/bin/python3", "python-dbg": "/usr/bin/python3-dbg"}
+LINES = (TESTSUITE / "matrix.txt").read_text().splitlines()
+NAMES = [*SYSTEM, *(line.split()[0] for line in LINES if line and not line.startswith("#"))]
+DEBUGGERS = [name for name in NAMES if "gdb" in name]
+PYTHONS = [name for name in NAMES if name.startswith("python")]
+NUMBA_PYTHONS = ["python-debian", "python-3.8", "python-3.12"]
+
+
+def program(name):
+    binary = "python" if name in PYTHONS else "cuda-gdb" if "cuda" in name else "gdb"
+    path = Path(SYSTEM.get(name) or ROOT / name / "bin" / binary)
+    assert path.exists(), f"{name} is not installed: run scripts/test"
+    return str(path)

@@ -1,0 +1,78 @@
+"""Take cores at random instants of CPython's own tests, and compare with faulthandler.
+
+random_cores.py COUNT PYTHON...   Each interpreter needs its `test` package.
+"""
+
+import collections
+import ctypes
+import random
+import re
+import signal
+import sys
+import tempfile
+import time
+
+from targets import Target, dump, frames_of
+
+# Tests that only compute: none starts a process, opens a socket or handles a signal.
+MODULES = """argparse asyncgen collections contextlib coroutines dataclasses decimal descr dict
+    difflib enum fractions functools generators grammar heapq itertools long ordered_dict pickle
+    pprint re richcmp scope set statistics sys_settrace typing weakref with yield_from""".split()
+DRIVER = """
+import faulthandler, importlib, io, signal, sys, unittest
+faulthandler.register(signal.SIGSYS, open("traceback", "w"), all_threads=False, chain=True)
+print("ready", flush=True)
+sys.stdout = io.StringIO()
+module = importlib.import_module("test.test_" + sys.argv[1])
+while True:
+    unittest.TextTestRunner(io.StringIO()).run(unittest.defaultTestLoader.loadTestsFromModule(module))
+"""
+FAULTHANDLER_DEPTH = 100
+SYS_TGKILL = 234
+
+
+def as_faulthandler_writes(frame):
+    function, file, line = frame
+    if function != "<module>":
+        function = function.rsplit(".", 1)[-1]
+    function, file = (text.encode("ascii", "backslashreplace").decode() for text in (function, file))
+    return function, file, str(line or "???")
+
+
+def verdict(ours, theirs):
+    if ours[: len(theirs)] == theirs and (len(ours) == len(theirs) or len(theirs) == FAULTHANDLER_DEPTH):
+        return "equal"
+    return "different"
+
+
+def sample(python, chance):
+    module = chance.choice(MODULES)
+    with tempfile.TemporaryDirectory() as folder:
+        target = Target(folder, python, "-c", DRIVER, module)
+        try:
+            target.ready(idle=False)
+            time.sleep(chance.uniform(0, 0.5))
+            ctypes.CDLL(None).syscall(SYS_TGKILL, target.pid, target.pid, signal.SIGSYS)
+            if target.process.wait(60) >= 0:
+                return sample(python, chance)  # this interpreter lacks the module
+            process = dump(target.core())
+        finally:
+            target.close()
+        written = (target.folder / "traceback").read_text()
+    places = re.findall(r'^  File "(.*)", line (\S+) in (.*)$', written, re.M)
+    theirs = [(function, file, line) for file, line, function in places]
+    thread = next(thread for thread in process["threads"] if thread["tid"] == target.pid)
+    ours = list(map(as_faulthandler_writes, frames_of(thread)))
+    result = verdict(ours, theirs)
+    if result == "different" or process["warnings"]:
+        print(python, module, result, process["warnings"], ours[:4], written[:600], sep="\n", flush=True)
+    return result
+
+
+def survey(count, pythons, seed=0):
+    chance = random.Random(seed)
+    return collections.Counter(sample(pythons[i % len(pythons)], chance) for i in range(count))
+
+
+if __name__ == "__main__":
+    print(dict(survey(int(sys.argv[1]), sys.argv[2:])))

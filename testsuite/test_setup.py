@@ -1,0 +1,110 @@
+"""`pyframes setup`, the launchers, the module's linking, and installation."""
+
+import re
+import shutil
+
+import matrix
+import pytest
+from debuggers import batch
+from targets import BUILD, PROGRAMS, PYFRAMES, SCRIPT, SOURCE, environment, run
+
+MODULE = BUILD / "jit-reader" / "pyframes-reader.so"
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("own", [None, b"", b"set height 0\n", b"set height 0", b"# caf\xe9\r\n\r\n"])
+def test_setup_can_be_repeated_and_removed_without_a_trace(own, tmp_path):
+    if own is not None:
+        (tmp_path / ".gdbinit").write_bytes(own)
+    before, env = files_in(tmp_path), environment(HOME=tmp_path)
+    run(PYFRAMES, "setup", env=env)
+    once = files_in(tmp_path)
+    run(PYFRAMES, "setup", env=env)
+    assert files_in(tmp_path) == once and once[tmp_path / ".gdbinit"].startswith(own or b"")
+    assert all(f"\nsource {SCRIPT}\n".encode() in once[tmp_path / name] for name in (".gdbinit", ".cuda-gdbinit"))
+    for _ in range(2):
+        run(PYFRAMES, "setup", "--remove", env=env)
+        assert files_in(tmp_path) == before
+
+
+# Each release must go on knowing these.
+RELEASED_BLOCKS = [
+    f"# >>> pyframes >>>{note}\nsource /old/pyframes\n# <<< pyframes <<<\n"
+    for note in ("", " (new file)", " (after a line with no end)")
+]
+
+
+@pytest.mark.parametrize("block", RELEASED_BLOCKS)
+def test_setup_updates_a_block_in_place_and_keeps_what_is_around_it(block, tmp_path):
+    real, env = tmp_path / "dotfiles", environment(HOME=tmp_path)
+    real.write_text(f"echo before\n{block}echo after\n")
+    real.chmod(0o640)
+    (tmp_path / ".gdbinit").symlink_to(real)
+    run(PYFRAMES, "setup", env=env)
+    assert re.fullmatch(rf"echo before\n#.*\nsource {SCRIPT}\n#.*\necho after\n", real.read_text())
+    run(PYFRAMES, "setup", "--remove", env=env)
+    assert real.read_text() == "echo before\necho after\n" and real.stat().st_mode & 0o777 == 0o640
+
+
+def test_setup_leaves_a_broken_block_alone(tmp_path):
+    text = "# >>> pyframes >>>\nsource /old/pyframes\necho mine\n"
+    (tmp_path / ".gdbinit").write_text(text)
+    result = run(PYFRAMES, "setup", "--remove", env=environment(HOME=tmp_path), check=False)
+    assert result.returncode == 1 and (tmp_path / ".gdbinit").read_text() == text
+
+
+@pytest.mark.parametrize("debugger", ["gdb", "cuda-gdb-12.9"])
+def test_setup_uses_the_file_that_the_debugger_reads(debugger, tmp_path):
+    folder = tmp_path / ".config" / "gdb"
+    folder.mkdir(parents=True)
+    for name in "gdbinit", "cuda-gdbinit":
+        (folder / name).write_text("echo [mine]\n")
+    env = environment(HOME=tmp_path)
+    run(PYFRAMES, "setup", env=env)
+    outputs = batch([matrix.program(debugger), "{}"], ["pyframes status"], env=env)
+    assert "[mine]" in outputs.start and "view full" in outputs[0]
+
+
+def test_the_launchers_pass_arguments_and_status_on():
+    arguments = ["-nx", "{}", "--args", matrix.program("python-3.12"), PROGRAMS / "crash_plain.py", "-p", "1"]
+    assert "crash_plain.inner" in batch([BUILD / "cli" / "pyframes-gdb", *arguments], ["run", "bt"])[1]
+    assert run(PYFRAMES, "gdb", "-nx", "-batch", "-ex", "quit 7", check=False).returncode == 7
+    path = f"{matrix.ROOT}/cuda-gdb-12.1/bin:/usr/bin:/bin"
+    assert "CUDA" in run(PYFRAMES, "cuda-gdb", "--version", env=environment(PATH=path)).stdout
+    missing = run(PYFRAMES, "cuda-gdb", env=environment(PYFRAMES_GDB="/absent"), check=False)
+    assert missing.returncode == 1 and "PYFRAMES_GDB" in missing.stderr
+
+
+def test_the_module_exports_the_interface_alone_and_needs_only_libc():
+    exported = run("nm", "-D", "--defined-only", "--format=just-symbols", MODULE).stdout.split()
+    assert sorted(exported) == ["gdb_init_reader", "plugin_is_GPL_compatible"]
+    assert re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", MODULE).stdout) == ["libc.so.6"]
+
+
+def test_nothing_is_called_that_glibc_2_17_lacks():
+    # These were there under an older version or name, which a build on such a system binds to.
+    renamed = r"__libc_start_main|dl(open|sym)|[fl]?stat|__isoc23_\w+"
+    for binary in MODULE, PYFRAMES:
+        imports = re.findall(r"U (\w+)@GLIBC_2\.(\d+)", run("nm", "-D", binary).stdout)
+        assert imports and not [n for n, minor in imports if int(minor) > 17 and not re.fullmatch(renamed, n)]
+
+
+def test_it_runs_installed_from_the_tarball_with_the_source_deleted(tmp_path, core_of):
+    run("make", "-C", BUILD, "distdir", f"distdir={tmp_path}/source")
+    source, prefix = tmp_path / "source", tmp_path / "prefix"
+    run("./configure", f"--prefix={prefix}", "CFLAGS=-O0", cwd=source)
+    run("make", "-j2", "install", cwd=source, timeout=600)
+    shutil.rmtree(source)
+    for path in "lib/pyframes", "share/man/man1/pyframes.1", "share/bash-completion/completions/pyframes":
+        assert (prefix / path).exists()
+    assert not [path for path, data in files_in(prefix).items() if str(SOURCE).encode() in data]
+
+    env = environment(HOME=tmp_path)
+    run(prefix / "bin/pyframes", "setup", env=env)
+    arguments = ["{}", matrix.program("python-debian"), core_of("python-debian", "crash_njit_debug.py")]
+    script = prefix / "share/pyframes/gdbinit/pyframes"
+    for command in [prefix / "bin/pyframes-gdb", "-nx"], ["gdb", "-nx", "-x", script], ["gdb"]:
+        assert "crash_njit_debug.main" in batch([*command, *arguments], ["bt"], env=env)[0]

@@ -1,0 +1,133 @@
+/** The parsers whose odd cases no real interpreter or debugger produces on demand. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "cli/gdb_arguments.h"
+#include "unwinder/cpython/layout.h"
+#include "unwinder/cpython/line_table.h"
+#include "unwinder/jit/numba_name.h"
+#include "unwinder/support/text.h"
+
+static void test_text_that_is_not_utf8_is_escaped(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"caf\xc3\xa9 \xf0\x9f\x90\x8d", "caf\xc3\xa9 \xf0\x9f\x90\x8d"},
+        {"cut \xe2\x82", "cut \\xe2\\x82"},
+        {"overlong \xc0\xaf", "overlong \\xc0\\xaf"},
+        {"surrogate \xed\xa0\x80", "surrogate \\xed\\xa0\\x80"},
+        {"too high \xf4\x90\x80\x80", "too high \\xf4\\x90\\x80\\x80"},
+        {"controls \x1b\x7f\xc2\x9b", "controls \\x1b\\x7f\\x9b"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_BUFFER struct buffer out = {0};
+        text_append_escaped(&out, cases[i][0]);
+        assert_string_equal(buffer_text(&out), cases[i][1]);
+    }
+}
+
+static void test_numba_names_are_told_from_cxx_ones(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"_ZN8__main__7scatterB2v1B3abcEx", "sim.scatter"},
+        {"_ZN7cpython3pkg7conv_3dB3v12B3abcEx", "cpython::pkg.conv_3d"},
+        {"cfunc._ZN3pkg5outer12_3clocals_3e1fB2v1Ev", "cfunc::pkg.outer.<locals>.f"},
+        {"_ZN3pkg9caf_c3_a9B2v1Ev", "pkg.caf\xc3\xa9"},
+        {"_ZN3pkg8to_be_deB2v1Ev", "pkg.to_be_de"},
+        {"_ZN3std6stringB5cxx11Ev", NULL},
+        {"_ZN3pkg99short", NULL},
+        {"main", NULL},
+    };
+    struct arena arena = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct numba_name name;
+        assert_int_equal(numba_name_parse(&arena, cases[i][0], "sim", &name), cases[i][1] != NULL);
+        if (cases[i][1])
+            assert_string_equal(name.symbol, cases[i][1]);
+    }
+    arena_deinit(&arena);
+}
+
+static void test_a_line_table_that_ends_early_gives_no_line(void **state)
+{
+    (void)state;
+    // Two instructions on the next line, then an entry that is cut off.
+    static const uint8_t locations[] = {0x80 | 11 << 3 | 1, 0, 0, 0x80 | 14 << 3};
+    struct cursor table = cursor_over(locations, sizeof(locations));
+    assert_int_equal(line_table_find(PYTHON_VERSION(3, 12), table, 10, 2), 11);
+    assert_int_equal(line_table_find(PYTHON_VERSION(3, 12), table, 10, 100), 0);
+    assert_int_equal(line_table_find(PYTHON_VERSION(3, 10), cursor_over("\2\1\2", 3), 10, 2), 0);
+}
+
+static void test_alphas_and_unknown_series_have_no_layout(void **state)
+{
+    (void)state;
+    struct offsets at;
+    assert_true(layout_find(NULL, 0x030c00c1, false, 0, &at));
+    assert_true(layout_find(NULL, 0x030c63f0, false, 0, &at));
+    assert_false(layout_find(NULL, 0x030c00a7, false, 0, &at));
+    assert_false(layout_find(NULL, 0x030c00f0, true, 0, &at));
+    assert_false(layout_find(NULL, 0x030500f0, false, 0, &at));
+}
+
+static bool read_sevens(struct target *target, uint64_t address, uint8_t *page)
+{
+    (void)target, (void)address;
+    for (size_t i = 0; i < TARGET_PAGE_SIZE; i++)
+        page[i] = i % 8 ? 0 : 77;
+    return true;
+}
+
+static void test_the_targets_debug_offsets_override_the_table(void **state)
+{
+    (void)state;
+    static const struct target_ops ops = {.read_page = read_sevens};
+    struct target *target = target_create(&ops, NULL, NULL);
+    struct offsets table, overridden;
+    assert_true(layout_find(target, 0x030e00f0, false, 0, &table));
+    assert_true(layout_find(target, 0x030e00f0, false, 0x1000, &overridden));
+    assert_int_equal(overridden.thread_frame, 77);
+    assert_int_equal(overridden.frame_globals, table.frame_globals);
+    target_destroy(target);
+}
+
+static struct gdb_arguments parse(char **words)
+{
+    int count = 0;
+    while (words[count])
+        count++;
+    struct gdb_arguments arguments;
+    gdb_arguments_parse(count, words, &arguments);
+    return arguments;
+}
+
+static void test_the_core_is_found_on_a_gdb_command_line(void **state)
+{
+    (void)state;
+    assert_string_equal(parse((char *[]){"gdb", "-ex", "bt", "-q", "python", "core", NULL}).core,
+                        "core");
+    assert_string_equal(parse((char *[]){"gdb", "--core=dump", "python", NULL}).core, "dump");
+    assert_null(parse((char *[]){"gdb", "--args", "python", "-c", "pass", NULL}).core);
+    assert_null(parse((char *[]){"gdb", "python", "-c", NULL}).core);
+    assert_int_equal(parse((char *[]){"gdb", "python", "4194999", NULL}).pid, 4194999);
+    assert_true(parse((char *[]){"gdb", "--interpreter", "mi2", NULL}).is_scripted);
+    assert_false(parse((char *[]){"gdb", "-ix", "mi", "-i=console", NULL}).is_scripted);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_text_that_is_not_utf8_is_escaped),
+        cmocka_unit_test(test_numba_names_are_told_from_cxx_ones),
+        cmocka_unit_test(test_a_line_table_that_ends_early_gives_no_line),
+        cmocka_unit_test(test_alphas_and_unknown_series_have_no_layout),
+        cmocka_unit_test(test_the_targets_debug_offsets_override_the_table),
+        cmocka_unit_test(test_the_core_is_found_on_a_gdb_command_line),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
