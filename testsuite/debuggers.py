@@ -44,7 +44,7 @@ def options_for(load):
 
 
 def batch(command, commands, env=None, **options):
-    """Run the commands after `command`, which ends in "{}" where they go. Gives each one's output."""
+    """Put the commands in the place of "{}" in `command`, and give each one's output."""
     script = [word for text in commands for word in ("-ex", "echo \\n@@@\\n", "-ex", text)]
     at = command.index("{}")
     words = [*command[:at], "-batch", *script, "-ex", "echo \\n@@@\\n", *command[at + 1 :]]
@@ -68,7 +68,9 @@ class Outputs(list):
 
 def debug(debugger, arguments, commands, load="-ix", **options):
     """`load` is how the module comes in: "-ix", "-x", or None for the stock debugger."""
-    return batch([matrix.program(debugger), *options_for(load), "{}", *arguments], commands, **options)
+    return batch(
+        [matrix.program(debugger), *options_for(load), "{}", *arguments], commands, **options
+    )
 
 
 class Machine:

@@ -7,7 +7,11 @@ TESTSUITE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 ROOT = Path(os.environ.get("PYFRAMES_MATRIX") or CACHE / "pyframes-test")
 
-SYSTEM = {"gdb": "/usr/bin/gdb", "python-debian": "/usr/bin/python3", "python-dbg": "/usr/bin/python3-dbg"}
+SYSTEM = {
+    "gdb": "/usr/bin/gdb",
+    "python-debian": "/usr/bin/python3",
+    "python-dbg": "/usr/bin/python3-dbg",
+}
 LINES = (TESTSUITE / "matrix.txt").read_text().splitlines()
 NAMES = [*SYSTEM, *(line.split()[0] for line in LINES if line and not line.startswith("#"))]
 DEBUGGERS = [name for name in NAMES if "gdb" in name]

@@ -35,12 +35,16 @@ def as_faulthandler_writes(frame):
     function, file, line = frame
     if function != "<module>":
         function = function.rsplit(".", 1)[-1]
-    function, file = (text.encode("ascii", "backslashreplace").decode() for text in (function, file))
+    function, file = (
+        text.encode("ascii", "backslashreplace").decode() for text in (function, file)
+    )
     return function, file, str(line or "???")
 
 
 def verdict(ours, theirs):
-    if ours[: len(theirs)] == theirs and (len(ours) == len(theirs) or len(theirs) == FAULTHANDLER_DEPTH):
+    if ours[: len(theirs)] == theirs and (
+        len(ours) == len(theirs) or len(theirs) == FAULTHANDLER_DEPTH
+    ):
         return "equal"
     return "different"
 
@@ -65,7 +69,16 @@ def sample(python, chance):
     ours = list(map(as_faulthandler_writes, frames_of(thread)))
     result = verdict(ours, theirs)
     if result == "different" or process["warnings"]:
-        print(python, module, result, process["warnings"], ours[:4], written[:600], sep="\n", flush=True)
+        print(
+            python,
+            module,
+            result,
+            process["warnings"],
+            ours[:4],
+            written[:600],
+            sep="\n",
+            flush=True,
+        )
     return result
 
 

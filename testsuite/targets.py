@@ -44,13 +44,19 @@ def run(*command, env=None, check=True, **options):
 
 
 def dump(target, *options, env=None):
-    (process,) = json.loads(run(PYFRAMES, "dump", "--json", *options, target, env=env).stdout)["processes"]
+    (process,) = json.loads(run(PYFRAMES, "dump", "--json", *options, target, env=env).stdout)[
+        "processes"
+    ]
     return process
 
 
 def frames_of(thread, *kinds):
     kinds = kinds or ["python"]
-    return [(f["function"], f.get("file"), f.get("line")) for f in thread["frames"] if f["kind"] in kinds]
+    return [
+        (f["function"], f.get("file"), f.get("line"))
+        for f in thread["frames"]
+        if f["kind"] in kinds
+    ]
 
 
 def python_stacks(process):
@@ -104,7 +110,9 @@ class Target:
                 bufsize=0,
                 cwd=folder,
                 env=env or environment(),
-                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (core_limit, core_limit)),
+                preexec_fn=lambda: resource.setrlimit(
+                    resource.RLIMIT_CORE, (core_limit, core_limit)
+                ),
             )
         self.pid = self.process.pid
 

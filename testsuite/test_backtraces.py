@@ -19,11 +19,15 @@ def python_for(debugger):
 
 
 def assert_has_marks(frames, program):
-    found = [(frame.function, frame.line) for frame in frames if (frame.file or "").endswith(program)]
+    found = [
+        (frame.function, frame.line) for frame in frames if (frame.file or "").endswith(program)
+    ]
     found = sorted(found, key=lambda place: place[1])
     marks = marked_frames(program)
     assert [line for _, line in found] == [line for _, line in marks], frames
-    assert all(mark in function for (function, _), (mark, _) in zip(found, marks)), frames
+    assert all(mark in function for (function, _), (mark, _) in zip(found, marks, strict=True)), (
+        frames
+    )
 
 
 def assert_keeps_native_frames(frames, stock):
@@ -31,7 +35,9 @@ def assert_keeps_native_frames(frames, stock):
     prints after that is not frames."""
     sound = next((i + 1 for i, frame in enumerate(stock) if frame.function == "??"), len(stock))
     ours = [frame for frame in frames if not frame.is_python]
-    assert [(f.pc, f.line) for f in ours[: sound - 1]] == [(f.pc, f.line) for f in stock[: sound - 1]]
+    assert [(f.pc, f.line) for f in ours[: sound - 1]] == [
+        (f.pc, f.line) for f in stock[: sound - 1]
+    ]
     assert ours[sound - 1].pc == stock[sound - 1].pc
     if stock[-1].function in ("_start", "main", "clone3"):
         remaining = iter(frame.pc for frame in ours)
@@ -44,7 +50,9 @@ def test_a_crash_under_run_shows_every_marked_frame(debugger, program):
     arguments = ["--args", matrix.program(python_for(debugger)), PROGRAMS / program]
     # The second stop of crash_faulthandler.py is inside its signal handler.
     again = ["continue", "bt"] if "faulthandler" in program else []
-    outputs = debug(debugger, arguments, ["run", "bt", *again, "pyframes view off", "bt"], load="-x")
+    outputs = debug(
+        debugger, arguments, ["run", "bt", *again, "pyframes view off", "bt"], load="-x"
+    )
     assert_has_marks(parse_backtrace(outputs[1]), program)
     assert_has_marks(parse_backtrace(outputs[-3]), program)
     assert_keeps_native_frames(parse_backtrace(outputs[-3]), parse_backtrace(outputs[-1]))
@@ -58,8 +66,18 @@ def test_a_crash_under_run_shows_every_marked_frame(debugger, program):
 def test_a_core_shows_every_marked_frame_and_every_native_one(debugger, program, load, core_of):
     name = python_for(debugger)
     arguments = [matrix.program(name), core_of(name, program)]
-    commands = ["bt", "pyframes view brief", "bt", "pyframes view off", "bt", "pyframes view full", "bt"]
-    full, _, brief, _, off, _, again = map(parse_backtrace, debug(debugger, arguments, commands, load=load))
+    commands = [
+        "bt",
+        "pyframes view brief",
+        "bt",
+        "pyframes view off",
+        "bt",
+        "pyframes view full",
+        "bt",
+    ]
+    full, _, brief, _, off, _, again = map(
+        parse_backtrace, debug(debugger, arguments, commands, load=load)
+    )
     (stock,) = map(parse_backtrace, debug(debugger, arguments, ["bt"], load=None))
     assert_has_marks(full, program)
     assert_keeps_native_frames(full, stock)
@@ -86,7 +104,9 @@ def test_attaching_after_setup_shows_every_marked_frame(debugger, python, tmp_pa
 def test_cuda_gdb_13_takes_commands_that_arrive_while_it_waits_for_a_driver(python):
     target = python("python-3.12", "hang_plain.py").ready()
     env = environment(PYFRAMES_GDB=matrix.program("cuda-gdb-13.2"))
-    output = run(PYFRAMES, "cuda-gdb", "-q", "-nx", "-p", target.pid, env=env, input="bt\ndetach\nquit\n")
+    output = run(
+        PYFRAMES, "cuda-gdb", "-q", "-nx", "-p", target.pid, env=env, input="bt\ndetach\nquit\n"
+    )
     assert "hang_plain.inner ()" in output.stdout and "detached" in output.stdout
 
 
@@ -94,11 +114,17 @@ def test_cuda_gdb_13_takes_commands_that_arrive_while_it_waits_for_a_driver(pyth
 def test_numba_code_without_debug_information_has_readable_names(debugger, core_of):
     name = python_for(debugger)
     program = "crash_njit_oob.py"
-    live = debug(debugger, ["--args", matrix.program(name), PROGRAMS / program], ["run", "bt", "py-bt"])
-    dead = debug(debugger, [matrix.program(name), core_of(name, program)], ["bt", "py-bt"], load="-x")
+    live = debug(
+        debugger, ["--args", matrix.program(name), PROGRAMS / program], ["run", "bt", "py-bt"]
+    )
+    dead = debug(
+        debugger, [matrix.program(name), core_of(name, program)], ["bt", "py-bt"], load="-x"
+    )
     for backtrace, traceback in live[1:], dead:
         functions = [frame.function for frame in parse_backtrace(backtrace)]
-        assert functions[0].endswith("crash_njit_oob.scatter") and "crash_njit_oob.main" in functions
+        assert (
+            functions[0].endswith("crash_njit_oob.scatter") and "crash_njit_oob.main" in functions
+        )
         assert "abi:" not in backtrace and "crash_njit_oob.scatter" in traceback
 
 
@@ -130,7 +156,8 @@ def test_a_core_on_the_command_line_needs_no_launcher_under_mi(core_of):
 
 
 def test_frames_come_through_gdbserver():
-    remote = f"target remote | gdbserver - {matrix.program('python-3.12')} {PROGRAMS}/crash_njit_debug.py"
+    program = PROGRAMS / "crash_njit_debug.py"
+    remote = f"target remote | gdbserver - {matrix.program('python-3.12')} {program}"
     commands = ["set sysroot /", remote, "continue", "bt", "py-locals"]
     outputs = debug("gdb", [matrix.program("python-3.12")], commands)
     assert_has_marks(parse_backtrace(outputs[3]), "crash_njit_debug.py")
@@ -140,13 +167,26 @@ def test_a_terminal_gets_no_question(core_of):
     core = core_of("python-dbg", "crash_plain.py")
     for debugger in "gdb", "cuda-gdb-13.2":
         ours, theirs = os.openpty()
-        command = [PYFRAMES, "gdb", "-q", "-nx", "-iex", "set height 0", matrix.program("python-dbg"), core]
+        command = [
+            PYFRAMES,
+            "gdb",
+            "-q",
+            "-nx",
+            "-iex",
+            "set height 0",
+            matrix.program("python-dbg"),
+            core,
+        ]
         env = environment(PYFRAMES_GDB=matrix.program(debugger), TERM="dumb")
         os.write(ours, b"py-bt\nquit\n")
-        output = subprocess.run(command, stdin=theirs, capture_output=True, env=env, timeout=TIME_LIMIT)
+        output = subprocess.run(
+            command, stdin=theirs, capture_output=True, env=env, timeout=TIME_LIMIT
+        )
         os.close(ours)
         os.close(theirs)
-        assert b"line 5, in inner" in output.stdout and b"y or n" not in output.stdout + output.stderr
+        assert (
+            b"line 5, in inner" in output.stdout and b"y or n" not in output.stdout + output.stderr
+        )
 
 
 @pytest.mark.parametrize("debugger", ["gdb", "cuda-gdb-13.2"])
@@ -158,3 +198,13 @@ def test_thousands_of_frames_that_share_a_pc_each_keep_their_own(debugger, start
     target = start(matrix.program("python-3.8"), "-c", code)
     (backtrace,) = debug(debugger, [target.command[0], target.core()], ["bt"])
     assert re.findall(r"__main__\.down \(n=(\d+)\)", backtrace) == [str(n) for n in range(2501)]
+
+
+def test_a_numba_function_without_cfi_does_not_end_the_backtrace():
+    code = "import numba, math\n@numba.njit\ndef f(x): return math.gamma(x) + 1\nf(2.0)"
+    commands = ["set breakpoint pending on", "break numba_gamma", "run", "bt"]
+    backtrace = debug("gdb", ["--args", matrix.program("python-3.12"), "-c", code], commands)[-1]
+    functions = [frame.function for frame in parse_backtrace(backtrace)]
+    assert (
+        functions[1:3] == ["__main__.f", "cpython::__main__.f"] and "__main__.<module>" in functions
+    )

@@ -35,10 +35,21 @@ def test_a_stripped_interpreter(name, start, tmp_path):
 @pytest.mark.parametrize("linking", ["shared", "static"])
 def test_python_embedded_in_another_program(linking, start, compiled):
     version = sysconfig.get_config_var("LDVERSION")
-    static = [f"{sysconfig.get_config_var('LIBPL')}/libpython{version}.a", "-no-pie", "-lm", "-lz", "-lexpat"]
-    flags = [f"-I{sysconfig.get_path('include')}", *(static if linking == "static" else [f"-lpython{version}"])]
+    static = [
+        f"{sysconfig.get_config_var('LIBPL')}/libpython{version}.a",
+        "-no-pie",
+        "-lm",
+        "-lz",
+        "-lexpat",
+    ]
+    flags = [
+        f"-I{sysconfig.get_path('include')}",
+        *(static if linking == "static" else [f"-lpython{version}"]),
+    ]
     code = "import os, oracle\ndef plugin(): os.read(oracle.report(), 1)\nplugin()"
-    target = start(compiled("embeds.c", *flags), code, env=environment(PYTHONPATH=PROGRAMS, PYTHONHOME="/usr"))
+    target = start(
+        compiled("embeds.c", *flags), code, env=environment(PYTHONPATH=PROGRAMS, PYTHONHOME="/usr")
+    )
     brief = functions_of(dump(target.ready().pid)["threads"][0])
     assert brief[-4:] == ["plugin", "<module>", "run_plugin", "main"]
     assert_placed_everywhere(target)
@@ -51,18 +62,21 @@ except ImportError:
     import _xxsubinterpreters as interpreters
 def launch():
     inside = interpreters.create()
-    interpreters.run_string(inside, "import os\\ndef guest(): os.read(0 * os.write(1, b'\\\\n'), 1)\\nguest()")
+    interpreters.run_string(inside, "import os\\ndef guest(): "
+                            "os.read(0 * os.write(1, b'\\\\n'), 1)\\nguest()")
 idle = interpreters.create()
 launch()
 """
 
 
-@pytest.mark.parametrize("name", ["python-3.8", "python-3.11", "python-3.12", "python-3.14", "python-3.14t"])
+@pytest.mark.parametrize(
+    "name", ["python-3.8", "python-3.11", "python-3.12", "python-3.14", "python-3.14t"]
+)
 def test_a_subinterpreters_frames_lie_inside_its_hosts(name, start):
     target = start(matrix.program(name), "-c", SUBINTERPRETER).ready()
     for process in dump(target.pid), dump(target.abort()):
         stack = [(function, line) for function, _, line in frames_of(process["threads"][0])]
-        assert stack == [("guest", 2), ("<module>", 3), ("launch", 8), ("<module>", 10)]
+        assert stack == [("guest", 2), ("<module>", 3), ("launch", 8), ("<module>", 11)]
         assert process["warnings"] == []
 
 
@@ -81,9 +95,13 @@ hot()
 
 @pytest.mark.parametrize("name", ["python-3.13", "python-3.14", "python-3.15"])
 def test_frames_under_cpythons_own_jit(name, start):
-    target = start(matrix.program(name), "-c", HOT_LOOP, env={**WITH_ORACLE, "PYTHON_JIT": "1"}).ready()
+    target = start(
+        matrix.program(name), "-c", HOT_LOOP, env={**WITH_ORACLE, "PYTHON_JIT": "1"}
+    ).ready()
     frames = assert_placed_everywhere(target)["threads"][0]["frames"]
-    assert any(frame["kind"] != "python" and "module" not in frame for frame in frames), "no JIT code ran"
+    assert any(frame["kind"] != "python" and "module" not in frame for frame in frames), (
+        "no JIT code ran"
+    )
 
 
 @pytest.mark.parametrize("name", ["python-3.12", "python-3.14"])
@@ -91,7 +109,9 @@ def test_frames_under_perf_trampolines(name, python):
     target = python(name, "stacks.py", flags=["-X", "perf"]).ready()
     Path(f"/tmp/perf-{target.pid}.map").unlink()
     process = assert_placed_everywhere(target)
-    assert process["warnings"] == [] and any("module" not in f for f in process["threads"][0]["frames"])
+    assert process["warnings"] == [] and any(
+        "module" not in f for f in process["threads"][0]["frames"]
+    )
 
 
 MAPPED_TWICE = """
@@ -99,7 +119,8 @@ import ctypes, mmap, oracle, os, sys
 libc = ctypes.CDLL(None)
 libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t] + [ctypes.c_int] * 3 + [ctypes.c_long]
 fd = os.open(sys.executable, os.O_RDONLY)
-libc.mmap(0x100000000, os.fstat(fd).st_size, mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_PRIVATE, fd, 0)
+readable_code = mmap.PROT_READ | mmap.PROT_EXEC
+libc.mmap(0x100000000, os.fstat(fd).st_size, readable_code, mmap.MAP_PRIVATE, fd, 0)
 os.read(oracle.report(), 1)
 """
 
@@ -113,17 +134,28 @@ def test_an_interpreter_that_is_mapped_twice(name, start):
 
 @pytest.mark.parametrize("name", ["python-3.8", "python-3.11", "python-3.12", "python-3.15"])
 def test_start_up_and_shutdown(name, tmp_path):
-    stops = ["Py_InitializeFromConfig", "_PyEval_EvalFrameDefault", "PyImport_ImportModuleLevelObject"]
+    stops = [
+        "Py_InitializeFromConfig",
+        "_PyEval_EvalFrameDefault",
+        "PyImport_ImportModuleLevelObject",
+    ]
     stops += ["builtin_chr", "Py_FinalizeEx", "builtin_ord", "exit"]
     code = "class C:\n def __del__(self, f=ord): f('a')\nc = C()\nchr(1)"
     commands = ["set breakpoint pending on"]
     for index, stop in enumerate(stops):
-        commands += [f"tbreak {stop}", "continue" if index else "run", "bt", f"gcore {tmp_path}/core{index}"]
+        commands += [
+            f"tbreak {stop}",
+            "continue" if index else "run",
+            "bt",
+            f"gcore {tmp_path}/core{index}",
+        ]
     outputs = debug("gdb-minimal", ["--args", matrix.program(name), "-S", "-c", code], commands)
     found = []
     for index, backtrace in enumerate(outputs[3::4]):
         stack = frames_of(dump(tmp_path / f"core{index}")["threads"][0])
-        assert [line for *_, line in stack] == [f.line for f in parse_backtrace(backtrace) if f.is_python]
+        assert [line for *_, line in stack] == [
+            f.line for f in parse_backtrace(backtrace) if f.is_python
+        ]
         assert "pyframes: warning" not in backtrace
         found.append([function.split(".")[-1] for function, *_ in stack])
     del found[2]  # whatever importlib is doing
@@ -133,7 +165,9 @@ def test_start_up_and_shutdown(name, tmp_path):
 
 @pytest.mark.parametrize("function", ["returns_plainly", "keeps_frame_pointer", "never_returns"])
 def test_code_without_cfi_is_unwound(function, python, natives):
-    process = assert_placed_everywhere(python("python-3.12", "calls_native.py", natives, function).ready())
+    process = assert_placed_everywhere(
+        python("python-3.12", "calls_native.py", natives, function).ready()
+    )
     functions = functions_of(process["threads"][0])
     assert functions[functions.index("block") + 1 :][:2] == [function, "ffi_call_unix64"]
     assert bool(process["warnings"]) == (function != "returns_plainly")
@@ -142,9 +176,13 @@ def test_code_without_cfi_is_unwound(function, python, natives):
 
 @pytest.mark.parametrize("name", ["python-3.8", "python-3.12"])
 def test_a_signal_handler_on_its_own_stack(name, python, natives):
-    process = assert_placed_everywhere(python(name, "calls_native.py", natives, "block_in_handler").ready())
+    process = assert_placed_everywhere(
+        python(name, "calls_native.py", natives, "block_in_handler").ready()
+    )
     order = ["on_signal", "<signal handler called>", "block_in_handler", "inner"]
-    assert [function for function in functions_of(process["threads"][0]) if function in order] == order
+    assert [
+        function for function in functions_of(process["threads"][0]) if function in order
+    ] == order
 
 
 @pytest.mark.parametrize("name", ["python-3.8", "python-3.12"])
@@ -155,4 +193,8 @@ def test_a_smashed_stack_still_gives_the_python_frames(name, python, natives):
     assert any("place among the native frames is not known" in text for text in process["warnings"])
     (backtrace,) = debug("gdb", ["-p", target.pid], ["bt"])
     functions = [frame.function for frame in parse_backtrace(backtrace)]
-    assert "calls_native.outer" in functions and "smash_and_block" in functions and "warning" in backtrace
+    assert (
+        "calls_native.outer" in functions
+        and "smash_and_block" in functions
+        and "warning" in backtrace
+    )

@@ -17,7 +17,11 @@ def crashed(start, natives):
     """Arguments for a debugger: steps.py, blocked inside Trainer.step."""
     blocking = f"import ctypes, os, runpy, sys; sys.argv = ['', '{natives}']; "
     blocking += "ctypes.CDLL.work = staticmethod(lambda _: os.abort()); "
-    target = start(matrix.program("python-3.12"), "-c", blocking + f"runpy.run_path('{STEPS}', run_name='__main__')")
+    target = start(
+        matrix.program("python-3.12"),
+        "-c",
+        blocking + f"runpy.run_path('{STEPS}', run_name='__main__')",
+    )
     return [target.command[0], target.core()]
 
 
@@ -31,11 +35,21 @@ def test_the_debuggers_own_commands_work_in_a_python_frame(debugger, crashed):
     level = next(f.level for f in parse_backtrace(backtrace) if f.function == "steps.Trainer.step")
     commands = [f"frame {level}", "info args", "info locals", "print count + 1", "print rate * 2"]
     commands += ["print label", "list", "up", "down", "down", "bt full 0", "info stack"]
-    frame, arguments, variables, count, rate, label, listing, up, down, *_ = debug(debugger, crashed, commands)
-    assert f"steps.Trainer.step (self=<Trainer>, count=5, rate=0.1) at {STEPS}:{LINES['step']}" in frame
+    frame, arguments, variables, count, rate, label, listing, up, down, *_ = debug(
+        debugger, crashed, commands
+    )
+    assert (
+        f"steps.Trainer.step (self=<Trainer>, count=5, rate=0.1) at {STEPS}:{LINES['step']}"
+        in frame
+    )
     assert "# frame: step" in frame and "# frame: step" in listing and "def step" in listing
     assert values_in(arguments) == {"self": "<Trainer>", "count": "5", "rate": "0.1"}
-    assert values_in(variables) == {"label": "'café'", "half": "2.5", "flags": "[True, None]", "done": "False"}
+    assert values_in(variables) == {
+        "label": "'café'",
+        "half": "2.5",
+        "flags": "[True, None]",
+        "done": "False",
+    }
     assert (count, rate, label) == ("$1 = 6\n", "$2 = 0.2\n", "$3 = 'café'\n")
     assert "steps.malloc (value=5)" in up and down == frame
 
@@ -51,10 +65,43 @@ def test_mi_lists_a_python_frames_variables(debugger, crashed):
 
 @every_debugger
 def test_the_py_commands(debugger, crashed):
-    commands = ["py-up", "py-locals", "py-print self", "py-print greeting", "py-print len", "py-print absent"]
-    commands += ["py-list", "py-list 1, 2", "frame", "py-up", "py-bt", "py-bt-full", "py-down", "py-down", "py-down"]
+    commands = [
+        "py-up",
+        "py-locals",
+        "py-print self",
+        "py-print greeting",
+        "py-print len",
+        "py-print absent",
+    ]
+    commands += [
+        "py-list",
+        "py-list 1, 2",
+        "frame",
+        "py-up",
+        "py-bt",
+        "py-bt-full",
+        "py-down",
+        "py-down",
+        "py-down",
+    ]
     outputs = debug(debugger, crashed, commands)
-    up, variables, own, global_, builtin, absent, listing, ranged, frame, _, bt, full, down, _, bottom = outputs
+    (
+        up,
+        variables,
+        own,
+        global_,
+        builtin,
+        absent,
+        listing,
+        ranged,
+        frame,
+        _,
+        bt,
+        full,
+        down,
+        _,
+        bottom,
+    ) = outputs
     place = rf"Frame 0x[0-9a-f]+, for file {STEPS}, line"
     level = re.match(rf"#(\d+) {place} {LINES['step']}, in step \(self=<Trainer>, count=5, ", up)[1]
     assert re.match(rf"#{level} +0x7ff0\w+ in steps.Trainer.step", frame) and down == up
@@ -88,9 +135,17 @@ def test_our_py_commands_win_over_cpythons(load, way, core_of, python):
         "core": lambda: ([program, core_of("python-dbg", "crash_plain.py")], []),
         "run": lambda: (["--args", program, PROGRAMS / "crash_plain.py"], ["run"]),
         "attach": lambda: (["-p", python("python-dbg", "hang_plain.py").ready().pid], []),
-        "file": lambda: ([], [f"file {program}", f"core-file {core_of('python-dbg', 'crash_plain.py')}"]),
+        "file": lambda: (
+            [],
+            [f"file {program}", f"core-file {core_of('python-dbg', 'crash_plain.py')}"],
+        ),
     }[way]()
-    outputs = debug("gdb", arguments, [*commands, "info auto-load python", "show user py-bt", "py-bt"], load=load)
+    outputs = debug(
+        "gdb",
+        arguments,
+        [*commands, "info auto-load python", "show user py-bt", "py-bt"],
+        load=load,
+    )
     assert re.search(r"Yes .*python3.*-gdb.py", outputs[-3]) and "pyframes" in outputs[-2]
     assert "in inner" in outputs[-1] and "edefine" not in str(outputs)
 

@@ -25,7 +25,12 @@ from targets import (
     wait_until,
 )
 
-PLAIN = [[(name, str(PROGRAMS / "crash_plain.py"), line) for name, line in (("inner", 5), ("outer", 8), ("<module>", 10))]]
+PLAIN = [
+    [
+        (name, str(PROGRAMS / "crash_plain.py"), line)
+        for name, line in (("inner", 5), ("outer", 8), ("<module>", 10))
+    ]
+]
 
 
 def copy_interpreter(name, folder):
@@ -63,7 +68,9 @@ def test_a_compressed_core_whatever_its_name(tool, core_of, tmp_path):
     scratch.mkdir()
     # In two streams, as parallel compressors write.
     parts = whole[:100000], whole[100000:]
-    packed.write_bytes(b"".join(subprocess.check_output([tool, "-1", "-c"], input=part) for part in parts))
+    packed.write_bytes(
+        b"".join(subprocess.check_output([tool, "-1", "-c"], input=part) for part in parts)
+    )
     env = environment(TMPDIR=scratch)
     process = dump(packed, env=env)
     assert python_stacks(process) == PLAIN and process["warnings"] == []
@@ -74,7 +81,9 @@ def test_a_compressed_core_whatever_its_name(tool, core_of, tmp_path):
 
     packed.write_bytes(packed.read_bytes()[: packed.stat().st_size * 3 // 4])
     assert "damaged or truncated" in dump(packed, env=env)["warnings"][0]
-    refused = run(PYFRAMES, "dump", packed, env=environment(TMPDIR=tmp_path / "absent"), check=False)
+    refused = run(
+        PYFRAMES, "dump", packed, env=environment(TMPDIR=tmp_path / "absent"), check=False
+    )
     assert refused.returncode == 1 and "TMPDIR" in refused.stderr
 
 
@@ -101,7 +110,9 @@ def test_damage_anywhere_in_a_core_is_survived(core_of, tmp_path):
             source = chance.randrange(len(whole) - 8) & ~7
             damaged[at : at + 8] = chance.choice([whole[source : source + 8], chance.randbytes(8)])
         (tmp_path / "core").write_bytes(damaged)
-        assert run(PYFRAMES, "dump", "--locals", "--json", tmp_path / "core", check=False).returncode in (0, 1)
+        assert run(
+            PYFRAMES, "dump", "--locals", "--json", tmp_path / "core", check=False
+        ).returncode in (0, 1)
     shutil.rmtree(tmp_path)
 
 
@@ -115,13 +126,18 @@ def test_python_frames_come_out_of_a_core_with_no_binaries(name, start, tmp_path
     assert python_stacks(process) == target.expected_stacks()
     assert any(f"{program.parent}/" in text and "not found" in text for text in process["warnings"])
     thread = next(thread for thread in process["threads"] if thread["name"] == "through C")
-    assert [f["locals"] for f in thread["frames"] if f.get("function") == "through_c"][:2] == [{"depth": "0"}, {"depth": "1"}]
+    assert [f["locals"] for f in thread["frames"] if f.get("function") == "through_c"][:2] == [
+        {"depth": "0"},
+        {"depth": "1"},
+    ]
 
 
 def test_a_core_from_another_machine(start, tmp_path, natives):
     program, env = copy_interpreter("python-3.12", tmp_path / "there with spaces")
     library = shutil.copy(natives, program.parent)
-    target = start(program, PROGRAMS / "calls_native.py", library, "returns_plainly", env=env).ready()
+    target = start(
+        program, PROGRAMS / "calls_native.py", library, "returns_plainly", env=env
+    ).ready()
     live = dump(target.pid)
     core = target.abort()
     root = tmp_path / "root"
@@ -158,7 +174,9 @@ def test_a_process_whose_interpreter_was_deleted(name, start, tmp_path):
     target = start(program, PROGRAMS / "stacks.py", env=env).ready()
     shutil.rmtree(program.parent)
     # Without the capability for /proc/PID/map_files, a library is read from memory.
-    weakened = ["setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"] if os.geteuid() == 0 else []
+    weakened = (
+        ["setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"] if os.geteuid() == 0 else []
+    )
     assert "warning" not in run(*weakened, PYFRAMES, "dump", target.pid).stderr
     assert python_stacks(dump(target.pid)) == target.expected_stacks()
     assert "stacks.main" in debug("gdb", ["-p", target.pid], ["bt"])[0]
@@ -169,14 +187,24 @@ def test_a_process_in_other_namespaces(name, start, tmp_path):
     program, env = copy_interpreter(name, tmp_path / "real")
     decoy, _ = copy_interpreter("python-3.10", tmp_path / "seen")
     decoy.rename(decoy.with_name(program.name))
-    inside = f"mount --bind {program.parent} {decoy.parent} && exec {decoy.parent}/{program.name} {PROGRAMS}/stacks.py"
-    unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child", *(["-r"] if os.geteuid() else [])]
+    inside = f"mount --bind {program.parent} {decoy.parent} && "
+    inside += f"exec {decoy.parent}/{program.name} {PROGRAMS}/stacks.py"
+    unshare = [
+        "unshare",
+        "--mount",
+        "--pid",
+        "--fork",
+        "--kill-child",
+        *(["-r"] if os.geteuid() else []),
+    ]
     target = start(*unshare, "sh", "-c", inside, env=env).ready()
     (pid,) = children_of(target.pid)
     wait_until(lambda: set(states_of(pid)) == {"S"})
     process = dump(pid)
     assert python_stacks(process) == target.expected_stacks() and process["warnings"] == []
-    assert sorted(t["tid"] for t in process["threads"]) == sorted(map(int, os.listdir(f"/proc/{pid}/task")))
+    assert sorted(t["tid"] for t in process["threads"]) == sorted(
+        map(int, os.listdir(f"/proc/{pid}/task"))
+    )
 
 
 def test_a_process_whose_main_thread_has_exited(start):
@@ -191,16 +219,24 @@ def split_library(natives, tmp_path):
     library, debug_file = tmp_path / "split.so", tmp_path / "split.debug"
     run("objcopy", "--only-keep-debug", natives, debug_file)
     run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug_file}", natives, library)
-    return library, debug_file, re.search(r"Build ID: (\w+)", run("readelf", "-n", library).stdout)[1]
+    return (
+        library,
+        debug_file,
+        re.search(r"Build ID: (\w+)", run("readelf", "-n", library).stdout)[1],
+    )
 
 
-def test_debug_files_are_found_by_link_by_build_id_and_by_debuginfod(split_library, python, compiled, tmp_path):
+def test_debug_files_are_found_by_link_by_build_id_and_by_debuginfod(
+    split_library, python, compiled, tmp_path
+):
     library, debug_file, build_id = split_library
     target = python("python-3.12", "calls_native.py", library, "returns_plainly").ready()
 
     def has_lines(*options, **env):
         frames = dump(target.pid, *options, env=environment(**env))["threads"][1]["frames"]
-        return any(f.get("function") == "block_thread" and f["file"].endswith("natives.c") for f in frames)
+        return any(
+            f.get("function") == "block_thread" and f["file"].endswith("natives.c") for f in frames
+        )
 
     assert has_lines()
     by_id = tmp_path / "root/usr/lib/debug/.build-id" / build_id[:2] / f"{build_id[2:]}.debug"
@@ -212,7 +248,9 @@ def test_debug_files_are_found_by_link_by_build_id_and_by_debuginfod(split_libra
     assert not has_lines(DEBUGINFOD_CACHE_PATH=tmp_path / "cache")
     assert "is not the debug file" in dump(target.pid)["warnings"][0]
     assert has_lines("--sysroot", tmp_path / "root")
-    assert has_lines(DEBUGINFOD_CACHE_PATH=tmp_path / "cache", DEBUGINFOD_URLS=f"file://{tmp_path}/server")
+    assert has_lines(
+        DEBUGINFOD_CACHE_PATH=tmp_path / "cache", DEBUGINFOD_URLS=f"file://{tmp_path}/server"
+    )
 
 
 def test_jit_code_is_found_in_a_stripped_llvmlite(python, tmp_path):
@@ -222,5 +260,11 @@ def test_jit_code_is_found_in_a_stripped_llvmlite(python, tmp_path):
     run("strip", tmp_path / "llvmlite/binding/libllvmlite.so")
     env = environment(PYTHONPATH=tmp_path, LD_LIBRARY_PATH=package.parents[2])
     core = python("python-3.12", "crash_njit_debug.py", env=env).core()
-    assert functions_of(dump(core)["threads"][0])[:3] == ["crash_njit_debug.store", "crash_njit_debug.scatter", "main"]
-    assert "crash_njit_debug.py:12" in debug("gdb", [matrix.program("python-3.12"), core], ["bt"])[0]
+    assert functions_of(dump(core)["threads"][0])[:3] == [
+        "crash_njit_debug.store",
+        "crash_njit_debug.scatter",
+        "main",
+    ]
+    assert (
+        "crash_njit_debug.py:12" in debug("gdb", [matrix.program("python-3.12"), core], ["bt"])[0]
+    )

@@ -33,13 +33,17 @@ from targets import (
 def test_numba_and_python_frames_make_one_stack(name, core_of):
     program = "crash_njit_debug.py"
     process = dump(core_of(name, program))
-    expected = [(function, str(PROGRAMS / program), line) for function, line in marked_frames(program)]
+    expected = [
+        (function, str(PROGRAMS / program), line) for function, line in marked_frames(program)
+    ]
     expected[:2] = [(f"crash_njit_debug.{function}", *rest) for function, *rest in expected[:2]]
     assert frames_of(process["threads"][0], "numba", "python") == expected
     assert process["fault"]["signal"] == "SIGSEGV" and process["warnings"] == []
 
 
-@pytest.mark.parametrize("program", ["crash_faulthandler.py", "crash_njit_debug.py", "crash_njit_oob.py"])
+@pytest.mark.parametrize(
+    "program", ["crash_faulthandler.py", "crash_njit_debug.py", "crash_njit_oob.py"]
+)
 def test_native_frames_equal_the_stock_debuggers(program, core_of):
     core = core_of("python-3.12", program)
     walk = "frame = gdb.newest_frame()\nwhile frame:\n"
@@ -58,7 +62,9 @@ def test_a_call_through_null_keeps_its_callers(core_of):
 
 def test_views_and_text(core_of):
     core = core_of("python-3.12", "crash_plain.py")
-    brief, full, only = (dump(core, *flags)["threads"][0] for flags in ([], ["--full"], ["--python-only"]))
+    brief, full, only = (
+        dump(core, *flags)["threads"][0] for flags in ([], ["--full"], ["--python-only"])
+    )
     assert "_PyEval_EvalFrameDefault" in functions_of(full) and "ffi_call" in functions_of(brief)
     assert "_PyEval_EvalFrameDefault" not in functions_of(brief)
     assert functions_of(only) == ["inner", "outer", "<module>"]
@@ -72,7 +78,12 @@ def test_views_and_text(core_of):
 def test_colour_is_for_a_terminal_that_wants_it(no_colour, core_of):
     ours, theirs = os.openpty()
     command = [PYFRAMES, "dump", "--python-only", core_of("python-3.12", "crash_plain.py")]
-    subprocess.run(command, stdout=theirs, env=environment(NO_COLOR=no_colour, TERM="xterm"), timeout=TIME_LIMIT)
+    subprocess.run(
+        command,
+        stdout=theirs,
+        env=environment(NO_COLOR=no_colour, TERM="xterm"),
+        timeout=TIME_LIMIT,
+    )
     assert (b"\x1b[" in os.read(ours, 4096)) == (not no_colour)
     os.close(ours)
     os.close(theirs)
@@ -89,7 +100,9 @@ def test_a_process_is_left_as_it_was_even_if_dump_is_killed(stopped, python):
     chance, caught = random.Random(1), 0
     for _ in range(30):
         wait_until(lambda: set(states_of(target.pid)) == {state})
-        reader = subprocess.Popen([PYFRAMES, "dump", "--locals", str(target.pid)], stdout=subprocess.DEVNULL)
+        reader = subprocess.Popen(
+            [PYFRAMES, "dump", "--locals", str(target.pid)], stdout=subprocess.DEVNULL
+        )
         while reader.poll() is None and "t" not in states_of(target.pid):
             pass
         time.sleep(chance.random() / 1000)
@@ -115,7 +128,9 @@ while True:
 def test_signals_that_arrive_during_a_dump_are_delivered(start):
     target = start(sys.executable, "-c", COUNTS_SIGNALS).ready()
     for _ in range(15):
-        reader = subprocess.Popen([PYFRAMES, "dump", "--python-only", str(target.pid)], stdout=subprocess.DEVNULL)
+        reader = subprocess.Popen(
+            [PYFRAMES, "dump", "--python-only", str(target.pid)], stdout=subprocess.DEVNULL
+        )
         while reader.poll() is None:
             os.kill(target.pid, signal.SIGRTMIN)
             assert target.read_line() == "\n"
@@ -155,12 +170,16 @@ def test_a_refused_ptrace_is_explained(start, python):
 
 
 def test_one_bad_target_does_not_cost_the_others(core_of):
-    result = run(PYFRAMES, "dump", "--json", "absent", core_of("python-3.12", "crash_plain.py"), check=False)
+    result = run(
+        PYFRAMES, "dump", "--json", "absent", core_of("python-3.12", "crash_plain.py"), check=False
+    )
     document = json.loads(result.stdout)
     assert (result.returncode, document["schema"], len(document["processes"])) == (1, 1, 1)
 
 
-@pytest.mark.parametrize("words", ["", "frob", "dump", "dump --frob 1", "dump 1 --exe", "setup now", "worker"])
+@pytest.mark.parametrize(
+    "words", ["", "frob", "dump", "dump --frob 1", "dump 1 --exe", "setup now", "worker"]
+)
 def test_wrong_usage_exits_with_2(words):
     assert "--help" in failure_of(*words.split(), status=2)
 
@@ -168,14 +187,29 @@ def test_wrong_usage_exits_with_2(words):
 def test_an_unknown_python_gets_native_frames_and_no_guess(tmp_path, start):
     original = Path(matrix.program("python-debian")).resolve()
     image = bytearray(original.read_bytes())
-    place = run("gdb", "-nx", "-batch", "-ex", "x/8xb &Py_Version", "-ex", "x/24xb (char *) &Py_Version + 8", original)
-    known = bytes(int(word, 16) for line in place.stdout.splitlines() for word in line.split(":")[1].split())
+    place = run(
+        "gdb",
+        "-nx",
+        "-batch",
+        "-ex",
+        "x/8xb &Py_Version",
+        "-ex",
+        "x/24xb (char *) &Py_Version + 8",
+        original,
+    )
+    known = bytes(
+        int(word, 16) for line in place.stdout.splitlines() for word in line.split(":")[1].split()
+    )
     image[image.index(known) + 2] = 99
     shutil.copy(original, tmp_path / "python")
     (tmp_path / "python").write_bytes(image)
-    target = start(tmp_path / "python", PROGRAMS / "hang_plain.py", env=environment(PYTHONHOME="/usr")).ready()
+    target = start(
+        tmp_path / "python", PROGRAMS / "hang_plain.py", env=environment(PYTHONHOME="/usr")
+    ).ready()
     process = dump(target.pid)
-    assert python_stacks(process) == [] and "_PyEval_EvalFrameDefault" in functions_of(process["threads"][0])
+    assert python_stacks(process) == [] and "_PyEval_EvalFrameDefault" in functions_of(
+        process["threads"][0]
+    )
     assert "Python 3.99." in process["warnings"][0] and "newer pyframes" in process["warnings"][0]
     first, second = debug("gdb", ["-p", target.pid], ["bt", "bt"])
     assert "3.99." in first and "3.99." not in second

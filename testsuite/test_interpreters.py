@@ -18,7 +18,9 @@ def stacks_in(backtraces):
     for frames in parse_threads(backtraces):
         python = [frame for frame in frames if frame.is_python]
         assert all(frame.function.startswith(modules) for frame in python), backtraces
-        stacks.append([(frame.function.split(".", 1)[1], frame.file, frame.line) for frame in python])
+        stacks.append(
+            [(frame.function.split(".", 1)[1], frame.file, frame.line) for frame in python]
+        )
     return sorted(filter(None, stacks))
 
 
@@ -79,7 +81,11 @@ def test_the_gil_and_the_collector_are_put_down_to_their_threads(name, python):
             thread["name"].split("-")[0]: (thread.get("gil"), thread.get("collecting_garbage"))
             for thread in process["threads"]
         }
-        assert states == {"MainThread": ("waits", None), "sleeper": (None, None), "Thread": ("holds", True)}
+        assert states == {
+            "MainThread": ("waits", None),
+            "sleeper": (None, None),
+            "Thread": ("holds", True),
+        }
 
 
 @pytest.mark.parametrize("name", [name for name in matrix.PYTHONS if name.endswith("t")])

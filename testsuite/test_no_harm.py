@@ -22,13 +22,19 @@ def steps(natives):
 
 def normalised(text):
     """Without what differs from run to run, or follows from there being more frames."""
-    text = re.sub(r"0x[0-9a-f]+|(process|LWP) \d+|(?<=#)\d+ *|(?<=level=\")\d+|core=\"\d+\"", "_", text)
+    text = re.sub(
+        r"0x[0-9a-f]+|(process|LWP) \d+|(?<=#)\d+ *|(?<=level=\")\d+|core=\"\d+\"", "_", text
+    )
     return re.sub(r"(\w+)=\1@entry=", r"\1=", text)
 
 
 def compare(debugger, arguments, commands, view="full"):
     """Run each command with the Python frames in place, and without the module."""
-    ours = debug(debugger, arguments, [f"pyframes view {view}"] + [c for text in commands for c in ("bt", text)])
+    ours = debug(
+        debugger,
+        arguments,
+        [f"pyframes view {view}"] + [c for text in commands for c in ("bt", text)],
+    )
     stock = debug(debugger, arguments, commands, load=None)
     assert any(frame.is_python for output in ours for frame in parse_backtrace(output))
     assert list(map(normalised, ours[2::2])) == list(map(normalised, stock))
@@ -38,8 +44,26 @@ def compare(debugger, arguments, commands, view="full"):
 @pytest.mark.parametrize("debugger", LIBRARY_DEBUGGERS)
 def test_stepping_in_a_library(debugger, steps):
     commands = [*STOP_IN_LEAF, "display counter", "next", "next", "until", "until", "watch counter"]
-    commands += ["up", "watch second", "down", "continue", "delete", "print leaf(1)", "call work(2)", "finish"]
-    commands += ["step", "step", "advance 14", "return 40", "stepi", "nexti", "info display", "continue"]
+    commands += [
+        "up",
+        "watch second",
+        "down",
+        "continue",
+        "delete",
+        "print leaf(1)",
+        "call work(2)",
+        "finish",
+    ]
+    commands += [
+        "step",
+        "step",
+        "advance 14",
+        "return 40",
+        "stepi",
+        "nexti",
+        "info display",
+        "continue",
+    ]
     assert "exited normally" in compare(debugger, steps, commands)[-1]
 
 
@@ -48,7 +72,17 @@ def test_stepping_in_a_library(debugger, steps):
 def test_stepping_out_of_the_eval_loop(debugger, view):
     code = "def f(_): return chr(65)\nsorted([1], key=f)\nsorted([1], key=f)\nprint('done')"
     arguments = ["--args", matrix.program("python-3.12"), "-S", "-c", code]
-    commands = ["break builtin_chr", "run", "finish", "finish", "next", "step", "finish", "finish", "finish"]
+    commands = [
+        "break builtin_chr",
+        "run",
+        "finish",
+        "finish",
+        "next",
+        "step",
+        "finish",
+        "finish",
+        "finish",
+    ]
     commands += ["continue", "finish", "until", "delete", "continue"]
     assert "exited normally" in compare(debugger, arguments, commands, view)[-1]
 
@@ -62,9 +96,18 @@ def test_finish_ends_the_selected_frame_whichever_it_is(name, natives):
     beyond = next(frame.level for frame in frames if frame.function == "call_back")
     skipped = sum(frame.is_python for frame in frames[:beyond])
     # The eval frame; a Python frame, which stands for it; and a frame past Python ones.
-    for ours, stock in (first - 1, first - 1), (first + count - 1, first - 1), (beyond, beyond - skipped):
+    for ours, stock in (
+        (first - 1, first - 1),
+        (first + count - 1, first - 1),
+        (beyond, beyond - skipped),
+    ):
         outputs = [
-            debug("gdb-minimal", arguments, [*STOP_IN_LEAF, "delete", f"frame {level}", "finish", "print $sp"], load=load)
+            debug(
+                "gdb-minimal",
+                arguments,
+                [*STOP_IN_LEAF, "delete", f"frame {level}", "finish", "print $sp"],
+                load=load,
+            )
             for level, load in ((ours, "-ix"), (stock, None))
         ]
         # Less the source line: that a file is missing is said only the first time.
@@ -77,7 +120,9 @@ def test_return_from_the_eval_loop_writes_the_real_address(steps):
     frames = parse_backtrace(debug("gdb", steps, [*STOP_IN_LEAF, "bt"])[-1])
     python = next(frame.level for frame in frames if frame.is_python)
     returns = [
-        debug("gdb", steps, [*STOP_IN_LEAF, f"frame {level}", "return", "print/x $pc"], load=load)[-1]
+        debug("gdb", steps, [*STOP_IN_LEAF, f"frame {level}", "return", "print/x $pc"], load=load)[
+            -1
+        ]
         for level, load in ((python - 1, None), (python - 1, "-ix"), (python, "-ix"))
     ]
     assert returns[0] == returns[1] == returns[2]
@@ -87,7 +132,8 @@ def test_return_from_the_eval_loop_writes_the_real_address(steps):
 def test_breakpoint_commands_run_to_their_end(debugger, steps, tmp_path):
     script = tmp_path / "commands"
     script.write_text(
-        "set breakpoint pending on\nbreak leaf\ncommands\nsilent\nbt\nprint value\ncontinue\nend\nrun\n"
+        "set breakpoint pending on\nbreak leaf\n"
+        "commands\nsilent\nbt\nprint value\ncontinue\nend\nrun\n"
     )
     (output,) = debug(debugger, steps, [f"source {script}"])
     assert re.findall(r"^\$\d = (\d+)", output, re.M) == ["5", "11", "6", "13"]
@@ -99,8 +145,20 @@ def test_breakpoint_commands_run_to_their_end(debugger, steps, tmp_path):
 def test_no_name_leads_to_a_python_frame(debugger, steps):
     line = dict(marked_frames("steps.py"))["malloc"]
     commands = [*STOP_IN_LEAF, "delete", "py-up", "print &main", "print &getpid", "print &malloc"]
-    commands += ["print 'steps.main'", "break main", "break getpid", "break malloc", "break steps.main"]
-    commands += [f"break steps.py:{line}", "info breakpoints", "delete", "print (int) getpid() > 0", "continue"]
+    commands += [
+        "print 'steps.main'",
+        "break main",
+        "break getpid",
+        "break malloc",
+        "break steps.main",
+    ]
+    commands += [
+        f"break steps.py:{line}",
+        "info breakpoints",
+        "delete",
+        "print (int) getpid() > 0",
+        "continue",
+    ]
     outputs = debug(debugger, steps, commands)
     assert "0x7ff0000" not in "".join(outputs[5:]) and "No symbol" in outputs[8]
     assert outputs[-2].endswith("= 1\n") and "exited normally" in outputs[-1]
@@ -108,10 +166,26 @@ def test_no_name_leads_to_a_python_frame(debugger, steps):
 
 @pytest.mark.parametrize("debugger", LIBRARY_DEBUGGERS)
 def test_stepping_under_mi(debugger, steps):
-    commands = ["-break-insert -f leaf", "-exec-run", "-exec-next", "-exec-step", "-break-watch counter"]
-    commands += ["-exec-continue", "-break-delete", "-data-evaluate-expression leaf(1)", "-exec-finish"]
+    commands = [
+        "-break-insert -f leaf",
+        "-exec-run",
+        "-exec-next",
+        "-exec-step",
+        "-break-watch counter",
+    ]
+    commands += [
+        "-exec-continue",
+        "-break-delete",
+        "-data-evaluate-expression leaf(1)",
+        "-exec-finish",
+    ]
     commands += ["-exec-step", "-exec-until 14", "-exec-return", "-exec-next-instruction"]
-    commands += ["-break-insert -t _PyEval_EvalFrameDefault", "-exec-continue", "-exec-next", "-exec-finish"]
+    commands += [
+        "-break-insert -t _PyEval_EvalFrameDefault",
+        "-exec-continue",
+        "-exec-next",
+        "-exec-finish",
+    ]
     commands += ["-break-insert -t _PyEval_EvalFrameDefault", "-exec-continue", "-exec-return"]
     results = {}
     for load in "-ix", None:
@@ -133,42 +207,87 @@ def test_mi_return_from_a_deeper_eval_frame_leaves_a_real_pc(steps):
             level = machine.functions().index("_PyEval_EvalFrameDefault")
             machine.send(f"-exec-return --thread 1 --frame {level}")
             machine.send('-interpreter-exec console "maint flush register-cache"')
-            found[load] = machine.send("-data-list-register-values --thread 1 --frame 0 x 1 6 7 12 13 14 15 16")
+            found[load] = machine.send(
+                "-data-list-register-values --thread 1 --frame 0 x 1 6 7 12 13 14 15 16"
+            )
     assert int(re.findall(r'value="(\w+)"', found["-ix"])[-1], 16) < VIRTUAL
-    assert re.findall(r'"(?:7|16)",value="\w+"', found["-ix"]) == re.findall(r'"(?:7|16)",value="\w+"', found[None])
+    assert re.findall(r'"(?:7|16)",value="\w+"', found["-ix"]) == re.findall(
+        r'"(?:7|16)",value="\w+"', found[None]
+    )
 
 
 def test_a_breakpoint_on_a_numba_function_is_hit():
     arguments = ["--args", matrix.program("python-3.12"), PROGRAMS / "crash_njit_oob.py"]
-    outputs = debug("gdb", arguments, ["set breakpoint pending on", "break scatter", "run", "py-bt"])
+    outputs = debug(
+        "gdb", arguments, ["set breakpoint pending on", "break scatter", "run", "py-bt"]
+    )
     assert re.search(r"Breakpoint 1[.\d]*, .*scatter", outputs[2]) and "in main" in outputs[3]
 
 
 def test_finish_and_next_work_in_numba_code():
-    code = "import numba, math\n@numba.njit\ndef f(x): return math.gamma(x) + 1\nf(2.0)\nprint('done')"
+    code = "import numba, math\n@numba.njit\ndef f(x): return math.gamma(x) + len([x] * 3)\nf(2.0)"
     arguments = ["--args", matrix.program("python-3.12"), "-c", code]
-    commands = ["set breakpoint pending on", "break numba_gamma", "run", "finish", "finish", "next", "continue"]
+    commands = [
+        "set breakpoint pending on",
+        "break numba_gamma",
+        "run",
+        "finish",
+        "finish",
+        "next",
+        "continue",
+    ]
     ours, stock = (debug("gdb", arguments, commands, load=load) for load in ("-ix", None))
     assert "in __main__.f ()" in ours[3] and "exited normally" in ours[-1]
     for mine, theirs in zip(ours[3:-1], stock[3:-1], strict=True):
-        assert re.findall(r"^0x\w+(\w{3}) in", mine, re.M) == re.findall(r"^0x\w+(\w{3}) in", theirs, re.M)
+        assert re.findall(r"^0x\w+(\w{3}) in", mine, re.M) == re.findall(
+            r"^0x\w+(\w{3}) in", theirs, re.M
+        )
 
 
 @pytest.mark.parametrize("debugger", matrix.DEBUGGERS)
 def test_a_program_without_python_looks_as_before(debugger, compiled, tmp_path):
-    own = "define hook-stop\necho [my hook]\\n\nend\ndefine hook-next\nif 1\necho [mine too]\\n\nend\nend\n"
+    own = "define hook-stop\necho [my hook]\\n\nend\n"
+    own += "define hook-next\nif 1\necho [mine too]\\n\nend\nend\n"
     for name in ".gdbinit", ".cuda-gdbinit":
         (tmp_path / name).write_text(own)
-    commands = ["bt", "break square", "run", "display value", "bt", "list", "up", "list", "next", "print 1"]
-    commands += ["shell exit 3", "frame 1", "info frame", "finish", "print $_shell_exitcode", "print $"]
-    commands += ["delete", "continue", "bt full 1", "thread apply all bt", "info display", "kill", "bt"]
+    commands = [
+        "bt",
+        "break square",
+        "run",
+        "display value",
+        "bt",
+        "list",
+        "up",
+        "list",
+        "next",
+        "print 1",
+    ]
+    commands += [
+        "shell exit 3",
+        "frame 1",
+        "info frame",
+        "finish",
+        "print $_shell_exitcode",
+        "print $",
+    ]
+    commands += [
+        "delete",
+        "continue",
+        "bt full 1",
+        "thread apply all bt",
+        "info display",
+        "kill",
+        "bt",
+    ]
     command = [matrix.program(debugger), "-q", "{}", compiled("plain.c")]
     env = environment(HOME=tmp_path)
     before = batch(command, commands, env=env)
     run(PYFRAMES, "setup", env=env)
     after = batch(command, [*commands, "pyframes status"], env=env)
     assert "pyframes 0." in after.pop() and "[my hook]" in before[2] and "[mine too]" in before[8]
-    assert re.sub(r"threadid=\d+", "", normalised(str(after))) == re.sub(r"threadid=\d+", "", normalised(str(before)))
+    assert re.sub(r"threadid=\d+", "", normalised(str(after))) == re.sub(
+        r"threadid=\d+", "", normalised(str(before))
+    )
 
 
 def test_hooks_that_the_user_defines_later_are_kept_and_do_not_remove_ours(steps, tmp_path):
@@ -189,7 +308,11 @@ def test_without_its_worker_the_debugger_says_so_once_and_goes_on(fate, monkeypa
     arguments = ["--args", matrix.program("python-3.12"), PROGRAMS / "crash_njit_oob.py"]
     with Machine.start("gdb", arguments) as machine:
         machine.send("-exec-run")
-        (worker,) = [pid for pid in children_of(machine.process.pid) if os.readlink(f"/proc/{pid}/exe") == PYFRAMES]
+        (worker,) = [
+            pid
+            for pid in children_of(machine.process.pid)
+            if os.readlink(f"/proc/{pid}/exe") == PYFRAMES
+        ]
         os.kill(worker, fate)
         machine.process.stdin.write(b"pyframes view full\nbt\nbt\n99-stack-list-frames\n")
         machine.process.stdin.flush()
@@ -197,11 +320,24 @@ def test_without_its_worker_the_debugger_says_so_once_and_goes_on(fate, monkeypa
     assert sum("the worker" in line for line in lines) == 1
     # The module still unwinds the JIT code that it took.
     functions = re.findall(r'func="(.*?)"', lines[-1])
-    assert functions[0].endswith("scatter") and "Py_RunMain" in functions and "0x7ff0000" not in lines[-1]
+    assert (
+        functions[0].endswith("scatter")
+        and "Py_RunMain" in functions
+        and "0x7ff0000" not in lines[-1]
+    )
 
 
 def test_running_again_and_inspecting_in_non_stop_mode(steps):
-    commands = ["set non-stop on", *STOP_IN_LEAF, "display counter", "bt", "run", "bt", "continue", "py-locals"]
+    commands = [
+        "set non-stop on",
+        *STOP_IN_LEAF,
+        "display counter",
+        "bt",
+        "run",
+        "bt",
+        "continue",
+        "py-locals",
+    ]
     outputs = debug("gdb", steps, commands)
     assert "steps.main" in outputs[5] and "steps.main" in outputs[7] and "count = 5" in outputs[9]
     assert "1: counter = 30" in outputs[8] and "changed" not in str(outputs)

@@ -15,7 +15,9 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("own", [None, b"", b"set height 0\n", b"set height 0", b"# caf\xe9\r\n\r\n"])
+@pytest.mark.parametrize(
+    "own", [None, b"", b"set height 0\n", b"set height 0", b"# caf\xe9\r\n\r\n"]
+)
 def test_setup_can_be_repeated_and_removed_without_a_trace(own, tmp_path):
     if own is not None:
         (tmp_path / ".gdbinit").write_bytes(own)
@@ -24,7 +26,10 @@ def test_setup_can_be_repeated_and_removed_without_a_trace(own, tmp_path):
     once = files_in(tmp_path)
     run(PYFRAMES, "setup", env=env)
     assert files_in(tmp_path) == once and once[tmp_path / ".gdbinit"].startswith(own or b"")
-    assert all(f"\nsource {SCRIPT}\n".encode() in once[tmp_path / name] for name in (".gdbinit", ".cuda-gdbinit"))
+    assert all(
+        f"\nsource {SCRIPT}\n".encode() in once[tmp_path / name]
+        for name in (".gdbinit", ".cuda-gdbinit")
+    )
     for _ in range(2):
         run(PYFRAMES, "setup", "--remove", env=env)
         assert files_in(tmp_path) == before
@@ -69,8 +74,18 @@ def test_setup_uses_the_file_that_the_debugger_reads(debugger, tmp_path):
 
 
 def test_the_launchers_pass_arguments_and_status_on():
-    arguments = ["-nx", "{}", "--args", matrix.program("python-3.12"), PROGRAMS / "crash_plain.py", "-p", "1"]
-    assert "crash_plain.inner" in batch([BUILD / "cli" / "pyframes-gdb", *arguments], ["run", "bt"])[1]
+    arguments = [
+        "-nx",
+        "{}",
+        "--args",
+        matrix.program("python-3.12"),
+        PROGRAMS / "crash_plain.py",
+        "-p",
+        "1",
+    ]
+    assert (
+        "crash_plain.inner" in batch([BUILD / "cli" / "pyframes-gdb", *arguments], ["run", "bt"])[1]
+    )
     assert run(PYFRAMES, "gdb", "-nx", "-batch", "-ex", "quit 7", check=False).returncode == 7
     path = f"{matrix.ROOT}/cuda-gdb-12.1/bin:/usr/bin:/bin"
     assert "CUDA" in run(PYFRAMES, "cuda-gdb", "--version", env=environment(PATH=path)).stdout
@@ -89,7 +104,9 @@ def test_nothing_is_called_that_glibc_2_17_lacks():
     renamed = r"__libc_start_main|dl(open|sym)|[fl]?stat|__isoc23_\w+"
     for binary in MODULE, PYFRAMES:
         imports = re.findall(r"U (\w+)@GLIBC_2\.(\d+)", run("nm", "-D", binary).stdout)
-        assert imports and not [n for n, minor in imports if int(minor) > 17 and not re.fullmatch(renamed, n)]
+        assert imports and not [
+            n for n, minor in imports if int(minor) > 17 and not re.fullmatch(renamed, n)
+        ]
 
 
 def test_it_runs_installed_from_the_tarball_with_the_source_deleted(tmp_path, core_of):
@@ -98,13 +115,21 @@ def test_it_runs_installed_from_the_tarball_with_the_source_deleted(tmp_path, co
     run("./configure", f"--prefix={prefix}", "CFLAGS=-O0", cwd=source)
     run("make", "-j2", "install", cwd=source, timeout=600)
     shutil.rmtree(source)
-    for path in "lib/pyframes", "share/man/man1/pyframes.1", "share/bash-completion/completions/pyframes":
+    for path in (
+        "lib/pyframes",
+        "share/man/man1/pyframes.1",
+        "share/bash-completion/completions/pyframes",
+    ):
         assert (prefix / path).exists()
     assert not [path for path, data in files_in(prefix).items() if str(SOURCE).encode() in data]
 
     env = environment(HOME=tmp_path)
     run(prefix / "bin/pyframes", "setup", env=env)
-    arguments = ["{}", matrix.program("python-debian"), core_of("python-debian", "crash_njit_debug.py")]
+    arguments = [
+        "{}",
+        matrix.program("python-debian"),
+        core_of("python-debian", "crash_njit_debug.py"),
+    ]
     script = prefix / "share/pyframes/gdbinit/pyframes"
     for command in [prefix / "bin/pyframes-gdb", "-nx"], ["gdb", "-nx", "-x", script], ["gdb"]:
         assert "crash_njit_debug.main" in batch([*command, *arguments], ["bt"], env=env)[0]

@@ -27,7 +27,12 @@ def test_random_values_equal_repr_in_the_debugger(python):
     target = python("python-3.12", "values.py", 100).ready()
     # Short enough to be whole in a debugger's variables.
     expected = {key: text for key, text in target.report().items() if len(text.encode()) < 900}
-    commands = ["py-up", "info locals", "py-locals", *(f"py-print {key}" for key in list(expected)[:5])]
+    commands = [
+        "py-up",
+        "info locals",
+        "py-locals",
+        *(f"py-print {key}" for key in list(expected)[:5]),
+    ]
     _, listed, py_listed, *printed = debug("gdb", ["-p", target.pid], commands)
     assert printed == [f"local '{key}' = {text}\n" for key, text in list(expected.items())[:5]]
     listed, py_listed = (dict(re.findall(r"^(\w+) = (.*)$", t, re.M)) for t in (listed, py_listed))
@@ -85,11 +90,13 @@ def test_arrays_show_dtype_and_shape(name, start):
 
 HOSTILE = r"""
 import os, sys, threading
-text = 'a"\'\\\n shell touch %s\n$(touch %s) | touch %s || touch %s\x1b[2J\u202e\udcff' % ((sys.argv[1],) * 4)
+touch = "touch " + sys.argv[1]
+text = f'a"\'\\\n shell {touch}\n$({touch}) | {touch} || {touch}\x1b[2J\u202e\udcff'
 def holder(argument):
     os.read(0 * os.write(1, b"ready\n"), 1)
 code = holder.__code__
-holder.__code__ = code.replace(co_name=text, co_qualname=text, co_filename=text, co_varnames=(text,))
+names = dict.fromkeys(["co_name", "co_qualname", "co_filename"], text)
+holder.__code__ = code.replace(co_varnames=(text,), **names)
 threading.current_thread().name = globals()["__name__"] = text
 holder(type(text[:-1], (), {})())
 """
@@ -98,7 +105,15 @@ holder(type(text[:-1], (), {})())
 def test_no_name_or_value_becomes_a_command_or_reaches_the_terminal(start, tmp_path):
     victim = tmp_path / "created"
     target = start(matrix.program("python-3.12"), "-c", HOSTILE, victim).ready()
-    commands = ["bt full", "py-bt", "py-bt-full", "py-list", "py-locals", "info args", "pyframes status"]
+    commands = [
+        "bt full",
+        "py-bt",
+        "py-bt-full",
+        "py-list",
+        "py-locals",
+        "info args",
+        "pyframes status",
+    ]
     outputs = debug("gdb", ["-p", target.pid], commands)
     text = run(PYFRAMES, "dump", "--locals", target.pid).stdout
     for output in outputs[0], outputs[1], outputs[2], outputs[4], text:

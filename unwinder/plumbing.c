@@ -40,7 +40,8 @@ static bool is_numba_plumbing(const struct frame *frame, const struct frame *cal
 {
     // A wrapper stands for its function where LLVM has inlined that into it.
     if (frame->wrapper != NUMBA_BODY)
-        return callee->kind == FRAME_NUMBA && strcmp(callee->function, frame->function) == 0;
+        return callee->kind == FRAME_NUMBA && frame->function &&
+               strcmp(callee->function, frame->function) == 0;
     return frame->module && strstr(frame->module, "/numba/_dispatcher.");
 }
 

@@ -19,9 +19,20 @@ async def branch():
 def coroutines():
     branch().send(None)
 """
-UNICODE = "def gr\u00f6\u00dfe():\n    \u51fd\u6570()\ndef \u51fd\u6570():\n    \U00020000()\ndef \U00020000():\n    park()\n"
-# Gaps that each line table has to split, in lines and in bytes, and a call that ends before it starts.
-FAR_APART = "def far():\n" + "\n" * 700 + "    x = [" + "far, " * 300 + "]\n    return park(\n" + "\n" * 300 + "*[])\n"
+UNICODE = """def gr\u00f6\u00dfe(): \u51fd\u6570()
+def \u51fd\u6570(): \U00020000()
+def \U00020000(): park()
+"""
+# Gaps that each line table has to split, in lines and in bytes, and a step back in lines.
+FAR_APART = (
+    "def far():\n"
+    + "\n" * 700
+    + "    x = ["
+    + "far, " * 300
+    + "]\n    return park(\n"
+    + "\n" * 300
+    + "*[])\n"
+)
 
 
 def define(source, path):
@@ -72,7 +83,10 @@ def main():
     start(define(FAR_APART, "/no where/far.py")["far"], "far")
     if sys.version_info >= (3,):
         start(define(ASYNCHRONOUS, "<coroutines>")["coroutines"], "coroutines")
-        start(define(UNICODE, "/tmp/d\u00e9j\u00e0/\u6587\U0001f40d.py")["gr\u00f6\u00dfe"], "\u00fcber \U0001f9f5")
+        start(
+            define(UNICODE, "/tmp/d\u00e9j\u00e0/\u6587\U0001f40d.py")["gr\u00f6\u00dfe"],
+            "\u00fcber \U0001f9f5",
+        )
     os.read(report(), 1)
 
 

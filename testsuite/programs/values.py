@@ -9,7 +9,21 @@ import sys
 random.seed(int(sys.argv[1]))
 character = getattr(sys.modules[type(int).__module__], "unichr", chr)
 EDGES = [0, 1, -1, 2**30, -(2**30), 2**60, 2**63 - 1, -(2**63), 2**63, 2**64, 10**9, 10**400]
-FLOATS = [0.0, -0.0, 0.1, 1e15, 1e16, 1e-4, 1e-5, 1e22, 1e23, 5e-324, 100.0, float("inf"), float("nan")]
+FLOATS = [
+    0.0,
+    -0.0,
+    0.1,
+    1e15,
+    1e16,
+    1e-4,
+    1e-5,
+    1e22,
+    1e23,
+    5e-324,
+    100.0,
+    float("inf"),
+    float("nan"),
+]
 
 
 def any_int():
@@ -18,7 +32,9 @@ def any_int():
 
 def any_float():
     bits = struct.unpack("d", struct.pack("Q", random.getrandbits(64)))[0]
-    return random.choice([bits, random.choice(FLOATS), 2.0 ** random.randint(-1070, 1020), random.random()])
+    return random.choice(
+        [bits, random.choice(FLOATS), 2.0 ** random.randint(-1070, 1020), random.random()]
+    )
 
 
 def any_text():
@@ -39,7 +55,9 @@ def any_key():
             any_text,
             any_bytes,
             lambda: complex(any_float(), any_float()),
-            lambda: random.choice([None, True, False, (), (1,), frozenset(), frozenset([1, 2]), 2j]),
+            lambda: random.choice(
+                [None, True, False, (), (1,), frozenset(), frozenset([1, 2]), 2j]
+            ),
         ]
     )()
 
@@ -72,7 +90,9 @@ def any_value(depth=2):
             lambda: tuple(any_value(depth - 1) for _ in size),
             lambda: with_removals({any_key(): any_value(depth - 1) for _ in size}, dict.pop),
             lambda: with_removals({any_key() for _ in size}, set.remove),
-            lambda: {"k%d" % n: n for n in range(random.choice([3, 90, 200]))} if depth == 2 else {},
+            lambda: (
+                {"k%d" % n: n for n in range(random.choice([3, 90, 200]))} if depth == 2 else {}
+            ),
             lambda: random.choice([KeyError, ValueError])(*[any_key() for _ in size]),
             shared_dict,
         ]

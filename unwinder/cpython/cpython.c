@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "unwinder/cpython/object.h"
+#include "unwinder/cpython/dict.h"
 #include "unwinder/native/recover.h"
 #include "unwinder/native/symbols.h"
 
@@ -75,14 +75,18 @@ static const char *format_version(struct arena *arena, uint32_t version)
                         version >> 8 & 0xff, suffix);
 }
 
+static bool has_modules(struct cpython *py, uint64_t interpreter)
+{
+    return dict_lookup(py, cpython_field(py, interpreter, py->at.interp_modules), "sys");
+}
+
 static bool is_interpreter(struct cpython *py, uint64_t address)
 {
     if (address % 8 || !target_mapping(py->target, address))
         return false;
+    // Any doubly linked list passes the first check in 3.11, whose two links share an offset.
     uint64_t thread = cpython_field(py, address, py->at.interp_threads);
-    // In 3.11 the two point at each other from the same offset, so that alone could be either.
-    return cpython_field(py, thread, py->at.thread_interp) == address &&
-           object_is(py, cpython_field(py, address, py->at.interp_modules), OBJECT_DICT);
+    return cpython_field(py, thread, py->at.thread_interp) == address && has_modules(py, address);
 }
 
 /** From 3.7, the runtime has the newest interpreter and then the main one, which ends the list. */
@@ -94,7 +98,7 @@ static bool is_interpreter_list(struct cpython *py, uint64_t address)
     uint64_t main = target_pointer(py->target, address + 8);
     if (!is_interpreter(py, main))
         return false;
-    for (int i = 0; newest && newest != main && i < MAX_INTERPRETERS; i++)
+    for (int i = 0; newest != main && has_modules(py, newest) && i < MAX_INTERPRETERS; i++)
         newest = cpython_field(py, newest, py->at.interp_next);
     return newest == main;
 }

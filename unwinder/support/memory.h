@@ -43,9 +43,11 @@ void arena_deinit(struct arena *arena);
                                   sizeof(__typeof__(*(vector)->items))),                           \
      &(vector)->items[(vector)->count++])
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here
 #define vector_each(item, vector)                                                                  \
     for (__typeof__((vector)->items + 0) item = (vector)->items;                                   \
          item && item < (vector)->items + (vector)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define vector_sort(vector, compare)                                                               \
     ((vector)->count                                                                               \

@@ -15,7 +15,7 @@ enum { MAX_MAPPINGS_PER_FILE = 64 };
 int files_open_regular(const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return -1;
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
@@ -46,7 +46,13 @@ static bool is_same_file(int fd, const uint8_t *mapped)
     if (!wanted.left)
         return memcmp(head, mapped, sizeof(head)) == 0;
     struct cursor found = files_build_id(cursor_over(head, sizeof(head)));
-    return found.left == wanted.left && memcmp(found.next, wanted.next, found.left) == 0;
+    return found.next && wanted.next && found.left == wanted.left &&
+           memcmp(found.next, wanted.next, found.left) == 0;
+}
+
+static bool is_same_path(const struct mapping *a, const struct mapping *b)
+{
+    return a->path && b->path && strcmp(a->path, b->path) == 0;
 }
 
 static const struct mapping *first_mapping(const struct target *target,
@@ -54,7 +60,7 @@ static const struct mapping *first_mapping(const struct target *target,
 {
     const struct mapping *first = mapping;
     for (int steps = 0; steps < MAX_MAPPINGS_PER_FILE; steps++, first--) {
-        if (first->offset == 0 && first->path && strcmp(first->path, mapping->path) == 0)
+        if (first->offset == 0 && is_same_path(first, mapping))
             return first;
         if (first == target->mappings.items)
             break;
@@ -65,7 +71,7 @@ static const struct mapping *first_mapping(const struct target *target,
 static bool is_executable(const struct target *target, const struct mapping *mapping)
 {
     const struct mapping *entry = target_mapping(target, target->entry);
-    return entry && entry->path && strcmp(entry->path, mapping->path) == 0;
+    return entry && is_same_path(entry, mapping);
 }
 
 static size_t list_candidates(struct target *target, const struct mapping *first,
