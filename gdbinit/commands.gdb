@@ -5,19 +5,31 @@
 # `thread apply N -q -s` is the guard: it swallows errors, drops the cached frames, and restores the
 # selected one. `interpreter-exec` must not be used: in a script it crashes gdb 12 and older.
 
+# pyframes-set VARIABLE VALUE. In Ada and Pascal `=` only compares, which the probe finds out.
+define pyframes-set
+  if $pyframes_probe = 1
+  end
+  if $pyframes_probe
+    set var $pyframes_probe = 0
+    set var $arg0 = $arg1
+  else
+    set var $arg0 := $arg1
+  end
+end
+
 # Under the guard, which drops the cached frames, this makes the debugger call the module.
 define pyframes-unwind
   if $fp
   end
-  set var $pyframes_has_frame = 1
+  pyframes-set $pyframes_has_frame 1
 end
 
 # Calls the module where nothing unwinds. The debugger then offers it every JIT object again.
 define pyframes-reload
-  set var $pyframes_loaded = 0
+  pyframes-set $pyframes_loaded 0
   jit-reader-unload
   pyframes-load-module
-  set var $pyframes_loaded = 1
+  pyframes-set $pyframes_loaded 1
 end
 
 define pyframes-guarded
@@ -92,8 +104,8 @@ define pyframes-ask
   pyframes-save-shell-status
   pipe -d || pyframes-describe $arg0 $arg1 $arg2 || cat >/proc/self/fd/801; : >/proc/self/fd/802; echo '?' >/proc/self/fd/800
   pyframes-restore-shell-status
-  set var $pyframes_waiting = 1
-  set var $pyframes_has_frame = 0
+  pyframes-set $pyframes_waiting 1
+  pyframes-set $pyframes_has_frame 0
   if $_thread
     pyframes-guarded pyframes-unwind
     # In non-stop mode, the selected thread may be running.
@@ -103,7 +115,7 @@ define pyframes-ask
     end
     source /proc/self/fd/802
   else
-    set var $pyframes_has_frame = 1
+    pyframes-set $pyframes_has_frame 1
   end
   if $pyframes_waiting
     if $pyframes_has_frame
@@ -116,13 +128,13 @@ define pyframes-ask
 end
 
 define pyframes-save-shell-status
-  set var $pyframes_exitcode = $_shell_exitcode
-  set var $pyframes_exitsignal = $_shell_exitsignal
+  pyframes-set $pyframes_exitcode $_shell_exitcode
+  pyframes-set $pyframes_exitsignal $_shell_exitsignal
 end
 
 define pyframes-restore-shell-status
-  set var $_shell_exitcode = $pyframes_exitcode
-  set var $_shell_exitsignal = $pyframes_exitsignal
+  pyframes-set $_shell_exitcode $pyframes_exitcode
+  pyframes-set $_shell_exitsignal $pyframes_exitsignal
 end
 
 define pyframes-build
@@ -151,17 +163,17 @@ end
 # Take the Python frames away. One that is selected gives way to the real frame that runs it.
 define pyframes-hide
   if $pyframes_fresh
-    set var $pyframes_fresh = 0
+    pyframes-set $pyframes_fresh 0
   end
   if $pyframes_spliced
-    set var $pyframes_has_frame = 0
+    pyframes-set $pyframes_has_frame 0
     if $_thread
       pyframes-guarded pyframes-reread-registers
     end
     if $pyframes_has_frame
       pyframes-leave-python-frame
     end
-    set var $pyframes_spliced = 0
+    pyframes-set $pyframes_spliced 0
     dump binary value /proc/self/fd/800 0
     pyframes-guarded echo
   end
@@ -187,7 +199,7 @@ end
 define pyframes-before-resuming
   pyframes-hide
   if $pyframes_new_breakpoints
-    set var $pyframes_new_breakpoints = 0
+    pyframes-set $pyframes_new_breakpoints 0
     if $pyframes_on
       pyframes-guarded pyframes-send-breakpoints
     end
@@ -199,13 +211,16 @@ define pyframes-send-breakpoints
 end
 
 define pyframes-note-breakpoint
-  set var $pyframes_new_breakpoints = 1
+  pyframes-set $pyframes_new_breakpoints 1
 end
 
 define pyframes-before-new-target
   pyframes-hide
+  if $pyframes_file
+    pyframes-set $pyframes_file 0
+  end
   if $pyframes_overlay
-    set var $pyframes_overlay = 0
+    pyframes-set $pyframes_overlay 0
     remove-symbol-file /proc/self/fd/804
   end
 end
@@ -220,7 +235,7 @@ end
 
 define pyframes-before-attaching
   pyframes-before-new-target
-  set var $pyframes_attaching = $pyframes_slow_attach
+  pyframes-set $pyframes_attaching $pyframes_slow_attach
 end
 
 define pyframes-after-new-target
@@ -230,7 +245,7 @@ end
 
 define pyframes-after-startup
   if $pyframes_starting
-    set var $pyframes_starting = 0
+    pyframes-set $pyframes_starting 0
     pyframes-after-new-target
   end
 end
@@ -243,7 +258,7 @@ define pyframes-stopped
   pyframes-hide
   pyframes-after-new-target
   if $pyframes_attaching
-    set var $pyframes_attaching = 0
+    pyframes-set $pyframes_attaching 0
     if $pyframes_on
       pyframes-guarded pyframes-wake-attach
     end
@@ -251,7 +266,7 @@ define pyframes-stopped
 end
 
 define pyframes-new-ui
-  set var $pyframes_eager = 1
+  pyframes-set $pyframes_eager 1
   pyframes-hide
   pyframes-show-if-eager
 end
@@ -266,8 +281,8 @@ end
 define pyframes-before-reader-unload
   if $pyframes_loaded
     pyframes-before-new-target
-    set var $pyframes_loaded = 0
-    set var $pyframes_on = 0
+    pyframes-set $pyframes_loaded 0
+    pyframes-set $pyframes_on 0
   end
 end
 
@@ -334,11 +349,11 @@ end
 
 pyframes-load-module
 source /proc/self/fd/802
-set var $pyframes_loaded = 1
-set var $pyframes_fresh = 0
-set var $pyframes_eager = 0
-set var $pyframes_file = 0
-set var $pyframes_overlay = 0
+pyframes-set $pyframes_loaded 1
+pyframes-set $pyframes_fresh 0
+pyframes-set $pyframes_eager 0
+pyframes-set $pyframes_file 0
+pyframes-set $pyframes_overlay 0
 pyframes-claim-commands
 pyframes-ask start start -
 pyframes-show-if-eager

@@ -98,8 +98,8 @@ static void answer_script(reader_read_memory *read_memory)
     if (!script) {
         steps_set(NULL, 0);
         snprintf(farewell, sizeof(farewell),
-                 "set var $pyframes_waiting = 0\n"
-                 "set var $pyframes_on = 0\n"
+                 "pyframes-set $pyframes_waiting 0\n"
+                 "pyframes-set $pyframes_on 0\n"
                  "echo pyframes: the worker %s; backtraces are now the debugger's own\\n\n",
                  link_failure());
         script = farewell;

@@ -114,7 +114,7 @@ struct reader *gdb_init_reader(void)
                                    .get_frame_id = get_frame_id,
                                    .destroy = destroy};
     if (!has_slots) {
-        static const char ready[] = "set var $pyframes_on = 1\n";
+        static const char ready[] = "pyframes-set $pyframes_on 1\n";
         has_slots = slots_fill(SLOT_SIGNAL, "", 0) && slots_fill(SLOT_REQUEST, "", 0) &&
                     slots_fill(SLOT_REPLY, ready, strlen(ready));
     }

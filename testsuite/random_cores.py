@@ -5,6 +5,7 @@ random_cores.py COUNT PYTHON...   Each interpreter needs its `test` package.
 
 import collections
 import ctypes
+import linecache
 import random
 import re
 import signal
@@ -41,11 +42,25 @@ def as_faulthandler_writes(frame):
     return function, file, str(line or "???")
 
 
+def is_first_line_of(frame):
+    function, file, line = frame
+    text = linecache.getline(file, int(line)) if line.isdigit() else ""
+    starts = rf"^\s*@|\b(def|class) {re.escape(function)}\b|\blambda\b|\bfor\b"
+    return not text or re.search(starts, text)
+
+
 def verdict(ours, theirs):
-    if ours[: len(theirs)] == theirs and (
-        len(ours) == len(theirs) or len(theirs) == FAULTHANDLER_DEPTH
-    ):
-        return "equal"
+    """The last three are frames or lines that the interpreter's own traceback does not have."""
+    if len(theirs) == FAULTHANDLER_DEPTH:
+        ours = ours[: FAULTHANDLER_DEPTH - 10]
+    unshimmed = [frame for frame in theirs if frame[:2] != ("__init__", "__init__")]
+    unnumbered = [(*frame[:2], "???") if frame[2] == "0" else frame for frame in unshimmed]
+    readings = {"equal": theirs, "__init__ shim": unshimmed, "line 0": unnumbered}
+    if theirs and is_first_line_of(theirs[0]):
+        readings["frame not started"] = unnumbered[1:]
+    for name, frames in readings.items():
+        if ours == (frames[: len(ours)] if len(theirs) == FAULTHANDLER_DEPTH else frames):
+            return name
     return "different"
 
 

@@ -1,5 +1,6 @@
 """With the module loaded, a debugger does what the stock one does."""
 
+import itertools
 import os
 import re
 import signal
@@ -341,3 +342,28 @@ def test_running_again_and_inspecting_in_non_stop_mode(steps):
     outputs = debug("gdb", steps, commands)
     assert "steps.main" in outputs[5] and "steps.main" in outputs[7] and "count = 5" in outputs[9]
     assert "1: counter = 30" in outputs[8] and "changed" not in str(outputs)
+
+
+@pytest.mark.parametrize("strip", ["--strip-all", "--strip-debug", "--keep-file-symbols"])
+@pytest.mark.parametrize("view", ["full", "brief"])
+def test_each_frame_stays_selected_when_the_python_frames_go(strip, view, start, tmp_path):
+    """That takes the debugger's own frame id, which for a cold part depends on the symbols."""
+    original = matrix.program("python-3.8")
+    run("objcopy", strip, original, tmp_path / "python")
+    env = environment(PYTHONHOME=os.path.dirname(os.path.dirname(original)))
+    target = start(tmp_path / "python", PROGRAMS / "stacks.py", env=env).ready()
+    commands = [f"pyframes view {view}"]
+    for thread, level in itertools.product([2, 3, 4, 7], range(4, 24)):
+        commands += [f"thread {thread}", f"select-frame {level}", "pyframes-leave-python-frame"]
+        commands += ["output $sp", "pyframes-hide", "output $sp"]
+    outputs = debug("gdb-minimal", ["-p", target.pid], commands)
+    assert outputs[4::6] == outputs[6::6] and len(set(outputs[4::6])) > 10
+    assert not any(outputs[5::6])
+
+
+@pytest.mark.parametrize("language", ["ada", "pascal", "fortran", "rust"])
+def test_the_hooks_are_silent_in_any_language(language, compiled):
+    commands = ["break plain.c:6", "run", f"set language {language}", "bt", "break plain.c:7"]
+    commands += ["up", "down", "next", "finish"]
+    ours, stock = (debug("gdb", [compiled("plain.c")], commands, load=how) for how in ("-ix", None))
+    assert list(ours) == list(stock)

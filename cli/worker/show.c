@@ -184,7 +184,7 @@ static void load_symbols(struct session *session, struct request *request)
     if (session->frames_tag != request->loaded_frames)
         run_on_slot(request, "add-symbol-file -readnow", SLOT_FRAMES);
     buffer_printf(&request->reply,
-                  "set var $pyframes_file = %#" PRIx64 "\nset var $pyframes_spliced = 1\n",
+                  "pyframes-set $pyframes_file %#" PRIx64 "\npyframes-set $pyframes_spliced 1\n",
                   session->frames_tag);
 }
 
@@ -207,14 +207,14 @@ static void replace_overlay(struct session *session, struct request *request,
     if (tag == request->loaded_overlay)
         return;
     if (request->loaded_overlay) {
-        buffer_puts(&request->reply, "set var $pyframes_overlay = 0\n");
+        buffer_puts(&request->reply, "pyframes-set $pyframes_overlay 0\n");
         run_on_slot(request, "remove-symbol-file", SLOT_OVERLAY);
     }
     if (!tag || use == OVERLAY_NONE)
         return;
     channel_send(WIRE_FILE, SLOT_OVERLAY, file.data, file.size);
     run_on_slot(request, "add-symbol-file", SLOT_OVERLAY);
-    buffer_printf(&request->reply, "set var $pyframes_overlay = %#" PRIx64 "\n", tag);
+    buffer_printf(&request->reply, "pyframes-set $pyframes_overlay %#" PRIx64 "\n", tag);
     if (use == OVERLAY_FIRST)
         return;
     // The debugger takes an address's rules from the first file that has any.
@@ -315,7 +315,7 @@ void show_handle(struct session *session, struct request *request)
                   session->core_key && !request->can_read ? OVERLAY_LATE : OVERLAY_NONE);
     load_symbols(session, request);
     print_new_warnings(session, request);
-    buffer_printf(&request->reply, "set var $pyframes_fresh = %d\n", request->inferior);
+    buffer_printf(&request->reply, "pyframes-set $pyframes_fresh %d\n", request->inferior);
 }
 
 void show_early_overlay(struct session *session, struct request *request, const char *core)

@@ -70,9 +70,9 @@ void start_handle(struct session *session, struct request *request)
     request->is_eager = arguments.is_scripted;
     bool has_target = request->thread != 0, is_cuda = is_cuda_gdb(request);
     buffer_printf(&request->reply,
-                  "set var $pyframes_eager = %d\n"
-                  "set var $pyframes_slow_attach = %d\n"
-                  "set var $pyframes_attaching = %d\n",
+                  "pyframes-set $pyframes_eager %d\n"
+                  "pyframes-set $pyframes_slow_attach %d\n"
+                  "pyframes-set $pyframes_attaching %d\n",
                   request->is_eager, is_cuda, is_cuda && arguments.pid && !has_target);
     hooks_install(request);
     // The debugger has read the JIT objects that are there, and offers them only after a reload.
@@ -81,7 +81,7 @@ void start_handle(struct session *session, struct request *request)
     if (!has_target &&
         (arguments.core ? prepare_core(session, request, request_own_path(request, arguments.core))
                         : process_may_have_python(arguments.pid)))
-        buffer_puts(&request->reply, "set var $pyframes_starting = 1\npyframes-watch-loader\n");
+        buffer_puts(&request->reply, "pyframes-set $pyframes_starting 1\npyframes-watch-loader\n");
 }
 
 void start_handle_attach(struct session *session, struct request *request)

@@ -51,7 +51,7 @@ static void answer(struct session *session, const char *text, bool can_read)
 {
     struct request request;
     request_parse(text, can_read, &request);
-    buffer_puts(&request.reply, "set var $pyframes_waiting = 0\n");
+    buffer_puts(&request.reply, "pyframes-set $pyframes_waiting 0\n");
     for (size_t i = 0; i < COUNT_OF(handlers); i++)
         if (text_matches_any(request.verb, handlers[i].verbs))
             handlers[i].handle(session, &request);
