@@ -5,24 +5,13 @@
 #include <sys/stat.h>
 
 #include "unwinder/support/text.h"
+#include "unwinder/target/files.h"
 
 enum { MAX_SOURCE_SIZE = 16 << 20, MAX_LINE_LENGTH = 1000 };
 
-static bool read_under(const char *root, const char *folder, const char *path, struct buffer *ret)
-{
-    AUTO_FREE char *full = memory_printf("%s%s%s%s", root, folder, *folder ? "/" : "", path);
-    struct stat status;
-    return stat(full, &status) == 0 && S_ISREG(status.st_mode) &&
-           buffer_read_file(ret, full, MIN(status.st_size, MAX_SOURCE_SIZE));
-}
-
 bool source_read(const struct target *target, const char *path, struct buffer *ret)
 {
-    const char *folder = path[0] != '/' && target->directory ? target->directory : "";
-    AUTO_FREE char *own_root = memory_printf("/proc/%d/root", target->pid);
-    return (target->paths.sysroot && read_under(target->paths.sysroot, folder, path, ret)) ||
-           (target->is_local_process && read_under(own_root, folder, path, ret)) ||
-           read_under("", folder, path, ret) || read_under("", "", path, ret);
+    return files_read(target, path, MAX_SOURCE_SIZE, ret);
 }
 
 bool source_append_line(const struct buffer *source, int number, bool strip, struct buffer *out)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "unwinder/jit/numba_parallel.h"
+#include "unwinder/jit/numba_source.h"
 #include "unwinder/native/cfi.h"
 #include "unwinder/native/lines.h"
 #include "unwinder/native/symbols.h"
@@ -14,16 +16,60 @@ struct description {
     size_t line_count;
 };
 
-static void name_frame(struct snapshot *snapshot, const char *symbol, struct frame *frame)
+/** `*owner` is the function as it was written: itself, or the one that a prange loop is in. */
+static bool parse_numba_name(struct snapshot *snapshot, struct module *module, const char *symbol,
+                             struct numba_name *ret, struct numba_name *owner)
 {
     struct arena *arena = &snapshot->target->arena;
-    struct numba_name numba;
-    if (numba_name_parse(arena, symbol, snapshot->main_module, &numba)) {
-        frame->kind = FRAME_NUMBA;
-        frame->function = numba.function;
-        frame->wrapper = numba.wrapper;
-    } else {
+    if (!numba_name_parse(arena, symbol, snapshot->main_module, ret))
+        return false;
+    *owner = *ret;
+    if (ret->is_prange) {
+        const char *found = numba_parallel_owner(&snapshot->modules, module, ret);
+        numba_name_adopt(arena, ret, found, snapshot->main_module);
+        if (found)
+            numba_name_parse(arena, found, NULL, owner);
+    }
+    return true;
+}
+
+const char *describe_symbol(struct module *module, const char *symbol, void *snapshot)
+{
+    struct numba_name name, owner;
+    return parse_numba_name(snapshot, module, symbol, &name, &owner) ? name.symbol : NULL;
+}
+
+static const struct code *source_of(struct snapshot *snapshot, const struct numba_name *name)
+{
+    static const struct code none;
+    uint64_t key = address_map_hash(name->body, strlen(name->body));
+    const struct code *code = address_map_get(&snapshot->numba_sources, key);
+    if (!code) {
+        code = name->is_prange ? NULL : numba_source_find(snapshot, name);
+        address_map_put(&snapshot->target->arena, &snapshot->numba_sources, key,
+                        (void *)(code ? code : &none));
+    }
+    return code == &none ? NULL : code;
+}
+
+static void name_frame(struct snapshot *snapshot, struct module *module, const char *symbol,
+                       struct frame *frame)
+{
+    struct arena *arena = &snapshot->target->arena;
+    struct numba_name numba, owner;
+    if (!parse_numba_name(snapshot, module, symbol, &numba, &owner)) {
         frame->function = symbols_display_name(arena, symbol);
+        return;
+    }
+    frame->kind = FRAME_NUMBA;
+    frame->function = numba.function;
+    frame->wrapper = numba.wrapper;
+    frame->numba = arena_copy(arena, &numba, sizeof(numba));
+    frame->source = source_of(snapshot, &owner);
+    if (frame->source && !frame->line) {
+        frame->file = frame->source->file;
+        frame->line = frame->source->first_line;
+        frame->line_is_definition = true;
     }
 }
 
@@ -42,7 +88,7 @@ static struct description *description_of(struct snapshot *snapshot,
     if (native->is_signal)
         known->frame.function = "<signal handler called>";
     else if (module && symbols_at(module, native->instruction, &known->symbol))
-        name_frame(snapshot, known->symbol.name, &known->frame);
+        name_frame(snapshot, module, known->symbol.name, &known->frame);
     address_map_put(arena, &snapshot->descriptions, native->instruction, known);
     return known;
 }
@@ -66,14 +112,18 @@ static void find_lines(struct snapshot *snapshot, const struct native_frame *nat
         struct frame *frame = &description->lines[i];
         *frame = description->frame;
         frame->inlined = i + 1 < count;
-        frame->file = positions[i].file;
-        frame->line = positions[i].line;
-        if (frame->inlined) {
-            frame->function = NULL;
-            frame->wrapper = NUMBA_BODY;
+        if (frame->inlined)
+            *frame = (struct frame){.kind = frame->numba ? FRAME_JIT : frame->kind,
+                                    .module = frame->module,
+                                    .inlined = true};
+        // Line 0 is code that the compiler could not place, for which the definition is the best.
+        if (positions[i].line || !frame->line_is_definition) {
+            frame->file = positions[i].file;
+            frame->line = positions[i].line;
+            frame->line_is_definition = false;
         }
         if (!frame->function && positions[i].function)
-            name_frame(snapshot, positions[i].function, frame);
+            name_frame(snapshot, native->module, positions[i].function, frame);
     }
 }
 

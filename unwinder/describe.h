@@ -11,3 +11,5 @@ void describe_lines(struct snapshot *snapshot, struct thread *thread);
 uint64_t describe_frame_size(struct snapshot *snapshot, struct module *module, const char *name);
 /** Where a debugger takes the frame's function to start; 0 if it has no symbol for it. */
 uint64_t describe_entry(struct snapshot *snapshot, const struct native_frame *native);
+/** A jit_namer: the readable name of a Numba symbol, in the context of a snapshot. */
+const char *describe_symbol(struct module *module, const char *symbol, void *snapshot);

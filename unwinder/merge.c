@@ -4,7 +4,7 @@
 
 #include "unwinder/describe.h"
 
-enum { MAX_EVAL_FRAME_SIZE = 64 * 1024, MAX_SKIPPED_FRAMES = 8 };
+enum { MAX_SKIPPED_FRAMES = 8 };
 static const size_t unplaced = SIZE_MAX;
 
 struct placed_frame {
@@ -37,12 +37,9 @@ static void place_by_anchor(struct thread *thread)
 
 static bool holds_pointer(struct target *target, const struct native_frame *frame, uint64_t pointer)
 {
-    for (int number = 0; number < REGISTER_COUNT; number++)
-        if (registers_have(&frame->registers, number) && frame->registers.value[number] == pointer)
-            return true;
-    uint64_t sp = frame->registers.value[REGISTER_SP];
-    for (uint64_t at = sp; at < frame->cfa && at - sp < MAX_EVAL_FRAME_SIZE; at += 8)
-        if (target_pointer(target, at) == pointer)
+    uint64_t word;
+    for (size_t at = 0; stack_next_word(target, frame, &at, &word);)
+        if (word == pointer)
             return true;
     return false;
 }

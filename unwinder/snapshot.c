@@ -4,6 +4,8 @@
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/variables.h"
 #include "unwinder/describe.h"
+#include "unwinder/jit/numba_parallel.h"
+#include "unwinder/jit/numba_values.h"
 #include "unwinder/merge.h"
 #include "unwinder/native/debug_file.h"
 #include "unwinder/plumbing.h"
@@ -46,7 +48,7 @@ static void read_python_threads(struct snapshot *snapshot)
             *vector_push(arena, &snapshot->threads) = stray;
         report_progress(snapshot);
     }
-    snapshot->main_module = variables_name_of_globals(py, threads_main_globals(py));
+    snapshot->main_module = variables_name_of_globals(py, threads_module_globals(py, "__main__"));
     struct address_map names = {0};
     if (snapshot->options.thread_names)
         threads_read_names(py, &states, &names);
@@ -178,8 +180,10 @@ struct snapshot *snapshot_take(struct target *target, const struct snapshot_opti
         plumbing_mark(snapshot, thread);
         activity_find(snapshot, thread);
         describe_lines(snapshot, thread);
+        numba_values_read(snapshot, thread);
         report_progress(snapshot);
     }
+    numba_parallel_link_threads(snapshot);
     return snapshot;
 }
 

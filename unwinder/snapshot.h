@@ -20,6 +20,7 @@ struct local {
     bool is_argument;
     enum { LOCAL_TEXT, LOCAL_INTEGER, LOCAL_FLOAT, LOCAL_BOOL } type;
     int64_t integer;
+    uint64_t object;
 };
 
 struct frame {
@@ -31,9 +32,13 @@ struct frame {
     int line;             // 0 if unknown
     bool inlined;         // into the next frame
     enum numba_wrapper wrapper;
+    bool line_is_definition;
+    const struct numba_name *numba;    // for a Numba frame
+    const struct code *source;         // the Python function that it was compiled from; may be NULL
     const struct native_frame *native; // NULL for a Python frame
     const struct python_frame *python;
     VECTOR(struct local) locals;
+    VECTOR(struct local) arguments; // what Python passed to a Numba function
 };
 
 enum gil_state { GIL_UNKNOWN, GIL_HOLDS, GIL_WAITS };
@@ -43,7 +48,8 @@ struct thread {
     const char *name; // in `threading`; NULL if it has none
     enum gil_state gil;
     bool is_collecting;
-    VECTOR(struct frame) frames; // innermost first
+    const struct thread *launcher; // whose parallel region it is working on; may be NULL
+    VECTOR(struct frame) frames;   // innermost first
 
     // What the frames were made from.
     struct native_stack native;
@@ -67,7 +73,8 @@ struct snapshot {
     struct cpython python;
     const char *main_module; // what `__main__` is called; NULL if unknown
     VECTOR(struct thread) threads;
-    struct address_map descriptions; // of native code, by address
+    struct address_map descriptions;  // of native code, by address
+    struct address_map numba_sources; // by the hash of a symbol
 };
 
 /** Read the target, release it, and then look up symbols. What is missing becomes a warning. */

@@ -33,7 +33,7 @@ static bool learn_from(struct target *target, uint64_t address)
     if (target_mapping(target, address))
         cpython_find(&modules, &py);
     const char *name = py.state == CPYTHON_RUNNING
-                           ? variables_name_of_globals(&py, threads_main_globals(&py))
+                           ? variables_name_of_globals(&py, threads_module_globals(&py, "__main__"))
                            : NULL;
     if (name && !channel_was_abandoned())
         known.name = memory_printf("%s", name);

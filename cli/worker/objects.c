@@ -9,6 +9,7 @@
 #include "cli/worker/channel.h"
 #include "cli/worker/main_module.h"
 #include "cli/worker/session.h"
+#include "unwinder/jit/numba_parallel.h"
 #include "unwinder/jit/object.h"
 #include "unwinder/native/cfi.h"
 #include "unwinder/native/symbols.h"
@@ -25,8 +26,9 @@ static void add_function(const struct symbol *symbol, void *context)
     *vector_push(&offer->module->target->arena, &offer->functions) = *symbol;
 }
 
-static void add_linked_place(uint64_t place, void *context)
+static void add_linked_place(uint64_t place, const char *symbol, void *context)
 {
+    (void)symbol;
     struct offer *offer = context;
     *vector_push(&offer->module->target->arena, &offer->linked_places) = place;
 }
@@ -87,23 +89,46 @@ static uint64_t key_of(const char *name, size_t length)
     return address_map_hash(name + start, length - start);
 }
 
+static void note_loop(const char *loop, const char *owner, void *context)
+{
+    struct session *session = context;
+    uint64_t key = address_map_hash(loop, strlen(loop));
+    if (!address_map_get(&session->loop_owners, key))
+        address_map_put(&session->arena, &session->loop_owners, key,
+                        arena_strdup(&session->arena, owner));
+}
+
+/** NULL if the symbol is not Numba's. */
+static const char *readable_name(struct session *session, struct arena *arena,
+                                 const struct symbol *symbol)
+{
+    struct numba_name name;
+    if (!numba_name_parse(arena, symbol->name, NULL, &name))
+        return NULL;
+    if (name.in_main)
+        numba_name_parse(arena, symbol->name, main_module_name(symbol->address), &name);
+    if (name.is_prange) {
+        const char *owner =
+            address_map_get(&session->loop_owners, address_map_hash(name.body, strlen(name.body)));
+        numba_name_adopt(arena, &name, owner, owner ? main_module_name(symbol->address) : NULL);
+        session->has_nameless_loops |= !owner;
+    }
+    return name.symbol;
+}
+
 static void consider(struct session *session, struct offer *offer)
 {
     struct arena *arena = &offer->module->target->arena;
     VECTOR(const char *) names = {0};
     bool is_numbas = false;
     vector_each (symbol, &offer->functions) {
-        struct numba_name numba;
-        bool is_numba = numba_name_parse(arena, symbol->name, NULL, &numba);
-        const char *main_module =
-            is_numba && numba.in_main ? main_module_name(symbol->address) : NULL;
-        if (main_module)
-            numba_name_parse(arena, symbol->name, main_module, &numba);
-        const char *name = is_numba ? numba.symbol : symbols_display_name(arena, symbol->name);
+        const char *name = readable_name(session, arena, symbol);
+        is_numbas |= name != NULL;
+        if (!name)
+            name = symbols_display_name(arena, symbol->name);
         if (address_map_get(&session->breakpoint_names, key_of(name, strlen(name))))
             return;
         *vector_push(arena, &names) = name;
-        is_numbas |= is_numba;
     }
     VECTOR(struct buffer) messages = {0};
     for (size_t i = 0; is_numbas && i < names.count; i++)
@@ -128,6 +153,7 @@ void objects_handle_offer(struct session *session, const struct buffer *image)
         if (!module_find_section(offer.module->elf, ".debug_info")) {
             symbols_each_function(offer.module, add_function, &offer);
             jit_object_each_linked_place(offer.module, add_linked_place, &offer);
+            numba_parallel_each_loop(offer.module, note_loop, session);
             consider(session, &offer);
         }
         module_close(offer.module);

@@ -22,6 +22,7 @@ struct session {
     char *core_key;            // what it was made from, if that was a core
     bool uses_overlay;
     struct address_map warned; // hashes of the warnings that were printed
+    bool has_doubted;          // the values in optimised Numba code
 
     // The newest symbol file. Older ones stay loaded: removing one deletes the user's displays.
     uint64_t frames_base, frames_size, frames_tag;
@@ -29,6 +30,8 @@ struct session {
     struct address_map offered; // hashes of the JIT objects that the debugger found by itself
     struct added_object added[SLOT_END - SLOT_FIRST_OBJECT];
     struct address_map taken_names, breakpoint_names; // by hash
+    struct address_map loop_owners; // the symbol of each prange loop's function, by hash
+    bool has_nameless_loops;
 };
 
 // Each request has a function that writes its reply.

@@ -8,6 +8,8 @@
 #include "cli/worker/session.h"
 #include "report/overlay.h"
 #include "report/symbol_file.h"
+#include "unwinder/describe.h"
+#include "unwinder/jit/numba_values.h"
 #include "unwinder/jit/object.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
@@ -166,7 +168,7 @@ static void add_object(struct session *session, struct request *request, struct 
         (struct added_object){request->inferior, module->start, module->end, module->jit->hash};
     int slot = SLOT_FIRST_OBJECT + (int)(free_slot - session->added);
     AUTO_BUFFER struct buffer file = {0};
-    jit_object_write_readable(module, session->snapshot->main_module, &file);
+    jit_object_write_readable(module, describe_symbol, session->snapshot, &file);
     channel_send(WIRE_FILE, slot, file.data, file.size);
     run_on_slot(request, "add-symbol-file", slot);
 }
@@ -282,11 +284,41 @@ static void splice_frames(struct session *session, struct request *request,
     replace_overlay(session, request, &splice, overlay);
 }
 
+/** The debugger prints the variables of such code itself, in every backtrace. */
+static void doubt_optimised_variables(struct session *session, struct request *request)
+{
+    vector_each (thread, &session->snapshot->threads) {
+        vector_each (frame, &thread->frames) {
+            if (session->has_doubted || !frame->numba || !frame->line || frame->line_is_definition)
+                continue;
+            session->has_doubted = true;
+            if (numba_values_are_optimised(&session->snapshot->python))
+                request_echo(request,
+                             "Numba has optimised this code, so the values shown for its variables "
+                             "may be wrong. Run with NUMBA_OPT=0 for true ones.\n");
+        }
+    }
+}
+
+/** The debugger met the loop before the function that it is named after. */
+static void rename_prange_loops(struct session *session, struct request *request)
+{
+    vector_each (thread, &session->snapshot->threads) {
+        vector_each (frame, &thread->frames) {
+            if (session->has_nameless_loops && frame->numba && frame->numba->is_prange) {
+                session->has_nameless_loops = false;
+                buffer_puts(&request->reply, "pyframes-reload\n");
+            }
+        }
+    }
+}
+
 static void print_new_warnings(struct session *session, struct request *request)
 {
     if (!session->snapshot || session->snapshot->python.state == CPYTHON_ABSENT ||
         session->view == VIEW_OFF)
         return;
+    doubt_optimised_variables(session, request);
     int count = 0;
     vector_each (warning, &session->snapshot->target->warnings) {
         uint64_t hash = address_map_hash(*warning, strlen(*warning));
@@ -313,6 +345,8 @@ void show_handle(struct session *session, struct request *request)
     hooks_install(request);
     splice_frames(session, request,
                   session->core_key && !request->can_read ? OVERLAY_LATE : OVERLAY_NONE);
+    if (session->snapshot)
+        rename_prange_loops(session, request);
     load_symbols(session, request);
     print_new_warnings(session, request);
     buffer_printf(&request->reply, "pyframes-set $pyframes_fresh %d\n", request->inferior);

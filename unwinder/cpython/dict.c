@@ -1,9 +1,12 @@
 #include "unwinder/cpython/dict.h"
 
 #include "unwinder/cpython/object.h"
+#include <string.h>
 
 enum {
     MAX_STEPS = 1 << 20,
+    MAX_SLOTS = 4096,
+    MEMBER_OBJECT_EX = 16,
     TYPE_FLAG_INLINE_VALUES = 1 << 2,
     TYPE_FLAG_MANAGED_DICT = 1 << 4,
     HASHED_ENTRY_SIZE = 24, // hash, key, value
@@ -115,6 +118,31 @@ bool dict_walk_next(struct dict_walk *walk, uint64_t *key, uint64_t *value)
     return false;
 }
 
+bool dict_next_slot(struct slot_walk *walk, const char **name, uint64_t *value)
+{
+    struct cpython *py = walk->py;
+    while (walk->steps++ < MAX_SLOTS) {
+        uint64_t member = walk->member;
+        if (!cpython_field(py, member, 0)) {
+            walk->type = walk->type ? cpython_field(py, walk->type, py->at.type_base)
+                                    : cpython_field(py, walk->object, py->at.object_type);
+            if (!(cpython_field(py, walk->type, py->at.type_flags) & TYPE_FLAG_HEAP))
+                break;
+            walk->member = cpython_field(py, walk->type, py->at.type_members);
+            continue;
+        }
+        walk->member += py->at.member_sizeof;
+        *value = target_pointer(py->target,
+                                walk->object + cpython_field(py, member, py->at.member_offset));
+        if (*value && cpython_small_field(py, member, py->at.member_type, 4) == MEMBER_OBJECT_EX) {
+            *name = target_string(py->target, cpython_field(py, member, 0), 256);
+            return true;
+        }
+    }
+    walk->steps = MAX_SLOTS;
+    return false;
+}
+
 static uint64_t search(struct dict_walk *walk, const char *name)
 {
     for (uint64_t key, value; dict_walk_next(walk, &key, &value);)
@@ -132,6 +160,11 @@ uint64_t dict_lookup(struct cpython *py, uint64_t dict, const char *key)
 
 uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name)
 {
+    struct slot_walk slots = {.py = py, .object = object};
+    const char *slot;
+    for (uint64_t value; dict_next_slot(&slots, &slot, &value);)
+        if (slot && strcmp(slot, name) == 0)
+            return value;
     struct dict_walk walk;
     dict_walk_attributes(py, object, &walk);
     return search(&walk, name);

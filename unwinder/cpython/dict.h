@@ -20,6 +20,16 @@ void dict_walk_attributes(struct cpython *py, uint64_t object, struct dict_walk 
 /** The next item, in the dict's own order. */
 bool dict_walk_next(struct dict_walk *walk, uint64_t *key, uint64_t *value);
 
+/** Set `py` and `object`, and leave the rest zero. */
+struct slot_walk {
+    struct cpython *py;
+    uint64_t object, type, member;
+    int steps;
+};
+
+/** The next of an instance's `__slots__` that has a value. `*name` may be NULL. */
+bool dict_next_slot(struct slot_walk *walk, const char **name, uint64_t *value);
+
 /** Each of these gives 0 if there is none. */
 uint64_t dict_lookup(struct cpython *py, uint64_t dict, const char *key);
 uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name);

@@ -8,7 +8,7 @@
 #include "unwinder/cpython/repr_scalar.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_DEPTH = 16, MAX_SET_SLOTS = 1 << 20, MAX_SLOTS = 1024, MEMBER_OBJECT_EX = 16 };
+enum { MAX_DEPTH = 16, MAX_SET_SLOTS = 1 << 20 };
 
 const struct repr_limits repr_whole = {.length = 8192, .depth = MAX_DEPTH, .attributes = true};
 const struct repr_limits repr_variable = {.length = 1024, .depth = 8, .attributes = true};
@@ -110,32 +110,14 @@ static bool print_attribute(struct printer *printer, const char *name, uint64_t 
     return true;
 }
 
-static bool print_slots(struct printer *printer, uint64_t object, uint64_t type, size_t *done)
-{
-    struct cpython *py = printer->py;
-    uint64_t member = cpython_field(py, type, py->at.type_members);
-    for (int i = 0; i < MAX_SLOTS && cpython_field(py, member, 0);
-         i++, member += py->at.member_sizeof) {
-        if (cpython_small_field(py, member, py->at.member_type, 4) != MEMBER_OBJECT_EX)
-            continue;
-        uint64_t value =
-            target_pointer(py->target, object + cpython_field(py, member, py->at.member_offset));
-        if (value &&
-            !print_attribute(printer, target_string(py->target, cpython_field(py, member, 0), 256),
-                             value, done))
-            return false;
-    }
-    return true;
-}
-
-static bool print_attributes(struct printer *printer, uint64_t object, uint64_t type)
+static bool print_attributes(struct printer *printer, uint64_t object)
 {
     struct cpython *py = printer->py;
     size_t done = 0;
-    for (int i = 0;
-         i < TYPE_MAX_BASES && (cpython_field(py, type, py->at.type_flags) & TYPE_FLAG_HEAP);
-         i++, type = cpython_field(py, type, py->at.type_base))
-        if (!print_slots(printer, object, type, &done))
+    struct slot_walk slots = {.py = py, .object = object};
+    const char *name;
+    for (uint64_t value; dict_next_slot(&slots, &name, &value);)
+        if (!print_attribute(printer, name, value, &done))
             return true;
     struct dict_walk walk;
     dict_walk_attributes(py, object, &walk);
@@ -171,7 +153,7 @@ static bool print_contents(struct printer *printer, uint64_t object, const struc
         print(printer, cpython_field(py, object, py->at.cell_value));
         return true;
     default:
-        return print_attributes(printer, object, type->address);
+        return print_attributes(printer, object);
     }
 }
 

@@ -103,10 +103,10 @@ bool threads_may_be_collecting(struct cpython *py, uint64_t interpreter)
            cpython_small_field(py, py->runtime, py->at.runtime_collecting, 4);
 }
 
-uint64_t threads_main_globals(struct cpython *py)
+uint64_t threads_module_globals(struct cpython *py, const char *name)
 {
     uint64_t main = py->first_interpreter;
     for (int i = 0; i < MAX_INTERPRETERS && cpython_field(py, main, py->at.interp_next); i++)
         main = cpython_field(py, main, py->at.interp_next);
-    return module_globals(py, main, "__main__");
+    return module_globals(py, main, name);
 }

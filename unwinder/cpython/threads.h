@@ -21,5 +21,5 @@ void threads_read_names(struct cpython *py, const struct thread_states *states,
                         struct address_map *ret);
 /** Whether the interpreter is collecting garbage. Before 3.7 that is not known: it says true. */
 bool threads_may_be_collecting(struct cpython *py, uint64_t interpreter);
-/** The globals of the main interpreter's `__main__`, or 0. */
-uint64_t threads_main_globals(struct cpython *py);
+/** The globals of the main interpreter's module of that name, or 0. */
+uint64_t threads_module_globals(struct cpython *py, const char *name);

@@ -139,7 +139,34 @@ struct module *jit_list_module_at(struct modules *modules, uint64_t address)
             if (address - list->ranges.items[index].start < list->ranges.items[index].size)
                 return open_range(target, list, &list->ranges.items[index]);
     } while (read_next_entry(target, list));
-    return NULL;
+
+    struct module *named = perf_map_module_at(target, &list->perf_map, address);
+    vector_each (module, &list->opened)
+        if (*module == named)
+            return named;
+    if (named)
+        *vector_push(&target->arena, &list->opened) = named;
+    return named;
+}
+
+void jit_list_search_from(struct modules *modules, const struct module *first, const char *text,
+                          bool (*accepts)(struct module *, void *), void *context)
+{
+    struct jit_list *list = &modules->jit;
+    bool has_started = false;
+    // The list has the newest first.
+    for (size_t i = list->ranges.count; i--;) {
+        const struct jit_range *range = &list->ranges.items[i];
+        has_started |= range->start >= first->start && range->start < first->end;
+        if (!has_started)
+            continue;
+        AUTO_FREE char *image = memory_zeroed(range->image_size);
+        bool holds_text = target_read(modules->target, range->image, image, range->image_size) &&
+                          memmem(image, range->image_size, text, strlen(text));
+        struct module *module = holds_text ? open_range(modules->target, list, range) : NULL;
+        if (module && accepts(module, context))
+            return;
+    }
 }
 
 void jit_list_deinit(struct jit_list *list)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "unwinder/jit/perf_map.h"
 #include "unwinder/native/module.h"
 
 struct modules;
@@ -12,8 +13,12 @@ struct jit_list {
     struct address_map seen;
     VECTOR(struct jit_range) ranges;
     VECTOR(struct module *) opened;
+    struct perf_map perf_map;
 };
 
 /** The JIT object whose code holds `address`, or NULL. */
 struct module *jit_list_module_at(struct modules *modules, uint64_t address);
+/** Try `accepts` on `first` and then on ever newer objects, of those that hold `text`. */
+void jit_list_search_from(struct modules *modules, const struct module *first, const char *text,
+                          bool (*accepts)(struct module *, void *), void *context);
 void jit_list_deinit(struct jit_list *list);

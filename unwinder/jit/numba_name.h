@@ -3,7 +3,10 @@
 
 #include <stdbool.h>
 
-#include "unwinder/support/memory.h"
+#include "unwinder/jit/numba_signature.h"
+
+/** Numba makes a function of the body of each prange loop, and names it so. */
+#define NUMBA_PRANGE_MARK "__numba_parfor_gufunc_"
 
 enum numba_wrapper {
     NUMBA_BODY,
@@ -17,8 +20,17 @@ struct numba_name {
     const char *function; // "sim.scatter"
     const char *symbol;   // for a debugger: the same, with "cpython::" or the like for a wrapper
     bool in_main;         // its module is __main__
+    const char *path;     // as `function`, but always with `__main__`
+    const char *body;     // the mangled name, without a wrapper's prefix
+    struct numba_signature signature;
+    bool is_prange;
 };
 
 /** Fails for a name that is not Numba's. `main_module`, unless NULL, stands for `__main__`. */
 bool numba_name_parse(struct arena *arena, const char *mangled, const char *main_module,
                       struct numba_name *ret);
+
+/** Name a prange loop after the function that it is in, whose symbol is `owner`; that may be NULL.
+ */
+void numba_name_adopt(struct arena *arena, struct numba_name *loop, const char *owner,
+                      const char *main_module);

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "unwinder/arch/arch.h"
-#include "unwinder/jit/numba_name.h"
 
 /** A section whose contents lie inside the image. */
 static bool section_at(struct module *module, size_t index, GElf_Shdr *ret)
@@ -28,6 +27,7 @@ static size_t count_sections(struct module *module)
 struct relocation {
     GElf_Rela entry;
     GElf_Sym symbol;
+    const char *name;  // of the symbol; may be NULL
     GElf_Shdr section; // the one that it changes
 };
 
@@ -35,16 +35,20 @@ static void each_relocation(struct module *module, void (*visit)(const struct re
                             void *context)
 {
     for (size_t index = 0, count = count_sections(module); index < count; index++) {
-        GElf_Shdr table;
+        GElf_Shdr table, symbols;
         struct relocation found;
         if (!section_at(module, index, &table) || table.sh_type != SHT_RELA ||
-            !section_at(module, table.sh_info, &found.section))
+            !section_at(module, table.sh_info, &found.section) ||
+            !section_at(module, table.sh_link, &symbols))
             continue;
         Elf_Data *entries = data_at(module, index), *symbol_data = data_at(module, table.sh_link);
-        for (int i = 0; gelf_getrela(entries, i, &found.entry); i++)
+        for (int i = 0; gelf_getrela(entries, i, &found.entry); i++) {
             if (gelf_getsym(symbol_data, (int)GELF_R_SYM(found.entry.r_info), &found.symbol) &&
-                found.entry.r_offset < found.section.sh_size)
+                found.entry.r_offset < found.section.sh_size) {
+                found.name = elf_strptr(module->elf, symbols.sh_link, found.symbol.st_name);
                 visit(&found, context);
+            }
+        }
     }
 }
 
@@ -116,7 +120,7 @@ struct module *jit_object_open(struct target *target, const void *image, size_t 
 }
 
 struct place_visitor {
-    void (*visit)(uint64_t, void *);
+    jit_place_visitor *visit;
     void *context;
 };
 
@@ -124,11 +128,11 @@ static void visit_place(const struct relocation *found, void *context)
 {
     const struct place_visitor *visitor = context;
     if (found->section.sh_flags & SHF_EXECINSTR)
-        visitor->visit(found->section.sh_addr + found->entry.r_offset, visitor->context);
+        visitor->visit(found->section.sh_addr + found->entry.r_offset,
+                       found->name ? found->name : "", visitor->context);
 }
 
-void jit_object_each_linked_place(struct module *module, void (*visit)(uint64_t, void *),
-                                  void *context)
+void jit_object_each_linked_place(struct module *module, jit_place_visitor *visit, void *context)
 {
     each_relocation(module, visit_place, &(struct place_visitor){visit, context});
 }
@@ -145,7 +149,7 @@ const void *jit_object_code(struct module *module, uint64_t address, size_t size
 }
 
 static void rename_functions(struct module *module, size_t index, const GElf_Shdr *table,
-                             const char *main_module, struct buffer *image)
+                             jit_namer *namer, void *context, struct buffer *image)
 {
     GElf_Ehdr header;
     GElf_Shdr names;
@@ -157,14 +161,15 @@ static void rename_functions(struct module *module, size_t index, const GElf_Shd
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data_at(module, index), i, &symbol); i++) {
         const char *mangled = elf_strptr(module->elf, table->sh_link, symbol.st_name);
-        struct numba_name name;
-        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !mangled ||
-            !numba_name_parse(&module->target->arena, mangled, main_module, &name))
+        const char *name = GELF_ST_TYPE(symbol.st_info) == STT_FUNC && mangled
+                               ? namer(module, mangled, context)
+                               : NULL;
+        if (!name)
             continue;
         buffer_patch_integer(image, table->sh_offset + i * sizeof(Elf64_Sym), image->size - start,
                              4);
         // As one C++ identifier: gdb takes a plain name with a dot in it for Ada's.
-        buffer_printf(image, "_Z%zu%s", strlen(name.symbol), name.symbol);
+        buffer_printf(image, "_Z%zu%s", strlen(name), name);
         buffer_putc(image, '\0');
     }
     size_t names_header = header.e_shoff + table->sh_link * sizeof(Elf64_Shdr);
@@ -175,13 +180,14 @@ static void rename_functions(struct module *module, size_t index, const GElf_Shd
     }
 }
 
-void jit_object_write_readable(struct module *module, const char *main_module, struct buffer *ret)
+void jit_object_write_readable(struct module *module, jit_namer *namer, void *context,
+                               struct buffer *ret)
 {
     buffer_append(ret, module->jit->original, module->jit->size);
     for (size_t index = 0, count = count_sections(module); index < count; index++) {
         GElf_Shdr section;
         if (section_at(module, index, &section) && section.sh_type == SHT_SYMTAB) {
-            rename_functions(module, index, &section, main_module, ret);
+            rename_functions(module, index, &section, namer, context, ret);
             return;
         }
     }

@@ -17,14 +17,10 @@ static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *ret)
     return false;
 }
 
-struct scopes {
-    Dwarf_Die functions[LINES_MAX_INLINE_DEPTH]; // outermost first
-    size_t count;
-};
-
 /** dwarf_getscopes() fails on link-time-optimised code, whose inlined origins are in other units.
  */
-static bool find_scopes(Dwarf_Die *parent, Dwarf_Addr address, int depth, struct scopes *scopes)
+static bool find_scopes(Dwarf_Die *parent, Dwarf_Addr address, int depth,
+                        struct function_scopes *scopes)
 {
     Dwarf_Die die;
     if (depth == MAX_NESTING || scopes->count == LINES_MAX_INLINE_DEPTH ||
@@ -68,6 +64,14 @@ static const char *full_path(struct module *module, Dwarf_Die *unit, const char 
     return arena_printf(&module->target->arena, "%s/%s", folder, file);
 }
 
+void lines_scopes_at(struct module *module, uint64_t address, struct function_scopes *ret)
+{
+    Dwarf_Die unit;
+    ret->count = 0;
+    if (find_unit(module_dwarf(module), address - module->bias, &unit))
+        find_scopes(&unit, address - module->bias, 0, ret);
+}
+
 size_t lines_at(struct module *module, uint64_t address,
                 struct source_position ret[static LINES_MAX_INLINE_DEPTH])
 {
@@ -81,7 +85,7 @@ size_t lines_at(struct module *module, uint64_t address,
         position.file = full_path(module, &unit, dwarf_linesrc(line, NULL, NULL));
     ret[0] = position;
 
-    struct scopes scopes = {0};
+    struct function_scopes scopes = {0};
     find_scopes(&unit, address, 0, &scopes);
     Dwarf_Files *files = NULL;
     dwarf_getsrcfiles(&unit, &files, NULL);

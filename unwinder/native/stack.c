@@ -87,3 +87,18 @@ bool stack_frame_holds(const struct native_frame *frame, uint64_t address)
     return !frame->is_signal && address >= frame->registers.value[REGISTER_SP] &&
            address < frame->cfa;
 }
+
+bool stack_next_word(struct target *target, const struct native_frame *frame, size_t *at,
+                     uint64_t *ret)
+{
+    const size_t max_words = 8192;
+    while (*at < REGISTER_COUNT && !registers_have(&frame->registers, *at))
+        ++*at;
+    if (*at < REGISTER_COUNT) {
+        *ret = frame->registers.value[(*at)++];
+        return true;
+    }
+    uint64_t address = frame->registers.value[REGISTER_SP] + 8 * ((*at)++ - REGISTER_COUNT);
+    return *at < max_words && stack_frame_holds(frame, address) &&
+           target_read_integer(target, address, 8, ret);
+}

@@ -23,3 +23,7 @@ void stack_unwind(struct modules *modules, const struct target_thread *thread,
                   struct native_stack *ret);
 /** Whether `address` is in the frame's own part of the stack. */
 bool stack_frame_holds(const struct native_frame *frame, uint64_t address);
+
+/** The next word that the frame holds, in a register or in its stack. `*at` starts as 0. */
+bool stack_next_word(struct target *target, const struct native_frame *frame, size_t *at,
+                     uint64_t *ret);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -142,6 +143,24 @@ void files_warn_unusable(struct target *target, const struct mapped_file *file)
                 file->differs ? "is not used: its build id or headers differ from those of the "
                                 "file that the target mapped"
                               : "was not found");
+}
+
+static bool read_under(const char *root, const char *folder, const char *path, size_t limit,
+                       struct buffer *ret)
+{
+    AUTO_FREE char *full = memory_printf("%s%s%s%s", root, folder, *folder ? "/" : "", path);
+    struct stat status;
+    return stat(full, &status) == 0 && S_ISREG(status.st_mode) &&
+           buffer_read_file(ret, full, MIN((size_t)status.st_size, limit));
+}
+
+bool files_read(const struct target *target, const char *path, size_t limit, struct buffer *ret)
+{
+    const char *folder = path[0] != '/' && target->directory ? target->directory : "";
+    AUTO_FREE char *own_root = memory_printf("/proc/%d/root", target->pid);
+    return (target->paths.sysroot && read_under(target->paths.sysroot, folder, path, limit, ret)) ||
+           (target->is_local_process && read_under(own_root, folder, path, limit, ret)) ||
+           read_under("", folder, path, limit, ret) || read_under("", "", path, limit, ret);
 }
 
 void files_close(struct target *target)

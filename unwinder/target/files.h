@@ -15,6 +15,8 @@ struct mapped_file {
 struct mapped_file files_find(struct target *target, const struct mapping *mapping);
 /** Warn that a file which was needed is missing or differs. */
 void files_warn_unusable(struct target *target, const struct mapped_file *file);
+/** Append up to `limit` bytes of the regular file that the target knows as `path`. */
+bool files_read(const struct target *target, const char *path, size_t limit, struct buffer *ret);
 void files_close(struct target *target);
 /** A large job maps more libraries than the usual soft limit allows files. */
 void files_raise_limit(void);
