@@ -13,6 +13,10 @@ int main(int argc, char **argv)
     const char *command = argv[1];
     if (strcmp(command, "dump") == 0)
         return dump_main(argc - 1, argv + 1);
+    if (strcmp(command, "why") == 0)
+        return why_main(argc - 1, argv + 1);
+    if (strcmp(command, "run") == 0)
+        return run_main(argc - 1, argv + 1);
     if (text_matches_any(command, "gdb cuda-gdb"))
         return launch_main(command, argc - 1, argv + 1);
     if (strcmp(command, "setup") == 0)

@@ -89,6 +89,16 @@ define pyframes-describe-levels
   frame apply all -q -s printf "%lx %lx\n", $pc, $sp
 end
 
+define pyframes-describe-signal
+  printf "signal %d %d %d %lx\n", $_inferior, $_siginfo.si_signo, $_siginfo.si_code, $_siginfo._sifields._sigfault.si_addr
+end
+
+define pyframes-describe-signals
+  echo \n@signals\n
+  eval "thread apply %d -s pyframes-describe-signal", $_thread
+  thread apply all -s pyframes-describe-signal
+end
+
 define pyframes-describe-nothing
 end
 
@@ -345,6 +355,22 @@ define pyframes status
 end
 document pyframes status
 Say what pyframes found in the target, and what it did not.
+end
+
+define pyframes why
+  pyframes-show
+  if $pyframes_on
+    if $_thread
+      pyframes-ask why signals -
+    else
+      pyframes-ask why nothing -
+    end
+  else
+    pyframes-say-off
+  end
+end
+document pyframes why
+Say what the target's fault was, or what its threads are waiting for.
 end
 
 pyframes-load-module

@@ -1,142 +1,137 @@
 #include "report/json.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <unistd.h>
 
-#include "unwinder/support/text.h"
+#include "report/json_writer.h"
 
-enum { SCHEMA = 1 };
-
-static json_t *string_of(const char *text)
+static void put_locals(struct buffer *out, const struct frame *frame)
 {
-    AUTO_BUFFER struct buffer valid = {0};
-    text_append_valid(&valid, text);
-    return json_string(buffer_text(&valid));
+    json_put_open(out, "locals", '{');
+    vector_each (local, &frame->locals)
+        json_put_string(out, local->name, local->text);
+    for (size_t i = 0; !frame->locals.count && i < frame->arguments.count; i++)
+        json_put_string(out, frame->arguments.items[i].name, frame->arguments.items[i].text);
+    json_put_close(out, '}');
 }
 
-// What is unknown is absent, so each of these sets nothing for NULL, 0 or false.
-
-static void set_string(json_t *object, const char *key, const char *text)
+static void put_frame(struct buffer *out, const char *key, const struct frame *frame,
+                      bool with_locals)
 {
-    if (text)
-        json_object_set_new(object, key, string_of(text));
-}
-
-static void set_number(json_t *object, const char *key, int number)
-{
-    if (number)
-        json_object_set_new(object, key, json_integer(number));
-}
-
-static void set_flag(json_t *object, const char *key, bool flag)
-{
-    if (flag)
-        json_object_set_new(object, key, json_true());
-}
-
-static void set_address(json_t *object, const char *key, uint64_t address)
-{
-    AUTO_FREE char *text = memory_printf("0x%" PRIx64, address);
-    set_string(object, key, text);
-}
-
-static json_t *add_array(json_t *object, const char *key)
-{
-    json_t *array = json_array();
-    json_object_set_new(object, key, array);
-    return array;
-}
-
-static json_t *locals_of(const struct frame *frame)
-{
-    json_t *locals = json_object();
-    vector_each (local, &frame->locals) {
-        AUTO_BUFFER struct buffer name = {0};
-        text_append_valid(&name, local->name);
-        set_string(locals, buffer_text(&name), local->text);
-    }
-    return locals;
-}
-
-static json_t *frame_of(const struct snapshot *snapshot, const struct frame *frame)
-{
-    json_t *object = json_object();
-    set_string(object, "kind", view_kind_name(frame->kind));
-    set_string(object, "function", frame->function);
-    set_string(object, "file", frame->file);
-    set_number(object, "line", frame->line);
-    set_string(object, "module", frame->module);
+    json_put_open(out, key, '{');
+    json_put_string(out, "kind", view_kind_name(frame->kind));
+    json_put_string(out, "function", frame->function);
+    json_put_string(out, "signature", frame->numba ? frame->numba->signature.text : NULL);
+    json_put_string(out, "file", frame->file);
+    json_put_number(out, "line", frame->line);
+    json_put_flag(out, "line_is_definition", frame->line_is_definition);
+    json_put_string(out, "module", frame->module);
     if (frame->native)
-        set_address(object, "pc", frame->native->registers.value[REGISTER_PC]);
-    set_flag(object, "inlined", frame->inlined);
-    set_flag(object, "wrapper", frame->wrapper != NUMBA_BODY);
-    if (frame->python && snapshot->options.locals)
-        json_object_set_new(object, "locals", locals_of(frame));
-    return object;
+        json_put_address(out, "pc", frame->native->registers.value[REGISTER_PC]);
+    json_put_flag(out, "inlined", frame->inlined);
+    json_put_flag(out, "wrapper", frame->wrapper != NUMBA_BODY);
+    json_put_flag(out, "prange", frame->numba && frame->numba->is_prange);
+    if (with_locals && (frame->python || frame->locals.count || frame->arguments.count))
+        put_locals(out, frame);
+    json_put_close(out, '}');
 }
 
-static json_t *thread_of(const struct snapshot *snapshot, const struct view *view,
-                         const struct thread *thread)
+static void put_thread(struct buffer *out, const struct snapshot *snapshot, const struct view *view,
+                       const struct thread *thread)
 {
     static const char *const gil_states[] = {[GIL_HOLDS] = "holds", [GIL_WAITS] = "waits"};
-    json_t *object = json_object();
-    set_number(object, "tid", thread->os.tid);
-    set_string(object, "name", thread->name);
-    set_string(object, "os_name", thread->os.name);
-    set_string(object, "gil", gil_states[thread->gil]);
-    set_flag(object, "collecting_garbage", thread->is_collecting);
-    json_t *frames = add_array(object, "frames");
+    json_put_open(out, NULL, '{');
+    json_put_number(out, "tid", thread->os.tid);
+    json_put_string(out, "name", thread->name);
+    json_put_string(out, "os_name", thread->os.name);
+    json_put_string(out, "gil", gil_states[thread->gil]);
+    json_put_flag(out, "collecting_garbage", thread->is_collecting);
+    json_put_number(out, "launched_by", thread->launcher ? thread->launcher->os.tid : 0);
+    json_put_open(out, "frames", '[');
     vector_each (frame, &thread->frames)
         if (view_shows(view, frame))
-            json_array_append_new(frames, frame_of(snapshot, frame));
-    return object;
+            put_frame(out, NULL, frame, snapshot->options.locals);
+    json_put_close(out, ']');
+    json_put_close(out, '}');
 }
 
-static json_t *fault_of(struct target *target)
+static void put_summary(struct buffer *out, const struct findings *findings)
 {
-    json_t *fault = json_object();
-    set_string(fault, "signal", view_signal_name(&target->arena, target->signal.number));
-    set_number(fault, "tid", target->signal.tid);
-    if (target->signal.has_address)
-        set_address(fault, "address", target->signal.address);
-    return fault;
+    AUTO_BUFFER struct buffer summary = {0};
+    vector_each (sentence, &findings->sentences)
+        buffer_printf(&summary, "%s%s", summary.size ? " " : "", *sentence);
+    json_put_string(out, "summary", summary.data);
 }
 
-json_t *report_json_process(const struct snapshot *snapshot, const struct view *view)
+static void put_fault(struct buffer *out, struct arena *arena, const struct findings *findings)
+{
+    const struct fault *fault = findings->fault;
+    json_put_open(out, "fault", '{');
+    json_put_string(out, "signal", view_signal_name(arena, fault->signal.number));
+    json_put_number(out, "tid", fault->signal.tid);
+    if (fault->signal.has_address)
+        json_put_address(out, "address", fault->signal.address);
+    json_put_string(out, "cause", fault_cause_name(fault->cause));
+    put_summary(out, findings);
+    json_put_string(out, "instruction", fault->instruction);
+    json_put_string(out, "message", fault->message);
+    json_put_string(out, "exception", fault->exception);
+    if (fault->user_frame)
+        put_frame(out, "frame", fault->user_frame, false);
+    json_put_close(out, '}');
+}
+
+static void put_clash(struct buffer *out, const struct clash *clash)
+{
+    json_put_open(out, "symbol_clash", '{');
+    json_put_string(out, "symbol", clash->symbol);
+    json_put_string(out, "caller", clash->caller);
+    json_put_string(out, "linked", clash->linked);
+    json_put_string(out, "bound", clash->bound);
+    json_put_close(out, '}');
+}
+
+static void put_strings(struct buffer *out, const char *key, const char *const *items, size_t count)
+{
+    json_put_open(out, key, '[');
+    for (size_t i = 0; i < count; i++)
+        json_put_string(out, NULL, items[i]);
+    json_put_close(out, ']');
+}
+
+void report_json_process(const struct snapshot *snapshot, const struct findings *findings,
+                         const struct view *view, struct buffer *out)
 {
     struct target *target = snapshot->target;
-    json_t *process = json_object();
-    set_number(process, "pid", target->pid);
+    json_put_open(out, NULL, '{');
+    json_put_number(out, "pid", target->pid);
     char host[HOST_NAME_MAX + 1] = {0};
     if (target->is_local_process && gethostname(host, sizeof(host) - 1) == 0)
-        set_string(process, "host", host);
-    json_t *command = target->command.count ? add_array(process, "command") : NULL;
-    vector_each (argument, &target->command)
-        json_array_append_new(command, string_of(*argument));
-    set_string(process, "python", snapshot->python.version_text);
-    if (target->signal.number)
-        json_object_set_new(process, "fault", fault_of(target));
-    json_t *threads = add_array(process, "threads");
+        json_put_string(out, "host", host);
+    if (target->command.count)
+        put_strings(out, "command", target->command.items, target->command.count);
+    json_put_string(out, "python", snapshot->python.version_text);
+    if (findings->fault)
+        put_fault(out, &target->arena, findings);
+    if (findings->clash.symbol)
+        put_clash(out, &findings->clash);
+    json_put_open(out, "threads", '[');
     vector_each (thread, &snapshot->threads)
-        json_array_append_new(threads, thread_of(snapshot, view, thread));
-    json_t *warnings = add_array(process, "warnings");
-    vector_each (warning, &target->warnings)
-        json_array_append_new(warnings, string_of(*warning));
-    return process;
+        put_thread(out, snapshot, view, thread);
+    json_put_close(out, ']');
+    put_strings(out, "warnings", target->warnings.items, target->warnings.count);
+    json_put_close(out, '}');
 }
 
-static int append_piece(const char *piece, size_t size, void *out)
+void report_json_document(const struct buffer *processes, const struct buffer *more,
+                          struct buffer *out)
 {
-    buffer_append(out, piece, size);
-    return 0;
-}
-
-void report_json_document(json_t *processes, struct buffer *out)
-{
-    json_t *document = json_pack("{s:i, s:o}", "schema", SCHEMA, "processes", processes);
-    // In ASCII, so that no character in it can act on a terminal or end a line.
-    json_dump_callback(document, append_piece, out, JSON_PRESERVE_ORDER | JSON_ENSURE_ASCII);
-    buffer_putc(out, '\n');
-    json_decref(document);
+    json_put_open(out, NULL, '{');
+    json_put_number(out, "schema", REPORT_SCHEMA);
+    json_put_open(out, "processes", '[');
+    buffer_append(out, processes->data, processes->size);
+    json_put_close(out, ']');
+    if (more && more->size)
+        json_put_raw(out, NULL, more->data);
+    buffer_puts(out, "}\n");
 }

@@ -1,10 +1,14 @@
 /** Snapshots as JSON, schema 1. docs/json.md is the contract. */
 #pragma once
 
-#include <jansson.h>
-
+#include "report/findings.h"
 #include "report/view.h"
 
-json_t *report_json_process(const struct snapshot *snapshot, const struct view *view);
-/** Append the document, on one line. Takes over the array `processes`. */
-void report_json_document(json_t *processes, struct buffer *out);
+enum { REPORT_SCHEMA = 1 };
+
+/** Append one item of `processes`. */
+void report_json_process(const struct snapshot *snapshot, const struct findings *findings,
+                         const struct view *view, struct buffer *out);
+/** Append the document, on one line. `more`, unless NULL, holds its other keys and their values. */
+void report_json_document(const struct buffer *processes, const struct buffer *more,
+                          struct buffer *out);

@@ -39,15 +39,13 @@ static void put_line_and_name(const struct frame *frame, struct buffer *out)
     else
         buffer_puts(out, ", line ?, in ");
     text_append_escaped(out, frame->python ? frame->python->code->name : frame->function);
+    if (frame->line_is_definition)
+        buffer_puts(out, " (line of definition)");
 }
 
-bool py_commands_traceback(const struct snapshot *snapshot, const struct thread *thread,
-                           const struct frame *first, struct buffer *out)
+static void put_frames(const struct snapshot *snapshot, const struct thread *thread,
+                       const struct frame *first, struct buffer *out)
 {
-    buffer_puts(out, "Traceback (most recent call first):\n");
-    if (thread->gil == GIL_WAITS && first == thread->frames.items)
-        buffer_puts(out, "  Waiting for the GIL\n");
-    size_t start = out->size;
     struct open_source source = {0};
     for (const struct frame *frame = first; frame < thread->frames.items + thread->frames.count;
          frame++) {
@@ -68,6 +66,20 @@ bool py_commands_traceback(const struct snapshot *snapshot, const struct thread 
         put_source_line(snapshot, frame, &source, out);
     }
     buffer_deinit(&source.text);
+}
+
+bool py_commands_traceback(const struct snapshot *snapshot, const struct thread *thread,
+                           const struct frame *first, struct buffer *out)
+{
+    buffer_puts(out, "Traceback (most recent call first):\n");
+    if (thread->gil == GIL_WAITS && first == thread->frames.items)
+        buffer_puts(out, "  Waiting for the GIL\n");
+    size_t start = out->size;
+    put_frames(snapshot, thread, first, out);
+    if (thread->launcher) {
+        buffer_printf(out, "  Launched by LWP %d:\n", thread->launcher->os.tid);
+        put_frames(snapshot, thread->launcher, thread->launcher->frames.items, out);
+    }
     return out->size > start;
 }
 

@@ -1,12 +1,19 @@
 #include "report/text.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "report/fold.h"
 #include "unwinder/support/text.h"
+
+// Recursion is folded where that saves this many frames: more, if they have variables to show.
+enum { LEAST_FOLDED = 16, LEAST_FOLDED_WITH_VARIABLES = 200 };
+// A stack that is longer than this after folding loses its middle.
+enum { MAX_ROWS = 300, INNER_ROWS = 24, OUTER_ROWS = 12 };
 
 struct page {
     struct buffer *out;
-    bool colour;
+    bool colour, has_variables;
 };
 
 static const char bold[] = "1", faint[] = "2", red[] = "1;31", green[] = "32", yellow[] = "1;33";
@@ -32,6 +39,13 @@ static void put_code_address(const struct page *page, const struct frame *frame)
     }
 }
 
+static void put_variable(const struct page *page, const struct local *local)
+{
+    buffer_puts(page->out, "             ");
+    put_styled(page, NULL, local->name);
+    buffer_printf(page->out, " = %s\n", local->text);
+}
+
 static void put_frame(const struct page *page, const struct frame *frame)
 {
     struct buffer *out = page->out;
@@ -42,12 +56,16 @@ static void put_frame(const struct page *page, const struct frame *frame)
         put_styled(page, is_users ? yellow : NULL, frame->function);
     else
         put_code_address(page, frame);
-    if (frame->wrapper != NUMBA_BODY)
+    if (frame->numba && frame->numba->signature.text)
+        put_styled(page, faint, frame->numba->signature.text);
+    if (frame->numba && frame->numba->is_prange)
+        buffer_puts(out, " (prange loop)");
+    else if (frame->wrapper != NUMBA_BODY)
         buffer_puts(out, " (wrapper)");
     if (frame->inlined)
         buffer_puts(out, " (inlined)");
     if (frame->file) {
-        buffer_puts(out, " at ");
+        buffer_puts(out, frame->line_is_definition ? " defined at " : " at ");
         put_styled(page, is_users ? green : faint, frame->file);
         if (frame->line)
             buffer_printf(out, ":%d", frame->line);
@@ -57,11 +75,76 @@ static void put_frame(const struct page *page, const struct frame *frame)
         put_styled(page, faint, text_basename(frame->module));
     }
     buffer_putc(out, '\n');
-    vector_each (local, &frame->locals) {
-        buffer_puts(out, "             ");
-        put_styled(page, NULL, local->name);
-        buffer_printf(out, " = %s\n", local->text);
+    vector_each (local, &frame->locals)
+        put_variable(page, local);
+    for (size_t i = 0; page->has_variables && !frame->locals.count && i < frame->arguments.count;
+         i++)
+        put_variable(page, &frame->arguments.items[i]);
+}
+
+static uint64_t key_of(const struct frame *frame)
+{
+    const uint64_t parts[] = {frame->python   ? frame->python->code->address
+                              : frame->native ? frame->native->instruction
+                                              : 0,
+                              frame->line};
+    return address_map_hash(parts, sizeof(parts));
+}
+
+/** A frame, or the note that the ones before it repeat. */
+struct row {
+    const struct frame *frame;
+    struct fold fold;
+};
+
+static void put_rows(const struct page *page, const struct row *rows, size_t count, bool may_cut)
+{
+    size_t left_out = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct fold *fold = &rows[i].fold;
+        if (may_cut && i >= INNER_ROWS && count - i > OUTER_ROWS) {
+            left_out += rows[i].frame ? 1 : fold->period * fold->repeats;
+            continue;
+        }
+        if (left_out)
+            buffer_printf(page->out, "  ... %zu frames are left out; --json has them all\n",
+                          left_out);
+        left_out = 0;
+        if (rows[i].frame)
+            put_frame(page, rows[i].frame);
+        else if (fold->period == 1)
+            buffer_printf(page->out, "  ... the frame above repeats %zu more times\n",
+                          fold->repeats);
+        else
+            buffer_printf(page->out, "  ... the %zu frames above repeat %zu more times\n",
+                          fold->period, fold->repeats);
     }
+}
+
+static void put_frames(const struct page *page, const struct view *view,
+                       const struct thread *thread)
+{
+    struct arena arena = {0};
+    VECTOR(struct row) shown = {0}, rows = {0};
+    VECTOR(uint64_t) keys = {0};
+    vector_each (frame, &thread->frames) {
+        if (view_shows(view, frame)) {
+            vector_push(&arena, &shown)->frame = frame;
+            *vector_push(&arena, &keys) = key_of(frame);
+        }
+    }
+    for (size_t at = 0; at < shown.count;) {
+        struct fold fold =
+            fold_find(keys.items + at, keys.count - at,
+                      page->has_variables ? LEAST_FOLDED_WITH_VARIABLES : LEAST_FOLDED);
+        for (size_t i = 0; i < fold.period; i++)
+            *vector_push(&arena, &rows) = shown.items[at + i];
+        if (fold.repeats)
+            vector_push(&arena, &rows)->fold = fold;
+        at += fold.period * (fold.repeats + 1);
+    }
+    put_rows(page, rows.items, rows.count, rows.count > MAX_ROWS && !view->full);
+    arena_deinit(&arena);
 }
 
 static void put_thread(const struct page *page, const struct view *view,
@@ -79,12 +162,12 @@ static void put_thread(const struct page *page, const struct view *view,
         buffer_puts(&title, thread->gil == GIL_HOLDS ? ", holds the GIL" : ", waits for the GIL");
     if (thread->is_collecting)
         buffer_puts(&title, ", collecting garbage");
+    if (thread->launcher)
+        buffer_printf(&title, ", working for thread %d", thread->launcher->os.tid);
     buffer_putc(page->out, '\n');
     put_styled(page, bold, title.data);
     buffer_putc(page->out, '\n');
-    vector_each (frame, &thread->frames)
-        if (view_shows(view, frame))
-            put_frame(page, frame);
+    put_frames(page, view, thread);
 }
 
 static void put_head(const struct page *page, const struct snapshot *snapshot)
@@ -101,22 +184,34 @@ static void put_head(const struct page *page, const struct snapshot *snapshot)
         buffer_printf(&line, " %s", *argument);
     put_styled(page, bold, line.data);
     buffer_putc(page->out, '\n');
-    if (!target->signal.number)
-        return;
-    buffer_truncate(&line, 0);
-    buffer_printf(&line, "%s in thread %d", view_signal_name(&target->arena, target->signal.number),
-                  target->signal.tid);
-    if (target->signal.has_address)
-        buffer_printf(&line, ", at address 0x%" PRIx64, target->signal.address);
-    put_styled(page, red, line.data);
-    buffer_putc(page->out, '\n');
 }
 
-void report_text(const struct snapshot *snapshot, const struct view *view, bool colour,
-                 struct buffer *out)
+static void put_findings(const struct page *page, const struct findings *findings)
 {
-    struct page page = {out, colour};
+    if (findings->headline) {
+        put_styled(page, red, findings->headline);
+        buffer_putc(page->out, '\n');
+    }
+    vector_each (sentence, &findings->sentences) {
+        buffer_puts(page->out, findings->headline ? "  " : "");
+        put_styled(page, NULL, *sentence);
+        buffer_putc(page->out, '\n');
+    }
+}
+
+void report_findings(const struct findings *findings, bool colour, struct buffer *out)
+{
+    put_findings(&(struct page){.out = out, .colour = colour}, findings);
+    if (!findings->headline && !findings->sentences.count)
+        buffer_puts(out, "No fault, and no thread is waiting for a lock that pyframes knows.\n");
+}
+
+void report_text(const struct snapshot *snapshot, const struct findings *findings,
+                 const struct view *view, bool colour, struct buffer *out)
+{
+    struct page page = {out, colour, snapshot->options.locals};
     put_head(&page, snapshot);
+    put_findings(&page, findings);
     vector_each (thread, &snapshot->threads)
         put_thread(&page, view, thread);
 }

@@ -1,7 +1,10 @@
 /** A snapshot as text for people. */
 #pragma once
 
+#include "report/findings.h"
 #include "report/view.h"
 
-void report_text(const struct snapshot *snapshot, const struct view *view, bool colour,
-                 struct buffer *out);
+void report_text(const struct snapshot *snapshot, const struct findings *findings,
+                 const struct view *view, bool colour, struct buffer *out);
+/** The findings alone, as `why` prints them. */
+void report_findings(const struct findings *findings, bool colour, struct buffer *out);

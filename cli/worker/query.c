@@ -1,11 +1,13 @@
-/** The commands that print something: `pyframes view`, `pyframes status` and py-*. */
+/** The commands that print something: `pyframes view`, `status` and `why`, and py-*. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "cli/worker/session.h"
 #include "report/py_commands.h"
 #include "report/splice.h"
+#include "report/text.h"
 #include "unwinder/support/text.h"
+#include "unwinder/target/debugger.h"
 
 static const char *const view_names[] = {
     [VIEW_FULL] = "full", [VIEW_BRIEF] = "brief", [VIEW_OFF] = "off"};
@@ -79,6 +81,22 @@ void query_handle_status(struct session *session, struct request *request)
                                                                        : "no process or core file");
         buffer_putc(&text, '\n');
     }
+    request_echo(request, text.data);
+}
+
+void query_handle_why(struct session *session, struct request *request)
+{
+    if (!request->thread || !session->snapshot) {
+        request_echo(request, "No process or core file could be read: see `pyframes status`.\n");
+        return;
+    }
+    if (!session->core_key)
+        debugger_note_signal(session->snapshot->target, request->inferior,
+                             request_section(request, "signals"));
+    struct findings findings;
+    AUTO_BUFFER struct buffer text = {0};
+    findings_make(session->snapshot, &findings);
+    report_findings(&findings, false, &text);
     request_echo(request, text.data);
 }
 

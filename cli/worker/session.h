@@ -46,6 +46,7 @@ void show_handle(struct session *session, struct request *request);
 void show_early_overlay(struct session *session, struct request *request, const char *core);
 void query_handle_view(struct session *session, struct request *request);
 void query_handle_status(struct session *session, struct request *request);
+void query_handle_why(struct session *session, struct request *request);
 /** Any of the py-* commands. */
 void query_handle_python(struct session *session, struct request *request);
 /** The user has set breakpoints, which may name Numba functions. */

@@ -1,6 +1,4 @@
 /** `pyframes worker`: started by the module, with its socket as stdin. */
-#include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -10,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/worker/channel.h"
 #include "cli/worker/session.h"
+#include "unwinder/support/process.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/files.h"
 
@@ -17,13 +16,10 @@ static const struct {
     const char *verbs;
     void (*handle)(struct session *session, struct request *request);
 } handlers[] = {
-    {"start", start_handle},
-    {"attach", start_handle_attach},
-    {"show", show_handle},
-    {"view", query_handle_view},
-    {"status", query_handle_status},
-    {"py-*", query_handle_python},
-    {"breakpoints", objects_handle_breakpoints},
+    {"start", start_handle},         {"attach", start_handle_attach},
+    {"show", show_handle},           {"view", query_handle_view},
+    {"status", query_handle_status}, {"why", query_handle_why},
+    {"py-*", query_handle_python},   {"breakpoints", objects_handle_breakpoints},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */
@@ -31,19 +27,7 @@ static void leave_debugger(void)
 {
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    DIR *folder = opendir("/proc/self/fd");
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > STDERR_FILENO && fd != dirfd(folder))
-            close(fd);
-    }
-    if (folder)
-        closedir(folder);
-    AUTO_FD int nothing = open("/dev/null", O_WRONLY);
-    if (nothing > STDERR_FILENO) {
-        dup2(nothing, STDOUT_FILENO);
-        dup2(nothing, STDERR_FILENO);
-    }
+    process_keep_only(STDIN_FILENO);
     files_raise_limit();
 }
 

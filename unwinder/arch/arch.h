@@ -11,6 +11,8 @@ enum {
     ARCH_ELF_MACHINE = EM_X86_64,
     ARCH_KERNEL_REGISTERS_SIZE = 27 * 8,
     ARCH_LONGEST_INSTRUCTION = 15,
+    ARCH_SYSTEM_CALL_SIZE = 2,
+    ARCH_SIGNAL_CONTEXT_SIZE = 40 + 23 * 8,
 };
 
 /** Unpack the kernel's NT_PRSTATUS register set. */
@@ -40,3 +42,38 @@ struct instruction {
 };
 
 bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret);
+
+/** base + index * scale + displacement. A register that it lacks is -1. */
+struct memory_operand {
+    size_t size;
+    bool writes;
+    bool is_plain; // false if the address also depends on a segment or a vector
+    int base, index, scale;
+    int64_t displacement;
+};
+
+/** What an instruction does with data. */
+struct operation {
+    size_t size;
+    char text[200];
+    struct memory_operand operands[3]; // the stack's included
+    size_t operand_count;
+    int source;               // the register that it copies, divides by or jumps to, or -1
+    size_t width;             // of that value, in bytes
+    int copied_to;            // the register that gets `source` or `constant`, or -1
+    uint64_t constant;        // or 0
+    uint64_t changes;         // a bit for each register that it may set
+    bool branches, transfers; // the second is for a call, a jump or a return
+    bool divides, needs_alignment, is_trap;
+};
+
+bool arch_inspect(const uint8_t *code, size_t size, uint64_t address, struct operation *ret);
+
+/** Whether the code that ends with these bytes is a system call. */
+bool arch_ends_in_system_call(const uint8_t end[static ARCH_SYSTEM_CALL_SIZE]);
+/** The signal for the trap that a signal handler's context records, or 0. */
+int arch_read_trap(struct cursor context, bool *has_address, uint64_t *address);
+bool arch_is_canonical(uint64_t address);
+const char *arch_register_name(int number);
+/** The register of integer argument `number`, from 0 to 5. */
+int arch_argument_register(int number);

@@ -1,6 +1,6 @@
 #include "unwinder/arch/arch.h"
 
-#include <capstone.h>
+#include <signal.h>
 
 void arch_unpack_registers(struct cursor set, struct registers *ret, uint64_t *thread_pointer)
 {
@@ -30,87 +30,48 @@ size_t arch_relocate(uint32_t type, uint64_t place, uint64_t *value)
     }
 }
 
-static int dwarf_number(x86_reg name)
+bool arch_ends_in_system_call(const uint8_t end[static ARCH_SYSTEM_CALL_SIZE])
 {
-    static const x86_reg names[] = {
-        X86_REG_RAX, X86_REG_RDX, X86_REG_RCX, X86_REG_RBX, X86_REG_RSI, X86_REG_RDI,
-        X86_REG_RBP, X86_REG_RSP, X86_REG_R8,  X86_REG_R9,  X86_REG_R10, X86_REG_R11,
-        X86_REG_R12, X86_REG_R13, X86_REG_R14, X86_REG_R15,
-    };
-    for (int number = 0; number < REGISTER_PC; number++)
-        if (names[number] == name)
-            return number;
-    return -1;
+    return end[0] == 0x0f && end[1] == 0x05;
 }
 
-static enum instruction_kind kind_of(csh decoder, const cs_insn *decoded)
+int arch_read_trap(struct cursor context, bool *has_address, uint64_t *address)
 {
-    switch (decoded->id) {
-    case X86_INS_CALL:
-        return INSTRUCTION_CALL;
-    case X86_INS_JMP:
-        return INSTRUCTION_JUMP;
-    case X86_INS_RET:
-        return INSTRUCTION_RETURN;
-    case X86_INS_UD2:
-    case X86_INS_INT3:
-    case X86_INS_HLT:
-        return INSTRUCTION_TRAP;
+    enum { TRAP_NUMBER = 40 + 20 * 8, FAULT_ADDRESS = 40 + 22 * 8 };
+    enum { DIVISION = 0, OPCODE = 6, STACK_SEGMENT = 12, PROTECTION = 13, PAGE = 14 };
+    uint64_t trap = cursor_peek(context, TRAP_NUMBER, 8);
+    *has_address = trap == PAGE;
+    *address = cursor_peek(context, FAULT_ADDRESS, 8);
+    switch (trap) {
+    case DIVISION:
+        return SIGFPE;
+    case OPCODE:
+        return SIGILL;
+    case STACK_SEGMENT:
+        return SIGBUS;
+    case PROTECTION:
+    case PAGE:
+        return SIGSEGV;
     default:
-        return cs_insn_group(decoder, decoded, CS_GRP_JUMP) ? INSTRUCTION_BRANCH
-                                                            : INSTRUCTION_OTHER;
+        return 0;
     }
 }
 
-static void describe_stack_use(const cs_insn *decoded, struct instruction *ret)
+bool arch_is_canonical(uint64_t address)
 {
-    const cs_x86 *x86 = &decoded->detail->x86;
-    const cs_x86_op *first = &x86->operands[0], *second = &x86->operands[1];
-    bool to_register = x86->op_count > 0 && first->type == X86_OP_REG;
-    if (decoded->id == X86_INS_PUSH || decoded->id == X86_INS_PUSHFQ) {
-        ret->stack_change = -8;
-    } else if (decoded->id == X86_INS_POP || decoded->id == X86_INS_POPFQ) {
-        ret->stack_change = 8;
-        ret->pops = to_register ? dwarf_number(first->reg) : -1;
-    } else if (decoded->id == X86_INS_LEAVE) {
-        ret->loses_stack = true;
-    } else if (to_register && first->reg == X86_REG_RSP && (first->access & CS_AC_WRITE)) {
-        if (decoded->id == X86_INS_ADD && second->type == X86_OP_IMM)
-            ret->stack_change = second->imm;
-        else if (decoded->id == X86_INS_SUB && second->type == X86_OP_IMM)
-            ret->stack_change = -second->imm;
-        else
-            ret->loses_stack = true;
-    }
+    return (address + (1UL << 47)) >> 48 == 0;
 }
 
-bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret)
+const char *arch_register_name(int number)
 {
-    static csh decoder;
-    static cs_insn *decoded;
-    if (!decoded) {
-        if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
-            return false;
-        cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
-        decoded = cs_malloc(decoder);
-    }
-    if (!decoded || !cs_disasm_iter(decoder, &code, &size, &address, decoded))
-        return false;
+    static const char *const names[REGISTER_COUNT] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",
+                                                      "rbp", "rsp", "r8",  "r9",  "r10", "r11",
+                                                      "r12", "r13", "r14", "r15", "rip"};
+    return names[number];
+}
 
-    *ret =
-        (struct instruction){.kind = kind_of(decoder, decoded), .size = decoded->size, .pops = -1};
-    const cs_x86 *x86 = &decoded->detail->x86;
-    for (const cs_x86_op *op = x86->operands; op < x86->operands + x86->op_count; op++) {
-        if (op->type == X86_OP_IMM && ret->kind != INSTRUCTION_OTHER)
-            ret->destination = op->imm;
-        if (op->type != X86_OP_MEM || op->mem.index != X86_REG_INVALID ||
-            op->mem.segment != X86_REG_INVALID)
-            continue;
-        if (op->mem.base == X86_REG_RIP)
-            ret->global = address + op->mem.disp;
-        else if (op->mem.base == X86_REG_INVALID)
-            ret->global = op->mem.disp;
-    }
-    describe_stack_use(decoded, ret);
-    return true;
+int arch_argument_register(int number)
+{
+    static const int registers[] = {5, 4, 1, 2, 8, 9};
+    return registers[number];
 }

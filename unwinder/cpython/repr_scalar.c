@@ -10,6 +10,16 @@
 
 enum { DIGIT_BITS = 30, BILLION = 1000000000, MAX_DIGITS = 1 << 28 };
 
+// After an array's or a dtype's header, as in every NumPy since 1.0.
+enum {
+    ARRAY_DATA = 0,
+    ARRAY_RANK = 8,
+    ARRAY_SHAPE = 16,
+    ARRAY_DTYPE = 40,
+    DTYPE_SCALAR_TYPE = 0,
+    MAX_RANK = 64
+};
+
 static bool append_big_integer(struct cpython *py, uint64_t object, size_t room, struct buffer *out)
 {
     bool negative;
@@ -211,14 +221,6 @@ bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, siz
 bool repr_scalar_array(struct cpython *py, uint64_t array, const struct object_type *type,
                        struct buffer *out)
 {
-    // After the object's header, as in every NumPy since 1.0.
-    enum {
-        ARRAY_RANK = 8,
-        ARRAY_SHAPE = 16,
-        ARRAY_DTYPE = 40,
-        DTYPE_SCALAR_TYPE = 0,
-        MAX_RANK = 64
-    };
     int header = py->at.object_sizeof;
     uint64_t rank = cpython_small_field(py, array, header + ARRAY_RANK, 4);
     uint64_t shape = cpython_field(py, array, header + ARRAY_SHAPE);
@@ -242,4 +244,11 @@ bool repr_scalar_array(struct cpython *py, uint64_t array, const struct object_t
     }
     buffer_puts(out, rank == 1 ? ",)>" : ")>");
     return true;
+}
+
+uint64_t repr_array_data(struct cpython *py, uint64_t object)
+{
+    return object_is(py, object, OBJECT_ARRAY)
+               ? cpython_field(py, object, py->at.object_sizeof + ARRAY_DATA)
+               : 0;
 }

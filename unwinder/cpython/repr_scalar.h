@@ -9,3 +9,5 @@ bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, siz
 /** A NumPy array, by its dtype and shape. */
 bool repr_scalar_array(struct cpython *py, uint64_t array, const struct object_type *type,
                        struct buffer *out);
+/** The address of a NumPy array's first element; 0 for any other object. */
+uint64_t repr_array_data(struct cpython *py, uint64_t object);

@@ -19,6 +19,7 @@ struct module {
     // Each is opened when first asked for.
     bool tried_elf, tried_cfi;
     int debug_search_effort;
+    const char *soname;
     Elf *elf, *debug_elf, *dwarf_source;
     Dwarf *dwarf;
     Dwarf_CFI *cfi;

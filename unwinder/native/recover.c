@@ -9,7 +9,7 @@ enum {
     MAX_BRANCHES = 64,
     MAX_FRAME_SIZE = 64 * 1024,
     CONFIRMING_FRAMES = 4,
-    LONGEST_CALL = 8,
+
 };
 
 bool recover_instruction_at(struct target *target, uint64_t address, struct instruction *ret)
@@ -18,19 +18,34 @@ bool recover_instruction_at(struct target *target, uint64_t address, struct inst
     return arch_decode(code, target_read_some(target, address, code, sizeof(code)), address, ret);
 }
 
+bool recover_operation_at(struct target *target, uint64_t address, struct operation *ret)
+{
+    uint8_t code[ARCH_LONGEST_INSTRUCTION];
+    return arch_inspect(code, target_read_some(target, address, code, sizeof(code)), address, ret);
+}
+
+bool recover_follows_system_call(struct target *target, uint64_t address)
+{
+    uint8_t code[ARCH_SYSTEM_CALL_SIZE];
+    return target_read(target, address - sizeof(code), code, sizeof(code)) &&
+           arch_ends_in_system_call(code);
+}
+
 static bool is_code(const struct target *target, uint64_t address)
 {
     const struct mapping *mapping = target_mapping(target, address);
     return mapping && (mapping->protection & PROT_EXEC);
 }
 
-static bool follows_call(struct target *target, uint64_t address, struct instruction *call)
+bool recover_call_before(struct target *target, uint64_t address, struct instruction *call)
 {
     if (!is_code(target, address))
         return false;
-    for (size_t size = 2; size <= LONGEST_CALL; size++)
-        if (recover_instruction_at(target, address - size, call) &&
-            call->kind == INSTRUCTION_CALL && call->size == size)
+    // The end of a call may read as a shorter one, so the commonest sizes come first.
+    static const size_t sizes[] = {5, 6, 2, 3, 4, 7, 8};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        if (recover_instruction_at(target, address - sizes[i], call) &&
+            call->kind == INSTRUCTION_CALL && call->size == sizes[i])
             return true;
     return false;
 }
@@ -42,7 +57,7 @@ static bool return_through(struct target *target, uint64_t slot, struct register
     registers_set(registers, REGISTER_PC, target_pointer(target, slot));
     registers_set(registers, REGISTER_SP, slot + 8);
     registers->known &= REGISTERS_OF_CALLER;
-    return follows_call(target, registers->value[REGISTER_PC], call);
+    return recover_call_before(target, registers->value[REGISTER_PC], call);
 }
 
 struct search {
@@ -112,7 +127,7 @@ static bool unwinds_soundly(struct modules *modules, struct registers frame)
         if (row->rules[REGISTER_PC].kind == CFI_UNDEFINED)
             return true;
         if (!cfi_step(modules->target, row, &frame, &cfa, &caller) ||
-            !follows_call(modules->target, caller.value[REGISTER_PC], &call))
+            !recover_call_before(modules->target, caller.value[REGISTER_PC], &call))
             return false;
         frame = caller;
     }

@@ -14,3 +14,7 @@ enum recovery {
 enum recovery recover_caller(struct modules *modules, const struct registers *frame,
                              struct registers *caller);
 bool recover_instruction_at(struct target *target, uint64_t address, struct instruction *ret);
+bool recover_operation_at(struct target *target, uint64_t address, struct operation *ret);
+/** The call instruction that ends at `address`. */
+bool recover_call_before(struct target *target, uint64_t address, struct instruction *call);
+bool recover_follows_system_call(struct target *target, uint64_t address);

@@ -1,4 +1,5 @@
 #include "unwinder/native/symbols.h"
+#include "unwinder/native/linkage.h"
 
 #include <string.h>
 #ifdef HAVE_LIBIBERTY_DEMANGLE_H
@@ -35,39 +36,16 @@ static struct table section_table(Elf *elf, GElf_Word type)
     return (struct table){0};
 }
 
-/** An entry of the loaded dynamic section, or 0. */
-static uint64_t dynamic_entry(struct module *module, uint64_t tag)
-{
-    const size_t max_size = 65536;
-    vector_each (segment, &module->segments) {
-        if (segment->type != PT_DYNAMIC)
-            continue;
-        for (size_t at = 0; at < segment->file_size && at < max_size; at += sizeof(Elf64_Dyn)) {
-            uint64_t entry = module->bias + segment->address + at;
-            if (target_pointer(module->target, entry) == tag)
-                return target_pointer(module->target, entry + 8);
-        }
-    }
-    return 0;
-}
-
-/** The table that a dynamic entry points at, as an offset in the first segment. */
-static uint64_t dynamic_offset(struct module *module, uint64_t tag)
-{
-    uint64_t address = dynamic_entry(module, tag);
-    // glibc relocates these entries in place; the vDSO's and musl's stay as they are.
-    return (address < module->start ? address + module->bias : address) - module->start;
-}
-
 /** The dynamic symbols of an image without sections. Linkers put their names right after them. */
 static struct table loaded_table(struct module *module)
 {
-    uint64_t symbols = dynamic_offset(module, DT_SYMTAB), names = dynamic_offset(module, DT_STRTAB);
+    uint64_t symbols = linkage_address(module, DT_SYMTAB) - module->start;
+    uint64_t names = linkage_address(module, DT_STRTAB) - module->start;
     if (symbols >= names || names > INT32_MAX)
         return (struct table){0};
     return table_of(elf_getdata_rawchunk(module->elf, (int64_t)symbols, names - symbols, ELF_T_SYM),
                     elf_getdata_rawchunk(module->elf, (int64_t)names,
-                                         dynamic_entry(module, DT_STRSZ), ELF_T_BYTE));
+                                         linkage_entry(module, DT_STRSZ), ELF_T_BYTE));
 }
 
 static struct table exported_table(struct module *module)
@@ -98,7 +76,7 @@ static struct symbol symbol_of(const struct module *module, const struct table *
                                const Elf64_Sym *entry)
 {
     return (struct symbol){table->names + entry->st_name, module->bias + entry->st_value,
-                           entry->st_size};
+                           entry->st_size, ELF64_ST_BIND(entry->st_info) != STB_GLOBAL};
 }
 
 static bool find_in(struct module *module, struct table table, const char *name, struct symbol *ret)
@@ -183,4 +161,10 @@ const char *symbols_display_name(struct arena *arena, const char *name)
     }
     AUTO_FREE char *demangled = cplus_demangle(plain, DMGL_AUTO | DMGL_ANSI);
     return demangled ? arena_strdup(arena, demangled) : plain;
+}
+
+const char *symbols_type_name(struct arena *arena, const char *mangled)
+{
+    AUTO_FREE char *name = cplus_demangle_v3(mangled, DMGL_TYPES | DMGL_PARAMS | DMGL_ANSI);
+    return arena_strdup(arena, name ? name : mangled);
 }

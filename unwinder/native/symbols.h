@@ -6,6 +6,7 @@
 struct symbol {
     const char *name;
     uint64_t address, size; // in the target
+    bool is_weak;
 };
 
 /** Look a name up among those that the module exports. */
@@ -19,3 +20,5 @@ void symbols_each_function(struct module *module, void (*visit)(const struct sym
                            void *context);
 /** The name as people read it: demangled, without a version or a suffix such as `.cold`. */
 const char *symbols_display_name(struct arena *arena, const char *name);
+/** A C++ type, from the name in its type_info. */
+const char *symbols_type_name(struct arena *arena, const char *mangled);

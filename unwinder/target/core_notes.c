@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "unwinder/arch/arch.h"
-#include "unwinder/support/text.h"
+
 #include "unwinder/target/elf_headers.h"
 
 // Offsets in the kernel's 64-bit elf_prstatus, elf_prpsinfo and siginfo.
@@ -41,11 +41,9 @@ static void read_status(struct target *target, struct cursor note)
 static void read_siginfo(struct target *target, struct cursor note)
 {
     int number = (int)cursor_peek(note, 0, 4), code = (int)cursor_peek(note, SIGINFO_CODE, 4);
-    bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
-    // A signal that a process sent has no address, nor has a protection fault (SI_KERNEL).
-    target->signal.has_address =
-        is_fault && number == target->signal.number && code > 0 && code != SI_KERNEL;
-    target->signal.address = cursor_peek(note, SIGINFO_ADDRESS, 8);
+    if (number == target->signal.number)
+        target_note_signal(target, target->signal.tid, number, code,
+                           cursor_peek(note, SIGINFO_ADDRESS, 8));
 }
 
 static void read_process_info(struct target *target, struct cursor note, struct core_notes *notes)
@@ -135,10 +133,12 @@ static void read_initial_stack(struct target *target, uint64_t auxv)
         }
     }
     for (uint64_t at = terminator + 8; terminator && at < auxv; at += 8) {
-        const char *setting = target_string(target, target_pointer(target, at), TARGET_PAGE_SIZE);
-        if (setting && text_starts_with(setting, "PWD=/"))
-            target->directory = setting + strlen("PWD=");
+        const char *setting = target_string(target, target_pointer(target, at), MAX_ARGUMENT_SIZE);
+        if (setting)
+            *vector_push(&target->arena, &target->environment) = setting;
     }
+    const char *directory = target_getenv(target, "PWD");
+    target->directory = directory && *directory == '/' ? directory : NULL;
 }
 
 void core_notes_finish(struct target *target, const struct core_notes *notes)

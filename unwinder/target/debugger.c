@@ -1,5 +1,6 @@
 #include "unwinder/target/debugger.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -77,6 +78,23 @@ static void parse_threads(struct target *target, int inferior, char *rest)
                 registers_set(&thread->registers, number, strtoull(line, &line, 16));
             thread->thread_pointer = strtoull(line, NULL, 16);
         }
+    }
+}
+
+void debugger_note_signal(struct target *target, int inferior, char *listing)
+{
+    int tid = 0;
+    target->signal = (struct target_signal){0};
+    for (char *line; !target->signal.number && (line = strsep(&listing, "\n"));) {
+        if (text_starts_with(line, "Thread "))
+            tid = parse_heading(target, line);
+        if (!text_starts_with(line, "signal ") ||
+            strtol(line + strlen("signal "), &line, 10) != inferior)
+            continue;
+        int number = (int)strtol(line, &line, 10), code = (int)strtol(line, &line, 10);
+        if (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+            number == SIGABRT || number == SIGSYS)
+            target_note_signal(target, tid, number, code, strtoull(line, NULL, 16));
     }
 }
 

@@ -18,3 +18,6 @@ typedef bool debugger_read_page(struct target *target, uint64_t address, uint8_t
 
 struct target *debugger_open(const struct debugger_description *description,
                              debugger_read_page *read_page);
+
+/** Take the first fault in what `thread apply` of pyframes-describe-signal printed. */
+void debugger_note_signal(struct target *target, int inferior, char *listing);

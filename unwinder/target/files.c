@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -145,22 +146,37 @@ void files_warn_unusable(struct target *target, const struct mapped_file *file)
                               : "was not found");
 }
 
-static bool read_under(const char *root, const char *folder, const char *path, size_t limit,
-                       struct buffer *ret)
+/** Where we can reach the regular file that the target knows as `path`, to be freed; or NULL. */
+static char *reach(const struct target *target, const char *path, struct stat *status)
 {
-    AUTO_FREE char *full = memory_printf("%s%s%s%s", root, folder, *folder ? "/" : "", path);
-    struct stat status;
-    return stat(full, &status) == 0 && S_ISREG(status.st_mode) &&
-           buffer_read_file(ret, full, MIN((size_t)status.st_size, limit));
+    const char *folder = path[0] != '/' && target->directory ? target->directory : "";
+    AUTO_FREE char *own_root = memory_printf("/proc/%d/root", target->pid);
+    const char *const places[][2] = {{target->paths.sysroot, folder},
+                                     {target->is_local_process ? own_root : NULL, folder},
+                                     {"", folder},
+                                     {"", ""}};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        char *full = places[i][0] ? memory_printf("%s%s%s%s", places[i][0], places[i][1],
+                                                  *places[i][1] ? "/" : "", path)
+                                  : NULL;
+        if (full && stat(full, status) == 0 && S_ISREG(status->st_mode))
+            return full;
+        free(full);
+    }
+    return NULL;
+}
+
+bool files_stat(const struct target *target, const char *path, struct stat *ret)
+{
+    AUTO_FREE char *full = reach(target, path, ret);
+    return full;
 }
 
 bool files_read(const struct target *target, const char *path, size_t limit, struct buffer *ret)
 {
-    const char *folder = path[0] != '/' && target->directory ? target->directory : "";
-    AUTO_FREE char *own_root = memory_printf("/proc/%d/root", target->pid);
-    return (target->paths.sysroot && read_under(target->paths.sysroot, folder, path, limit, ret)) ||
-           (target->is_local_process && read_under(own_root, folder, path, limit, ret)) ||
-           read_under("", folder, path, limit, ret) || read_under("", "", path, limit, ret);
+    struct stat status;
+    AUTO_FREE char *full = reach(target, path, &status);
+    return full && buffer_read_file(ret, full, MIN((size_t)status.st_size, limit));
 }
 
 void files_close(struct target *target)

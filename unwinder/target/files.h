@@ -1,6 +1,8 @@
 /** The files behind a target's mappings. One that differs from what was mapped is never used. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "unwinder/support/cursor.h"
 #include "unwinder/target/target.h"
 
@@ -17,6 +19,7 @@ struct mapped_file files_find(struct target *target, const struct mapping *mappi
 void files_warn_unusable(struct target *target, const struct mapped_file *file);
 /** Append up to `limit` bytes of the regular file that the target knows as `path`. */
 bool files_read(const struct target *target, const char *path, size_t limit, struct buffer *ret);
+bool files_stat(const struct target *target, const char *path, struct stat *ret);
 void files_close(struct target *target);
 /** A large job maps more libraries than the usual soft limit allows files. */
 void files_raise_limit(void);

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "unwinder/arch/arch.h"
+#include "unwinder/support/process.h"
 #include "unwinder/target/procfs.h"
 
 enum { STOP_TIMEOUT_MS = 2000, MAX_LISTINGS = 100 };
@@ -31,18 +32,12 @@ struct live {
     struct address_map seen;
     sigset_t old_signals;
     bool released;
+    bool was_traced; // by us, so its threads are neither seized nor detached
 };
 
 static long trace(long request, long tid, long address, long data)
 {
     return syscall(SYS_ptrace, request, tid, address, data);
-}
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static void poll_task(struct task *task)
@@ -69,7 +64,7 @@ static void wait_for_tasks(struct live *live, int64_t deadline)
     vector_each (task, &live->tasks) {
         while (task->state == TASK_SEIZED) {
             poll_task(task);
-            if (task->state != TASK_SEIZED || now_ms() >= deadline)
+            if (task->state != TASK_SEIZED || process_now_ms() >= deadline)
                 break;
             sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 10000000});
         }
@@ -98,13 +93,13 @@ static int seize_new_tasks(struct target *target)
         if (tid <= 0 || address_map_get(&live->seen, tid))
             continue;
         address_map_put(&target->arena, &live->seen, tid, live);
-        if (trace(PTRACE_SEIZE, tid, 0, 0) != 0) {
+        if (!live->was_traced && trace(PTRACE_SEIZE, tid, 0, 0) != 0) {
             int code = errno;
             refusal = code == ESRCH || has_exited(tid) ? 0 : code;
             continue;
         }
-        trace(PTRACE_INTERRUPT, tid, 0, 0);
-        vector_push(&target->arena, &live->tasks)->tid = tid;
+        if (trace(PTRACE_INTERRUPT, tid, 0, 0) == 0 && !(live->was_traced && has_exited(tid)))
+            vector_push(&target->arena, &live->tasks)->tid = tid;
     }
     closedir(folder);
     return refusal;
@@ -113,7 +108,7 @@ static int seize_new_tasks(struct target *target)
 static int hold_tasks(struct target *target)
 {
     struct live *live = target->state;
-    int64_t deadline = now_ms() + STOP_TIMEOUT_MS;
+    int64_t deadline = process_now_ms() + STOP_TIMEOUT_MS;
     // A thread may start another before it stops, so list them until none is new.
     for (int listing = 0; listing < MAX_LISTINGS; listing++) {
         size_t before = live->tasks.count;
@@ -174,7 +169,7 @@ static void live_release(struct target *target)
     // One that has still not stopped cannot be detached; the kernel does that when we exit.
     wait_for_tasks(live, 0);
     vector_each (task, &live->tasks)
-        if (task->state == TASK_HELD)
+        if (task->state == TASK_HELD && !live->was_traced)
             trace(PTRACE_DETACH, task->tid, 0, task->signal);
     sigprocmask(SIG_SETMASK, &live->old_signals, NULL);
 }
@@ -205,12 +200,14 @@ static int describe(struct target *target)
     return 0;
 }
 
-struct error *live_open(int pid, const struct target_paths *paths, struct target **ret)
+static struct error *open_process(int pid, bool was_traced, const struct target_paths *paths,
+                                  struct target **ret)
 {
     static const struct target_ops ops = {
         .read_page = live_read_page, .release = live_release, .close = live_close};
     struct live *live = memory_zeroed(sizeof(*live));
     live->memory = -1;
+    live->was_traced = was_traced;
     struct target *target = target_create(&ops, live, paths);
     long leader = procfs_status_number(pid, "Tgid");
     target->pid = leader > 0 ? (int)leader : pid;
@@ -231,5 +228,25 @@ struct error *live_open(int pid, const struct target_paths *paths, struct target
         return procfs_explain_refusal(pid, code);
     }
     *ret = target;
+    return NULL;
+}
+
+struct error *live_open(int pid, const struct target_paths *paths, struct target **ret)
+{
+    return open_process(pid, false, paths, ret);
+}
+
+struct error *live_open_traced(int tid, const struct target_paths *paths, struct target **ret)
+{
+    struct error *error = open_process(tid, true, paths, ret);
+    if (error)
+        return error;
+    vector_each (thread, &(*ret)->threads) {
+        struct target_thread found = *thread, *first = (*ret)->threads.items;
+        if (found.tid == tid) {
+            memmove(first + 1, first, (thread - first) * sizeof(*first));
+            *first = found;
+        }
+    }
     return NULL;
 }

@@ -8,3 +8,7 @@
  * was, running or stopped, even if we are killed. Only one process can be held at a time.
  */
 struct error *live_open(int pid, const struct target_paths *paths, struct target **ret);
+
+/** For a process that we already trace, with thread `tid` first. Its stops are left to be waited
+ * for. */
+struct error *live_open_traced(int tid, const struct target_paths *paths, struct target **ret);

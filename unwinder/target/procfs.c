@@ -69,6 +69,15 @@ static void read_mappings(struct target *target, int tid)
     target_sort_mappings(target);
 }
 
+void procfs_read_environment(struct target *target, int tid)
+{
+    AUTO_BUFFER struct buffer settings = {0};
+    procfs_read(tid, "environ", &settings);
+    for (size_t at = 0; at < settings.size; at += strlen(settings.data + at) + 1)
+        *vector_push(&target->arena, &target->environment) =
+            arena_strdup(&target->arena, settings.data + at);
+}
+
 void procfs_describe(struct target *target, int tid)
 {
     AUTO_BUFFER struct buffer command = {0};
@@ -84,6 +93,7 @@ void procfs_describe(struct target *target, int tid)
         target_note_auxv(target, type, cursor_integer(&entries, 8));
     }
     target->directory = procfs_link(&target->arena, tid, "cwd");
+    procfs_read_environment(target, tid);
     read_mappings(target, tid);
 }
 

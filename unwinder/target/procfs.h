@@ -13,7 +13,9 @@ long procfs_status_number(int pid, const char *key);
 const char *procfs_name(struct arena *arena, int pid);
 /** The target of the link /proc/PID/NAME, in `arena`, or NULL. */
 const char *procfs_link(struct arena *arena, int pid, const char *name);
-/** Fill in the command, directory, auxiliary vector and mappings, as thread `tid` sees them. */
+void procfs_read_environment(struct target *target, int tid);
+/** Fill in the command, environment, directory, auxiliary vector and mappings, as thread `tid` sees
+ * them. */
 void procfs_describe(struct target *target, int tid);
 /** Why ptrace on `pid` failed with `code`, and the way out. */
 struct error *procfs_explain_refusal(int pid, int code);

@@ -1,6 +1,7 @@
 #include "unwinder/target/target.h"
 
 #include <elf.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -179,4 +180,28 @@ void target_note_auxv(struct target *target, uint64_t type, uint64_t value)
         target->entry = value;
     else if (type == AT_SYSINFO_EHDR)
         target->vdso = value;
+}
+
+void target_note_signal(struct target *target, int tid, int number, int code, uint64_t detail)
+{
+    bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
+    // A signal that a process sent has no address, nor has a protection fault (SI_KERNEL).
+    target->signal = (struct target_signal){
+        .number = number,
+        .tid = tid,
+        .code = code,
+        .sender = code == SI_USER || code == SI_TKILL || code == SI_QUEUE ? (int)detail : 0,
+        .has_address = is_fault && code > 0 && code != SI_KERNEL,
+        .address = detail};
+    vector_each (thread, &target->threads)
+        if (thread->tid == target->pid && thread->inner_tid == target->signal.sender)
+            target->signal.sender = target->pid;
+}
+
+const char *target_getenv(const struct target *target, const char *name)
+{
+    vector_each (setting, &target->environment)
+        if (text_starts_with(*setting, name) && (*setting)[strlen(name)] == '=')
+            return *setting + strlen(name) + 1;
+    return NULL;
 }

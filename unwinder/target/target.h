@@ -23,6 +23,15 @@ struct target_thread {
     uint64_t thread_pointer;
 };
 
+struct target_signal {
+    int number; // 0 if there was none
+    int tid;
+    int code;   // si_code: above 0 if the kernel raised it
+    int sender; // the pid that sent it; 0 if unknown
+    bool has_address;
+    uint64_t address;
+};
+
 /** Where to look for the target's files. Either may be NULL. */
 struct target_paths {
     const char *exe;
@@ -49,19 +58,14 @@ struct target {
     int pid;
     bool is_local_process; // /proc/PID describes it
     VECTOR(const char *) command;
-    const char *directory; // the working directory, or NULL
-    uint64_t entry, vdso;  // from the auxiliary vector
+    VECTOR(const char *) environment; // as the process was started
+    const char *directory;            // the working directory, or NULL
+    uint64_t entry, vdso;             // from the auxiliary vector
     VECTOR(struct target_thread) threads;
     VECTOR(struct mapping) mappings; // in address order
     struct target_paths paths;
 
-    /** The signal that ended it. `number` is 0 if there was none. */
-    struct {
-        int number, tid;
-        bool has_address;
-        uint64_t address;
-    } signal;
-
+    struct target_signal signal; // the one that ended it
     VECTOR(const char *) warnings;
     struct address_map pages;
     size_t cached_pages;
@@ -95,3 +99,7 @@ int target_parse_protection(const char *letters);
 const struct mapping *target_mapping(const struct target *target, uint64_t address);
 /** Take what is needed from one entry of the auxiliary vector. */
 void target_note_auxv(struct target *target, uint64_t type, uint64_t value);
+/** `detail` is the first word of the siginfo's union: an address, or the sender. */
+void target_note_signal(struct target *target, int tid, int number, int code, uint64_t detail);
+/** NULL if the variable is not set. */
+const char *target_getenv(const struct target *target, const char *name);

@@ -1,0 +1,179 @@
+/** Why abort() was called: glibc's own message, Python's fatal error, or a C++ exception. */
+#include <string.h>
+
+#include "report/fault/fault.h"
+#include "unwinder/native/arguments.h"
+#include "unwinder/native/symbols.h"
+#include "unwinder/support/text.h"
+
+enum { MAX_MESSAGE_SIZE = 4096, MAX_CALLERS = 24, MAX_BASE_CLASSES = 16 };
+// In the C++ ABI: from an exception's unwind header, and in a type_info.
+enum {
+    HEADER_TYPE = -80,
+    HEADER_HANDLERS = -40,
+    HEADER_OBJECT = 32,
+    TYPE_NAME = 8,
+    TYPE_BASE = 16
+};
+
+static const char heap_messages[] =
+    "free()* malloc()* realloc()* calloc()* munmap_chunk()* mremap_chunk()* malloc_consolidate()* "
+    "int_mallinfo()* double* corrupted* invalid* break* malloc.c:*";
+
+static const char *first_line(struct target *target, uint64_t address)
+{
+    char *text = (char *)target_string(target, address, MAX_MESSAGE_SIZE);
+    if (text)
+        text[strcspn(text, "\n")] = '\0';
+    return text && *text ? text : NULL;
+}
+
+/** glibc keeps what it printed, after a 4-byte size. */
+static const char *glibc_message(struct module *libc)
+{
+    struct symbol variable;
+    uint64_t record = libc && symbols_find_exported(libc, "__abort_msg", &variable)
+                          ? target_pointer(libc->target, variable.address)
+                          : 0;
+    return record ? first_line(libc->target, record + 4) : NULL;
+}
+
+static bool is_about_heap(const char *message)
+{
+    // Old ones begin "*** Error in `python': ", and new assertions "Fatal glibc error: ".
+    const char *colon = strstr(message, ": ");
+    return text_matches_any(message, heap_messages) ||
+           (colon && text_matches_any(message, "Fatal*") && strstr(message, "malloc")) ||
+           (colon && text_matches_any(colon + 2, heap_messages));
+}
+
+static bool is_handled_exception(struct target *target, uint64_t header)
+{
+    char vendor[8];
+    uint64_t handlers;
+    return header % 16 == 0 && target_mapping(target, header) &&
+           target_read(target, header, vendor, sizeof(vendor)) &&
+           (memcmp(vendor, "\0++CCUNG", 8) == 0 || memcmp(vendor, "\0++CGNLC", 8) == 0) &&
+           target_read_integer(target, header + HEADER_HANDLERS, 4, &handlers) && handlers;
+}
+
+/** The standard's two families keep their text right after the virtual table. */
+static const char *exception_text(struct target *target, uint64_t header)
+{
+    uint64_t type = target_pointer(target, header + HEADER_TYPE);
+    for (int i = 0; type && i < MAX_BASE_CLASSES;
+         i++, type = target_pointer(target, type + TYPE_BASE)) {
+        const char *name = target_string(target, target_pointer(target, type + TYPE_NAME), 256);
+        if (name && text_matches_any(name, "St13runtime_error St11logic_error"))
+            return first_line(target, target_pointer(target, header + HEADER_OBJECT + 8));
+    }
+    return NULL;
+}
+
+static void find_exception(struct target *target, const struct native_frame *frame,
+                           struct fault *fault)
+{
+    uint64_t word;
+    for (size_t at = 0; !fault->exception && stack_next_word(target, frame, &at, &word);) {
+        // The runtime passes around the thrown object, its unwind header and the start of both.
+        const uint64_t headers[] = {word, word - HEADER_OBJECT, word - HEADER_TYPE};
+        for (size_t i = 0; i < COUNT_OF(headers) && !fault->exception; i++) {
+            if (!is_handled_exception(target, headers[i]))
+                continue;
+            uint64_t type = target_pointer(target, headers[i] + HEADER_TYPE);
+            const char *name =
+                target_string(target, target_pointer(target, type + TYPE_NAME), MAX_MESSAGE_SIZE);
+            fault->exception =
+                name ? symbols_type_name(&target->arena, name + (*name == '*')) : NULL;
+            fault->message = exception_text(target, headers[i]);
+        }
+    }
+}
+
+static bool is_named(const struct frame *frame, const char *functions)
+{
+    return frame->function && !frame->inlined && text_matches_any(frame->function, functions);
+}
+
+static bool explain_exception(struct target *target, struct fault *fault, const struct frame *abort,
+                              const struct frame *end, struct buffer *out)
+{
+    const struct frame *frame = abort;
+    while (frame < end &&
+           !is_named(frame, "std::terminate __cxa_throw __cxa_rethrow __cxa_call_terminate"))
+        frame++;
+    if (frame == end)
+        return false;
+    for (frame = abort; frame < end; frame++)
+        find_exception(target, frame->native, fault);
+    if (!fault->exception)
+        buffer_puts(out, "C++'s std::terminate() was called, and no exception was found");
+    else
+        buffer_printf(out, "An uncaught C++ exception of type %s%s%s", fault->exception,
+                      fault->message ? ": " : "", fault->message ? fault->message : "");
+    return true;
+}
+
+static bool explain_fatal_error(struct snapshot *snapshot, struct fault *fault,
+                                const struct frame *frame, const struct frame *end,
+                                struct buffer *out)
+{
+    bool is_fatal = false;
+    for (; frame < end && !fault->message; frame++) {
+        is_fatal |= frame->native->module == snapshot->python.module &&
+                    is_named(frame, "fatal_error* _Py_FatalError* Py_FatalError");
+        uint64_t text;
+        if (is_named(frame, "Py_FatalError _Py_FatalErrorFunc _Py_FatalErrorFormat") &&
+            arguments_recover(&snapshot->modules, &fault->thread->native, frame->native,
+                              frame->function[0] == '_', &text))
+            fault->message = first_line(snapshot->target, text);
+    }
+    if (is_fatal)
+        buffer_printf(out, "Fatal Python error: %s",
+                      fault->message ? fault->message : "its text is on the program's stderr");
+    return is_fatal;
+}
+
+/** The first abort(): a handler of SIGABRT may call it again. NULL if there is none. */
+static const struct frame *find_abort(const struct thread *thread)
+{
+    const struct frame *found = NULL;
+    vector_each (frame, &thread->frames) {
+        if (frame->kind == FRAME_PYTHON && found)
+            break;
+        if (frame->native && is_named(frame, "abort __GI_abort"))
+            found = frame;
+    }
+    return found;
+}
+
+void fault_explain_abort(struct snapshot *snapshot, struct fault *fault, struct buffer *out)
+{
+    const struct thread *thread = fault->thread;
+    const struct frame *abort = find_abort(thread), *end = abort;
+    fault->cause = CAUSE_ABORT;
+    if (!abort)
+        return;
+    while (end < thread->frames.items + thread->frames.count && end->native &&
+           end->native - abort->native < MAX_CALLERS)
+        end++;
+    const struct frame *caller = abort + 1 < end ? abort + 1 : NULL;
+    // A forked child may have inherited a message, so it counts only if glibc itself aborted.
+    if (caller && caller->native->module == abort->native->module)
+        fault->message = glibc_message(abort->native->module);
+    if (fault->message && is_about_heap(fault->message)) {
+        fault->cause = CAUSE_HEAP_CORRUPTION;
+        buffer_printf(out, "glibc found the heap corrupt: \"%s\"", fault->message);
+    } else if (fault->message) {
+        buffer_printf(out, "%s: \"%s\"",
+                      strstr(fault->message, "Assertion") ? "An assertion failed" : "glibc aborted",
+                      fault->message);
+    } else if (!explain_exception(snapshot->target, fault, abort, end, out) &&
+               !explain_fatal_error(snapshot, fault, abort, end, out)) {
+        buffer_puts(out, "abort() was called");
+        if (caller && caller->function)
+            buffer_printf(out, " by %s", caller->function);
+        if (caller && caller->module)
+            buffer_printf(out, " in %s", text_basename(caller->module));
+    }
+}

@@ -1,0 +1,41 @@
+#include "report/findings.h"
+
+#include <inttypes.h>
+
+#include "report/view.h"
+
+static void add_fault(struct arena *arena, struct findings *findings)
+{
+    const struct target_signal *signal = &findings->fault->signal;
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_printf(&line, "%s in thread %d", view_signal_name(arena, signal->number), signal->tid);
+    if (signal->has_address)
+        buffer_printf(&line, ", at address 0x%" PRIx64, signal->address);
+    if (findings->fault->cause != CAUSE_UNKNOWN)
+        buffer_printf(&line, ": %s", fault_cause_name(findings->fault->cause));
+    findings->headline = arena_strdup(arena, line.data);
+    vector_each (sentence, &findings->fault->sentences)
+        *vector_push(arena, &findings->sentences) = *sentence;
+}
+
+static void add_clash(struct snapshot *snapshot, struct findings *findings)
+{
+    struct arena *arena = &snapshot->target->arena;
+    struct clash *clash = &findings->clash;
+    const struct thread *thread =
+        findings->fault ? findings->fault->thread : snapshot->threads.items;
+    if (thread && clash_find(snapshot, thread, clash))
+        *vector_push(arena, &findings->sentences) =
+            arena_printf(arena,
+                         "Symbol clash: %s links %s for %s, but its call was bound to %s, which "
+                         "comes first in the global scope.",
+                         clash->caller, clash->linked, clash->symbol, clash->bound);
+}
+
+void findings_make(struct snapshot *snapshot, struct findings *ret)
+{
+    *ret = (struct findings){.fault = fault_explain(snapshot)};
+    if (ret->fault)
+        add_fault(&snapshot->target->arena, ret);
+    add_clash(snapshot, ret);
+}

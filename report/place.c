@@ -1,0 +1,48 @@
+#include "report/place.h"
+
+#include <string.h>
+
+#include "unwinder/support/text.h"
+
+bool place_is_library(const char *file)
+{
+    return strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
+           strstr(file, "/lib/python2") || strstr(file, "/lib/python3") ||
+           strstr(file, "/lib64/python") || text_starts_with(file, "<frozen ");
+}
+
+static const struct frame *find(const struct thread *thread, const struct frame *first,
+                                bool takes_numba)
+{
+    const struct frame *fallback = NULL;
+    for (size_t i = first ? (size_t)(first - thread->frames.items) : 0; i < thread->frames.count;
+         i++) {
+        const struct frame *frame = &thread->frames.items[i];
+        if (frame->kind != FRAME_PYTHON && !(takes_numba && frame->kind == FRAME_NUMBA))
+            continue;
+        if (frame->file ? !place_is_library(frame->file)
+                        : !text_starts_with(frame->function, "numba."))
+            return frame;
+        fallback = fallback ? fallback : frame;
+    }
+    return fallback;
+}
+
+const struct frame *place_of_user(const struct thread *thread, const struct frame *first)
+{
+    return find(thread, first, true);
+}
+
+const struct frame *place_of_python_caller(const struct thread *thread, const struct frame *first)
+{
+    return find(thread, first, false);
+}
+
+void place_append(const struct frame *frame, struct buffer *out)
+{
+    buffer_puts(out, frame->function ? frame->function : "??");
+    if (frame->file)
+        buffer_printf(out, "%s at %s", frame->line_is_definition ? ", defined" : "", frame->file);
+    if (frame->line)
+        buffer_printf(out, ":%d", frame->line);
+}

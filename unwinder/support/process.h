@@ -1,0 +1,9 @@
+/** This process's own descriptors and clock. */
+#pragma once
+
+#include <stdint.h>
+
+/** Close every descriptor but `kept`; a standard one becomes /dev/null. */
+void process_keep_only(int kept);
+
+int64_t process_now_ms(void);
