@@ -1,99 +1,171 @@
-#include <errno.h>
+/** `pyframes dump` and `pyframes why`. */
 #include <getopt.h>
 #include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/pool.h"
 #include "cli/reading.h"
-#include "report/json.h"
+#include "cli/selection.h"
 #include "report/json_writer.h"
-#include "report/text.h"
 #include "unwinder/target/core.h"
 #include "unwinder/target/files.h"
 #include "unwinder/target/live.h"
+#include "unwinder/target/procfs.h"
+
+enum { DEFAULT_TIMEOUT_S = 30 };
+enum { PART_REPORT, PART_MESSAGES, PART_FAILURE };
 
 struct dump {
     struct options options;
-    struct buffer processes;
-    bool printed_any;
+    struct selection selection;
+    struct output output;
+    bool has_colour;
+    int status;
 };
 
-static struct error *open_target(const char *name, const struct target_paths *paths,
+/** The item of `errors`, and the message. `rank` may be NULL. */
+static void describe_failure(const struct selected *target, struct error *error,
+                             const struct rank *rank, struct buffer parts[static POOL_PARTS])
+{
+    struct buffer *out = &parts[PART_FAILURE];
+    char host[HOST_NAME_MAX + 1] = {0};
+    json_put_open(out, NULL, '{');
+    json_put_string(out, "target", target->name);
+    json_put_number(out, "pid", MAX(target->pid, 0));
+    if ((target->pid || !target->name) && gethostname(host, sizeof(host) - 1) == 0)
+        json_put_string(out, "host", host);
+    if (rank && rank->source)
+        json_put_integer(out, "rank", rank->number);
+    json_put_string(out, "message", error->message);
+    json_put_close(out, '}');
+    error_format(error, &parts[PART_MESSAGES]);
+    error_destroy(error);
+}
+
+static struct error *open_target(const struct selected *target, const struct target_paths *paths,
                                  struct target **ret)
 {
-    if (!*name || name[strspn(name, "0123456789")])
-        return core_open(name, paths, ret);
-    unsigned long pid = strtoul(name, NULL, 10);
-    if (pid > INT_MAX)
-        return error_advise(error_create("cannot read process %s: no such process", name),
+    if (target->pid < 0)
+        return error_advise(error_create("cannot read process %s: no such process", target->name),
                             "check the pid with `ps`");
-    return live_open((int)pid, paths, ret);
+    return target->pid ? live_open(target->pid, paths, ret) : core_open(target->name, paths, ret);
 }
 
-static struct error *print(const struct buffer *text)
+static void read_target(size_t index, struct buffer parts[static POOL_PARTS], void *context)
 {
-    if (buffer_write_fd(text, STDOUT_FILENO))
-        return NULL;
-    return error_create("cannot write the report: %s", strerror(errno));
-}
-
-static struct error *dump_target(struct dump *dump, const char *name)
-{
-    struct target *target;
-    struct error *error = open_target(name, &dump->options.paths, &target);
-    if (error)
-        return error;
+    const struct dump *dump = context;
+    const struct selected *selected = &dump->selection.targets.items[index];
+    struct target *target = NULL;
+    struct error *error = open_target(selected, &dump->options.paths, &target);
+    if (error) {
+        struct target process = {0};
+        struct rank rank;
+        procfs_read_environment(&process, selected->pid);
+        rank_find(&(struct modules){.target = &process}, NULL, &rank);
+        describe_failure(selected, error, &rank, parts);
+        arena_deinit(&process.arena);
+        return;
+    }
     struct reading reading = {0};
-    reading_make(target, &dump->options, reading_wants_colour(STDOUT_FILENO), &reading);
-    if (dump->options.json) {
-        json_put_raw(&dump->processes, NULL, reading.report.data);
-    } else {
-        if (dump->printed_any)
-            buffer_write_fd(&(struct buffer){.data = "\n", .size = 1}, STDOUT_FILENO);
-        error = print(&reading.report);
-        dump->printed_any = true;
-        buffer_write_fd(&reading.messages, STDERR_FILENO);
-    }
-    reading_deinit(&reading);
-    return error;
+    if (dump->options.findings_only && !options_need_json(&dump->options) &&
+        dump->selection.targets.count > 1)
+        buffer_printf(&reading.report, "Process %d:\n", target->pid);
+    reading_make(target, &dump->options, dump->has_colour, &reading);
+    parts[PART_REPORT] = reading.report;
+    parts[PART_MESSAGES] = reading.messages;
 }
 
-static int dump_all(struct dump *dump, int count, char **names)
+/** A large core can rightly take long. */
+static int64_t time_limit(size_t index, void *context)
 {
-    files_raise_limit();
+    const struct dump *dump = context;
+    if (dump->options.timeout > 0)
+        return MAX((int64_t)(dump->options.timeout * 1000), 1);
+    return dump->selection.targets.items[index].pid ? DEFAULT_TIMEOUT_S * 1000 : 0;
+}
 
-    int status = EXIT_SUCCESS;
-    for (int i = 0; i < count; i++) {
-        struct error *error = dump_target(dump, names[i]);
-        if (error) {
-            error_report(error);
-            status = EXIT_FAILURE;
-        }
+static struct json_span span_of(const struct buffer *buffer)
+{
+    return (struct json_span){buffer->data, buffer->data + buffer->size};
+}
+
+static void print(struct dump *dump, const struct selected *target,
+                  const struct buffer parts[static POOL_PARTS])
+{
+    if (parts[PART_FAILURE].size) {
+        output_add_failure(&dump->output, span_of(&parts[PART_FAILURE]));
+        // One that a search found and that has ended, or is a zombie, was no target of the user's.
+        if (!target->is_found || procfs_status_number(target->pid, "VmSize") >= 0)
+            dump->status = EXIT_FAILURE;
+    } else {
+        output_add(&dump->output, span_of(&parts[PART_REPORT]));
     }
-    if (dump->options.json) {
-        AUTO_BUFFER struct buffer text = {0};
-        report_json_document(&dump->processes, NULL, &text);
-        struct error *error = print(&text);
-        if (error) {
-            error_report(error);
-            status = EXIT_FAILURE;
-        }
-    }
-    return status;
+    buffer_write_fd(&parts[PART_MESSAGES], STDERR_FILENO);
+}
+
+static void print_failure(struct dump *dump, const struct selected *target, struct error *error)
+{
+    struct buffer parts[POOL_PARTS] = {0};
+    describe_failure(target, error, NULL, parts);
+    print(dump, target, parts);
+    for (size_t i = 0; i < POOL_PARTS; i++)
+        buffer_deinit(&parts[i]);
+}
+
+static void take_result(size_t index, const struct pool_result *result, void *context)
+{
+    struct dump *dump = context;
+    const struct selected *target = &dump->selection.targets.items[index];
+    const char *kind = target->pid ? "process " : "";
+    if (result->end == POOL_TIMED_OUT)
+        print_failure(
+            dump, target,
+            error_advise(error_create("cannot read %s%s: no answer in %g seconds", kind,
+                                      target->name, (double)time_limit(index, dump) / 1000),
+                         "a longer --timeout; for a process in uninterruptible sleep, "
+                         "/proc/PID/stack says where the kernel has it"));
+    else if (result->end == POOL_DIED)
+        print_failure(
+            dump, target,
+            error_advise(error_create("cannot read %s%s: the process that was reading it died",
+                                      kind, target->name),
+                         "--python-only, which reads less; check that there is memory to spare"));
+    else
+        print(dump, target, result->parts);
 }
 
 static int read_targets(int argc, char **argv, bool findings_only)
 {
-    struct dump dump = {.options.findings_only = findings_only};
+    struct dump dump = {.options.findings_only = findings_only,
+                        .output = {.options = &dump.options, .fd = STDOUT_FILENO}};
     int status = options_parse(argc, argv, false, &dump.options);
     if (status >= 0)
         return status;
-    if (optind == argc)
+    if (optind == argc && !selection_searches(&dump.options.selection))
         return usage_error("%s needs a pid or a core file", argv[0]);
-    return dump_all(&dump, argc - optind, argv + optind);
+    struct error *error =
+        selection_make(&dump.options.selection, argc - optind, argv + optind, &dump.selection);
+    if (error) {
+        status = usage_error("%s", error->message);
+        error_destroy(error);
+    } else {
+        files_raise_limit();
+        dump.has_colour = reading_wants_colour(STDOUT_FILENO);
+        if (!dump.selection.targets.count)
+            print_failure(
+                &dump, &(struct selected){0},
+                error_advise(
+                    error_create("no process matches"),
+                    "`ps e` shows what the job's processes have; those of another user need root"));
+        pool_run(&(struct pool){dump.selection.targets.count, read_target, take_result, time_limit,
+                                &dump});
+        status = output_finish(&dump.output) ? dump.status : EXIT_FAILURE;
+    }
+    arena_deinit(&dump.selection.arena);
+    return status;
 }
 
 int dump_main(int argc, char **argv)

@@ -15,6 +15,8 @@ int main(int argc, char **argv)
         return dump_main(argc - 1, argv + 1);
     if (strcmp(command, "why") == 0)
         return why_main(argc - 1, argv + 1);
+    if (strcmp(command, "merge") == 0)
+        return merge_main(argc - 1, argv + 1);
     if (strcmp(command, "run") == 0)
         return run_main(argc - 1, argv + 1);
     if (text_matches_any(command, "gdb cuda-gdb"))

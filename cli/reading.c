@@ -31,17 +31,19 @@ void reading_make(struct target *target, const struct options *options, bool col
         target, &(struct snapshot_options){.locals = values,
                                            .arguments = values,
                                            .thread_names = true,
+                                           .waits = true,
+                                           .rank = true,
                                            .native_lines = !options->view.python_only &&
                                                            !options->findings_only,
                                            .native_plumbing = options->view.full});
     warn_if_no_python(snapshot);
     struct findings findings;
     findings_make(snapshot, &findings);
-    if (options->json) {
+    if (options_need_json(options)) {
         report_json_process(snapshot, &findings, &options->view, &ret->report);
     } else {
         if (options->findings_only)
-            report_findings(&findings, colour, &ret->report);
+            report_findings(snapshot, &findings, colour, &ret->report);
         else
             report_text(snapshot, &findings, &options->view, colour, &ret->report);
         vector_each (warning, &target->warnings) {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -9,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/output.h"
 #include "cli/reading.h"
 #include "report/json.h"
 #include "unwinder/support/process.h"
@@ -41,13 +43,13 @@ static void print_report(struct target *target, const struct options *options)
 {
     struct reading reading = {0};
     reading_make(target, options, reading_wants_colour(STDERR_FILENO), &reading);
-    AUTO_BUFFER struct buffer text = {0};
-    if (options->json)
-        report_json_document(&reading.report, NULL, &text);
-    else
-        buffer_printf(&text, "pyframes: a process has crashed\n%s%s", buffer_text(&reading.report),
-                      buffer_text(&reading.messages));
-    buffer_write_fd(&text, STDERR_FILENO);
+    if (options->format == FORMAT_TEXT)
+        fputs("pyframes: a process has crashed\n", stderr);
+    struct output output = {.options = options, .fd = STDERR_FILENO};
+    output_add(&output,
+               (struct json_span){reading.report.data, reading.report.data + reading.report.size});
+    output_finish(&output);
+    buffer_write_fd(&reading.messages, STDERR_FILENO);
     reading_deinit(&reading);
 }
 
@@ -65,7 +67,7 @@ static void report(int tid, const struct options *options)
     // In a child, so that nothing in the target can take the tracer down.
     pid_t reader = fork();
     if (reader == 0) {
-        alarm(REPORT_TIMEOUT_S);
+        alarm(options->timeout > 0 ? (unsigned)options->timeout + 1 : REPORT_TIMEOUT_S);
         print_report(target, options);
         _exit(EXIT_SUCCESS);
     }
@@ -95,7 +97,7 @@ void tracer_serve(pid_t command, const struct options *options)
 {
     // Whoever reads the command's output must see its end when the command closes it.
     process_keep_only(STDERR_FILENO);
-    prctl(PR_SET_NAME, "pyframes-run");
+    prctl(PR_SET_NAME, LIVE_TRACER_NAME);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     // A batch system signals all of a job's processes, and the job may outlive that.

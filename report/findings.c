@@ -38,4 +38,9 @@ void findings_make(struct snapshot *snapshot, struct findings *ret)
     if (ret->fault)
         add_fault(&snapshot->target->arena, ret);
     add_clash(snapshot, ret);
+    // A hung process is often ended by a signal, for its core.
+    bool has_crashed =
+        ret->fault && ret->fault->cause != CAUSE_UNKNOWN &&
+        (ret->fault->cause != CAUSE_ABORT || ret->fault->signal.sender == snapshot->target->pid);
+    hang_explain(snapshot, has_crashed, &ret->hang);
 }

@@ -3,12 +3,14 @@
 
 #include "report/fault/clash.h"
 #include "report/fault/fault.h"
+#include "report/hang.h"
 
 struct findings {
     const struct fault *fault; // NULL if there was no signal
     struct clash clash;        // its symbol is NULL if there is none
     const char *headline;      // names the signal; NULL if there was none
     VECTOR(const char *) sentences;
+    struct hang hang;
 };
 
 /** It reads the target, and the result lives in its arena. */

@@ -36,6 +36,39 @@ static void put_frame(struct buffer *out, const char *key, const struct frame *f
     json_put_close(out, '}');
 }
 
+static void put_wait(struct buffer *out, const struct wait *wait)
+{
+    static const char *const kinds[] = {
+        [WAIT_LOCK] = "lock",     [WAIT_RLOCK] = "rlock",   [WAIT_MUTEX] = "mutex",
+        [WAIT_IMPORT] = "import", [WAIT_THREAD] = "thread", [WAIT_SIGNAL] = "notification",
+        [WAIT_GIL] = "gil",       [WAIT_GPU] = "gpu"};
+    json_put_open(out, "waits_for", '{');
+    json_put_string(out, "kind", kinds[wait->kind]);
+    json_put_string(out, "type", wait->type);
+    json_put_string(out, "name", wait->name);
+    if (wait->object)
+        json_put_address(out, "address", wait->object);
+    json_put_number(out, "holder", wait->holder ? wait->holder->os.tid : 0);
+    json_put_flag(out, "holder_is_gone", wait->holder_is_gone);
+    json_put_flag(out, "timeout", wait->has_timeout);
+    json_put_close(out, '}');
+}
+
+static void put_deadlocks(struct buffer *out, const struct hang *hang)
+{
+    json_put_open(out, "deadlocks", '[');
+    vector_each (deadlock, &hang->deadlocks) {
+        json_put_open(out, NULL, '{');
+        json_put_open(out, "tids", '[');
+        vector_each (thread, &deadlock->threads)
+            json_put_integer(out, NULL, (*thread)->os.tid);
+        json_put_close(out, ']');
+        json_put_string(out, "summary", deadlock->sentence);
+        json_put_close(out, '}');
+    }
+    json_put_close(out, ']');
+}
+
 static void put_thread(struct buffer *out, const struct snapshot *snapshot, const struct view *view,
                        const struct thread *thread)
 {
@@ -47,6 +80,8 @@ static void put_thread(struct buffer *out, const struct snapshot *snapshot, cons
     json_put_string(out, "gil", gil_states[thread->gil]);
     json_put_flag(out, "collecting_garbage", thread->is_collecting);
     json_put_number(out, "launched_by", thread->launcher ? thread->launcher->os.tid : 0);
+    if (thread->wait.kind)
+        put_wait(out, &thread->wait);
     json_put_open(out, "frames", '[');
     vector_each (frame, &thread->frames)
         if (view_shows(view, frame))
@@ -108,6 +143,12 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
     char host[HOST_NAME_MAX + 1] = {0};
     if (target->is_local_process && gethostname(host, sizeof(host) - 1) == 0)
         json_put_string(out, "host", host);
+    if (snapshot->rank.source) {
+        json_put_integer(out, "rank", snapshot->rank.number);
+        json_put_number(out, "world_size", snapshot->rank.world_size);
+        json_put_string(out, "rank_source", snapshot->rank.source);
+    }
+    json_put_number(out, "ppid", target->parent);
     if (target->command.count)
         put_strings(out, "command", target->command.items, target->command.count);
     json_put_string(out, "python", snapshot->python.version_text);
@@ -115,23 +156,12 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
         put_fault(out, &target->arena, findings);
     if (findings->clash.symbol)
         put_clash(out, &findings->clash);
+    if (findings->hang.deadlocks.count)
+        put_deadlocks(out, &findings->hang);
     json_put_open(out, "threads", '[');
     vector_each (thread, &snapshot->threads)
         put_thread(out, snapshot, view, thread);
     json_put_close(out, ']');
     put_strings(out, "warnings", target->warnings.items, target->warnings.count);
     json_put_close(out, '}');
-}
-
-void report_json_document(const struct buffer *processes, const struct buffer *more,
-                          struct buffer *out)
-{
-    json_put_open(out, NULL, '{');
-    json_put_number(out, "schema", REPORT_SCHEMA);
-    json_put_open(out, "processes", '[');
-    buffer_append(out, processes->data, processes->size);
-    json_put_close(out, ']');
-    if (more && more->size)
-        json_put_raw(out, NULL, more->data);
-    buffer_puts(out, "}\n");
 }

@@ -9,6 +9,3 @@ enum { REPORT_SCHEMA = 1 };
 /** Append one item of `processes`. */
 void report_json_process(const struct snapshot *snapshot, const struct findings *findings,
                          const struct view *view, struct buffer *out);
-/** Append the document, on one line. `more`, unless NULL, holds its other keys and their values. */
-void report_json_document(const struct buffer *processes, const struct buffer *more,
-                          struct buffer *out);

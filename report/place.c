@@ -4,13 +4,6 @@
 
 #include "unwinder/support/text.h"
 
-bool place_is_library(const char *file)
-{
-    return strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
-           strstr(file, "/lib/python2") || strstr(file, "/lib/python3") ||
-           strstr(file, "/lib64/python") || text_starts_with(file, "<frozen ");
-}
-
 static const struct frame *find(const struct thread *thread, const struct frame *first,
                                 bool takes_numba)
 {
@@ -20,7 +13,7 @@ static const struct frame *find(const struct thread *thread, const struct frame 
         const struct frame *frame = &thread->frames.items[i];
         if (frame->kind != FRAME_PYTHON && !(takes_numba && frame->kind == FRAME_NUMBA))
             continue;
-        if (frame->file ? !place_is_library(frame->file)
+        if (frame->file ? !code_is_in_library(frame->file)
                         : !text_starts_with(frame->function, "numba."))
             return frame;
         fallback = fallback ? fallback : frame;

@@ -3,9 +3,6 @@
 
 #include "unwinder/snapshot.h"
 
-/** Whether a source file is part of Python or of an installed package. */
-bool place_is_library(const char *file);
-
 /**
  * The first Python or Numba frame that is not a library's, from `first` or, if that is NULL, from
  * the innermost. Failing that, the first that is. NULL if there is none.

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "report/fold.h"
+#include "report/place.h"
 #include "unwinder/support/text.h"
 
 // Recursion is folded where that saves this many frames: more, if they have variables to show.
@@ -160,6 +161,10 @@ static void put_thread(const struct page *page, const struct view *view,
         buffer_printf(&title, " [%s]", thread->os.name);
     if (thread->gil != GIL_UNKNOWN)
         buffer_puts(&title, thread->gil == GIL_HOLDS ? ", holds the GIL" : ", waits for the GIL");
+    if (thread->wait.kind && thread->wait.kind != WAIT_GIL) {
+        buffer_puts(&title, ", waits for ");
+        hang_append_wait(&thread->wait, &title);
+    }
     if (thread->is_collecting)
         buffer_puts(&title, ", collecting garbage");
     if (thread->launcher)
@@ -177,6 +182,8 @@ static void put_head(const struct page *page, const struct snapshot *snapshot)
     buffer_puts(&line, "Process");
     if (target->pid)
         buffer_printf(&line, " %d", target->pid);
+    if (snapshot->rank.source)
+        buffer_printf(&line, ", rank %ld", snapshot->rank.number);
     if (snapshot->python.version_text)
         buffer_printf(&line, " (Python %s)", snapshot->python.version_text);
     buffer_putc(&line, ':');
@@ -197,13 +204,34 @@ static void put_findings(const struct page *page, const struct findings *finding
         put_styled(page, NULL, *sentence);
         buffer_putc(page->out, '\n');
     }
+    for (size_t i = 0; i < findings->hang.sentences.count; i++) {
+        put_styled(page, i < findings->hang.deadlocks.count ? red : NULL,
+                   findings->hang.sentences.items[i]);
+        buffer_putc(page->out, '\n');
+    }
 }
 
-void report_findings(const struct findings *findings, bool colour, struct buffer *out)
+void report_findings(const struct snapshot *snapshot, const struct findings *findings, bool colour,
+                     struct buffer *out)
 {
-    put_findings(&(struct page){.out = out, .colour = colour}, findings);
-    if (!findings->headline && !findings->sentences.count)
+    struct page page = {.out = out, .colour = colour};
+    put_findings(&page, findings);
+    if (findings->headline)
+        return;
+    if (!findings->sentences.count && !findings->hang.sentences.count)
         buffer_puts(out, "No fault, and no thread is waiting for a lock that pyframes knows.\n");
+    vector_each (thread, &snapshot->threads) {
+        const struct frame *frame = place_of_user(thread, NULL);
+        if (!frame || (thread->gil != GIL_HOLDS &&
+                       (thread->wait.kind || thread->os.tid != snapshot->target->pid)))
+            continue;
+        AUTO_BUFFER struct buffer line = {0};
+        buffer_printf(&line, "Thread %d %s in ", thread->os.tid,
+                      thread->gil == GIL_HOLDS ? "holds the GIL," : "is");
+        place_append(frame, &line);
+        put_styled(&page, NULL, line.data);
+        buffer_puts(out, ".\n");
+    }
 }
 
 void report_text(const struct snapshot *snapshot, const struct findings *findings,

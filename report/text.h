@@ -7,4 +7,5 @@
 void report_text(const struct snapshot *snapshot, const struct findings *findings,
                  const struct view *view, bool colour, struct buffer *out);
 /** The findings alone, as `why` prints them. */
-void report_findings(const struct findings *findings, bool colour, struct buffer *out);
+void report_findings(const struct snapshot *snapshot, const struct findings *findings, bool colour,
+                     struct buffer *out);

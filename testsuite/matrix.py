@@ -17,10 +17,11 @@ NAMES = [*SYSTEM, *(line.split()[0] for line in LINES if line and not line.start
 DEBUGGERS = [name for name in NAMES if "gdb" in name]
 PYTHONS = [name for name in NAMES if name.startswith("python")]
 NUMBA_PYTHONS = ["python-debian", "python-3.8", "python-3.12"]
+ALL_NUMBAS = [*NUMBA_PYTHONS, "numba-pypi"]
 
 
-def program(name):
-    binary = "python" if name in PYTHONS else "cuda-gdb" if "cuda" in name else "gdb"
+def program(name, binary=None):
+    binary = binary or ("cuda-gdb" if "cuda" in name else "gdb" if name in DEBUGGERS else "python")
     path = Path(SYSTEM.get(name) or ROOT / name / "bin" / binary)
     assert path.exists(), f"{name} is not installed: run scripts/test"
     return str(path)

@@ -56,8 +56,12 @@ def verdict(ours, theirs):
     unshimmed = [frame for frame in theirs if frame[:2] != ("__init__", "__init__")]
     unnumbered = [(*frame[:2], "???") if frame[2] == "0" else frame for frame in unshimmed]
     readings = {"equal": theirs, "__init__ shim": unshimmed, "line 0": unnumbered}
-    if theirs and is_first_line_of(theirs[0]):
-        readings["frame not started"] = unnumbered[1:]
+    # Such a frame is innermost, unless the collector has interrupted its set-up.
+    for at, frame in enumerate(unnumbered):
+        if ours[at : at + 1] != [frame]:
+            if is_first_line_of(frame):
+                readings["frame not started"] = unnumbered[:at] + unnumbered[at + 1 :]
+            break
     for name, frames in readings.items():
         if ours == (frames[: len(ours)] if len(theirs) == FAULTHANDLER_DEPTH else frames):
             return name
@@ -72,8 +76,9 @@ def sample(python, chance):
             target.ready(idle=False)
             time.sleep(chance.uniform(0, 0.5))
             ctypes.CDLL(None).syscall(SYS_TGKILL, target.pid, target.pid, signal.SIGSYS)
-            if target.process.wait(60) >= 0:
-                return sample(python, chance)  # this interpreter lacks the module
+            if target.process.wait(60) >= 0 or not list(target.folder.glob("core*")):
+                # This interpreter lacks the module, or the test had turned cores off.
+                return sample(python, chance)
             process = dump(target.core())
         finally:
             target.close()
@@ -82,7 +87,10 @@ def sample(python, chance):
     theirs = [(function, file, line) for file, line, function in places]
     thread = next(thread for thread in process["threads"] if thread["tid"] == target.pid)
     ours = list(map(as_faulthandler_writes, frames_of(thread)))
-    result = verdict(ours, theirs)
+    # 3.13.0's faulthandler takes an entry frame for a Python one, and crashes in the middle of it.
+    result = (
+        "faulthandler crashed" if written.endswith("???, line 0 in ") else verdict(ours, theirs)
+    )
     if result == "different" or process["warnings"]:
         print(
             python,

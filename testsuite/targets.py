@@ -1,5 +1,6 @@
 """Start programs, crash them, and run pyframes on them."""
 
+import contextlib
 import json
 import os
 import re
@@ -50,6 +51,15 @@ def dump(target, *options, env=None):
     return process
 
 
+def crash_report(*command, options=(), **others):
+    """What `pyframes run` says of a command that crashes."""
+    limited = ["prlimit", "--core=0", PYFRAMES, "run", "--json", *options, "--", *command]
+    result = run(*limited, check=False, **others)
+    assert result.returncode < 0, result.stderr
+    (process,) = json.loads(result.stderr.splitlines()[-1])["processes"]
+    return process
+
+
 def frames_of(thread, *kinds):
     kinds = kinds or ["python"]
     return [
@@ -73,6 +83,12 @@ def marked_frames(name):
     return [(line.split("# frame: ")[1], number) for number, line in lines if "# frame: " in line]
 
 
+def line_with(name, text):
+    lines = (PROGRAMS / name).read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if line.endswith(text))
+    return number
+
+
 def wait_until(condition):
     deadline = time.monotonic() + TIME_LIMIT
     while not condition():
@@ -93,6 +109,13 @@ def states_of(pid):
 
 def children_of(pid):
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def descendants_of(pid):
+    try:
+        return [one for child in children_of(pid) for one in [child, *descendants_of(child)]]
+    except (FileNotFoundError, ProcessLookupError):
+        return []
 
 
 class Target:
@@ -151,6 +174,10 @@ class Target:
         return self.core()
 
     def close(self):
+        if self.process.poll() is None:
+            for pid in descendants_of(self.pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
         self.process.kill()
         self.process.wait(TIME_LIMIT)
         self.process.stdin.close()

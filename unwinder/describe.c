@@ -66,9 +66,14 @@ static void name_frame(struct snapshot *snapshot, struct module *module, const c
     frame->wrapper = numba.wrapper;
     frame->numba = arena_copy(arena, &numba, sizeof(numba));
     frame->source = source_of(snapshot, &owner);
-    if (frame->source && !frame->line) {
-        frame->file = frame->source->file;
-        frame->line = frame->source->first_line;
+    const struct code *method =
+        numba_source_find_method(snapshot, &numba, frame->source, &frame->function);
+    if (method && frame->wrapper == NUMBA_BODY)
+        frame->wrapper = NUMBA_METHOD_WRAPPER;
+    const struct code *written = method ? method : frame->source;
+    if (written && !frame->line) {
+        frame->file = written->file;
+        frame->line = written->first_line;
         frame->line_is_definition = true;
     }
 }

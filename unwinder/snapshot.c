@@ -9,8 +9,9 @@
 #include "unwinder/merge.h"
 #include "unwinder/native/debug_file.h"
 #include "unwinder/plumbing.h"
+#include "unwinder/waits/waits.h"
 
-enum { MAX_LOCALS_SIZE = 256 << 20 };
+enum { MAX_LOCALS_SIZE = 256 << 20, PTHREAD_TID = 0x2d0 };
 
 static void report_progress(const struct snapshot *snapshot)
 {
@@ -26,6 +27,12 @@ static struct thread *thread_of(struct snapshot *snapshot, const struct thread_s
     vector_each (thread, &snapshot->threads)
         if (state->native_id && thread->os.inner_tid == state->native_id)
             return thread;
+    // Without its thread pointer, a thread is known by the C library's record that it points to.
+    vector_each (thread, &snapshot->threads)
+        if (!thread->os.thread_pointer && !state->native_id && thread->os.inner_tid &&
+            cpython_small_field(&snapshot->python, state->ident, PTHREAD_TID, 4) ==
+                (uint32_t)thread->os.inner_tid)
+            return thread;
     return NULL;
 }
 
@@ -36,7 +43,8 @@ static void read_python_threads(struct snapshot *snapshot)
     struct thread_states states = {0};
     threads_read(py, &states);
     vector_each (state, &states.list) {
-        struct thread stray = {.os.tid = state->native_id, .os.thread_pointer = state->ident};
+        struct thread stray = {
+            .os.tid = state->native_id, .os.thread_pointer = state->ident, .is_stray = true};
         struct thread *found = thread_of(snapshot, state), *thread = found ? found : &stray;
         size_t before = thread->python.frames.count;
         frames_read(py, state->address, &thread->python);
@@ -173,6 +181,8 @@ struct snapshot *snapshot_take(struct target *target, const struct snapshot_opti
     *snapshot = (struct snapshot){.target = target, .options = *options, .modules.target = target};
     debug_file_allow_download(false);
     read_target(snapshot);
+    if (options->waits)
+        waits_read(snapshot);
     target_release(target);
     debug_file_allow_download(options->native_lines);
     vector_each (thread, &snapshot->threads) {
@@ -184,6 +194,10 @@ struct snapshot *snapshot_take(struct target *target, const struct snapshot_opti
         report_progress(snapshot);
     }
     numba_parallel_link_threads(snapshot);
+    if (options->waits)
+        waits_complete(snapshot);
+    if (options->rank)
+        rank_find(&snapshot->modules, &snapshot->python, &snapshot->rank);
     return snapshot;
 }
 

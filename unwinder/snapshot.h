@@ -6,6 +6,7 @@
 #include "unwinder/cpython/threads.h"
 #include "unwinder/jit/numba_name.h"
 #include "unwinder/native/stack.h"
+#include "unwinder/rank.h"
 
 enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT };
 
@@ -43,11 +44,35 @@ struct frame {
 
 enum gil_state { GIL_UNKNOWN, GIL_HOLDS, GIL_WAITS };
 
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_LOCK,
+    WAIT_RLOCK,
+    WAIT_MUTEX,
+    WAIT_IMPORT,
+    WAIT_THREAD, // for it to end
+    WAIT_SIGNAL, // on an Event, a Queue or the like, which no thread owns
+    WAIT_GIL,
+    WAIT_GPU,
+};
+
+struct wait {
+    enum wait_kind kind;
+    uint64_t object;  // the lock or the like; 0 if unknown
+    const char *type; // of that object, for WAIT_SIGNAL
+    const char *name; // a variable, the module that is being imported, or the GPU call; may be NULL
+    const struct thread *holder; // NULL if unknown
+    bool holder_is_gone;
+    bool has_timeout;
+};
+
 struct thread {
     struct target_thread os;
     const char *name; // in `threading`; NULL if it has none
     enum gil_state gil;
     bool is_collecting;
+    struct wait wait;
+    bool is_stray;                 // Python knows it, but the system does not
     const struct thread *launcher; // whose parallel region it is working on; may be NULL
     VECTOR(struct frame) frames;   // innermost first
 
@@ -60,7 +85,8 @@ struct thread {
 
 struct snapshot_options {
     const struct repr_limits *locals, *arguments; // NULL: do not read variables
-    bool thread_names;
+    bool thread_names, rank;
+    bool waits;           // find what blocked threads wait for
     bool native_lines;    // and inlined calls; JIT code always has them
     bool native_plumbing; // look those up even for frames that the brief view drops
     void (*progress)(void);
@@ -72,6 +98,7 @@ struct snapshot {
     struct modules modules;
     struct cpython python;
     const char *main_module; // what `__main__` is called; NULL if unknown
+    struct rank rank;
     VECTOR(struct thread) threads;
     struct address_map descriptions;  // of native code, by address
     struct address_map numba_sources; // by the hash of a symbol

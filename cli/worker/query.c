@@ -96,7 +96,7 @@ void query_handle_why(struct session *session, struct request *request)
     struct findings findings;
     AUTO_BUFFER struct buffer text = {0};
     findings_make(session->snapshot, &findings);
-    report_findings(&findings, false, &text);
+    report_findings(session->snapshot, &findings, false, &text);
     request_echo(request, text.data);
 }
 
@@ -112,7 +112,7 @@ static struct place next_place(char **text)
     return place;
 }
 
-struct selection {
+struct frame_choice {
     struct session *session;
     struct request *request;
     const struct thread *thread;
@@ -125,14 +125,14 @@ static bool is_at(const struct registers *registers, struct place place)
     return registers->value[REGISTER_PC] == place.pc && registers->value[REGISTER_SP] == place.sp;
 }
 
-static uint64_t virtual_pc_of(const struct selection *selection, const struct frame *frame)
+static uint64_t virtual_pc_of(const struct frame_choice *selection, const struct frame *frame)
 {
     return splice_virtual_pc(selection->session->frames_base,
                              selection->first_python +
                                  (frame->python - selection->thread->python.frames.items));
 }
 
-static bool find_selection(struct selection *selection)
+static bool find_selection(struct frame_choice *selection)
 {
     struct place top = next_place(&(char *){request_section(selection->request, "top")});
     struct place selected = next_place(&(char *){request_section(selection->request, "selected")});
@@ -176,7 +176,7 @@ struct levels {
 };
 
 /** The debugger's number for a Python frame, or -1. Frames must be asked for outwards. */
-static int level_of(const struct selection *selection, struct levels *levels,
+static int level_of(const struct frame_choice *selection, struct levels *levels,
                     const struct frame *frame)
 {
     for (struct place place; (place = next_place(&levels->rest)).sp;)
@@ -185,7 +185,7 @@ static int level_of(const struct selection *selection, struct levels *levels,
     return -1;
 }
 
-static void print_summaries(const struct selection *selection, const struct frame *first,
+static void print_summaries(const struct frame_choice *selection, const struct frame *first,
                             struct buffer *out)
 {
     struct levels levels = {.rest = request_section(selection->request, "levels")};
@@ -195,7 +195,7 @@ static void print_summaries(const struct selection *selection, const struct fram
                             level_of(selection, &levels, frame), out);
 }
 
-static void move(const struct selection *selection, const struct frame *current, int step,
+static void move(const struct frame_choice *selection, const struct frame *current, int step,
                  struct buffer *out)
 {
     const struct frame *frame =
@@ -215,7 +215,7 @@ static void move(const struct selection *selection, const struct frame *current,
     py_commands_summary(selection->session->snapshot, frame, level, out);
 }
 
-static bool answer(struct selection *selection, struct buffer *out)
+static bool answer(struct frame_choice *selection, struct buffer *out)
 {
     struct snapshot *snapshot = selection->session->snapshot;
     const char *verb = selection->request->verb, *argument = selection->request->argument;
@@ -241,7 +241,7 @@ static bool answer(struct selection *selection, struct buffer *out)
 
 void query_handle_python(struct session *session, struct request *request)
 {
-    struct selection selection = {.session = session, .request = request};
+    struct frame_choice selection = {.session = session, .request = request};
     AUTO_BUFFER struct buffer text = {0};
     bool answered = session->snapshot && find_selection(&selection) && answer(&selection, &text);
     request_echo(request, answered ? buffer_text(&text) : "Unable to locate python frame\n");

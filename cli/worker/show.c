@@ -23,8 +23,11 @@ enum overlay_use {
     OVERLAY_LATE,  // it has, so they must be loaded again behind the overlay
 };
 
-static const struct snapshot_options snapshot_options = {
-    .locals = &repr_variable, .arguments = &repr_argument, .progress = channel_progress};
+static const struct snapshot_options snapshot_options = {.locals = &repr_variable,
+                                                         .arguments = &repr_argument,
+                                                         .thread_names = true,
+                                                         .waits = true,
+                                                         .progress = channel_progress};
 
 static void forget_snapshot(struct session *session)
 {

@@ -1,28 +1,19 @@
 /** Faults that the processor raised: which instruction, and what was wrong with its address. */
 #include <inttypes.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
 #include "report/fault/fault.h"
+#include "report/fault/operand.h"
 #include "unwinder/native/recover.h"
 #include "unwinder/target/files.h"
 
 // Nothing is mapped below the first, and no instruction reaches further below sp than the second.
 enum { NULL_PAGES_SIZE = 64 * 1024, STACK_REACH = 64 * 1024, MAX_FRAME_SIZE = 1 << 30 };
-
-static bool address_of(const struct memory_operand *operand, const struct registers *registers,
-                       uint64_t *ret)
-{
-    *ret = operand->displacement;
-    if (operand->base >= 0)
-        *ret += registers->value[operand->base];
-    if (operand->index >= 0)
-        *ret += registers->value[operand->index] * operand->scale;
-    return operand->is_plain && (operand->base < 0 || registers_have(registers, operand->base)) &&
-           (operand->index < 0 || registers_have(registers, operand->index));
-}
+enum { MAX_VECTOR_SIZE = 64 };
 
 /** The operand that touched the signal's address or, if it has none, that no address can hold. */
 static const struct memory_operand *guilty_operand(const struct operation *operation,
@@ -32,10 +23,11 @@ static const struct memory_operand *guilty_operand(const struct operation *opera
 {
     for (size_t i = 0; i < operation->operand_count; i++) {
         const struct memory_operand *operand = &operation->operands[i];
-        if (address_of(operand, registers, address) &&
-            (signal->has_address ? signal->address - *address < MAX(operand->size, 1)
-                                 : !arch_is_canonical(*address) ||
-                                       (operation->needs_alignment && *address % operand->size)))
+        if (operand_address(operand, registers, address) &&
+            (signal->has_address
+                 ? signal->address - *address < (operand->size ? operand->size : MAX_VECTOR_SIZE)
+                 : !arch_is_canonical(*address) ||
+                       (operation->needs_alignment && *address % operand->size)))
             return operand;
     }
     return NULL;
@@ -53,7 +45,7 @@ static bool destination_of(struct target *target, const struct operation *operat
         return registers_have(registers, operation->source);
     }
     return operation->operand_count && !operation->operands[0].writes &&
-           address_of(&operation->operands[0], registers, &slot) &&
+           operand_address(&operation->operands[0], registers, &slot) &&
            target_read_integer(target, slot, 8, ret);
 }
 
@@ -148,34 +140,9 @@ static enum fault_cause describe_address(struct target *target, const struct fau
         buffer_puts(out, "read-only");
     else
         buffer_puts(out, "in memory that forbade it");
-    if (mapping && mapping->path)
+    if (mapping && mapping->path && strcmp(mapping->path, "/dev/zero") != 0)
         buffer_printf(out, ", in %s", mapping->path);
     return CAUSE_BAD_ADDRESS;
-}
-
-static void describe_operand(const struct memory_operand *operand,
-                             const struct registers *registers, uint64_t address,
-                             struct buffer *out)
-{
-    buffer_printf(out, "%zu-byte %s at ", operand->size, operand->writes ? "write" : "read");
-    if (operand->base < 0 && operand->index < 0) {
-        buffer_printf(out, "0x%" PRIx64, address);
-        return;
-    }
-    buffer_puts(out, operand->base >= 0 ? "base" : "0");
-    if (operand->index >= 0)
-        buffer_printf(out, " + %d x %" PRId64, operand->scale,
-                      (int64_t)registers->value[operand->index]);
-    if (operand->displacement)
-        buffer_printf(out, " %c %" PRId64, operand->displacement < 0 ? '-' : '+',
-                      operand->displacement < 0 ? -operand->displacement : operand->displacement);
-    buffer_puts(out, " (");
-    if (operand->base >= 0)
-        buffer_printf(out, "base %s = 0x%" PRIx64 "%s", arch_register_name(operand->base),
-                      registers->value[operand->base], operand->index >= 0 ? ", " : "");
-    if (operand->index >= 0)
-        buffer_printf(out, "index in %s", arch_register_name(operand->index));
-    buffer_putc(out, ')');
 }
 
 static void explain_jump(struct target *target, struct fault *fault, uint64_t destination,
@@ -207,9 +174,22 @@ static void explain_access(struct target *target, struct fault *fault,
         explain_jump(target, fault, address, out);
         return;
     }
+    const struct memory_operand *vague =
+        operation->operand_count == 1 && !operation->operands[0].is_plain ? operation->operands
+                                                                          : NULL;
     if (operand) {
-        describe_operand(operand, registers, address, out);
-        fault->base = operand->base >= 0 ? registers->value[operand->base] : 0;
+        fault->base = operand_describe(target, fault->frame->native, operand, out);
+    } else if (vague && !signal->has_address) {
+        // Such as a gather or a scatter, whose indices are in a vector register.
+        fault->cause = CAUSE_BAD_ADDRESS;
+        fault->base = vague->base >= 0 ? registers->value[vague->base] : 0;
+        buffer_printf(out,
+                      "A %s at an address that is non-canonical or misaligned; its index is not in "
+                      "a general register",
+                      vague->writes ? "write" : "read");
+        return;
+    } else if (vague) {
+        buffer_printf(out, "A %s at 0x%" PRIx64, vague->writes ? "write" : "read", signal->address);
     } else if (signal->has_address) {
         buffer_printf(out, "An access to 0x%" PRIx64, signal->address);
     } else {
@@ -241,7 +221,7 @@ static void explain_arithmetic(struct target *target, const struct operation *op
     bool is_known = operation->source >= 0
                         ? registers_have(registers, operation->source)
                         : operation->operand_count &&
-                              address_of(&operation->operands[0], registers, &address) &&
+                              operand_address(&operation->operands[0], registers, &address) &&
                               target_read_integer(target, address, operation->width, &divisor);
     if (operation->source >= 0)
         divisor = registers->value[operation->source] << (64 - 8 * operation->width) % 64;
@@ -257,7 +237,7 @@ void fault_explain_trap(struct snapshot *snapshot, struct fault *fault, struct b
     const struct registers *registers = &fault->frame->native->registers;
     uint64_t pc = registers->value[REGISTER_PC];
     struct operation operation = {.source = -1};
-    if (recover_operation_at(target, pc, &operation))
+    if (recover_operation_at(target, pc, &operation) && *operation.text)
         fault->instruction = arena_strdup(&target->arena, operation.text);
 
     if (fault->signal.number == SIGFPE) {

@@ -2,6 +2,8 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <time.h>
 #include <unistd.h>
 
 int counter;
@@ -31,6 +33,28 @@ void block(void)
 {
     for (;;)
         pause();
+}
+
+pthread_mutex_t ledger = PTHREAD_MUTEX_INITIALIZER;
+
+void lock_ledger(void)
+{
+    pthread_mutex_lock(&ledger);
+}
+
+void spin(void)
+{
+    for (;;)
+        counter = work((int)time(NULL) & getppid() & 1);
+}
+
+/* The parent of vfork() sleeps uninterruptibly until the child ends. */
+void sleep_uninterruptibly(void)
+{
+    if (vfork() == 0) {                   /* NOLINT */
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* NOLINT */
+        block();
+    }
 }
 
 static void *block_thread(void *unused)

@@ -12,6 +12,7 @@ enum {
     ARCH_KERNEL_REGISTERS_SIZE = 27 * 8,
     ARCH_LONGEST_INSTRUCTION = 15,
     ARCH_SYSTEM_CALL_SIZE = 2,
+    ARCH_SYSTEM_CALL_ARGUMENTS = 6,
     ARCH_SIGNAL_CONTEXT_SIZE = 40 + 23 * 8,
 };
 
@@ -45,7 +46,7 @@ bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct inst
 
 /** base + index * scale + displacement. A register that it lacks is -1. */
 struct memory_operand {
-    size_t size;
+    size_t size; // 0 if unknown
     bool writes;
     bool is_plain; // false if the address also depends on a segment or a vector
     int base, index, scale;
@@ -62,6 +63,8 @@ struct operation {
     size_t width;             // of that value, in bytes
     int copied_to;            // the register that gets `source` or `constant`, or -1
     uint64_t constant;        // or 0
+    int added_to;             // the register that gets a sum, or -1
+    int addend;               // a register in that sum; if -1, the memory operand is
     uint64_t changes;         // a bit for each register that it may set
     bool branches, transfers; // the second is for a call, a jump or a return
     bool divides, needs_alignment, is_trap;
@@ -77,3 +80,4 @@ bool arch_is_canonical(uint64_t address);
 const char *arch_register_name(int number);
 /** The register of integer argument `number`, from 0 to 5. */
 int arch_argument_register(int number);
+int arch_system_call_register(int number);

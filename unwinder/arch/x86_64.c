@@ -75,3 +75,9 @@ int arch_argument_register(int number)
     static const int registers[] = {5, 4, 1, 2, 8, 9};
     return registers[number];
 }
+
+int arch_system_call_register(int number)
+{
+    const int r10 = 10;
+    return number == 3 ? r10 : arch_argument_register(number);
+}

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "unwinder/arch/arch.h"
+#include "unwinder/arch/x86_64_evex.h"
 #include "unwinder/support/text.h"
 
 static csh decoder;
@@ -97,8 +98,12 @@ static void describe_stack_use(const cs_insn *decoded, struct instruction *ret)
 bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret)
 {
     const cs_insn *decoded = decode(code, size, address);
-    if (!decoded)
-        return false;
+    if (!decoded) {
+        struct operation vector = {0};
+        bool is_vector = evex_inspect(code, size, address, &vector);
+        *ret = (struct instruction){.size = vector.size, .pops = -1};
+        return is_vector;
+    }
     *ret = (struct instruction){.kind = kind_of(decoded), .size = decoded->size, .pops = -1};
     const cs_x86 *x86 = &decoded->detail->x86;
     for (const cs_x86_op *op = x86->operands; op < x86->operands + x86->op_count; op++) {
@@ -181,6 +186,10 @@ static void describe_data_flow(const cs_insn *decoded, struct operation *ret)
             ret->constant = decoded->address + decoded->size + last->mem.disp;
         if (ret->constant || (moves && ret->source >= 0 && ret->width == 8))
             ret->copied_to = dwarf_number(first->reg);
+        bool adds = decoded->id == X86_INS_ADD && last->type != X86_OP_IMM;
+        ret->addend = decoded->id == X86_INS_LEA ? dwarf_number(last->mem.base) : ret->source;
+        if (first->size == 8 && (adds || (decoded->id == X86_INS_LEA && ret->addend >= 0)))
+            ret->added_to = dwarf_number(first->reg);
     }
     cs_regs read, written;
     uint8_t read_count, written_count = 0;
@@ -195,11 +204,12 @@ bool arch_inspect(const uint8_t *code, size_t size, uint64_t address, struct ope
 {
     const cs_insn *decoded = decode(code, size, address);
     if (!decoded)
-        return false;
+        return evex_inspect(code, size, address, ret);
     enum instruction_kind kind = kind_of(decoded);
     *ret = (struct operation){
         .size = decoded->size,
         .copied_to = -1,
+        .added_to = -1,
         .branches = kind != INSTRUCTION_OTHER && kind != INSTRUCTION_CALL,
         .transfers =
             kind == INSTRUCTION_CALL || kind == INSTRUCTION_JUMP || kind == INSTRUCTION_RETURN,

@@ -1,7 +1,10 @@
 #include "unwinder/cpython/code.h"
 
+#include <string.h>
+
 #include "unwinder/cpython/line_table.h"
 #include "unwinder/cpython/object.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_LINE_TABLE_SIZE = 64 << 20 };
 
@@ -53,4 +56,11 @@ int code_line(struct cpython *py, const struct code *code, int64_t offset)
     return code->line_table.next
                ? line_table_find(py->version, code->line_table, code->first_line, offset)
                : 0;
+}
+
+bool code_is_in_library(const char *file)
+{
+    return strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
+           strstr(file, "/lib/python2") || strstr(file, "/lib/python3") ||
+           strstr(file, "/lib64/python") || text_starts_with(file, "<frozen ");
 }

@@ -62,6 +62,7 @@ static bool add_frame(struct cpython *py, uint64_t frame, struct python_stack *s
         *vector_push(&py->target->arena, &stack->frames) = (struct python_frame){
             .address = frame,
             .code = code,
+            .offset = offset,
             .line = offset < MAX_CODE_SIZE ? code_line(py, code, offset) : 0,
         };
     return true;

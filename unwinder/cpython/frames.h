@@ -8,7 +8,8 @@ enum { FRAMES_MAX = 1000000 };
 struct python_frame {
     uint64_t address;
     const struct code *code;
-    int line; // 0 for an instruction that has none
+    int64_t offset; // of its instruction, in bytes
+    int line;       // 0 for an instruction that has none
     /** From 3.11, an address in the C frame of the eval loop that runs it; else 0. */
     uint64_t anchor;
 };

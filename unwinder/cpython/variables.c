@@ -116,6 +116,15 @@ uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, 
                   : dict_lookup(py, cpython_field(py, frame->address, py->at.frame_builtins), name);
 }
 
+uint64_t variables_self(struct cpython *py, const struct python_frame *frame)
+{
+    struct variables variables = {0};
+    variables_read(py, frame, &variables);
+    return variables.list.count && variables.list.items[0].is_argument
+               ? variables.list.items[0].object
+               : 0;
+}
+
 static const char *stem_of(struct arena *arena, const char *path)
 {
     const char *name = text_basename(path), *dot = strrchr(name, '.');

@@ -24,6 +24,9 @@ void variables_read(struct cpython *py, const struct python_frame *frame, struct
 uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, const char *name,
                           const char **scope);
 
+/** The frame's first argument, or 0. */
+uint64_t variables_self(struct cpython *py, const struct python_frame *frame);
+
 /** The frame's module. `__main__` goes by the name that it would be imported under. */
 const char *variables_module_name(struct cpython *py, const struct python_frame *frame);
 /** The same for the module with these globals; NULL if it has no name. */

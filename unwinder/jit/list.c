@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "unwinder/jit/object.h"
+#include "unwinder/jit/orc.h"
 #include "unwinder/native/modules.h"
 #include "unwinder/native/symbols.h"
 
@@ -62,7 +63,8 @@ static void find_descriptors(struct modules *modules)
         struct symbol descriptor = {0};
         bool found =
             module_has_file(module) && symbols_find(module, "__jit_debug_descriptor", &descriptor);
-        if (!found && strcasestr(module_name(module), "llvm"))
+        if (!found && (strcasestr(module_name(module), "llvm") ||
+                       (module_has_file(module) && symbols_imports(module, "__register_frame"))))
             descriptor.address = scan_for_descriptor(module);
         if (descriptor.address)
             *vector_push(&target->arena, &modules->jit.unread) =
@@ -140,13 +142,19 @@ struct module *jit_list_module_at(struct modules *modules, uint64_t address)
                 return open_range(target, list, &list->ranges.items[index]);
     } while (read_next_entry(target, list));
 
-    struct module *named = perf_map_module_at(target, &list->perf_map, address);
     vector_each (module, &list->opened)
-        if (*module == named)
-            return named;
-    if (named)
-        *vector_push(&target->arena, &list->opened) = named;
-    return named;
+        if (address >= (*module)->start && address < (*module)->end)
+            return *module;
+    if (address_map_get(&list->unclaimed, address))
+        return NULL;
+    struct module *module = perf_map_module_at(target, &list->perf_map, address);
+    if (!module)
+        module = orc_module_at(target, address);
+    if (module)
+        *vector_push(&target->arena, &list->opened) = module;
+    else
+        address_map_put(&target->arena, &list->unclaimed, address, list);
+    return module;
 }
 
 void jit_list_search_from(struct modules *modules, const struct module *first, const char *text,

@@ -14,6 +14,7 @@ struct jit_list {
     VECTOR(struct jit_range) ranges;
     VECTOR(struct module *) opened;
     struct perf_map perf_map;
+    struct address_map unclaimed; // addresses of code that no source knows
 };
 
 /** The JIT object whose code holds `address`, or NULL. */

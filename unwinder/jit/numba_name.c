@@ -5,7 +5,7 @@
 #include "unwinder/jit/numba_word.h"
 #include "unwinder/support/text.h"
 
-static const char *const labels[] = {"", "cpython::", "cfunc::", "gufunc::"};
+static const char *const labels[] = {"", "cpython::", "cfunc::", "", "gufunc::"};
 
 /** The first ABI tag is Numba's serial number for the function, which no C++ name has. */
 static bool skip_tags(const char **mangled)

@@ -12,6 +12,7 @@ enum numba_wrapper {
     NUMBA_BODY,
     NUMBA_CPYTHON_WRAPPER, // unboxes the arguments of a call from Python
     NUMBA_CFUNC_WRAPPER,   // gives the function a C calling convention
+    NUMBA_METHOD_WRAPPER,  // calls a method of a jitclass for Python
     NUMBA_GUFUNC_WRAPPER,  // loops over arrays, for vectorize and prange
 };
 

@@ -71,17 +71,24 @@ struct part {
 
 static struct part part_of(const struct thread *thread)
 {
+    // The work may call the threading layer too, so the outermost frames of that are what count.
     struct part part = {0};
-    bool is_outside = false;
+    const struct frame *inner = NULL;
+    bool has_layer = false;
     vector_each (frame, &thread->frames) {
-        is_outside |= is_threading_layer(frame);
-        if (!is_outside && frame->kind == FRAME_NUMBA)
-            part.work = frame;
-        if (is_outside && !part.caller &&
-            (frame->kind == FRAME_NUMBA || frame->kind == FRAME_PYTHON))
+        if (is_threading_layer(frame)) {
+            part = (struct part){.work = inner};
+            has_layer = true;
+        }
+        if (frame->kind != FRAME_NUMBA && frame->kind != FRAME_PYTHON)
+            continue;
+        if (has_layer && !part.caller)
             part.caller = frame;
+        if (frame->kind == FRAME_PYTHON && has_layer)
+            break;
+        inner = frame->kind == FRAME_NUMBA ? frame : NULL;
     }
-    return is_outside ? part : (struct part){0};
+    return part;
 }
 
 static bool may_have_launched(const struct frame *caller, const struct frame *work)

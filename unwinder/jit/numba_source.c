@@ -192,3 +192,30 @@ const struct code *numba_source_find(struct snapshot *snapshot, const struct num
     arena_deinit(&search.arena);
     return search.found;
 }
+
+const struct code *numba_source_find_method(struct snapshot *snapshot,
+                                            const struct numba_name *name,
+                                            const struct code *caller, const char **function)
+{
+    struct cpython *py = &snapshot->python;
+    // The name of an instance's type has the address of its class's.
+    const char *mark =
+        name->signature.types.count ? strchr(name->signature.types.items[0], '#') : NULL;
+    uint64_t names, count;
+    if (!caller || !mark || strcmp(name->path, "<dynamic>.method") != 0 ||
+        !object_items(py, cpython_field(py, caller->address, py->at.code_names), &names, &count) ||
+        count != 1)
+        return NULL;
+    const char *method = object_text(py, target_pointer(py->target, names));
+    uint64_t methods = dict_attribute(py, strtoull(mark + 1, NULL, 16), "jit_methods");
+    uint64_t dispatcher = method ? dict_lookup(py, methods, method) : 0;
+    const char *module = object_text(py, dict_attribute(py, dispatcher, "__module__"));
+    const char *qualified = object_text(py, dict_attribute(py, dispatcher, "__qualname__"));
+    const struct code *code = wrapped_code(py, dispatcher);
+    if (!module || !qualified || !code)
+        return NULL;
+    if (snapshot->main_module && strcmp(module, "__main__") == 0)
+        module = snapshot->main_module;
+    *function = arena_printf(&py->target->arena, "%s.%s", module, qualified);
+    return code;
+}

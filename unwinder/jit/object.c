@@ -80,7 +80,8 @@ static void prepare_sections(struct module *module)
 {
     for (size_t index = 0, count = count_sections(module); index < count; index++) {
         GElf_Shdr section;
-        if (!section_at(module, index, &section))
+        if (!gelf_getshdr(elf_getscn(module->elf, index), &section) ||
+            (section.sh_type != SHT_NOBITS && !section_at(module, index, &section)))
             continue;
         if (section.sh_type == SHT_SYMTAB)
             make_symbols_absolute(module, data_at(module, index));

@@ -8,5 +8,5 @@ struct perf_map {
     VECTOR(struct perf_entry) entries;
 };
 
-/** A JIT object with just a symbol, for the entry that holds `address`; or NULL. */
+/** A new JIT object with just a symbol, for the entry that holds `address`; or NULL. */
 struct module *perf_map_module_at(struct target *target, struct perf_map *map, uint64_t address);

@@ -104,6 +104,17 @@ bool symbols_find(struct module *module, const char *name, struct symbol *ret)
            find_in(module, section_table(module->debug_elf, SHT_SYMTAB), name, ret);
 }
 
+bool symbols_imports(struct module *module, const char *name)
+{
+    struct table table = exported_table(module);
+    const Elf64_Sym *entries = entries_of(&table);
+    for (size_t i = 0; entries && i < table.count; i++)
+        if (entries[i].st_shndx == SHN_UNDEF && entries[i].st_name < table.names_size &&
+            strcmp(table.names + entries[i].st_name, name) == 0)
+            return true;
+    return false;
+}
+
 /** Of aliases, prefer the public spelling: `malloc` to `__libc_malloc`. */
 static bool is_better_alias(const struct symbol *candidate, const struct symbol *best)
 {
@@ -134,6 +145,24 @@ bool symbols_at(struct module *module, uint64_t address, struct symbol *ret)
     return find_at(module, exported_table(module), address, ret) ||
            find_at(module, section_table(module->elf, SHT_SYMTAB), address, ret) ||
            find_at(module, section_table(module_debug_elf(module), SHT_SYMTAB), address, ret);
+}
+
+bool symbols_variable_at(struct module *module, uint64_t address, struct symbol *ret)
+{
+    const struct table tables[] = {exported_table(module),
+                                   section_table(module_elf(module), SHT_SYMTAB),
+                                   section_table(module_debug_elf(module), SHT_SYMTAB)};
+    for (const struct table *table = tables; table < tables + COUNT_OF(tables); table++) {
+        const Elf64_Sym *entries = entries_of(table);
+        for (size_t i = 0; entries && i < table->count; i++) {
+            if (module->bias + entries[i].st_value == address &&
+                ELF64_ST_TYPE(entries[i].st_info) == STT_OBJECT && is_defined(table, &entries[i])) {
+                *ret = symbol_of(module, table, &entries[i]);
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),

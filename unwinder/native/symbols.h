@@ -13,8 +13,14 @@ struct symbol {
 bool symbols_find_exported(struct module *module, const char *name, struct symbol *ret);
 /** As symbols_find_exported(), and then in its full symbol table. */
 bool symbols_find(struct module *module, const char *name, struct symbol *ret);
+/** Whether the module needs the symbol from another. */
+bool symbols_imports(struct module *module, const char *name);
+
 /** The function whose extent holds `address`: never a mere neighbour. Uses the debug file. */
 bool symbols_at(struct module *module, uint64_t address, struct symbol *ret);
+/** The variable that starts at `address`. */
+bool symbols_variable_at(struct module *module, uint64_t address, struct symbol *ret);
+
 /** Call `visit` for each function in the module's own table. */
 void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),
                            void *context);

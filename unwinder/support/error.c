@@ -24,16 +24,22 @@ struct error *error_advise(struct error *error, const char *format, ...)
     return error;
 }
 
+void error_format(const struct error *error, struct buffer *out)
+{
+    buffer_puts(out, "pyframes: ");
+    text_append_escaped(out, error->message);
+    if (error->advice) {
+        buffer_puts(out, "\n  try: ");
+        text_append_escaped(out, error->advice);
+    }
+    buffer_putc(out, '\n');
+}
+
 void error_report(struct error *error)
 {
     AUTO_BUFFER struct buffer text = {0};
-    buffer_puts(&text, "pyframes: ");
-    text_append_escaped(&text, error->message);
-    if (error->advice) {
-        buffer_puts(&text, "\n  try: ");
-        text_append_escaped(&text, error->advice);
-    }
-    fprintf(stderr, "%s\n", buffer_text(&text));
+    error_format(error, &text);
+    fputs(text.data, stderr);
     error_destroy(error);
 }
 

@@ -13,6 +13,7 @@ enum {
     STATUS_TID = 32,
     STATUS_REGISTERS = 112,
     INFO_PID = 24,
+    INFO_PARENT = 28,
     INFO_COMMAND = 56,
     INFO_COMMAND_SIZE = 80,
     SIGINFO_CODE = 8,
@@ -49,6 +50,7 @@ static void read_siginfo(struct target *target, struct cursor note)
 static void read_process_info(struct target *target, struct cursor note, struct core_notes *notes)
 {
     target->pid = (int)cursor_peek(note, INFO_PID, 4);
+    target->parent = (int)cursor_peek(note, INFO_PARENT, 4);
     cursor_take(&note, INFO_COMMAND);
     const char *command = cursor_take(&note, INFO_COMMAND_SIZE);
     if (command)

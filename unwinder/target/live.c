@@ -16,9 +16,15 @@
 #include "unwinder/support/process.h"
 #include "unwinder/target/procfs.h"
 
-enum { STOP_TIMEOUT_MS = 2000, MAX_LISTINGS = 100 };
+enum { STOP_TIMEOUT_MS = 2000, SLEEPER_TIMEOUT_MS = 50, MAX_LISTINGS = 100 };
 
-enum task_state { TASK_SEIZED, TASK_HELD, TASK_GONE };
+enum task_state { TASK_SEIZED, TASK_HELD, TASK_FREE, TASK_GONE };
+
+enum tracer {
+    TRACER_NONE,
+    TRACER_SELF, // its threads are neither seized nor detached
+    TRACER_RUN,  // that of `pyframes run`: they cannot be stopped
+};
 
 struct task {
     int tid;
@@ -32,7 +38,7 @@ struct live {
     struct address_map seen;
     sigset_t old_signals;
     bool released;
-    bool was_traced; // by us, so its threads are neither seized nor detached
+    enum tracer tracer;
 };
 
 static long trace(long request, long tid, long address, long data)
@@ -56,8 +62,15 @@ static void poll_task(struct task *task)
     }
 }
 
+static char state_of(int tid)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    return procfs_read(tid, "status", &status) ? *procfs_status_field(&status, "State") : 'X';
+}
+
 static void wait_for_tasks(struct live *live, int64_t deadline)
 {
+    int64_t patience = process_now_ms() + SLEEPER_TIMEOUT_MS;
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
@@ -66,6 +79,10 @@ static void wait_for_tasks(struct live *live, int64_t deadline)
             poll_task(task);
             if (task->state != TASK_SEIZED || process_now_ms() >= deadline)
                 break;
+            // One in uninterruptible sleep will stop before it runs any code, so it is as good as
+            // held.
+            if (process_now_ms() >= patience && state_of(task->tid) == 'D')
+                break;
             sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 10000000});
         }
     }
@@ -73,9 +90,7 @@ static void wait_for_tasks(struct live *live, int64_t deadline)
 
 static bool has_exited(int tid)
 {
-    AUTO_BUFFER struct buffer status = {0};
-    return !procfs_read(tid, "status", &status) ||
-           strchr("ZX", *procfs_status_field(&status, "State"));
+    return strchr("ZX", state_of(tid));
 }
 
 /** Seize the threads that were not seen before. Returns 0 or an errno value. */
@@ -93,12 +108,19 @@ static int seize_new_tasks(struct target *target)
         if (tid <= 0 || address_map_get(&live->seen, tid))
             continue;
         address_map_put(&target->arena, &live->seen, tid, live);
-        if (!live->was_traced && trace(PTRACE_SEIZE, tid, 0, 0) != 0) {
+        if (live->tracer == TRACER_RUN) {
+            if (!has_exited(tid))
+                *vector_push(&target->arena, &live->tasks) =
+                    (struct task){.tid = tid, .state = TASK_FREE};
+            continue;
+        }
+        if (live->tracer == TRACER_NONE && trace(PTRACE_SEIZE, tid, 0, 0) != 0) {
             int code = errno;
             refusal = code == ESRCH || has_exited(tid) ? 0 : code;
             continue;
         }
-        if (trace(PTRACE_INTERRUPT, tid, 0, 0) == 0 && !(live->was_traced && has_exited(tid)))
+        if (trace(PTRACE_INTERRUPT, tid, 0, 0) == 0 &&
+            !(live->tracer == TRACER_SELF && has_exited(tid)))
             vector_push(&target->arena, &live->tasks)->tid = tid;
     }
     closedir(folder);
@@ -134,6 +156,22 @@ static int inner_tid(int tid)
     return tid;
 }
 
+static void add_unheld_registers(struct target *target, const struct task *task,
+                                 struct target_thread *thread)
+{
+    bool is_blocked = procfs_read_registers(task->tid, &thread->registers);
+    const char *consequence =
+        is_blocked ? "its native stack may end early" : "its native frames are missing";
+    if (task->state != TASK_FREE)
+        target_warn(target, "thread %d did not stop, as happens in uninterruptible sleep: %s",
+                    task->tid, consequence);
+    else if (!is_blocked)
+        target_warn(target,
+                    "thread %d is running, and under `pyframes run` it cannot be held: %s, and its "
+                    "Python frames may be changing",
+                    task->tid, consequence);
+}
+
 static void add_thread(struct target *target, const struct task *task, bool in_namespace)
 {
     struct target_thread *thread = vector_push(&target->arena, &target->threads);
@@ -143,10 +181,7 @@ static void add_thread(struct target *target, const struct task *task, bool in_n
     uint8_t set[ARCH_KERNEL_REGISTERS_SIZE];
     struct iovec io = {set, sizeof(set)};
     if (task->state != TASK_HELD || trace(PTRACE_GETREGSET, task->tid, NT_PRSTATUS, (long)&io) != 0)
-        target_warn(target,
-                    "thread %d did not stop, as happens in uninterruptible sleep: its native "
-                    "frames are missing",
-                    task->tid);
+        add_unheld_registers(target, task, thread);
     else if (io.iov_len != sizeof(set))
         target_warn(target, "the process is not a 64-bit one: its frames cannot be read");
     else
@@ -169,7 +204,7 @@ static void live_release(struct target *target)
     // One that has still not stopped cannot be detached; the kernel does that when we exit.
     wait_for_tasks(live, 0);
     vector_each (task, &live->tasks)
-        if (task->state == TASK_HELD && !live->was_traced)
+        if (task->state == TASK_HELD && live->tracer == TRACER_NONE)
             trace(PTRACE_DETACH, task->tid, 0, task->signal);
     sigprocmask(SIG_SETMASK, &live->old_signals, NULL);
 }
@@ -200,14 +235,14 @@ static int describe(struct target *target)
     return 0;
 }
 
-static struct error *open_process(int pid, bool was_traced, const struct target_paths *paths,
+static struct error *open_process(int pid, enum tracer tracer, const struct target_paths *paths,
                                   struct target **ret)
 {
     static const struct target_ops ops = {
         .read_page = live_read_page, .release = live_release, .close = live_close};
     struct live *live = memory_zeroed(sizeof(*live));
     live->memory = -1;
-    live->was_traced = was_traced;
+    live->tracer = tracer;
     struct target *target = target_create(&ops, live, paths);
     long leader = procfs_status_number(pid, "Tgid");
     target->pid = leader > 0 ? (int)leader : pid;
@@ -233,12 +268,17 @@ static struct error *open_process(int pid, bool was_traced, const struct target_
 
 struct error *live_open(int pid, const struct target_paths *paths, struct target **ret)
 {
-    return open_process(pid, false, paths, ret);
+    struct arena arena = {0};
+    long tracer = procfs_status_number(pid, "TracerPid");
+    const char *name = tracer > 0 ? procfs_name(&arena, (int)tracer) : NULL;
+    bool is_under_run = name && strcmp(name, LIVE_TRACER_NAME) == 0;
+    arena_deinit(&arena);
+    return open_process(pid, is_under_run ? TRACER_RUN : TRACER_NONE, paths, ret);
 }
 
 struct error *live_open_traced(int tid, const struct target_paths *paths, struct target **ret)
 {
-    struct error *error = open_process(tid, true, paths, ret);
+    struct error *error = open_process(tid, TRACER_SELF, paths, ret);
     if (error)
         return error;
     vector_each (thread, &(*ret)->threads) {

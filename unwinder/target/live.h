@@ -3,6 +3,9 @@
 
 #include "unwinder/target/target.h"
 
+/** What `pyframes run` calls its tracer. A process under that one is read without being held. */
+#define LIVE_TRACER_NAME "pyframes-run"
+
 /**
  * Hold every thread of `pid` until target_release(). No signal is sent, so a process is left as it
  * was, running or stopped, even if we are killed. Only one process can be held at a time.

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "unwinder/arch/arch.h"
 #include "unwinder/support/cursor.h"
 
 enum { MAX_FILE_SIZE = 256 << 20 };
@@ -45,6 +47,21 @@ const char *procfs_link(struct arena *arena, int pid, const char *name)
     char destination[PATH_MAX];
     ssize_t length = readlink(path, destination, sizeof(destination));
     return length > 0 ? arena_copy(arena, destination, length) : NULL;
+}
+
+bool procfs_read_registers(int tid, struct registers *ret)
+{
+    // "running"; or the call's number, its six arguments unless that is -1, sp and pc.
+    AUTO_BUFFER struct buffer line = {0};
+    if (!procfs_read(tid, "syscall", &line) || !strstr(buffer_text(&line), " 0x"))
+        return false;
+    char *rest;
+    bool is_in_call = strtol(line.data, &rest, 10) >= 0;
+    for (int i = 0; is_in_call && i < ARCH_SYSTEM_CALL_ARGUMENTS; i++)
+        registers_set(ret, arch_system_call_register(i), strtoull(rest, &rest, 16));
+    registers_set(ret, REGISTER_SP, strtoull(rest, &rest, 16));
+    registers_set(ret, REGISTER_PC, strtoull(rest, &rest, 16));
+    return true;
 }
 
 static char *after_field(char *text)
@@ -92,6 +109,7 @@ void procfs_describe(struct target *target, int tid)
         uint64_t type = cursor_integer(&entries, 8);
         target_note_auxv(target, type, cursor_integer(&entries, 8));
     }
+    target->parent = (int)MAX(procfs_status_number(tid, "PPid"), 0);
     target->directory = procfs_link(&target->arena, tid, "cwd");
     procfs_read_environment(target, tid);
     read_mappings(target, tid);

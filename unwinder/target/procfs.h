@@ -13,6 +13,9 @@ long procfs_status_number(int pid, const char *key);
 const char *procfs_name(struct arena *arena, int pid);
 /** The target of the link /proc/PID/NAME, in `arena`, or NULL. */
 const char *procfs_link(struct arena *arena, int pid, const char *name);
+/** The few registers that the kernel shows of a blocked thread, without stopping it. */
+bool procfs_read_registers(int tid, struct registers *ret);
+
 void procfs_read_environment(struct target *target, int tid);
 /** Fill in the command, environment, directory, auxiliary vector and mappings, as thread `tid` sees
  * them. */

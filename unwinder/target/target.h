@@ -55,7 +55,7 @@ struct target {
     void *state;        // the ops' own
     struct arena arena; // owns all that is learnt about this target
 
-    int pid;
+    int pid, parent;
     bool is_local_process; // /proc/PID describes it
     VECTOR(const char *) command;
     VECTOR(const char *) environment; // as the process was started

@@ -1,0 +1,135 @@
+/** `pyframes merge`. */
+
+#include <errno.h>
+#include <getopt.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/selection.h"
+#include "report/job/intake.h"
+#include "report/json.h"
+#include "report/json_writer.h"
+#include "unwinder/support/text.h"
+
+struct merge {
+    struct output output;
+    size_t used;
+};
+
+static void reject(const char *where, const char *why, void *context)
+{
+    struct merge *merge = context;
+    struct error *error = error_create("the report at %s %s, and is left out", where, why);
+    AUTO_BUFFER struct buffer failure = {0};
+    json_put_open(&failure, NULL, '{');
+    json_put_string(&failure, "message", error->message);
+    json_put_close(&failure, '}');
+    output_add_failure(&merge->output,
+                       (struct json_span){failure.data, failure.data + failure.size});
+    progress_clear();
+    error_report(error);
+}
+
+static void take(struct json_span text, const char *where, void *context)
+{
+    struct merge *merge = context;
+    struct json_span found[3], item;
+    json_members(text, (const char *const[]){"schema", "processes", "errors"}, 3, found);
+    if (!found[0].start || !found[1].start || *found[1].start != '[')
+        return;
+    if (json_count(found[0], 0) != REPORT_SCHEMA) {
+        reject(where, "has a schema that this pyframes does not know", merge);
+        return;
+    }
+    merge->used++;
+    for (const char *at = NULL; json_next(found[1], &at, NULL, &item);)
+        if (*item.start == '{')
+            output_add(&merge->output, item);
+    for (const char *at = NULL; json_next(found[2], &at, NULL, &item);)
+        output_add_failure(&merge->output, item);
+}
+
+/** Windows' shells write what they redirect in UTF-16. */
+static void feed_wide(struct intake *intake, const char *data, size_t size, bool is_big_endian)
+{
+    AUTO_BUFFER struct buffer narrow = {0};
+    for (size_t at = 0; at + 1 < size; at += 2) {
+        unsigned unit =
+            (unsigned char)data[at + is_big_endian] | (unsigned char)data[at + !is_big_endian] << 8;
+        if (unit < 0x80)
+            buffer_putc(&narrow, (int)unit);
+        else if (unit != 0xfeff)
+            buffer_printf(&narrow, "\\u%04x", unit);
+    }
+    intake_feed(intake, buffer_text(&narrow), narrow.size);
+}
+
+static struct error *read_file(struct merge *merge, const char *path)
+{
+    enum { BLOCK_SIZE = 1 << 18 };
+    bool is_stdin = strcmp(path, "-") == 0;
+    // zlib passes through what is not compressed.
+    gzFile file = is_stdin ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rb");
+    if (!file)
+        return error_advise(error_create("cannot open %s: %s", path, strerror(errno)),
+                            "give files that `pyframes dump --json` wrote");
+    struct intake intake = {
+        .take = take, .reject = reject, .context = merge, .name = is_stdin ? "stdin" : path};
+    AUTO_FREE char *block = memory_zeroed(BLOCK_SIZE);
+    size_t before = merge->used + merge->output.job.failures.count;
+    int size = gzread(file, block, BLOCK_SIZE), code = errno;
+    bool is_big_endian = text_starts_with(block, "\xfe\xff"),
+         is_wide = is_big_endian || text_starts_with(block, "\xff\xfe");
+    for (size_t mark = text_starts_with(block, "\xef\xbb\xbf") ? 3 : 0; size > 0;
+         size = gzread(file, block, BLOCK_SIZE), mark = 0) {
+        if (is_wide)
+            feed_wide(&intake, block, size, is_big_endian);
+        else
+            intake_feed(&intake, block + mark, size - mark);
+        progress_show("read %zu processes", merge->output.job.processes.count);
+    }
+    gzclose(file);
+    intake_finish(&intake);
+    progress_clear();
+    if (merge->used + merge->output.job.failures.count > before)
+        return NULL;
+    if (size < 0)
+        return error_create("cannot read %s: %s", intake.name,
+                            code ? strerror(code) : "it is damaged");
+
+    error_report(error_advise(error_create("warning: %s has no report in it", intake.name),
+                              "collect them with `pyframes dump --json`"));
+    return NULL;
+}
+
+int merge_main(int argc, char **argv)
+{
+    struct options options = {.group = true};
+    int status = options_parse(argc, argv, false, &options);
+    if (status >= 0)
+        return status;
+    if (options.locals || options.view.full || options.view.python_only || options.paths.exe ||
+        options.paths.sysroot || options.timeout > 0 || options.selection.children ||
+        selection_searches(&options.selection))
+        return usage_error("merge takes only --json and --format: give the other options to dump");
+    if (optind == argc && isatty(STDIN_FILENO))
+        return usage_error("merge needs files, or reports on its standard input");
+    struct merge merge = {.output = {.options = &options, .fd = STDOUT_FILENO}};
+    status = EXIT_SUCCESS;
+    for (int i = optind; i < MAX(argc, optind + 1); i++) {
+        struct error *error = read_file(&merge, i < argc ? argv[i] : "-");
+        if (error) {
+            error_report(error);
+            status = EXIT_FAILURE;
+        }
+    }
+    bool has_processes = merge.output.job.processes.count;
+    if (!has_processes)
+        error_report(error_create("there is no process to merge"));
+    return output_finish(&merge.output) && has_processes ? status : EXIT_FAILURE;
+}

@@ -1,0 +1,93 @@
+#include "cli/output.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/reading.h"
+#include "report/job/job_formats.h"
+#include "report/job/job_text.h"
+#include "report/json.h"
+
+static void write_out(struct output *output, const char *data, size_t size)
+{
+    if (!output->write_error &&
+        !buffer_write_fd(&(struct buffer){.data = (char *)data, .size = size}, output->fd))
+        output->write_error = errno;
+}
+
+static void flush(struct output *output)
+{
+    write_out(output, output->pending.data, output->pending.size);
+    buffer_truncate(&output->pending, 0);
+}
+
+static void start_document(struct output *output)
+{
+    buffer_printf(&output->pending, "{\"schema\": %d, \"processes\": [", REPORT_SCHEMA);
+}
+
+void output_add(struct output *output, struct json_span report)
+{
+    // A launcher mixes its tasks' output, so a document goes out in one piece unless it is huge.
+    const size_t max_pending = 32 << 20;
+    const struct options *options = output->options;
+    if (options->group)
+        job_add_process(&output->job, report);
+    if (options->group && options->format != FORMAT_JSON)
+        return;
+    if (output->count++)
+        buffer_puts(&output->pending, options->format == FORMAT_JSON ? ", " : "\n");
+    else if (options->format == FORMAT_JSON)
+        start_document(output);
+    buffer_append(&output->pending, report.start, report.end - report.start);
+    if (options->format != FORMAT_JSON || output->pending.size > max_pending)
+        flush(output);
+}
+
+void output_add_failure(struct output *output, struct json_span failure)
+{
+    buffer_puts(&output->failures, output->failures.size ? ", " : "");
+    buffer_append(&output->failures, failure.start, failure.end - failure.start);
+    job_add_failure(&output->job, failure);
+}
+
+static void finish_document(struct output *output)
+{
+    struct buffer *out = &output->pending;
+    if (!output->count)
+        start_document(output);
+    buffer_putc(out, ']');
+    if (output->failures.size)
+        buffer_printf(out, ", \"errors\": [%s]", output->failures.data);
+    if (output->options->group)
+        job_formats_json(&output->job, out);
+    buffer_puts(out, "}\n");
+}
+
+bool output_finish(struct output *output)
+{
+    const struct options *options = output->options;
+    AUTO_BUFFER struct buffer warnings = {0};
+    job_finish(&output->job);
+    if (options->format == FORMAT_JSON)
+        finish_document(output);
+    else if (options->format == FORMAT_DOT)
+        job_formats_dot(&output->job, &output->pending);
+    else if (options->format == FORMAT_FOLDED)
+        job_formats_folded(&output->job, &output->pending);
+    else if (options->group)
+        job_text(&output->job, options->findings_only, reading_wants_colour(output->fd),
+                 &output->pending);
+    flush(output);
+    if (options->format != FORMAT_JSON)
+        job_text_warnings(&output->job, &warnings);
+    buffer_write_fd(&warnings, STDERR_FILENO);
+
+    buffer_deinit(&output->pending);
+    buffer_deinit(&output->failures);
+    arena_deinit(&output->job.arena);
+    if (output->write_error)
+        error_report(error_create("cannot write the report: %s", strerror(output->write_error)));
+    return !output->write_error;
+}

@@ -1,0 +1,22 @@
+/** The targets that a command line means. */
+#pragma once
+
+#include "cli/options.h"
+
+struct selected {
+    const char *name;
+    int pid;       // 0 for a file
+    bool is_found; // by a search, and not named: it may have ended since
+};
+
+struct selection {
+    struct arena arena;
+    VECTOR(struct selected) targets;
+};
+
+/** Whether the options find processes by themselves. */
+bool selection_searches(const struct selection_options *options);
+
+/** Fails only for a pattern that is not valid. */
+struct error *selection_make(const struct selection_options *options, int count, char **names,
+                             struct selection *ret);

@@ -1,0 +1,14 @@
+/** A job for other programs. */
+#pragma once
+
+#include "report/job/job.h"
+#include "unwinder/support/buffer.h"
+
+/** Append the keys that follow `processes` in the document. */
+void job_formats_json(const struct job *job, struct buffer *out);
+
+/** The call tree, for Graphviz. */
+void job_formats_dot(struct job *job, struct buffer *out);
+
+/** A line for each group of threads, for flame graph tools. */
+void job_formats_folded(const struct job *job, struct buffer *out);

@@ -1,0 +1,248 @@
+#include "report/job/job_text.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "report/fold.h"
+#include "report/job/call_tree.h"
+#include "report/job/labels.h"
+#include "unwinder/cpython/code.h"
+#include "unwinder/support/text.h"
+
+enum { MAX_FOUND_GROUPS = 6, MAX_NOTES = 20, MAX_INDENT = 20, LEAST_FOLDED = 16 };
+
+static const char collectives[] =
+    "all_reduce* all_gather* all_to_all* reduce reduce_scatter* broadcast* barrier "
+    "monitored_barrier gather* scatter* "
+    "send* recv* init_process_group new_group synchronize MPI_* PMPI_*";
+static const char decorators[] =
+    "wrapper* _wrap* wrapped* inner* decorate* _call_impl __call__ <lambda>";
+
+static bool is_users(const struct site *site)
+{
+    return site->is_source && !(site->file && code_is_in_library(site->file));
+}
+
+/** The user's innermost line, and the library's function that it called, if there is one. */
+static void append_place(const struct job_group *group, bool is_plural, struct buffer *out)
+{
+    const struct site *line = NULL, *call = NULL;
+    bool is_collective = false;
+    for (size_t i = 0; i < group->key_depth; i++) {
+        const struct site *site = group->sites[i];
+        if (is_users(site) || (site->is_source && (!line || !is_users(line)))) {
+            line = site;
+            call = NULL;
+            is_collective = false;
+        }
+        if (!site->function || is_collective || (site == line && is_users(site)))
+            continue;
+        is_collective = text_matches_any(site->function, collectives);
+        if (is_collective ||
+            (!call && site->is_source && !text_matches_any(site->function, decorators)))
+            call = site;
+    }
+    if (!line && !group->depth) {
+        buffer_puts(out, is_plural ? " have no frames" : " has no frames");
+        return;
+    }
+    if (is_collective || group->waits_for_gpu)
+        buffer_printf(out, " %s%s in ", is_plural ? "wait" : "waits",
+                      group->waits_for_gpu ? " for the GPU" : "");
+    else
+        buffer_puts(out, is_plural ? " are in " : " is in ");
+    struct site place =
+        line ? *line : *group->sites[(group->key_depth ? group->key_depth : group->depth) - 1];
+    place.function = call ? call->function : place.function;
+    labels_site(&place, false, out);
+}
+
+static bool has_rank(const struct job_group *group)
+{
+    return group->members.items[0]->rank >= 0;
+}
+
+static bool has_ranks(const struct job *job)
+{
+    vector_each (process, &job->processes)
+        if ((*process)->rank >= 0)
+            return true;
+    return false;
+}
+
+void job_text_finding(const struct job *job, struct buffer *out)
+{
+    bool only_ranks = has_ranks(job);
+    size_t total = 0, index = 0;
+    vector_each (group, &job->groups)
+        total += (*group)->is_main && has_rank(*group) == only_ranks;
+    vector_each (group, &job->groups) {
+        if (!(*group)->is_main || has_rank(*group) != only_ranks)
+            continue;
+        // Of many, the largest groups and the smallest say most.
+        if (index++ >= MAX_FOUND_GROUPS / 2 && total - index >= MAX_FOUND_GROUPS / 2)
+            continue;
+        buffer_puts(out, index > 1 ? "; " : "");
+        append_place(*group, labels_members(group, 1, out) > 1, out);
+    }
+    if (total > MAX_FOUND_GROUPS)
+        buffer_printf(out, "; %zu more groups are elsewhere", total - MAX_FOUND_GROUPS);
+}
+
+static void put_line(struct buffer *line, size_t indent, const char *style, struct buffer *out)
+{
+    buffer_printf(out, "%*s%s", (int)(2 * MIN(indent, MAX_INDENT)), "", style ? style : "");
+    text_append_escaped(out, buffer_text(line));
+    buffer_puts(out, style ? "\033[0m\n" : "\n");
+    buffer_truncate(line, 0);
+}
+
+static void put_sites(const struct branch *branch, struct buffer *out)
+{
+    const struct site **sites = branch->groups[0]->sites;
+    AUTO_FREE uint64_t *keys = memory_zeroed((branch->to - branch->from) * sizeof(*keys));
+    for (size_t i = branch->from; i < branch->to; i++)
+        keys[i - branch->from] = (uintptr_t)sites[i];
+    AUTO_BUFFER struct buffer line = {0};
+    for (size_t at = branch->from; at < branch->to;) {
+        struct fold fold = fold_find(keys + at - branch->from, branch->to - at, LEAST_FOLDED);
+        for (size_t i = at; i < at + fold.period; i++) {
+            buffer_printf(&line, "%-6s ", sites[i]->kind);
+            labels_site(sites[i], true, &line);
+            put_line(&line, branch->level + 1, NULL, out);
+        }
+        if (fold.repeats) {
+            buffer_printf(&line, "... the last %zu above repeat %zu more times", fold.period,
+                          fold.repeats);
+            put_line(&line, branch->level + 1, NULL, out);
+        }
+        at += fold.period * (fold.repeats + 1);
+    }
+    if (branch->count > 1 || (branch->to > branch->from && !branch->groups[0]->differs_further_in))
+        return;
+    buffer_puts(&line, branch->groups[0]->differs_further_in
+                           ? "... at different places inside this call"
+                       : branch->to ? "(no further in)"
+                                    : "(no frames)");
+    put_line(&line, branch->level + 1, NULL, out);
+}
+
+static void put_branch(const struct branch *branch, const char *style, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    const struct job_group *group = branch->groups[0];
+    if (!group->is_main) {
+        size_t threads = 0;
+        for (size_t i = 0; i < branch->count; i++)
+            threads += branch->groups[i]->members.count;
+        buffer_printf(&line, "%zu thread%s ", threads, threads > 1 ? "s" : "");
+        if (branch->count == 1 && group->thread_name)
+            buffer_printf(&line, "\"%s\" ", group->thread_name);
+        buffer_puts(&line, "of ");
+    }
+    labels_members(branch->groups, branch->count, &line);
+    labels_hosts(branch->groups, branch->count, &line);
+    buffer_putc(&line, ':');
+    put_line(&line, branch->level, style, out);
+    put_sites(branch, out);
+}
+
+enum section { SECTION_RANKS, SECTION_UNRANKED, SECTION_THREADS };
+
+static void put_section(struct job *job, enum section section, const char *title, const char *style,
+                        struct buffer *out)
+{
+    VECTOR(struct job_group *) groups = {0};
+    vector_each (group, &job->groups)
+        if (section == (!(*group)->is_main ? SECTION_THREADS
+                        : has_rank(*group) ? SECTION_RANKS
+                                           : SECTION_UNRANKED))
+            *vector_push(&job->arena, &groups) = *group;
+    struct call_tree tree = {0};
+    call_tree_build(&job->arena, groups.items, groups.count, &tree);
+    if (groups.count)
+        buffer_printf(out, "\n%s, outermost frame first\n", title);
+    vector_each (branch, &tree.branches)
+        if (branch->level || branch->to || branch->count == 1)
+            put_branch(branch, style, out);
+}
+
+static void put_notes(const struct job *job, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    size_t count = 0;
+    if (job->missing_ranks.count) {
+        buffer_printf(&line, "Missing: rank%s ", job->missing_ranks.count > 1 ? "s" : "");
+        labels_ranges(job->missing_ranks.items, job->missing_ranks.count, &line);
+        if (job->world_size)
+            buffer_printf(&line, " of %d", job->world_size);
+        put_line(&line, 0, NULL, out);
+    }
+    vector_each (failure, &job->failures) {
+        if (count++ >= MAX_NOTES)
+            continue;
+        buffer_puts(&line, "Not read");
+        if (failure->rank >= 0)
+            buffer_printf(&line, ", rank %d", failure->rank);
+        buffer_printf(&line, "%s%s: %s", failure->host ? ", on " : "",
+                      failure->host ? failure->host : "", failure->message);
+        put_line(&line, 0, NULL, out);
+    }
+    vector_each (process, &job->processes) {
+        vector_each (note, &(*process)->notes) {
+            if (count++ >= MAX_NOTES)
+                continue;
+            labels_members(&(struct job_group *){&(struct job_group){.members = {process, 1}}}, 1,
+                           &line);
+            buffer_printf(&line, ": %s", *note);
+            put_line(&line, 0, NULL, out);
+        }
+    }
+    if (count > MAX_NOTES)
+        buffer_printf(out, "... and %zu more such findings; --json has them all\n",
+                      count - MAX_NOTES);
+}
+
+void job_text(struct job *job, bool is_brief, bool colour, struct buffer *out)
+{
+    const char *bold = colour ? "\033[1m" : NULL;
+    AUTO_BUFFER struct buffer line = {0};
+    job_text_finding(job, &line);
+    if (line.size)
+        put_line(&line, 0, bold, out);
+    put_notes(job, out);
+    if (is_brief)
+        return;
+    put_section(job, SECTION_RANKS, "Main threads", bold, out);
+    put_section(job, SECTION_UNRANKED, has_ranks(job) ? "Other processes" : "Main threads", bold,
+                out);
+    put_section(job, SECTION_THREADS, "Other threads", bold, out);
+}
+
+void job_text_warnings(struct job *job, struct buffer *out)
+{
+    struct address_map by_text = {0};
+    VECTOR(struct job_group *) groups = {0};
+    vector_each (process, &job->processes) {
+        vector_each (warning, &(*process)->warnings) {
+            uint64_t key = address_map_hash(*warning, strlen(*warning));
+            struct job_group *group = address_map_get(&by_text, key);
+            if (!group) {
+                group = *vector_push(&job->arena, &groups) =
+                    arena_alloc(&job->arena, sizeof(*group));
+                group->thread_name = *warning;
+                address_map_put(&job->arena, &by_text, key, group);
+            }
+            *vector_push(&job->arena, &group->members) = *process;
+        }
+    }
+    AUTO_BUFFER struct buffer line = {0};
+    for (size_t i = 0; i < groups.count && i < MAX_NOTES; i++) {
+        buffer_puts(&line, "pyframes: warning: ");
+        labels_members(&groups.items[i], 1, &line);
+        buffer_printf(&line, ": %s", groups.items[i]->thread_name);
+        put_line(&line, 0, NULL, out);
+    }
+    if (groups.count > MAX_NOTES)
+        buffer_printf(out, "pyframes: warning: --json has %zu more\n", groups.count - MAX_NOTES);
+}
