@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(LIBRARIES_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(LIBRARIES_CFLAGS) $(CUDA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR_CFLAGS)
 
 moduledir = $(pkglibdir)
@@ -8,15 +8,24 @@ completiondir = $(datadir)/bash-completion/completions
 
 noinst_LIBRARIES = libpyframes.a
 libpyframes_a_SOURCES = \
+	cuda/codes.c cuda/codes.h cuda/cubin.c cuda/cubin.h cuda/cubin_lines.c cuda/cubin_lines.h \
+	cuda/doctor/check_core_dumps.c cuda/doctor/check_debugger.c cuda/doctor/check_driver.c \
+	cuda/doctor/check_limits.c cuda/doctor/check_ptrace.c cuda/doctor/check_tmpdir.c \
+	cuda/doctor/checks.c cuda/doctor/checks.h cuda/doctor/debugger_probe.c \
+	cuda/doctor/debugger_probe.h cuda/doctor/libraries.c cuda/doctor/libraries.h \
+	cuda/doctor/subject.c cuda/doctor/subject.h cuda/doctor/trial_load.c \
+	cuda/doctor/trial_load.h cuda/dump.c cuda/dump.h cuda/dump_tables.c cuda/dump_tables.h \
+	cuda/dump_walk.c cuda/elf_file.c cuda/elf_file.h cuda/stacks.c cuda/stacks.h \
 	report/elf_writer.c report/elf_writer.h report/fault/abort.c report/fault/clash.c \
-	report/fault/clash.h report/fault/fault.c report/fault/fault.h report/fault/operand.c \
-	report/fault/operand.h report/fault/trap.c report/findings.c report/findings.h \
-	report/fold.c report/fold.h report/hang.c report/hang.h report/job/call_tree.c \
-	report/job/call_tree.h report/job/intake.c report/job/intake.h report/job/job.c \
-	report/job/job.h report/job/job_formats.c report/job/job_formats.h report/job/job_text.c \
-	report/job/job_text.h report/job/json_reader.c report/job/json_reader.h \
-	report/job/labels.c report/job/labels.h report/json.c report/json.h report/json_writer.c \
-	report/json_writer.h report/overlay.c report/overlay.h report/place.c report/place.h \
+	report/fault/clash.h report/fault/fault.c report/fault/fault.h report/fault/gpu.c \
+	report/fault/operand.c report/fault/operand.h report/fault/trap.c report/findings.c \
+	report/findings.h report/fold.c report/fold.h report/hang.c report/hang.h \
+	report/job/call_tree.c report/job/call_tree.h report/job/intake.c report/job/intake.h \
+	report/job/job.c report/job/job.h report/job/job_formats.c report/job/job_formats.h \
+	report/job/job_text.c report/job/job_text.h report/job/json_reader.c \
+	report/job/json_reader.h report/job/labels.c report/job/labels.h report/json.c \
+	report/json.h report/json_writer.c report/json_writer.h report/names_file.c \
+	report/names_file.h report/overlay.c report/overlay.h report/place.c report/place.h \
 	report/py_commands.c report/py_commands.h report/source.c report/source.h report/splice.c \
 	report/splice.h report/symbol_file.c report/symbol_file.h report/text.c report/text.h \
 	report/view.c report/view.h unwinder/activity.c unwinder/activity.h unwinder/arch/arch.h \
@@ -52,27 +61,36 @@ libpyframes_a_SOURCES = \
 	unwinder/support/address_map.h unwinder/support/buffer.c unwinder/support/buffer.h \
 	unwinder/support/cursor.h unwinder/support/error.c unwinder/support/error.h \
 	unwinder/support/memory.c unwinder/support/memory.h unwinder/support/process.c \
-	unwinder/support/process.h unwinder/support/text.c unwinder/support/text.h \
-	unwinder/target/core.c unwinder/target/core.h unwinder/target/core_notes.c \
-	unwinder/target/core_notes.h unwinder/target/debugger.c unwinder/target/debugger.h \
-	unwinder/target/decompress.c unwinder/target/decompress.h unwinder/target/elf_headers.c \
-	unwinder/target/elf_headers.h unwinder/target/files.c unwinder/target/files.h \
-	unwinder/target/live.c unwinder/target/live.h unwinder/target/procfs.c \
-	unwinder/target/procfs.h unwinder/target/target.c unwinder/target/target.h \
-	unwinder/waits/python_waits.c unwinder/waits/python_waits.h unwinder/waits/waits.c \
-	unwinder/waits/waits.h
+	unwinder/support/process.h unwinder/support/scratch_run.c unwinder/support/scratch_run.h \
+	unwinder/support/text.c unwinder/support/text.h unwinder/target/core.c \
+	unwinder/target/core.h unwinder/target/core_notes.c unwinder/target/core_notes.h \
+	unwinder/target/debugger.c unwinder/target/debugger.h unwinder/target/decompress.c \
+	unwinder/target/decompress.h unwinder/target/elf_headers.c unwinder/target/elf_headers.h \
+	unwinder/target/files.c unwinder/target/files.h unwinder/target/live.c \
+	unwinder/target/live.h unwinder/target/procfs.c unwinder/target/procfs.h \
+	unwinder/target/target.c unwinder/target/target.h unwinder/waits/python_waits.c \
+	unwinder/waits/python_waits.h unwinder/waits/waits.c unwinder/waits/waits.h
+
+# The names of the driver's codes, from its header.
+BUILT_SOURCES = cuda/codes.inc
+cuda/codes.inc: Makefile
+	$(AM_V_GEN)$(MKDIR_P) cuda && : >$@ && { test -z "$(CUDA_INCLUDE)" || \
+	$(SED) -n -E 's/^\s*(CUDBG_(ERROR|EXCEPTION)_\w+)\s*=.*/CODE(\1)/p' \
+		"$(CUDA_INCLUDE)/cudadebugger.h" >$@; }
 
 bin_PROGRAMS = cli/pyframes
 cli_pyframes_CPPFLAGS = $(AM_CPPFLAGS) -DINSTALLED_SCRIPT='"$(gdbscriptdir)/pyframes"'
 cli_pyframes_LDADD = libpyframes.a $(LIBRARIES_LIBS)
 cli_pyframes_SOURCES = \
-	cli/commands.h cli/dump.c cli/gdb_arguments.c cli/gdb_arguments.h cli/launch.c cli/main.c \
-	cli/merge.c cli/options.c cli/options.h cli/output.c cli/output.h cli/pool.c cli/pool.h \
-	cli/progress.c cli/progress.h cli/reading.c cli/reading.h cli/run.c cli/script_path.c \
-	cli/script_path.h cli/selection.c cli/selection.h cli/setup.c cli/tracer.c cli/tracer.h \
-	cli/usage.c cli/worker/channel.c cli/worker/channel.h cli/worker/hooks.c \
-	cli/worker/hooks.h cli/worker/main_module.c cli/worker/main_module.h cli/worker/objects.c \
-	cli/worker/query.c cli/worker/request.c cli/worker/request.h cli/worker/session.h \
+	cli/commands.h cli/doctor.c cli/dump.c cli/gdb_arguments.c cli/gdb_arguments.h \
+	cli/launch.c cli/main.c cli/merge.c cli/options.c cli/options.h cli/output.c cli/output.h \
+	cli/pool.c cli/pool.h cli/progress.c cli/progress.h cli/reading.c cli/reading.h \
+	cli/rescue.c cli/rescue.h cli/run.c cli/script_path.c cli/script_path.h cli/selection.c \
+	cli/selection.h cli/setup.c cli/tracer.c cli/tracer.h cli/usage.c cli/worker/added_files.c \
+	cli/worker/added_files.h cli/worker/channel.c cli/worker/channel.h cli/worker/debuggee.c \
+	cli/worker/debuggee.h cli/worker/hooks.c cli/worker/hooks.h cli/worker/main_module.c \
+	cli/worker/main_module.h cli/worker/objects.c cli/worker/query.c cli/worker/request.c \
+	cli/worker/request.h cli/worker/session.h cli/worker/shield.c cli/worker/shield.h \
 	cli/worker/show.c cli/worker/start.c cli/worker/worker.c
 # It holds the installed path, which follows the prefix.
 cli/pyframes-script_path.$(OBJEXT): Makefile
@@ -114,7 +132,7 @@ gdbinit/pyframes: gdbinit/pyframes.in gdbinit/loader.gdb Makefile
 	$(LN_S) ../cli/pyframes jit-reader/pyframes && $(LN_S) pyframes cli/pyframes-gdb && \
 	$(call write_script,$(abs_builddir)/jit-reader,$(abs_srcdir)/gdbinit,$(abs_builddir)/gdbinit/auto-load) >$@
 
-CLEANFILES = gdbinit/pyframes jit-reader/pyframes cli/pyframes-gdb
+CLEANFILES = cuda/codes.inc gdbinit/pyframes jit-reader/pyframes cli/pyframes-gdb
 clean-local:
 	rm -rf gdbinit/auto-load
 

@@ -28,6 +28,33 @@ AC_SEARCH_LIBS([dlopen], [dl])
 LIBRARIES_LIBS="$LIBRARIES_LIBS $LIBS"
 LIBS=
 
+AC_ARG_WITH([cuda],
+  [AS_HELP_STRING([--with-cuda=DIR], [a CUDA Toolkit or a conda prefix that has cuda-gdb's headers])])
+AC_MSG_CHECKING([for cudacoredump.h and cudadebugger.h])
+CUDA_INCLUDE=
+find_cuda_headers() {
+  for root in "$[@]"; do
+    for folder in extras/Debugger/include targets/x86_64-linux/include include .; do
+      if test -z "$CUDA_INCLUDE" && test -n "$root" && test -f "$root/$folder/cudacoredump.h" &&
+        test -f "$root/$folder/cudadebugger.h"; then
+        CUDA_INCLUDE=$(cd "$root/$folder" && pwd)
+      fi
+    done
+  done
+}
+prefix_of() { program=$(command -v "$[1]") && dirname "$(dirname "$(readlink -f "$program")")"; }
+AS_CASE([$with_cuda], [no], [],
+  [""|yes], [find_cuda_headers "$CUDA_HOME" "$CUDA_PATH" "$CONDA_PREFIX" "$(prefix_of cuda-gdb)" \
+    "$(prefix_of nvcc)" $(printf '%s\n' $CPPFLAGS | sed -n 's/^-I//p') /usr/local/cuda /opt/cuda /usr \
+    "${PYFRAMES_MATRIX:-${XDG_CACHE_HOME:-$HOME/.cache}/pyframes-test}/cuda-gdb-13.2"],
+  [find_cuda_headers "$with_cuda"])
+AC_MSG_RESULT([${CUDA_INCLUDE:-no: GPU dumps will not be read}])
+AS_IF([test -n "$CUDA_INCLUDE"], [CUDA_CFLAGS="-DHAVE_CUDA_HEADERS -idirafter $CUDA_INCLUDE"],
+  [test -n "$with_cuda" && test "$with_cuda" != no],
+  [AC_MSG_ERROR([the CUDA debugger's headers are missing: they come with cuda-gdb])])
+AC_SUBST([CUDA_INCLUDE])
+AC_SUBST([CUDA_CFLAGS])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

@@ -8,6 +8,7 @@ enum { EXIT_USAGE = 2 };
 int dump_main(int argc, char **argv);
 int why_main(int argc, char **argv);
 int merge_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 /** `debugger` is "gdb" or "cuda-gdb". */
 int launch_main(const char *debugger, int argc, char **argv);

@@ -10,6 +10,7 @@
 #include "cli/reading.h"
 #include "cli/selection.h"
 #include "report/json_writer.h"
+#include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
 #include "unwinder/target/files.h"
 #include "unwinder/target/live.h"
@@ -32,6 +33,7 @@ static void describe_failure(const struct selected *target, struct error *error,
 {
     struct buffer *out = &parts[PART_FAILURE];
     char host[HOST_NAME_MAX + 1] = {0};
+    buffer_truncate(out, 0);
     json_put_open(out, NULL, '{');
     json_put_string(out, "target", target->name);
     json_put_number(out, "pid", MAX(target->pid, 0));
@@ -59,7 +61,9 @@ static void read_target(size_t index, struct buffer parts[static POOL_PARTS], vo
     const struct dump *dump = context;
     const struct selected *selected = &dump->selection.targets.items[index];
     struct target *target = NULL;
-    struct error *error = open_target(selected, &dump->options.paths, &target);
+    struct error *error = selected->gpu_dump == selected->name
+                              ? NULL
+                              : open_target(selected, &dump->options.paths, &target);
     if (error) {
         struct target process = {0};
         struct rank rank;
@@ -67,15 +71,23 @@ static void read_target(size_t index, struct buffer parts[static POOL_PARTS], vo
         rank_find(&(struct modules){.target = &process}, NULL, &rank);
         describe_failure(selected, error, &rank, parts);
         arena_deinit(&process.arena);
-        return;
+        if (!selected->gpu_dump)
+            return;
     }
     struct reading reading = {0};
     if (dump->options.findings_only && !options_need_json(&dump->options) &&
-        dump->selection.targets.count > 1)
-        buffer_printf(&reading.report, "Process %d:\n", target->pid);
-    reading_make(target, &dump->options, dump->has_colour, &reading);
-    parts[PART_REPORT] = reading.report;
-    parts[PART_MESSAGES] = reading.messages;
+        dump->selection.targets.count > 1) {
+        text_append_escaped(&reading.report, selected->name);
+        buffer_puts(&reading.report, ":\n");
+    }
+    bool has_host = target;
+    error = reading_make(target, selected->gpu_dump, &dump->options, dump->has_colour, &reading);
+    if (has_host || !error)
+        buffer_append(&parts[PART_REPORT], reading.report.data, reading.report.size);
+    buffer_append(&parts[PART_MESSAGES], reading.messages.data, reading.messages.size);
+    if (error)
+        describe_failure(&(struct selected){.name = selected->gpu_dump}, error, NULL, parts);
+    reading_deinit(&reading);
 }
 
 /** A large core can rightly take long. */
@@ -100,9 +112,9 @@ static void print(struct dump *dump, const struct selected *target,
         // One that a search found and that has ended, or is a zombie, was no target of the user's.
         if (!target->is_found || procfs_status_number(target->pid, "VmSize") >= 0)
             dump->status = EXIT_FAILURE;
-    } else {
-        output_add(&dump->output, span_of(&parts[PART_REPORT]));
     }
+    if (parts[PART_REPORT].size)
+        output_add(&dump->output, span_of(&parts[PART_REPORT]));
     buffer_write_fd(&parts[PART_MESSAGES], STDERR_FILENO);
 }
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "unwinder/support/text.h"
@@ -23,7 +24,7 @@ static void take_core_or_pid(const char *word, int index, struct gdb_arguments *
 
 void gdb_arguments_parse(int argc, char *const *argv, struct gdb_arguments *ret)
 {
-    *ret = (struct gdb_arguments){0};
+    *ret = (struct gdb_arguments){.options_end = argc};
     int operands = 0;
     for (int i = 1; i < argc; i++) {
         if (argv[i][0] != '-') {
@@ -33,8 +34,11 @@ void gdb_arguments_parse(int argc, char *const *argv, struct gdb_arguments *ret)
         }
         const char *option = argv[i] + strspn(argv[i], "-"), *equals = strchr(option, '=');
         AUTO_FREE char *name = memory_printf("%.*s", (int)strcspn(option, "="), option);
+        if (!*name || text_matches_any(name, "ar arg args no-escape-args"))
+            ret->options_end = MIN(ret->options_end, i);
         if (text_matches_any(name, "ar arg args no-escape-args"))
             return;
+        ret->only_prints |= text_matches_any(name, "v version h help configuration");
         bool is_core = text_matches_any(name, core_options),
              is_pid = text_matches_any(name, pid_options);
         bool is_interpreter = text_matches_any(name, interpreter_options);
@@ -53,4 +57,21 @@ void gdb_arguments_parse(int argc, char *const *argv, struct gdb_arguments *ret)
             ret->core_index = i;
         }
     }
+}
+
+int gdb_arguments_setup_size(char *const *argv)
+{
+    const char *option = argv[0] + strspn(argv[0], "-"), *equals = strchr(option, '=');
+    AUTO_FREE char *name = memory_printf("%.*s", (int)strcspn(option, "="), option);
+    const char *value = equals ? equals + 1 : argv[1];
+    if (option == argv[0])
+        return 0;
+    if (text_matches_any(name, "n nx nh"))
+        return 1;
+    // Other commands may have effects, which must not come twice.
+    bool is_python = value && text_matches_any(name, "iex init-eval*") &&
+                     (text_starts_with(value, "py") || text_starts_with(value, "set python"));
+    return is_python || (value && text_matches_any(name, "ix init-command eix eiex early* D data*"))
+               ? 2 - !!equals
+               : 0;
 }

@@ -1,11 +1,14 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/gdb_arguments.h"
+#include "cli/rescue.h"
 #include "cli/script_path.h"
+#include "cuda/doctor/checks.h"
 #include "unwinder/target/decompress.h"
 #include "unwinder/target/files.h"
 
@@ -33,27 +36,115 @@ static struct error *replace_compressed_core(int argc, char **argv)
     return NULL;
 }
 
+/** Another user's folder is not adopted: the debugger would write where that user chose. */
+static void adopt_tmpdir(const struct subject *subject)
+{
+    struct check check = {0};
+    check_tmpdir(subject, &check);
+    if (check.tmpdir && subject->uid == geteuid() && access(check.tmpdir, W_OK) == 0) {
+        setenv("TMPDIR", check.tmpdir, true);
+        error_report(error_create("using the target's TMPDIR, %s", check.tmpdir));
+    }
+    buffer_deinit(&check.detail);
+}
+
+/** cuda-gdb's attach runs code in the target. */
+static struct error *check_attach(struct arena *arena, int pid, bool is_forced)
+{
+    struct subject subject;
+    struct error *error = subject_open(arena, pid, &subject);
+    if (error)
+        return error;
+    adopt_tmpdir(&subject);
+    bool kills = false;
+    for (const struct check_entry *entry = checks; entry < checks + CHECK_COUNT; entry++) {
+        struct check check = {0};
+        AUTO_BUFFER struct buffer text = {0};
+        if (entry->before_attach)
+            entry->run(&subject, &check);
+        if (check.status >= CHECK_WARNING) {
+            check_format(entry->id, &check, &text);
+            fprintf(stderr, "pyframes: %s", text.data);
+        }
+        kills |= check.kills;
+        buffer_deinit(&check.detail);
+    }
+    arena_deinit(&subject.process.arena);
+    if (!kills || is_forced)
+        return NULL;
+    return error_advise(
+        error_create("not attaching: it would kill process %d", pid),
+        "`pyframes dump %d`, which is safe, or `pyframes gdb -p %d`; --force attaches all the same",
+        pid, pid);
+}
+
+static bool remove_flag(int *argc, char **argv, const char *flag)
+{
+    struct gdb_arguments arguments;
+    gdb_arguments_parse(*argc, argv, &arguments);
+    for (int i = 1; i < arguments.options_end; i++) {
+        if (strcmp(argv[i], flag) == 0) {
+            memmove(&argv[i], &argv[i + 1], (*argc - i) * sizeof(char *));
+            --*argc;
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct error *plan_rescue(struct arena *arena, const char *debugger, char **argv,
+                                 int options_end, struct rescue *ret)
+{
+    struct debugger_command own = {0};
+    *vector_push(arena, &own.words) = debugger;
+    for (int i = 1; i < options_end; i++)
+        for (int word = 0, size = gdb_arguments_setup_size(&argv[i]); word < size; word++)
+            *vector_push(arena, &own.words) = argv[i + word];
+    return rescue_plan(arena, &own, ret);
+}
+
+static struct error *start(struct arena *arena, const struct rescue *plan, const char *script,
+                           int argc, char **argv, int options_end)
+{
+    // -ix: before the target is loaded, as an attach may already need the module.
+    const char *const ours[] = {plan->program, "-ix", script, "-ex", "pyframes-after-startup"};
+    VECTOR(const char *) command = {0};
+    for (size_t i = 0; i < COUNT_OF(ours); i++)
+        *vector_push(arena, &command) = ours[i];
+    for (int i = 1; i <= argc; i++) {
+        for (size_t extra = 0; i == options_end && extra < plan->extras.words.count; extra++)
+            *vector_push(arena, &command) = plan->extras.words.items[extra];
+        *vector_push(arena, &command) = argv[i];
+    }
+    probe_apply_settings(&plan->extras);
+    execvp(plan->program, (char *const *)command.items);
+    return error_advise(
+        error_create("cannot run %s: %s", plan->program, strerror(errno)),
+        "install it, or name its binary in PYFRAMES_GDB; `pyframes dump` needs no debugger");
+}
+
 int launch_main(const char *debugger, int argc, char **argv)
 {
     // A launcher that named itself would start itself for ever.
     const char *chosen = getenv("PYFRAMES_GDB");
+    bool is_cuda = strcmp(debugger, "cuda-gdb") == 0,
+         is_forced = remove_flag(&argc, argv, "--force");
     if (chosen && *chosen && strcmp(basename(chosen), "pyframes-gdb") != 0)
         debugger = chosen;
+    is_cuda |= strstr(basename(debugger), "cuda-gdb") != NULL;
+
+    static struct arena arena;
+    struct gdb_arguments arguments;
+    gdb_arguments_parse(argc, argv, &arguments);
+    struct rescue plan = {.program = debugger};
     AUTO_FREE char *script = NULL;
     struct error *error = script_path_find(&script);
+    if (!error && is_cuda && arguments.pid > 0)
+        error = check_attach(&arena, arguments.pid, is_forced);
+    if (!error && !arguments.only_prints)
+        error = plan_rescue(&arena, debugger, argv, arguments.options_end, &plan);
     if (!error)
         error = replace_compressed_core(argc, argv);
-    if (!error) {
-        // -ix: before the target is loaded, as an attach may already need the module.
-        char *ours[] = {(char *)debugger, "-ix", script, "-ex", "pyframes-after-startup"};
-        AUTO_FREE char **command = memory_zeroed(sizeof(ours) + argc * sizeof(char *));
-        memcpy(command, ours, sizeof(ours));
-        memcpy(command + COUNT_OF(ours), argv + 1, (argc - 1) * sizeof(char *));
-        execvp(debugger, command);
-        error = error_advise(error_create("cannot run %s: %s", debugger, strerror(errno)),
-                             "install it, or name its binary in PYFRAMES_GDB; `pyframes dump` "
-                             "needs no debugger");
-    }
-    error_report(error);
+    error_report(error ? error : start(&arena, &plan, script, argc, argv, arguments.options_end));
     return EXIT_FAILURE;
 }

@@ -17,6 +17,8 @@ int main(int argc, char **argv)
         return why_main(argc - 1, argv + 1);
     if (strcmp(command, "merge") == 0)
         return merge_main(argc - 1, argv + 1);
+    if (strcmp(command, "doctor") == 0)
+        return doctor_main(argc - 1, argv + 1);
     if (strcmp(command, "run") == 0)
         return run_main(argc - 1, argv + 1);
     if (text_matches_any(command, "gdb cuda-gdb"))

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cuda/codes.h"
+#include "cuda/dump.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "unwinder/support/text.h"
@@ -23,9 +25,19 @@ static void warn_if_no_python(struct snapshot *snapshot)
                                       "down, or is in memory that cannot be read");
 }
 
-void reading_make(struct target *target, const struct options *options, bool colour,
-                  struct reading *ret)
+static bool read_nothing(struct target *target, uint64_t address, uint8_t *page)
 {
+    (void)target, (void)address, (void)page;
+    return false;
+}
+
+struct error *reading_make(struct target *target, const char *gpu_dump,
+                           const struct options *options, bool colour, struct reading *ret)
+{
+    static const struct target_ops nothing = {.read_page = read_nothing};
+    bool has_host = target;
+    if (!has_host)
+        target = target_create(&nothing, NULL, NULL);
     const struct repr_limits *values = options->locals ? &repr_whole : NULL;
     struct snapshot *snapshot = snapshot_take(
         target, &(struct snapshot_options){.locals = values,
@@ -36,7 +48,14 @@ void reading_make(struct target *target, const struct options *options, bool col
                                            .native_lines = !options->view.python_only &&
                                                            !options->findings_only,
                                            .native_plumbing = options->view.full});
-    warn_if_no_python(snapshot);
+    if (has_host)
+        warn_if_no_python(snapshot);
+    codes_warn_of_driver_error(&snapshot->modules);
+    struct error *error = gpu_dump ? gpu_dump_read(gpu_dump, snapshot) : NULL;
+    if (error && !has_host) {
+        snapshot_destroy(snapshot);
+        return error;
+    }
     struct findings findings;
     findings_make(snapshot, &findings);
     if (options_need_json(options)) {
@@ -53,6 +72,7 @@ void reading_make(struct target *target, const struct options *options, bool col
         }
     }
     snapshot_destroy(snapshot);
+    return error;
 }
 
 void reading_deinit(struct reading *reading)

@@ -8,9 +8,9 @@ struct reading {
     struct buffer messages; // for stderr
 };
 
-/** Take the snapshot, and destroy the target. */
-void reading_make(struct target *target, const struct options *options, bool colour,
-                  struct reading *ret);
+/** Take the snapshot, and destroy the target. It, or else the path of the GPU dump, may be NULL. */
+struct error *reading_make(struct target *target, const char *gpu_dump,
+                           const struct options *options, bool colour, struct reading *ret);
 void reading_deinit(struct reading *reading);
 
 bool reading_wants_colour(int fd);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cuda/dump.h"
 #include "unwinder/support/process.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/procfs.h"
@@ -56,8 +57,10 @@ static void list_processes(struct arena *arena, struct processes *ret)
 static void take(struct selection *selection, struct process *process)
 {
     if (!process->is_taken && !process->is_ours)
-        *vector_push(&selection->arena, &selection->targets) = (struct selected){
-            arena_printf(&selection->arena, "%d", process->pid), process->pid, true};
+        *vector_push(&selection->arena, &selection->targets) =
+            (struct selected){.name = arena_printf(&selection->arena, "%d", process->pid),
+                              .pid = process->pid,
+                              .is_found = true};
     process->is_taken = true;
 }
 
@@ -146,6 +149,21 @@ static struct error *search(const struct selection_options *options, struct proc
     return NULL;
 }
 
+/** One GPU dump and one other target are the two halves of a process. */
+static void find_gpu_dumps(struct selection *selection)
+{
+    vector_each (target, &selection->targets)
+        if (!target->pid && gpu_dump_is_at(target->name))
+            target->gpu_dump = target->name;
+    struct selected *pair = selection->targets.items;
+    if (selection->targets.count != 2 || !pair[0].gpu_dump == !pair[1].gpu_dump)
+        return;
+    const char *gpu_dump = pair[!pair[0].gpu_dump].gpu_dump;
+    pair[0] = pair[pair[0].gpu_dump != NULL];
+    pair[0].gpu_dump = gpu_dump;
+    selection->targets.count = 1;
+}
+
 struct error *selection_make(const struct selection_options *options, int count, char **names,
                              struct selection *ret)
 {
@@ -166,6 +184,7 @@ struct error *selection_make(const struct selection_options *options, int count,
                                      : pid && pid <= INT_MAX ? (int)pid
                                                              : -1};
     }
+    find_gpu_dumps(ret);
     struct error *error = selection_searches(options) ? search(options, &processes, ret) : NULL;
     for (size_t i = 0; options->children && i < ret->targets.count; i++)
         vector_each (process, &processes.list)

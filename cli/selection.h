@@ -5,8 +5,9 @@
 
 struct selected {
     const char *name;
-    int pid;       // 0 for a file
-    bool is_found; // by a search, and not named: it may have ended since
+    const char *gpu_dump; // `name` itself, one that goes with it, or NULL
+    int pid;              // 0 for a file
+    bool is_found;        // by a search, and not named: it may have ended since
 };
 
 struct selection {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/rescue.h"
 #include "cli/script_path.h"
 #include "unwinder/support/text.h"
 
@@ -84,7 +85,7 @@ static struct error *write_init_file(const struct init_file *file, const struct 
                         "start the debugger with `pyframes gdb` or `pyframes cuda-gdb` instead");
 }
 
-static struct error *add_block(struct init_file *file, const char *script)
+static struct error *add_block(struct init_file *file, const char *lines)
 {
     AUTO_BUFFER struct buffer text = {0};
     buffer_puts(&text, buffer_text(&file->before));
@@ -92,8 +93,8 @@ static struct error *add_block(struct init_file *file, const char *script)
     const char *note = needs_newline                     ? added_newline
                        : file->was_made || !file->exists ? made_file
                                                          : "";
-    buffer_printf(&text, "%s%s%s\nsource %s\n%s\n%s", needs_newline ? "\n" : "", opening, note,
-                  script, closing, buffer_text(&file->after));
+    buffer_printf(&text, "%s%s%s\n%s\n%s\n%s", needs_newline ? "\n" : "", opening, note, lines,
+                  closing, buffer_text(&file->after));
     struct error *error = write_init_file(file, &text);
     if (!error)
         printf("%s %s pyframes\n", file->path, file->has_block ? "still loads" : "now loads");
@@ -115,13 +116,13 @@ static struct error *remove_block(struct init_file *file)
     return error;
 }
 
-/** `script` is NULL to remove the block. */
-static bool update(const char *path, const char *script)
+/** `lines` is NULL to remove the block. */
+static bool update(const char *path, const char *lines)
 {
     struct init_file file = {.path = path};
     struct error *error = read_init_file(&file);
     if (!error)
-        error = script ? add_block(&file, script) : remove_block(&file);
+        error = lines ? add_block(&file, lines) : remove_block(&file);
     buffer_deinit(&file.before);
     buffer_deinit(&file.after);
     if (!error)
@@ -134,15 +135,27 @@ static bool update(const char *path, const char *script)
  * A debugger reads only the first of its two files that exists, so making the one in the
  * configuration folder would hide the other. gdb 10 knows only the one in the home folder.
  */
-static bool update_debugger(const char *home, const char *name, const char *script)
+static bool update_debugger(const char *home, const char *debugger, const char *script)
 {
+    const char *chosen = getenv("PYFRAMES_GDB");
+    bool is_chosen =
+        chosen && *chosen && !strstr(basename(chosen), "cuda-gdb") == !strstr(debugger, "cuda-gdb");
+    bool needs_shield = script && rescue_needs_shield(is_chosen ? chosen : debugger);
+    if (needs_shield)
+        printf("%s fails in its Python unwinder, so pyframes will unwind every frame for it\n",
+               debugger);
+    AUTO_FREE char *lines =
+        script
+            ? memory_printf("%ssource %s", needs_shield ? "set $pyframes_shield = 1\n" : "", script)
+            : NULL;
+    AUTO_FREE char *name = memory_printf("%sinit", debugger);
     const char *configuration = getenv("XDG_CONFIG_HOME");
     AUTO_FREE char *modern = configuration && *configuration
                                  ? memory_printf("%s/gdb/%s", configuration, name)
                                  : memory_printf("%s/.config/gdb/%s", home, name);
     AUTO_FREE char *classic = memory_printf("%s/.%s", home, name);
-    bool done = access(modern, F_OK) != 0 || update(modern, script);
-    return update(classic, script) && done;
+    bool done = access(modern, F_OK) != 0 || update(modern, lines);
+    return update(classic, lines) && done;
 }
 
 int setup_main(int argc, char **argv)
@@ -166,6 +179,6 @@ int setup_main(int argc, char **argv)
         error_report(error);
         return EXIT_FAILURE;
     }
-    bool done = update_debugger(home, "gdbinit", script);
-    return update_debugger(home, "cuda-gdbinit", script) && done ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool done = update_debugger(home, "gdb", script);
+    return update_debugger(home, "cuda-gdb", script) && done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -42,7 +42,8 @@ static bool is_fatal_fault(int tid, int number)
 static void print_report(struct target *target, const struct options *options)
 {
     struct reading reading = {0};
-    reading_make(target, options, reading_wants_colour(STDERR_FILENO), &reading);
+    error_destroy(
+        reading_make(target, NULL, options, reading_wants_colour(STDERR_FILENO), &reading));
     if (options->format == FORMAT_TEXT)
         fputs("pyframes: a process has crashed\n", stderr);
     struct output output = {.options = options, .fd = STDERR_FILENO};

@@ -47,6 +47,14 @@ define pyframes-describe-registers
 end
 
 define pyframes-describe-start
+  if $_isvoid($pyframes_shield)
+  else
+    echo \n@shield\non\n
+  end
+  pyframes-describe-files
+end
+
+define pyframes-describe-files
   echo \n@files\n
   info target
   echo \n@user\n
@@ -59,7 +67,7 @@ define pyframes-describe-attach
 end
 
 define pyframes-describe-show
-  pyframes-describe-start
+  pyframes-describe-files
   pyframes-describe-attach
   echo \n@auxv\n
   eval "thread apply %d -q -s info auxv", $_thread

@@ -18,7 +18,11 @@ struct exchange {
     reader_read_memory *read_memory;
     struct symbol_callbacks *symbols; // NULL unless a JIT object is being read
     void *object, *table;
+    struct wire_step *step; // NULL unless a frame is being unwound
+    bool has_step;
 };
+
+static bool has_shield;
 
 static void serve_read(const struct exchange *exchange, uint64_t address)
 {
@@ -70,6 +74,14 @@ static const char *await_reply(struct exchange *exchange)
             break;
         case WIRE_FUNCTION:
             add_function(exchange, payload, header.size);
+            break;
+        case WIRE_SHIELD:
+            has_shield = true;
+            break;
+        case WIRE_CALLER:
+            exchange->has_step = exchange->step && header.size == sizeof(*exchange->step);
+            if (exchange->has_step)
+                memcpy(exchange->step, payload, header.size);
             break;
         case WIRE_WAKE_ATTACH:
             attach_timer_start(header.argument);
@@ -128,4 +140,17 @@ enum reader_status exchange_object(struct symbol_callbacks *callbacks, const voi
     callbacks->close_table(callbacks, exchange.table);
     callbacks->close_object(callbacks, exchange.object);
     return READER_DONE;
+}
+
+bool exchange_has_shield(void)
+{
+    return has_shield;
+}
+
+bool exchange_frame(reader_read_memory *read_memory, const struct registers *frame,
+                    struct wire_step *ret)
+{
+    struct exchange exchange = {.read_memory = read_memory, .step = ret};
+    return send_request(&exchange, WIRE_FRAME, frame, sizeof(*frame)) && await_reply(&exchange) &&
+           exchange.has_step;
 }

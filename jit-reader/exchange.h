@@ -5,9 +5,17 @@
 #pragma once
 
 #include "jit-reader/interface.h"
+#include "jit-reader/wire.h"
 
 /** Act on what the script has left in SLOT_SIGNAL. `read_memory` is NULL outside a callback. */
 void exchange_poll(reader_read_memory *read_memory);
 /** Offer a JIT object to the worker. Returns whether its functions were given to the debugger. */
 enum reader_status exchange_object(struct symbol_callbacks *callbacks, const void *image,
                                    long size);
+
+/** Whether every frame is to be claimed, so that the debugger's Python unwinder never runs. */
+bool exchange_has_shield(void);
+
+/** Have the worker unwind one frame. */
+bool exchange_frame(reader_read_memory *read_memory, const struct registers *frame,
+                    struct wire_step *ret);

@@ -56,14 +56,40 @@ static bool step_by_rows(struct unwind_callbacks *callbacks, uint64_t pc, struct
     return registers_have(&ret->caller, REGISTER_PC);
 }
 
-static bool find_step(struct unwind_callbacks *callbacks, struct wire_step *ret)
+/** The debugger asks for a frame's identity right after its caller, so the last answer is kept. */
+static bool step_by_worker(struct unwind_callbacks *callbacks, bool may_be_last,
+                           struct wire_step *ret)
+{
+    static struct registers last_frame;
+    static struct wire_step last;
+    struct registers frame = {0};
+    uint64_t value;
+    for (int number = 0; number < REGISTER_COUNT; number++)
+        if (get_register(callbacks, number, &value))
+            registers_set(&frame, number, value);
+    if (may_be_last && memcmp(&frame, &last_frame, sizeof(frame)) == 0) {
+        *ret = last;
+        return true;
+    }
+    // A frame that cannot be unwound leads to pc 0, which ends a backtrace.
+    if (!frame.value[REGISTER_PC] && !registers_have(&frame, REGISTER_ARGUMENT_1))
+        *ret = (struct wire_step){.cfa = frame.value[REGISTER_SP] + 8, .caller = frame};
+    else if (!exchange_frame(callbacks->read_memory, &frame, ret))
+        return false;
+    last_frame = frame;
+    last = *ret;
+    return true;
+}
+
+static bool find_step(struct unwind_callbacks *callbacks, bool is_again, struct wire_step *ret)
 {
     uint64_t pc, sp;
     if (!get_register(callbacks, REGISTER_PC, &pc) || !get_register(callbacks, REGISTER_SP, &sp))
         return false;
     const struct wire_step *step = steps_find(pc, sp);
     if (!step || !steps_still_holds(step, callbacks->read_memory))
-        return step_by_rows(callbacks, pc, ret);
+        return step_by_rows(callbacks, pc, ret) ||
+               (exchange_has_shield() && step_by_worker(callbacks, is_again, ret));
     *ret = *step;
     return true;
 }
@@ -75,7 +101,8 @@ static enum reader_status unwind(struct reader *self, struct unwind_callbacks *c
         exchange_poll(callbacks->read_memory);
     struct wire_step step;
     // Asking for a register of another processor, such as a GPU, can be an internal error.
-    if ((!steps_are_set() && !jit_rows_are_set()) || !find_step(callbacks, &step))
+    if ((!steps_are_set() && !jit_rows_are_set() && !exchange_has_shield()) ||
+        !find_step(callbacks, false, &step))
         return READER_DECLINED;
     // Only an innermost frame has a register that calls do not preserve.
     uint64_t scratch;
@@ -89,7 +116,7 @@ static struct frame_identity get_frame_id(struct reader *self, struct unwind_cal
 {
     (void)self;
     struct wire_step step = {0};
-    if (!find_step(callbacks, &step))
+    if (!find_step(callbacks, true, &step))
         get_register(callbacks, REGISTER_SP, &step.cfa);
     return (struct frame_identity){.code = step.entry, .stack = step.cfa};
 }

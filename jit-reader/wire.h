@@ -24,6 +24,7 @@ enum wire_type {
     WIRE_REQUEST,       // the script's text; memory can be read until the reply
     WIRE_BLIND_REQUEST, // the same, where it cannot
     WIRE_OBJECT,        // a JIT object's image; memory can be read
+    WIRE_FRAME,         // struct registers of a frame that is to be unwound; memory can be read
     WIRE_MEMORY,        // what WIRE_READ asked for, or nothing
     // To the module.
     WIRE_READ,        // a page at `argument`
@@ -31,6 +32,8 @@ enum wire_type {
     WIRE_FILE,        // the contents for slot `argument`
     WIRE_STEPS,       // struct wire_step[], sorted by pc and then sp
     WIRE_FUNCTION,    // struct wire_function, its rows, and its name with a NUL
+    WIRE_SHIELD,      // claim every frame from now on
+    WIRE_CALLER,      // the struct wire_step that WIRE_FRAME asked for
     WIRE_WAKE_ATTACH, // see attach_timer.h; `argument` says whether to hold stdin
     WIRE_DONE,        // the reply's script
 };

@@ -8,7 +8,14 @@ static void add_fault(struct arena *arena, struct findings *findings)
 {
     const struct target_signal *signal = &findings->fault->signal;
     AUTO_BUFFER struct buffer line = {0};
-    buffer_printf(&line, "%s in thread %d", view_signal_name(arena, signal->number), signal->tid);
+    const struct gpu_thread *gpu = findings->fault->thread ? findings->fault->thread->gpu : NULL;
+    if (gpu)
+        buffer_printf(&line, "%s on GPU %" PRIu32 "%s%s%s", gpu->exception, gpu->device,
+                      gpu->device_name ? " (" : "", gpu->device_name ? gpu->device_name : "",
+                      gpu->device_name ? ")" : "");
+    else
+        buffer_printf(&line, "%s in thread %d", view_signal_name(arena, signal->number),
+                      signal->tid);
     if (signal->has_address)
         buffer_printf(&line, ", at address 0x%" PRIx64, signal->address);
     if (findings->fault->cause != CAUSE_UNKNOWN)

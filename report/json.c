@@ -28,12 +28,35 @@ static void put_frame(struct buffer *out, const char *key, const struct frame *f
     json_put_string(out, "module", frame->module);
     if (frame->native)
         json_put_address(out, "pc", frame->native->registers.value[REGISTER_PC]);
+    else if (frame->device_pc)
+        json_put_address(out, "pc", frame->device_pc);
+    if (frame->entry)
+        json_put_address(out, "function_start", frame->entry);
     json_put_flag(out, "inlined", frame->inlined);
     json_put_flag(out, "wrapper", frame->wrapper != NUMBA_BODY);
     json_put_flag(out, "prange", frame->numba && frame->numba->is_prange);
     if (with_locals && (frame->python || frame->locals.count || frame->arguments.count))
         put_locals(out, frame);
     json_put_close(out, '}');
+}
+
+static void put_triple(struct buffer *out, const char *key, const uint32_t values[static 3])
+{
+    json_put_open(out, key, '[');
+    for (size_t i = 0; i < 3; i++)
+        json_put_integer(out, NULL, values[i]);
+    json_put_close(out, ']');
+}
+
+static void put_gpu_place(struct buffer *out, const struct gpu_thread *gpu)
+{
+    json_put_integer(out, "device", gpu->device);
+    json_put_string(out, "kernel", gpu->kernel);
+    json_put_flag(out, "warp_has_exited", gpu->has_exited);
+    if (!gpu->has_exited) {
+        put_triple(out, "block", gpu->block);
+        put_triple(out, "thread", gpu->thread);
+    }
 }
 
 static void put_wait(struct buffer *out, const struct wait *wait)
@@ -75,11 +98,21 @@ static void put_thread(struct buffer *out, const struct snapshot *snapshot, cons
     static const char *const gil_states[] = {[GIL_HOLDS] = "holds", [GIL_WAITS] = "waits"};
     json_put_open(out, NULL, '{');
     json_put_number(out, "tid", thread->os.tid);
+    if (thread->gpu) {
+        put_gpu_place(out, thread->gpu);
+        json_put_string(out, "exception", thread->gpu->exception);
+        json_put_number(out, "count", (int64_t)thread->gpu->threads);
+        json_put_number(out, "warps", (int64_t)thread->gpu->warps);
+        json_put_number(out, "host_tid",
+                        thread->launcher ? thread->launcher->os.tid
+                                         : (int64_t)thread->gpu->host_tid);
+    }
     json_put_string(out, "name", thread->name);
     json_put_string(out, "os_name", thread->os.name);
     json_put_string(out, "gil", gil_states[thread->gil]);
     json_put_flag(out, "collecting_garbage", thread->is_collecting);
-    json_put_number(out, "launched_by", thread->launcher ? thread->launcher->os.tid : 0);
+    json_put_number(out, "launched_by",
+                    thread->launcher && !thread->gpu ? thread->launcher->os.tid : 0);
     if (thread->wait.kind)
         put_wait(out, &thread->wait);
     json_put_open(out, "frames", '[');
@@ -102,7 +135,10 @@ static void put_fault(struct buffer *out, struct arena *arena, const struct find
 {
     const struct fault *fault = findings->fault;
     json_put_open(out, "fault", '{');
-    json_put_string(out, "signal", view_signal_name(arena, fault->signal.number));
+    if (fault->signal.number)
+        json_put_string(out, "signal", view_signal_name(arena, fault->signal.number));
+    if (fault->thread && fault->thread->gpu)
+        put_gpu_place(out, fault->thread->gpu);
     json_put_number(out, "tid", fault->signal.tid);
     if (fault->signal.has_address)
         json_put_address(out, "address", fault->signal.address);
@@ -159,6 +195,8 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
     if (findings->hang.deadlocks.count)
         put_deadlocks(out, &findings->hang);
     json_put_open(out, "threads", '[');
+    vector_each (thread, &snapshot->gpu_threads)
+        put_thread(out, snapshot, view, thread);
     vector_each (thread, &snapshot->threads)
         put_thread(out, snapshot, view, thread);
     json_put_close(out, ']');

@@ -11,10 +11,11 @@ static const struct frame *find(const struct thread *thread, const struct frame 
     for (size_t i = first ? (size_t)(first - thread->frames.items) : 0; i < thread->frames.count;
          i++) {
         const struct frame *frame = &thread->frames.items[i];
-        if (frame->kind != FRAME_PYTHON && !(takes_numba && frame->kind == FRAME_NUMBA))
+        if (frame->kind != FRAME_PYTHON &&
+            !(takes_numba && (frame->kind == FRAME_NUMBA || frame->kind == FRAME_CUDA)))
             continue;
         if (frame->file ? !code_is_in_library(frame->file)
-                        : !text_starts_with(frame->function, "numba."))
+                        : frame->function && !text_starts_with(frame->function, "numba."))
             return frame;
         fallback = fallback ? fallback : frame;
     }

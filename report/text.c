@@ -30,11 +30,15 @@ static void put_styled(const struct page *page, const char *style, const char *t
 
 static void put_code_address(const struct page *page, const struct frame *frame)
 {
-    const struct module *module = frame->native->module;
-    uint64_t pc = frame->native->registers.value[REGISTER_PC];
+    const struct module *module = frame->native ? frame->native->module : NULL;
+    uint64_t pc = frame->native ? frame->native->registers.value[REGISTER_PC] : frame->device_pc;
     if (module && module->path) {
-        put_styled(page, NULL, module_name(module));
-        buffer_printf(page->out, "+0x%" PRIx64, pc - module->bias);
+        put_styled(page, NULL, frame->function ? frame->function : module_name(module));
+        if (!frame->function)
+            buffer_printf(page->out, "+0x%" PRIx64,
+                          (frame->entry ? frame->entry : pc) - module->bias);
+        if (frame->entry)
+            buffer_printf(page->out, " (pc +0x%" PRIx64 ")", pc - module->bias);
     } else {
         buffer_printf(page->out, "0x%" PRIx64, pc);
     }
@@ -50,10 +54,11 @@ static void put_variable(const struct page *page, const struct local *local)
 static void put_frame(const struct page *page, const struct frame *frame)
 {
     struct buffer *out = page->out;
-    bool is_users = frame->kind == FRAME_PYTHON || frame->kind == FRAME_NUMBA;
+    bool is_users =
+        frame->kind == FRAME_PYTHON || frame->kind == FRAME_NUMBA || frame->kind == FRAME_CUDA;
     AUTO_FREE char *label = memory_printf("  %-7s", view_kind_name(frame->kind));
     put_styled(page, faint, label);
-    if (frame->function)
+    if (frame->function && !frame->entry)
         put_styled(page, is_users ? yellow : NULL, frame->function);
     else
         put_code_address(page, frame);
@@ -71,7 +76,8 @@ static void put_frame(const struct page *page, const struct frame *frame)
         if (frame->line)
             buffer_printf(out, ":%d", frame->line);
     }
-    if (frame->native && frame->module && (frame->function || !frame->native->module)) {
+    if (frame->native && frame->module &&
+        ((frame->function && !frame->entry) || !frame->native->module)) {
         buffer_puts(out, " in ");
         put_styled(page, faint, text_basename(frame->module));
     }
@@ -87,7 +93,7 @@ static uint64_t key_of(const struct frame *frame)
 {
     const uint64_t parts[] = {frame->python   ? frame->python->code->address
                               : frame->native ? frame->native->instruction
-                                              : 0,
+                                              : frame->device_pc,
                               frame->line};
     return address_map_hash(parts, sizeof(parts));
 }
@@ -175,6 +181,24 @@ static void put_thread(const struct page *page, const struct view *view,
     put_frames(page, view, thread);
 }
 
+static void put_gpu_thread(const struct page *page, const struct view *view,
+                           const struct thread *thread)
+{
+    const struct gpu_thread *gpu = thread->gpu;
+    AUTO_BUFFER struct buffer title = {0};
+    buffer_printf(&title, "GPU %" PRIu32 ", ", gpu->device);
+    fault_append_gpu_thread(gpu, &title);
+    if (gpu->threads > 1)
+        buffer_printf(&title, ", and %zu more like it, in %zu warp%s", gpu->threads - 1, gpu->warps,
+                      gpu->warps > 1 ? "s" : "");
+    if (gpu->exception)
+        buffer_printf(&title, ": %s", gpu->exception);
+    buffer_putc(page->out, '\n');
+    put_styled(page, bold, title.data);
+    buffer_putc(page->out, '\n');
+    put_frames(page, view, thread);
+}
+
 static void put_head(const struct page *page, const struct snapshot *snapshot)
 {
     struct target *target = snapshot->target;
@@ -238,8 +262,11 @@ void report_text(const struct snapshot *snapshot, const struct findings *finding
                  const struct view *view, bool colour, struct buffer *out)
 {
     struct page page = {out, colour, snapshot->options.locals};
-    put_head(&page, snapshot);
+    if (snapshot->threads.count || snapshot->target->pid)
+        put_head(&page, snapshot);
     put_findings(&page, findings);
+    vector_each (thread, &snapshot->gpu_threads)
+        put_gpu_thread(&page, view, thread);
     vector_each (thread, &snapshot->threads)
         put_thread(&page, view, thread);
 }

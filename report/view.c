@@ -4,7 +4,8 @@
 
 bool view_shows(const struct view *view, const struct frame *frame)
 {
-    if (view->python_only && frame->kind != FRAME_PYTHON && frame->kind != FRAME_NUMBA)
+    if (view->python_only && frame->kind != FRAME_PYTHON && frame->kind != FRAME_NUMBA &&
+        frame->kind != FRAME_CUDA)
         return false;
     return view->full || frame->role == ROLE_SHOWN;
 }
@@ -14,7 +15,8 @@ const char *view_kind_name(enum frame_kind kind)
     static const char *const names[] = {[FRAME_NATIVE] = "native",
                                         [FRAME_PYTHON] = "python",
                                         [FRAME_NUMBA] = "numba",
-                                        [FRAME_JIT] = "jit"};
+                                        [FRAME_JIT] = "jit",
+                                        [FRAME_CUDA] = "cuda"};
     return names[kind];
 }
 

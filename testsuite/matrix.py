@@ -7,6 +7,9 @@ TESTSUITE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 ROOT = Path(os.environ.get("PYFRAMES_MATRIX") or CACHE / "pyframes-test")
 
+DRIVER = ROOT / "cuda-driver" / "cuda-compat"
+SANITIZED = bool(os.environ.get("PYFRAMES_SANITIZED"))
+
 SYSTEM = {
     "gdb": "/usr/bin/gdb",
     "python-debian": "/usr/bin/python3",

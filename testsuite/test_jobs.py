@@ -57,8 +57,9 @@ def test_collection_under_mpirun(start):
     mark = f"MARK={uuid.uuid4()}"
     command = [*MPIRUN, "-n", 3, "-x", mark, matrix.program(PYTHON), PROGRAMS / "hang_plain.py"]
     job = start(*command)
-    for _ in range(3):
-        job.read_line()
+    greetings = ""
+    while greetings.count("ready") < 3:
+        greetings += job.read_line()
     collect = [*MPIRUN, "-n", 1, "--tag-output", PYFRAMES, "dump", "--json", "--env", mark]
 
     def merged():
@@ -89,7 +90,9 @@ def test_the_rank_is_read_from_the_target(settings, python, start):
 
 
 def test_a_shell_and_a_data_loader_do_not_count_as_the_rank(start):
-    code = "import os, time\nif os.fork():\n    print(os.getpid(), flush=True)\n    time.sleep(999)\ntime.sleep(999)"
+    code = (
+        "import os, signal\nif os.fork():\n print(os.getpid(), flush=True); input()\nsignal.pause()"
+    )
     command = ["sh", "-c", '"$@"; true', "sh", matrix.program(PYTHON), "-c", code]
     target = start(*command, env=environment(RANK=3)).ready()
     document = grouped("--children", target.pid)
@@ -203,7 +206,8 @@ FORMS = {
     "byte order mark": "\ufeff" + "\n".join(LINES),
     "labels": "\n".join(f"{task * 10:2}: {line}" for task, line in enumerate(LINES)),
     "pieces": "\n".join(in_pieces("%d: ", 37)),
-    "mpirun pieces": "\n".join(in_pieces("[1,%d]<stdout>:", 41)),
+    "mpirun pieces": "".join(in_pieces("[1,%d]<stdout>:", 41)),
+    "mpirun pieces with a space": "".join(in_pieces("[prterun-n1-77@1,%d]<stdout>: ", 41)),
     "time stamps": "\n".join(f"2026-01-02 10:00:00 INFO {line}" for line in LINES),
     "logs": "\n".join([*NOISE, LINES[0], *NOISE, LINES[1], *NOISE]),
     "pretty": "\n".join([*NOISE, PRETTY[0], *NOISE, PRETTY[1]]).replace("\n", "\r\n"),

@@ -1,12 +1,15 @@
 #include "unwinder/describe.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "unwinder/jit/numba_parallel.h"
 #include "unwinder/jit/numba_source.h"
 #include "unwinder/native/cfi.h"
 #include "unwinder/native/lines.h"
+#include "unwinder/native/linkage.h"
 #include "unwinder/native/symbols.h"
+#include "unwinder/support/text.h"
 
 struct description {
     struct frame frame;
@@ -78,6 +81,24 @@ static void name_frame(struct snapshot *snapshot, struct module *module, const c
     }
 }
 
+bool describe_is_driver(const struct module *module)
+{
+    return text_matches_any(module_name(module), "libcuda.so* libcudadebugger.so* libnvidia-*");
+}
+
+static void describe_nameless(struct module *module, uint64_t address, struct frame *frame)
+{
+    uint64_t size;
+    if (!cfi_function_at(module, address, &frame->entry, &size))
+        frame->entry = 0;
+    if (!frame->entry || !describe_is_driver(module))
+        return;
+    const char *soname = linkage_soname(module);
+    frame->function =
+        arena_printf(&module->target->arena, "%s+0x%" PRIx64,
+                     *soname ? soname : module_name(module), frame->entry - module->bias);
+}
+
 static struct description *description_of(struct snapshot *snapshot,
                                           const struct native_frame *native)
 {
@@ -94,6 +115,8 @@ static struct description *description_of(struct snapshot *snapshot,
         known->frame.function = "<signal handler called>";
     else if (module && symbols_at(module, native->instruction, &known->symbol))
         name_frame(snapshot, module, known->symbol.name, &known->frame);
+    else if (module && module->path)
+        describe_nameless(module, native->instruction, &known->frame);
     address_map_put(arena, &snapshot->descriptions, native->instruction, known);
     return known;
 }
@@ -127,8 +150,10 @@ static void find_lines(struct snapshot *snapshot, const struct native_frame *nat
             frame->line = positions[i].line;
             frame->line_is_definition = false;
         }
-        if (!frame->function && positions[i].function)
+        if ((!frame->function || frame->entry) && positions[i].function) {
             name_frame(snapshot, native->module, positions[i].function, frame);
+            frame->entry = 0;
+        }
     }
 }
 
@@ -176,7 +201,10 @@ uint64_t describe_frame_size(struct snapshot *snapshot, struct module *module, c
 
 uint64_t describe_entry(struct snapshot *snapshot, const struct native_frame *native)
 {
-    struct symbol *symbol = &description_of(snapshot, native)->symbol;
+    struct description *description = description_of(snapshot, native);
+    struct symbol *symbol = &description->symbol;
+    if (description->frame.entry && description->frame.function)
+        return description->frame.entry;
     const char *cold = symbol->name ? strstr(symbol->name, ".cold") : NULL;
     // With DWARF, a debugger knows the cold part for a part of its function.
     if (cold && module_dwarf(native->module)) {

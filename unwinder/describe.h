@@ -5,6 +5,9 @@
 
 /** The frame with its kind, function and module, from symbols alone. */
 struct frame describe_frame(struct snapshot *snapshot, const struct native_frame *native);
+/** Whether the module is part of NVIDIA's driver, whose functions go by their offsets. */
+bool describe_is_driver(const struct module *module);
+
 /** Add lines, and frames for inlined calls, as far as the snapshot's options ask. */
 void describe_lines(struct snapshot *snapshot, struct thread *thread);
 /** The stack that an exported function takes in its main part, or 0 if that is not fixed. */

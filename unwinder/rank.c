@@ -117,6 +117,11 @@ void rank_find(struct modules *modules, struct cpython *py, struct rank *ret)
 {
     struct target current = {0};
     *ret = (struct rank){0};
+    // A launcher has its tasks' variables, or its batch script's.
+    if (modules->target->command.count &&
+        text_matches_any(text_basename(modules->target->command.items[0]),
+                         "srun mpirun* mpiexec* orted prted prterun hydra*"))
+        return;
     if (py)
         read_current_environment(modules, &current);
     if (!find_in_environment(&current, ret))

@@ -8,7 +8,7 @@
 #include "unwinder/native/stack.h"
 #include "unwinder/rank.h"
 
-enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT };
+enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT, FRAME_CUDA };
 
 enum frame_role {
     ROLE_SHOWN,
@@ -38,6 +38,8 @@ struct frame {
     const struct code *source;         // the Python function that it was compiled from; may be NULL
     const struct native_frame *native; // NULL for a Python frame
     const struct python_frame *python;
+    uint64_t device_pc; // of a GPU frame
+    uint64_t entry;     // where code that has no symbol starts, by its CFI; 0 if unknown
     VECTOR(struct local) locals;
     VECTOR(struct local) arguments; // what Python passed to a Numba function
 };
@@ -66,14 +68,26 @@ struct wait {
     bool has_timeout;
 };
 
+/** The first of a GPU's threads that have one stack. */
+struct gpu_thread {
+    uint32_t device, block[3], thread[3];
+    const char *device_name, *kernel; // each of these may be NULL
+    const char *exception, *detail;
+    bool has_exited;   // only its SM's record is left, with no block or thread
+    uint64_t entry;    // the kernel's address
+    uint32_t host_tid; // of the owner of its context; 0 if unknown
+    size_t threads, warps, order;
+};
+
 struct thread {
     struct target_thread os;
-    const char *name; // in `threading`; NULL if it has none
+    struct gpu_thread *gpu; // NULL for one of the host's
+    const char *name;       // in `threading`; NULL if it has none
     enum gil_state gil;
     bool is_collecting;
     struct wait wait;
     bool is_stray;                 // Python knows it, but the system does not
-    const struct thread *launcher; // whose parallel region it is working on; may be NULL
+    const struct thread *launcher; // whose parallel region or kernel it works on; may be NULL
     VECTOR(struct frame) frames;   // innermost first
 
     // What the frames were made from.
@@ -99,7 +113,7 @@ struct snapshot {
     struct cpython python;
     const char *main_module; // what `__main__` is called; NULL if unknown
     struct rank rank;
-    VECTOR(struct thread) threads;
+    VECTOR(struct thread) threads, gpu_threads;
     struct address_map descriptions;  // of native code, by address
     struct address_map numba_sources; // by the hash of a symbol
 };

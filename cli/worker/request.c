@@ -138,3 +138,9 @@ void request_run_quietly(struct request *request, const char *command, const cha
         buffer_printf(&request->reply, isalnum((unsigned char)*c) || *c == '/' ? "%c" : "\\%c", *c);
     buffer_puts(&request->reply, " || cat >/dev/null\npyframes-restore-shell-status\n");
 }
+
+void request_run_on_slot(struct request *request, const char *command, int slot)
+{
+    request_run_quietly(request,
+                        arena_printf(&request->arena, "%s /proc/self/fd/%d", command, slot), NULL);
+}

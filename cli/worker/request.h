@@ -35,3 +35,6 @@ void request_echo(struct request *request, const char *text);
 /** Make the reply run `command` and drop what it prints. `path`, unless NULL, is its last argument.
  */
 void request_run_quietly(struct request *request, const char *command, const char *path);
+
+/** The same, with one of the module's descriptors for the path. */
+void request_run_on_slot(struct request *request, const char *command, int slot);

@@ -7,10 +7,12 @@
 
 enum stack_view { VIEW_FULL, VIEW_BRIEF, VIEW_OFF };
 
-/** A JIT object that we gave to the debugger as a file. */
+/** A JIT object, or names for the driver's functions, that we gave to the debugger as a file. */
 struct added_object {
     int inferior; // 0 for a free slot
     uint64_t start, end, hash;
+    int pid;         // that the names are for; 0 for a JIT object
+    bool is_leaving; // the debugger has its file until it has run this reply
 };
 
 struct session {
@@ -29,6 +31,7 @@ struct session {
 
     struct address_map offered; // hashes of the JIT objects that the debugger found by itself
     struct added_object added[SLOT_END - SLOT_FIRST_OBJECT];
+    struct address_map driver_functions;              // those that have been named, by address
     struct address_map taken_names, breakpoint_names; // by hash
     struct address_map loop_owners; // the symbol of each prange loop's function, by hash
     bool has_nameless_loops;

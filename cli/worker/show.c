@@ -3,9 +3,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/worker/added_files.h"
 #include "cli/worker/channel.h"
 #include "cli/worker/hooks.h"
 #include "cli/worker/session.h"
+#include "cuda/codes.h"
 #include "report/overlay.h"
 #include "report/symbol_file.h"
 #include "unwinder/describe.h"
@@ -132,62 +134,17 @@ static void make_symbol_file(struct session *session, const struct request *requ
     channel_send(WIRE_FILE, SLOT_FRAMES, file.data, file.size);
 }
 
-static void run_on_slot(struct request *request, const char *command, int slot)
-{
-    request_run_quietly(request,
-                        arena_printf(&request->arena, "%s /proc/self/fd/%d", command, slot), NULL);
-}
-
-static void remove_object(struct session *session, struct request *request,
-                          struct added_object *object)
-{
-    run_on_slot(request, "remove-symbol-file", SLOT_FIRST_OBJECT + (int)(object - session->added));
-    object->inferior = 0;
-}
-
-/** Give the debugger a JIT object that it has not found by itself. */
-static void add_object(struct session *session, struct request *request, struct module *module)
-{
-    struct added_object *end = session->added + COUNT_OF(session->added), *free_slot = NULL;
-    for (struct added_object *object = session->added; object < end; object++) {
-        bool overlaps = object->inferior == request->inferior && object->start < module->end &&
-                        module->start < object->end;
-        if (overlaps && object->hash == module->jit->hash)
-            return;
-        if (overlaps)
-            remove_object(session, request, object); // other code was there, in an earlier run
-        else if (!object->inferior && !free_slot)
-            free_slot = object;
-    }
-    if (address_map_get(&session->offered, module->jit->hash))
-        return;
-    if (!free_slot) {
-        target_warn(module->target,
-                    "only %zu JIT objects are given to this debugger; py-bt has the rest",
-                    COUNT_OF(session->added));
-        return;
-    }
-    *free_slot =
-        (struct added_object){request->inferior, module->start, module->end, module->jit->hash};
-    int slot = SLOT_FIRST_OBJECT + (int)(free_slot - session->added);
-    AUTO_BUFFER struct buffer file = {0};
-    jit_object_write_readable(module, describe_symbol, session->snapshot, &file);
-    channel_send(WIRE_FILE, slot, file.data, file.size);
-    run_on_slot(request, "add-symbol-file", slot);
-}
-
 static void load_symbols(struct session *session, struct request *request)
 {
     if (!session->snapshot || session->snapshot->python.state == CPYTHON_ABSENT ||
         session->view == VIEW_OFF)
         return;
-    vector_each (module, &session->snapshot->modules.jit.opened)
-        add_object(session, request, *module);
+    added_files_update(session, request);
     if (!has_frames_to_show(session))
         return;
     // -readnow: the next file takes this one's name, so nothing may be left to read.
     if (session->frames_tag != request->loaded_frames)
-        run_on_slot(request, "add-symbol-file -readnow", SLOT_FRAMES);
+        request_run_on_slot(request, "add-symbol-file -readnow", SLOT_FRAMES);
     buffer_printf(&request->reply,
                   "pyframes-set $pyframes_file %#" PRIx64 "\npyframes-set $pyframes_spliced 1\n",
                   session->frames_tag);
@@ -213,19 +170,17 @@ static void replace_overlay(struct session *session, struct request *request,
         return;
     if (request->loaded_overlay) {
         buffer_puts(&request->reply, "pyframes-set $pyframes_overlay 0\n");
-        run_on_slot(request, "remove-symbol-file", SLOT_OVERLAY);
+        request_run_on_slot(request, "remove-symbol-file", SLOT_OVERLAY);
     }
     if (!tag || use == OVERLAY_NONE)
         return;
     channel_send(WIRE_FILE, SLOT_OVERLAY, file.data, file.size);
-    run_on_slot(request, "add-symbol-file", SLOT_OVERLAY);
+    request_run_on_slot(request, "add-symbol-file", SLOT_OVERLAY);
     buffer_printf(&request->reply, "pyframes-set $pyframes_overlay %#" PRIx64 "\n", tag);
     if (use == OVERLAY_FIRST)
         return;
     // The debugger takes an address's rules from the first file that has any.
-    for (size_t i = 0; i < COUNT_OF(session->added); i++)
-        if (session->added[i].inferior == request->inferior)
-            remove_object(session, request, &session->added[i]);
+    added_files_remove(session, request);
     request_run_quietly(request, "nosharedlibrary", NULL);
     if (symbols_path(request))
         request_run_quietly(request, "symbol-file", symbols_path(request));
@@ -343,6 +298,8 @@ void show_handle(struct session *session, struct request *request)
     take_snapshot(session, request);
     if (channel_was_abandoned())
         return;
+    if (session->snapshot)
+        codes_warn_of_driver_error(&session->snapshot->modules);
     // The user may have replaced a hook since the start, and the target must never run without
     // them.
     hooks_install(request);

@@ -6,6 +6,7 @@
 #include "cli/worker/channel.h"
 #include "cli/worker/hooks.h"
 #include "cli/worker/session.h"
+#include "cli/worker/shield.h"
 #include "unwinder/target/core.h"
 #include "unwinder/target/files.h"
 #include "unwinder/target/procfs.h"
@@ -65,6 +66,7 @@ static bool prepare_core(struct session *session, struct request *request, const
 
 void start_handle(struct session *session, struct request *request)
 {
+    shield_start(*request_section(request, "shield"));
     struct gdb_arguments arguments;
     read_arguments(request, &arguments);
     request->is_eager = arguments.is_scripted;

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/worker/channel.h"
 #include "cli/worker/session.h"
+#include "cli/worker/shield.h"
 #include "unwinder/support/process.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/files.h"
@@ -56,6 +57,9 @@ int worker_main(int argc, char **argv)
         enum wire_type type = channel_next_request(&payload);
         if (type == WIRE_OBJECT) {
             objects_handle_offer(&session, &payload);
+            channel_send(WIRE_DONE, 0, NULL, 0);
+        } else if (type == WIRE_FRAME) {
+            shield_unwind(&payload);
             channel_send(WIRE_DONE, 0, NULL, 0);
         } else {
             answer(&session, buffer_text(&payload), type == WIRE_REQUEST);

@@ -187,10 +187,15 @@ static void explain_signal(struct snapshot *snapshot, struct fault *fault, struc
 const struct fault *fault_explain(struct snapshot *snapshot)
 {
     struct arena *arena = &snapshot->target->arena;
-    if (!snapshot->target->signal.number)
+    bool is_gpus = snapshot->gpu_threads.count && snapshot->gpu_threads.items[0].gpu->exception;
+    if (!snapshot->target->signal.number && !is_gpus)
         return NULL;
     struct fault *fault = arena_alloc(arena, sizeof(*fault));
     fault->signal = snapshot->target->signal;
+    if (is_gpus) {
+        fault_explain_gpu(snapshot, fault);
+        return fault;
+    }
     vector_each (thread, &snapshot->threads)
         if (!fault->thread && thread->os.tid == fault->signal.tid)
             fault->thread = thread;

@@ -43,4 +43,10 @@ void fault_explain_trap(struct snapshot *snapshot, struct fault *fault, struct b
 /** Whether `frame`, which a handler has interrupted, really had that trap. */
 bool fault_confirm_trap(struct target *target, const struct native_frame *frame,
                         const struct target_signal *signal);
+/** For the snapshot's first GPU thread, which has an exception. This one adds whole sentences. */
+void fault_explain_gpu(struct snapshot *snapshot, struct fault *fault);
+
+/** "block (1, 0, 0), thread (5, 0, 0)". */
+void fault_append_gpu_thread(const struct gpu_thread *thread, struct buffer *out);
+
 void fault_explain_abort(struct snapshot *snapshot, struct fault *fault, struct buffer *out);

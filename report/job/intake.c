@@ -14,7 +14,10 @@ struct intake_stream {
     struct buffer text; // from its opening brace
     size_t first_line;
     int depth;
-    bool in_string, is_escaped, is_line_done;
+    bool in_string, is_escaped;
+    bool is_laid_out; // over many lines
+    bool is_line_done;
+    bool is_padded; // a space follows its label
 };
 
 /** By either of its keys, within its first bytes. */
@@ -45,6 +48,8 @@ static void end_text(struct intake *intake, struct intake_stream *stream, const 
 }
 
 static const char cut_off[] = "is cut off";
+static const char tag_ends[] = "]<stdout>:* ]<stderr>:*";
+enum { TAG_END_SIZE = 10, MAX_TAG_SIZE = 128 };
 
 /** Nothing inside a report starts so: a variable of that name has a string for its value. */
 static bool starts_report(const char *at, const char *end)
@@ -93,8 +98,8 @@ static size_t label_size(const char *line)
     size_t size = strspn(line, " ");
     if (line[0] == '[') {
         size = strcspn(line, "]{\"");
-        if (text_starts_with(line + size, "]<stdout>:"))
-            return size + strlen("]<stdout>:");
+        if (text_matches_any(line + size, tag_ends))
+            return size + TAG_END_SIZE;
         return size > 1 && text_starts_with(line + size, "] ") ? size + 2 : 0;
     }
     size += text_starts_with(line, "P") ? strspn(line + 1, "0123456789 ") + 1
@@ -136,24 +141,29 @@ static void start_line(struct intake *intake)
     size_t size = label_size(line);
     struct intake_stream *stream = intake->current = stream_of(intake, line, size);
     line += size;
+    if (!stream->depth)
+        stream->is_padded = size && line[-1] == ':' && text_starts_with(line, " {");
+    line += stream->is_padded && *line == ' ';
     // A log line may have left a brace open.
     if (stream->depth && stream->text.size < MAX_LINE_START && *line == '{' &&
         !is_report(&stream->text))
         end_text(intake, stream, cut_off);
-    const char *key =
-        stream->depth ? stream->text.data + 1 + strspn(stream->text.data + 1, " \t") : "";
-    // An opening brace alone, at the margin, starts a report that is laid out over many lines.
-    if (stream->depth && ((strcmp(line, "{") == 0 && (!size || key > stream->text.data + 1)) ||
-                          (*key && *key != '"')))
-        end_text(intake, stream, cut_off);
-    bool is_laid_out = stream->depth && (key > stream->text.data + 1 || !*key);
-    stream->is_line_done = is_laid_out && !is_json_line(line);
+    if (stream->depth) {
+        const char *inside = stream->text.data + 1, *key = inside + strspn(inside, " \t");
+        stream->is_laid_out |= !*inside;
+        // An opening brace alone, at the margin, starts a report that is laid out over many lines.
+        bool starts_anew =
+            strcmp(line, "{") == 0 && (stream->is_laid_out ? key > inside || !*key : !size);
+        if (starts_anew || (*key && *key != '"'))
+            end_text(intake, stream, cut_off);
+    }
+    stream->is_line_done = stream->is_laid_out && !is_json_line(line);
     if (!stream->is_line_done)
         scan(intake, stream, line, end);
     buffer_truncate(&intake->line_start, 0);
 }
 
-void intake_feed(struct intake *intake, const char *data, size_t size)
+static void feed_lines(struct intake *intake, const char *data, size_t size)
 {
     for (const char *end = data + size, *stop; data < end; data = stop) {
         const char *newline = memchr(data, '\n', end - data);
@@ -178,9 +188,42 @@ void intake_feed(struct intake *intake, const char *data, size_t size)
     }
 }
 
+/** Open MPI tags each piece that it reads, in the middle of a line too. */
+static void feed_tagged(struct intake *intake, size_t spared)
+{
+    struct buffer *held = &intake->held_back;
+    if (held->size <= spared)
+        return;
+    const char *done = held->data, *end = done + held->size;
+    for (const char *at = done; (at = memmem(at, end - at, "]<std", strlen("]<std"))); at++) {
+        const char *tag = memrchr(MAX(done, at - MIN(at - held->data, MAX_TAG_SIZE)), '[',
+                                  MIN(at - done, MAX_TAG_SIZE));
+        if (!tag || !text_matches_any(at, tag_ends))
+            continue;
+        feed_lines(intake, done, tag - done);
+        done = tag;
+        if (intake->current || intake->line_start.size) {
+            feed_lines(intake, "\n", 1);
+            intake->line--;
+        }
+    }
+    const char *rest = MAX(done, end - spared);
+    feed_lines(intake, done, rest - done);
+    memmove(held->data, rest, end - rest);
+    buffer_truncate(held, end - rest);
+}
+
+void intake_feed(struct intake *intake, const char *data, size_t size)
+{
+    buffer_append(&intake->held_back, data, size);
+    feed_tagged(intake, MAX_TAG_SIZE + TAG_END_SIZE);
+}
+
 void intake_finish(struct intake *intake)
 {
-    intake_feed(intake, "\n", 1);
+    feed_tagged(intake, 0);
+    feed_lines(intake, "\n", 1);
+    buffer_deinit(&intake->held_back);
     vector_each (stream, &intake->streams)
         end_text(intake, *stream, cut_off);
     buffer_deinit(&intake->line_start);

@@ -19,7 +19,7 @@ struct intake {
     struct address_map by_label;
     VECTOR(struct intake_stream *) streams;
     struct intake_stream *current; // NULL until this line's label is known
-    struct buffer line_start;
+    struct buffer line_start, held_back;
     size_t line;
 };
 

@@ -162,9 +162,11 @@ static void put_section(struct job *job, enum section section, const char *title
     call_tree_build(&job->arena, groups.items, groups.count, &tree);
     if (groups.count)
         buffer_printf(out, "\n%s, outermost frame first\n", title);
-    vector_each (branch, &tree.branches)
-        if (branch->level || branch->to || branch->count == 1)
-            put_branch(branch, style, out);
+    bool has_trunk = groups.count == 1 || (groups.count && tree.branches.items[0].to);
+    for (size_t i = !has_trunk; i < tree.branches.count; i++) {
+        tree.branches.items[i].level -= !has_trunk;
+        put_branch(&tree.branches.items[i], style, out);
+    }
 }
 
 static void put_notes(const struct job *job, struct buffer *out)

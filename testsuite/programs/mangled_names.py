@@ -5,6 +5,7 @@ import json
 import mmap
 import os
 import random
+import re
 
 from numba import types
 from numba.core import itanium_mangler
@@ -17,7 +18,9 @@ SCALARS = """int8 uint8 int16 uint16 int32 uint32 int64 uint64 float32 float64 c
 
 def identifier():
     letters = chance.choice(["abcXYZ_019", "abcdef_0123456789", "aéß数据_x1"])
-    return chance.choice("fgh_") + "".join(chance.choices(letters, k=chance.randint(1, 12)))
+    name = chance.choice("fgh_") + "".join(chance.choices(letters, k=chance.randint(1, 12)))
+    # The mangler writes a name that spells out UTF-8 bytes just as it writes their character.
+    return identifier() if re.search("_[c-f][0-9a-f]_[89ab][0-9a-f]", name) else name
 
 
 def any_type(depth=2):

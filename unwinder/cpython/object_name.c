@@ -6,6 +6,7 @@
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/repr.h"
+#include "unwinder/cpython/threads.h"
 #include "unwinder/cpython/variables.h"
 
 enum { MAX_FRAMES = 24, MAX_DEPTH = 2, MAX_ITEMS = 1000, MAX_VISITS = 20000 };
@@ -76,12 +77,10 @@ static const char *path_from(struct search *search, uint64_t object, int depth)
     return path_through(search, &walk, ".", depth - 1);
 }
 
-static const char *name_among_globals(struct search *search, const struct python_frame *frame,
-                                      int depth)
+static const char *name_among_globals(struct search *search, uint64_t globals, int depth)
 {
     struct dict_walk walk;
-    dict_walk_start(search->py,
-                    cpython_field(search->py, frame->address, search->py->at.frame_globals), &walk);
+    dict_walk_start(search->py, globals, &walk);
     return path_through(search, &walk, "", depth);
 }
 
@@ -107,9 +106,11 @@ static const char *name_in(struct search *search, const struct python_stack *sta
             const struct python_frame *frame = &stack->frames.items[i];
             if (code_is_in_library(frame->code->file) != in_libraries)
                 continue;
-            const char *name = depth ? NULL : name_among_globals(search, frame, 0);
+            uint64_t globals =
+                cpython_field(search->py, frame->address, search->py->at.frame_globals);
+            const char *name = depth ? NULL : name_among_globals(search, globals, 0);
             if (name || (name = name_among_locals(search, frame, depth)) ||
-                (depth && (name = name_among_globals(search, frame, depth))))
+                (depth && (name = name_among_globals(search, globals, depth))))
                 return name;
         }
     }
@@ -119,5 +120,8 @@ static const char *name_in(struct search *search, const struct python_stack *sta
 const char *object_name_find(struct cpython *py, const struct python_stack *stack, uint64_t object)
 {
     const char *name = name_in(&(struct search){.py = py, .wanted = object}, stack, false);
+    for (int depth = 0; !name && depth <= MAX_DEPTH; depth++)
+        name = name_among_globals(&(struct search){.py = py, .wanted = object},
+                                  threads_module_globals(py, "__main__"), depth);
     return name ? name : name_in(&(struct search){.py = py, .wanted = object}, stack, true);
 }

@@ -78,6 +78,44 @@ const struct cfi_row *cfi_row_at(struct modules *modules, uint64_t address)
     return known == &none ? NULL : known;
 }
 
+static uint64_t relative_at(struct target *target, uint64_t place, uint64_t base)
+{
+    uint64_t offset;
+    target_read_integer(target, place, 4, &offset);
+    return base + (int32_t)offset;
+}
+
+bool cfi_function_at(struct module *module, uint64_t address, uint64_t *start, uint64_t *size)
+{
+    // Version 1, and the encodings that every linker uses.
+    enum {
+        USUAL_HEAD = 0x3b031b01,
+        COUNT_AT = 8,
+        ROWS_AT = 12,
+        ROW_SIZE = 8,
+        RECORD_START = 8,
+        RECORD_SIZE = 12
+    };
+    struct target *target = module->target;
+    uint64_t index = 0, head, low = 0, high;
+    vector_each (segment, &module->segments)
+        if (segment->type == PT_GNU_EH_FRAME)
+            index = module->bias + segment->address;
+    if (!target_read_integer(target, index, 4, &head) || head != USUAL_HEAD ||
+        !target_read_integer(target, index + COUNT_AT, 4, &high) || !high)
+        return false;
+    while (high - low > 1) {
+        uint64_t middle = (low + high) / 2;
+        *(relative_at(target, index + ROWS_AT + middle * ROW_SIZE, index) <= address ? &low
+                                                                                     : &high) =
+            middle;
+    }
+    uint64_t row = index + ROWS_AT + low * ROW_SIZE, record = relative_at(target, row + 4, index);
+    *start = relative_at(target, row, index);
+    return relative_at(target, record + RECORD_START, record + RECORD_START) == *start &&
+           target_read_integer(target, record + RECORD_SIZE, 4, size) && address - *start < *size;
+}
+
 static bool apply_rule(const struct expression_context *context, const struct cfi_rule *rule,
                        int number, uint64_t *ret)
 {

@@ -28,6 +28,9 @@ struct cfi_row {
 bool cfi_row_in(struct module *module, uint64_t address, struct cfi_row *ret);
 /** As cfi_row_in(), remembered. NULL if no CFI covers `address`. */
 const struct cfi_row *cfi_row_at(struct modules *modules, uint64_t address);
+/** The extent of the function at `address`, by the module's index of its CFI. */
+bool cfi_function_at(struct module *module, uint64_t address, uint64_t *start, uint64_t *size);
+
 /** Find the frame's CFA and its caller's registers. Fails if the CFA cannot be found. */
 bool cfi_step(struct target *target, const struct cfi_row *row, const struct registers *frame,
               uint64_t *cfa, struct registers *caller);

@@ -40,14 +40,19 @@ static const char *string_at(struct module *module, uint64_t offset)
                          MAX_NAME_SIZE);
 }
 
-bool linkage_is_called(struct module *module, const char *name)
+const char *linkage_soname(struct module *module)
 {
     if (!module->soname) {
         uint64_t offset = linkage_entry(module, DT_SONAME);
         const char *soname = offset ? string_at(module, offset) : NULL;
         module->soname = soname ? soname : "";
     }
-    return strcmp(module_name(module), name) == 0 || strcmp(module->soname, name) == 0;
+    return module->soname;
+}
+
+bool linkage_is_called(struct module *module, const char *name)
+{
+    return strcmp(module_name(module), name) == 0 || strcmp(linkage_soname(module), name) == 0;
 }
 
 static const char *next_needed(struct module *module, size_t *index)

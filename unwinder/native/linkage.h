@@ -8,6 +8,9 @@ uint64_t linkage_entry(struct module *module, uint64_t tag);
 /** The same for an entry that holds an address. */
 uint64_t linkage_address(struct module *module, uint64_t tag);
 
+/** "" if it has none. */
+const char *linkage_soname(struct module *module);
+
 /** Whether `name` is the module's file name or its soname. */
 bool linkage_is_called(struct module *module, const char *name);
 /** Whether `library` is among those that `module` names as needed. */

@@ -45,6 +45,34 @@ static bool leads_outwards(struct walk *walk, const struct native_frame *frame,
            target_mapping(walk->modules->target, caller->value[REGISTER_PC]);
 }
 
+enum step { STEP_ON, STEP_AT_FIRST_FRAME, STEP_LOST };
+
+static enum step step(struct walk *walk, const struct registers *registers, bool is_interrupted,
+                      struct native_frame *frame, struct registers *caller)
+{
+    struct target *target = walk->modules->target;
+    *frame = (struct native_frame){.registers = *registers,
+                                   .instruction = registers->value[REGISTER_PC] - !is_interrupted};
+    frame->module = modules_at(walk->modules, frame->instruction);
+    const struct cfi_row *row = cfi_row_at(walk->modules, frame->instruction);
+    // An old C library's _start has no CFI to say that it is the first frame.
+    if (!row && frame->instruction - target->entry < START_FUNCTION_SIZE)
+        return STEP_AT_FIRST_FRAME;
+    frame->is_signal = row && row->is_signal;
+    bool stepped = row ? cfi_step(target, row, &frame->registers, &frame->cfa, caller)
+                       : recover(walk, frame, caller);
+    if (row && row->rules[REGISTER_PC].kind == CFI_UNDEFINED)
+        return STEP_AT_FIRST_FRAME;
+    return stepped && leads_outwards(walk, frame, caller) ? STEP_ON : STEP_LOST;
+}
+
+bool stack_step(struct modules *modules, const struct registers *registers, bool is_interrupted,
+                struct native_frame *ret, struct registers *caller)
+{
+    return step(&(struct walk){.modules = modules}, registers, is_interrupted, ret, caller) ==
+           STEP_ON;
+}
+
 void stack_unwind(struct modules *modules, const struct target_thread *thread,
                   struct native_stack *ret)
 {
@@ -53,30 +81,16 @@ void stack_unwind(struct modules *modules, const struct target_thread *thread,
     struct registers registers = thread->registers;
     if (!registers_have(&registers, REGISTER_PC))
         return;
-    for (bool interrupted = true; ret->frames.count < STACK_MAX_FRAMES;) {
+    for (bool is_interrupted = true; ret->frames.count < STACK_MAX_FRAMES;) {
         struct native_frame *frame = vector_push(&target->arena, &ret->frames);
-        frame->registers = registers;
-        frame->instruction = registers.value[REGISTER_PC] - !interrupted;
-        frame->module = modules_at(modules, frame->instruction);
-        const struct cfi_row *row = cfi_row_at(modules, frame->instruction);
-        // An old C library's _start has no CFI to say that it is the first frame.
-        if (!row && frame->instruction - target->entry < START_FUNCTION_SIZE) {
-            ret->complete = true;
-            return;
-        }
-        frame->is_signal = row && row->is_signal;
-        bool stepped = row ? cfi_step(target, row, &frame->registers, &frame->cfa, &registers)
-                           : recover(&walk, frame, &registers);
-        if (row && row->rules[REGISTER_PC].kind == CFI_UNDEFINED) {
-            ret->complete = true;
-            return;
-        }
-        if (!stepped || !leads_outwards(&walk, frame, &registers)) {
+        enum step result = step(&walk, &registers, is_interrupted, frame, &registers);
+        ret->complete = result == STEP_AT_FIRST_FRAME;
+        if (result == STEP_LOST)
             target_warn(target, "thread %d: the native stack cannot be followed past 0x%" PRIx64,
                         thread->tid, frame->registers.value[REGISTER_PC]);
+        if (result != STEP_ON)
             return;
-        }
-        interrupted = frame->is_signal;
+        is_interrupted = frame->is_signal;
     }
     target_warn(target, "thread %d: only the innermost %d native frames are read", thread->tid,
                 STACK_MAX_FRAMES);

@@ -221,3 +221,30 @@ struct error *decompress_core(const char *path, int *fd, bool *damaged)
     *fd = plain;
     return NULL;
 }
+
+bool decompress_head(int fd, void *ret, size_t size)
+{
+    const struct format *format = format_of(fd);
+    if (!format)
+        return pread(fd, ret, size, 0) == (ssize_t)size;
+    const off_t max_input = 8 << 20;
+    union decoder decoder;
+    memset(&decoder, 0, sizeof(decoder));
+    uint8_t input[16384];
+    struct cursor in = cursor_over(input, 0);
+    size_t done = 0;
+    bool goes_on = format->start(&decoder);
+    for (off_t offset = 0; goes_on && done < size && offset < max_input;) {
+        if (!in.left) {
+            ssize_t got = pread(fd, input, sizeof(input), offset);
+            in = cursor_over(input, MAX(got, 0));
+            offset += (off_t)in.left;
+        }
+        size_t offered = in.left, part = size - done;
+        goes_on = format->step(&decoder, &in, (uint8_t *)ret + done, &part) != PROGRESS_BROKEN &&
+                  (part || in.left < offered);
+        done += part;
+    }
+    format->finish(&decoder);
+    return done == size;
+}

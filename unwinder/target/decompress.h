@@ -11,3 +11,6 @@
  * the stream broke off; what came before is kept.
  */
 struct error *decompress_core(const char *path, int *fd, bool *damaged);
+
+/** The first bytes of the file, or of what it holds if it is compressed. */
+bool decompress_head(int fd, void *ret, size_t size);

@@ -70,11 +70,8 @@ static char *after_field(char *text)
     return text + strcspn(text, " ");
 }
 
-static void read_mappings(struct target *target, int tid)
+void procfs_parse_mappings(struct target *target, char *rest)
 {
-    AUTO_BUFFER struct buffer maps = {0};
-    procfs_read(tid, "maps", &maps);
-    char *rest = maps.data;
     for (char *line; (line = strsep(&rest, "\n")) && *line;) {
         struct mapping mapping = {.start = strtoull(line, &line, 16)};
         mapping.end = strtoull(line + 1, &line, 16);
@@ -112,7 +109,9 @@ void procfs_describe(struct target *target, int tid)
     target->parent = (int)MAX(procfs_status_number(tid, "PPid"), 0);
     target->directory = procfs_link(&target->arena, tid, "cwd");
     procfs_read_environment(target, tid);
-    read_mappings(target, tid);
+    AUTO_BUFFER struct buffer maps = {0};
+    procfs_read(tid, "maps", &maps);
+    procfs_parse_mappings(target, maps.data);
 }
 
 static struct error *explain_tracer(int pid, int tracer)

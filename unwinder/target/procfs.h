@@ -16,6 +16,9 @@ const char *procfs_link(struct arena *arena, int pid, const char *name);
 /** The few registers that the kernel shows of a blocked thread, without stopping it. */
 bool procfs_read_registers(int tid, struct registers *ret);
 
+/** The text of a maps file, which is changed. It may be NULL. */
+void procfs_parse_mappings(struct target *target, char *text);
+
 void procfs_read_environment(struct target *target, int tid);
 /** Fill in the command, environment, directory, auxiliary vector and mappings, as thread `tid` sees
  * them. */

@@ -39,13 +39,19 @@ void target_destroy(struct target *target)
     if (target->ops->close)
         target->ops->close(target);
     files_close(target);
+    target_forget_memory(target);
     arena_deinit(&target->arena);
     free(target);
 }
 
+bool target_has_enough_warnings(const struct target *target)
+{
+    return target->warnings.count > MAX_WARNINGS;
+}
+
 void target_warn(struct target *target, const char *format, ...)
 {
-    if (target->warnings.count > MAX_WARNINGS)
+    if (target_has_enough_warnings(target))
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -70,11 +76,18 @@ static const uint8_t *page_at(struct target *target, uint64_t address, uint8_t *
                      (ops->read_file_page && ops->read_file_page(target, address, scratch));
         if (target->cached_pages == MAX_CACHED_PAGES)
             return found ? scratch : NULL;
-        page = found ? arena_copy(&target->arena, scratch, TARGET_PAGE_SIZE) : &missing;
-        address_map_put(&target->arena, &target->pages, address, page);
+        page = found ? arena_copy(&target->page_arena, scratch, TARGET_PAGE_SIZE) : &missing;
+        address_map_put(&target->page_arena, &target->pages, address, page);
         target->cached_pages++;
     }
     return page == &missing ? NULL : page;
+}
+
+void target_forget_memory(struct target *target)
+{
+    arena_deinit(&target->page_arena);
+    target->pages = (struct address_map){0};
+    target->cached_pages = 0;
 }
 
 size_t target_read_some(struct target *target, uint64_t address, void *ret, size_t size)

@@ -67,6 +67,7 @@ struct target {
 
     struct target_signal signal; // the one that ended it
     VECTOR(const char *) warnings;
+    struct arena page_arena;
     struct address_map pages;
     size_t cached_pages;
     VECTOR(struct mapped_file) files;
@@ -80,6 +81,11 @@ void target_destroy(struct target *target);
 
 /** Record what could not be read. Repeats are dropped. */
 void target_warn(struct target *target, const char *format, ...) PRINTF_LIKE(2);
+
+bool target_has_enough_warnings(const struct target *target);
+
+/** Drop the cached pages, for a target that may have run. */
+void target_forget_memory(struct target *target);
 
 bool target_read(struct target *target, uint64_t address, void *ret, size_t size);
 /** Read as much as there is, and return its size. */

@@ -7,6 +7,7 @@
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/variables.h"
 #include "unwinder/cpython/with_blocks.h"
+#include "unwinder/native/recover.h"
 #include "unwinder/native/symbols.h"
 #include "unwinder/support/text.h"
 
@@ -78,6 +79,26 @@ static uint64_t find_lock_object(struct cpython *py, const struct thread *thread
     return 0;
 }
 
+/** A stripped interpreter has no names for the lock and its owner, but this function uses both. */
+static void decode_import_lock(const struct snapshot *snapshot, uint64_t futex, uint64_t *lock,
+                               uint64_t *owner)
+{
+    const uint64_t max_size = 1024;
+    struct symbol function;
+    struct instruction step;
+    if (!symbols_find_exported(snapshot->python.module, "_PyImport_AcquireLock", &function))
+        return;
+    for (uint64_t at = 0; at < MIN(function.size, max_size) &&
+                          recover_instruction_at(snapshot->target, function.address + at, &step);
+         at += step.size) {
+        struct wait held = {0};
+        uint64_t value = target_pointer(snapshot->target, step.global);
+        set_holder(snapshot, &held, value);
+        *lock = value == futex ? step.global : *lock;
+        *owner = held.holder ? step.global : *owner;
+    }
+}
+
 static bool read_global_import_lock(struct snapshot *snapshot, struct thread *thread,
                                     const struct lock_key *key)
 {
@@ -88,6 +109,8 @@ static bool read_global_import_lock(struct snapshot *snapshot, struct thread *th
         owner.address = lock.address + OWNER_AFTER_LOCK;
     } else if (symbols_find(py->module, "import_lock", &lock)) {
         symbols_find(py->module, "import_lock_thread", &owner);
+    } else {
+        decode_import_lock(snapshot, key->futex, &lock.address, &owner.address);
     }
     if (!lock.address || !is_lock_at(py, lock.address, key))
         return false;

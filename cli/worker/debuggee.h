@@ -1,0 +1,19 @@
+/** The debugger's target, at a time when it has said nothing of it: a callback gets no more than
+ * memory. */
+#pragma once
+
+#include "unwinder/target/target.h"
+
+struct debuggee {
+    struct target *target; // NULL if there is none
+    int pid;               // 0 for a core
+    char core[64];         // the debugger's descriptor, as a path
+    ino_t core_inode;
+    uint64_t maps_hash;
+};
+
+/** Open the process or the core that has `address` mapped. A remote one cannot be found. */
+bool debuggee_open(uint64_t address, struct debuggee *ret);
+
+/** Whether the debugger still has it; with `same_mappings`, also whether those are unchanged. */
+bool debuggee_is_current(const struct debuggee *debuggee, bool same_mappings);

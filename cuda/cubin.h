@@ -1,0 +1,28 @@
+/** A module of GPU code, as the driver relocated it. Its parts are read when first needed. */
+#pragma once
+
+#include "cuda/cubin_lines.h"
+#include "cuda/elf_file.h"
+#include "unwinder/snapshot.h"
+
+struct cubin_function {
+    uint64_t address, size;
+    uint32_t name;
+};
+
+struct cubin {
+    struct elf_file file;
+    const char *section; // of the dump, for messages
+    struct target *target;
+    bool has_functions, has_lines;
+    uint64_t names; // the section of the functions' names
+    VECTOR(struct cubin_function) functions;
+    struct cubin_lines lines;
+};
+
+/** The innermost function that holds `address`, or NULL. */
+const struct cubin_function *cubin_function_at(struct cubin *cubin, uint64_t address);
+
+/** Append the frames at `address`, the innermost inlined one first. */
+void cubin_describe(struct cubin *cubin, const struct cubin_function *function, uint64_t address,
+                    const char *main_module, struct thread *thread);

@@ -1,0 +1,30 @@
+#include "cuda/dump.h"
+
+#include <elf.h>
+#include <errno.h>
+
+#include "unwinder/target/decompress.h"
+#include "unwinder/target/files.h"
+
+enum { MACHINE_CUDA = 190 };
+
+bool gpu_dump_is_at(const char *path)
+{
+    AUTO_FD int fd = files_open_regular(path);
+    Elf64_Ehdr header;
+    return fd >= 0 && decompress_head(fd, &header, sizeof(header)) &&
+           memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_machine == MACHINE_CUDA &&
+           header.e_type == ET_CORE;
+}
+
+struct error *gpu_dump_read(const char *path, struct snapshot *snapshot)
+{
+    AUTO_FD int fd = files_open_regular(path);
+    if (fd < 0)
+        return error_create("cannot open %s: %s", path, strerror(errno));
+    bool damaged = false;
+    struct error *error = decompress_core(path, &fd, &damaged);
+    if (damaged)
+        target_warn(snapshot->target, "the compressed data of %s is damaged or truncated", path);
+    return error ? error : gpu_dump_read_file(fd, path, snapshot);
+}

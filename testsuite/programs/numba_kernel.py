@@ -1,0 +1,17 @@
+"""Print a Numba kernel's PTX, which needs no GPU; with an argument, make it fault on one."""
+
+import sys
+
+from numba import cuda, float32, int64
+
+
+def scatter(cells, stride):
+    i = cuda.grid(1)
+    cells[i * stride] = 1.0  # faults
+
+
+if len(sys.argv) == 1:
+    print(cuda.compile_ptx(scatter, (float32[::1], int64), lineinfo=True, cc=(9, 0))[0])
+else:
+    cuda.jit(lineinfo=True)(scatter)[2, 64](cuda.device_array(128, "float32"), 1 << 40)
+    cuda.synchronize()
