@@ -163,11 +163,23 @@ PYTEST_INTERPRETER = /usr/bin/python3
 check-local: $(check_PROGRAMS)
 	@test -n "$(check_PROGRAMS)" || { echo "cmocka is missing: run scripts/test" >&2; exit 1; }
 	testsuite/unit/unit-tests
-	PYFRAMES_BUILD="$(abs_builddir)" PYTHONDONTWRITEBYTECODE=1 $(PYTEST_INTERPRETER) -m pytest \
+	$(in_build) $(PYTEST_INTERPRETER) -m pytest \
 		"$(srcdir)/testsuite/$(CHECKED_FILE)" $(PYTEST_FLAGS)
 
+in_build = PYFRAMES_BUILD="$(abs_builddir)" PYTHONDONTWRITEBYTECODE=1
+.PHONY: bench check-gpu
+check-gpu: all
+	$(in_build) $(PYTEST_INTERPRETER) -m pytest -rs "$(srcdir)/testsuite/check_gpu.py"
+
+# BENCH names the parts to run; all of them by default.
+bench: all
+	$(srcdir)/scripts/install-packages --test
+	$(srcdir)/scripts/install-matrix >/dev/null
+	$(srcdir)/scripts/install-matrix $(srcdir)/bench/peers.txt >/dev/null
+	$(in_build) PYTHONPATH="$(srcdir)/testsuite" $(PYTEST_INTERPRETER) $(srcdir)/bench/run.py $(BENCH)
+
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-quick-check
-EXTRA_DIST = README.md docs gdbinit/pyframes.in jit-reader/exports.map pyproject.toml scripts \
+EXTRA_DIST = README.md bench docs gdbinit/pyframes.in jit-reader/exports.map pyproject.toml scripts \
 	testsuite
 
 dist-hook:

@@ -1,6 +1,7 @@
 #include "cli/rescue.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/script_path.h"
 #include "unwinder/support/process.h"

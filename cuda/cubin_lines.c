@@ -18,7 +18,10 @@ struct program {
     const uint8_t *operand_counts;
     VECTOR(const char *) folders, files;
     struct cubin_lines *lines;
-    size_t first_row, open_row; // the second is one more than an index, or 0
+    size_t first_row;        // of this sequence
+    size_t open_row;         // one more than an index, or 0
+    VECTOR(size_t) distinct; // the same, for the rows of this sequence that are no repeats
+    bool counts_repeats;
     struct cubin_row row;
     uint64_t file;
 };
@@ -56,19 +59,39 @@ static bool read_header(struct cursor *unit, struct program *program)
     return is_sound;
 }
 
-/** Every row has a number, by which later ones name their callers. */
+/**
+ * A caller is named by its row's number in the sequence. ptxas sometimes writes a row twice and
+ * counts it once, which misleads nvdisasm too. A number beyond the distinct rows shows that repeats
+ * do count.
+ */
+static size_t row_numbered(struct program *program, uint64_t number)
+{
+    if (!number || number > program->lines->rows.count - program->first_row)
+        return 0;
+    program->counts_repeats |= number > program->distinct.count;
+    return program->counts_repeats ? program->first_row + number
+                                   : program->distinct.items[number - 1];
+}
+
 static void add_row(struct program *program, bool ends_sequence)
 {
     struct cubin_lines *lines = program->lines;
-    if (program->open_row)
-        lines->rows.items[program->open_row - 1].end = program->row.address;
+    struct cubin_row *last = program->open_row ? &lines->rows.items[program->open_row - 1] : NULL,
+                     *row = &program->row;
     program->row.file =
         program->file - 1 < program->files.count ? program->files.items[program->file - 1] : NULL;
+    if (last)
+        last->end = row->address;
+    if (!last || last->address != row->address || last->line != row->line ||
+        last->file != row->file || last->caller != row->caller)
+        *vector_push(program->arena, &program->distinct) = lines->rows.count + 1;
     *vector_push(program->arena, &lines->rows) = program->row;
     program->open_row = ends_sequence ? 0 : lines->rows.count;
     if (ends_sequence) {
         program->row = (struct cubin_row){.line = 1};
         program->file = 1;
+        program->first_row = lines->rows.count;
+        program->distinct.count = 0;
     }
 }
 
@@ -82,13 +105,8 @@ static void run_extended(struct program *program, struct cursor *unit)
     } else if (opcode == DW_LNE_set_address) {
         program->row.address = cursor_integer(&operands, MIN(operands.left, 8));
     } else if (opcode == OPCODE_INLINED_CALL || opcode == OPCODE_FUNCTION_NAME) {
-        if (opcode == OPCODE_INLINED_CALL) {
-            uint64_t caller = cursor_uleb(&operands);
-            program->row.caller =
-                caller && caller <= program->lines->rows.count - program->first_row
-                    ? program->first_row + caller
-                    : 0;
-        }
+        if (opcode == OPCODE_INLINED_CALL)
+            program->row.caller = row_numbered(program, cursor_uleb(&operands));
         cursor_take(&names, cursor_uleb(&operands));
         program->row.function = next_name(&names);
     }

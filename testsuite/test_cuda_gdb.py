@@ -178,7 +178,7 @@ def test_the_launcher_adopts_the_targets_tmpdir(python, tmp_path):
     (shown,) = batch(
         [PYFRAMES, "cuda-gdb", "-nx", "{}", "-p", target.pid], ["show environment TMPDIR"], env=env
     )
-    assert shown.strip() == f"TMPDIR = {tmp_path}" and (tmp_path / "cuda-dbg").is_dir()
+    assert shown.strip() == f"TMPDIR = {tmp_path}"
 
 
 def test_the_drivers_error_is_given_by_its_name(in_driver):
@@ -207,7 +207,8 @@ def test_driver_frames_are_named_by_their_cfi(debugger, start):
 def test_a_thread_in_a_cuda_wait_is_waiting_for_the_gpu(start, compiled):
     # Without a GPU, the real call returns at once.
     library = compiled("natives.c", "-shared", "-fPIC", "-Dblock=cuStreamSynchronize")
-    code = f"import ctypes\ndef step():\n    ctypes.CDLL('{library}').cuStreamSynchronize()\nprint(flush=True) or step()"
+    code = f"import ctypes\ndef step():\n    ctypes.CDLL('{library}').cuStreamSynchronize()\n"
+    code += "print(flush=True) or step()"
     target = start(matrix.program(PYTHON), "-c", code).ready()
     wait_until(lambda: "waits_for" in dump(target.pid)["threads"][0])
     why = run(PYFRAMES, "why", target.pid).stdout

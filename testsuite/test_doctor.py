@@ -232,7 +232,8 @@ def test_the_backend(with_driver, natives, shared_folder):
 
 def test_the_backend_is_loaded_with_no_more_than_the_target_has(with_driver, shared_folder):
     shared_folder.chmod(0o1777)
-    script = f"cd {shared_folder}; cat /proc/self/status /proc/$PPID/environ >seen; env >>seen; readlink /proc/self/ns/mnt >>seen"
+    facts = "cat /proc/self/status /proc/$PPID/environ; env; readlink /proc/self/ns/mnt"
+    script = f"({facts}) >{shared_folder}/seen"
     source = (
         f'#include <stdlib.h>\n__attribute__((constructor)) void f(void) {{ system("{script}"); }}'
     )

@@ -43,7 +43,7 @@ void probe_start(struct arena *arena, const struct debugger_command *command, st
                                          "-ex",       "starti",
                                          "-ex",       "bt 1",
                                          "-ex",       "python print('has ' + 'python')",
-                                         "-ex",       "printf \"went %s\\n\", \"through\"",
+                                         "-ex",       "echo went through\\n",
                                          "/bin/true", NULL};
     *ret = (struct probe){.command.settings = command->settings, .folder = "/tmp/pyframes-XXXXXX"};
     vector_each (word, &command->words)

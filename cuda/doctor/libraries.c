@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "unwinder/native/module.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/elf_headers.h"
 #include "unwinder/target/files.h"

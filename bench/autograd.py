@@ -1,0 +1,19 @@
+"""Python -> autograd's C++ engine -> Python, with PyTorch's large libraries mapped. Needs torch."""
+
+import time
+
+import torch
+
+
+class Stall(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return x * 2
+
+    @staticmethod
+    def backward(context, gradient):
+        print("ready", flush=True)
+        time.sleep(3600)  # frame: backward
+
+
+Stall.apply(torch.ones(3, requires_grad=True)).sum().backward()  # frame: <module>

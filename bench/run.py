@@ -1,0 +1,214 @@
+"""run.py [PART...]: pyframes beside its peers. docs/performance.md has the method."""
+
+import json
+import mmap
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import matrix
+from measure import Command, compare, run_once, show_cost, started
+from targets import PROGRAMS, PYFRAMES, SCRIPT, run
+
+BENCH = Path(__file__).resolve().parent
+PY_SPY, PYSTACK = (matrix.program("peers", name) for name in ("py-spy", "pystack"))
+DEBIAN, CONDA, TORCH = map(matrix.program, ["python-debian", "python-3.12", "torch"])
+WIDE_MARKS = {"descend": 64 * 101}
+TARGETS = {
+    "wide.py, Debian's 3.11": ([DEBIAN, BENCH / "wide.py"], WIDE_MARKS),
+    "wide.py, conda's 3.12": ([CONDA, BENCH / "wide.py"], WIDE_MARKS),
+    "autograd.py": ([TORCH, BENCH / "autograd.py"], {"backward": 2, "torch::autograd::Engine": 1}),
+}
+
+
+def gdb(
+    is_ours: bool, commands: list[str], arguments: list[object], marks: dict[str, int]
+) -> Command:
+    script = [word for command in commands for word in ("-ex", command)]
+    words = [
+        "gdb",
+        "-q",
+        "-nx",
+        "-batch",
+        *(["-ix", SCRIPT] if is_ours else []),
+        *script,
+        *arguments,
+    ]
+    return Command("stock", words, marks)
+
+
+def bench_dump() -> None:
+    for name, (program, marks) in TARGETS.items():
+        with started(*program) as target:
+            pid = target.ready().pid
+            peers = [
+                Command("py-spy", [PY_SPY, "dump", "--native", "--pid", pid], marks),
+                Command("pystack", [PYSTACK, "remote", "--native", pid], marks),
+            ]
+            compare(f"dump, {name}", Command("", [PYFRAMES, "dump", pid], marks), peers, "0.25")
+            core = target.abort()
+            peer = Command("pystack", [PYSTACK, "core", "--native", core, program[0]], marks)
+            compare(
+                f"core, {name}", Command("", [PYFRAMES, "dump", core], marks), [peer], "0.25", 5
+            )
+
+
+def pause_of(name: str, ticker: Path) -> None:
+    program, marks = TARGETS[name]
+    with started(*program, LD_PRELOAD=ticker) as target:
+        pid = target.ready(idle=False).pid
+        with open(target.folder / "longest", "r+b") as file:
+            longest = mmap.mmap(file.fileno(), 8)
+
+        def pause(command: Command) -> float:
+            longest[:] = bytes(8)
+            run_once(command)
+            time.sleep(0.02)
+            return int.from_bytes(longest[:], "little") / 1e9
+
+        peer = Command("py-spy", [PY_SPY, "dump", "--native", "--pid", pid], marks)
+        compare(
+            f"pause, {name}", Command("", [PYFRAMES, "dump", pid], marks), [peer], "0.25", 9, pause
+        )
+
+
+def bench_pause() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        run("cc", "-shared", "-fPIC", BENCH / "ticker.c", "-o", Path(folder, "ticker.so"))
+        for name in TARGETS:
+            pause_of(name, Path(folder, "ticker.so"))
+
+
+def bench_backtraces() -> None:
+    with started(DEBIAN, BENCH / "wide.py") as target:
+        attach: list[object] = ["-iex", "set auto-load safe-path /", "-p", target.ready().pid]
+        ours, stock = (
+            gdb(o, ["thread apply all py-bt"], attach, WIDE_MARKS) for o in (True, False)
+        )
+        compare("thread apply all py-bt", ours, [stock], "0.25", 3)
+        for extra, name in ([], "with"), (["-iex", "set auto-load python-scripts off"], "without"):
+            commands, arguments = ["thread apply all bt"], [*extra, *attach]
+            ours = gdb(True, commands, arguments, WIDE_MARKS)
+            stock = gdb(False, commands, arguments, {"_PyEval_EvalFrameDefault": 64 * 11})
+            compare(f"thread apply all bt, {name} CPython's extension", ours, [stock], "1.5", 3)
+
+
+def bench_jit() -> None:
+    with started(CONDA, BENCH / "jit_objects.py", 3000) as target:
+        arguments: list[object] = [CONDA, target.core()]
+        ours, stock = (gdb(o, ["bt 1"], arguments, {"f0": 1}) for o in (True, False))
+        compare("a core with 3,000 JIT objects", ours, [stock], "0.6", 3)
+
+
+def bench_stepping() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        library, silent = Path(folder, "natives.so"), Path(folder, "silent.gdb")
+        run("cc", "-g", "-shared", "-fPIC", PROGRAMS / "natives.c", "-o", library)
+        silent.write_text(
+            "break leaf\ncommands\nsilent\nset $hits++\nif $hits < 1000\ncont\nend\nend\n"
+        )
+        code = (
+            f"import ctypes, torch; spin = ctypes.CDLL('{library}').spin; print(flush=True); spin()"
+        )
+        works = {
+            "100 nexts": (
+                ["tbreak leaf", "continue", *["next"] * 100, "echo done"],
+                {"done": 1, "counter": 20},
+            ),
+            "1,000 silent hits": (
+                ["set $hits = 0", f"source {silent}", "continue", "print $hits"],
+                {"= 1000": 1},
+            ),
+        }
+        with started(TORCH, "-c", code) as target:
+            attach: list[object] = ["-p", target.ready(idle=False).pid]
+            for name, (commands, marks) in works.items():
+                ours, stock = (gdb(o, commands, attach, marks) for o in (True, False))
+                compare(f"attach and {name}, with PyTorch", ours, [stock], "1.1", 5)
+
+
+def bench_start() -> None:
+    ours, stock = (gdb(o, ["run"], ["/bin/true"], {"exited normally": 1}) for o in (True, False))
+    compare("start-up and run, without Python", ours, [stock], "+20 ms", 31)
+
+
+def bench_scale() -> None:
+    def dump(work: str, target: object, marks: dict[str, int]) -> None:
+        show_cost(work, Command("", [PYFRAMES, "dump", "--json", target], marks))
+
+    source = (BENCH / "wide.py").read_text()
+    for threads, depth in (64, 100), (640, 100), (64, 1000):
+        code = "import sys; sys.setrecursionlimit(9999)\n" + source.replace("(100,)", f"({depth},)")
+        with started(CONDA, "-c", code, threads) as target:
+            dump(
+                f"{threads} threads, {depth} deep", target.ready().pid, {"descend": threads * depth}
+            )
+    for count in 3000, 30000:
+        with started(CONDA, BENCH / "jit_objects.py", count) as target:
+            target.process.wait()
+            dump(f"a core with {count} JIT objects", target.core(), {".f0": 1})
+    for gib in 1, 10:
+        code = f"import mmap, os; m = mmap.mmap(-1, {gib} << 30, mmap.MAP_PRIVATE); m[0] = 1; os.abort()"
+        with started(CONDA, "-c", code) as target:
+            dump(f"a sparse core of {gib} GiB", target.core(), {"<module>": 1})
+
+
+def process_of(rank: int, size: int) -> dict[str, object]:
+    folder = "/opt/conda/lib/python3.12/site-packages/torch/nn/modules"
+    frames: list[dict[str, object]] = [
+        {
+            "kind": "native",
+            "function": f"c10d::step{i}",
+            "module": "/lib/libtorch.so",
+            "pc": hex(rank << 24 | i),
+        }
+        for i in range(20)
+    ]
+    frames += [
+        {
+            "kind": "python",
+            "function": f"Layer{i}.forward",
+            "file": f"{folder}/m{i}.py",
+            "line": i + 1 + (rank % 1000 == 7),
+        }
+        for i in range(80)
+    ]
+    place = {"pid": rank + 1, "host": f"n{rank // 8}", "rank": rank, "world_size": size}
+    return {**place, "threads": [{"tid": rank + 1, "frames": frames}]}
+
+
+def bench_merge() -> None:
+    for size in 4096, 8192, 16384:
+        with tempfile.NamedTemporaryFile("w") as file:
+            for node in range(size // 8):
+                processes = [process_of(8 * node + i, size) for i in range(8)]
+                print(
+                    f"{node}:",
+                    json.dumps({"schema": 1, "processes": processes}),
+                    file=file,
+                    flush=True,
+                )
+            for options in [], ["--json"]:
+                command = Command(
+                    "", [PYFRAMES, "merge", *options, file.name], {"ranks 7,1007,": 1}
+                )
+                show_cost(" ".join(["merge", *options, f"of {size} ranks"]), command)
+
+
+PARTS = [
+    bench_dump,
+    bench_pause,
+    bench_backtraces,
+    bench_jit,
+    bench_stepping,
+    bench_start,
+    bench_scale,
+    bench_merge,
+]
+
+if __name__ == "__main__":
+    print(*(run(peer, "--version").stdout.strip() for peer in (PY_SPY, PYSTACK)), sep=", pystack ")
+    for part in PARTS:
+        if part.__name__.removeprefix("bench_") in sys.argv[1:] or len(sys.argv) == 1:
+            part()
