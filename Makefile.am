@@ -108,13 +108,18 @@ jit_reader_pyframes_reader_so_SOURCES = \
 	jit-reader/slots.c jit-reader/slots.h jit-reader/steps.c jit-reader/steps.h \
 	jit-reader/wire.h
 
-dist_gdbscript_DATA = gdbinit/commands.gdb gdbinit/py-commands.gdb gdbinit/loader.gdb
+# Each byte of a script costs the debugger time, so what it reads has no comments or indents.
+script_names = start commands py-commands py-help
+gdbscript_DATA = $(script_names:%=gdbinit/lean/%.gdb)
+gdbinit/lean/%.gdb: gdbinit/%.gdb
+	$(AM_V_GEN)$(MKDIR_P) gdbinit/lean && $(SED) -e 's/^ *//' -e '/^#/d' -e '/^$$/d' $< >$@
+
 dist_man_MANS = docs/pyframes.1
 dist_completion_DATA = cli/completion/pyframes
 
 # $(call write_script,MODULE_DIR,SCRIPT_DIR,LOADER_DIR): a gdb script cannot find its own folder.
 write_script = $(SED) -e 's|[@]moduledir@|$(1)|' -e 's|[@]scriptdir@|$(2)|' \
-	-e 's|[@]loaderdir@|$(3)|' $(srcdir)/gdbinit/pyframes.in
+	-e 's|[@]loaderdir@|$(3)|' -e 's/^ *//' -e '1!{/^\#/d}' $(srcdir)/gdbinit/pyframes.in
 
 # The debugger looks a library's script up by the library's real path.
 loaders = /lib64/ld-linux-x86-64.so.2 /usr/lib64/ld-linux-x86-64.so.2 \
@@ -130,11 +135,11 @@ gdbinit/pyframes: gdbinit/pyframes.in gdbinit/loader.gdb Makefile
 	$(call copy_loader_script,gdbinit/auto-load) && \
 	rm -f jit-reader/pyframes cli/pyframes-gdb && \
 	$(LN_S) ../cli/pyframes jit-reader/pyframes && $(LN_S) pyframes cli/pyframes-gdb && \
-	$(call write_script,$(abs_builddir)/jit-reader,$(abs_srcdir)/gdbinit,$(abs_builddir)/gdbinit/auto-load) >$@
+	$(call write_script,$(abs_builddir)/jit-reader,$(abs_builddir)/gdbinit/lean,$(abs_builddir)/gdbinit/auto-load) >$@
 
 CLEANFILES = cuda/codes.inc gdbinit/pyframes jit-reader/pyframes cli/pyframes-gdb
 clean-local:
-	rm -rf gdbinit/auto-load
+	rm -rf gdbinit/auto-load gdbinit/lean
 
 install-data-hook:
 	$(call write_script,$(moduledir),$(gdbscriptdir),$(loaderdir)) >"$(DESTDIR)$(gdbscriptdir)/pyframes"
@@ -179,7 +184,8 @@ bench: all
 	$(in_build) PYTHONPATH="$(srcdir)/testsuite" $(PYTEST_INTERPRETER) $(srcdir)/bench/run.py $(BENCH)
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-quick-check
-EXTRA_DIST = README.md bench docs gdbinit/pyframes.in jit-reader/exports.map pyproject.toml scripts \
+EXTRA_DIST = README.md bench docs gdbinit/pyframes.in gdbinit/loader.gdb \
+	$(script_names:%=gdbinit/%.gdb) jit-reader/exports.map pyproject.toml scripts \
 	testsuite
 
 dist-hook:

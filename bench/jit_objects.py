@@ -1,4 +1,4 @@
-"""jit_objects.py COUNT: register that many JIT objects under Numba's names, and crash in the first."""
+"""jit_objects.py COUNT: register JIT objects under Numba names, and crash in the first."""
 
 import ctypes
 import sys

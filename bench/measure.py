@@ -30,7 +30,7 @@ def run_once(command: Command, *before: str) -> tuple[float, str]:
 
 
 def is_complete(command: Command) -> bool:
-    text = run_once(command, "timeout", "600")[1]
+    text = run_once(command, "timeout", "-s", "KILL", "200")[1]
     return all(text.count(mark) >= count for mark, count in command.marks.items())
 
 

@@ -46,11 +46,20 @@ def bench_dump() -> None:
                 Command("py-spy", [PY_SPY, "dump", "--native", "--pid", pid], marks),
                 Command("pystack", [PYSTACK, "remote", "--native", pid], marks),
             ]
-            compare(f"dump, {name}", Command("", [PYFRAMES, "dump", pid], marks), peers, "0.25")
+            compare(
+                f"dump, {name}",
+                Command("", [PYFRAMES, "dump", "--json", pid], marks),
+                peers,
+                "0.25",
+            )
             core = target.abort()
             peer = Command("pystack", [PYSTACK, "core", "--native", core, program[0]], marks)
             compare(
-                f"core, {name}", Command("", [PYFRAMES, "dump", core], marks), [peer], "0.25", 5
+                f"core, {name}",
+                Command("", [PYFRAMES, "dump", "--json", core], marks),
+                [peer],
+                "0.25",
+                5,
             )
 
 
@@ -69,7 +78,12 @@ def pause_of(name: str, ticker: Path) -> None:
 
         peer = Command("py-spy", [PY_SPY, "dump", "--native", "--pid", pid], marks)
         compare(
-            f"pause, {name}", Command("", [PYFRAMES, "dump", pid], marks), [peer], "0.25", 9, pause
+            f"pause, {name}",
+            Command("", [PYFRAMES, "dump", "--json", pid], marks),
+            [peer],
+            "0.25",
+            9,
+            pause,
         )
 
 
@@ -149,7 +163,7 @@ def bench_scale() -> None:
             target.process.wait()
             dump(f"a core with {count} JIT objects", target.core(), {".f0": 1})
     for gib in 1, 10:
-        code = f"import mmap, os; m = mmap.mmap(-1, {gib} << 30, mmap.MAP_PRIVATE); m[0] = 1; os.abort()"
+        code = f"import mmap, os; m = mmap.mmap(-1, {gib} << 30, 2); m[0] = 1; os.abort()"
         with started(CONDA, "-c", code) as target:
             dump(f"a sparse core of {gib} GiB", target.core(), {"<module>": 1})
 

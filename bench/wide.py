@@ -1,4 +1,4 @@
-"""N threads (default 64), each 100 calls deep, re-entering the interpreter from C at every tenth."""
+"""N threads (default 64), each 100 calls deep, going through C at every tenth."""
 
 import sys
 import threading

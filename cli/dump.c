@@ -82,8 +82,10 @@ static void read_target(size_t index, struct buffer parts[static POOL_PARTS], vo
     }
     bool has_host = target;
     error = reading_make(target, selected->gpu_dump, &dump->options, dump->has_colour, &reading);
-    if (has_host || !error)
-        buffer_append(&parts[PART_REPORT], reading.report.data, reading.report.size);
+    if (has_host || !error) {
+        parts[PART_REPORT] = reading.report;
+        reading.report = (struct buffer){0};
+    }
     buffer_append(&parts[PART_MESSAGES], reading.messages.data, reading.messages.size);
     if (error)
         describe_failure(&(struct selected){.name = selected->gpu_dump}, error, NULL, parts);

@@ -9,6 +9,8 @@
 #include "report/job/job_text.h"
 #include "report/json.h"
 
+enum { MAX_PENDING = 256 << 10 };
+
 static void write_out(struct output *output, const char *data, size_t size)
 {
     if (!output->write_error &&
@@ -29,8 +31,7 @@ static void start_document(struct output *output)
 
 void output_add(struct output *output, struct json_span report)
 {
-    // A launcher mixes its tasks' output, so a document goes out in one piece unless it is huge.
-    const size_t max_pending = 32 << 20;
+
     const struct options *options = output->options;
     if (options->group)
         job_add_process(&output->job, report);
@@ -40,9 +41,14 @@ void output_add(struct output *output, struct json_span report)
         buffer_puts(&output->pending, options->format == FORMAT_JSON ? ", " : "\n");
     else if (options->format == FORMAT_JSON)
         start_document(output);
-    buffer_append(&output->pending, report.start, report.end - report.start);
-    if (options->format != FORMAT_JSON || output->pending.size > max_pending)
-        flush(output);
+    size_t size = report.end - report.start;
+    // A document that fits goes out in one write, so that a pipe does not mix it with another's.
+    if (options->format == FORMAT_JSON && output->pending.size + size < MAX_PENDING) {
+        buffer_append(&output->pending, report.start, size);
+        return;
+    }
+    flush(output);
+    write_out(output, report.start, size);
 }
 
 void output_add_failure(struct output *output, struct json_span failure)

@@ -45,7 +45,7 @@ static bool start(const struct pool *pool, size_t index, struct task *task)
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
-    fcntl(ends[0], F_SETPIPE_SZ, 1 << 20);
+
     pid_t parent = getpid();
     *task = (struct task){.child = fork(),
                           .fd = ends[0],

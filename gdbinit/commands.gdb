@@ -1,21 +1,9 @@
-# The debugger's side of pyframes. docs/internals.md explains the steps.
+# The debugger's side of pyframes, which `pyframes-wake` loads. docs/internals.md explains the steps.
 #
 # Descriptors 800 to 804 are those of `enum wire_slot` in jit-reader/wire.h.
 # Expressions here are parsed in the language of the selected frame, so they are kept plain.
 # `thread apply N -q -s` is the guard: it swallows errors, drops the cached frames, and restores the
 # selected one. `interpreter-exec` must not be used: in a script it crashes gdb 12 and older.
-
-# pyframes-set VARIABLE VALUE. In Ada and Pascal `=` only compares, which the probe finds out.
-define pyframes-set
-  if $pyframes_probe = 1
-  end
-  if $pyframes_probe
-    set var $pyframes_probe = 0
-    set var $arg0 = $arg1
-  else
-    set var $arg0 := $arg1
-  end
-end
 
 # Under the guard, which drops the cached frames, this makes the debugger call the module.
 define pyframes-unwind
@@ -47,16 +35,7 @@ define pyframes-describe-registers
 end
 
 define pyframes-describe-start
-  if $_isvoid($pyframes_shield)
-  else
-    echo \n@shield\non\n
-  end
-  pyframes-describe-files
-end
-
-define pyframes-describe-files
-  echo \n@files\n
-  info target
+  printf "\n@shield\n%d\n", $pyframes_shield
   echo \n@user\n
   show user
 end
@@ -67,7 +46,9 @@ define pyframes-describe-attach
 end
 
 define pyframes-describe-show
-  pyframes-describe-files
+  pyframes-describe-start
+  echo \n@files\n
+  info target
   pyframes-describe-attach
   echo \n@auxv\n
   eval "thread apply %d -q -s info auxv", $_thread
@@ -215,7 +196,9 @@ define pyframes-leave-python-frame
 end
 
 define pyframes-before-resuming
-  pyframes-hide
+  if $pyframes_fresh + $pyframes_spliced
+    pyframes-hide
+  end
   if $pyframes_new_breakpoints
     pyframes-set $pyframes_new_breakpoints 0
     if $pyframes_on
@@ -233,6 +216,7 @@ define pyframes-note-breakpoint
 end
 
 define pyframes-before-new-target
+  pyframes-set $pyframes_claims 10
   pyframes-hide
   if $pyframes_file
     pyframes-set $pyframes_file 0
@@ -261,20 +245,21 @@ define pyframes-after-new-target
   pyframes-show-if-eager
 end
 
-define pyframes-after-startup
-  if $pyframes_starting
-    pyframes-set $pyframes_starting 0
-    pyframes-after-new-target
-  end
-end
-
 define pyframes-wake-attach
   pyframes-ask attach attach -
 end
 
+# CPython's commands come with its library, soon after a start. To claim ours at each of a thousand
+# stops would slow them all.
 define pyframes-stopped
-  pyframes-hide
-  pyframes-after-new-target
+  if $pyframes_fresh + $pyframes_spliced
+    pyframes-hide
+  end
+  if $pyframes_claims
+    pyframes-set $pyframes_claims $pyframes_claims-1
+    pyframes-claim-commands
+  end
+  pyframes-show-if-eager
   if $pyframes_attaching
     pyframes-set $pyframes_attaching 0
     if $pyframes_on
@@ -322,25 +307,17 @@ define pyframes-say-off
   echo Python frames are off in this debugger: restart it, or use `pyframes dump` in a shell.\n
 end
 
-define pyframes
-  help pyframes
-end
-define-prefix pyframes
 document pyframes
 Python and Numba frames in the debugger's own stack.
 They appear in backtrace, frame, up, down, list, info args, info locals and print.
 See also py-bt, py-bt-full, py-up, py-down, py-list, py-locals and py-print.
 end
 
-define pyframes view
+define pyframes-view
   if $pyframes_on
-    if $argc
-      pyframes-hide
-      pyframes-ask view nothing $arg0
-      pyframes-show-if-eager
-    else
-      pyframes-ask view nothing -
-    end
+    pyframes-hide
+    pyframes-ask view nothing $arg0
+    pyframes-show-if-eager
   else
     pyframes-say-off
   end
@@ -353,7 +330,7 @@ brief  without the interpreter's and the Numba dispatcher's plumbing
 off    without Python frames
 end
 
-define pyframes status
+define pyframes-status
   pyframes-show
   if $pyframes_on
     pyframes-ask status nothing -
@@ -365,7 +342,7 @@ document pyframes status
 Say what pyframes found in the target, and what it did not.
 end
 
-define pyframes why
+define pyframes-why
   pyframes-show
   if $pyframes_on
     if $_thread
@@ -381,13 +358,26 @@ document pyframes why
 Say what the target's fault was, or what its threads are waiting for.
 end
 
-pyframes-load-module
-source /proc/self/fd/802
-pyframes-set $pyframes_loaded 1
+define pyframes-claim-commands
+  pyframes-source py-commands
+  pyframes-source py-help
+end
+
+# A variable that has never been set is looked for among all the target's symbols, at each use.
 pyframes-set $pyframes_fresh 0
+pyframes-set $pyframes_spliced 0
 pyframes-set $pyframes_eager 0
 pyframes-set $pyframes_file 0
 pyframes-set $pyframes_overlay 0
-pyframes-claim-commands
-pyframes-ask start start -
+pyframes-set $pyframes_attaching 0
+pyframes-set $pyframes_slow_attach 0
+pyframes-set $pyframes_new_breakpoints 0
+pyframes-set $pyframes_claims 10
+if $_isvoid($pyframes_shield)
+  pyframes-set $pyframes_shield 0
+end
+pyframes-source py-help
+if $pyframes_on
+  pyframes-ask start start -
+end
 pyframes-show-if-eager

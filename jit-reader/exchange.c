@@ -19,7 +19,7 @@ struct exchange {
     struct symbol_callbacks *symbols; // NULL unless a JIT object is being read
     void *object, *table;
     struct wire_step *step; // NULL unless a frame is being unwound
-    bool has_step;
+    bool has_step, is_dropped;
 };
 
 static bool has_shield;
@@ -87,6 +87,7 @@ static const char *await_reply(struct exchange *exchange)
             attach_timer_start(header.argument);
             break;
         case WIRE_DONE:
+            exchange->is_dropped = header.argument;
             return payload;
         default:
             break;
@@ -136,7 +137,7 @@ enum reader_status exchange_object(struct symbol_callbacks *callbacks, const voi
     if (size > 0 && size <= WIRE_MAX_SIZE && send_request(&exchange, WIRE_OBJECT, image, size))
         await_reply(&exchange);
     if (!exchange.object)
-        return READER_DECLINED;
+        return exchange.is_dropped ? READER_DONE : READER_DECLINED;
     callbacks->close_table(callbacks, exchange.table);
     callbacks->close_object(callbacks, exchange.object);
     return READER_DONE;

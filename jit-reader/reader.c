@@ -140,13 +140,13 @@ struct reader *gdb_init_reader(void)
                                    .unwind = unwind,
                                    .get_frame_id = get_frame_id,
                                    .destroy = destroy};
+    link_start();
     if (!has_slots) {
         static const char ready[] = "pyframes-set $pyframes_on 1\n";
         has_slots = slots_fill(SLOT_SIGNAL, "", 0) && slots_fill(SLOT_REQUEST, "", 0) &&
                     slots_fill(SLOT_REPLY, ready, strlen(ready));
     }
     if (has_slots) {
-        link_start();
         // Loading the module again is how the script gets through when no frame is unwound.
         exchange_poll(NULL);
     } else {

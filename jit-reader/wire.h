@@ -35,7 +35,7 @@ enum wire_type {
     WIRE_SHIELD,      // claim every frame from now on
     WIRE_CALLER,      // the struct wire_step that WIRE_FRAME asked for
     WIRE_WAKE_ATTACH, // see attach_timer.h; `argument` says whether to hold stdin
-    WIRE_DONE,        // the reply's script
+    WIRE_DONE,        // the reply's script; for an object, `argument` says to do without it
 };
 
 struct wire_header {

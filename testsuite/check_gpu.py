@@ -1,6 +1,6 @@
 """`make check-gpu`: what only a real GPU can show.
 
-PYFRAMES_GPU_PYTHON names a Python that has Numba's CUDA target and PyTorch; cuda-gdb is on the PATH.
+PYFRAMES_GPU_PYTHON names a Python with Numba for CUDA and PyTorch. cuda-gdb is on the PATH.
 """
 
 import os

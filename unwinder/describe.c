@@ -157,23 +157,44 @@ static void find_lines(struct snapshot *snapshot, const struct native_frame *nat
     }
 }
 
-static bool wants_lines(const struct snapshot *snapshot, const struct frame *frame)
+/** Their debug information is large, and would take most of a report's time to say little. */
+static bool is_runtime(const struct snapshot *snapshot, const struct module *module)
 {
+    return text_matches_any(
+               module_name(module),
+               "libc.* libc-* ld-* libpthread* libm.* libm-* libstdc++* libgcc_s* libgomp*") ||
+           (module == snapshot->python.module &&
+            text_matches_any(module_name(module), "python* libpython*"));
+}
+
+static bool wants_lines(const struct snapshot *snapshot, const struct thread *thread,
+                        const struct frame *frame)
+{
+    const struct target_signal *signal = &snapshot->target->signal;
     const struct snapshot_options *options = &snapshot->options;
     if (!frame->native || !frame->native->module || frame->native->is_signal)
         return false;
-    return frame->native->module->jit ||
-           (options->native_lines && (frame->role == ROLE_SHOWN || options->native_plumbing));
+    if (frame->native->module->jit || !options->native_lines || options->native_plumbing)
+        return frame->native->module->jit || options->native_lines;
+    bool has_trapped = signal->number && signal->code > 0 && signal->tid == thread->os.tid &&
+                       frame->native == thread->native.frames.items;
+    return frame->role == ROLE_SHOWN &&
+           (has_trapped || !is_runtime(snapshot, frame->native->module));
 }
 
 void describe_lines(struct snapshot *snapshot, struct thread *thread)
 {
     struct arena *arena = &snapshot->target->arena;
+    bool has_any = false;
+    vector_each (frame, &thread->frames)
+        has_any |= wants_lines(snapshot, thread, frame);
+    if (!has_any)
+        return;
     __typeof__(thread->frames) plain = thread->frames;
-    thread->frames = (__typeof__(thread->frames)){0};
+    vector_reserve(arena, &thread->frames, plain.count + plain.count / 8);
     vector_each (frame, &plain) {
         struct description *description =
-            wants_lines(snapshot, frame) ? description_of(snapshot, frame->native) : NULL;
+            wants_lines(snapshot, thread, frame) ? description_of(snapshot, frame->native) : NULL;
         if (description && !description->has_lines)
             find_lines(snapshot, frame->native, description);
         if (!description || !description->line_count) {

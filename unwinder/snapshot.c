@@ -1,5 +1,7 @@
 #include "unwinder/snapshot.h"
 
+#include <sys/param.h>
+
 #include "unwinder/activity.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/variables.h"
@@ -11,7 +13,7 @@
 #include "unwinder/plumbing.h"
 #include "unwinder/waits/waits.h"
 
-enum { MAX_LOCALS_SIZE = 256 << 20, PTHREAD_TID = 0x2d0 };
+enum { MAX_LOCALS_SIZE = 256 << 20, PTHREAD_TID = 0x2d0, MAX_EXPECTED_FRAMES = 256 };
 
 static void report_progress(const struct snapshot *snapshot)
 {
@@ -123,6 +125,8 @@ static void read_locals(struct snapshot *snapshot, struct value_cache *cache, st
 static void add_python_frames(struct snapshot *snapshot, struct value_cache *cache,
                               struct thread *thread)
 {
+    vector_reserve(&snapshot->target->arena, &thread->frames,
+                   thread->python.frames.count + thread->native.frames.count);
     vector_each (python, &thread->python.frames) {
         struct frame *frame = vector_push(&snapshot->target->arena, &thread->frames);
         *frame = (struct frame){.kind = FRAME_PYTHON,
@@ -138,18 +142,17 @@ static void add_python_frames(struct snapshot *snapshot, struct value_cache *cac
 
 static void add_native_frames(struct snapshot *snapshot, struct thread *thread)
 {
-    struct arena *arena = &snapshot->target->arena;
-    const struct frame *python = thread->frames.items;
-    size_t python_count = thread->frames.count, next = 0;
-    thread->frames = (__typeof__(thread->frames)){0};
-    for (size_t i = 0; i < thread->native.frames.count; i++) {
-        *vector_push(arena, &thread->frames) =
-            describe_frame(snapshot, &thread->native.frames.items[i]);
-        for (; next < python_count && thread->hosts[next] == i; next++)
-            *vector_push(arena, &thread->frames) = python[next];
+    // From the outermost in, so that each Python frame has moved before its place is taken.
+    struct frame *frames = thread->frames.items;
+    size_t python = thread->frames.count, native = thread->native.frames.count;
+    thread->frames.count += native;
+    while (native) {
+        struct frame *last = &frames[python + native - 1];
+        if (python && thread->hosts[python - 1] >= native - 1)
+            *last = frames[--python];
+        else
+            *last = describe_frame(snapshot, &thread->native.frames.items[--native]);
     }
-    for (; next < python_count; next++)
-        *vector_push(arena, &thread->frames) = python[next];
 }
 
 static void read_target(struct snapshot *snapshot)
@@ -159,12 +162,16 @@ static void read_target(struct snapshot *snapshot)
     vector_each (os, &target->threads) {
         struct thread *thread = vector_push(&target->arena, &snapshot->threads);
         thread->os = *os;
+        // Threads are often alike, and a vector that grows leaves its old items behind.
+        vector_reserve(&target->arena, &thread->native.frames,
+                       os == target->threads.items
+                           ? 0
+                           : MIN(thread[-1].native.frames.count, MAX_EXPECTED_FRAMES));
         stack_unwind(&snapshot->modules, os, &thread->native);
         report_progress(snapshot);
     }
-    if (snapshot->python.state != CPYTHON_RUNNING)
-        return;
-    read_python_threads(snapshot);
+    if (snapshot->python.state == CPYTHON_RUNNING)
+        read_python_threads(snapshot);
     struct value_cache cache = {0};
     vector_each (thread, &snapshot->threads) {
         merge_place_frames(snapshot, thread);

@@ -7,31 +7,38 @@
 static const struct {
     const char *action;
     const char *hooks; // comma-separated
+    bool wakes;        // it is set at the start, and loads the rest of the script
 } groups[] = {
+    {"pyframes-show", "hook-backtrace", true},
     {"pyframes-show",
-     "hook-backtrace,info hook-stack,hook-frame,info hook-frame,hook-up,hook-down,"
+     "info hook-stack,hook-frame,info hook-frame,hook-up,hook-down,"
      "hook-select-frame,select-frame hook-level,frame hook-level,frame hook-function,"
-     "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec"},
+     "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec",
+     false},
     // With Python frames in place, these would run to a virtual address, or write one.
     {"pyframes-before-resuming",
      "hook-finish,hook-next,hook-step,hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,"
-     "hook-jump,hook-signal"},
+     "hook-jump,hook-signal",
+     false},
     {"pyframes-hide",
      "hook-return,hook-watch,hook-rwatch,hook-awatch,hook-kill,hook-disconnect,hook-reverse-finish,"
      "hook-reverse-next,hook-reverse-step,hook-reverse-nexti,hook-reverse-stepi,"
-     "hook-reverse-continue"},
-    {"pyframes-before-running", "hook-run,hook-start,hook-starti"},
-    {"pyframes-before-attaching", "hook-attach"},
+     "hook-reverse-continue",
+     false},
+    {"pyframes-before-running", "hook-run,hook-start,hook-starti", false},
+    {"pyframes-before-attaching", "hook-attach", true},
     {"pyframes-before-new-target",
      "hook-detach,hook-file,hook-core-file,target hook-core,target hook-remote,"
-     "target hook-extended-remote"},
-    {"pyframes-after-new-target", "hookpost-core-file,target hookpost-core"},
-    {"pyframes-claim-commands", "hookpost-file,hookpost-sharedlibrary"},
-    {"pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf"},
-    {"pyframes-stopped", "hook-stop"},
-    {"pyframes-new-ui", "hookpost-new-ui"},
-    {"pyframes-before-reader-load", "hook-jit-reader-load"},
-    {"pyframes-before-reader-unload", "hook-jit-reader-unload"},
+     "target hook-extended-remote",
+     false},
+    {"pyframes-after-new-target", "hookpost-core-file,target hookpost-core", true},
+    {"pyframes-claim-commands", "hookpost-file,hookpost-sharedlibrary", false},
+    {"pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf",
+     true},
+    {"pyframes-on-stop", "hook-stop", true},
+    {"pyframes-new-ui", "hookpost-new-ui", true},
+    {"pyframes-before-reader-load", "hook-jit-reader-load", true},
+    {"pyframes-before-reader-unload", "hook-jit-reader-unload", true},
 };
 
 /** The body that `show user` printed for a command, or "". */
@@ -48,17 +55,22 @@ static const char *body_of(struct request *request, const char *listing, const c
         '\n');
 }
 
-void hooks_install(struct request *request)
+void hooks_install(struct request *request, bool only_wakers)
 {
     const char *listing = request_section(request, "user");
+    // Inside `if`, a command is replaced without a question.
+    buffer_puts(&request->reply, "if 1\n");
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        char *rest = arena_strdup(&request->arena, groups[i].hooks);
+        char *rest =
+            !only_wakers || groups[i].wakes ? arena_strdup(&request->arena, groups[i].hooks) : NULL;
         for (const char *name; (name = strsep(&rest, ","));) {
             const char *body = body_of(request, listing, name);
-            // Inside `if`, a command is replaced without a question.
             if (!strstr(body, groups[i].action))
-                buffer_printf(&request->reply, "if 1\ndefine %s\n%s\n%s\nend\nend\n", name,
+                buffer_printf(&request->reply, "define %s\n%s%s\n%s\nend\n", name,
+                              only_wakers && strcmp(name, "hook-stop") != 0 ? "pyframes-wake\n"
+                                                                            : "",
                               groups[i].action, body);
         }
     }
+    buffer_puts(&request->reply, "end\n");
 }

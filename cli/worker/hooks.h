@@ -4,4 +4,4 @@
 #include "cli/worker/request.h"
 
 /** Make the reply define each hook that does not call us, with what the user had in it after. */
-void hooks_install(struct request *request);
+void hooks_install(struct request *request, bool only_wakers);

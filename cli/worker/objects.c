@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "cli/worker/channel.h"
+#include "cli/worker/debuggee.h"
 #include "cli/worker/main_module.h"
 #include "cli/worker/session.h"
 #include "unwinder/jit/numba_parallel.h"
@@ -144,11 +145,43 @@ static void consider(struct session *session, struct offer *offer)
     }
 }
 
-void objects_handle_offer(struct session *session, const struct buffer *image)
+/** The debugger's time grows with the square of its files. In a core, code on no stack says little.
+ */
+static bool is_dispensable(struct session *session, const struct module *module)
+{
+    const size_t always_loaded = 200;
+    static struct debuggee debuggee;
+    static struct snapshot *snapshot; // of a core with Python in it
+    static bool is_known;
+    if (session->offered.count < always_loaded)
+        return false;
+    if (!is_known || !debuggee_is_current(&debuggee, false)) {
+        snapshot_destroy(snapshot);
+        is_known = debuggee_open(module->start, &debuggee);
+        snapshot = is_known && !debuggee.pid
+                       ? snapshot_take(debuggee.target,
+                                       &(struct snapshot_options){.progress = channel_progress})
+                       : NULL;
+        if (!snapshot)
+            target_destroy(debuggee.target);
+    }
+    if (!snapshot || snapshot->python.state == CPYTHON_ABSENT)
+        return false;
+    vector_each (used, &snapshot->modules.jit.opened)
+        if ((*used)->jit->hash == module->jit->hash)
+            return false;
+    return true;
+}
+
+bool objects_handle_offer(struct session *session, const struct buffer *image)
 {
     struct target holder = {0};
     struct offer offer = {.module = jit_object_open(&holder, image->data, image->size)};
-    if (offer.module) {
+    bool is_dropped = offer.module && is_dispensable(session, offer.module);
+    if (is_dropped) {
+        address_map_put(&session->arena, &session->dropped, offer.module->jit->hash, session);
+        module_close(offer.module);
+    } else if (offer.module) {
         address_map_put(&session->arena, &session->offered, offer.module->jit->hash, session);
         if (!module_find_section(offer.module->elf, ".debug_info")) {
             symbols_each_function(offer.module, add_function, &offer);
@@ -159,6 +192,7 @@ void objects_handle_offer(struct session *session, const struct buffer *image)
         module_close(offer.module);
     }
     arena_deinit(&holder.arena);
+    return is_dropped;
 }
 
 void objects_handle_breakpoints(struct session *session, struct request *request)

@@ -59,6 +59,9 @@ static void describe_snapshot(const struct session *session, struct buffer *out)
     buffer_printf(out, "Frames: %zu Python, %zu Numba\n", frames, numba_frames);
     buffer_printf(out, "JIT objects: %zu on the stacks; the debugger has found %zu\n",
                   snapshot->modules.jit.opened.count, session->offered.count);
+    if (session->dropped.count)
+        buffer_printf(out, "Not loaded, to save time: %zu JIT objects that are on no stack\n",
+                      session->dropped.count);
     if (session->uses_overlay)
         buffer_puts(
             out, "Unwinding: by generated rules, as this debugger calls no JIT reader on a core\n");

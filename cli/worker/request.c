@@ -121,7 +121,11 @@ void request_echo(struct request *request, const char *text)
     for (bool is_open = false; *text; text++) {
         unsigned char byte = *text;
         buffer_puts(&request->reply, is_open ? "" : "echo ");
-        buffer_printf(&request->reply, isalnum(byte) ? "%c" : "\\%03o", byte);
+        // The debugger is slow to read a script, so what cannot matter is not escaped.
+        if (isalnum(byte) || strchr(".,:/_-<>()=\"", byte) || (byte == ' ' && is_open && text[1]))
+            buffer_putc(&request->reply, byte);
+        else
+            buffer_printf(&request->reply, byte == '\n' ? "\\n" : "\\%03o", byte);
         is_open = byte != '\n' && text[1];
         buffer_puts(&request->reply, is_open ? "" : "\n");
     }

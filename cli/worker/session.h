@@ -22,7 +22,7 @@ struct session {
     struct snapshot *snapshot; // of the last stop that was shown; may be NULL
     char *failure;             // why there is none; may be NULL
     char *core_key;            // what it was made from, if that was a core
-    bool uses_overlay;
+    bool has_greeted, uses_overlay;
     struct address_map warned; // hashes of the warnings that were printed
     bool has_doubted;          // the values in optimised Numba code
 
@@ -30,6 +30,7 @@ struct session {
     uint64_t frames_base, frames_size, frames_tag;
 
     struct address_map offered; // hashes of the JIT objects that the debugger found by itself
+    struct address_map dropped; // and of those that it was spared
     struct added_object added[SLOT_END - SLOT_FIRST_OBJECT];
     struct address_map driver_functions;              // those that have been named, by address
     struct address_map taken_names, breakpoint_names; // by hash
@@ -39,7 +40,10 @@ struct session {
 
 // Each request has a function that writes its reply.
 
-/** The script has just been sourced. */
+/** The script's first part has been sourced, in a debugger that has no target yet. */
+void start_handle_greeting(struct session *session, struct request *request);
+
+/** The rest of it has. */
 void start_handle(struct session *session, struct request *request);
 /** An attach has stopped the target. */
 void start_handle_attach(struct session *session, struct request *request);
@@ -54,5 +58,8 @@ void query_handle_why(struct session *session, struct request *request);
 void query_handle_python(struct session *session, struct request *request);
 /** The user has set breakpoints, which may name Numba functions. */
 void objects_handle_breakpoints(struct session *session, struct request *request);
-/** The debugger has found a JIT object. Sends its functions, if the module is to take it. */
-void objects_handle_offer(struct session *session, const struct buffer *image);
+/**
+ * The debugger has found a JIT object. Sends its functions, if the module is to take it. Returns
+ * whether the debugger is to do without it.
+ */
+bool objects_handle_offer(struct session *session, const struct buffer *image);

@@ -302,7 +302,7 @@ void show_handle(struct session *session, struct request *request)
         codes_warn_of_driver_error(&session->snapshot->modules);
     // The user may have replaced a hook since the start, and the target must never run without
     // them.
-    hooks_install(request);
+    hooks_install(request, false);
     splice_frames(session, request,
                   session->core_key && !request->can_read ? OVERLAY_LATE : OVERLAY_NONE);
     if (session->snapshot)

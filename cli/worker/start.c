@@ -64,9 +64,22 @@ static bool prepare_core(struct session *session, struct request *request, const
     return py.state != CPYTHON_ABSENT;
 }
 
+void start_handle_greeting(struct session *session, struct request *request)
+{
+    struct gdb_arguments arguments;
+    read_arguments(request, &arguments);
+    session->has_greeted = true;
+    shield_start(false);
+    bool has_work = arguments.core || arguments.pid || arguments.is_scripted;
+    if (!has_work)
+        hooks_install(request, true);
+    buffer_puts(&request->reply,
+                has_work ? "pyframes-wake\n" : "if $pyframes_shield\npyframes-wake\nend\n");
+}
+
 void start_handle(struct session *session, struct request *request)
 {
-    shield_start(*request_section(request, "shield"));
+    shield_start(*request_section(request, "shield") == '1');
     struct gdb_arguments arguments;
     read_arguments(request, &arguments);
     request->is_eager = arguments.is_scripted;
@@ -76,9 +89,9 @@ void start_handle(struct session *session, struct request *request)
                   "pyframes-set $pyframes_slow_attach %d\n"
                   "pyframes-set $pyframes_attaching %d\n",
                   request->is_eager, is_cuda, is_cuda && arguments.pid && !has_target);
-    hooks_install(request);
+    hooks_install(request, false);
     // The debugger has read the JIT objects that are there, and offers them only after a reload.
-    if (has_target && request->can_read)
+    if (has_target && request->can_read && !session->has_greeted)
         buffer_puts(&request->reply, "pyframes-guarded pyframes-reload\n");
     if (!has_target &&
         (arguments.core ? prepare_core(session, request, request_own_path(request, arguments.core))

@@ -17,10 +17,15 @@ static const struct {
     const char *verbs;
     void (*handle)(struct session *session, struct request *request);
 } handlers[] = {
-    {"start", start_handle},         {"attach", start_handle_attach},
-    {"show", show_handle},           {"view", query_handle_view},
-    {"status", query_handle_status}, {"why", query_handle_why},
-    {"py-*", query_handle_python},   {"breakpoints", objects_handle_breakpoints},
+    {"greet", start_handle_greeting},
+    {"start", start_handle},
+    {"attach", start_handle_attach},
+    {"show", show_handle},
+    {"view", query_handle_view},
+    {"status", query_handle_status},
+    {"why", query_handle_why},
+    {"py-*", query_handle_python},
+    {"breakpoints", objects_handle_breakpoints},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */
@@ -56,8 +61,7 @@ int worker_main(int argc, char **argv)
         AUTO_BUFFER struct buffer payload = {0};
         enum wire_type type = channel_next_request(&payload);
         if (type == WIRE_OBJECT) {
-            objects_handle_offer(&session, &payload);
-            channel_send(WIRE_DONE, 0, NULL, 0);
+            channel_send(WIRE_DONE, objects_handle_offer(&session, &payload), NULL, 0);
         } else if (type == WIRE_FRAME) {
             shield_unwind(&payload);
             channel_send(WIRE_DONE, 0, NULL, 0);

@@ -44,8 +44,10 @@ void lock_ledger(void)
 
 void spin(void)
 {
-    for (;;)
-        counter = work((int)time(NULL) & getppid() & 1);
+    for (;;) {
+        counter = (int)time(NULL) & getppid() & 1;
+        counter = work(counter);
+    }
 }
 
 /* The parent of vfork() sleeps uninterruptibly until the child ends. */

@@ -6,26 +6,32 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-void *buffer_extend(struct buffer *buffer, size_t size)
+/** The bytes are not set, but for the NUL after them. */
+static char *lengthen(struct buffer *buffer, size_t size)
 {
     if (!buffer->data || buffer->capacity - buffer->size <= size) {
         buffer->capacity = MAX(buffer->capacity * 2, buffer->size + size + 64);
         buffer->data = memory_resize(buffer->data, buffer->capacity);
     }
-    char *added = memset(buffer->data + buffer->size, 0, size + 1);
     buffer->size += size;
-    return added;
+    buffer->data[buffer->size] = '\0';
+    return buffer->data + buffer->size - size;
+}
+
+void *buffer_extend(struct buffer *buffer, size_t size)
+{
+    return memset(lengthen(buffer, size), 0, size);
 }
 
 void buffer_append(struct buffer *buffer, const void *data, size_t size)
 {
     if (size)
-        memcpy(buffer_extend(buffer, size), data, size);
+        memcpy(lengthen(buffer, size), data, size);
 }
 
 void buffer_putc(struct buffer *buffer, int byte)
 {
-    *(char *)buffer_extend(buffer, 1) = (char)byte;
+    *lengthen(buffer, 1) = (char)byte;
 }
 
 void buffer_puts(struct buffer *buffer, const char *text)

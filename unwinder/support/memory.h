@@ -43,6 +43,11 @@ void arena_deinit(struct arena *arena);
                                   sizeof(__typeof__(*(vector)->items))),                           \
      &(vector)->items[(vector)->count++])
 
+/** Make an empty vector with room for `room` items. */
+#define vector_reserve(arena, vector, room)                                                        \
+    (*(vector) = (__typeof__(*(vector))){arena_alloc((arena), (room) * sizeof(*(vector)->items)),  \
+                                         0, (room)})
+
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here
 #define vector_each(item, vector)                                                                  \
     for (__typeof__((vector)->items + 0) item = (vector)->items;                                   \

@@ -10,7 +10,9 @@
 #include "unwinder/support/text.h"
 #include "unwinder/target/files.h"
 
-enum { MAX_WARNINGS = 200, MAX_CACHED_PAGES = 64 * 1024 };
+#include <endian.h>
+
+enum { MAX_WARNINGS = 200, MAX_CACHED_PAGES = 12 * 1024 };
 
 struct target *target_create(const struct target_ops *ops, void *state,
                              const struct target_paths *paths)
@@ -75,12 +77,13 @@ static const uint8_t *page_at(struct target *target, uint64_t address, uint8_t *
         bool found = ops->read_page(target, address, scratch) ||
                      (ops->read_file_page && ops->read_file_page(target, address, scratch));
         if (target->cached_pages == MAX_CACHED_PAGES)
-            return found ? scratch : NULL;
+            target_forget_memory(target);
         page = found ? arena_copy(&target->page_arena, scratch, TARGET_PAGE_SIZE) : &missing;
         address_map_put(&target->page_arena, &target->pages, address, page);
         target->cached_pages++;
     }
-    return page == &missing ? NULL : page;
+    target->last_address = address;
+    return target->last_page = page == &missing ? NULL : page;
 }
 
 void target_forget_memory(struct target *target)
@@ -88,6 +91,7 @@ void target_forget_memory(struct target *target)
     arena_deinit(&target->page_arena);
     target->pages = (struct address_map){0};
     target->cached_pages = 0;
+    target->last_page = NULL;
 }
 
 size_t target_read_some(struct target *target, uint64_t address, void *ret, size_t size)
@@ -113,6 +117,14 @@ bool target_read(struct target *target, uint64_t address, void *ret, size_t size
 
 bool target_read_integer(struct target *target, uint64_t address, size_t size, uint64_t *ret)
 {
+    size_t offset = address % TARGET_PAGE_SIZE;
+    // Most reads are of a word in the page of the last one.
+    if (size == 8 && offset <= TARGET_PAGE_SIZE - 8 && target->last_page &&
+        address - offset == target->last_address) {
+        memcpy(ret, target->last_page + offset, 8);
+        *ret = le64toh(*ret);
+        return true;
+    }
     uint8_t bytes[8];
     bool found = size <= sizeof(bytes) && target_read(target, address, bytes, size);
     *ret = found ? cursor_peek(cursor_over(bytes, size), 0, size) : 0;

@@ -70,6 +70,8 @@ struct target {
     struct arena page_arena;
     struct address_map pages;
     size_t cached_pages;
+    uint64_t last_address;
+    const uint8_t *last_page;
     VECTOR(struct mapped_file) files;
 };
 

@@ -1,0 +1,30 @@
+# Help is lost with a command that is replaced, so this follows py-commands.gdb.
+document py-bt
+Print the Python and Numba frames, from the selected frame outwards.
+end
+
+document py-bt-full
+Print the Python frames with their numbers and variables.
+end
+
+document py-up
+Select and print the Python frame that called this one.
+end
+
+document py-down
+Select and print the Python frame that this one called.
+end
+
+document py-locals
+Print the variables of the selected Python frame.
+end
+
+document py-list
+List the source of the selected Python frame.
+Usage: py-list [START[, END]]
+end
+
+document py-print
+Print a local, global or built-in variable of the selected Python frame.
+Usage: py-print NAME
+end
