@@ -125,21 +125,23 @@ def bench_stepping() -> None:
         code = (
             f"import ctypes, torch; spin = ctypes.CDLL('{library}').spin; print(flush=True); spin()"
         )
+        clock = "python import time; print('clock', time.perf_counter())"
+        warm = ["tbreak leaf", "continue", *["next"] * 5]
+        hits = ["set $hits = 0", f"source {silent}", clock, "continue", clock, "print $hits"]
         works = {
-            "100 nexts": (
-                ["tbreak leaf", "continue", *["next"] * 100, "echo done"],
-                {"done": 1, "counter": 20},
-            ),
-            "1,000 silent hits": (
-                ["set $hits = 0", f"source {silent}", "continue", "print $hits"],
-                {"= 1000": 1},
-            ),
+            "100 nexts": ([*warm, clock, *["next"] * 100, clock], {"counter": 20}),
+            "1,000 silent hits": (hits, {"= 1000": 1}),
         }
+
+        def between_clocks(command: Command) -> float:
+            start, end = re.findall(r"clock (\S+)", run_once(command)[1])
+            return float(end) - float(start)
+
         with started(TORCH, "-c", code) as target:
             attach: list[object] = ["-p", target.ready(idle=False).pid]
             for name, (commands, marks) in works.items():
                 ours, stock = (gdb(o, commands, attach, marks) for o in (True, False))
-                compare(f"attach and {name}, with PyTorch", ours, [stock], "1.1", 5)
+                compare(f"{name}, with PyTorch", ours, [stock], "1.1", 5, between_clocks)
 
 
 def bench_start() -> None:

@@ -2,6 +2,7 @@
 #
 # Descriptors 800 to 804 are those of `enum wire_slot` in jit-reader/wire.h.
 # Expressions here are parsed in the language of the selected frame, so they are kept plain.
+# While $pyframes_quiet is set, a stop and a resumption have nothing to do.
 # `thread apply N -q -s` is the guard: it swallows errors, drops the cached frames, and restores the
 # selected one. `interpreter-exec` must not be used: in a script it crashes gdb 12 and older.
 
@@ -137,6 +138,7 @@ define pyframes-restore-shell-status
 end
 
 define pyframes-build
+  pyframes-set $pyframes_quiet 0
   pyframes-ask show show -
 end
 
@@ -196,9 +198,14 @@ define pyframes-leave-python-frame
 end
 
 define pyframes-before-resuming
-  if $pyframes_fresh + $pyframes_spliced
-    pyframes-hide
+  if $pyframes_quiet
+  else
+    pyframes-prepare-to-resume
   end
+end
+
+define pyframes-prepare-to-resume
+  pyframes-hide
   if $pyframes_new_breakpoints
     pyframes-set $pyframes_new_breakpoints 0
     if $pyframes_on
@@ -212,11 +219,13 @@ define pyframes-send-breakpoints
 end
 
 define pyframes-note-breakpoint
+  pyframes-set $pyframes_quiet 0
   pyframes-set $pyframes_new_breakpoints 1
 end
 
 define pyframes-before-new-target
-  pyframes-set $pyframes_claims 10
+  pyframes-set $pyframes_quiet 0
+  pyframes-set $pyframes_claims 4
   pyframes-hide
   if $pyframes_file
     pyframes-set $pyframes_file 0
@@ -252,9 +261,7 @@ end
 # CPython's commands come with its library, soon after a start. To claim ours at each of a thousand
 # stops would slow them all.
 define pyframes-stopped
-  if $pyframes_fresh + $pyframes_spliced
-    pyframes-hide
-  end
+  pyframes-hide
   if $pyframes_claims
     pyframes-set $pyframes_claims $pyframes_claims-1
     pyframes-claim-commands
@@ -266,9 +273,14 @@ define pyframes-stopped
       pyframes-guarded pyframes-wake-attach
     end
   end
+  if $pyframes_claims + $pyframes_eager + $pyframes_new_breakpoints
+  else
+    pyframes-set $pyframes_quiet 1
+  end
 end
 
 define pyframes-new-ui
+  pyframes-set $pyframes_quiet 0
   pyframes-set $pyframes_eager 1
   pyframes-hide
   pyframes-show-if-eager
@@ -364,6 +376,7 @@ define pyframes-claim-commands
 end
 
 # A variable that has never been set is looked for among all the target's symbols, at each use.
+pyframes-set $pyframes_quiet 0
 pyframes-set $pyframes_fresh 0
 pyframes-set $pyframes_spliced 0
 pyframes-set $pyframes_eager 0
@@ -372,7 +385,7 @@ pyframes-set $pyframes_overlay 0
 pyframes-set $pyframes_attaching 0
 pyframes-set $pyframes_slow_attach 0
 pyframes-set $pyframes_new_breakpoints 0
-pyframes-set $pyframes_claims 10
+pyframes-set $pyframes_claims 4
 if $_isvoid($pyframes_shield)
   pyframes-set $pyframes_shield 0
 end

@@ -22,13 +22,15 @@ end
 
 # A program that has exited needs nothing.
 define pyframes-on-stop
-  if $pyframes_asleep
+  if $pyframes_quiet
+  else
     if $_thread
       pyframes-wake
+    end
+    if $pyframes_asleep
+    else
       pyframes-stopped
     end
-  else
-    pyframes-stopped
   end
 end
 

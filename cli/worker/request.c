@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "report/fold.h"
+#include "unwinder/support/address_map.h"
 #include "unwinder/support/text.h"
 
 char *request_section(struct request *request, const char *name)
@@ -115,19 +117,44 @@ const char *request_own_path(struct request *request, const char *path)
     return arena_printf(&request->arena, "/proc/%d/%s", getppid(), path + strlen(self));
 }
 
+/** The debugger is slow to read a script, so what cannot matter is not escaped. */
+static void echo_line(const char *line, struct buffer *out)
+{
+    buffer_puts(out, "echo ");
+    for (const char *at = line; *at; at++) {
+        unsigned char byte = *at;
+        if (isalnum(byte) || strchr(".,:/_-<>()=\"", byte) || (byte == ' ' && at > line && at[1]))
+            buffer_putc(out, byte);
+        else
+            buffer_printf(out, byte == '\n' ? "\\n" : "\\%03o", byte);
+        if (byte == '\n')
+            break;
+    }
+    buffer_putc(out, '\n');
+}
+
 void request_echo(struct request *request, const char *text)
 {
-    // A command for each line, so that the pager and MI get whole ones.
-    for (bool is_open = false; *text; text++) {
-        unsigned char byte = *text;
-        buffer_puts(&request->reply, is_open ? "" : "echo ");
-        // The debugger is slow to read a script, so what cannot matter is not escaped.
-        if (isalnum(byte) || strchr(".,:/_-<>()=\"", byte) || (byte == ' ' && is_open && text[1]))
-            buffer_putc(&request->reply, byte);
-        else
-            buffer_printf(&request->reply, byte == '\n' ? "\\n" : "\\%03o", byte);
-        is_open = byte != '\n' && text[1];
-        buffer_puts(&request->reply, is_open ? "" : "\n");
+    const size_t least_looped = 8;
+    VECTOR(const char *) lines = {0};
+    VECTOR(uint64_t) keys = {0};
+    for (size_t size; *text; text += size + (text[size] == '\n')) {
+        size = strcspn(text, "\n");
+        *vector_push(&request->arena, &lines) = text;
+        *vector_push(&request->arena, &keys) = address_map_hash(text, size + 1);
+    }
+    // A command for each line, so that the pager and MI get whole ones; a loop for recursion.
+    for (size_t at = 0; at < lines.count;) {
+        struct fold fold = fold_find(keys.items + at, keys.count - at, least_looped);
+        if (fold.repeats)
+            buffer_printf(&request->reply,
+                          "pyframes-set $pyframes_left %zu\nwhile $pyframes_left\n",
+                          fold.repeats + 1);
+        for (size_t i = 0; i < fold.period; i++)
+            echo_line(lines.items[at + i], &request->reply);
+        if (fold.repeats)
+            buffer_puts(&request->reply, "pyframes-set $pyframes_left $pyframes_left-1\nend\n");
+        at += fold.period * (fold.repeats + 1);
     }
 }
 
