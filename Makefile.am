@@ -1,5 +1,6 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(LIBRARIES_CFLAGS) $(CUDA_CFLAGS)
-AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR_CFLAGS)
+base_cflags = -std=gnu11 -Wall -Wextra $(WERROR_CFLAGS)
+AM_CFLAGS = $(base_cflags) $(SANITIZER_CFLAGS)
 
 moduledir = $(pkglibdir)
 gdbscriptdir = $(pkgdatadir)/gdbinit
@@ -51,13 +52,14 @@ libpyframes_a_SOURCES = \
 	unwinder/jit/synthetic.c unwinder/jit/synthetic.h unwinder/merge.c unwinder/merge.h \
 	unwinder/native/arguments.c unwinder/native/arguments.h unwinder/native/cfi.c \
 	unwinder/native/cfi.h unwinder/native/debug_file.c unwinder/native/debug_file.h \
-	unwinder/native/expression.c unwinder/native/expression.h unwinder/native/lines.c \
-	unwinder/native/lines.h unwinder/native/linkage.c unwinder/native/linkage.h \
-	unwinder/native/module.c unwinder/native/module.h unwinder/native/modules.c \
-	unwinder/native/modules.h unwinder/native/recover.c unwinder/native/recover.h \
-	unwinder/native/stack.c unwinder/native/stack.h unwinder/native/symbols.c \
-	unwinder/native/symbols.h unwinder/plumbing.c unwinder/plumbing.h unwinder/rank.c \
-	unwinder/rank.h unwinder/snapshot.c unwinder/snapshot.h unwinder/support/address_map.c \
+	unwinder/native/expression.c unwinder/native/expression.h unwinder/native/guard.c \
+	unwinder/native/guard.h unwinder/native/lines.c unwinder/native/lines.h \
+	unwinder/native/linkage.c unwinder/native/linkage.h unwinder/native/module.c \
+	unwinder/native/module.h unwinder/native/modules.c unwinder/native/modules.h \
+	unwinder/native/recover.c unwinder/native/recover.h unwinder/native/stack.c \
+	unwinder/native/stack.h unwinder/native/symbols.c unwinder/native/symbols.h \
+	unwinder/plumbing.c unwinder/plumbing.h unwinder/rank.c unwinder/rank.h \
+	unwinder/snapshot.c unwinder/snapshot.h unwinder/support/address_map.c \
 	unwinder/support/address_map.h unwinder/support/buffer.c unwinder/support/buffer.h \
 	unwinder/support/cursor.h unwinder/support/error.c unwinder/support/error.h \
 	unwinder/support/memory.c unwinder/support/memory.h unwinder/support/process.c \
@@ -98,7 +100,7 @@ cli/pyframes-script_path.$(OBJEXT): Makefile
 # -fexceptions: on Ctrl-C, the debugger throws through the module's callbacks.
 # nodelete: the script unloads and loads the module in order to call it.
 module_PROGRAMS = jit-reader/pyframes-reader.so
-jit_reader_pyframes_reader_so_CFLAGS = $(AM_CFLAGS) -fPIC -fexceptions -fvisibility=hidden
+jit_reader_pyframes_reader_so_CFLAGS = $(base_cflags) -fPIC -fexceptions -fvisibility=hidden
 jit_reader_pyframes_reader_so_LDFLAGS = -shared -Wl,-z,defs,-z,nodelete,--as-needed \
 	-Wl,--version-script=$(srcdir)/jit-reader/exports.map
 jit_reader_pyframes_reader_so_SOURCES = \
@@ -139,7 +141,7 @@ gdbinit/pyframes: gdbinit/pyframes.in gdbinit/loader.gdb Makefile
 
 CLEANFILES = cuda/codes.inc gdbinit/pyframes jit-reader/pyframes cli/pyframes-gdb
 clean-local:
-	rm -rf gdbinit/auto-load gdbinit/lean
+	rm -rf build/fuzz gdbinit/auto-load gdbinit/lean
 
 install-data-hook:
 	$(call write_script,$(moduledir),$(gdbscriptdir),$(loaderdir)) >"$(DESTDIR)$(gdbscriptdir)/pyframes"
@@ -182,6 +184,18 @@ bench: all
 	$(srcdir)/scripts/install-matrix >/dev/null
 	$(srcdir)/scripts/install-matrix $(srcdir)/bench/peers.txt >/dev/null
 	$(in_build) PYTHONPATH="$(srcdir)/testsuite" $(PYTEST_INTERPRETER) $(srcdir)/bench/run.py $(BENCH)
+
+# For testsuite/fuzzing.py.
+fuzzed_sources = $(filter %.c,$(libpyframes_a_SOURCES)) jit-reader/exchange.c jit-reader/jit_rows.c \
+	jit-reader/reader.c jit-reader/steps.c $(addprefix testsuite/fuzz/,fuzzer.c memory.c wire.c)
+fuzz_flags = -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DARENA_SEPARATE_BLOCKS
+build/fuzz/%.o: %.c | cuda/codes.inc
+	$(AM_V_CC)$(MKDIR_P) $(@D) && clang -std=gnu11 $(DEFS) $(AM_CPPFLAGS) -I. $(fuzz_flags) \
+		-fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+build/fuzz/fuzzer: $(fuzzed_sources:%.c=build/fuzz/%.o)
+	$(AM_V_CCLD)clang $(fuzz_flags) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES_LIBS) \
+		-Wl,--wrap=target_read_integer,--wrap=target_pointer,--wrap=sigaction
+-include $(wildcard $(fuzzed_sources:%.c=build/fuzz/%.d))
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-quick-check
 EXTRA_DIST = README.md bench docs gdbinit/pyframes.in gdbinit/loader.gdb \

@@ -67,5 +67,11 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [WERROR_CFLAGS=-Werror])
 AC_SUBST([WERROR_CFLAGS])
 
+# The module is loaded by a debugger that has no sanitizer, so it is built without.
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build the program with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+  [SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -DARENA_SEPARATE_BLOCKS"])
+AC_SUBST([SANITIZER_CFLAGS])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -1,11 +1,23 @@
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "unwinder/support/text.h"
 
+/** Otherwise a file that we open could become one of them. Writing to these still fails. */
+static void reserve_standard_descriptors(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    memory_close_fd(&fd);
+}
+
 int main(int argc, char **argv)
 {
+    reserve_standard_descriptors();
     if (argc > 0 && strcmp(text_basename(argv[0]), "pyframes-gdb") == 0)
         return launch_main("gdb", argc, argv);
     if (argc < 2)

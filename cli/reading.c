@@ -25,19 +25,13 @@ static void warn_if_no_python(struct snapshot *snapshot)
                                       "down, or is in memory that cannot be read");
 }
 
-static bool read_nothing(struct target *target, uint64_t address, uint8_t *page)
-{
-    (void)target, (void)address, (void)page;
-    return false;
-}
-
 struct error *reading_make(struct target *target, const char *gpu_dump,
                            const struct options *options, bool colour, struct reading *ret)
 {
-    static const struct target_ops nothing = {.read_page = read_nothing};
+
     bool has_host = target;
     if (!has_host)
-        target = target_create(&nothing, NULL, NULL);
+        target = target_create_empty();
     const struct repr_limits *values = options->locals ? &repr_whole : NULL;
     struct snapshot *snapshot = snapshot_take(
         target, &(struct snapshot_options){.locals = values,

@@ -155,7 +155,8 @@ input("\\n")
 def test_a_target_past_its_time_limit_is_named_and_progress_is_shown(python, tmp_path):
     target = python(PYTHON, "hang_plain.py").ready()
     slow = tmp_path / "slow.gz"
-    slow.write_bytes(gzip.compress(b"\x7fELF") + gzip.compress(bytes(1 << 26)) * 400)
+    head = b"\x7fELF".ljust(16, b"\0") + b"\4\0".ljust(48, b"\0")
+    slow.write_bytes(gzip.compress(head) + gzip.compress(bytes(1 << 26)) * 400)
     ours, theirs = os.openpty()
     command = [PYFRAMES, "dump", "--json", "--timeout", 2, slow, target.pid]
     result = run(*command, stderr=theirs, check=False)

@@ -21,14 +21,15 @@ static void report_progress(const struct snapshot *snapshot)
         snapshot->options.progress();
 }
 
-static struct thread *thread_of(struct snapshot *snapshot, const struct thread_state *state)
+/** `by_id` has each thread's place in the target's list, by its thread pointer and by its id. */
+static struct thread *thread_of(struct snapshot *snapshot, const struct address_map *by_id,
+                                const struct thread_state *state)
 {
-    vector_each (thread, &snapshot->threads)
-        if (thread->os.thread_pointer && thread->os.thread_pointer == state->ident)
-            return thread;
-    vector_each (thread, &snapshot->threads)
-        if (state->native_id && thread->os.inner_tid == state->native_id)
-            return thread;
+    const struct target_thread *os = address_map_get(by_id, state->ident);
+    if (!os)
+        os = address_map_get(by_id, state->native_id);
+    if (os)
+        return &snapshot->threads.items[os - snapshot->target->threads.items];
     // Without its thread pointer, a thread is known by the C library's record that it points to.
     vector_each (thread, &snapshot->threads)
         if (!thread->os.thread_pointer && !state->native_id && thread->os.inner_tid &&
@@ -44,10 +45,17 @@ static void read_python_threads(struct snapshot *snapshot)
     struct arena *arena = &snapshot->target->arena;
     struct thread_states states = {0};
     threads_read(py, &states);
+    struct address_map by_id = {0};
+    vector_each (os, &snapshot->target->threads) {
+        if (os->thread_pointer)
+            address_map_put(arena, &by_id, os->thread_pointer, os);
+        if (os->inner_tid)
+            address_map_put(arena, &by_id, os->inner_tid, os);
+    }
     vector_each (state, &states.list) {
         struct thread stray = {
             .os.tid = state->native_id, .os.thread_pointer = state->ident, .is_stray = true};
-        struct thread *found = thread_of(snapshot, state), *thread = found ? found : &stray;
+        struct thread *found = thread_of(snapshot, &by_id, state), *thread = found ? found : &stray;
         size_t before = thread->python.frames.count;
         frames_read(py, state->address, &thread->python);
         if (!thread->state || (!before && thread->python.frames.count))
@@ -186,6 +194,7 @@ struct snapshot *snapshot_take(struct target *target, const struct snapshot_opti
 {
     struct snapshot *snapshot = arena_alloc(&target->arena, sizeof(*snapshot));
     *snapshot = (struct snapshot){.target = target, .options = *options, .modules.target = target};
+    target->progress = options->progress;
     debug_file_allow_download(false);
     read_target(snapshot);
     if (options->waits)

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "unwinder/cpython/dict.h"
+#include "unwinder/native/guard.h"
 #include "unwinder/native/recover.h"
 #include "unwinder/native/symbols.h"
 
@@ -189,6 +190,8 @@ static enum evidence evidence_in(struct module *module, bool is_likely)
     if (!is_likely)
         return EVIDENCE_NONE;
     // A program that links Python statically need not export it.
+    if (module->is_broken[GUARD_FILE])
+        return EVIDENCE_CANNOT_TELL;
     if (module_has_file(module))
         return module_has_constant(module->elf, "PYTHONDONTWRITEBYTECODE") ? EVIDENCE_SURE
                                                                            : EVIDENCE_NONE;

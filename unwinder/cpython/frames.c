@@ -157,7 +157,10 @@ void frames_read(struct cpython *py, uint64_t thread_state, struct python_stack 
     uint64_t frame = first_frame(py, thread_state, &cframe, &damaged);
     size_t first = ret->frames.count, run_start = first;
     for (struct cycle_check check = {0}; frame && !damaged;) {
-        if (is_endless(&check, frame)) {
+        if (!target_count_frame(py->target, ret->frames.count) || is_endless(&check, frame)) {
+            if (check.steps == FRAMES_MAX)
+                target_warn(py->target, "only the innermost %d Python frames of a thread are read",
+                            FRAMES_MAX);
             drop_repeats(ret, first);
             damaged = true;
             break;

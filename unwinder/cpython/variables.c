@@ -96,6 +96,8 @@ void variables_read(struct cpython *py, const struct python_frame *frame, struct
     drop_unbound(ret);
     if (!(code->flags & CODE_OPTIMIZED))
         add_namespace(py, cpython_field(py, frame->address, at->frame_locals), ret);
+    if (ret->list.count >= MAX_VARIABLES)
+        target_warn(py->target, "only the first %d variables of a frame are read", MAX_VARIABLES);
 }
 
 uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, const char *name,

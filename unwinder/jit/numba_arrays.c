@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "unwinder/native/guard.h"
 #include "unwinder/native/lines.h"
 #include "unwinder/support/text.h"
 
@@ -62,7 +63,7 @@ static bool describe_array(struct target *target, const char *type, uint64_t arr
     return count && count == target_pointer(target, array + ARRAY_COUNT);
 }
 
-void numba_arrays_read(struct frame *frame, int depth)
+static void read_arrays(struct frame *frame, int depth)
 {
     const struct native_frame *native = frame->native;
     struct target *target = native->module->target;
@@ -85,4 +86,10 @@ void numba_arrays_read(struct frame *frame, int depth)
             *vector_push(&target->arena, &frame->locals) =
                 (struct local){.name = name, .text = arena_strdup(&target->arena, text.data)};
     } while (++visited < MAX_VARIABLES && dwarf_siblingof(&variable, &variable) == 0);
+}
+
+void numba_arrays_read(struct frame *frame, int depth)
+{
+    GUARD(frame->native->module, GUARD_DEBUG, );
+    read_arrays(frame, depth);
 }

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "unwinder/arch/arch.h"
+#include "unwinder/native/guard.h"
 
 /** A section whose contents lie inside the image. */
 static bool section_at(struct module *module, size_t index, GElf_Shdr *ret)
@@ -96,6 +97,18 @@ static void prepare_sections(struct module *module)
     }
 }
 
+static bool prepare(struct module *module, struct buffer *image)
+{
+    GUARD(module, GUARD_FILE, false);
+    GElf_Ehdr header;
+    module->elf = elf_memory(image->data, image->size);
+    if (!gelf_getehdr(module->elf, &header) || header.e_type != ET_REL)
+        return false;
+    prepare_sections(module);
+    each_relocation(module, relocate, image);
+    return true;
+}
+
 struct module *jit_object_open(struct target *target, const void *image, size_t size)
 {
     struct arena *arena = &target->arena;
@@ -109,15 +122,10 @@ struct module *jit_object_open(struct target *target, const void *image, size_t 
     struct buffer copy = {.data = arena_copy(arena, image, size), .size = size};
     elf_version(EV_CURRENT);
     module->tried_elf = true;
-    module->elf = elf_memory(copy.data, size);
-    GElf_Ehdr header;
-    if (!gelf_getehdr(module->elf, &header) || header.e_type != ET_REL) {
-        module_close(module);
-        return NULL;
-    }
-    prepare_sections(module);
-    each_relocation(module, relocate, &copy);
-    return module;
+    if (prepare(module, &copy))
+        return module;
+    module_close(module);
+    return NULL;
 }
 
 struct place_visitor {
@@ -135,6 +143,7 @@ static void visit_place(const struct relocation *found, void *context)
 
 void jit_object_each_linked_place(struct module *module, jit_place_visitor *visit, void *context)
 {
+    GUARD(module, GUARD_FILE, );
     each_relocation(module, visit_place, &(struct place_visitor){visit, context});
 }
 

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "unwinder/native/expression.h"
+#include "unwinder/native/guard.h"
 
 static struct cfi_rule expression_rule(struct arena *arena, const Dwarf_Op *ops, size_t count)
 {
@@ -32,15 +33,27 @@ static struct cfi_rule register_rule(struct arena *arena, Dwarf_Frame *frame, in
     return expression_rule(arena, ops, count);
 }
 
+static bool find_debug_frame(struct module *module, uint64_t address, Dwarf_Frame **ret)
+{
+    GUARD(module, GUARD_DEBUG, false);
+    // Opening the debug information may mean expanding all of it.
+    Elf *elf = module_debug_elf(module) ? module->debug_elf : module_elf(module);
+    Dwarf_CFI *table =
+        module_find_section(elf, ".debug_frame") ? dwarf_getcfi(module_dwarf(module)) : NULL;
+    return table && dwarf_cfi_addrframe(table, address, ret) == 0;
+}
+
 static bool find_frame(struct module *module, uint64_t address, Dwarf_Frame **ret)
 {
     if (module_cfi(module) && dwarf_cfi_addrframe(module->cfi, address, ret) == 0)
         return true;
-    Dwarf_CFI *debug_frame = dwarf_getcfi(module_dwarf(module));
-    return debug_frame && dwarf_cfi_addrframe(debug_frame, address, ret) == 0;
+    uint64_t start, size;
+    if (module->cfi && cfi_function_at(module, address + module->bias, &start, &size))
+        module_warn_damaged(module, false, "unwind tables");
+    return find_debug_frame(module, address, ret);
 }
 
-bool cfi_row_in(struct module *module, uint64_t address, struct cfi_row *ret)
+static bool read_row(struct module *module, uint64_t address, struct cfi_row *ret)
 {
     struct arena *arena = &module->target->arena;
     AUTO_FREE Dwarf_Frame *frame = NULL;
@@ -61,6 +74,12 @@ bool cfi_row_in(struct module *module, uint64_t address, struct cfi_row *ret)
     for (int number = 0; number < REGISTER_COUNT; number++)
         ret->rules[number] = register_rule(arena, frame, number);
     return true;
+}
+
+bool cfi_row_in(struct module *module, uint64_t address, struct cfi_row *ret)
+{
+    GUARD(module, GUARD_FILE, false);
+    return read_row(module, address, ret);
 }
 
 const struct cfi_row *cfi_row_at(struct modules *modules, uint64_t address)

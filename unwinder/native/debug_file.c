@@ -45,6 +45,7 @@ static Elf *accept_file(struct module *module, int fd, const char *path,
 {
     if (fd < 0)
         return NULL;
+    module->debug_path = arena_strdup(&module->target->arena, path);
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     // ELF_C_FDREAD: libelf is done with the descriptor.
     if (elf && (elf_cntl(elf, ELF_C_FDREAD) != 0 || !has_identity(elf, wanted))) {
@@ -53,8 +54,8 @@ static Elf *accept_file(struct module *module, int fd, const char *path,
     }
     close(fd);
     if (!elf)
-        target_warn(module->target, "%s is not used: it is not the debug file of %s", path,
-                    module->path);
+        target_warn(module->target, "%s is not used: it is damaged, or is not the debug file of %s",
+                    path, module->path);
     return elf;
 }
 
@@ -107,7 +108,9 @@ static Elf *download(struct module *module, const struct identity *wanted)
     if (!client)
         return NULL;
     AUTO_FREE char *path = NULL;
+    module->target->is_waiting = true;
     int fd = find(client, wanted->build_id, (int)wanted->build_id_size, &path);
+    module->target->is_waiting = false;
     end(client);
     return accept_file(module, fd, path, wanted);
 }

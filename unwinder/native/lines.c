@@ -2,18 +2,29 @@
 
 #include <dwarf.h>
 
+#include "unwinder/native/guard.h"
+
 enum { MAX_NESTING = 256 };
 
-static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *ret)
+static bool find_unit(struct module *module, Dwarf_Addr address, Dwarf_Die *ret)
 {
+    Dwarf *dwarf = module_dwarf(module);
+    int status;
     if (!dwarf)
         return false;
     if (dwarf_addrdie(dwarf, address, ret))
         return true;
     // LLVM writes no .debug_aranges.
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, ret, NULL) == 0;)
-        if (dwarf_haspc(ret, address) > 0)
+    for (Dwarf_CU *unit = NULL;
+         (status = dwarf_get_units(dwarf, unit, &unit, NULL, NULL, ret, NULL)) == 0;) {
+        int holds = dwarf_haspc(ret, address);
+        if (holds > 0)
             return true;
+        if (holds < 0 || !ret->addr)
+            module_warn_damaged(module, true, "debug information");
+    }
+    if (status < 0)
+        module_warn_damaged(module, true, "debug information");
     return false;
 }
 
@@ -68,16 +79,16 @@ void lines_scopes_at(struct module *module, uint64_t address, struct function_sc
 {
     Dwarf_Die unit;
     ret->count = 0;
-    if (find_unit(module_dwarf(module), address - module->bias, &unit))
+    GUARD(module, GUARD_DEBUG, );
+    if (find_unit(module, address - module->bias, &unit))
         find_scopes(&unit, address - module->bias, 0, ret);
 }
 
-size_t lines_at(struct module *module, uint64_t address,
-                struct source_position ret[static LINES_MAX_INLINE_DEPTH])
+static size_t read_lines(struct module *module, uint64_t address, struct source_position *ret)
 {
     address -= module->bias;
     Dwarf_Die unit;
-    if (!find_unit(module_dwarf(module), address, &unit))
+    if (!find_unit(module, address, &unit))
         return 0;
     struct source_position position = {0};
     Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
@@ -88,7 +99,9 @@ size_t lines_at(struct module *module, uint64_t address,
     struct function_scopes scopes = {0};
     find_scopes(&unit, address, 0, &scopes);
     Dwarf_Files *files = NULL;
-    dwarf_getsrcfiles(&unit, &files, NULL);
+    if (dwarf_getsrcfiles(&unit, &files, NULL) != 0 &&
+        (dwarf_hasattr(&unit, DW_AT_stmt_list) || dwarf_tag(&unit) == DW_TAG_invalid))
+        module_warn_damaged(module, true, "debug information");
     for (size_t i = 0; i < scopes.count; i++) {
         Dwarf_Die *function = &scopes.functions[scopes.count - 1 - i];
         position.function = function_name(function);
@@ -98,4 +111,22 @@ size_t lines_at(struct module *module, uint64_t address,
         position.line = (int)number_of(function, DW_AT_call_line);
     }
     return scopes.count ? scopes.count : 1;
+}
+
+static const char *copy_of(struct module *module, const char *text)
+{
+    return text ? arena_strdup(&module->target->arena, text) : NULL;
+}
+
+size_t lines_at(struct module *module, uint64_t address,
+                struct source_position ret[static LINES_MAX_INLINE_DEPTH])
+{
+    GUARD(module, GUARD_DEBUG, 0);
+    size_t count = read_lines(module, address, ret);
+    // While under the guard: a string in a damaged file may have no end.
+    for (size_t i = 0; i < count; i++) {
+        ret[i].function = copy_of(module, ret[i].function);
+        ret[i].file = copy_of(module, ret[i].file);
+    }
+    return count;
 }

@@ -1,14 +1,16 @@
 #include "unwinder/native/module.h"
 
+#include <elf.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
 #include "unwinder/native/debug_file.h"
+#include "unwinder/native/guard.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/files.h"
 
-enum { MAX_COPIED_SEGMENT = 256 << 20 };
+enum { MAX_COPIED_SEGMENT = 256 << 20, MAX_EXPANDED_GIB = 2 };
 static const uint64_t max_image_size = 16UL << 30;
 
 /** A loaded file has each segment in its place. One that was only mmap()ed, as libffi does, not. */
@@ -45,6 +47,7 @@ struct module *module_create(struct target *target, const struct mapping *first)
 
 void module_close(struct module *module)
 {
+    GUARD(module, GUARD_DEBUG, );
     if (module->cfi)
         dwarf_cfi_end(module->cfi);
     dwarf_end(module->dwarf);
@@ -98,10 +101,20 @@ bool module_has_file(struct module *module)
            files_find(module->target, module->first_mapping).fd >= 0;
 }
 
+void module_warn_damaged(struct module *module, bool in_debug_file, const char *part)
+{
+    const char *path = in_debug_file && module->debug_elf && module->debug_path ? module->debug_path
+                                                                                : module->path;
+    if (path)
+        target_warn(module->target, "%s is damaged: the %s of %s cannot be read", path, part,
+                    module_name(module));
+}
+
 Elf *module_elf(struct module *module)
 {
     if (module->tried_elf)
         return module->elf;
+    GUARD(module, GUARD_FILE, NULL);
     module->tried_elf = true;
     elf_version(EV_CURRENT);
     struct mapped_file file = {.fd = -1};
@@ -125,6 +138,7 @@ Elf *module_debug_elf(struct module *module)
 {
     // A search that failed while downloads were off is made once more when they are on.
     int effort = 1 + debug_file_may_download();
+    GUARD(module, GUARD_DEBUG, NULL);
     if (module->debug_elf || module->jit || module->debug_search_effort >= effort)
         return module->debug_elf;
     module->debug_search_effort = effort;
@@ -134,13 +148,28 @@ Elf *module_debug_elf(struct module *module)
     return module->debug_elf;
 }
 
+static uint64_t expanded_size(Elf *elf)
+{
+    uint64_t size = 0;
+    GElf_Chdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getchdr(section, &header))
+            size += MIN(header.ch_size, max_image_size);
+    return size;
+}
+
 Dwarf *module_dwarf(struct module *module)
 {
+    GUARD(module, GUARD_DEBUG, NULL);
     Elf *elf = module_debug_elf(module) ? module->debug_elf : module_elf(module);
     if (elf == module->dwarf_source)
         return module->dwarf;
     module->dwarf_source = elf;
-    if (module_find_section(elf, ".debug_info")) {
+    if (expanded_size(elf) >> 30 >= MAX_EXPANDED_GIB) {
+        target_warn(module->target,
+                    "the debug information of %s is not used: it expands past the limit of %d GiB",
+                    module_name(module), MAX_EXPANDED_GIB);
+    } else if (module_find_section(elf, ".debug_info")) {
         module->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
         if (!module->dwarf && module->path)
             target_warn(module->target, "the debug information of %s cannot be read: %s",
@@ -151,6 +180,7 @@ Dwarf *module_dwarf(struct module *module)
 
 Dwarf_CFI *module_cfi(struct module *module)
 {
+    GUARD(module, GUARD_FILE, NULL);
     if (!module->tried_cfi) {
         module->tried_cfi = true;
         module->cfi = module_elf(module) ? dwarf_getcfi_elf(module->elf) : NULL;
@@ -187,6 +217,7 @@ bool module_has_constant(Elf *elf, const char *text)
 
 bool module_has_section_type(struct module *module, GElf_Word type)
 {
+    GUARD(module, GUARD_FILE, false);
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(module_elf(module), section));)
         if (gelf_getshdr(section, &header) && header.sh_type == type)

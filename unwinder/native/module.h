@@ -19,7 +19,8 @@ struct module {
     // Each is opened when first asked for.
     bool tried_elf, tried_cfi;
     int debug_search_effort;
-    const char *soname;
+    const char *soname, *debug_path;
+    bool is_broken[2]; // by enum guard_part
     Elf *elf, *debug_elf, *dwarf_source;
     Dwarf *dwarf;
     Dwarf_CFI *cfi;
@@ -38,6 +39,10 @@ Elf *module_elf(struct module *module);
 Elf *module_debug_elf(struct module *module);
 Dwarf *module_dwarf(struct module *module);
 Dwarf_CFI *module_cfi(struct module *module);
+
+/** Say once that a part of the file or, with `in_debug_file`, of its debug information cannot be
+ * read. */
+void module_warn_damaged(struct module *module, bool in_debug_file, const char *part);
 
 /** The file's name without its folder, or "". */
 const char *module_name(const struct module *module);

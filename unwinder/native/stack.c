@@ -23,9 +23,11 @@ static bool recover(struct walk *walk, struct native_frame *frame, struct regist
         if (++walk->inferred_frames > MAX_INFERRED_FRAMES)
             return false;
         target_warn(walk->modules->target,
-                    "thread %d: the code at 0x%" PRIx64 " has no unwind information; its caller "
-                    "is inferred from the stack, and may be wrong",
-                    walk->tid, frame->registers.value[REGISTER_PC]);
+                    "thread %d: the code at 0x%" PRIx64
+                    "%s%s has no unwind information; its caller is inferred from the stack, and "
+                    "may be wrong",
+                    walk->tid, frame->registers.value[REGISTER_PC],
+                    *module_name(frame->module) ? " in " : "", module_name(frame->module));
     }
     frame->cfa = caller->value[REGISTER_SP];
     return true;
@@ -86,9 +88,11 @@ void stack_unwind(struct modules *modules, const struct target_thread *thread,
         enum step result = step(&walk, &registers, is_interrupted, frame, &registers);
         ret->complete = result == STEP_AT_FIRST_FRAME;
         if (result == STEP_LOST)
-            target_warn(target, "thread %d: the native stack cannot be followed past 0x%" PRIx64,
-                        thread->tid, frame->registers.value[REGISTER_PC]);
-        if (result != STEP_ON)
+            target_warn(target,
+                        "thread %d: the native stack cannot be followed past 0x%" PRIx64 "%s%s",
+                        thread->tid, frame->registers.value[REGISTER_PC],
+                        *module_name(frame->module) ? " in " : "", module_name(frame->module));
+        if (result != STEP_ON || !target_count_frame(target, ret->frames.count))
             return;
         is_interrupted = frame->is_signal;
     }

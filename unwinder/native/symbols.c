@@ -1,12 +1,16 @@
 #include "unwinder/native/symbols.h"
+#include "unwinder/native/guard.h"
 #include "unwinder/native/linkage.h"
 
+#include <stdalign.h>
 #include <string.h>
 #ifdef HAVE_LIBIBERTY_DEMANGLE_H
 #include <libiberty/demangle.h>
 #else
 #include <demangle.h>
 #endif
+
+enum { MAX_DEMANGLED_SIZE = 16384 };
 
 struct table {
     Elf_Data *symbols;
@@ -25,13 +29,21 @@ static struct table table_of(Elf_Data *symbols, const Elf_Data *names)
                           last ? last - (const char *)names->d_buf : 0};
 }
 
-static struct table section_table(Elf *elf, GElf_Word type)
+static struct table section_table(struct module *module, Elf *elf, GElf_Word type)
 {
     for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
-        if (gelf_getshdr(section, &header) && header.sh_type == type)
-            return table_of(elf_getdata(section, NULL),
-                            elf_getdata(elf_getscn(elf, header.sh_link), NULL));
+        if (!gelf_getshdr(section, &header) || header.sh_type != type)
+            continue;
+        struct table table = table_of(elf_getdata(section, NULL),
+                                      elf_getdata(elf_getscn(elf, header.sh_link), NULL));
+        // Every table starts with an entry of zeros.
+        if (table.count && table.symbols->d_buf &&
+            (uintptr_t)table.symbols->d_buf % alignof(Elf64_Sym) == 0 && !*table.names &&
+            memcmp(table.symbols->d_buf, &(Elf64_Sym){0}, sizeof(Elf64_Sym)) == 0)
+            return table;
+        module_warn_damaged(module, elf != module->elf, "symbols");
+        break;
     }
     return (struct table){0};
 }
@@ -52,7 +64,7 @@ static struct table exported_table(struct module *module)
 {
     if (!module_elf(module))
         return (struct table){0};
-    struct table table = section_table(module->elf, SHT_DYNSYM);
+    struct table table = section_table(module, module->elf, SHT_DYNSYM);
     return table.count ? table : loaded_table(module);
 }
 
@@ -94,17 +106,25 @@ static bool find_in(struct module *module, struct table table, const char *name,
 
 bool symbols_find_exported(struct module *module, const char *name, struct symbol *ret)
 {
+    GUARD(module, GUARD_FILE, false);
     return find_in(module, exported_table(module), name, ret);
+}
+
+static bool find_in_debug_file(struct module *module, const char *name, struct symbol *ret)
+{
+    GUARD(module, GUARD_DEBUG, false);
+    return find_in(module, section_table(module, module->debug_elf, SHT_SYMTAB), name, ret);
 }
 
 bool symbols_find(struct module *module, const char *name, struct symbol *ret)
 {
+    GUARD(module, GUARD_FILE, false);
     return symbols_find_exported(module, name, ret) ||
-           find_in(module, section_table(module->elf, SHT_SYMTAB), name, ret) ||
-           find_in(module, section_table(module->debug_elf, SHT_SYMTAB), name, ret);
+           find_in(module, section_table(module, module->elf, SHT_SYMTAB), name, ret) ||
+           find_in_debug_file(module, name, ret);
 }
 
-bool symbols_imports(struct module *module, const char *name)
+static bool imports(struct module *module, const char *name)
 {
     struct table table = exported_table(module);
     const Elf64_Sym *entries = entries_of(&table);
@@ -113,6 +133,12 @@ bool symbols_imports(struct module *module, const char *name)
             strcmp(table.names + entries[i].st_name, name) == 0)
             return true;
     return false;
+}
+
+bool symbols_imports(struct module *module, const char *name)
+{
+    GUARD(module, GUARD_FILE, false);
+    return imports(module, name);
 }
 
 /** Of aliases, prefer the public spelling: `malloc` to `__libc_malloc`. */
@@ -140,18 +166,26 @@ static bool find_at(struct module *module, struct table table, uint64_t address,
     return found;
 }
 
-bool symbols_at(struct module *module, uint64_t address, struct symbol *ret)
+static bool find_at_in_debug_file(struct module *module, uint64_t address, struct symbol *ret)
 {
-    return find_at(module, exported_table(module), address, ret) ||
-           find_at(module, section_table(module->elf, SHT_SYMTAB), address, ret) ||
-           find_at(module, section_table(module_debug_elf(module), SHT_SYMTAB), address, ret);
+    GUARD(module, GUARD_DEBUG, false);
+    return find_at(module, section_table(module, module_debug_elf(module), SHT_SYMTAB), address,
+                   ret);
 }
 
-bool symbols_variable_at(struct module *module, uint64_t address, struct symbol *ret)
+bool symbols_at(struct module *module, uint64_t address, struct symbol *ret)
+{
+    GUARD(module, GUARD_FILE, false);
+    return find_at(module, exported_table(module), address, ret) ||
+           find_at(module, section_table(module, module->elf, SHT_SYMTAB), address, ret) ||
+           find_at_in_debug_file(module, address, ret);
+}
+
+static bool find_variable(struct module *module, uint64_t address, struct symbol *ret)
 {
     const struct table tables[] = {exported_table(module),
-                                   section_table(module_elf(module), SHT_SYMTAB),
-                                   section_table(module_debug_elf(module), SHT_SYMTAB)};
+                                   section_table(module, module_elf(module), SHT_SYMTAB),
+                                   section_table(module, module_debug_elf(module), SHT_SYMTAB)};
     for (const struct table *table = tables; table < tables + COUNT_OF(tables); table++) {
         const Elf64_Sym *entries = entries_of(table);
         for (size_t i = 0; entries && i < table->count; i++) {
@@ -165,10 +199,16 @@ bool symbols_variable_at(struct module *module, uint64_t address, struct symbol 
     return false;
 }
 
+bool symbols_variable_at(struct module *module, uint64_t address, struct symbol *ret)
+{
+    GUARD(module, GUARD_FILE, false);
+    return find_variable(module, address, ret);
+}
+
 void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),
                            void *context)
 {
-    struct table table = section_table(module_elf(module), SHT_SYMTAB);
+    struct table table = section_table(module, module_elf(module), SHT_SYMTAB);
     const Elf64_Sym *entries = entries_of(&table);
     for (size_t i = 0; entries && i < table.count; i++) {
         if (entries[i].st_size && is_function(&table, &entries[i])) {
@@ -176,6 +216,33 @@ void symbols_each_function(struct module *module, void (*visit)(const struct sym
             visit(&symbol, context);
         }
     }
+}
+
+struct demangling {
+    jmp_buf too_long;
+    size_t size;
+    char text[MAX_DEMANGLED_SIZE];
+};
+
+static void add_demangled(const char *text, size_t size, void *context)
+{
+    struct demangling *demangling = context;
+    if (size > sizeof(demangling->text) - demangling->size)
+        longjmp(demangling->too_long, 1);
+    memcpy(demangling->text + demangling->size, text, size);
+    demangling->size += size;
+}
+
+/** A short name can stand for a text of any length, so one that grows too long stays as it is. */
+static const char *demangle(struct arena *arena, const char *name, int options)
+{
+    static struct demangling result;
+    result.size = 0;
+    if (setjmp(result.too_long))
+        return arena_strdup(arena, name);
+    return cplus_demangle_v3_callback(name, options, add_demangled, &result)
+               ? arena_copy(arena, result.text, result.size)
+               : arena_strdup(arena, name);
 }
 
 const char *symbols_display_name(struct arena *arena, const char *name)
@@ -188,12 +255,10 @@ const char *symbols_display_name(struct arena *arena, const char *name)
         if (suffix && suffix != plain)
             *suffix = '\0';
     }
-    AUTO_FREE char *demangled = cplus_demangle(plain, DMGL_AUTO | DMGL_ANSI);
-    return demangled ? arena_strdup(arena, demangled) : plain;
+    return demangle(arena, plain, DMGL_ANSI);
 }
 
 const char *symbols_type_name(struct arena *arena, const char *mangled)
 {
-    AUTO_FREE char *name = cplus_demangle_v3(mangled, DMGL_TYPES | DMGL_PARAMS | DMGL_ANSI);
-    return arena_strdup(arena, name ? name : mangled);
+    return demangle(arena, mangled, DMGL_TYPES | DMGL_PARAMS | DMGL_ANSI);
 }

@@ -5,7 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
+// A sanitizer sees an overrun only at the end of a chunk.
+#ifdef ARENA_SEPARATE_BLOCKS
+enum { CHUNK_SIZE = 0 };
+#else
 enum { CHUNK_SIZE = 64 * 1024 };
+#endif
 
 struct arena_chunk {
     struct arena_chunk *next;

@@ -25,7 +25,7 @@ enum { MAX_STACK_WORDS = 100000, MAX_ARGUMENT_SIZE = 128 * 1024 };
 static void read_status(struct target *target, struct cursor note)
 {
     if (note.left < STATUS_REGISTERS + ARCH_KERNEL_REGISTERS_SIZE ||
-        target->threads.count == TARGET_MAX_THREADS)
+        !target_count_thread(target, target->threads.count))
         return;
     struct target_thread *thread = vector_push(&target->arena, &target->threads);
     thread->tid = thread->inner_tid = (int)cursor_peek(note, STATUS_TID, 4);

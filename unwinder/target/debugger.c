@@ -65,7 +65,8 @@ static int parse_heading(struct target *target, char *line)
 static void parse_threads(struct target *target, int inferior, char *rest)
 {
     int tid = 0;
-    for (char *line; (line = strsep(&rest, "\n")) && target->threads.count < TARGET_MAX_THREADS;) {
+    for (char *line;
+         (line = strsep(&rest, "\n")) && target_count_thread(target, target->threads.count);) {
         if (text_starts_with(line, "Thread ")) {
             tid = parse_heading(target, line);
         } else if (strstr(line, "is running")) {

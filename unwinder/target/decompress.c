@@ -13,6 +13,7 @@
 #include <zstd.h>
 
 #include "unwinder/support/cursor.h"
+#include "unwinder/target/elf_headers.h"
 
 enum { BLOCK_SIZE = 1 << 20, HOLE_SIZE = 4096, MAX_GIB = 1024 };
 
@@ -161,6 +162,25 @@ static bool write_sparse(int fd, const uint8_t *data, size_t size, off_t offset)
     return true;
 }
 
+/** How much of a file that starts so is worth having: nothing past what its headers account for. */
+static uint64_t useful_size(struct cursor head)
+{
+    const uint64_t room_for_sections = 64 << 20;
+    if (head.left < sizeof(Elf64_Ehdr))
+        return UINT64_MAX;
+    if (memcmp(head.next, ELFMAG, SELFMAG) != 0 ||
+        cursor_peek(head, offsetof(Elf64_Ehdr, e_type), 2) != ET_CORE)
+        return 0;
+    uint64_t size = cursor_peek(head, offsetof(Elf64_Ehdr, e_shoff), 8),
+             count = cursor_peek(head, offsetof(Elf64_Ehdr, e_phnum), 2);
+    struct elf_segment segment;
+    if (!elf_headers_are_native(head) || (count && !elf_headers_segment(head, count - 1, &segment)))
+        return UINT64_MAX;
+    for (size_t i = 0; elf_headers_segment(head, i, &segment); i++)
+        size = MAX(size, segment.file_size ? segment.offset + segment.file_size : 0);
+    return MIN(size, INT64_MAX) + room_for_sections;
+}
+
 /** Returns 0 or an errno value. */
 static int expand(const struct format *format, union decoder *decoder, int from, int to,
                   bool *damaged)
@@ -169,6 +189,7 @@ static int expand(const struct format *format, union decoder *decoder, int from,
     AUTO_FREE uint8_t *output = memory_zeroed(BLOCK_SIZE);
     struct cursor in = cursor_over(input, 0);
     off_t written = 0;
+    uint64_t useful = UINT64_MAX;
     enum progress progress = PROGRESS_MORE;
     while (progress != PROGRESS_BROKEN) {
         if (!in.left) {
@@ -182,11 +203,12 @@ static int expand(const struct format *format, union decoder *decoder, int from,
         progress = step;
         if (!write_sparse(to, output, size, written))
             return errno;
-        bool is_foreign = !written && size >= SELFMAG && memcmp(output, ELFMAG, SELFMAG) != 0;
+        if (!written)
+            useful = useful_size(cursor_over(output, size));
         written += (off_t)size;
-        if (is_foreign)
+        if ((uint64_t)written > useful)
             break;
-        if (written >> 30 >= MAX_GIB)
+        if (written >> 30 >= MAX_GIB || (useful != UINT64_MAX && useful >> 30 >= MAX_GIB))
             return EFBIG;
     }
     *damaged = progress != PROGRESS_STREAM_END;

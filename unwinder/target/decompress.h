@@ -7,7 +7,7 @@
 
 /**
  * If `*fd` is compressed, close it and put a sparse, unlinked temporary file with its contents in
- * its place. Contents that are not ELF are given up after their first block. `*damaged` is set if
+ * its place. Contents that are no core are given up after their first block. `*damaged` is set if
  * the stream broke off; what came before is kept.
  */
 struct error *decompress_core(const char *path, int *fd, bool *damaged);

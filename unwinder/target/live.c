@@ -103,7 +103,7 @@ static int seize_new_tasks(struct target *target)
         return errno;
     int refusal = 0;
     for (struct dirent *entry;
-         !refusal && live->tasks.count < TARGET_MAX_THREADS && (entry = readdir(folder));) {
+         !refusal && target_count_thread(target, live->tasks.count) && (entry = readdir(folder));) {
         int tid = (int)strtol(entry->d_name, NULL, 10);
         if (tid <= 0 || address_map_get(&live->seen, tid))
             continue;

@@ -27,6 +27,18 @@ struct target *target_create(const struct target_ops *ops, void *state,
     return target;
 }
 
+static bool read_nothing(struct target *target, uint64_t address, uint8_t *page)
+{
+    (void)target, (void)address, (void)page;
+    return false;
+}
+
+struct target *target_create_empty(void)
+{
+    static const struct target_ops ops = {.read_page = read_nothing};
+    return target_create(&ops, NULL, NULL);
+}
+
 void target_release(struct target *target)
 {
     if (target->ops->release)
@@ -44,6 +56,23 @@ void target_destroy(struct target *target)
     target_forget_memory(target);
     arena_deinit(&target->arena);
     free(target);
+}
+
+bool target_count_frame(struct target *target, size_t count)
+{
+    const size_t always_read = 16;
+    if (++target->frames_read <= TARGET_MAX_FRAMES || count < always_read)
+        return true;
+    target_warn(target, "past %d frames in all, only the innermost %zu of each stack are read",
+                TARGET_MAX_FRAMES, always_read);
+    return false;
+}
+
+bool target_count_thread(struct target *target, size_t count)
+{
+    if (count >= TARGET_MAX_THREADS)
+        target_warn(target, "only the first %d threads are read", TARGET_MAX_THREADS);
+    return count < TARGET_MAX_THREADS;
 }
 
 bool target_has_enough_warnings(const struct target *target)
@@ -74,8 +103,10 @@ static const uint8_t *page_at(struct target *target, uint64_t address, uint8_t *
     uint8_t *page = address_map_get(&target->pages, address);
     if (!page) {
         const struct target_ops *ops = target->ops;
+        target->is_waiting = true;
         bool found = ops->read_page(target, address, scratch) ||
                      (ops->read_file_page && ops->read_file_page(target, address, scratch));
+        target->is_waiting = false;
         if (target->cached_pages == MAX_CACHED_PAGES)
             target_forget_memory(target);
         page = found ? arena_copy(&target->page_arena, scratch, TARGET_PAGE_SIZE) : &missing;

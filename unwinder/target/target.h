@@ -6,7 +6,7 @@
 #include "unwinder/support/buffer.h"
 #include "unwinder/support/error.h"
 
-enum { TARGET_PAGE_SIZE = 4096, TARGET_MAX_THREADS = 100000 };
+enum { TARGET_PAGE_SIZE = 4096, TARGET_MAX_THREADS = 100000, TARGET_MAX_FRAMES = 2000000 };
 
 struct mapping {
     uint64_t start, end, offset;
@@ -67,6 +67,10 @@ struct target {
 
     struct target_signal signal; // the one that ended it
     VECTOR(const char *) warnings;
+    void (*progress)(void);   // says that long work is going on; may be NULL
+    volatile bool is_waiting; // for a debugger or a server, which is no hang of ours
+    size_t frames_read;
+
     struct arena page_arena;
     struct address_map pages;
     size_t cached_pages;
@@ -77,12 +81,22 @@ struct target {
 
 struct target *target_create(const struct target_ops *ops, void *state,
                              const struct target_paths *paths);
+/** One with no memory and no threads. */
+struct target *target_create_empty(void);
+
 /** Let a live target run on. Memory that is read later may be changing. */
 void target_release(struct target *target);
 void target_destroy(struct target *target);
 
 /** Record what could not be read. Repeats are dropped. */
 void target_warn(struct target *target, const char *format, ...) PRINTF_LIKE(2);
+
+/** Count a frame that follows `count` others in its stack. Fails, with a warning, past the limit.
+ */
+bool target_count_frame(struct target *target, size_t count);
+
+/** Fails, with a warning, if there are already `count` threads and that is the limit. */
+bool target_count_thread(struct target *target, size_t count);
 
 bool target_has_enough_warnings(const struct target *target);
 

@@ -1,0 +1,194 @@
+/** libFuzzer's entry. FUZZ_PART names the parser that gets the input. */
+
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "cuda/dump.h"
+#include "report/job/intake.h"
+#include "report/job/job_formats.h"
+#include "report/job/job_text.h"
+#include "report/json.h"
+#include "report/json_writer.h"
+#include "report/splice.h"
+#include "report/symbol_file.h"
+#include "report/text.h"
+#include "testsuite/fuzz/parts.h"
+#include "unwinder/cpython/line_table.h"
+#include "unwinder/jit/object.h"
+#include "unwinder/native/cfi.h"
+#include "unwinder/native/lines.h"
+#include "unwinder/native/symbols.h"
+#include "unwinder/support/text.h"
+#include "unwinder/target/core.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+int __real_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+
+/** The guard would hide crashes, so it gets its handlers only where the input goes to libdw or
+ * libelf. */
+int __wrap_sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    bool is_guards = action && action->sa_flags & SA_NODEFER && number != SIGRTMIN;
+    return is_guards && strcmp(getenv("FUZZ_PART"), "jit-object") != 0
+               ? 0
+               : __real_sigaction(number, action, old);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+static int file_of(struct cursor input)
+{
+    int fd = memfd_create("input", 0);
+    if (write(fd, input.next, input.left) != (ssize_t)input.left)
+        abort();
+    return fd;
+}
+
+void fuzz_report(struct target *target, int gpu_dump)
+{
+    struct snapshot *snapshot =
+        snapshot_take(target, &(struct snapshot_options){.locals = &repr_variable,
+                                                         .arguments = &repr_argument,
+                                                         .thread_names = true,
+                                                         .waits = true,
+                                                         .rank = true});
+    if (gpu_dump >= 0)
+        error_destroy(gpu_dump_read_file(gpu_dump, "input", snapshot));
+    struct findings findings;
+    AUTO_BUFFER struct buffer out = {0};
+    findings_make(snapshot, &findings);
+    report_json_process(snapshot, &findings, &(struct view){0}, &out);
+    if (!json_is_valid((struct json_span){out.data, out.data + out.size}))
+        abort();
+    report_text(snapshot, &findings, &(struct view){.full = true}, false, &out);
+    buffer_truncate(&out, 0);
+    symbol_file_write(snapshot, WIRE_VIRTUAL_START, &out);
+    splice_plan(&target->arena, snapshot,
+                &(struct splice_options){.base = WIRE_VIRTUAL_START, .brief = true},
+                &(struct splice){0});
+    snapshot_destroy(snapshot);
+}
+
+static void fuzz_core(struct cursor input)
+{
+    AUTO_FD int fd = file_of(input);
+    AUTO_FREE char *path = memory_printf("/proc/self/fd/%d", fd);
+    struct target *target = NULL;
+    error_destroy(core_open(path, NULL, &target));
+    if (target)
+        fuzz_report(target, -1);
+}
+
+static void fuzz_gpu(struct cursor input)
+{
+    AUTO_FD int fd = file_of(input);
+    fuzz_report(target_create_empty(), fd);
+}
+
+static void fuzz_line_table(struct cursor input)
+{
+    uint32_t version = PYTHON_VERSION(3, 5 + (uint32_t)cursor_integer(&input, 1) % 11);
+    int first_line = (int)cursor_integer(&input, 4);
+    int64_t offset = (int16_t)cursor_integer(&input, 2);
+    line_table_find(version, input, first_line, offset);
+}
+
+static void describe_function(const struct symbol *function, void *module)
+{
+    struct source_position positions[LINES_MAX_INLINE_DEPTH];
+    cfi_row_in(module, function->address + function->size / 2, &(struct cfi_row){0});
+    lines_at(module, function->address + function->size / 2, positions);
+    jit_object_code(module, function->address, 16);
+}
+
+static const char *rename_function(struct module *module, const char *symbol, void *context)
+{
+    (void)module, (void)context;
+    return symbol;
+}
+
+static void fuzz_jit_object(struct cursor input)
+{
+    struct target *target = target_create_empty();
+    struct module *module = jit_object_open(target, input.next, input.left);
+    AUTO_BUFFER struct buffer out = {0};
+    if (module) {
+        symbols_each_function(module, describe_function, module);
+        jit_object_write_readable(module, rename_function, NULL, &out);
+        module_close(module);
+    }
+    target_destroy(target);
+}
+
+static void fuzz_demangler(struct cursor input)
+{
+    struct arena arena = {0};
+    const char *name = arena_copy(&arena, input.next, input.left);
+    struct numba_name parsed;
+    if (numba_name_parse(&arena, name, "main", &parsed))
+        numba_name_adopt(&arena, &parsed, name, NULL);
+    arena_deinit(&arena);
+}
+
+static void take_report(struct json_span text, const char *where, void *job)
+{
+    (void)where;
+    struct json_span processes, item;
+    json_members(text, (const char *const[]){"processes"}, 1, &processes);
+    for (const char *at = NULL; json_next(processes, &at, NULL, &item);) {
+        job_add_process(job, item);
+        job_add_failure(job, item);
+    }
+}
+
+static void reject_report(const char *where, const char *why, void *job)
+{
+    (void)where, (void)why, (void)job;
+}
+
+static void fuzz_merge(struct cursor input)
+{
+    struct job job = {0};
+    struct intake intake = {
+        .take = take_report, .reject = reject_report, .context = &job, .name = "input"};
+    for (size_t size; (size = MIN(input.left, 199));)
+        intake_feed(&intake, cursor_take(&input, size), size);
+    intake_finish(&intake);
+    job_finish(&job);
+    AUTO_BUFFER struct buffer out = {0};
+    json_put_open(&out, NULL, '{');
+    job_formats_json(&job, &out);
+    json_put_close(&out, '}');
+    if (!json_is_valid((struct json_span){out.data, out.data + out.size}))
+        abort();
+    job_text(&job, false, false, &out);
+    job_text_warnings(&job, &out);
+    job_formats_dot(&job, &out);
+    job_formats_folded(&job, &out);
+    arena_deinit(&job.arena);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const struct {
+        const char *names;
+        void (*run)(struct cursor input);
+    } parts[] = {
+        {"core", fuzz_core},
+        {"python* jit-list", fuzz_memory},
+        {"line-table", fuzz_line_table},
+        {"jit-object", fuzz_jit_object},
+        {"demangler", fuzz_demangler},
+        {"gpu", fuzz_gpu},
+        {"merge", fuzz_merge},
+        {"wire", fuzz_wire},
+    };
+    const char *name = getenv("FUZZ_PART");
+    for (size_t i = 0; name && i < COUNT_OF(parts); i++) {
+        if (text_matches_any(name, parts[i].names)) {
+            parts[i].run(cursor_over(data, size));
+            return 0;
+        }
+    }
+    abort();
+}
