@@ -341,7 +341,8 @@ def test_another_jit_reader_that_came_first_is_left_alone(python, tmp_path):
     source = """
 #include <stdlib.h>
 static int decline(void) { return 0; }
-static struct { long version; void *own, *functions[4]; } reader = {1, 0, {decline, decline, decline, decline}};
+static struct { long version; void *own, *functions[4]; } reader =
+    {1, 0, {decline, decline, decline, decline}};
 void *gdb_init_reader(void) { return &reader; }
 int plugin_is_GPL_compatible(void) { return 0; }
 """
