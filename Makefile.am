@@ -198,7 +198,7 @@ build/fuzz/fuzzer: $(fuzzed_sources:%.c=build/fuzz/%.o)
 -include $(wildcard $(fuzzed_sources:%.c=build/fuzz/%.d))
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-quick-check
-EXTRA_DIST = README.md bench docs gdbinit/pyframes.in gdbinit/loader.gdb \
+EXTRA_DIST = README.md bench/. docs gdbinit/pyframes.in gdbinit/loader.gdb \
 	$(script_names:%=gdbinit/%.gdb) jit-reader/exports.map pyproject.toml scripts \
 	testsuite
 

@@ -154,6 +154,14 @@ define pyframes-show
   end
 end
 
+# After Ctrl-C in the middle of unwinding, gdb takes the frames that it has cached for the whole stack.
+define pyframes-show-anew
+  if $pyframes_spliced
+    pyframes-guarded echo
+  end
+  pyframes-show
+end
+
 # MI's stack commands run no hook, so there the frames are built at each stop.
 define pyframes-show-if-eager
   if $pyframes_eager
@@ -389,7 +397,12 @@ pyframes-set $pyframes_claims 4
 if $_isvoid($pyframes_shield)
   pyframes-set $pyframes_shield 0
 end
-pyframes-source py-help
+# A command must not be replaced while it runs.
+if $pyframes_in_py
+  pyframes-source py-help
+else
+  pyframes-claim-commands
+end
 if $pyframes_on
   pyframes-ask start start -
 end

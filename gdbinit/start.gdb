@@ -35,6 +35,7 @@ define pyframes-on-stop
 end
 
 define pyframes-py
+  pyframes-set $pyframes_in_py 1
   pyframes-wake
   pyframes-query py-$arg0 $arg1 $arg2
 end

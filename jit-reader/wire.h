@@ -51,7 +51,7 @@ struct wire_step {
     struct registers caller;
     /** The bytes below the CFA. If they have changed, the target has run and the step is stale. */
     uint8_t guard[WIRE_GUARD_SIZE];
-    bool has_guard;
+    uint8_t has_guard;
     /** For a virtual frame of a live thread: where the real frame before it returns to. */
     int32_t tid;
     uint64_t real_return;

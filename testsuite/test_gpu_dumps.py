@@ -64,7 +64,7 @@ def test_a_numba_kernel_agrees_with_cuda_gdb(debugger, numba_fault, tmp_path):
     path = write(tmp_path / "gpu", *numba_fault, release=570)
     opened, backtrace = debug(debugger, [], [f"target cudacore {path}", "bt"], load=None)
     block, thread = re.search(r"block \((.*?)\), thread \((.*?)\)", opened).groups()
-    their_file, their_line = re.search(r"triggered at PC .*\((\S+):(\d+)\)", opened).groups()
+    theirs = re.search(r" at (\S+):(\d+) in \S+ inlined from \S+:(\d+)", backtrace)
     assert (
         f"{dump(path)['threads'][0]['frames'][0]['pc'][2:]} in cudapy::__main__::scatter"
         in backtrace
@@ -75,8 +75,8 @@ def test_a_numba_kernel_agrees_with_cuda_gdb(debugger, numba_fault, tmp_path):
         json.loads(f"[{block}]"),
         json.loads(f"[{thread}]"),
     )
-    ((function, file, line),) = frames_of(first, "cuda")
-    assert file.endswith(their_file) and line == int(their_line)
+    (function, file, line), kernel = frames_of(first, "cuda")
+    assert (file, str(line), str(kernel[2])) == theirs.groups()
     assert line == line_with("numba_kernel.py", "faults")
     assert function == first["kernel"] == "__main__.scatter"
     assert re.search("CUDA Exception: (.*)", opened)[1] in process["fault"]["summary"]

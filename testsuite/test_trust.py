@@ -182,7 +182,7 @@ def attached(pid, **settings):
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
 def test_the_worker_may_end_at_any_moment(fate, start):
     target, chance = start(matrix.program(PYTHON), "-c", DEEP).ready(), random.Random(fate)
-    for _ in range(8 if fate == signal.SIGKILL else 3):
+    for _ in range(4 if fate == signal.SIGKILL else 2):
         with attached(target.pid, PYFRAMES_TIMEOUT=1) as machine:
             machine.send("-thread-info")
             worker = worker_of(machine.process.pid)

@@ -9,7 +9,7 @@ static const struct {
     const char *hooks; // comma-separated
     bool wakes;        // it is set at the start, and loads the rest of the script
 } groups[] = {
-    {"pyframes-show", "hook-backtrace", true},
+    {"pyframes-show-anew", "hook-backtrace", true},
     {"pyframes-show",
      "info hook-stack,hook-frame,info hook-frame,hook-up,hook-down,"
      "hook-select-frame,select-frame hook-level,frame hook-level,frame hook-function,"

@@ -34,7 +34,8 @@ static void end_text(struct intake *intake, struct intake_stream *stream, const 
     AUTO_FREE char *where =
         memory_printf("%s:%zu%s%s%s", intake->name, stream->first_line,
                       *stream->label ? " (task " : "", stream->label, *stream->label ? ")" : "");
-    struct json_span text = {stream->text.data, stream->text.data + stream->text.size};
+    struct json_span text = {buffer_text(&stream->text),
+                             buffer_text(&stream->text) + stream->text.size};
     // Other text with braces in it is a log line.
     if (is_report(&stream->text)) {
         if (!why && json_is_valid(text))
