@@ -7,13 +7,13 @@ import torch
 
 class Stall(torch.autograd.Function):
     @staticmethod
-    def forward(context, x):
+    def forward(context: object, x: torch.Tensor) -> torch.Tensor:
         return x * 2
 
     @staticmethod
-    def backward(context, gradient):
+    def backward(context: object, gradient: torch.Tensor) -> None:
         print("ready", flush=True)
-        time.sleep(3600)  # frame: backward
+        time.sleep(3600)
 
 
-Stall.apply(torch.ones(3, requires_grad=True)).sum().backward()  # frame: <module>
+Stall.apply(torch.ones(3, requires_grad=True)).sum().backward()

@@ -8,7 +8,7 @@ count = int(sys.argv[1]) if len(sys.argv) > 1 else 64
 all_deep, never = threading.Barrier(count + 1), threading.Event()
 
 
-def descend(depth):
+def descend(depth: int) -> None:
     if depth == 0:
         all_deep.wait()
         never.wait()

@@ -28,8 +28,10 @@ static void work_in_child(const struct pool *pool, size_t index, int fd, pid_t p
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
-    // One that cannot be killed must not keep the pipe to our reader open.
-    close(STDOUT_FILENO);
+    // One that cannot be killed must not keep the pipes to our reader open.
+    AUTO_FD int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    dup2(nothing, STDOUT_FILENO);
+    dup2(nothing, STDERR_FILENO);
     struct buffer parts[POOL_PARTS] = {0}, sizes = {0};
     pool->work(index, parts, pool->context);
     for (size_t i = 0; i < POOL_PARTS; i++)

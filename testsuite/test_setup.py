@@ -112,9 +112,13 @@ def test_nothing_is_called_that_glibc_2_17_lacks():
 def test_it_runs_installed_from_the_tarball_with_the_source_deleted(tmp_path, core_of):
     run("make", "-C", BUILD, "distdir", f"distdir={tmp_path}/source")
     source, prefix = tmp_path / "source", tmp_path / "prefix"
-    run("./configure", f"--prefix={prefix}", "CFLAGS=-O0", cwd=source)
+    run("./configure", f"--prefix={prefix}", "--without-cuda", "CFLAGS=-O0", cwd=source)
     run("make", "-j2", "install", cwd=source, timeout=600)
     shutil.rmtree(source)
+    (tmp_path / "gpu").write_bytes(b"\x7fELF\2\1".ljust(16, b"\0") + b"\4\0\xbe".ljust(48, b"\0"))
+    assert (
+        "--with-cuda" in run(prefix / "bin/pyframes", "dump", tmp_path / "gpu", check=False).stderr
+    )
     for path in (
         "lib/pyframes",
         "share/man/man1/pyframes.1",

@@ -58,7 +58,7 @@ def test_a_crash_or_a_hang_in_libdw_costs_one_library(part, how, start, natives,
     assert str(natives) in process["warnings"][0] and "damaged" in process["warnings"][0]
     if part == "file":
         (backtrace,) = debug("gdb-minimal", ["-p", target.pid], ["bt"], env=env)
-        assert f"warning: {natives} is damaged" in backtrace and "__main__.main ()" in backtrace
+        assert f"warning: {natives} may be damaged" in backtrace and "__main__.main ()" in backtrace
 
 
 def sections_of(path):

@@ -128,15 +128,16 @@ void guard_fail(const struct guard *guard)
     innermost = guard->outer;
     ticks = 0;
     module->is_broken[guard->part] = true;
-    const char *what = cause == SIGRTMIN ? "took too long (PYFRAMES_TIMEOUT)" : "crashed";
+    const char *what =
+        cause == SIGRTMIN ? "took too long (PYFRAMES_TIMEOUT gives more time)" : "crashed";
     const char *path = module->path ? module->path : "a JIT object";
     if (guard->part == GUARD_FILE)
-        target_warn(module->target, "%s is damaged: reading it %s, so its symbols are missing",
+        target_warn(module->target, "%s may be damaged: reading it %s, so its symbols are missing",
                     path, what);
     else
         target_warn(
             module->target,
-            "the debug information of %s, in %s, is damaged: reading it %s, so it is not used",
+            "the debug information of %s, in %s, may be damaged: reading it %s, so it is not used",
             path, module->debug_path ? module->debug_path : "that file", what);
     if (module->target->progress)
         module->target->progress();
