@@ -120,7 +120,7 @@ bool rescue_needs_shield(const char *name)
 {
     struct arena arena = {0};
     const char *path = probe_find_program(&arena, name);
-    struct debugger_command own = {.words = {&path, 1}};
+    struct debugger_command own = {.words = {&path, 1, 1}};
     struct probe probe =
         path ? try_plan(&arena, &own, &(struct rescue){.program = path}) : (struct probe){0};
     if (probe.verdict == PROBE_PYTHON_FATAL)

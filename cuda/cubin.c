@@ -170,7 +170,7 @@ void cubin_describe(struct cubin *cubin, const struct cubin_function *function, 
                        ? row->function
                        : elf_file_string(&cubin->file, arena, cubin->names, function->name),
                    main_module, frame);
-        if (!frame->inlined)
+        if (!row || !frame->inlined)
             return;
     }
 }

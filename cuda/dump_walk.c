@@ -64,7 +64,7 @@ static struct dump_rows rows_of(struct walk *walk, uint32_t type, const struct d
         section = NULL;
     }
     struct dump_rows rows = dump_rows_start(&walk->tables, section, least_size);
-    walk->rows += rows.contents.size ? rows.contents.size / section->row_size : 0;
+    walk->rows += section && rows.contents.size ? rows.contents.size / section->row_size : 0;
     return rows;
 }
 

@@ -47,8 +47,7 @@ static void put_frames(const struct snapshot *snapshot, const struct thread *thr
                        const struct frame *first, struct buffer *out)
 {
     struct open_source source = {0};
-    for (const struct frame *frame = first; frame < thread->frames.items + thread->frames.count;
-         frame++) {
+    for (const struct frame *frame = first; frame < vector_end(&thread->frames); frame++) {
         if (frame->kind != FRAME_PYTHON &&
             (frame->kind != FRAME_NUMBA || frame->role != ROLE_SHOWN))
             continue;

@@ -28,7 +28,7 @@ static const struct native_frame *caller_of(const struct planner *planner,
                                             const struct native_frame *frame)
 {
     const struct native_stack *stack = &planner->thread->native;
-    return frame + 1 < stack->frames.items + stack->frames.count ? frame + 1 : NULL;
+    return frame + 1 < vector_end(&stack->frames) ? frame + 1 : NULL;
 }
 
 /** A signal frame that is claimed loses its `<signal handler called>`. */
@@ -73,8 +73,8 @@ static void list_stops(struct planner *planner)
              is_free = previous && may_claim(planner, previous);
         // Those that could not be placed go before the last frame, past which the debugger may
         // still find its own way.
-        for (const struct frame *rest = frame + 1;
-             is_last && rest < thread->frames.items + thread->frames.count; rest++)
+        for (const struct frame *rest = frame + 1; is_last && rest < vector_end(&thread->frames);
+             rest++)
             waiting++;
         if (is_free) {
             add_python_stops(planner, waiting);
@@ -109,8 +109,7 @@ static void describe_real_frame(const struct planner *planner, const struct nati
 
 static void plan_thread(struct planner *planner, struct splice *splice)
 {
-    const struct stop *end = planner->stops.items + planner->stops.count,
-                      *next = planner->stops.items;
+    const struct stop *end = vector_end(&planner->stops), *next = planner->stops.items;
     // What a Python frame has for registers: those of the last shown frame's real caller.
     struct registers inherited = {0};
     vector_each (stop, &planner->stops) {

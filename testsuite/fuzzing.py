@@ -104,7 +104,9 @@ def fuzz(part, core, folder, limit):
     ]
     # What libdw allocates for a damaged object, it may not free.
     leaks = int(part != "jit-object")
-    env = environment(FUZZ_PART=part, FUZZ_CORE=core, ASAN_OPTIONS=f"detect_leaks={leaks}")
+    env = environment(
+        FUZZ_PART=part, FUZZ_CORE=core, ASAN_OPTIONS=f"detect_leaks={leaks}:quarantine_size_mb=16"
+    )
     return run(
         BUILD / "build/fuzz/fuzzer",
         *options,

@@ -48,7 +48,7 @@ def assert_runs_untraced(pid):
 @pytest.mark.parametrize("part", ["file", "debug"])
 def test_a_crash_or_a_hang_in_libdw_costs_one_library(part, how, start, natives, compiled):
     target = start(matrix.program(PYTHON), "-c", BLOCKS % natives).ready()
-    shim = compiled("breaks_libdw.c", "-shared", "-fPIC")
+    shim = compiled("breaks_libdw.c", "-shared", "-fPIC", "-D_GNU_SOURCE")
     env = environment(LD_PRELOAD=shim, BROKEN_PART=part, BROKEN_BY=how, PYFRAMES_TIMEOUT=4)
     process = dump(target.pid, env=env)
     functions = functions_of(process["threads"][0])

@@ -69,7 +69,7 @@ static bool is_nameless_collector(struct cpython *py, const struct frame *frame,
 
 static bool runs_collector(struct cpython *py, const struct thread *thread)
 {
-    const struct native_frame *end = thread->native.frames.items + thread->native.frames.count;
+    const struct native_frame *end = vector_end(&thread->native.frames);
     vector_each (frame, &thread->frames)
         if (is_in(py, frame, collector_functions) ||
             (cpython_since(py, 3, 7) && frame->native && frame->native + 1 < end &&

@@ -61,7 +61,7 @@ void check_debugger(const struct subject *subject, struct check *ret)
     struct probe *probes = arena_alloc(arena, found.words.count * sizeof(*probes));
     int64_t deadline = process_now_ms() + CHECK_TIME_MS;
     for (size_t i = 0; i < found.words.count; i++)
-        probe_start(arena, &(struct debugger_command){.words = {&found.words.items[i], 1}},
+        probe_start(arena, &(struct debugger_command){.words = {&found.words.items[i], 1, 1}},
                     &probes[i]);
     bool is_any_usable = false;
     for (size_t i = 0; i < found.words.count; i++) {

@@ -154,7 +154,7 @@ void fault_explain_abort(struct snapshot *snapshot, struct fault *fault, struct 
     fault->cause = CAUSE_ABORT;
     if (!abort)
         return;
-    while (end < thread->frames.items + thread->frames.count && end->native &&
+    while (end < vector_end(&thread->frames) && end->native &&
            end->native - abort->native < MAX_CALLERS)
         end++;
     const struct frame *caller = abort + 1 < end ? abort + 1 : NULL;

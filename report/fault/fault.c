@@ -31,7 +31,7 @@ const char *fault_cause_name(enum fault_cause cause)
 /** A handler such as faulthandler's ends by sending a signal, with the trap still on the stack. */
 static void find_original_trap(struct target *target, struct fault *fault)
 {
-    const struct frame *end = fault->thread->frames.items + fault->thread->frames.count;
+    const struct frame *end = vector_end(&fault->thread->frames);
     vector_each (frame, &fault->thread->frames) {
         uint8_t context[ARCH_SIGNAL_CONTEXT_SIZE];
         struct target_signal trap = {.tid = fault->signal.tid};
@@ -82,7 +82,7 @@ static void explain_other_signal(const struct target *target, const struct fault
 
 static bool is_inside_allocator(const struct fault *fault)
 {
-    const struct frame *end = fault->thread->frames.items + fault->thread->frames.count;
+    const struct frame *end = vector_end(&fault->thread->frames);
     for (const struct frame *frame = fault->frame;
          frame < end && frame->native &&
          frame->native - fault->frame->native < MAX_ALLOCATOR_DEPTH &&

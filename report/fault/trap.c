@@ -78,8 +78,7 @@ static bool is_below_stack(const struct target *target, const struct fault *faul
     uint64_t sp = frame->registers.value[REGISTER_SP];
     const struct native_frame *holder = frame;
     const struct mapping *mapping = NULL;
-    for (; holder < stack->frames.items + stack->frames.count &&
-           !(mapping && mapping->protection & PROT_WRITE);
+    for (; holder < vector_end(&stack->frames) && !(mapping && mapping->protection & PROT_WRITE);
          holder++)
         mapping = target_mapping(target, holder->registers.value[REGISTER_SP]);
     uint64_t top =

@@ -194,8 +194,8 @@ static void put_notes(const struct job *job, struct buffer *out)
         vector_each (note, &(*process)->notes) {
             if (count++ >= MAX_NOTES)
                 continue;
-            labels_members(&(struct job_group *){&(struct job_group){.members = {process, 1}}}, 1,
-                           &line);
+            labels_members(&(struct job_group *){&(struct job_group){.members = {process, 1, 1}}},
+                           1, &line);
             buffer_printf(&line, ": %s", *note);
             put_line(&line, 0, NULL, out);
         }

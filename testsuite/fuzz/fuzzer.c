@@ -30,7 +30,8 @@ int __real_sigaction(int number, const struct sigaction *action, struct sigactio
 int __wrap_sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     bool is_guards = action && action->sa_flags & SA_NODEFER && number != SIGRTMIN;
-    return is_guards && strcmp(getenv("FUZZ_PART"), "jit-object") != 0
+    const char *part = getenv("FUZZ_PART");
+    return is_guards && part && strcmp(part, "jit-object") != 0
                ? 0
                : __real_sigaction(number, action, old);
 }

@@ -1,6 +1,5 @@
 /* Preloaded into pyframes: libdw crashes or hangs on natives.c's library, as it might on a bad
  * file. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <elfutils/libdw.h>
 #include <signal.h>

@@ -48,7 +48,7 @@ static uint64_t find_arguments(struct snapshot *snapshot, const struct thread *t
 {
     struct target *target = snapshot->target;
     const struct numba_signature *signature = &wrapper->numba->signature;
-    const struct native_frame *end = thread->native.frames.items + thread->native.frames.count;
+    const struct native_frame *end = vector_end(&thread->native.frames);
     uint64_t found = 0, word;
     for (const struct native_frame *frame = wrapper->native + 1;
          frame < end && frame - wrapper->native <= MAX_DISPATCHER_FRAMES &&

@@ -38,7 +38,7 @@ static struct module *open_entry(struct target *target, const struct perf_entry 
     struct symbol function = {.name = entry->name, .address = entry->start, .size = entry->size};
     return synthetic_open(target, &(struct synthetic_code){.start = entry->start,
                                                            .size = entry->size,
-                                                           .functions = {&function, 1}});
+                                                           .functions = {&function, 1, 1}});
 }
 
 struct module *perf_map_module_at(struct target *target, struct perf_map *map, uint64_t address)

@@ -55,6 +55,6 @@ bool arguments_recover(struct modules *modules, const struct native_stack *stack
 {
     int holder = arch_argument_register(number);
     return from_copy(modules->target, frame, holder, ret) ||
-           (frame + 1 < stack->frames.items + stack->frames.count &&
+           (frame + 1 < vector_end(&stack->frames) &&
             from_constant(modules->target, frame[1].registers.value[REGISTER_PC], holder, ret));
 }

@@ -43,6 +43,9 @@ void arena_deinit(struct arena *arena);
                                   sizeof(__typeof__(*(vector)->items))),                           \
      &(vector)->items[(vector)->count++])
 
+/** What follows the last item. C allows no sum with a null pointer, even of 0. */
+#define vector_end(vector) ((vector)->count ? (vector)->items + (vector)->count : (vector)->items)
+
 /** Make an empty vector with room for `room` items. */
 #define vector_reserve(arena, vector, room)                                                        \
     (*(vector) = (__typeof__(*(vector))){arena_alloc((arena), (room) * sizeof(*(vector)->items)),  \

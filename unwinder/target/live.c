@@ -62,7 +62,7 @@ static void poll_task(struct task *task)
     }
 }
 
-static char state_of(int tid)
+static int state_of(int tid)
 {
     AUTO_BUFFER struct buffer status = {0};
     return procfs_read(tid, "status", &status) ? *procfs_status_field(&status, "State") : 'X';
