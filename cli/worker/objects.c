@@ -175,8 +175,8 @@ static bool is_dispensable(struct session *session, const struct module *module)
 
 bool objects_handle_offer(struct session *session, const struct buffer *image)
 {
-    struct target holder = {0};
-    struct offer offer = {.module = jit_object_open(&holder, image->data, image->size)};
+    struct target *holder = target_create_empty();
+    struct offer offer = {.module = jit_object_open(holder, image->data, image->size)};
     bool is_dropped = offer.module && is_dispensable(session, offer.module);
     if (is_dropped) {
         address_map_put(&session->arena, &session->dropped, offer.module->jit->hash, session);
@@ -191,7 +191,7 @@ bool objects_handle_offer(struct session *session, const struct buffer *image)
         }
         module_close(offer.module);
     }
-    arena_deinit(&holder.arena);
+    target_destroy(holder);
     return is_dropped;
 }
 

@@ -120,7 +120,7 @@ bool cfi_function_at(struct module *module, uint64_t address, uint64_t *start, u
     vector_each (segment, &module->segments)
         if (segment->type == PT_GNU_EH_FRAME)
             index = module->bias + segment->address;
-    if (!target_read_integer(target, index, 4, &head) || head != USUAL_HEAD ||
+    if (!index || !target_read_integer(target, index, 4, &head) || head != USUAL_HEAD ||
         !target_read_integer(target, index + COUNT_AT, 4, &high) || !high)
         return false;
     while (high - low > 1) {
