@@ -106,7 +106,7 @@ def bench_backtraces() -> None:
             commands, arguments = ["thread apply all bt"], [*extra, *attach]
             ours = gdb(True, commands, arguments, WIDE_MARKS)
             stock = gdb(False, commands, arguments, {"_PyEval_EvalFrameDefault": 64 * 11})
-            compare(f"thread apply all bt, {name} CPython's extension", ours, [stock], "1.5", 3)
+            compare(f"thread apply all bt, {name} CPython's extension", ours, [stock], "1.5", 7)
 
 
 def bench_jit() -> None:
