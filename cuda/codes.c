@@ -1,8 +1,9 @@
 #include "cuda/codes.h"
 
+#include <inttypes.h>
+
 #ifdef HAVE_CUDA_HEADERS
 #include <cudadebugger.h>
-#include <inttypes.h>
 #endif
 
 #include "unwinder/native/symbols.h"
