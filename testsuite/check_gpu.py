@@ -3,6 +3,7 @@
 PYFRAMES_GPU_PYTHON names a Python with Numba for CUDA and PyTorch. cuda-gdb is on the PATH.
 """
 
+import glob
 import os
 import shutil
 import subprocess
@@ -10,7 +11,8 @@ import subprocess
 import pytest
 from targets import PROGRAMS, PYFRAMES, dump, environment, line_with, run, wait_until
 
-pytestmark = pytest.mark.skipif(not os.path.exists("/dev/nvidiactl"), reason="there is no GPU")
+# /dev/nvidiactl says nothing: libcuda makes it, for root, even where there is no driver.
+pytestmark = pytest.mark.skipif(not glob.glob("/dev/nvidia[0-9]*"), reason="there is no GPU")
 PYTHON = os.environ.get("PYFRAMES_GPU_PYTHON") or shutil.which("python3")
 JOB = """
 import torch
