@@ -39,7 +39,7 @@ static void run_check(size_t index, struct buffer parts[static POOL_PARTS], void
     parts[PART_DETAIL] = check.detail;
     buffer_puts(&parts[PART_FIX], check.fix ? check.fix : "");
     error_destroy(error);
-    arena_deinit(&subject.process.arena);
+    target_destroy(subject.process);
     arena_deinit(&arena);
 }
 

@@ -10,6 +10,7 @@
 #include "cli/reading.h"
 #include "cli/selection.h"
 #include "report/json_writer.h"
+#include "unwinder/native/environment.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
 #include "unwinder/target/files.h"
@@ -65,12 +66,14 @@ static void read_target(size_t index, struct buffer parts[static POOL_PARTS], vo
                               ? NULL
                               : open_target(selected, &dump->options.paths, &target);
     if (error) {
-        struct target process = {0};
-        struct rank rank;
-        procfs_read_environment(&process, selected->pid);
-        rank_find(&(struct modules){.target = &process}, NULL, &rank);
+        struct rank rank = {0};
+        if (selected->pid > 0) {
+            struct target *process;
+            environment_read_process(selected->pid, &process);
+            rank_find(process, NULL, false, &rank);
+            target_destroy(process);
+        }
         describe_failure(selected, error, &rank, parts);
-        arena_deinit(&process.arena);
         if (!selected->gpu_dump)
             return;
     }

@@ -69,7 +69,7 @@ static struct error *check_attach(struct arena *arena, int pid, bool is_forced)
         kills |= check.kills;
         buffer_deinit(&check.detail);
     }
-    arena_deinit(&subject.process.arena);
+    target_destroy(subject.process);
     if (!kills || is_forced)
         return NULL;
     return error_advise(

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/privileges.h"
 #include "unwinder/support/text.h"
 
 /** Otherwise a file that we open could become one of them. Writing to these still fails. */
@@ -18,7 +19,15 @@ static void reserve_standard_descriptors(void)
 int main(int argc, char **argv)
 {
     reserve_standard_descriptors();
-    if (argc > 0 && strcmp(text_basename(argv[0]), "pyframes-gdb") == 0)
+    bool is_launcher = argc > 0 && strcmp(text_basename(argv[0]), "pyframes-gdb") == 0;
+    struct error *error = !is_launcher && argc > 1 && text_matches_any(argv[1], "dump why")
+                              ? NULL
+                              : privileges_drop();
+    if (error) {
+        error_report(error);
+        return EXIT_FAILURE;
+    }
+    if (is_launcher)
         return launch_main("gdb", argc, argv);
     if (argc < 2)
         return usage_error("no command given");

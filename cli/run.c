@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -15,46 +16,67 @@
 #include "cli/commands.h"
 #include "cli/tracer.h"
 
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, TRACER_STACK_SIZE = 8 << 20 };
 
-static void become_tracer(int link, pid_t command, const struct options *options)
+struct tracer_start {
+    int ends[2];
+    pid_t command;
+    const struct options *options;
+};
+
+static int become_tracer(void *context)
 {
+    const struct tracer_start *start = context;
+    int link = start->ends[1];
+    close(start->ends[0]);
     setsid();
     pid_t own = getpid();
     char go;
     if (write(link, &own, sizeof(own)) != sizeof(own) || read(link, &go, 1) != 1)
         _exit(EXIT_FAILURE);
-    int code = tracer_seize(command);
+    int code = tracer_seize(start->command);
     if (write(link, &code, sizeof(code)) == sizeof(code) && !code)
-        tracer_serve(command, options);
+        tracer_serve(start->command, start->options);
     _exit(EXIT_SUCCESS);
+}
+
+static void spawn_tracer(struct tracer_start *start)
+{
+    int adopts_orphans = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &adopts_orphans, 0, 0, 0);
+    if (adopts_orphans || start->command == 1) {
+        // An orphan would come back to the command. wait() passes over a child that was made with
+        // no exit signal.
+        char *stack = memory_resize(NULL, TRACER_STACK_SIZE);
+        clone(become_tracer, stack + TRACER_STACK_SIZE, 0, start);
+        free(stack);
+        return;
+    }
+    pid_t middle = fork();
+    if (middle == 0)
+        _exit(fork() == 0 ? become_tracer(start) : EXIT_SUCCESS);
+    if (middle > 0)
+        waitpid(middle, NULL, 0);
 }
 
 /** Returns 0 or an errno value. */
 static int start_tracer(const struct options *options)
 {
-    int ends[2], code = ECHILD;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    struct tracer_start start = {.command = getpid(), .options = options};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, start.ends) != 0)
         return errno;
-    pid_t command = getpid(), middle = fork(), tracer;
-    if (middle == 0) {
-        close(ends[0]);
-        if (fork() == 0)
-            become_tracer(ends[1], command, options);
-        _exit(EXIT_SUCCESS);
-    }
-    close(ends[1]);
-    if (middle > 0)
-        waitpid(middle, NULL, 0);
-    if (read(ends[0], &tracer, sizeof(tracer)) == sizeof(tracer)) {
-        // Yama lets a process trace only its descendants, and one that has named it so.
-        prctl(PR_SET_PTRACER, tracer, 0, 0, 0);
-        if (send(ends[0], "", 1, MSG_NOSIGNAL) != 1 ||
-            read(ends[0], &code, sizeof(code)) != sizeof(code))
-            code = ECHILD;
-    }
-    close(ends[0]);
-    return code;
+    spawn_tracer(&start);
+    close(start.ends[1]);
+    AUTO_FD int link = start.ends[0];
+    pid_t tracer;
+    int code;
+    if (read(link, &tracer, sizeof(tracer)) != sizeof(tracer))
+        return ECHILD;
+    // Yama lets a process trace only its descendants, and one that has named it so.
+    prctl(PR_SET_PTRACER, tracer, 0, 0, 0);
+    return send(link, "", 1, MSG_NOSIGNAL) == 1 && read(link, &code, sizeof(code)) == sizeof(code)
+               ? code
+               : ECHILD;
 }
 
 int run_main(int argc, char **argv)

@@ -1,18 +1,18 @@
 #include "cli/selection.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <regex.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/pool.h"
 #include "cuda/dump.h"
-#include "unwinder/support/process.h"
+#include "unwinder/native/environment.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/procfs.h"
+
+enum { LIMIT_MS = 5000, SLEEPER_LIMIT_MS = 500 };
 
 static const char *const job_variables[] = {
     "SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "PBS_JOBID",      "LSB_JOBID",
@@ -22,6 +22,7 @@ static const char *const job_variables[] = {
 struct process {
     int pid, parent;
     bool is_taken, is_ours;
+    bool has_memory; // the kernel's own threads have none
 };
 
 struct processes {
@@ -45,6 +46,7 @@ static void list_processes(struct arena *arena, struct processes *ret)
         *vector_push(arena, &ret->list) =
             (struct process){.pid = pid,
                              .parent = (int)strtol(procfs_status_field(&status, "PPid"), NULL, 10),
+                             .has_memory = *procfs_status_field(&status, "VmSize"),
                              .is_ours = pid == getpid() ||
                                         text_starts_with(buffer_text(&status), "Name:\tpyframes")};
     }
@@ -64,76 +66,95 @@ static void take(struct selection *selection, struct process *process)
     process->is_taken = true;
 }
 
-static bool has_setting(const struct target *process, const char *wanted)
+static bool has_setting(const struct strings *settings, const char *wanted)
 {
-    vector_each (setting, &process->environment)
+    vector_each (setting, settings)
         if (strcmp(*setting, wanted) == 0)
             return true;
-    return !strchr(wanted, '=') && target_getenv(process, wanted);
+    return !strchr(wanted, '=') && text_setting(settings, wanted);
 }
 
-static bool is_in_job(const struct target *process, const char *job)
+static bool is_in_job(const struct strings *settings, const char *job)
 {
     for (size_t i = 0; i < COUNT_OF(job_variables); i++) {
-        const char *value = target_getenv(process, job_variables[i]);
+        const char *value = text_setting(settings, job_variables[i]);
         if (value && strcmp(value, job) == 0)
             return true;
     }
     return false;
 }
 
-static bool passes(int pid, const struct selection_options *options, const regex_t *pattern)
+static bool has_wanted_settings(const struct strings *settings,
+                                const struct selection_options *options)
 {
+    return (!options->job || is_in_job(settings, options->job)) &&
+           (!options->setting || has_setting(settings, options->setting));
+}
+
+struct search {
+    const struct selection_options *options;
+    regex_t pattern;
+    VECTOR(struct process *) candidates;
+    struct selection *selection;
+};
+
+static bool passes(int pid, const struct search *search)
+{
+    const struct selection_options *options = search->options;
     AUTO_BUFFER struct buffer command = {0};
     procfs_read(pid, "cmdline", &command);
-    for (size_t i = 0; i + 1 < command.size; i++)
+    // setproctitle pads a title with NULs.
+    while (command.size && !command.data[command.size - 1])
+        buffer_truncate(&command, command.size - 1);
+    for (size_t i = 0; i < command.size; i++)
         command.data[i] = (char)(command.data[i] ? command.data[i] : ' ');
     // A launcher of this very command has the pattern among its arguments.
     if (!command.size || strstr(command.data, "pyframes dump ") ||
         strstr(command.data, "pyframes why ") ||
-        (options->match && regexec(pattern, command.data, 0, NULL, 0) != 0))
+        (options->match && regexec(&search->pattern, command.data, 0, NULL, 0) != 0))
         return false;
-    struct target process = {0};
-    procfs_read_environment(&process, pid);
-    bool is_wanted = (!options->job || is_in_job(&process, options->job)) &&
-                     (!options->setting || has_setting(&process, options->setting));
-    arena_deinit(&process.arena);
+    if (!options->job && !options->setting)
+        return true;
+    struct target *process;
+    environment_read_process(pid, &process);
+    bool is_wanted = has_wanted_settings(&process->environment, options) ||
+                     has_wanted_settings(&process->first_environment, options);
+    target_destroy(process);
     return is_wanted;
 }
 
-/** Reading a process's arguments blocks while that process has its memory locked, as on a dead
- * mount. */
-static bool passes_in_time(int pid, const struct selection_options *options, const regex_t *pattern)
+static void test_candidate(size_t index, struct buffer parts[static POOL_PARTS], void *context)
 {
-    const int patience_ms = 500;
-    AUTO_BUFFER struct buffer status = {0};
-    procfs_read(pid, "status", &status);
-    int ends[2];
-    if (*procfs_status_field(&status, "State") != 'D' || pipe2(ends, O_CLOEXEC) != 0)
-        return passes(pid, options, pattern);
-    pid_t child = fork();
-    if (child == 0) {
-        process_keep_only(ends[1]);
-        _exit(write(ends[1], &(bool){passes(pid, options, pattern)}, 1) != 1);
-    }
-    close(ends[1]);
-    bool is_wanted = false;
-    if (poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, patience_ms) <= 0 ||
-        read(ends[0], &is_wanted, 1) != 1)
-        error_report(error_create("warning: process %d is in uninterruptible sleep, and may be one "
-                                  "of those that were asked for",
-                                  pid));
-    close(ends[0]);
-    if (child > 0)
-        kill(child, SIGKILL);
-    return is_wanted;
+    const struct search *search = context;
+    if (passes(search->candidates.items[index]->pid, search))
+        buffer_putc(parts, true);
+}
+
+/** Reading a process blocks while it has its memory locked, or its files are on a dead mount. */
+static int64_t time_limit(size_t index, void *context)
+{
+    const struct search *search = context;
+    return procfs_state(search->candidates.items[index]->pid) == 'D' ? SLEEPER_LIMIT_MS : LIMIT_MS;
+}
+
+static void take_verdict(size_t index, const struct pool_result *result, void *context)
+{
+    struct search *search = context;
+    struct process *process = search->candidates.items[index];
+    if (result->end != POOL_DONE)
+        error_report(error_create(
+            "warning: process %d %s, and may be one of those that were asked for", process->pid,
+            procfs_state(process->pid) == 'D' ? "is in uninterruptible sleep" : "cannot be read"));
+    else if (result->parts[0].size)
+        take(search->selection, process);
 }
 
 static struct error *search(const struct selection_options *options, struct processes *processes,
                             struct selection *ret)
 {
-    regex_t pattern;
-    if (regcomp(&pattern, options->match ? options->match : "", REG_EXTENDED | REG_NOSUB) != 0)
+    struct search search = {.options = options, .selection = ret};
+    if (regcomp(&search.pattern, options->match ? options->match : "", REG_EXTENDED | REG_NOSUB) !=
+        0)
         return error_create("--match %s is not a regular expression", options->match);
     // The shell or the launcher that started this command is not the job.
     struct address_map ancestors = {0};
@@ -142,10 +163,11 @@ static struct error *search(const struct selection_options *options, struct proc
          at = address_map_get(&processes->by_pid, at->parent))
         address_map_put(&ret->arena, &ancestors, at->pid, at);
     vector_each (process, &processes->list)
-        if (!address_map_get(&ancestors, process->pid) &&
-            passes_in_time(process->pid, options, &pattern))
-            take(ret, process);
-    regfree(&pattern);
+        if (process->has_memory && !address_map_get(&ancestors, process->pid))
+            *vector_push(&ret->arena, &search.candidates) = process;
+    pool_run(
+        &(struct pool){search.candidates.count, test_candidate, take_verdict, time_limit, &search});
+    regfree(&search.pattern);
     return NULL;
 }
 

@@ -15,6 +15,7 @@
 // what it changed besides itself, so that removing it restores the file to the byte.
 static const char opening[] = "# >>> pyframes >>>", closing[] = "# <<< pyframes <<<";
 static const char made_file[] = " (new file)", added_newline[] = " (after a line with no end)";
+static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 enum { MAX_FILE_SIZE = 64 << 20 };
 
@@ -25,12 +26,30 @@ struct init_file {
     bool has_block, was_made;
 };
 
-static const char *line_starting_with(const char *text, const char *start)
+/** The first line that has `mark` after any indent, or NULL. */
+static const char *line_starting_with(const char *text, const char *mark)
 {
-    for (const char *found = text; (found = strstr(found, start)); found++)
-        if (found == text || found[-1] == '\n')
-            return found;
+    for (const char *found = text; (found = strstr(found, mark)); found++) {
+        const char *line = found;
+        while (line > text && (line[-1] == ' ' || line[-1] == '\t'))
+            line--;
+        if (line == text || line[-1] == '\n')
+            return line;
+        // An editor may have put a byte order mark in front. That is not ours to remove.
+        if (line == text + strlen(byte_order_mark) && text_starts_with(text, byte_order_mark))
+            return line;
+    }
     return NULL;
+}
+
+/** What follows the block that starts at `first`; NULL if it has no closing line. */
+static const char *end_of_block(const char *first)
+{
+    const char *last = line_starting_with(first, closing);
+    if (!last)
+        return NULL;
+    last += strcspn(last, "\n");
+    return last + (*last == '\n');
 }
 
 static struct error *read_init_file(struct init_file *file)
@@ -40,18 +59,21 @@ static struct error *read_init_file(struct init_file *file)
     if (!file->exists && errno != ENOENT)
         return error_create("cannot read %s: %s", file->path, strerror(errno));
     const char *text = buffer_text(&whole), *end = text + whole.size;
-    const char *first = line_starting_with(text, opening);
-    const char *last = first ? line_starting_with(first, closing) : NULL;
-    if ((first && !last) || whole.size == MAX_FILE_SIZE || strlen(text) != whole.size)
+    const char *first = line_starting_with(text, opening), *rest = first;
+    // Files that were joined may have several blocks. All of them go.
+    for (const char *block = first; block && (rest = end_of_block(block));) {
+        block = line_starting_with(rest, opening);
+        buffer_append(&file->after, rest, (block ? block : rest + strlen(rest)) - rest);
+    }
+    if ((first && !rest) || whole.size == MAX_FILE_SIZE || strlen(text) != whole.size)
         return error_advise(error_create("%s is left alone: %s", file->path,
-                                         first ? "its pyframes block has no closing line"
-                                               : "it is not a gdb script"),
+                                         first && !rest ? "its pyframes block has no closing line"
+                                                        : "it is not a gdb script"),
                             "mend the file by hand, and run this again");
     buffer_append(&file->before, text, (first ? first : end) - text);
     if (!first)
         return NULL;
-    last += strcspn(last, "\n");
-    buffer_puts(&file->after, last + (*last == '\n'));
+    first += strspn(first, " \t");
     file->has_block = true;
     file->was_made = text_starts_with(first + strlen(opening), made_file);
     if (text_starts_with(first + strlen(opening), added_newline) && file->before.size &&

@@ -1,42 +1,68 @@
 #include "cli/tracer.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/leak_check.h"
 #include "cli/output.h"
 #include "cli/reading.h"
 #include "report/json.h"
 #include "unwinder/support/process.h"
 #include "unwinder/target/files.h"
+#include "unwinder/target/hold.h"
 #include "unwinder/target/live.h"
 #include "unwinder/target/procfs.h"
 
-enum { REPORT_TIMEOUT_S = 120 };
+enum { REPORT_TIMEOUT_S = 120, SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
+enum { RECENT_THREADS = 4, MANY_THREADS = 500 };
+enum { LATEST_ONLY_MS = 25, QUIET_NS = 2000000, MAX_POLLS = 200 };
+
+struct tracer {
+    pid_t command;
+    const struct options *options;
+    bool is_done;
+    long threads; // about how many are traced
+    struct arena arena;
+    struct address_map leak_checked; // for each pid, whether its system calls are watched
+    struct address_map
+        writes; // for each tid, a struct resumed_write; its `done` is 0 once it is over
+    pid_t recent[RECENT_THREADS]; // the threads that had the last events, the latest first
+};
 
 int tracer_seize(pid_t command)
 {
-    long events = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+    long events = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                  PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
     return syscall(SYS_ptrace, PTRACE_SEIZE, command, 0, events) == 0 ? 0 : errno;
 }
 
-/** The kernel has already reset the action of a trap that is blocked or ignored. */
-static bool is_fatal_fault(int tid, int number)
+static bool has_signal(const struct buffer *status, const char *set, int number)
 {
+    return strtoull(procfs_status_field(status, set), NULL, 16) >> (number - 1) & 1;
+}
+
+/** The kernel has already reset the action of a trap that is blocked or ignored. */
+static bool is_fatal_fault(int tid, const siginfo_t *info)
+{
+    int number = info->si_signo;
     if (number != SIGSEGV && number != SIGBUS && number != SIGILL && number != SIGFPE &&
         number != SIGABRT && number != SIGTRAP && number != SIGSYS)
         return false;
     AUTO_BUFFER struct buffer status = {0};
     procfs_read(tid, "status", &status);
-    uint64_t survived = strtoull(procfs_status_field(&status, "SigCgt"), NULL, 16) |
-                        strtoull(procfs_status_field(&status, "SigIgn"), NULL, 16);
-    return !(survived >> (number - 1) & 1);
+    // Pid 1 survives a signal that is sent to it, but abort() goes on to end it by a trap.
+    bool is_init = strtol(procfs_status_field(&status, "Tgid"), NULL, 10) == 1;
+    return !has_signal(&status, "SigCgt", number) && !has_signal(&status, "SigIgn", number) &&
+           (!is_init || info->si_code > 0 || (number == SIGABRT && info->si_code == SI_TKILL));
 }
 
 static void print_report(struct target *target, const struct options *options)
@@ -54,17 +80,22 @@ static void print_report(struct target *target, const struct options *options)
     reading_deinit(&reading);
 }
 
-static void report(int tid, const struct options *options)
+/**
+ * The process is let go after the report. A tracer could cut its core short by touching it again,
+ * and the kernel does not let a fault kill a pid 1 that is traced.
+ */
+static void report(struct tracer *tracer, int tid, const siginfo_t *info)
 {
-    siginfo_t info = {0};
+    const struct options *options = tracer->options;
     struct target *target;
-    syscall(SYS_ptrace, PTRACE_GETSIGINFO, tid, 0, &info);
+    tracer->is_done |= procfs_status_number(tid, "Tgid") == tracer->command;
     struct error *error = live_open_traced(tid, &options->paths, &target);
     if (error) {
         error_report(error);
+        syscall(SYS_ptrace, PTRACE_DETACH, tid, 0, (long)info->si_signo);
         return;
     }
-    target_note_signal(target, tid, info.si_signo, info.si_code, (uintptr_t)info.si_addr);
+    target_note_signal(target, tid, info->si_signo, info->si_code, (uintptr_t)info->si_addr);
     // In a child, so that nothing in the target can take the tracer down.
     pid_t reader = fork();
     if (reader == 0) {
@@ -83,15 +114,174 @@ static bool stops_the_group(int number)
     return number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-static void resume(int tid, int status, const struct options *options)
+static void make_way_for_leak_check(struct tracer *tracer, int tid)
+{
+    struct hold hold = {.pid = (int)procfs_status_number(tid, "Tgid"), .tracer = HOLD_TRACED_BY_US};
+    hold_start(&hold);
+    hold_deinit(&hold);
+    tracer->is_done |= hold.pid == tracer->command;
+}
+
+static void set_leak_checked(struct tracer *tracer, pid_t tid, bool is_checked)
+{
+    static const bool answers[] = {false, true};
+    if (is_checked || tracer->leak_checked.count)
+        address_map_put(&tracer->arena, &tracer->leak_checked, tid, (void *)&answers[is_checked]);
+}
+
+static bool is_leak_checked(const struct tracer *tracer, pid_t tid)
+{
+    const bool *answer = address_map_get(&tracer->leak_checked, tid);
+    return answer && *answer;
+}
+
+static void note_recent(struct tracer *tracer, pid_t tid)
+{
+    size_t at = 0;
+    while (at < RECENT_THREADS - 1 && tracer->recent[at] != tid)
+        at++;
+    memmove(&tracer->recent[1], &tracer->recent[0], at * sizeof(pid_t));
+    tracer->recent[0] = tid;
+}
+
+/** A new thread or process has its creator's program. Its first stop may come before this event. */
+static void note_creation(struct tracer *tracer, pid_t creator)
+{
+    unsigned long created;
+    if (syscall(SYS_ptrace, PTRACE_GETEVENTMSG, creator, 0, &created) != 0)
+        return;
+    tracer->threads++;
+    note_recent(tracer, (pid_t)created);
+    set_leak_checked(tracer, (pid_t)created, is_leak_checked(tracer, creator));
+}
+
+static bool is_ignored(int tid, int number)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    procfs_read(tid, "status", &status);
+    bool is_by_default = number == SIGCHLD || number == SIGWINCH || number == SIGURG;
+    return has_signal(&status, "SigIgn", number) ||
+           (is_by_default && !has_signal(&status, "SigCgt", number));
+}
+
+/** Keep an ignored signal from disturbing a call. Returns whether a write is being resumed. */
+static bool shield_call(struct tracer *tracer, int tid, int signal_number)
+{
+    struct resumed_write *write = address_map_get(&tracer->writes, tid), begun;
+    if (write && write->done && !system_call_finish_write(tid, write))
+        return true;
+    if (write)
+        write->done = 0;
+    if (!signal_number || !is_ignored(tid, signal_number) || !system_call_undo_signal(tid, &begun))
+        return false;
+    if (!write)
+        address_map_put(&tracer->arena, &tracer->writes, tid,
+                        write = arena_alloc(&tracer->arena, sizeof(*write)));
+    *write = begun;
+    return true;
+}
+
+static void resume(struct tracer *tracer, int tid, int status)
 {
     int number = status & 0xff, event = status >> 8;
-    if (!event && is_fatal_fault(tid, number))
-        report(tid, options);
+    bool is_signal = !event && number != SYSTEM_CALL_STOP;
+    bool resumes_write = shield_call(tracer, tid, is_signal ? number : 0);
+    siginfo_t info;
+    if (is_signal && syscall(SYS_ptrace, PTRACE_GETSIGINFO, tid, 0, &info) == 0 &&
+        is_fatal_fault(tid, &info)) {
+        report(tracer, tid, &info);
+        return;
+    }
+    if (number == SYSTEM_CALL_STOP && is_leak_checked(tracer, tid) && leak_check_is_starting(tid)) {
+        make_way_for_leak_check(tracer, tid);
+        return;
+    }
+    if (event == PTRACE_EVENT_EXEC)
+        set_leak_checked(tracer, tid, leak_check_is_planned(tid));
+    else if (event && event != PTRACE_EVENT_STOP)
+        note_creation(tracer, tid);
+    // Until its creator's event has come, a new thread may be one of those that are watched.
+    bool watches_calls =
+        is_leak_checked(tracer, tid) ||
+        (tracer->leak_checked.count && !address_map_get(&tracer->leak_checked, tid));
     if (event == PTRACE_EVENT_STOP && stops_the_group(number))
         syscall(SYS_ptrace, PTRACE_LISTEN, tid, 0, 0);
     else
-        syscall(SYS_ptrace, PTRACE_CONT, tid, 0, event ? 0L : (long)number);
+        syscall(SYS_ptrace, watches_calls || resumes_write ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0,
+                is_signal ? (long)number : 0L);
+}
+
+/** Handle an event of thread `tid` or, if that is 0, of any. Returns whether there was one. */
+static bool serve(struct tracer *tracer, pid_t tid, bool blocks)
+{
+    // WNOWAIT leaves a signal with the kernel, which delivers it even if we are killed.
+    siginfo_t event = {0};
+    int flags = WEXITED | WSTOPPED | WNOWAIT | __WALL | (blocks ? 0 : WNOHANG);
+    if (tracer->is_done || waitid(tid ? P_PID : P_ALL, tid, &event, flags) != 0)
+        tracer->is_done |= !tid;
+    if (!event.si_pid)
+        return false;
+    if (event.si_code == CLD_TRAPPED || event.si_code == CLD_STOPPED) {
+        note_recent(tracer, event.si_pid);
+        resume(tracer, event.si_pid, event.si_status);
+    } else {
+        waitpid(event.si_pid, NULL, __WALL);
+        tracer->threads--;
+        tracer->is_done |= event.si_pid == tracer->command;
+    }
+    return true;
+}
+
+static bool has_spare_processor(void)
+{
+    // "0.20 0.18 0.12 RUNNING/ALL PID"
+    AUTO_BUFFER struct buffer load = {0};
+    cpu_set_t allowed;
+    const char *count =
+        buffer_read_file(&load, "/proc/loadavg", 128) ? strrchr(buffer_text(&load), '/') : NULL;
+    while (count && count > load.data && count[-1] != ' ')
+        count--;
+    return count && sched_getaffinity(0, sizeof(allowed), &allowed) == 0 &&
+           MAX(strtol(count, NULL, 10), 2) <= CPU_COUNT(&allowed);
+}
+
+/** Waking an idle processor takes longer than an event does, so it may pay to poll first. */
+static bool await_hint(const sigset_t *child, int polls, siginfo_t *ret)
+{
+    for (; polls--; sched_yield())
+        if (sigtimedwait(child, ret, &(struct timespec){0}) > 0)
+            return true;
+    return sigtimedwait(child, ret, &(struct timespec){.tv_nsec = QUIET_NS}) > 0;
+}
+
+/**
+ * To wait for any thread, the kernel looks at each one, which is slow among thousands. So for a
+ * moment after an event, only the latest threads are asked, and the one that SIGCHLD names. That
+ * can miss some, as two signals merge, and so it lasts only a moment.
+ */
+static void serve_latest(struct tracer *tracer, const sigset_t *child)
+{
+    siginfo_t hint;
+    int polls = has_spare_processor() ? MAX_POLLS : 0;
+    for (int64_t end = process_now_ms() + LATEST_ONLY_MS;
+         !tracer->is_done && process_now_ms() < end && await_hint(child, polls, &hint);) {
+        serve(tracer, hint.si_pid, false);
+        // An event changes the list, so start again after each.
+        for (size_t i = 0; i < RECENT_THREADS && process_now_ms() < end;)
+            i = tracer->recent[i] && serve(tracer, tracer->recent[i], false) ? 0 : i + 1;
+    }
+}
+
+static void serve_all(struct tracer *tracer)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    // Threads that end together are found quickly, as each leaves the kernel's list.
+    for (long before = 0; serve(tracer, 0, true); before = tracer->threads)
+        if (tracer->threads > MANY_THREADS && tracer->threads >= before)
+            serve_latest(tracer, &child);
 }
 
 void tracer_serve(pid_t command, const struct options *options)
@@ -106,16 +296,7 @@ void tracer_serve(pid_t command, const struct options *options)
     for (size_t i = 0; i < COUNT_OF(spared); i++)
         signal(spared[i], SIG_IGN);
     files_raise_limit();
-
-    // WNOWAIT leaves a signal with the kernel, which delivers it even if we are killed.
-    siginfo_t event;
-    while (waitid(P_ALL, 0, &event, WEXITED | WSTOPPED | WNOWAIT | __WALL) == 0) {
-        if (event.si_code == CLD_TRAPPED || event.si_code == CLD_STOPPED) {
-            resume(event.si_pid, event.si_status, options);
-            continue;
-        }
-        waitpid(event.si_pid, NULL, __WALL);
-        if (event.si_pid == command)
-            return;
-    }
+    struct tracer tracer = {.command = command, .options = options};
+    serve_all(&tracer);
+    arena_deinit(&tracer.arena);
 }

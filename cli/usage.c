@@ -9,6 +9,7 @@ int usage_help(void)
           "Show Python, Numba and native frames in one stack.\n"
           "\n"
           "  dump [OPTION...] TARGET...  print the stacks of pids, core files or GPU dumps\n"
+          "                              (- is a core on the standard input)\n"
           "      --json                  as one line of JSON\n"
           "      --locals                with the variables of Python frames\n"
           "      --full                  with the interpreter's own frames\n"

@@ -32,7 +32,12 @@ end
 define pyframes-describe-registers
   printf "registers %d %lx %lx %lx %lx %lx %lx", $_inferior, $rax, $rdx, $rcx, $rbx, $rsi, $rdi
   printf " %lx %lx %lx %lx %lx %lx", $rbp, $rsp, $r8, $r9, $r10, $r11
-  printf " %lx %lx %lx %lx %lx %lx\n", $r12, $r13, $r14, $r15, $rip, $fs_base
+  printf " %lx %lx %lx %lx %lx\n", $r12, $r13, $r14, $r15, $rip
+  # valgrind has no such register.
+  if $_isvoid($fs_base)
+  else
+    printf "more %lx %lx\n", $fs_base, $orig_rax
+  end
 end
 
 define pyframes-describe-start
@@ -83,10 +88,15 @@ define pyframes-describe-signal
   printf "signal %d %d %d %lx\n", $_inferior, $_siginfo.si_signo, $_siginfo.si_code, $_siginfo._sifields._sigfault.si_addr
 end
 
+# Fortran has no `.` for a member.
+define pyframes-describe-signal-in-c
+  with language c -- pyframes-describe-signal
+end
+
 define pyframes-describe-signals
   echo \n@signals\n
-  eval "thread apply %d -s pyframes-describe-signal", $_thread
-  thread apply all -s pyframes-describe-signal
+  eval "thread apply %d -s pyframes-describe-signal-in-c", $_thread
+  thread apply all -s pyframes-describe-signal-in-c
 end
 
 define pyframes-describe-nothing
@@ -95,14 +105,19 @@ end
 define pyframes-describe
   echo \n@verb\n$arg0\n@argument\n$arg2\n
   printf "@state\n%d %d %d %d", $_inferior, $_thread, $_gdb_major, $pyframes_eager
-  printf " %lx %lx\n", $pyframes_file, $pyframes_overlay
+  printf " %lx %lx", $pyframes_file, $pyframes_overlay
+  printf " %lx %lx %lx\n", $pyframes_pc, $pyframes_sp, $pyframes_python_pc
   pyframes-describe-$arg1
+  echo \n@end\n
 end
 
 # pyframes-ask VERB DESCRIPTION ARGUMENT: send a request, and run the script that comes back.
 define pyframes-ask
+  # The last reply must not pass for this one, even if the shell does not run.
+  dump binary value /proc/self/fd/802 0
+  pyframes-set $pyframes_answered 0
   pyframes-save-shell-status
-  pipe -d || pyframes-describe $arg0 $arg1 $arg2 || cat >/proc/self/fd/801; : >/proc/self/fd/802; echo '?' >/proc/self/fd/800
+  pipe -d || pyframes-describe $arg0 $arg1 $arg2 || PATH=/usr/bin:/bin:$PATH cat >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800
   pyframes-restore-shell-status
   pyframes-set $pyframes_waiting 1
   pyframes-set $pyframes_has_frame 0
@@ -127,6 +142,15 @@ define pyframes-ask
   end
 end
 
+# As pyframes-ask, for a request of the user's own.
+define pyframes-ask-aloud
+  pyframes-ask $arg0 $arg1 $arg2
+  if $pyframes_answered
+  else
+    echo pyframes: the request failed, so there is no answer. `pyframes dump` works in a shell.\n
+  end
+end
+
 define pyframes-save-shell-status
   pyframes-set $pyframes_exitcode $_shell_exitcode
   pyframes-set $pyframes_exitsignal $_shell_exitsignal
@@ -148,7 +172,9 @@ define pyframes-show
     if $_thread
       if $pyframes_fresh - $_inferior
         pyframes-hide
+        pyframes-note-selection
         pyframes-guarded pyframes-build
+        pyframes-restore-selection
       end
     end
   end
@@ -169,28 +195,173 @@ define pyframes-show-if-eager
   end
 end
 
-# Take the Python frames away. One that is selected gives way to the real frame that runs it.
+# After a command that took the frames away and did not run the target, such as `watch`.
+define pyframes-show-again
+  if $pyframes_python_pc + $pyframes_eager
+    pyframes-show
+  end
+end
+
+# Take the Python frames away. One that is selected gives way to the real frame that runs it, and
+# is selected again by the next pyframes-show, unless the selection or the target has moved.
 define pyframes-hide
   if $pyframes_fresh
     pyframes-set $pyframes_fresh 0
   end
   if $pyframes_spliced
-    pyframes-set $pyframes_has_frame 0
-    if $_thread
-      pyframes-guarded pyframes-reread-registers
-    end
-    if $pyframes_has_frame
-      pyframes-leave-python-frame
+    pyframes-stop-trusting
+    pyframes-set $pyframes_python_pc 0
+    pyframes-note-selection
+    if $pyframes_python_pc
+      pyframes-guarded pyframes-ask-for-host
     end
     pyframes-set $pyframes_spliced 0
     dump binary value /proc/self/fd/800 0
     pyframes-guarded echo
+    pyframes-restore-selection
+    if $pyframes_python_pc
+      pyframes-set $pyframes_host_pc $pc
+      pyframes-set $pyframes_host_sp $sp
+    end
+  end
+end
+
+define pyframes-ask-for-host
+  if $pyframes_on
+    pyframes-ask host nothing -
+  end
+end
+
+# The debugger restores a selection by its level and its id, and may abort if it finds neither. So
+# the stack changes only while frame 0 is selected. This notes the selected frame by its pc, its sp,
+# and the number of frames further out that it is inlined into. A Python frame is noted in
+# $pyframes_python_pc, with the nearest real frame in its place.
+define pyframes-note-selection
+  pyframes-set $pyframes_has_frame 0
+  pyframes-set $pyframes_sp 0
+  # A GPU's frames have no such register.
+  if $_isvoid($rsp)
+  else
+    if $_thread
+      pyframes-guarded pyframes-reread-registers
+    end
+  end
+  if $pyframes_has_frame
+    if $pyframes_python_pc
+      if $pc - $pyframes_host_pc
+        pyframes-set $pyframes_python_pc 0
+      end
+      if $sp - $pyframes_host_sp
+        pyframes-set $pyframes_python_pc 0
+      end
+    end
+    if $pc >= 0x7ff0000000000000
+      pyframes-set $pyframes_python_pc $pc
+      pyframes-leave-python-frame
+    end
+    pyframes-set $pyframes_pc $pc
+    pyframes-set $pyframes_sp $sp
+    pyframes-leave-noted-frame
+    pyframes-set $pyframes_inlined $pyframes_steps
+    down-silently 0x7fffffff
+  end
+end
+
+# Go up until pc or sp is not the noted one, and count the frames between in $pyframes_steps.
+# With a count, `up` stays at the outermost frame without an error; the count then reaches 0x40.
+define pyframes-leave-noted-frame
+  pyframes-set $pyframes_steps 0
+  while $pyframes_steps < 0x40
+    up-silently 1
+    if $sp - $pyframes_sp
+      loop_break
+    end
+    if $pc - $pyframes_pc
+      loop_break
+    end
+    pyframes-set $pyframes_steps $pyframes_steps+1
+  end
+end
+
+# From frame 0, select the noted frame or, if it is gone, the first that is not further in.
+define pyframes-restore-selection
+  if $pyframes_sp
+    pyframes-find-noted-frame
+    if $pyframes_steps < 0x40
+      pyframes-leave-noted-frame
+      if $pyframes_steps < 0x40
+        if $pyframes_inlined < $pyframes_steps
+          pyframes-set $pyframes_steps $pyframes_inlined
+        end
+        down-silently $pyframes_steps+1
+      end
+    else
+      down-silently 0x7fffffff
+      up-silently $pyframes_nearest
+    end
+    pyframes-follow-selection
+  end
+end
+
+# This leaves 0x40 in $pyframes_steps if it reaches the outermost frame, and the level of the
+# nearest in $pyframes_nearest.
+define pyframes-find-noted-frame
+  pyframes-set $pyframes_steps 0
+  pyframes-set $pyframes_level 0
+  pyframes-set $pyframes_nearest 0
+  while $pyframes_steps < 0x40
+    if $sp - $pyframes_sp
+      if $sp < $pyframes_sp
+        pyframes-set $pyframes_nearest $pyframes_level+1
+      end
+    else
+      if $pc - $pyframes_pc
+      else
+        loop_break
+      end
+    end
+    pyframes-set $pyframes_last_pc $pc
+    pyframes-set $pyframes_last_sp $sp
+    up-silently 1
+    pyframes-set $pyframes_level $pyframes_level+1
+    pyframes-set $pyframes_steps $pyframes_steps+1
+    if $sp - $pyframes_last_sp
+      pyframes-set $pyframes_steps 0
+    end
+    if $pc - $pyframes_last_pc
+      pyframes-set $pyframes_steps 0
+    end
+  end
+end
+
+# No process has memory at a Python frame's pc, and the TUI's assembly window crashes on that. So
+# while such a frame is selected, the debugger reads code from its files, where ours has some.
+define pyframes-follow-selection
+  if $pyframes_spliced > $pyframes_eager
+    pyframes-stop-trusting
+    if $_isvoid($rsp)
+    else
+      if $pc >= 0x7ff0000000000000
+        if $_gdb_setting("trust-readonly-sections")
+        else
+          set trust-readonly-sections on
+          pyframes-set $pyframes_trusting 1
+        end
+      end
+    end
+  end
+end
+
+define pyframes-stop-trusting
+  if $pyframes_trusting
+    pyframes-set $pyframes_trusting 0
+    set trust-readonly-sections off
   end
 end
 
 # The module may have mended the pc: see steps_mend_return().
 define pyframes-reread-registers
-  if $_gdb_major < 11
+  if $_gdb_major < 0xb
     # By `eval`, as newer debuggers warn when they so much as read the name.
     eval "flushregs"
   else
@@ -235,6 +406,7 @@ define pyframes-before-new-target
   pyframes-set $pyframes_quiet 0
   pyframes-set $pyframes_claims 4
   pyframes-hide
+  pyframes-set $pyframes_python_pc 0
   if $pyframes_file
     pyframes-set $pyframes_file 0
   end
@@ -269,19 +441,25 @@ end
 # CPython's commands come with its library, soon after a start. To claim ours at each of a thousand
 # stops would slow them all.
 define pyframes-stopped
+  # Frames that are still in place were not taken away for a call such as `print f()`. After one, the
+  # debugger selects the same frame again, and must find it.
+  pyframes-set $pyframes_was_spliced $pyframes_spliced
   pyframes-hide
+  pyframes-set $pyframes_python_pc 0
   if $pyframes_claims
     pyframes-set $pyframes_claims $pyframes_claims-1
     pyframes-claim-commands
   end
-  pyframes-show-if-eager
+  if $pyframes_eager + $pyframes_was_spliced
+    pyframes-show
+  end
   if $pyframes_attaching
     pyframes-set $pyframes_attaching 0
     if $pyframes_on
       pyframes-guarded pyframes-wake-attach
     end
   end
-  if $pyframes_claims + $pyframes_eager + $pyframes_new_breakpoints
+  if $pyframes_claims + $pyframes_eager + $pyframes_new_breakpoints + $pyframes_was_spliced
   else
     pyframes-set $pyframes_quiet 1
   end
@@ -314,7 +492,7 @@ define pyframes-query
   pyframes-show
   if $pyframes_on
     if $_thread
-      pyframes-ask $arg0 $arg1 $arg2
+      pyframes-ask-aloud $arg0 $arg1 $arg2
     else
       echo Unable to locate python frame: no process or core file is loaded\n
     end
@@ -336,8 +514,8 @@ end
 define pyframes-view
   if $pyframes_on
     pyframes-hide
-    pyframes-ask view nothing $arg0
-    pyframes-show-if-eager
+    pyframes-ask-aloud view nothing $arg0
+    pyframes-show-again
   else
     pyframes-say-off
   end
@@ -353,7 +531,7 @@ end
 define pyframes-status
   pyframes-show
   if $pyframes_on
-    pyframes-ask status nothing -
+    pyframes-ask-aloud status nothing -
   else
     pyframes-say-off
   end
@@ -366,9 +544,9 @@ define pyframes-why
   pyframes-show
   if $pyframes_on
     if $_thread
-      pyframes-ask why signals -
+      pyframes-ask-aloud why signals -
     else
-      pyframes-ask why nothing -
+      pyframes-ask-aloud why nothing -
     end
   else
     pyframes-say-off
@@ -394,6 +572,10 @@ pyframes-set $pyframes_attaching 0
 pyframes-set $pyframes_slow_attach 0
 pyframes-set $pyframes_new_breakpoints 0
 pyframes-set $pyframes_claims 4
+pyframes-set $pyframes_pc 0
+pyframes-set $pyframes_sp 0
+pyframes-set $pyframes_python_pc 0
+pyframes-set $pyframes_trusting 0
 if $_isvoid($pyframes_shield)
   pyframes-set $pyframes_shield 0
 end

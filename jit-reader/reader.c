@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "jit-reader/broken_pipe.h"
 #include "jit-reader/exchange.h"
 #include "jit-reader/jit_rows.h"
 #include "jit-reader/link.h"
@@ -140,6 +141,7 @@ struct reader *gdb_init_reader(void)
                                    .unwind = unwind,
                                    .get_frame_id = get_frame_id,
                                    .destroy = destroy};
+    broken_pipe_survive();
     link_start();
     if (!has_slots) {
         static const char ready[] = "pyframes-set $pyframes_on 1\n";

@@ -10,7 +10,7 @@ static Elf64_Shdr add_section(const struct elf_section *section, struct buffer *
     Elf64_Shdr header = {.sh_name = names->size, .sh_addr = section->address, .sh_addralign = 1};
     buffer_append(names, section->name, strlen(section->name) + 1);
     header.sh_offset = out->size;
-    header.sh_flags = (section->address ? SHF_ALLOC : 0) | (section->contents ? 0 : SHF_EXECINSTR);
+    header.sh_flags = section->address ? SHF_ALLOC | SHF_EXECINSTR : 0;
     header.sh_type = section->contents ? SHT_PROGBITS : SHT_NOBITS;
     header.sh_size = section->contents ? section->contents->size : section->size;
     if (section->contents)

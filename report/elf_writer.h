@@ -8,7 +8,7 @@
 struct elf_section {
     const char *name;
     const struct buffer *contents; // NULL for code that is not in the file
-    uint64_t address;              // 0 if it is not in the target's address space
+    uint64_t address;              // of code; 0 for any other section
     uint64_t size;                 // of that code
 };
 

@@ -31,7 +31,16 @@ static void add_clash(struct snapshot *snapshot, struct findings *findings)
     struct clash *clash = &findings->clash;
     const struct thread *thread =
         findings->fault ? findings->fault->thread : snapshot->threads.items;
-    if (thread && clash_find(snapshot, thread, clash))
+    if (thread && findings->fault && findings->fault->frame &&
+        findings->fault->cause != CAUSE_UNKNOWN &&
+        clash_find_in_locale(snapshot, findings->fault->frame, vector_end(&thread->frames), clash))
+        *vector_push(arena, &findings->sentences) = arena_printf(
+            arena,
+            "Symbol clash: %s has its own copy of libstdc++, but its variable %s was bound to the "
+            "copy in %s, which breaks iostreams. Link libstdc++ dynamically, or hide the static "
+            "copy with -Wl,--exclude-libs,ALL.",
+            clash->caller, clash->symbol, clash->bound);
+    else if (thread && clash_find(snapshot, thread, clash))
         *vector_push(arena, &findings->sentences) =
             arena_printf(arena,
                          "Symbol clash: %s links %s for %s, but its call was bound to %s, which "

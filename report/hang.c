@@ -79,8 +79,7 @@ static bool is_like(const struct thread *a, const struct thread *b)
 static void append_waiters(const struct snapshot *snapshot, const struct thread *first,
                            bool *is_told, struct buffer *out)
 {
-    const struct thread *threads = snapshot->threads.items,
-                        *end = threads + snapshot->threads.count;
+    const struct thread *threads = snapshot->threads.items, *end = vector_end(&snapshot->threads);
     const struct wait *wait = &first->wait;
     AUTO_BUFFER struct buffer names = {0};
     size_t count = 0;
@@ -98,7 +97,7 @@ static void append_waiters(const struct snapshot *snapshot, const struct thread 
     if (count > MAX_NAMED_THREADS)
         buffer_printf(out, "%zu threads", count);
     else
-        buffer_printf(out, "Thread%s %s", count > 1 ? "s" : "", names.data);
+        buffer_printf(out, "Thread%s %s", count > 1 ? "s" : "", buffer_text(&names));
     if (is_one_place)
         append_place(first, out);
     buffer_puts(out, wait->kind == WAIT_GPU ? " is waiting for "
@@ -111,33 +110,57 @@ static void append_waiters(const struct snapshot *snapshot, const struct thread 
     }
 }
 
-/** A wait with a timeout ends by itself, and so closes no cycle. */
 static const struct thread *blocker_of(const struct thread *thread)
 {
-    return thread->wait.has_timeout ? NULL : thread->wait.holder;
+    return wait_blocker(&thread->wait);
 }
 
-static void add_deadlock(struct snapshot *snapshot, const struct thread *first, bool *is_told,
-                         struct hang *hang)
+/** The wait of the cycle whose lock a thread outside may release; NULL if there is none. */
+static const struct wait *way_out_of(const struct thread *first)
+{
+    const struct wait *way_out = NULL;
+    const struct thread *thread = first;
+    do {
+        // With the GIL caught in the cycle, no other thread runs any Python.
+        if (thread->gil == GIL_HOLDS)
+            return NULL;
+        way_out = thread->wait.releaser ? &thread->wait : way_out;
+    } while ((thread = blocker_of(thread)) != first);
+    return way_out;
+}
+
+static void add_cycle(struct snapshot *snapshot, const struct thread *first, bool *is_told,
+                      struct hang *hang)
 {
     struct arena *arena = &snapshot->target->arena;
-    struct deadlock *deadlock = vector_push(arena, &hang->deadlocks);
+    const struct wait *way_out = way_out_of(first);
+    struct deadlock deadlock = {0};
     AUTO_BUFFER struct buffer text = {0};
     const struct thread *thread = first;
     do {
         is_told[thread - snapshot->threads.items] = true;
-        *vector_push(arena, &deadlock->threads) = thread;
-        buffer_puts(&text, text.size ? "; thread " : "Deadlock: thread ");
+        *vector_push(arena, &deadlock.threads) = thread;
+        buffer_puts(&text, text.size ? "; thread " : way_out ? "Thread " : "Deadlock: thread ");
         append_thread(thread, &text);
         append_place(thread, &text);
         buffer_puts(&text, " waits for ");
         hang_append_wait(&thread->wait, &text);
     } while ((thread = blocker_of(thread)) != first);
-    deadlock->sentence = *vector_push(arena, &hang->sentences) =
-        arena_printf(arena, "%s.", text.data);
+    if (way_out) {
+        buffer_puts(&text, ". That is a cycle, unless another thread releases ");
+        append_object(way_out, "lock", &text);
+        buffer_puts(&text, ", as thread ");
+        append_thread(way_out->releaser, &text);
+        buffer_puts(&text, " may");
+    }
+    deadlock.sentence = arena_printf(arena, "%s.", text.data);
+    if (way_out)
+        *vector_push(arena, &hang->sentences) = deadlock.sentence;
+    else
+        *vector_push(arena, &hang->deadlocks) = deadlock;
 }
 
-static void find_deadlocks(struct snapshot *snapshot, bool *is_told, struct hang *hang)
+static void find_cycles(struct snapshot *snapshot, bool *is_told, struct hang *hang)
 {
     const struct thread *threads = snapshot->threads.items;
     AUTO_FREE size_t *walk_of = memory_zeroed(snapshot->threads.count * sizeof(size_t));
@@ -146,7 +169,7 @@ static void find_deadlocks(struct snapshot *snapshot, bool *is_told, struct hang
         for (; thread && !walk_of[thread - threads]; thread = blocker_of(thread))
             walk_of[thread - threads] = walk;
         if (thread && walk_of[thread - threads] == walk)
-            add_deadlock(snapshot, thread, is_told, hang);
+            add_cycle(snapshot, thread, is_told, hang);
     }
 }
 
@@ -155,7 +178,9 @@ void hang_explain(struct snapshot *snapshot, bool only_deadlocks, struct hang *r
     struct arena *arena = &snapshot->target->arena;
     AUTO_FREE bool *is_told = memory_zeroed(snapshot->threads.count);
     *ret = (struct hang){0};
-    find_deadlocks(snapshot, is_told, ret);
+    find_cycles(snapshot, is_told, ret);
+    if (only_deadlocks)
+        ret->sentences.count = 0;
     size_t untold = 0;
     // Those that idle on an Event or a Queue come last: most are meant to.
     for (int idle = 0; idle <= 1 && !only_deadlocks; idle++) {

@@ -10,7 +10,7 @@ struct deadlock {
 
 struct hang {
     VECTOR(struct deadlock) deadlocks;
-    VECTOR(const char *) sentences; // the deadlocks first
+    VECTOR(const char *) sentences; // of the other waits
 };
 
 /** With `only_deadlocks`, other waits are not told. The result lives in the target's arena. */

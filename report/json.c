@@ -159,6 +159,7 @@ static void put_clash(struct buffer *out, const struct clash *clash)
     json_put_string(out, "caller", clash->caller);
     json_put_string(out, "linked", clash->linked);
     json_put_string(out, "bound", clash->bound);
+    json_put_flag(out, "data", clash->is_data);
     json_put_close(out, '}');
 }
 

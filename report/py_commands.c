@@ -114,9 +114,9 @@ void py_commands_list(const struct snapshot *snapshot, const struct frame *frame
         last = isdigit((unsigned char)*rest) ? strtol(rest, NULL, 10) : first + 10;
     }
     AUTO_BUFFER struct buffer source = {0};
-    if (!source_read(snapshot->target, frame->file, &source)) {
+    if (!frame->file || !source_read(snapshot->target, frame->file, &source)) {
         buffer_puts(out, "Unable to open ");
-        text_append_escaped(out, frame->file);
+        text_append_escaped(out, frame->file ? frame->file : "the function's source");
         buffer_putc(out, '\n');
         return;
     }
@@ -124,13 +124,30 @@ void py_commands_list(const struct snapshot *snapshot, const struct frame *frame
         AUTO_BUFFER struct buffer line = {0};
         if (!source_append_line(&source, number, false, &line))
             break;
-        AUTO_FREE char *label = memory_printf("%s%d", number == frame->line ? ">" : "", number);
+        AUTO_FREE char *label = memory_printf(
+            "%s%d", number == frame->line && !frame->line_is_definition ? ">" : "", number);
         buffer_printf(out, "%4s    %s\n", label, buffer_text(&line));
     }
 }
 
+static void put_numba_limit(const struct frame *frame, struct buffer *out)
+{
+    buffer_puts(out, "Numba has compiled ");
+    text_append_escaped(out, frame->function);
+    buffer_puts(out,
+                ", so only what Python passed to it can be shown. py-up selects its caller.\n");
+}
+
 void py_commands_locals(struct snapshot *snapshot, const struct frame *frame, struct buffer *out)
 {
+    if (!frame->python) {
+        vector_each (argument, &frame->arguments) {
+            text_append_escaped(out, argument->name);
+            buffer_printf(out, " = %s\n", argument->text);
+        }
+        put_numba_limit(frame, out);
+        return;
+    }
     struct variables variables = {0};
     variables_read(&snapshot->python, frame->python, &variables);
     vector_each (variable, &variables.list) {
@@ -144,8 +161,11 @@ void py_commands_locals(struct snapshot *snapshot, const struct frame *frame, st
 void py_commands_print(struct snapshot *snapshot, const struct frame *frame, const char *name,
                        struct buffer *out)
 {
-    const char *scope;
-    uint64_t object = variables_lookup(&snapshot->python, frame->python, name, &scope);
+    const char *scope = "argument";
+    uint64_t object =
+        frame->python ? variables_lookup(&snapshot->python, frame->python, name, &scope) : 0;
+    vector_each (argument, &frame->arguments)
+        object = strcmp(argument->name, name) == 0 ? argument->object : object;
     if (object)
         buffer_printf(out, "%s ", scope);
     buffer_putc(out, '\'');
@@ -153,5 +173,7 @@ void py_commands_print(struct snapshot *snapshot, const struct frame *frame, con
     buffer_puts(out, object ? "' = " : "' not found");
     if (object)
         repr_append(&snapshot->python, object, &repr_whole, out);
-    buffer_putc(out, '\n');
+    buffer_puts(out, object && !frame->python ? " (as Python passed it)\n" : "\n");
+    if (!object && !frame->python)
+        put_numba_limit(frame, out);
 }

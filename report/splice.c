@@ -133,7 +133,8 @@ static void plan_thread(struct planner *planner, struct splice *splice)
             step->wire =
                 (struct wire_step){.pc = stop->virtual_pc,
                                    .cfa = inherited.value[REGISTER_SP],
-                                   .entry = stop->virtual_pc - 1,
+                                   // The same in each symbol file, so that the id is too.
+                                   .entry = WIRE_VIRTUAL_START + (end - stop),
                                    .tid = planner->options->live ? planner->thread->os.tid : 0,
                                    .real_return = inherited.value[REGISTER_PC]};
         }
@@ -142,6 +143,10 @@ static void plan_thread(struct planner *planner, struct splice *splice)
         step->wire.caller = destination->native ? destination->native->registers : own;
         if (!destination->native)
             registers_set(&step->wire.caller, REGISTER_PC, destination->virtual_pc);
+        step->is_hidden = !stop->is_shown;
+        step->shown_caller = step->wire.caller;
+        if (!destination->native)
+            registers_set(&step->shown_caller, REGISTER_SP, inherited.value[REGISTER_SP]);
     }
 }
 

@@ -10,7 +10,10 @@ enum { SPLICE_FUNCTION_SIZE = 16 };
 struct splice_step {
     struct wire_step wire;
     uint64_t instruction; // what the debugger looks up for this frame
-    bool is_natural;      // the debugger finds the same caller by itself
+    bool is_hidden;       // the brief view passes over its frame
+    struct registers
+        shown_caller; // the next frame outwards, as it is reached from one that is shown
+    bool is_natural;  // the debugger finds the same caller by itself
 };
 
 /** How well the debugger has read the file that a frame's code is in. */

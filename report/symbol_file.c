@@ -6,7 +6,8 @@
 #include <string.h>
 
 #include "report/elf_writer.h"
-#include "report/splice.h"
+#include "report/overlay.h"
+#include "unwinder/arch/arch.h"
 #include "unwinder/support/text.h"
 
 enum { DWARF_VERSION = 4, UNIT_HEADER_SIZE = 11, OPCODE_BASE = 13 };
@@ -193,7 +194,8 @@ static void put_frame(struct writer *writer, const struct frame *frame, uint64_t
     vector_each (local, &frame->locals)
         put_variable(writer, local);
     buffer_putc(&writer->info, ENTRY_END);
-    if (frame->line)
+    // A debugger would show a line of definition as the one that is running.
+    if (frame->line && !frame->line_is_definition)
         put_line(writer, frame, address);
 }
 
@@ -250,24 +252,30 @@ static void put_line_table(const struct writer *writer, struct buffer *out)
     buffer_patch_integer(out, 0, out->size - 4, 4);
 }
 
-uint64_t symbol_file_write(const struct snapshot *snapshot, uint64_t base, struct buffer *out)
+uint64_t symbol_file_write(const struct snapshot *snapshot, uint64_t base, bool has_rules,
+                           struct buffer *out)
 {
     uint64_t size = SPLICE_FUNCTION_SIZE; // a spare one, so that the outer function is the largest
     vector_each (thread, &snapshot->threads)
         size += thread->python.frames.count * SPLICE_FUNCTION_SIZE;
     struct writer writer = {0};
     AUTO_BUFFER struct buffer lines = {0};
+    AUTO_BUFFER struct buffer code = {0};
+    AUTO_BUFFER struct buffer rules = {0};
+    memset(buffer_extend(&code, size), ARCH_NO_OPERATION, size);
+    overlay_put_plain_rules(base, size, &rules);
     put_unit(&writer, snapshot, base, size);
     put_line_table(&writer, &lines);
     const struct elf_section sections[] = {
-        {.name = ".text", .address = base, .size = size},
+        {.name = ".text", .address = base, .contents = &code},
         {.name = ".debug_abbrev",
          .contents =
              &(struct buffer){.data = (char *)abbreviations, .size = sizeof(abbreviations)}},
         {.name = ".debug_info", .contents = &writer.info},
         {.name = ".debug_line", .contents = &lines},
+        {.name = ".debug_frame", .contents = &rules},
     };
-    elf_write(sections, COUNT_OF(sections), out);
+    elf_write(sections, COUNT_OF(sections) - !has_rules, out);
     buffer_deinit(&writer.info);
     buffer_deinit(&writer.files);
     buffer_deinit(&writer.rows);

@@ -228,9 +228,12 @@ static void put_findings(const struct page *page, const struct findings *finding
         put_styled(page, NULL, *sentence);
         buffer_putc(page->out, '\n');
     }
-    for (size_t i = 0; i < findings->hang.sentences.count; i++) {
-        put_styled(page, i < findings->hang.deadlocks.count ? red : NULL,
-                   findings->hang.sentences.items[i]);
+    vector_each (deadlock, &findings->hang.deadlocks) {
+        put_styled(page, red, deadlock->sentence);
+        buffer_putc(page->out, '\n');
+    }
+    vector_each (sentence, &findings->hang.sentences) {
+        put_styled(page, NULL, *sentence);
         buffer_putc(page->out, '\n');
     }
 }
@@ -242,7 +245,10 @@ void report_findings(const struct snapshot *snapshot, const struct findings *fin
     put_findings(&page, findings);
     if (findings->headline)
         return;
-    if (!findings->sentences.count && !findings->hang.sentences.count)
+    if (snapshot->target->signal_is_unknown)
+        buffer_puts(out, "Whether there was a fault is not known: the signal cannot be read.\n");
+    else if (!findings->sentences.count && !findings->hang.sentences.count &&
+             !findings->hang.deadlocks.count)
         buffer_puts(out, "No fault, and no thread is waiting for a lock that pyframes knows.\n");
     vector_each (thread, &snapshot->threads) {
         const struct frame *frame = place_of_user(thread, NULL);

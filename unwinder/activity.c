@@ -6,6 +6,7 @@
 #include "unwinder/native/recover.h"
 #include "unwinder/native/symbols.h"
 #include "unwinder/support/text.h"
+#include "unwinder/waits/waits.h"
 
 static const char gil_functions[] = "take_gil PyEval_RestoreThread PyEval_AcquireThread "
                                     "PyEval_AcquireLock _PyEval_AcquireLock";
@@ -20,17 +21,32 @@ static bool is_in(const struct cpython *py, const struct frame *frame, const cha
            text_matches_any(frame->function, functions);
 }
 
-static bool waits_for_gil(const struct cpython *py, const struct thread *thread)
+static bool another_holds_gil(const struct snapshot *snapshot, const struct thread *waiter)
 {
-    // A waiter is in a futex call on the GIL's mutex or condition, which needs no symbol to see.
-    const struct registers *registers = &thread->os.registers;
-    if (thread->state->gil && registers_have(registers, REGISTER_ARGUMENT_1) &&
-        thread->native.frames.count && thread->native.frames.items[0].module != py->module &&
-        registers->value[REGISTER_ARGUMENT_1] - thread->state->gil < (uint64_t)py->at.gil_sizeof)
-        return true;
+    vector_each (thread, &snapshot->threads)
+        if (thread->gil == GIL_HOLDS && thread->state->gil == waiter->state->gil)
+            return true;
+    return false;
+}
+
+static bool waits_for_gil(const struct snapshot *snapshot, const struct thread *thread)
+{
+    const struct cpython *py = &snapshot->python;
+    struct futex futex;
+    bool is_in_futex = waits_futex_of(&thread->os, &futex);
+    // From 3.7 the GIL's mutex and condition are at a known place, so no symbol is needed.
+    if (is_in_futex && thread->state->gil)
+        return futex.address - thread->state->gil < (uint64_t)py->at.gil_sizeof;
+    // A waiter also wakes every few milliseconds, to ask for the GIL again.
+    if (!is_in_futex && ((thread->os.system_call != ARCH_NO_SYSTEM_CALL &&
+                          thread->os.system_call != ARCH_SYSTEM_CALL_FUTEX) ||
+                         !another_holds_gil(snapshot, thread)))
+        return false;
     for (size_t i = 0; !py->free_threaded && i < thread->frames.count; i++) {
         const struct frame *frame = &thread->frames.items[i];
-        if (frame->kind == FRAME_PYTHON)
+        // At shutdown, a thread that asks for the GIL is ended in its place.
+        if (frame->kind == FRAME_PYTHON ||
+            (frame->function && strstr(frame->function, "thread_exit")))
             break;
         // 2.7's GIL is a plain lock, the only one that its eval loop takes itself.
         if (is_in(py, frame, gil_functions) ||
@@ -82,7 +98,7 @@ void activity_find(struct snapshot *snapshot, struct thread *thread)
 {
     if (!thread->state)
         return;
-    if (thread->gil == GIL_UNKNOWN && waits_for_gil(&snapshot->python, thread))
+    if (thread->gil == GIL_UNKNOWN && waits_for_gil(snapshot, thread))
         thread->gil = GIL_WAITS;
     thread->is_collecting = thread->is_collecting && runs_collector(&snapshot->python, thread);
 }

@@ -168,33 +168,36 @@ static bool is_runtime(const struct snapshot *snapshot, const struct module *mod
 }
 
 static bool wants_lines(const struct snapshot *snapshot, const struct thread *thread,
-                        const struct frame *frame)
+                        const struct frame *frame, enum describe_part part)
 {
     const struct target_signal *signal = &snapshot->target->signal;
     const struct snapshot_options *options = &snapshot->options;
     if (!frame->native || !frame->native->module || frame->native->is_signal)
         return false;
-    if (frame->native->module->jit || !options->native_lines || options->native_plumbing)
-        return frame->native->module->jit || options->native_lines;
+    if (frame->native->module->jit || part == LINES_OF_JIT_CODE)
+        return frame->native->module->jit && part == LINES_OF_JIT_CODE;
+    if (!options->native_lines || options->native_plumbing)
+        return options->native_lines;
     bool has_trapped = signal->number && signal->code > 0 && signal->tid == thread->os.tid &&
                        frame->native == thread->native.frames.items;
     return frame->role == ROLE_SHOWN &&
            (has_trapped || !is_runtime(snapshot, frame->native->module));
 }
 
-void describe_lines(struct snapshot *snapshot, struct thread *thread)
+void describe_lines(struct snapshot *snapshot, struct thread *thread, enum describe_part part)
 {
     struct arena *arena = &snapshot->target->arena;
     bool has_any = false;
     vector_each (frame, &thread->frames)
-        has_any |= wants_lines(snapshot, thread, frame);
+        has_any |= wants_lines(snapshot, thread, frame, part);
     if (!has_any)
         return;
     __typeof__(thread->frames) plain = thread->frames;
     vector_reserve(arena, &thread->frames, plain.count + plain.count / 8);
     vector_each (frame, &plain) {
-        struct description *description =
-            wants_lines(snapshot, thread, frame) ? description_of(snapshot, frame->native) : NULL;
+        struct description *description = wants_lines(snapshot, thread, frame, part)
+                                              ? description_of(snapshot, frame->native)
+                                              : NULL;
         if (description && !description->has_lines)
             find_lines(snapshot, frame->native, description);
         if (!description || !description->line_count) {

@@ -134,11 +134,27 @@ static void sort_by_host(struct thread *thread)
     }
 }
 
-void merge_place_frames(struct snapshot *snapshot, struct thread *thread)
+/** One eval loop may be just starting or ending. Two that run no Python frame show a loss. */
+static void warn_of_missing_frames(struct snapshot *snapshot, const struct thread *thread)
+{
+    const struct python_stack *python = &thread->python;
+    size_t idle_loops = 0,
+           placed = python->frames.count ? thread->hosts[python->frames.count - 1] + 1 : 0;
+    if (!snapshot->eval_loop.size || python->damaged)
+        return;
+    for (size_t i = placed; i < thread->native.frames.count; i++)
+        idle_loops += thread->native.frames.items[i].instruction - snapshot->eval_loop.address <
+                      snapshot->eval_loop.size;
+    if (idle_loops > 1)
+        target_warn(snapshot->target,
+                    "thread %d: its outer Python frames are missing; they may be those of another "
+                    "greenlet",
+                    thread->os.tid);
+}
+
+static void place_frames(struct snapshot *snapshot, struct thread *thread)
 {
     size_t count = thread->python.frames.count;
-    if (!count)
-        return;
     thread->hosts = arena_alloc(&snapshot->target->arena, count * sizeof(size_t));
     for (size_t i = 0; i < count; i++)
         thread->hosts[i] = unplaced;
@@ -153,4 +169,11 @@ void merge_place_frames(struct snapshot *snapshot, struct thread *thread)
                     "thread %d: %zu of its Python frames are in order, but their place among the "
                     "native frames is not known",
                     thread->os.tid, missed);
+}
+
+void merge_place_frames(struct snapshot *snapshot, struct thread *thread)
+{
+    if (thread->python.frames.count)
+        place_frames(snapshot, thread);
+    warn_of_missing_frames(snapshot, thread);
 }

@@ -9,10 +9,9 @@
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/threads.h"
-#include "unwinder/native/symbols.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_SETTINGS = 10000, MAX_SETTING_SIZE = 64, FUNCTION_WORDS = 16, MAX_CELLS = 8 };
+enum { FUNCTION_WORDS = 16, MAX_CELLS = 8 };
 
 /** The innermost launcher's first: torchrun often runs under srun. */
 static const char *const variables[][2] = {
@@ -37,37 +36,16 @@ static long number_in(const char *text, const char *suffix)
     return number >= 0 && number < INT_MAX && strcmp(end, suffix) == 0 ? number : -1;
 }
 
-/** A worker often sets its own rank, so this is the C library's list and not the kernel's. */
-static void read_current_environment(struct modules *modules, struct target *ret)
-{
-    struct target *target = modules->target;
-    struct symbol list;
-    struct module *module = modules_file_at(modules, target->entry);
-    bool found = module && symbols_find_exported(module, "environ", &list);
-    vector_each (mapping, &target->mappings)
-        if (!found && mapping->path &&
-            text_matches_any(text_basename(mapping->path), "libc.* libc-*") &&
-            (module = modules_starting_at(modules, mapping)))
-            found = symbols_find_exported(module, "environ", &list);
-    uint64_t slot = found ? target_pointer(target, list.address) : 0;
-    for (uint64_t i = 0, text;
-         slot && i < MAX_SETTINGS && (text = target_pointer(target, slot + 8 * i)); i++) {
-        const char *setting = target_string(target, text, MAX_SETTING_SIZE);
-        if (setting)
-            *vector_push(&target->arena, &ret->environment) = setting;
-    }
-}
-
-static bool find_in_environment(const struct target *target, struct rank *ret)
+static bool find_in_environment(const struct strings *settings, struct rank *ret)
 {
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        long number = number_in(target_getenv(target, variables[i][0]), "");
+        long number = number_in(text_setting(settings, variables[i][0]), "");
         // A batch script has SLURM_PROCID too, though it is no task of any step.
         bool is_batch =
-            text_starts_with(variables[i][0], "SLURM") && target_getenv(target, "SLURM_JOB_ID") &&
-            target_getenv(target, "ENVIRONMENT") && !target_getenv(target, "SLURM_STEP_ID");
+            text_starts_with(variables[i][0], "SLURM") && text_setting(settings, "SLURM_JOB_ID") &&
+            text_setting(settings, "ENVIRONMENT") && !text_setting(settings, "SLURM_STEP_ID");
         if (number >= 0 && !is_batch) {
-            long size = number_in(target_getenv(target, variables[i][1]), "");
+            long size = number_in(text_setting(settings, variables[i][1]), "");
             *ret = (struct rank){variables[i][0], number, MAX(size, 0)};
             return true;
         }
@@ -113,19 +91,51 @@ static long world_size_in_torch(struct cpython *py)
     return walk.damaged || walk.count > INT_MAX ? 0 : (long)walk.count;
 }
 
-void rank_find(struct modules *modules, struct cpython *py, struct rank *ret)
+/** torchrun has no rank, though the shell that started it may have exported one. */
+static bool is_launcher_command(const struct strings *command)
 {
-    struct target current = {0};
+    const size_t max_words = 4; // the interpreter, an option or two, and the script
+    if (command->count && text_matches_any(text_basename(command->items[0]),
+                                           "srun mpirun* mpiexec* orted prted prterun hydra*"))
+        return true;
+    for (size_t i = 0; i < command->count && i < max_words; i++) {
+        const char *word = text_basename(command->items[i]);
+        if (text_matches_any(word, "torchrun torch.distributed.run torch.distributed.launch"))
+            return true;
+        if (i && *word != '-')
+            break;
+    }
+    return false;
+}
+
+bool rank_stack_is_launchers(const struct python_stack *stack)
+{
+    static const char *const launchers[][2] = {
+        {"/torch/distributed/launcher/api.py", "launch_agent"},
+        {"/torch/multiprocessing/spawn.py", "start_processes"},
+        {"/deepspeed/launcher/launch.py", "main"},
+        {"/deepspeed/launcher/runner.py", "main"},
+        {"/accelerate/commands/launch.py", "launch_command"},
+    };
+    vector_each (frame, &stack->frames) {
+        // A forked worker has its launcher's frames further out.
+        if (text_ends_with(frame->code->file, "/multiprocessing/process.py"))
+            return false;
+        for (size_t i = 0; i < COUNT_OF(launchers); i++)
+            if (strcmp(frame->code->name, launchers[i][1]) == 0 &&
+                text_ends_with(frame->code->file, launchers[i][0]))
+                return true;
+    }
+    return false;
+}
+
+void rank_find(const struct target *target, struct cpython *py, bool is_launcher, struct rank *ret)
+{
     *ret = (struct rank){0};
-    // A launcher has its tasks' variables, or its batch script's.
-    if (modules->target->command.count &&
-        text_matches_any(text_basename(modules->target->command.items[0]),
-                         "srun mpirun* mpiexec* orted prted prterun hydra*"))
-        return;
-    if (py)
-        read_current_environment(modules, &current);
-    if (!find_in_environment(&current, ret))
-        find_in_environment(modules->target, ret);
+    // A launcher has its tasks' variables, its shell's or its batch script's.
+    if (!is_launcher && !is_launcher_command(&target->command) &&
+        !find_in_environment(&target->environment, ret))
+        find_in_environment(&target->first_environment, ret);
     long number = py && py->state == CPYTHON_RUNNING ? rank_in_torch(py) : -1;
     if (number < 0)
         return;

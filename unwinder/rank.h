@@ -1,7 +1,7 @@
 /** A process's place in a parallel job. */
 #pragma once
 
-#include "unwinder/cpython/cpython.h"
+#include "unwinder/cpython/frames.h"
 
 struct rank {
     const char *source; // the variable that gave it, or RANK_FROM_TORCH; NULL if it has no rank
@@ -11,8 +11,11 @@ struct rank {
 
 #define RANK_FROM_TORCH "torch.distributed"
 
-/** `py` may be NULL, and then only the environment that the process started with is read. */
-void rank_find(struct modules *modules, struct cpython *py, struct rank *ret);
+/** The target's environment must have been read. `py` may be NULL. */
+void rank_find(const struct target *target, struct cpython *py, bool is_launcher, struct rank *ret);
+
+/** Whether the stack is inside a framework's function that starts workers and waits for them. */
+bool rank_stack_is_launchers(const struct python_stack *stack);
 
 /** Whether the source numbers the processes that compute, and not just those that a scheduler
  * started. */

@@ -3,6 +3,8 @@
 #include <sys/param.h>
 
 #include "unwinder/activity.h"
+#include "unwinder/arch/arch.h"
+#include "unwinder/cpython/frames_start.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/variables.h"
 #include "unwinder/describe.h"
@@ -10,6 +12,7 @@
 #include "unwinder/jit/numba_values.h"
 #include "unwinder/merge.h"
 #include "unwinder/native/debug_file.h"
+#include "unwinder/native/environment.h"
 #include "unwinder/plumbing.h"
 #include "unwinder/waits/waits.h"
 
@@ -45,6 +48,7 @@ static void read_python_threads(struct snapshot *snapshot)
     struct arena *arena = &snapshot->target->arena;
     struct thread_states states = {0};
     threads_read(py, &states);
+    symbols_find_exported(py->module, "_PyEval_EvalFrameDefault", &snapshot->eval_loop);
     struct address_map by_id = {0};
     vector_each (os, &snapshot->target->threads) {
         if (os->thread_pointer)
@@ -53,11 +57,14 @@ static void read_python_threads(struct snapshot *snapshot)
             address_map_put(arena, &by_id, os->inner_tid, os);
     }
     vector_each (state, &states.list) {
-        struct thread stray = {
-            .os.tid = state->native_id, .os.thread_pointer = state->ident, .is_stray = true};
+        struct thread stray = {.os = {.tid = state->native_id,
+                                      .thread_pointer = state->ident,
+                                      .system_call = ARCH_NO_SYSTEM_CALL},
+                               .is_stray = true};
         struct thread *found = thread_of(snapshot, &by_id, state), *thread = found ? found : &stray;
         size_t before = thread->python.frames.count;
-        frames_read(py, state->address, &thread->python);
+        frames_read(py, state->address, frames_start_find(py, &thread->native, state->address),
+                    &thread->python);
         if (!thread->state || (!before && thread->python.frames.count))
             thread->state = state;
         if (state->holds_gil)
@@ -142,6 +149,7 @@ static void add_python_frames(struct snapshot *snapshot, struct value_cache *cac
                                 .module = variables_module_name(&snapshot->python, python),
                                 .file = python->code->file,
                                 .line = python->line,
+                                .line_is_definition = python->code->is_stub,
                                 .python = python};
         if (snapshot->options.locals)
             read_locals(snapshot, cache, frame);
@@ -190,30 +198,64 @@ static void read_target(struct snapshot *snapshot)
     }
 }
 
+static bool has_jit_code(const struct thread *thread)
+{
+    vector_each (frame, &thread->native.frames)
+        if (frame->module && frame->module->jit)
+            return true;
+    return false;
+}
+
+static void name_frames(struct snapshot *snapshot, struct thread *thread)
+{
+    add_native_frames(snapshot, thread);
+    plumbing_mark(snapshot, thread);
+    report_progress(snapshot);
+}
+
+/** All that comes from memory that the target may change: its stacks, and every Python object. */
+static void read_while_held(struct snapshot *snapshot)
+{
+    read_target(snapshot);
+    if (snapshot->options.waits)
+        waits_read(snapshot);
+    bool is_launcher = false;
+    vector_each (thread, &snapshot->threads) {
+        is_launcher |= snapshot->options.rank && rank_stack_is_launchers(&thread->python);
+        // A Numba frame has its source and its arguments from Python objects.
+        if (has_jit_code(thread)) {
+            name_frames(snapshot, thread);
+            describe_lines(snapshot, thread, LINES_OF_JIT_CODE);
+            numba_values_read(snapshot, thread);
+        }
+    }
+    numba_parallel_link_threads(snapshot);
+    environment_read(&snapshot->modules);
+    if (snapshot->options.rank)
+        rank_find(snapshot->target, &snapshot->python, is_launcher, &snapshot->rank);
+}
+
 struct snapshot *snapshot_take(struct target *target, const struct snapshot_options *options)
 {
     struct snapshot *snapshot = arena_alloc(&target->arena, sizeof(*snapshot));
-    *snapshot = (struct snapshot){.target = target, .options = *options, .modules.target = target};
     target->progress = options->progress;
     debug_file_allow_download(false);
-    read_target(snapshot);
-    if (options->waits)
-        waits_read(snapshot);
+    do {
+        modules_deinit(&snapshot->modules);
+        *snapshot =
+            (struct snapshot){.target = target, .options = *options, .modules.target = target};
+        read_while_held(snapshot);
+    } while (!target_stood_still(target));
     target_release(target);
     debug_file_allow_download(options->native_lines);
     vector_each (thread, &snapshot->threads) {
-        add_native_frames(snapshot, thread);
-        plumbing_mark(snapshot, thread);
+        if (!has_jit_code(thread))
+            name_frames(snapshot, thread);
         activity_find(snapshot, thread);
-        describe_lines(snapshot, thread);
-        numba_values_read(snapshot, thread);
-        report_progress(snapshot);
+        describe_lines(snapshot, thread, LINES_OF_FILES);
     }
-    numba_parallel_link_threads(snapshot);
     if (options->waits)
         waits_complete(snapshot);
-    if (options->rank)
-        rank_find(&snapshot->modules, &snapshot->python, &snapshot->rank);
     return snapshot;
 }
 

@@ -6,6 +6,7 @@
 #include "unwinder/cpython/threads.h"
 #include "unwinder/jit/numba_name.h"
 #include "unwinder/native/stack.h"
+#include "unwinder/native/symbols.h"
 #include "unwinder/rank.h"
 
 enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT, FRAME_CUDA };
@@ -64,9 +65,17 @@ struct wait {
     const char *type; // of that object, for WAIT_SIGNAL
     const char *name; // a variable, the module that is being imported, or the GPU call; may be NULL
     const struct thread *holder; // NULL if unknown
+    /** For a plain Lock in a cycle of waits: a thread outside it that may yet release the lock. */
+    const struct thread *releaser;
     bool holder_is_gone;
     bool has_timeout;
 };
+
+/** The thread without which the wait will not end. One with a timeout ends by itself. */
+static inline const struct thread *wait_blocker(const struct wait *wait)
+{
+    return wait->has_timeout ? NULL : wait->holder;
+}
 
 /** The first of a GPU's threads that have one stack. */
 struct gpu_thread {
@@ -111,6 +120,7 @@ struct snapshot {
     struct snapshot_options options;
     struct modules modules;
     struct cpython python;
+    struct symbol eval_loop; // its size is 0 if it is not known
     const char *main_module; // what `__main__` is called; NULL if unknown
     struct rank rank;
     VECTOR(struct thread) threads, gpu_threads;

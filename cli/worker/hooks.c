@@ -13,6 +13,7 @@ static const struct {
     {"pyframes-show",
      "info hook-stack,hook-frame,info hook-frame,hook-up,hook-down,"
      "hook-select-frame,select-frame hook-level,frame hook-level,frame hook-function,"
+     "select-frame hook-function,"
      "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec",
      false},
     // With Python frames in place, these would run to a virtual address, or write one.
@@ -25,6 +26,16 @@ static const struct {
      "hook-reverse-next,hook-reverse-step,hook-reverse-nexti,hook-reverse-stepi,"
      "hook-reverse-continue",
      false},
+    {"pyframes-show-again",
+     "hookpost-watch,hookpost-rwatch,hookpost-awatch,hookpost-return,"
+     // One of those may have failed, and so not have run its hook.
+     "hook-print,hook-output,hook-list,info hook-locals,info hook-args",
+     false},
+    {"pyframes-follow-selection",
+     "hookpost-up,hookpost-down,hookpost-frame,frame hookpost-level,frame hookpost-function,"
+     "hookpost-select-frame,select-frame hookpost-level,select-frame hookpost-function",
+     false},
+    {"pyframes-stop-trusting", "hook-thread,hook-inferior", false},
     {"pyframes-before-running", "hook-run,hook-start,hook-starti", false},
     {"pyframes-before-attaching", "hook-attach", true},
     {"pyframes-before-new-target",

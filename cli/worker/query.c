@@ -103,11 +103,6 @@ void query_handle_why(struct session *session, struct request *request)
     request_echo(request, text.data);
 }
 
-/** A frame as the debugger knows it. */
-struct place {
-    uint64_t pc, sp;
-};
-
 static struct place next_place(char **text)
 {
     struct place place = {.pc = strtoull(*text, text, 16)};
@@ -214,8 +209,18 @@ static void move(const struct frame_choice *selection, const struct frame *curre
         buffer_puts(out, "That frame is not in the debugger's stack: try `pyframes view full`\n");
         return;
     }
-    buffer_printf(&selection->request->reply, "select-frame level %d\n", level);
+    buffer_printf(&selection->request->reply, "select-frame level %#x\n", level);
     py_commands_summary(selection->session->snapshot, frame, level, out);
+}
+
+/** The Numba function that the selected frame is in or was called by; NULL if Python is nearer. */
+static const struct frame *numba_frame_from(const struct frame_choice *selection)
+{
+    for (const struct frame *frame = selection->frame;
+         frame < vector_end(&selection->thread->frames) && !frame->python; frame++)
+        if (frame->kind == FRAME_NUMBA && frame->role == ROLE_SHOWN)
+            return frame;
+    return NULL;
 }
 
 static bool answer(struct frame_choice *selection, struct buffer *out)
@@ -223,6 +228,9 @@ static bool answer(struct frame_choice *selection, struct buffer *out)
     struct snapshot *snapshot = selection->session->snapshot;
     const char *verb = selection->request->verb, *argument = selection->request->argument;
     const struct frame *frame = python_frame_from(selection->thread, selection->frame, 0, 1);
+    const struct frame *numba = numba_frame_from(selection);
+    if (numba && text_matches_any(verb, "py-up py-list py-locals py-print"))
+        frame = numba;
     if (strcmp(verb, "py-down") == 0 && selection->thread->python.frames.count)
         move(selection, frame, -1, out);
     else if (strcmp(verb, "py-bt") == 0)

@@ -72,6 +72,10 @@ void request_parse(const char *text, bool can_read, struct request *ret)
     ret->is_eager = strtol(state, &state, 10);
     ret->loaded_frames = strtoull(state, &state, 16);
     ret->loaded_overlay = strtoull(state, &state, 16);
+    ret->noted.pc = strtoull(state, &state, 16);
+    ret->noted.sp = strtoull(state, &state, 16);
+    ret->noted_python_pc = strtoull(state, &state, 16);
+    ret->is_whole = strstr(ret->text, "@end\n");
 }
 
 void request_deinit(struct request *request)
@@ -148,7 +152,7 @@ void request_echo(struct request *request, const char *text)
         struct fold fold = fold_find(keys.items + at, keys.count - at, least_looped);
         if (fold.repeats)
             buffer_printf(&request->reply,
-                          "pyframes-set $pyframes_left %zu\nwhile $pyframes_left\n",
+                          "pyframes-set $pyframes_left %#zx\nwhile $pyframes_left\n",
                           fold.repeats + 1);
         for (size_t i = 0; i < fold.period; i++)
             echo_line(lines.items[at + i], &request->reply);
@@ -167,7 +171,9 @@ void request_run_quietly(struct request *request, const char *command, const cha
     // With a backslash before each odd character, the path cannot hold the delimiter.
     for (const char *c = path; c && *c; c++)
         buffer_printf(&request->reply, isalnum((unsigned char)*c) || *c == '/' ? "%c" : "\\%c", *c);
-    buffer_puts(&request->reply, " || cat >/dev/null\npyframes-restore-shell-status\n");
+    buffer_puts(
+        &request->reply,
+        " || PATH=/usr/bin:/bin:$PATH cat >/dev/null 2>&1\npyframes-restore-shell-status\n");
 }
 
 void request_run_on_slot(struct request *request, const char *command, int slot)

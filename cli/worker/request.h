@@ -3,16 +3,24 @@
 
 #include "unwinder/support/buffer.h"
 
+/** A frame as the debugger knows it. */
+struct place {
+    uint64_t pc, sp;
+};
+
 struct request {
     struct arena arena;
     const char *text;
     const char *verb, *argument;
+    bool is_whole; // the shell has passed all of it on
     bool can_read; // the module is inside a callback
     int inferior, thread;
     int debugger_version; // of the gdb that it is, or is based on
     bool is_eager;
     uint64_t loaded_frames, loaded_overlay; // the tags of the files that the debugger has
-    struct buffer reply;                    // a gdb script
+    struct place noted;       // the real frame that the script will select again; sp may be 0
+    uint64_t noted_python_pc; // of the Python frame that it stands for, or 0
+    struct buffer reply;      // a gdb script
 };
 
 void request_parse(const char *text, bool can_read, struct request *ret);

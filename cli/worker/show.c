@@ -6,6 +6,7 @@
 #include "cli/worker/added_files.h"
 #include "cli/worker/channel.h"
 #include "cli/worker/hooks.h"
+#include "cli/worker/selected.h"
 #include "cli/worker/session.h"
 #include "cuda/codes.h"
 #include "report/overlay.h"
@@ -69,6 +70,7 @@ static void open_process(struct session *session, struct request *request,
         .is_local = strstr(request_section(request, "files"), "Native process:"),
         .mappings = request_plain(request, request_section(request, "mappings"), ' '),
         .auxv = request_plain(request, request_section(request, "auxv"), ' '),
+        .sections = request_section(request, "files"),
         .threads = request_section(request, "threads"),
         .paths = *paths,
     };
@@ -122,14 +124,15 @@ static void make_symbol_file(struct session *session, const struct request *requ
 {
     AUTO_BUFFER struct buffer file = {0};
     if (session->frames_tag && session->frames_tag == request->loaded_frames) {
-        symbol_file_write(session->snapshot, session->frames_base, &file);
+        symbol_file_write(session->snapshot, session->frames_base, !session->uses_overlay, &file);
         if (tag_of(&file, request->inferior) == session->frames_tag)
             return;
         buffer_truncate(&file, 0);
     }
     session->frames_base =
         session->frames_base ? session->frames_base + session->frames_size : WIRE_VIRTUAL_START;
-    session->frames_size = symbol_file_write(session->snapshot, session->frames_base, &file);
+    session->frames_size =
+        symbol_file_write(session->snapshot, session->frames_base, !session->uses_overlay, &file);
     session->frames_tag = tag_of(&file, request->inferior);
     channel_send(WIRE_FILE, SLOT_FRAMES, file.data, file.size);
 }
@@ -220,6 +223,8 @@ static void splice_frames(struct session *session, struct request *request,
                           enum overlay_use overlay)
 {
     struct splice splice = {0};
+    size_t selected = selected_python_index(session, request);
+    session->uses_overlay = overlay != OVERLAY_NONE;
     if (has_frames_to_show(session)) {
         make_symbol_file(session, request);
         bool is_live = !session->core_key;
@@ -237,8 +242,8 @@ static void splice_frames(struct session *session, struct request *request,
                                              .context = &sections},
                     &splice);
     }
+    selected_follow_splice(session, request, selected, &splice);
     send_steps(&splice);
-    session->uses_overlay = overlay != OVERLAY_NONE;
     replace_overlay(session, request, &splice, overlay);
 }
 
@@ -309,7 +314,7 @@ void show_handle(struct session *session, struct request *request)
         rename_prange_loops(session, request);
     load_symbols(session, request);
     print_new_warnings(session, request);
-    buffer_printf(&request->reply, "pyframes-set $pyframes_fresh %d\n", request->inferior);
+    buffer_printf(&request->reply, "pyframes-set $pyframes_fresh %#x\n", request->inferior);
 }
 
 void show_early_overlay(struct session *session, struct request *request, const char *core)

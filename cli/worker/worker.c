@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/worker/channel.h"
+#include "cli/worker/selected.h"
 #include "cli/worker/session.h"
 #include "cli/worker/shield.h"
 #include "unwinder/support/process.h"
@@ -17,15 +18,11 @@ static const struct {
     const char *verbs;
     void (*handle)(struct session *session, struct request *request);
 } handlers[] = {
-    {"greet", start_handle_greeting},
-    {"start", start_handle},
-    {"attach", start_handle_attach},
-    {"show", show_handle},
-    {"view", query_handle_view},
-    {"status", query_handle_status},
-    {"why", query_handle_why},
-    {"py-*", query_handle_python},
-    {"breakpoints", objects_handle_breakpoints},
+    {"greet", start_handle_greeting}, {"start", start_handle},
+    {"attach", start_handle_attach},  {"show", show_handle},
+    {"host", selected_handle_host},   {"view", query_handle_view},
+    {"status", query_handle_status},  {"why", query_handle_why},
+    {"py-*", query_handle_python},    {"breakpoints", objects_handle_breakpoints},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */
@@ -42,7 +39,14 @@ static void answer(struct session *session, const char *text, bool can_read)
     struct request request;
     request_parse(text, can_read, &request);
     buffer_puts(&request.reply, "pyframes-set $pyframes_waiting 0\n");
-    for (size_t i = 0; i < COUNT_OF(handlers); i++)
+    if (request.is_whole) {
+        buffer_puts(&request.reply, "pyframes-set $pyframes_answered 1\n");
+    } else if (!session->has_lost_request) {
+        session->has_lost_request = true;
+        request_echo(&request, "pyframes: `cat` is missing or has failed, and Python frames need "
+                               "it; backtraces are the debugger's own\n");
+    }
+    for (size_t i = 0; request.is_whole && i < COUNT_OF(handlers); i++)
         if (text_matches_any(request.verb, handlers[i].verbs))
             handlers[i].handle(session, &request);
     channel_send(WIRE_DONE, 0, request.reply.data, request.reply.size);

@@ -8,7 +8,7 @@
 
 static const char *setting_of(const struct subject *subject, const char *name)
 {
-    const char *value = target_getenv(&subject->process, name);
+    const char *value = text_setting(&subject->process->environment, name);
     return value && *value && strcmp(value, "0") != 0 ? value : NULL;
 }
 

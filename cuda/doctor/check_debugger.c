@@ -18,7 +18,7 @@ static void report(const struct subject *subject, const struct probe *probe, str
 {
     const char *path = probe->command.words.items[0];
     const char *fix = arena_printf(
-        subject->arena, "PYFRAMES_GDB=%s pyframes %s -p %s", subject_quote(subject, path),
+        subject->arena, "PYFRAMES_GDB=%s pyframes %s -p %s", text_shell_word(subject->arena, path),
         strstr(text_basename(path), "cuda-gdb") ? "cuda-gdb" : "gdb",
         subject->pid ? arena_printf(subject->arena, "%d", subject->pid) : "PID");
     switch (probe->verdict) {
@@ -28,13 +28,14 @@ static void report(const struct subject *subject, const struct probe *probe, str
                   probe->verdict == PROBE_SOUND ? "its Python works" : "has no Python");
         break;
     case PROBE_UNKNOWN:
-        check_say(ret, CHECK_WARNING,
-                  arena_printf(subject->arena, "time %s -batch", subject_quote(subject, path)),
-                  "%s gave no answer in %d ms", path, CHECK_TIME_MS);
+        check_say(
+            ret, CHECK_WARNING,
+            arena_printf(subject->arena, "time %s -batch", text_shell_word(subject->arena, path)),
+            "%s gave no answer in %d ms", path, CHECK_TIME_MS);
         break;
     case PROBE_DOES_NOT_START:
         check_say(ret, CHECK_WARNING,
-                  arena_printf(subject->arena, "ldd %s", subject_quote(subject, path)),
+                  arena_printf(subject->arena, "ldd %s", text_shell_word(subject->arena, path)),
                   "%s does not start (%s)", path, probe->evidence);
         break;
     default:

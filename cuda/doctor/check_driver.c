@@ -41,7 +41,7 @@ static const char *put_first(const struct subject *subject, const struct librari
             return arena_printf(
                 subject->arena,
                 "export LD_LIBRARY_PATH=%s:$LD_LIBRARY_PATH  # and start the job again",
-                subject_quote(subject, folder));
+                text_shell_word(subject->arena, folder));
         }
     }
     return NULL;
@@ -64,9 +64,9 @@ void check_driver(const struct subject *subject, struct check *ret)
               "matches, and start the job again";
     if (!used) {
         check_say(ret, CHECK_SKIPPED, NULL,
-                  !subject->pid                     ? "No libcuda is on the library path"
-                  : subject->process.mappings.count ? "It has not loaded libcuda"
-                                                    : "Its mappings cannot be read");
+                  !subject->pid                      ? "No libcuda is on the library path"
+                  : subject->process->mappings.count ? "It has not loaded libcuda"
+                                                     : "Its mappings cannot be read");
         return;
     }
     check_say(ret, CHECK_OK, NULL, "%s %s, version %s",
@@ -132,7 +132,7 @@ void check_backend(const struct subject *subject, struct check *ret)
     else
         libraries_on_path(subject, "libcuda.so.1", NULL, &drivers);
     const struct library *driver = drivers.list.items;
-    const char *legacy = target_getenv(&subject->process, "CUDBG_USE_LEGACY_DEBUGGER");
+    const char *legacy = text_setting(&subject->process->environment, "CUDBG_USE_LEGACY_DEBUGGER");
     if (!driver) {
         check_say(ret, CHECK_SKIPPED, NULL, "There is no libcuda to need one");
         return;
@@ -155,10 +155,10 @@ void check_backend(const struct subject *subject, struct check *ret)
                                           driver->path, backend_name);
         if (access(subject_path(subject, beside), F_OK) == 0)
             fix = arena_printf(
-                subject->arena, "sudo ln -s %s %s", subject_quote(subject, beside),
-                subject_quote(subject,
-                              subject_path(subject, arena_printf(subject->arena, "/usr/lib/%s",
-                                                                 backend_name))));
+                subject->arena, "sudo ln -s %s %s", text_shell_word(subject->arena, beside),
+                text_shell_word(subject->arena,
+                                subject_path(subject, arena_printf(subject->arena, "/usr/lib/%s",
+                                                                   backend_name))));
         check_say(ret, legacy && *legacy == '1' ? CHECK_WARNING : CHECK_BLOCKER, fix,
                   "%s is not on its library path, so an attach fails with "
                   "CUDBG_ERROR_INITIALIZATION_FAILURE",

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #include "cuda/doctor/checks.h"
+#include "unwinder/support/text.h"
 
 /** Less room than the first blocks an attach, and less than the second gets a warning. */
 struct need {
@@ -116,7 +117,7 @@ static void weigh_cgroup(const struct subject *subject, const struct need *need,
     weigh(need, arena_printf(subject->arena, "Under %s", tightest), its_use, its_limit,
           CHECK_BLOCKER,
           arena_printf(subject->arena, "echo %" PRIu64 " | sudo tee %s",
-                       its_use + 4 * need->comfortable, subject_quote(subject, tightest)),
+                       its_use + 4 * need->comfortable, text_shell_word(subject->arena, tightest)),
           ret);
 }
 

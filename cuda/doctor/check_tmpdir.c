@@ -27,16 +27,16 @@ static bool is_same(const char *path, const struct stat *wanted)
 static void check_file_system(const struct subject *subject, const char *path, struct check *ret)
 {
     struct arena *arena = subject->arena;
-    const char *word = subject_quote(subject, path);
+    const char *word = text_shell_word(subject->arena, path);
     struct statvfs system;
     if (statvfs(path, &system) != 0)
         return;
     const char *enter = subject_is_apart(subject, "mnt")
                             ? arena_printf(arena, "nsenter -t %d -m ", subject->pid)
                             : "";
-    const char *own_word = subject_quote(subject, text_starts_with(path, subject->root) && *enter
-                                                      ? path + strlen(subject->root)
-                                                      : path);
+    const char *own_word = text_shell_word(
+        subject->arena,
+        text_starts_with(path, subject->root) && *enter ? path + strlen(subject->root) : path);
     const char *remount = "sudo %ssh -c 'mount -o remount,%s \"$(stat -c %%m \"$0\")\"' %s";
     if (system.f_flag & ST_RDONLY)
         check_say(ret, CHECK_BLOCKER, arena_printf(arena, remount, enter, "rw", own_word),
@@ -64,8 +64,9 @@ static void check_meeting_place(const struct subject *subject, const char *path,
     if (is_usable && status.st_uid == subject->uid)
         return;
     check_say(ret, is_usable ? CHECK_WARNING : CHECK_BLOCKER,
-              arena_printf(subject->arena, "sudo mv %s %s", subject_quote(subject, place),
-                           subject_quote(subject, arena_printf(subject->arena, "%s.old", place))),
+              arena_printf(
+                  subject->arena, "sudo mv %s %s", text_shell_word(subject->arena, place),
+                  text_shell_word(subject->arena, arena_printf(subject->arena, "%s.old", place))),
               "%s is owned by user %u, with mode %04o", place, status.st_uid,
               status.st_mode & 07777);
 }
@@ -79,7 +80,7 @@ void check_tmpdir(const struct subject *subject, struct check *ret)
         return;
     }
     const char *ours = folder_from(getenv("TMPDIR")),
-               *theirs = folder_from(target_getenv(&subject->process, "TMPDIR"));
+               *theirs = folder_from(text_setting(&subject->process->environment, "TMPDIR"));
     const char *path = subject_path(subject, theirs);
     if (subject->pid)
         check_say(ret, CHECK_OK, NULL, "Its TMPDIR is %s, and ours is %s", theirs, ours);
@@ -90,12 +91,12 @@ void check_tmpdir(const struct subject *subject, struct check *ret)
     bool exists = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     if (!exists)
         check_say(ret, CHECK_BLOCKER,
-                  arena_printf(arena, "mkdir -p -m 1777 %s", subject_quote(subject, path)),
+                  arena_printf(arena, "mkdir -p -m 1777 %s", text_shell_word(subject->arena, path)),
                   "%s is missing", theirs);
     else if (!subject_may(subject, &status, W_OK | X_OK) ||
              (access(path, W_OK | X_OK) != 0 && errno != EROFS))
         check_say(ret, CHECK_BLOCKER,
-                  arena_printf(arena, "sudo chmod 1777 %s", subject_quote(subject, path)),
+                  arena_printf(arena, "sudo chmod 1777 %s", text_shell_word(subject->arena, path)),
                   "It is not writable for both: it is owned by user %u, with mode %04o",
                   status.st_uid, status.st_mode & 07777);
     if (exists) {
@@ -106,7 +107,7 @@ void check_tmpdir(const struct subject *subject, struct check *ret)
         return;
     ret->tmpdir = *theirs == '/' && exists && is_same(theirs, &status) ? theirs : path;
     const char *adopt = arena_printf(arena, "TMPDIR=%s cuda-gdb -p %d",
-                                     subject_quote(subject, ret->tmpdir), subject->pid);
+                                     text_shell_word(subject->arena, ret->tmpdir), subject->pid);
     if (ret->status == CHECK_BLOCKER)
         ret->fix = arena_printf(arena, strstr(ret->fix, "  #") ? "%2$s  # after: %1$s" : "%s && %s",
                                 ret->fix, adopt);

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "unwinder/native/module.h"
+#include "unwinder/native/environment.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/elf_headers.h"
 #include "unwinder/target/files.h"
@@ -88,7 +88,7 @@ static void add(const struct subject *subject, const char *path, struct librarie
 
 void libraries_mapped(const struct subject *subject, const char *prefix, struct libraries *ret)
 {
-    vector_each (mapping, &subject->process.mappings)
+    vector_each (mapping, &subject->process->mappings)
         if (mapping->path && text_starts_with(text_basename(mapping->path), prefix))
             add(subject, mapping->path, ret);
 }
@@ -158,7 +158,7 @@ void libraries_on_path(const struct subject *subject, const char *name, const ch
                                  sizeof(program) - 1) > 0;
     search_own_list(subject, opener, DT_RPATH, name, ret);
     search_own_list(subject, has_program ? program : NULL, DT_RPATH, name, ret);
-    search_list(subject, target_getenv(&subject->process, "LD_LIBRARY_PATH"),
+    search_list(subject, environment_at_start(subject->process, "LD_LIBRARY_PATH"),
                 folder_of(subject->arena, program), name, ret);
     search_own_list(subject, opener, DT_RUNPATH, name, ret);
     search_cache(subject, name, ret);

@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <string.h>
 
+#include "unwinder/native/environment.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/procfs.h"
 
@@ -65,6 +66,18 @@ struct error *subject_require(int pid)
     return error;
 }
 
+/** The process in a stand-in for /proc has files, and no memory. */
+static void read_stand_in(struct subject *subject)
+{
+    struct target *process = subject->process = target_create_empty();
+    procfs_read_strings(&process->arena,
+                        arena_printf(subject->arena, "%s/environ", subject->folder),
+                        &process->first_environment);
+    procfs_parse_mappings(process, text_of(subject, "maps").data);
+    process->environment = process->first_environment;
+    subject->has_environment = true;
+}
+
 struct error *subject_open(struct arena *arena, int pid, struct subject *ret)
 {
     struct error *error = read_status(arena, pid, ret);
@@ -77,12 +90,10 @@ struct error *subject_open(struct arena *arena, int pid, struct subject *ret)
     ret->root = subject_is_apart(ret, "mnt") || !is_same_file(root, "/") ? root : "";
     ret->directory = arena_printf(arena, "%s/cwd", ret->folder);
 
-    AUTO_BUFFER struct buffer settings = {0};
-    ret->has_environment =
-        buffer_read_file(&settings, arena_printf(arena, "%s/environ", ret->folder), MAX_FILE_SIZE);
-    for (size_t at = 0; at < settings.size; at += strlen(settings.data + at) + 1)
-        *vector_push(arena, &ret->process.environment) = arena_strdup(arena, settings.data + at);
-    procfs_parse_mappings(&ret->process, text_of(ret, "maps").data);
+    if (*ret->prefix)
+        read_stand_in(ret);
+    else
+        ret->has_environment = environment_read_process(pid ? pid : getpid(), &ret->process);
     return NULL;
 }
 
@@ -136,16 +147,4 @@ bool subject_may(const struct subject *subject, const struct stat *file, int wan
     int granted = (int)file->st_mode >> (file->st_uid == subject->uid ? 6 : in_group ? 3 : 0);
     return subject_status(subject, "CapEff", 16) >> CAP_DAC_OVERRIDE & 1 ||
            (granted & wanted) == wanted;
-}
-
-const char *subject_quote(const struct subject *subject, const char *text)
-{
-    AUTO_BUFFER struct buffer word = {0};
-    bool is_plain = *text;
-    for (const char *c = text; *c; c++) {
-        is_plain &= isalnum((unsigned char)*c) || strchr("/._-+:", *c);
-        buffer_putc(&word, *c);
-        buffer_puts(&word, *c == '\'' ? "\\''" : "");
-    }
-    return is_plain ? text : arena_printf(subject->arena, "'%s'", buffer_text(&word));
 }

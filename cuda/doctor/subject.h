@@ -14,8 +14,8 @@ struct subject {
     const char *root;   // its file system from here: "", unless that is another
     const char *directory;
     struct buffer status, limits;
-    struct target process; // only its environment and mappings
-    bool has_environment;  // it could be read
+    struct target *process; // for its environment and mappings; the caller destroys it
+    bool has_environment;   // it could be read
     uid_t uid;
     gid_t gid;
 };
@@ -45,6 +45,3 @@ bool subject_may(const struct subject *subject, const struct stat *file, int wan
 
 /** Its supplementary groups. Returns their number. */
 size_t subject_groups(const struct subject *subject, gid_t *ret, size_t room);
-
-/** As one word for a shell. */
-const char *subject_quote(const struct subject *subject, const char *text);

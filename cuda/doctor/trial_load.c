@@ -100,7 +100,7 @@ static void load(const void *context)
     for (char **setting = environ; *setting; setting++)
         memset(*setting, 0, strlen(*setting));
     clearenv();
-    vector_each (setting, &subject->process.environment)
+    vector_each (setting, &subject->process->environment)
         putenv((char *)*setting);
     if (!enter_namespaces(subject) || !take_credentials(subject)) {
         dprintf(STDOUT_FILENO, "%swe cannot take its user and its namespaces", not_tried);

@@ -1,20 +1,13 @@
 /** Why abort() was called: glibc's own message, Python's fatal error, or a C++ exception. */
 #include <string.h>
 
+#include "report/fault/exception.h"
 #include "report/fault/fault.h"
 #include "unwinder/native/arguments.h"
 #include "unwinder/native/symbols.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_MESSAGE_SIZE = 4096, MAX_CALLERS = 24, MAX_BASE_CLASSES = 16 };
-// In the C++ ABI: from an exception's unwind header, and in a type_info.
-enum {
-    HEADER_TYPE = -80,
-    HEADER_HANDLERS = -40,
-    HEADER_OBJECT = 32,
-    TYPE_NAME = 8,
-    TYPE_BASE = 16
-};
+enum { MAX_MESSAGE_SIZE = 4096, MAX_CALLERS = 24 };
 
 static const char heap_messages[] =
     "free()* malloc()* realloc()* calloc()* munmap_chunk()* mremap_chunk()* malloc_consolidate()* "
@@ -47,49 +40,6 @@ static bool is_about_heap(const char *message)
            (colon && text_matches_any(colon + 2, heap_messages));
 }
 
-static bool is_handled_exception(struct target *target, uint64_t header)
-{
-    char vendor[8];
-    uint64_t handlers;
-    return header % 16 == 0 && target_mapping(target, header) &&
-           target_read(target, header, vendor, sizeof(vendor)) &&
-           (memcmp(vendor, "\0++CCUNG", 8) == 0 || memcmp(vendor, "\0++CGNLC", 8) == 0) &&
-           target_read_integer(target, header + HEADER_HANDLERS, 4, &handlers) && handlers;
-}
-
-/** The standard's two families keep their text right after the virtual table. */
-static const char *exception_text(struct target *target, uint64_t header)
-{
-    uint64_t type = target_pointer(target, header + HEADER_TYPE);
-    for (int i = 0; type && i < MAX_BASE_CLASSES;
-         i++, type = target_pointer(target, type + TYPE_BASE)) {
-        const char *name = target_string(target, target_pointer(target, type + TYPE_NAME), 256);
-        if (name && text_matches_any(name, "St13runtime_error St11logic_error"))
-            return first_line(target, target_pointer(target, header + HEADER_OBJECT + 8));
-    }
-    return NULL;
-}
-
-static void find_exception(struct target *target, const struct native_frame *frame,
-                           struct fault *fault)
-{
-    uint64_t word;
-    for (size_t at = 0; !fault->exception && stack_next_word(target, frame, &at, &word);) {
-        // The runtime passes around the thrown object, its unwind header and the start of both.
-        const uint64_t headers[] = {word, word - HEADER_OBJECT, word - HEADER_TYPE};
-        for (size_t i = 0; i < COUNT_OF(headers) && !fault->exception; i++) {
-            if (!is_handled_exception(target, headers[i]))
-                continue;
-            uint64_t type = target_pointer(target, headers[i] + HEADER_TYPE);
-            const char *name =
-                target_string(target, target_pointer(target, type + TYPE_NAME), MAX_MESSAGE_SIZE);
-            fault->exception =
-                name ? symbols_type_name(&target->arena, name + (*name == '*')) : NULL;
-            fault->message = exception_text(target, headers[i]);
-        }
-    }
-}
-
 static bool is_named(const struct frame *frame, const char *functions)
 {
     return frame->function && !frame->inlined && text_matches_any(frame->function, functions);
@@ -104,8 +54,11 @@ static bool explain_exception(struct target *target, struct fault *fault, const 
         frame++;
     if (frame == end)
         return false;
-    for (frame = abort; frame < end; frame++)
-        find_exception(target, frame->native, fault);
+    struct cxx_exception exception = {0};
+    for (frame = abort; frame < end && !exception_find(target, frame->native, &exception);)
+        frame++;
+    fault->exception = exception.type;
+    fault->message = exception.text;
     if (!fault->exception)
         buffer_puts(out, "C++'s std::terminate() was called, and no exception was found");
     else
@@ -132,6 +85,34 @@ static bool explain_fatal_error(struct snapshot *snapshot, struct fault *fault,
         buffer_printf(out, "Fatal Python error: %s",
                       fault->message ? fault->message : "its text is on the program's stderr");
     return is_fatal;
+}
+
+/**
+ * At shutdown CPython ends a thread that asks for the GIL, by pthread_exit(). That unwinds the
+ * stack, which a C++ destructor, a noexcept function or a catch (...) does not allow.
+ */
+static bool explain_thread_exit(const struct snapshot *snapshot, const struct frame *frame,
+                                const struct frame *end, struct buffer *out)
+{
+    while (frame < end && !is_named(frame, "pthread_exit __pthread_exit __GI___pthread_exit"))
+        frame++;
+    const struct frame *caller = frame + 1;
+    // An extension may also call the interpreter's wrapper itself.
+    while (caller < end && (caller->inlined || is_named(caller, "PyThread_exit_thread")))
+        caller++;
+    if (caller >= end || !snapshot->python.module ||
+        caller->native->module != snapshot->python.module)
+        return false;
+    while (caller < end && caller->native->module == snapshot->python.module)
+        caller++;
+    buffer_puts(out, "A daemon thread asked for the GIL while the interpreter was shutting down. "
+                     "CPython ended the thread, and unwinding it aborted in C++ code");
+    if (caller < end && caller->function)
+        buffer_printf(out, ", in or under %s", caller->function);
+    if (caller < end && caller->module)
+        buffer_printf(out, " in %s", text_basename(caller->module));
+    buffer_puts(out, ". Stop and join the thread before the program exits");
+    return true;
 }
 
 /** The first abort(): a handler of SIGABRT may call it again. NULL if there is none. */
@@ -161,6 +142,8 @@ void fault_explain_abort(struct snapshot *snapshot, struct fault *fault, struct 
     // A forked child may have inherited a message, so it counts only if glibc itself aborted.
     if (caller && caller->native->module == abort->native->module)
         fault->message = glibc_message(abort->native->module);
+    if (explain_thread_exit(snapshot, abort, end, out))
+        return;
     if (fault->message && is_about_heap(fault->message)) {
         fault->cause = CAUSE_HEAP_CORRUPTION;
         buffer_printf(out, "glibc found the heap corrupt: \"%s\"", fault->message);

@@ -2,12 +2,13 @@
 
 #include <string.h>
 
+#include "unwinder/native/environment.h"
 #include "unwinder/native/linkage.h"
 #include "unwinder/native/symbols.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/files.h"
 
-enum { MAX_FRAMES = 256, MAX_PRELOAD_SIZE = 64 * 1024 };
+enum { MAX_FRAMES = 256, MAX_LOCALE_FRAMES = 16, MAX_PRELOAD_SIZE = 64 * 1024 };
 
 /** Libraries exist to replace these. */
 static const char replaceable_symbols[] =
@@ -32,7 +33,7 @@ static bool is_deliberate(struct module *bound, const char *symbol)
     return text_matches_any(symbol, replaceable_symbols) ||
            target->entry - bound->start < bound->end - bound->start ||
            text_matches_any(module_name(bound), "libasan* libtsan* libclang_rt* libpthread*") ||
-           names_module(target_getenv(target, "LD_PRELOAD"), bound) ||
+           names_module(environment_at_start(target, "LD_PRELOAD"), bound) ||
            names_module(preloaded.data, bound);
 }
 
@@ -47,12 +48,15 @@ static bool check_call(struct snapshot *snapshot, const struct native_frame *fra
     if (!bound || bound == caller || !bound->path || bound == snapshot->python.module ||
         linkage_needs(caller, bound))
         return false;
+    // A library may replace a function of one that it links, as libc does the dynamic loader's.
+    if (linkage_needs(bound, caller))
+        return false;
     const char *symbol = linkage_symbol_of_slot(caller, slot);
     struct module *linked = symbol ? linkage_provider(modules, caller, symbol, bound) : NULL;
     if (!linked || !linked->path || is_deliberate(bound, symbol))
         return false;
     *ret = (struct clash){symbols_display_name(&snapshot->target->arena, symbol), caller->path,
-                          linked->path, bound->path};
+                          linked->path, bound->path, false};
     return true;
 }
 
@@ -63,6 +67,39 @@ bool clash_find(struct snapshot *snapshot, const struct thread *thread, struct c
         if (frame->module && frame->module->path && frame->module != frame[-1].module &&
             !frame->is_signal && !frame[-1].is_signal && check_call(snapshot, frame, ret))
             return true;
+    }
+    return false;
+}
+
+static bool uses_locale(const char *function)
+{
+    static const char *const parts[] = {"_M_insert", "_M_extract", "num_put", "num_get",
+                                        "codecvt",   "ctype",      "facet",   "locale",
+                                        "numpunct",  "collate",    "bad_cast"};
+    for (size_t i = 0; function && i < COUNT_OF(parts); i++)
+        if (text_starts_with(function, "std::") && strstr(function, parts[i]))
+            return true;
+    return false;
+}
+
+bool clash_find_in_locale(struct snapshot *snapshot, const struct frame *frame,
+                          const struct frame *end, struct clash *ret)
+{
+    for (int i = 0; frame < end && frame->native && i < MAX_LOCALE_FRAMES; frame++, i++) {
+        struct module *own = frame->native->module;
+        if (!own || !own->path || !uses_locale(frame->function))
+            continue;
+        // Each facet's `id` is its index in tables that every copy of the library keeps for itself.
+        uint64_t address;
+        const char *symbol = linkage_displaced_variable(own, "_ZNSt", "2idE", &address);
+        struct module *bound = symbol ? modules_file_at(&snapshot->modules, address) : NULL;
+        // An executable may hold a library's variables, and a library may repeat a template's.
+        if (!bound || !bound->path || linkage_needs(own, bound) || linkage_needs(bound, own) ||
+            !symbols_find(own, "_ZNSt6locale7classicEv", &(struct symbol){0}))
+            continue;
+        *ret = (struct clash){symbols_display_name(&snapshot->target->arena, symbol), own->path,
+                              own->path, bound->path, true};
+        return true;
     }
     return false;
 }

@@ -6,6 +6,7 @@
 #include "report/place.h"
 #include "unwinder/arch/arch.h"
 #include "unwinder/cpython/repr_scalar.h"
+#include "unwinder/native/recover.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_ALLOCATOR_DEPTH = 6 };
@@ -60,24 +61,73 @@ static bool is_trap(const struct target_signal *signal)
            (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE);
 }
 
-static void explain_other_signal(const struct target *target, const struct fault *fault,
-                                 struct buffer *out)
+/** Whether the frame was interrupted on its way back from sending the signal to its own process. */
+static bool has_just_sent(struct target *target, const struct native_frame *frame, int number)
 {
-    const struct target_signal *signal = &fault->signal;
-    if (signal->sender && signal->sender != target->pid)
+    const uint64_t *value = frame->registers.value;
+    // kill(pid, number) or tgkill(pid, tid, number), which has returned 0.
+    return recover_follows_system_call(target, value[REGISTER_PC]) &&
+           !value[ARCH_RESULT_REGISTER] &&
+           (int)value[arch_system_call_register(0)] == target_inner_pid(target) &&
+           ((int)value[arch_system_call_register(1)] == number ||
+            (int)value[arch_system_call_register(2)] == number);
+}
+
+/** A handler such as faulthandler's raises its signal again, which hides the first sender. */
+static bool was_raised_by_handler(struct target *target, const struct fault *fault)
+{
+    const struct native_frame *interrupted = NULL;
+    if (!fault->thread || fault->signal.sender != target->pid)
+        return false;
+    const struct native_stack *stack = &fault->thread->native;
+    for (size_t i = 0; i + 1 < stack->frames.count; i++)
+        interrupted = stack->frames.items[i].is_signal ? &stack->frames.items[i + 1] : interrupted;
+    return interrupted && !has_just_sent(target, interrupted, fault->signal.number);
+}
+
+static void explain_other_signal(struct target *target, struct fault *fault, struct buffer *out)
+{
+    struct target_signal *signal = &fault->signal;
+    if (was_raised_by_handler(target, fault)) {
+        signal->sender = 0;
+        buffer_puts(out, "A signal handler raised this signal. The one that it was handling may "
+                         "have come from another process: nothing records its sender");
+    } else if (signal->number == SIGXCPU && signal->code > 0) {
+        buffer_puts(out, "The limit on processor time was passed (ulimit -t)");
+    } else if (signal->number == SIGXFSZ && signal->code == SI_USER &&
+               signal->sender == target->pid) {
+        // The kernel sends this one in the process's name.
+        buffer_puts(out, "The limit on file size was passed (ulimit -f), unless the process sent "
+                         "this signal itself");
+    } else if (signal->sender && signal->sender != target->pid) {
         buffer_printf(out, "Process %d sent this signal; no instruction faulted", signal->sender);
-    else if (signal->sender)
+    } else if (signal->sender) {
         buffer_puts(out, "The process sent itself this signal");
-    else if (signal->number == SIGTRAP)
+    } else if (signal->number == SIGTRAP && signal->code > 0) {
         buffer_puts(out, "A breakpoint or trap instruction was run");
-    else if (signal->number == SIGSYS && signal->code > 0)
+    } else if (signal->number == SIGSYS && signal->code > 0) {
         buffer_puts(out, "A seccomp filter forbade a system call");
-    else if (signal->number == SIGXCPU || signal->number == SIGXFSZ)
-        buffer_printf(out, "The limit on %s was passed (ulimit -%c)",
-                      signal->number == SIGXCPU ? "processor time" : "file size",
-                      signal->number == SIGXCPU ? 't' : 'f');
-    else
+    } else {
         buffer_puts(out, "Nothing records where the signal came from");
+    }
+}
+
+/** A debugger's own breakpoints and steps stop a thread with SIGTRAP too. */
+static bool is_debuggers_trap(struct snapshot *snapshot, const struct thread *thread)
+{
+    struct target *target = snapshot->target;
+    const struct target_signal *signal = &target->signal;
+    if (signal->number != SIGTRAP || !target->is_debuggers_stop || signal->code == SI_TKILL)
+        return false;
+    if (signal->code != SI_KERNEL || !thread || !thread->native.frames.count)
+        return true;
+    // The program's own instruction is still there, behind pc. Between functions it is padding.
+    const struct native_frame *frame = thread->native.frames.items;
+    uint64_t pc = frame->instruction, start, size;
+    struct instruction trap;
+    return !recover_instruction_at(target, pc - ARCH_BREAKPOINT_SIZE, &trap) ||
+           trap.kind != INSTRUCTION_TRAP || trap.size != ARCH_BREAKPOINT_SIZE ||
+           (frame->module && cfi_function_at(frame->module, pc, &start, &size) && start == pc);
 }
 
 static bool is_inside_allocator(const struct fault *fault)
@@ -199,6 +249,8 @@ const struct fault *fault_explain(struct snapshot *snapshot)
     vector_each (thread, &snapshot->threads)
         if (!fault->thread && thread->os.tid == fault->signal.tid)
             fault->thread = thread;
+    if (is_debuggers_trap(snapshot, fault->thread))
+        return NULL;
     fault->frame =
         fault->thread && fault->thread->frames.count ? fault->thread->frames.items : NULL;
 
@@ -212,8 +264,8 @@ const struct fault *fault_explain(struct snapshot *snapshot)
     if (fault->cause == CAUSE_BAD_ADDRESS)
         name_arrays(snapshot, fault, &sentence);
     say(arena, fault, &sentence);
-    fault->advice = advise(fault);
-    buffer_puts(&sentence, fault->advice ? fault->advice : "");
+    const char *advice = advise(fault);
+    buffer_puts(&sentence, advice ? advice : "");
     say(arena, fault, &sentence);
     return fault;
 }

@@ -26,8 +26,7 @@ struct fault {
     const char *instruction;        // each of these may be NULL
     const char *message;            // glibc's, Python's or an exception's
     const char *exception;          // the type of an uncaught C++ one
-    const char *advice;
-    uint64_t base; // of the memory operand; 0 if unknown
+    uint64_t base;                  // of the memory operand; 0 if unknown
     VECTOR(const char *) sentences;
 };
 

@@ -17,6 +17,7 @@ struct intake_stream {
     bool in_string, is_escaped;
     bool is_laid_out; // over many lines
     bool is_line_done;
+    bool is_broken; // its last report was left out, and pieces of that one may still come
     bool is_padded; // a space follows its label
 };
 
@@ -38,14 +39,19 @@ static void end_text(struct intake *intake, struct intake_stream *stream, const 
                              buffer_text(&stream->text) + stream->text.size};
     // Other text with braces in it is a log line.
     if (is_report(&stream->text)) {
-        if (!why && json_is_valid(text))
+        stream->is_broken = why || !json_is_valid(text);
+        if (!stream->is_broken)
             intake->take(text, where, intake->context);
         else
             intake->reject(where, why ? why : "is damaged, or mixed with other output",
                            intake->context);
+    } else if (!stream->is_broken && text_starts_with(text.start, "{\"tid\": ") &&
+               strstr(text.start, "\"frames\": [")) {
+        stream->is_broken = true;
+        intake->reject(where, "has lost its start", intake->context);
     }
     buffer_deinit(&stream->text);
-    *stream = (struct intake_stream){.label = stream->label};
+    *stream = (struct intake_stream){.label = stream->label, .is_broken = stream->is_broken};
 }
 
 static const char cut_off[] = "is cut off";

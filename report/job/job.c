@@ -6,7 +6,7 @@
 #include "unwinder/rank.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_WORLD_SIZE = 1 << 22, MAX_WARNINGS = 20 };
+enum { MAX_WORLD_SIZE = 1 << 22, MAX_WARNINGS = 20, MAX_ANCESTORS = 8 };
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
@@ -43,7 +43,8 @@ static const struct site *site_of(struct job *job, struct json_span frame)
                         .line_is_definition =
                             found[IS_DEFINITION].start && *found[IS_DEFINITION].start == 't'};
     site.kind = site.kind ? site.kind : "native";
-    site.is_source = text_matches_any(site.kind, "python numba cuda");
+    // A later release may know more languages. Their frames must tell stacks apart too.
+    site.is_source = !text_matches_any(site.kind, "native jit");
     site.call_key = mix_text(mix_text(0, site.function),
                              site.module && !site.is_source ? text_basename(site.module) : NULL);
     // The same text can be spelt in other ways.
@@ -252,17 +253,19 @@ static void drop_inherited_ranks(struct job *job)
     vector_each (process, &job->processes)
         address_map_put(&arena, &by_pid, mix_text((*process)->pid, (*process)->host), *process);
     vector_each (entry, &job->processes) {
-        struct job_process *child = *entry,
-                           *parent =
-                               child->parent
-                                   ? address_map_get(&by_pid, mix_text(child->parent, child->host))
-                                   : NULL;
-        if (!parent || parent == child || parent->rank < 0 || child->rank < 0)
+        struct job_process *child = *entry, *ancestor = child;
+        // A launcher between the two has no rank.
+        for (int depth = 0; ancestor && depth < MAX_ANCESTORS && (!depth || ancestor->rank < 0);
+             depth++)
+            ancestor = ancestor->parent
+                           ? address_map_get(&by_pid, mix_text(ancestor->parent, ancestor->host))
+                           : NULL;
+        if (!ancestor || ancestor == child || ancestor->rank < 0 || child->rank < 0)
             continue;
-        if ((child->has_frameworks_rank && !parent->has_frameworks_rank) ||
-            (child->rank == parent->rank && !parent->has_python))
-            *vector_push(&arena, &dropped) = parent;
-        else if (child->rank == parent->rank)
+        if ((child->has_frameworks_rank && !ancestor->has_frameworks_rank) ||
+            (!ancestor->has_python && (child->has_python || child->rank == ancestor->rank)))
+            *vector_push(&arena, &dropped) = ancestor;
+        else if (child->rank == ancestor->rank && child->parent == ancestor->pid)
             *vector_push(&arena, &dropped) = child;
     }
     vector_each (process, &dropped)

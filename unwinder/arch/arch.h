@@ -11,13 +11,23 @@ enum {
     ARCH_ELF_MACHINE = EM_X86_64,
     ARCH_KERNEL_REGISTERS_SIZE = 27 * 8,
     ARCH_LONGEST_INSTRUCTION = 15,
+    ARCH_BREAKPOINT_SIZE = 1,
+    ARCH_NO_OPERATION = 0x90,
     ARCH_SYSTEM_CALL_SIZE = 2,
     ARCH_SYSTEM_CALL_ARGUMENTS = 6,
+    ARCH_NO_SYSTEM_CALL = -1,
+    ARCH_SYSTEM_CALL_FUTEX = 202,
+    ARCH_SYSTEM_CALL_RESTART = 219, // the kernel is resuming a call that has a timeout
+    ARCH_RESULT_REGISTER = 0,       // of a function or a system call
     ARCH_SIGNAL_CONTEXT_SIZE = 40 + 23 * 8,
 };
 
 /** Unpack the kernel's NT_PRSTATUS register set. */
-void arch_unpack_registers(struct cursor set, struct registers *ret, uint64_t *thread_pointer);
+void arch_unpack_registers(struct cursor set, struct registers *ret, uint64_t *thread_pointer,
+                           int *system_call);
+
+/** Where that set has a register, in bytes. */
+size_t arch_register_offset(int number);
 
 /** Turn `*value` (symbol + addend) into what to store at `place`. Returns its size; 0 if unknown.
  */

@@ -2,15 +2,22 @@
 
 #include <signal.h>
 
-void arch_unpack_registers(struct cursor set, struct registers *ret, uint64_t *thread_pointer)
+size_t arch_register_offset(int number)
 {
     // Where each DWARF register lies in user_regs_struct.
     static const size_t slots[REGISTER_COUNT] = {10, 12, 11, 5, 13, 14, 4, 19, 9,
                                                  8,  7,  6,  3, 2,  1,  0, 16};
-    const size_t fs_base_slot = 21;
+    return slots[number] * 8;
+}
+
+void arch_unpack_registers(struct cursor set, struct registers *ret, uint64_t *thread_pointer,
+                           int *system_call)
+{
+    const size_t orig_rax_slot = 15, fs_base_slot = 21;
     for (int number = 0; number < REGISTER_COUNT; number++)
-        registers_set(ret, number, cursor_peek(set, slots[number] * 8, 8));
+        registers_set(ret, number, cursor_peek(set, arch_register_offset(number), 8));
     *thread_pointer = cursor_peek(set, fs_base_slot * 8, 8);
+    *system_call = (int)cursor_peek(set, orig_rax_slot * 8, 4);
 }
 
 size_t arch_relocate(uint32_t type, uint64_t place, uint64_t *value)

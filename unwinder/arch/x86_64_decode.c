@@ -1,14 +1,13 @@
-#include <capstone.h>
 #include <stdio.h>
 
 #include "unwinder/arch/arch.h"
+#include "unwinder/arch/x86_64_capstone.h"
 #include "unwinder/arch/x86_64_evex.h"
 #include "unwinder/support/text.h"
 
 static csh decoder;
 
-/** The register that `name` is, or is the low part of; -1 for any other. */
-static int dwarf_number(x86_reg name)
+int x86_64_register(x86_reg name)
 {
 #define WIDTHS(r64, r32, r16, r8)                                                                  \
     {                                                                                              \
@@ -40,9 +39,7 @@ static int dwarf_number(x86_reg name)
     return -1;
 }
 
-/** The result lasts until the next call. NULL if the bytes are no instruction that capstone knows.
- */
-static const cs_insn *decode(const uint8_t *code, size_t size, uint64_t address)
+const cs_insn *x86_64_decode(const uint8_t *code, size_t size, uint64_t address)
 {
     static cs_insn *decoded;
     if (!decoded) {
@@ -82,7 +79,7 @@ static void describe_stack_use(const cs_insn *decoded, struct instruction *ret)
         ret->stack_change = -8;
     } else if (decoded->id == X86_INS_POP || decoded->id == X86_INS_POPFQ) {
         ret->stack_change = 8;
-        ret->pops = to_register ? dwarf_number(first->reg) : -1;
+        ret->pops = to_register ? x86_64_register(first->reg) : -1;
     } else if (decoded->id == X86_INS_LEAVE) {
         ret->loses_stack = true;
     } else if (to_register && first->reg == X86_REG_RSP && (first->access & CS_AC_WRITE)) {
@@ -97,7 +94,7 @@ static void describe_stack_use(const cs_insn *decoded, struct instruction *ret)
 
 bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret)
 {
-    const cs_insn *decoded = decode(code, size, address);
+    const cs_insn *decoded = x86_64_decode(code, size, address);
     if (!decoded) {
         struct operation vector = {0};
         bool is_vector = evex_inspect(code, size, address, &vector);
@@ -137,8 +134,8 @@ static struct memory_operand memory_operand_of(const cs_insn *decoded, const cs_
     struct memory_operand operand = {
         .size = op->size,
         .writes = op == x86->operands && writes_first_operand(decoded),
-        .base = dwarf_number(op->mem.base),
-        .index = dwarf_number(op->mem.index),
+        .base = x86_64_register(op->mem.base),
+        .index = x86_64_register(op->mem.index),
         .scale = op->mem.scale,
         .displacement = op->mem.disp,
     };
@@ -177,7 +174,7 @@ static void describe_data_flow(const cs_insn *decoded, struct operation *ret)
     const cs_x86_op *first = x86->operands,
                     *last = x86->operands + (x86->op_count ? x86->op_count - 1 : 0);
     bool moves = decoded->id == X86_INS_MOV || decoded->id == X86_INS_MOVABS;
-    ret->source = x86->op_count && last->type == X86_OP_REG ? dwarf_number(last->reg) : -1;
+    ret->source = x86->op_count && last->type == X86_OP_REG ? x86_64_register(last->reg) : -1;
     ret->width = x86->op_count ? last->size : 8;
     if (x86->op_count == 2 && first->type == X86_OP_REG) {
         if (moves && last->type == X86_OP_IMM)
@@ -185,24 +182,24 @@ static void describe_data_flow(const cs_insn *decoded, struct operation *ret)
         else if (decoded->id == X86_INS_LEA && last->mem.base == X86_REG_RIP)
             ret->constant = decoded->address + decoded->size + last->mem.disp;
         if (ret->constant || (moves && ret->source >= 0 && ret->width == 8))
-            ret->copied_to = dwarf_number(first->reg);
+            ret->copied_to = x86_64_register(first->reg);
         bool adds = decoded->id == X86_INS_ADD && last->type != X86_OP_IMM;
-        ret->addend = decoded->id == X86_INS_LEA ? dwarf_number(last->mem.base) : ret->source;
+        ret->addend = decoded->id == X86_INS_LEA ? x86_64_register(last->mem.base) : ret->source;
         if (first->size == 8 && (adds || (decoded->id == X86_INS_LEA && ret->addend >= 0)))
-            ret->added_to = dwarf_number(first->reg);
+            ret->added_to = x86_64_register(first->reg);
     }
     cs_regs read, written;
     uint8_t read_count, written_count = 0;
     cs_regs_access(decoder, decoded, read, &read_count, written, &written_count);
     for (size_t i = 0; i < written_count; i++)
-        ret->changes |= dwarf_number(written[i]) >= 0 ? 1U << dwarf_number(written[i]) : 0;
+        ret->changes |= x86_64_register(written[i]) >= 0 ? 1U << x86_64_register(written[i]) : 0;
     if (decoded->id == X86_INS_CALL)
         ret->changes |= REGISTERS_ALL & ~REGISTERS_OF_CALLER;
 }
 
 bool arch_inspect(const uint8_t *code, size_t size, uint64_t address, struct operation *ret)
 {
-    const cs_insn *decoded = decode(code, size, address);
+    const cs_insn *decoded = x86_64_decode(code, size, address);
     if (!decoded)
         return evex_inspect(code, size, address, ret);
     enum instruction_kind kind = kind_of(decoded);

@@ -22,6 +22,24 @@ static struct cursor read_line_table(struct cpython *py, uint64_t code)
                : cursor_over(NULL, 0);
 }
 
+/**
+ * Before 3.11 a stub has no instructions, which come just before the constants. From then on they
+ * cannot be empty, so Nuitka's raise an error, whose text is the last constant.
+ */
+static bool is_stub(struct cpython *py, uint64_t code)
+{
+    uint64_t constants, count;
+    struct characters instructions;
+    if (!cpython_since(py, 3, 11))
+        return object_characters(py, cpython_field(py, code, py->at.code_constants - 8),
+                                 &instructions) &&
+               !instructions.length;
+    return object_items(py, cpython_field(py, code, py->at.code_constants), &constants, &count) &&
+           count && count <= 2 &&
+           object_equals_text(py, target_pointer(py->target, constants + 8 * (count - 1)),
+                              "Compiled function bytecode used");
+}
+
 const struct code *code_at(struct cpython *py, uint64_t address)
 {
     struct code *known = address_map_get(&py->codes, address);
@@ -38,6 +56,7 @@ const struct code *code_at(struct cpython *py, uint64_t address)
         .file = object_text(py, cpython_field(py, address, at->code_filename)),
         .first_line = (int)cpython_small_field(py, address, at->code_first_line, 4),
         .flags = cpython_small_field(py, address, at->code_flags, 4),
+        .is_stub = is_stub(py, address),
     };
     if (!code.name || !code.file)
         return NULL;

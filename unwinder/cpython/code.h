@@ -11,6 +11,7 @@ struct code {
     const char *file;
     int first_line;
     uint32_t flags;
+    bool is_stub; // it stands for compiled code, as Nuitka's do, and has no lines but its first
     struct cursor line_table;
 };
 

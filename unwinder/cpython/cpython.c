@@ -6,11 +6,14 @@
 #include <sys/param.h>
 
 #include "unwinder/cpython/dict.h"
+#include "unwinder/cpython/object.h"
 #include "unwinder/native/guard.h"
 #include "unwinder/native/recover.h"
 #include "unwinder/native/symbols.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_DATA_SIZE = 64 << 20, MAX_INTERPRETERS = 10000 };
+enum { MAX_DATA_MAPPINGS = 3, MAX_BARE_DATA_SIZE = 16 << 20, MAX_BARE_SEARCH_SIZE = 256 << 20 };
 
 // The start of _Py_DebugOffsets is the same in every version.
 static const char debug_cookie[8] = {'x', 'd', 'e', 'b', 'u', 'g', 'p', 'y'};
@@ -176,6 +179,18 @@ void cpython_open(struct module *module, struct cpython *ret)
     ret->first_interpreter = cpython_field(ret, find_interpreter_list(ret), 0);
     if (ret->first_interpreter)
         ret->state = CPYTHON_RUNNING;
+    // Without its symbols, a narrow 2.7 is known by sys.maxunicode.
+    int64_t largest;
+    uint64_t sys =
+        ret->unicode_width
+            ? dict_lookup(ret, cpython_field(ret, ret->first_interpreter, ret->at.interp_modules),
+                          "sys")
+            : 0;
+    if (sys &&
+        object_integer(ret,
+                       dict_lookup(ret, cpython_field(ret, sys, ret->at.module_dict), "maxunicode"),
+                       &largest))
+        ret->unicode_width = largest > UINT16_MAX ? 4 : 2;
 }
 
 enum evidence { EVIDENCE_NONE, EVIDENCE_CANNOT_TELL, EVIDENCE_SURE };
@@ -205,7 +220,7 @@ static bool is_likely_home(const struct module *module)
            strncmp(name, "libpython", strlen("libpython")) == 0;
 }
 
-void cpython_find(struct modules *modules, struct cpython *ret)
+static void find_in_modules(struct modules *modules, struct cpython *ret)
 {
     struct target *target = modules->target;
     *ret = (struct cpython){.target = target};
@@ -227,4 +242,67 @@ void cpython_find(struct modules *modules, struct cpython *ret)
                 return;
         }
     }
+}
+
+/** Stand in for the image whose variables start at `first`: its .data, and the .bss that follows.
+ */
+static struct module *module_of_data(struct target *target, const struct mapping *first)
+{
+    const struct mapping *last = first, *end = vector_end(&target->mappings);
+    while (last + 1 < end && last - first < MAX_DATA_MAPPINGS && last[1].start == last->end &&
+           (!first->path || last->path))
+        last++;
+    struct module *module = arena_alloc(&target->arena, sizeof(*module));
+    *module = (struct module){.target = target,
+                              .path = first->path,
+                              .start = first->start,
+                              .end = MIN(last->end, first->start + MAX_BARE_DATA_SIZE),
+                              .tried_elf = true};
+    *vector_push(&target->arena, &module->segments) =
+        (struct elf_segment){.type = PT_LOAD,
+                             .protection = PROT_READ | PROT_WRITE,
+                             .address = module->start,
+                             .memory_size = module->end - module->start};
+    return module;
+}
+
+static bool is_readable(struct target *target, const struct mapping *mapping)
+{
+    return target_read(target, mapping->start, &(char){0}, 1);
+}
+
+/** A core may lack an image's header, and then only the variables that follow its code are left. */
+static void find_by_data(struct modules *modules, struct cpython *ret)
+{
+    struct target *target = modules->target;
+    const struct mapping *program = target_mapping(target, target->entry);
+    bool has_paths = program && program->path;
+    uint64_t searched = 0;
+    for (int likely = 1; likely >= 0; likely--) {
+        vector_each (mapping, &target->mappings) {
+            bool is_likely =
+                mapping->path && ((has_paths && strcmp(mapping->path, program->path) == 0) ||
+                                  text_starts_with(text_basename(mapping->path), "libpython"));
+            if (mapping == target->mappings.items || is_likely != likely ||
+                (has_paths && !(mapping->path && mapping->offset)) ||
+                searched > MAX_BARE_SEARCH_SIZE || is_readable(target, mapping - 1) ||
+                !is_readable(target, mapping) || modules_file_at(modules, mapping->start))
+                continue;
+            struct module *module = module_of_data(target, mapping);
+            searched += module->end - module->start;
+            struct cpython found;
+            cpython_open(module, &found);
+            if (found.state == CPYTHON_RUNNING) {
+                *ret = found;
+                return;
+            }
+        }
+    }
+}
+
+void cpython_find(struct modules *modules, struct cpython *ret)
+{
+    find_in_modules(modules, ret);
+    if (ret->state == CPYTHON_ABSENT && modules->target->core.time.tv_sec)
+        find_by_data(modules, ret);
 }

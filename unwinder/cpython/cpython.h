@@ -23,7 +23,8 @@ struct cpython {
     uint64_t first_interpreter;
     size_t unicode_width; // of a character, in 2.7
 
-    uint64_t builtins; // a dict, once a frame has been read
+    uint64_t builtins;        // a dict, once a frame has been read
+    uint64_t skipped_entries; // empty ones of large dicts and sets, which have a limit in all
     struct address_map types, codes, module_names, texts;
 };
 

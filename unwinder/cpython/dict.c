@@ -5,6 +5,8 @@
 
 enum {
     MAX_STEPS = 1 << 20,
+    ALWAYS_SKIPPED = 1 << 14,
+    MAX_SKIPPED = 1 << 25,
     MAX_SLOTS = 4096,
     MEMBER_OBJECT_EX = 16,
     TYPE_FLAG_INLINE_VALUES = 1 << 2,
@@ -101,19 +103,28 @@ void dict_walk_attributes(struct cpython *py, uint64_t object, struct dict_walk 
         dict_walk_start(py, dict, ret);
 }
 
+bool dict_may_skip(struct cpython *py, uint64_t *skipped)
+{
+    if (py->target->progress && *skipped % MAX_STEPS == MAX_STEPS - 1)
+        py->target->progress();
+    return ++*skipped < ALWAYS_SKIPPED || ++py->skipped_entries < MAX_SKIPPED;
+}
+
 bool dict_walk_next(struct dict_walk *walk, uint64_t *key, uint64_t *value)
 {
     struct target *target = walk->py->target;
-    while (walk->index < walk->count && !walk->damaged) {
+    while (walk->index < walk->count && !walk->damaged && !walk->is_cut) {
         uint64_t slot = walk->index++;
         if (walk->order)
             slot = cpython_small_field(walk->py, walk->order + slot * walk->order_step, 0, 1);
         uint64_t key_at = walk->entries + slot * walk->entry_size + walk->key_offset;
         uint64_t value_at = walk->values ? walk->values + 8 * slot : key_at + 8;
-        walk->damaged = walk->index > MAX_STEPS || !target_read_integer(target, key_at, 8, key) ||
+        walk->damaged = !target_read_integer(target, key_at, 8, key) ||
                         !target_read_integer(target, value_at, 8, value);
+        walk->is_cut = walk->index - walk->skipped > MAX_STEPS;
         if (!walk->damaged && *key && *value)
             return true;
+        walk->is_cut |= !dict_may_skip(walk->py, &walk->skipped);
     }
     return false;
 }

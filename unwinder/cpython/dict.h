@@ -10,7 +10,9 @@ struct dict_walk {
     uint64_t order;  // the bytes that give those values' order; else 0
     int64_t order_step;
     uint64_t index, count;
+    uint64_t skipped; // empty entries
     bool damaged;
+    bool is_cut; // it gave up, at a limit
 };
 
 /** Start on a dict. If it is not one, the walk is empty and `damaged`. */
@@ -19,6 +21,12 @@ void dict_walk_start(struct cpython *py, uint64_t dict, struct dict_walk *ret);
 void dict_walk_attributes(struct cpython *py, uint64_t object, struct dict_walk *ret);
 /** The next item, in the dict's own order. */
 bool dict_walk_next(struct dict_walk *walk, uint64_t *key, uint64_t *value);
+
+/**
+ * Count an empty entry that a walk has passed. A table keeps its size when it is drained, so a walk
+ * may pass millions. Fails past a limit that all the long walks share.
+ */
+bool dict_may_skip(struct cpython *py, uint64_t *skipped);
 
 /** Set `py` and `object`, and leave the rest zero. */
 struct slot_walk {

@@ -20,7 +20,7 @@ static bool is_endless(struct cycle_check *check, uint64_t node)
     return false;
 }
 
-static const struct code *code_of(struct cpython *py, uint64_t frame)
+const struct code *frames_code_of(struct cpython *py, uint64_t frame)
 {
     return code_at(py, cpython_field(py, frame, py->at.frame_code) & ~(uint64_t)REFERENCE_TAG_BITS);
 }
@@ -47,14 +47,14 @@ static bool is_half_built(struct cpython *py, uint64_t frame, const struct code 
                           int64_t offset)
 {
     const struct offsets *at = &py->at;
-    return cpython_since(py, 3, 11) &&
+    return cpython_since(py, 3, 11) && !code->is_stub &&
            (int)cpython_small_field(py, frame, at->frame_owner, 1) != at->owner_generator &&
            offset < 2L * cpython_small_field(py, code->address, at->code_first_traceable, 4);
 }
 
 static bool add_frame(struct cpython *py, uint64_t frame, struct python_stack *stack)
 {
-    const struct code *code = code_of(py, frame);
+    const struct code *code = frames_code_of(py, frame);
     if (!code)
         return false;
     int64_t offset = instruction_offset(py, frame, code);
@@ -63,7 +63,9 @@ static bool add_frame(struct cpython *py, uint64_t frame, struct python_stack *s
             .address = frame,
             .code = code,
             .offset = offset,
-            .line = offset < MAX_CODE_SIZE ? code_line(py, code, offset) : 0,
+            .line = code->is_stub            ? code->first_line
+                    : offset < MAX_CODE_SIZE ? code_line(py, code, offset)
+                                             : 0,
         };
     return true;
 }
@@ -76,7 +78,7 @@ static uint64_t frame_ending_at(struct cpython *py, uint64_t end)
 {
     for (uint64_t size = py->at.frame_variables; cpython_since(py, 3, 11) && size < MAX_FRAME_SIZE;
          size += 8) {
-        const struct code *code = code_of(py, end - size);
+        const struct code *code = frames_code_of(py, end - size);
         uint64_t names, count;
         if (code &&
             object_items(py, cpython_field(py, code->address, py->at.code_varnames), &names,
@@ -99,15 +101,13 @@ static uint64_t step_over_lost_stack(struct cpython *py, uint64_t end, bool *dam
     return frame;
 }
 
-static uint64_t first_frame(struct cpython *py, uint64_t thread_state, uint64_t *cframe,
+static uint64_t first_frame(struct cpython *py, uint64_t thread_state, uint64_t cframe,
                             bool *damaged)
 {
     const struct offsets *at = &py->at;
-    uint64_t slot = thread_state + at->thread_frame, frame;
-    if (at->thread_cframe != LAYOUT_ABSENT) {
-        *cframe = cpython_field(py, thread_state, at->thread_cframe);
-        slot = *cframe + at->cframe_frame;
-    }
+    uint64_t slot = cframe ? cframe + at->cframe_frame : thread_state + at->thread_frame, frame;
+    if (!cframe && at->thread_cframe != LAYOUT_ABSENT)
+        return 0;
     if (target_read_integer(py->target, slot, 8, &frame))
         return frame;
     return step_over_lost_stack(py, cpython_field(py, thread_state, at->thread_stack_top), damaged);
@@ -129,7 +129,7 @@ static void note_builtins(struct cpython *py, uint64_t frame)
         py->builtins = cpython_field(py, frame, py->at.frame_builtins);
 }
 
-static bool is_entry_frame(struct cpython *py, uint64_t frame)
+bool frames_is_entry(struct cpython *py, uint64_t frame)
 {
     return cpython_since(py, 3, 12) &&
            (int)cpython_small_field(py, frame, py->at.frame_owner, 1) >= py->at.owner_entry;
@@ -149,12 +149,13 @@ static void drop_repeats(struct python_stack *stack, size_t first)
     arena_deinit(&arena);
 }
 
-void frames_read(struct cpython *py, uint64_t thread_state, struct python_stack *ret)
+void frames_read(struct cpython *py, uint64_t thread_state, struct frames_start start,
+                 struct python_stack *ret)
 {
     const struct offsets *at = &py->at;
-    uint64_t cframe = 0;
     bool damaged = false;
-    uint64_t frame = first_frame(py, thread_state, &cframe, &damaged);
+    uint64_t cframe = start.cframe,
+             frame = start.frame ? start.frame : first_frame(py, thread_state, cframe, &damaged);
     size_t first = ret->frames.count, run_start = first;
     for (struct cycle_check check = {0}; frame && !damaged;) {
         if (!target_count_frame(py->target, ret->frames.count) || is_endless(&check, frame)) {
@@ -167,7 +168,7 @@ void frames_read(struct cpython *py, uint64_t thread_state, struct python_stack 
         }
         // A run of frames ends at one on the C stack or, in 3.11, at one that is marked.
         uint64_t anchor = 0;
-        if (is_entry_frame(py, frame)) {
+        if (frames_is_entry(py, frame)) {
             anchor = frame;
         } else {
             note_builtins(py, frame);

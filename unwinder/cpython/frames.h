@@ -19,5 +19,16 @@ struct python_stack {
     bool damaged;                       // a frame could not be read, so some are missing
 };
 
+struct frames_start {
+    uint64_t cframe; // the innermost _PyCFrame, in the versions that have one
+    uint64_t frame;  // 0 for the one that the interpreter says is running
+};
+
 /** Append the frames that the interpreter's own traceback would show. */
-void frames_read(struct cpython *py, uint64_t thread_state, struct python_stack *ret);
+void frames_read(struct cpython *py, uint64_t thread_state, struct frames_start start,
+                 struct python_stack *ret);
+
+/** NULL if `frame` is not the address of a readable frame. */
+const struct code *frames_code_of(struct cpython *py, uint64_t frame);
+/** Whether it is the frame that each call of the eval loop keeps on the C stack, from 3.12. */
+bool frames_is_entry(struct cpython *py, uint64_t frame);

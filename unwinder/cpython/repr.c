@@ -5,10 +5,11 @@
 
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
+#include "unwinder/cpython/ordered_dict.h"
 #include "unwinder/cpython/repr_scalar.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_DEPTH = 16, MAX_SET_SLOTS = 1 << 20 };
+enum { MAX_DEPTH = 16 };
 
 const struct repr_limits repr_whole = {.length = 8192, .depth = MAX_DEPTH, .attributes = true};
 const struct repr_limits repr_variable = {.length = 1024, .depth = 8, .attributes = true};
@@ -57,16 +58,40 @@ static bool print_items(struct printer *printer, uint64_t sequence, bool marks_s
     return true;
 }
 
+static void print_pair(struct printer *printer, uint64_t key, uint64_t value)
+{
+    print(printer, key);
+    buffer_puts(printer->out, ": ");
+    if (value)
+        print(printer, value);
+    else
+        buffer_puts(printer->out, "...");
+}
+
+static bool print_ordered_items(struct printer *printer, uint64_t dict)
+{
+    const size_t least_item_size = strlen("1: 1, ");
+    struct arena arena = {0};
+    struct ordered_items items = {0};
+    bool is_ordered = ordered_dict_read(
+        printer->py, dict, printer->limits->length / least_item_size + 1, &arena, &items);
+    size_t done = 0;
+    while (done < items.list.count + items.is_cut && start_item(printer, &done))
+        if (done <= items.list.count)
+            print_pair(printer, items.list.items[done - 1].key, items.list.items[done - 1].value);
+    arena_deinit(&arena);
+    return is_ordered;
+}
+
 static bool print_dict_items(struct printer *printer, uint64_t dict)
 {
     struct dict_walk walk;
     dict_walk_start(printer->py, dict, &walk);
     size_t done = 0;
-    for (uint64_t key, value; dict_walk_next(&walk, &key, &value) && start_item(printer, &done);) {
-        print(printer, key);
-        buffer_puts(printer->out, ": ");
-        print(printer, value);
-    }
+    for (uint64_t key, value; dict_walk_next(&walk, &key, &value) && start_item(printer, &done);)
+        print_pair(printer, key, value);
+    if (walk.is_cut)
+        buffer_puts(printer->out, done ? ", ..." : "...");
     return !walk.damaged;
 }
 
@@ -78,13 +103,18 @@ static bool print_set_items(struct printer *printer, uint64_t set)
     uint64_t mask = cpython_field(py, set, py->at.set_mask);
     uint64_t left = cpython_field(py, set, py->at.set_used);
     size_t done = 0;
-    for (uint64_t slot = 0; left && slot <= mask && slot < MAX_SET_SLOTS; slot++) {
-        uint64_t entry = table + slot * entry_size,
-                 key = cpython_field(py, entry, py->at.set_entry_key);
+    for (uint64_t slot = 0, skipped = 0; left && slot <= mask; slot++) {
+        uint64_t entry = table + slot * entry_size, key;
+        if (!target_read_integer(py->target, entry + py->at.set_entry_key, 8, &key))
+            return false;
         // A removed key leaves a marker: a hash of -1 or, in 2.7, a certain string.
         if (!key || cpython_field(py, entry, py->at.set_entry_hash) == UINT64_MAX ||
-            (!cpython_since(py, 3, 0) && object_equals_text(py, key, "<dummy key>")))
-            continue;
+            (!cpython_since(py, 3, 0) && object_equals_text(py, key, "<dummy key>"))) {
+            if (dict_may_skip(py, &skipped))
+                continue;
+            buffer_puts(printer->out, done ? ", ..." : "...");
+            return true;
+        }
         if (!start_item(printer, &done))
             return true;
         print(printer, key);
@@ -143,7 +173,8 @@ static bool print_contents(struct printer *printer, uint64_t object, const struc
     case OBJECT_LIST:
         return print_items(printer, object, type->kind == OBJECT_TUPLE);
     case OBJECT_DICT:
-        return print_dict_items(printer, object);
+        return (type->is_subclass && print_ordered_items(printer, object)) ||
+               print_dict_items(printer, object);
     case OBJECT_SET:
         return print_set_items(printer, object);
     case OBJECT_EXCEPTION:

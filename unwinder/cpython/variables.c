@@ -90,9 +90,12 @@ void variables_read(struct cpython *py, const struct python_frame *frame, struct
                               cpython_small_field(py, code->address, at->code_kwonlyargcount, 4) +
                               !!(code->flags & CODE_VARARGS) + !!(code->flags & CODE_VARKEYWORDS);
     uint64_t slot = frame->address + at->frame_variables;
-    add_slots(py, frame, at->code_varnames, &slot, argument_count, ret);
-    add_slots(py, frame, at->code_cellvars, &slot, 0, ret);
-    add_slots(py, frame, at->code_freevars, &slot, 0, ret);
+    // Compiled code keeps its variables in C, and other things in the place of these slots.
+    if (!code->is_stub) {
+        add_slots(py, frame, at->code_varnames, &slot, argument_count, ret);
+        add_slots(py, frame, at->code_cellvars, &slot, 0, ret);
+        add_slots(py, frame, at->code_freevars, &slot, 0, ret);
+    }
     drop_unbound(ret);
     if (!(code->flags & CODE_OPTIMIZED))
         add_namespace(py, cpython_field(py, frame->address, at->frame_locals), ret);
@@ -113,6 +116,11 @@ uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, 
         *scope = "local";
         return local->object;
     }
+    // A function's own variable hides a global of that name, even while it has no value.
+    if (frame->code->flags & CODE_OPTIMIZED && variables_declares(py, frame->code, name)) {
+        *scope = "local";
+        return 0;
+    }
     *scope = object ? "global" : "builtin";
     return object ? object
                   : dict_lookup(py, cpython_field(py, frame->address, py->at.frame_builtins), name);
@@ -125,6 +133,19 @@ uint64_t variables_self(struct cpython *py, const struct python_frame *frame)
     return variables.list.count && variables.list.items[0].is_argument
                ? variables.list.items[0].object
                : 0;
+}
+
+bool variables_declares(struct cpython *py, const struct code *code, const char *name)
+{
+    const int lists[] = {py->at.code_varnames, py->at.code_cellvars, py->at.code_freevars};
+    for (size_t list = 0; list < COUNT_OF(lists); list++) {
+        uint64_t names, count;
+        object_items(py, cpython_field(py, code->address, lists[list]), &names, &count);
+        for (uint64_t i = 0; i < MIN(count, MAX_VARIABLES); i++)
+            if (object_equals_text(py, target_pointer(py->target, names + 8 * i), name))
+                return true;
+    }
+    return false;
 }
 
 static const char *stem_of(struct arena *arena, const char *path)

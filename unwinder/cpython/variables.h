@@ -24,6 +24,9 @@ void variables_read(struct cpython *py, const struct python_frame *frame, struct
 uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, const char *name,
                           const char **scope);
 
+/** Whether the code has a variable of that name, bound or not. */
+bool variables_declares(struct cpython *py, const struct code *code, const char *name);
+
 /** The frame's first argument, or 0. */
 uint64_t variables_self(struct cpython *py, const struct python_frame *frame);
 

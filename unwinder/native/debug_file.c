@@ -19,7 +19,7 @@ struct identity {
 
 void debug_file_allow_download(bool allowed)
 {
-    const char *urls = getenv("DEBUGINFOD_URLS");
+    const char *urls = secure_getenv("DEBUGINFOD_URLS");
     download_allowed = allowed && urls && *urls;
 }
 

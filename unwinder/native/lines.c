@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "unwinder/native/guard.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_NESTING = 256 };
 
@@ -28,10 +29,12 @@ static bool find_unit(struct module *module, Dwarf_Addr address, Dwarf_Die *ret)
     return false;
 }
 
-/** dwarf_getscopes() fails on link-time-optimised code, whose inlined origins are in other units.
+/**
+ * dwarf_getscopes() fails on link-time-optimised code, whose inlined origins are in other units.
+ * With `is_thorough`, this also looks inside the functions and types that do not hold the address.
  */
-static bool find_scopes(Dwarf_Die *parent, Dwarf_Addr address, int depth,
-                        struct function_scopes *scopes)
+static bool search_scopes(Dwarf_Die *parent, Dwarf_Addr address, int depth, bool is_thorough,
+                          struct function_scopes *scopes)
 {
     Dwarf_Die die;
     if (depth == MAX_NESTING || scopes->count == LINES_MAX_INLINE_DEPTH ||
@@ -43,20 +46,28 @@ static bool find_scopes(Dwarf_Die *parent, Dwarf_Addr address, int depth,
         if ((is_function || tag == DW_TAG_lexical_block) && dwarf_haspc(&die, address) > 0) {
             if (is_function)
                 scopes->functions[scopes->count++] = die;
-            find_scopes(&die, address, depth + 1, scopes);
+            search_scopes(&die, address, depth + 1, false, scopes);
             return true;
         }
-        if (tag == DW_TAG_namespace && find_scopes(&die, address, depth + 1, scopes))
+        if ((is_thorough || tag == DW_TAG_namespace || tag == DW_TAG_module) &&
+            search_scopes(&die, address, depth + 1, is_thorough, scopes))
             return true;
     } while (dwarf_siblingof(&die, &die) == 0);
     return false;
+}
+
+/** GCC describes an OpenMP region or a lambda inside its function, though its code lies apart. */
+static void find_scopes(Dwarf_Die *unit, Dwarf_Addr address, struct function_scopes *scopes)
+{
+    if (!search_scopes(unit, address, 0, false, scopes))
+        search_scopes(unit, address, 0, true, scopes);
 }
 
 static const char *function_name(Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
     const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
-    return name && name[0] == '_' && name[1] == 'Z' ? name : dwarf_diename(die);
+    return name && text_matches_any(name, "_Z* _R*") ? name : dwarf_diename(die);
 }
 
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
@@ -81,7 +92,7 @@ void lines_scopes_at(struct module *module, uint64_t address, struct function_sc
     ret->count = 0;
     GUARD(module, GUARD_DEBUG, );
     if (find_unit(module, address - module->bias, &unit))
-        find_scopes(&unit, address - module->bias, 0, ret);
+        find_scopes(&unit, address - module->bias, ret);
 }
 
 static size_t read_lines(struct module *module, uint64_t address, struct source_position *ret)
@@ -97,7 +108,7 @@ static size_t read_lines(struct module *module, uint64_t address, struct source_
     ret[0] = position;
 
     struct function_scopes scopes = {0};
-    find_scopes(&unit, address, 0, &scopes);
+    find_scopes(&unit, address, &scopes);
     Dwarf_Files *files = NULL;
     if (dwarf_getsrcfiles(&unit, &files, NULL) != 0 &&
         (dwarf_hasattr(&unit, DW_AT_stmt_list) || dwarf_tag(&unit) == DW_TAG_invalid))

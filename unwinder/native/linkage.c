@@ -1,9 +1,11 @@
 #include "unwinder/native/linkage.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "unwinder/native/recover.h"
 #include "unwinder/native/symbols.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_ENTRIES = 4096, MAX_NAME_SIZE = 4096, MAX_TABLE_SIZE = 64 << 20, MAX_NEEDED = 256 };
 
@@ -108,6 +110,32 @@ const char *linkage_symbol_of_slot(struct module *module, uint64_t slot)
 {
     const char *name = search_relocations(module, DT_JMPREL, DT_PLTRELSZ, slot);
     return name ? name : search_relocations(module, DT_RELA, DT_RELASZ, slot);
+}
+
+const char *linkage_displaced_variable(struct module *module, const char *prefix,
+                                       const char *suffix, uint64_t *ret)
+{
+    struct target *target = module->target;
+    uint64_t table = linkage_address(module, DT_RELA), symbols = linkage_address(module, DT_SYMTAB),
+             size = MIN(linkage_entry(module, DT_RELASZ), MAX_TABLE_SIZE);
+    Elf64_Rela relocation;
+    Elf64_Sym symbol;
+    for (uint64_t at = 0;
+         at < size && target_read(target, table + at, &relocation, sizeof(relocation));
+         at += sizeof(relocation)) {
+        uint64_t index = ELF64_R_SYM(relocation.r_info);
+        if (!index ||
+            !target_read(target, symbols + index * sizeof(symbol), &symbol, sizeof(symbol)) ||
+            ELF64_ST_BIND(symbol.st_info) != STB_GNU_UNIQUE || symbol.st_shndx == SHN_UNDEF)
+            continue;
+        *ret = target_pointer(target, module->bias + relocation.r_offset);
+        const char *name = *ret - module->start < module->end - module->start
+                               ? NULL
+                               : string_at(module, symbol.st_name);
+        if (name && text_starts_with(name, prefix) && text_ends_with(name, suffix))
+            return name;
+    }
+    return NULL;
 }
 
 static struct module *library_called(struct modules *modules, const char *name)

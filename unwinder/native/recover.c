@@ -2,14 +2,14 @@
 
 #include <sys/mman.h>
 
-#include "unwinder/native/cfi.h"
+#include "unwinder/native/linkage.h"
 
 enum {
     MAX_INSTRUCTIONS = 2000,
     MAX_BRANCHES = 64,
     MAX_FRAME_SIZE = 64 * 1024,
     CONFIRMING_FRAMES = 4,
-
+    MAX_BASE_DISTANCE = 1 << 20,
 };
 
 bool recover_instruction_at(struct target *target, uint64_t address, struct instruction *ret)
@@ -124,7 +124,7 @@ static bool unwinds_soundly(struct modules *modules, struct registers frame)
         uint64_t cfa;
         if (!row)
             return i > 0;
-        if (row->rules[REGISTER_PC].kind == CFI_UNDEFINED)
+        if (row->rules[REGISTER_PC].kind == CFI_UNDEFINED || row->is_signal)
             return true;
         if (!cfi_step(modules->target, row, &frame, &cfa, &caller) ||
             !recover_call_before(modules->target, caller.value[REGISTER_PC], &call))
@@ -171,4 +171,54 @@ enum recovery recover_caller(struct modules *modules, const struct registers *fr
         return RECOVERY_INFERRED;
     }
     return by_pointer ? RECOVERY_INFERRED : RECOVERY_FAILED;
+}
+
+/** How far the prologue moves sp below the CFA. The frame is larger if it later grows. */
+static uint64_t prologue_size(struct target *target, uint64_t start)
+{
+    uint64_t size = 8;
+    struct instruction step;
+    for (int i = 0; start && i < MAX_INSTRUCTIONS && recover_instruction_at(target, start, &step) &&
+                    step.kind == INSTRUCTION_OTHER && step.stack_change <= 0;
+         i++, start += step.size)
+        size -= step.stack_change;
+    return size;
+}
+
+/** Where the call before `return_address` went, through any stub; 0 if that is not known. */
+static uint64_t callee_of(struct target *target, uint64_t return_address,
+                          const struct instruction *call)
+{
+    uint64_t slot = linkage_slot_of_call(target, return_address);
+    return slot ? target_pointer(target, slot) : call->destination;
+}
+
+enum recovery recover_frame_base(struct modules *modules, struct module *module,
+                                 const struct cfi_row *row, struct registers *frame)
+{
+    struct target *target = modules->target;
+    uint64_t start, size, cfa;
+    if (!cfi_function_at(module, frame->value[REGISTER_PC] - 1, &start, &size))
+        start = 0;
+    uint64_t least = frame->value[REGISTER_SP] + prologue_size(target, start);
+    // A rule that is an expression, as in a function that realigns the stack, starts from fp too.
+    int base = row->cfa_register >= 0 ? row->cfa_register : REGISTER_FP;
+    uint64_t first = row->cfa_register >= 0 ? least - row->cfa.offset : frame->value[REGISTER_SP];
+    struct registers trial = *frame, caller;
+    struct instruction call;
+    for (uint64_t value = first; value - first < MAX_BASE_DISTANCE && target_mapping(target, value);
+         value += 8) {
+        registers_set(&trial, base, value);
+        if (!cfi_step(target, row, &trial, &cfa, &caller) || cfa < least ||
+            !recover_call_before(target, caller.value[REGISTER_PC], &call))
+            continue;
+        // The frame's own space holds return addresses of calls that ended long ago.
+        uint64_t callee = callee_of(target, caller.value[REGISTER_PC], &call);
+        bool is_confirmed = start && (callee == start || cfa == least);
+        if (is_confirmed || (!callee && unwinds_soundly(modules, caller))) {
+            *frame = trial;
+            return is_confirmed ? RECOVERY_DECODED : RECOVERY_INFERRED;
+        }
+    }
+    return RECOVERY_FAILED;
 }

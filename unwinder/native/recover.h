@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unwinder/arch/arch.h"
-#include "unwinder/native/modules.h"
+#include "unwinder/native/cfi.h"
 
 enum recovery {
     RECOVERY_FAILED,
@@ -13,6 +13,14 @@ enum recovery {
 /** Whichever way it is found, a call instruction precedes the return address. */
 enum recovery recover_caller(struct modules *modules, const struct registers *frame,
                              struct registers *caller);
+/**
+ * Set the register that `row` takes the frame's CFA from, for a thread of which only sp and pc are
+ * known. RECOVERY_DECODED means that the function's prologue, or the call to it, confirms the
+ * value.
+ */
+enum recovery recover_frame_base(struct modules *modules, struct module *module,
+                                 const struct cfi_row *row, struct registers *frame);
+
 bool recover_instruction_at(struct target *target, uint64_t address, struct instruction *ret);
 bool recover_operation_at(struct target *target, uint64_t address, struct operation *ret);
 /** The call instruction that ends at `address`. */

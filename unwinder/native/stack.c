@@ -33,6 +33,25 @@ static bool recover(struct walk *walk, struct native_frame *frame, struct regist
     return true;
 }
 
+static bool step_by_cfi(struct walk *walk, const struct cfi_row *row, struct native_frame *frame,
+                        struct registers *caller)
+{
+    struct target *target = walk->modules->target;
+    if (cfi_step(target, row, &frame->registers, &frame->cfa, caller))
+        return true;
+    if (registers_have(&frame->registers, row->cfa_register >= 0 ? row->cfa_register : REGISTER_FP))
+        return false;
+    enum recovery recovery =
+        recover_frame_base(walk->modules, frame->module, row, &frame->registers);
+    if (recovery == RECOVERY_INFERRED)
+        target_warn(target,
+                    "thread %d was not stopped, so the caller of 0x%" PRIx64
+                    " is inferred from the stack, and may be wrong",
+                    walk->tid, frame->registers.value[REGISTER_PC]);
+    return recovery != RECOVERY_FAILED &&
+           cfi_step(target, row, &frame->registers, &frame->cfa, caller);
+}
+
 /** Stacks grow down, but a signal handler may run on another one. */
 static bool leads_outwards(struct walk *walk, const struct native_frame *frame,
                            const struct registers *caller)
@@ -61,8 +80,7 @@ static enum step step(struct walk *walk, const struct registers *registers, bool
     if (!row && frame->instruction - target->entry < START_FUNCTION_SIZE)
         return STEP_AT_FIRST_FRAME;
     frame->is_signal = row && row->is_signal;
-    bool stepped = row ? cfi_step(target, row, &frame->registers, &frame->cfa, caller)
-                       : recover(walk, frame, caller);
+    bool stepped = row ? step_by_cfi(walk, row, frame, caller) : recover(walk, frame, caller);
     if (row && row->rules[REGISTER_PC].kind == CFI_UNDEFINED)
         return STEP_AT_FIRST_FRAME;
     return stepped && leads_outwards(walk, frame, caller) ? STEP_ON : STEP_LOST;

@@ -240,6 +240,10 @@ static const char *demangle(struct arena *arena, const char *name, int options)
     result.size = 0;
     if (setjmp(result.too_long))
         return arena_strdup(arena, name);
+    // Rust's older names are valid C++ ones too, so it goes first.
+    if (rust_demangle_callback(name, options, add_demangled, &result))
+        return arena_copy(arena, result.text, result.size);
+    result.size = 0;
     return cplus_demangle_v3_callback(name, options, add_demangled, &result)
                ? arena_copy(arena, result.text, result.size)
                : arena_strdup(arena, name);

@@ -37,6 +37,11 @@ void arena_deinit(struct arena *arena);
         size_t count, capacity;                                                                    \
     }
 
+struct strings {
+    const char **items;
+    size_t count, capacity;
+};
+
 /** Add a zeroed item and return its address. */
 #define vector_push(arena, vector)                                                                 \
     ((vector)->items = arena_grow((arena), (vector)->items, (vector)->count, &(vector)->capacity,  \

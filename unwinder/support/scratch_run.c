@@ -1,5 +1,6 @@
 #include "unwinder/support/scratch_run.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -40,8 +41,8 @@ void scratch_run_start(struct scratch_run *run, void (*body)(const void *context
 void scratch_run_finish(struct scratch_run *run, int64_t deadline)
 {
     while (run->child > 0 && run->timed_out &&
-           poll(&(struct pollfd){run->fd, POLLIN, 0}, 1, (int)MAX(deadline - process_now_ms(), 0)) >
-               0) {
+           TEMP_FAILURE_RETRY(poll(&(struct pollfd){run->fd, POLLIN, 0}, 1,
+                                   (int)MAX(deadline - process_now_ms(), 0))) > 0) {
         char block[4096];
         ssize_t size = read(run->fd, block, sizeof(block));
         run->timed_out = size > 0;

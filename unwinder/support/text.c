@@ -1,5 +1,6 @@
 #include "unwinder/support/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 bool text_starts_with(const char *text, const char *prefix)
@@ -99,4 +100,24 @@ void text_append_valid(struct buffer *out, const char *text)
 void text_append_escaped(struct buffer *out, const char *text)
 {
     append_text(out, text, true);
+}
+
+const char *text_setting(const struct strings *settings, const char *name)
+{
+    vector_each (setting, settings)
+        if (text_starts_with(*setting, name) && (*setting)[strlen(name)] == '=')
+            return *setting + strlen(name) + 1;
+    return NULL;
+}
+
+const char *text_shell_word(struct arena *arena, const char *text)
+{
+    AUTO_BUFFER struct buffer word = {0};
+    bool is_plain = *text;
+    for (const char *c = text; *c; c++) {
+        is_plain &= isalnum((unsigned char)*c) || strchr("/._-+:", *c);
+        buffer_putc(&word, *c);
+        buffer_puts(&word, *c == '\'' ? "\\''" : "");
+    }
+    return is_plain ? text : arena_printf(arena, "'%s'", buffer_text(&word));
 }

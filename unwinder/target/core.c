@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "unwinder/arch/arch.h"
+#include "unwinder/support/text.h"
+#include "unwinder/target/core_libraries.h"
 #include "unwinder/target/core_notes.h"
 #include "unwinder/target/decompress.h"
 #include "unwinder/target/elf_headers.h"
@@ -98,7 +100,16 @@ static uint64_t count_segments(const struct core *core, struct cursor head)
     AUTO_BUFFER struct buffer storage = {0};
     struct cursor section = read_range(core, cursor_peek(head, offsetof(Elf64_Ehdr, e_shoff), 8),
                                        sizeof(Elf64_Shdr), &storage);
-    return MIN(cursor_peek(section, offsetof(Elf64_Shdr, sh_info), 4), MAX_SEGMENTS);
+    count = cursor_peek(section, offsetof(Elf64_Shdr, sh_info), 4);
+    if (!count) {
+        // That count is at the file's end, and is cut off first. The notes follow the table.
+        uint64_t table = cursor_peek(head, offsetof(Elf64_Ehdr, e_phoff), 8);
+        AUTO_BUFFER struct buffer first_storage = {0};
+        struct cursor first = read_range(core, table, sizeof(Elf64_Phdr), &first_storage);
+        count =
+            (cursor_peek(first, offsetof(Elf64_Phdr, p_offset), 8) - table) / sizeof(Elf64_Phdr);
+    }
+    return MIN(count, MAX_SEGMENTS);
 }
 
 /** The notes name the mapped files; the segments give their protection, and all other mappings. */
@@ -119,6 +130,40 @@ static void complete_mappings(struct target *target)
                                                 .protection = segment->protection},
                                "");
     target_sort_mappings(target);
+}
+
+/** Some writers of cores get these wrong. The program's entry is code, and its stack is writable.
+ */
+static void distrust_wrong_protections(struct target *target, const struct core_notes *notes)
+{
+    struct core *core = target->state;
+    const struct elf_segment *code = segment_at(core, target->entry),
+                             *stack = segment_at(core, notes->random_bytes);
+    if ((!code || code->protection == (PROT_READ | PROT_EXEC)) &&
+        (!stack || (stack->protection & PROT_READ && stack->protection & PROT_WRITE)))
+        return;
+    vector_each (segment, &core->segments)
+        segment->protection = PROT_READ | PROT_WRITE | PROT_EXEC;
+}
+
+/** Without its header in the core, nothing of a missing library is known but its name. */
+static void warn_of_missing_files(struct target *target)
+{
+    const struct mapping *program = target_mapping(target, target->entry);
+    vector_each (mapping, &target->mappings) {
+        const struct mapping *next =
+            mapping + 1 < vector_end(&target->mappings) ? mapping + 1 : NULL;
+        // A file of data is mapped in one piece.
+        if (!mapping->path || mapping->offset || !next || !next->path || !next->offset ||
+            strcmp(mapping->path, next->path) != 0 || dumped_segment(target->state, mapping->start))
+            continue;
+        bool is_program = program && program->path && strcmp(program->path, mapping->path) == 0;
+        if (!is_program && !strstr(text_basename(mapping->path), ".so"))
+            continue;
+        struct mapped_file file = files_find(target, mapping);
+        if (file.fd < 0)
+            files_warn_unusable(target, &file);
+    }
 }
 
 static void read_contents(struct target *target, struct cursor head)
@@ -149,8 +194,12 @@ static void read_contents(struct target *target, struct cursor head)
                     "that is missing; `ulimit -c unlimited` keeps the next one whole",
                     core->size, full_size);
     vector_sort(&core->segments, compare_segments);
+    distrust_wrong_protections(target, &notes);
     complete_mappings(target);
     core_notes_finish(target, &notes);
+    if (!notes.has_files)
+        core_libraries_name_mappings(target, &notes);
+    warn_of_missing_files(target);
 }
 
 bool core_is_core(int fd)
@@ -170,8 +219,10 @@ static struct error *load(struct target *target, const char *path)
 {
     struct core *core = target->state;
     struct stat status;
-    if (fstat(core->fd, &status) != 0 || !S_ISREG(status.st_mode))
-        return not_a_core(path, "not a regular file");
+    if (fstat(core->fd, &status) != 0 ||
+        !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+        return not_a_core(path, "not a regular file or a pipe");
+    target->core.time = status.st_mtim;
     bool damaged = false;
     struct error *error = decompress_core(path, &core->fd, &damaged);
     if (error)
@@ -194,6 +245,7 @@ static struct error *load(struct target *target, const char *path)
     if (!target->threads.count && !core->segments.count)
         return error_advise(error_create("%s is truncated before its threads and memory", path),
                             "`ulimit -c unlimited` before the next run, and check the disk space");
+    target->signal_is_unknown = !target->threads.count;
     if (!target->threads.count)
         target_warn(target, "the core has no registers, so native frames are missing");
     return NULL;
@@ -203,14 +255,16 @@ struct error *core_open(const char *path, const struct target_paths *paths, stru
 {
     static const struct target_ops ops = {
         .read_page = core_read_page, .read_file_page = core_read_file_page, .close = core_close};
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    bool is_stdin = strcmp(path, "-") == 0;
+    int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                      : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return error_advise(error_create("cannot open %s: %s", path, strerror(errno)),
                             "give a pid, or the path of a core file that you may read");
     struct core *core = memory_zeroed(sizeof(*core));
     core->fd = fd;
     struct target *target = target_create(&ops, core, paths);
-    struct error *error = load(target, path);
+    struct error *error = load(target, is_stdin ? "the standard input" : path);
     if (error)
         target_destroy(target);
     else

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "unwinder/arch/arch.h"
-
+#include "unwinder/support/text.h"
 #include "unwinder/target/elf_headers.h"
 
 // Offsets in the kernel's 64-bit elf_prstatus, elf_prpsinfo and siginfo.
@@ -12,6 +12,7 @@ enum {
     STATUS_SIGNAL = 12,
     STATUS_TID = 32,
     STATUS_REGISTERS = 112,
+    INFO_UID = 16,
     INFO_PID = 24,
     INFO_PARENT = 28,
     INFO_COMMAND = 56,
@@ -30,13 +31,13 @@ static void read_status(struct target *target, struct cursor note)
     struct target_thread *thread = vector_push(&target->arena, &target->threads);
     thread->tid = thread->inner_tid = (int)cursor_peek(note, STATUS_TID, 4);
     int number = (int)cursor_peek(note, STATUS_SIGNAL, 2);
-    // The first thread is the one that took the signal. A debugger's stop is not a fault.
-    if (target->threads.count == 1 && number != SIGSTOP && number != SIGINT && number != SIGTRAP) {
+    // The first thread is the one that took the signal.
+    if (target->threads.count == 1 && target_signal_dumps_core(number)) {
         target->signal.number = number;
         target->signal.tid = thread->tid;
     }
     cursor_take(&note, STATUS_REGISTERS);
-    arch_unpack_registers(note, &thread->registers, &thread->thread_pointer);
+    arch_unpack_registers(note, &thread->registers, &thread->thread_pointer, &thread->system_call);
 }
 
 static void read_siginfo(struct target *target, struct cursor note)
@@ -50,6 +51,7 @@ static void read_siginfo(struct target *target, struct cursor note)
 static void read_process_info(struct target *target, struct cursor note, struct core_notes *notes)
 {
     target->pid = (int)cursor_peek(note, INFO_PID, 4);
+    target->core.uid = cursor_peek(note, INFO_UID, 4);
     target->parent = (int)cursor_peek(note, INFO_PARENT, 4);
     cursor_take(&note, INFO_COMMAND);
     const char *command = cursor_take(&note, INFO_COMMAND_SIZE);
@@ -66,6 +68,12 @@ static void read_auxv(struct target *target, struct cursor note, struct core_not
         target_note_auxv(target, type, value);
         if (type == AT_RANDOM)
             notes->random_bytes = value;
+        else if (type == AT_BASE)
+            notes->loader = value;
+        else if (type == AT_PHDR)
+            notes->program_headers = value;
+        else if (type == AT_EXECFN)
+            notes->program_name = value;
     }
 }
 
@@ -97,10 +105,13 @@ void core_notes_read(struct target *target, struct cursor segment, struct core_n
             notes->has_siginfo = true;
             read_siginfo(target, note.data);
         } else if (note.type == NT_PRPSINFO) {
+            // The kernel writes this after the first thread's status, and gdb before it.
+            target->is_debuggers_stop = !target->threads.count;
             read_process_info(target, note.data, notes);
         } else if (note.type == NT_AUXV) {
             read_auxv(target, note.data, notes);
         } else if (note.type == NT_FILE) {
+            notes->has_files = true;
             read_files(target, note.data);
         }
     }
@@ -137,9 +148,9 @@ static void read_initial_stack(struct target *target, uint64_t auxv)
     for (uint64_t at = terminator + 8; terminator && at < auxv; at += 8) {
         const char *setting = target_string(target, target_pointer(target, at), MAX_ARGUMENT_SIZE);
         if (setting)
-            *vector_push(&target->arena, &target->environment) = setting;
+            *vector_push(&target->arena, &target->first_environment) = setting;
     }
-    const char *directory = target_getenv(target, "PWD");
+    const char *directory = text_setting(&target->first_environment, "PWD");
     target->directory = directory && *directory == '/' ? directory : NULL;
 }
 

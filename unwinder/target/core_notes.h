@@ -9,7 +9,8 @@ struct core_notes {
     uint64_t first_auxv[2];
     uint64_t random_bytes; // AT_RANDOM, just above the auxiliary vector on the stack
     const char *short_command;
-    bool has_siginfo;
+    uint64_t loader, program_headers, program_name; // AT_BASE, AT_PHDR and AT_EXECFN
+    bool has_siginfo, has_files;
 };
 
 /** Add the threads, mapped files and signal of one note segment to `target`. */

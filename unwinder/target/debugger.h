@@ -9,6 +9,7 @@ struct debugger_description {
     int pid; // if 0, that of the threads
     bool is_local;
     const char *mappings; // `info proc mappings`
+    const char *sections; // `info target`
     const char *auxv;     // `info auxv`
     const char *threads;  // `thread apply all` of pyframes-describe-registers
     struct target_paths paths;

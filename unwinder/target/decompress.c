@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <lz4frame.h>
 #include <lzma.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include <zstd.h>
 
 #include "unwinder/support/cursor.h"
+#include "unwinder/support/text.h"
 #include "unwinder/target/elf_headers.h"
 
 enum { BLOCK_SIZE = 1 << 20, HOLE_SIZE = 4096, MAX_GIB = 1024 };
@@ -131,7 +133,7 @@ static void xz_finish(union decoder *decoder)
     lzma_end(&decoder->xz);
 }
 
-static const struct format *format_of(int fd)
+static const struct format *format_of(struct cursor head)
 {
     static const struct format formats[] = {
         {"\x1f\x8b", gzip_start, gzip_step, gzip_finish},
@@ -140,11 +142,8 @@ static const struct format *format_of(int fd)
         {"\x04\x22\x4d\x18", lz4_start, lz4_step, lz4_finish},
         {"\xfd\x37\x7a\x58\x5a", xz_start, xz_step, xz_finish},
     };
-    char head[8];
-    if (pread(fd, head, sizeof(head), 0) != sizeof(head))
-        return NULL;
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (memcmp(head, formats[i].magic, strlen(formats[i].magic)) == 0)
+        if (head.left >= 8 && memcmp(head.next, formats[i].magic, strlen(formats[i].magic)) == 0)
             return &formats[i];
     return NULL;
 }
@@ -181,21 +180,31 @@ static uint64_t useful_size(struct cursor head)
     return MIN(size, INT64_MAX) + room_for_sections;
 }
 
-/** Returns 0 or an errno value. */
-static int expand(const struct format *format, union decoder *decoder, int from, int to,
-                  bool *damaged)
+/** Fill the block, unless the input ends first. A pipe may have been opened not to block. */
+static struct cursor read_block(int fd, uint8_t *block, size_t size)
+{
+    size_t done = 0;
+    for (ssize_t got = 1; done < size && got;) {
+        got = read(fd, block + done, size - done);
+        if (got < 0 && (errno != EAGAIN || poll(&(struct pollfd){fd, POLLIN, 0}, 1, -1) < 0))
+            break;
+        done += MAX(got, 0);
+    }
+    return cursor_over(block, done);
+}
+
+/** `in` is what has been read of `from` already. Returns 0 or an errno value. */
+static int expand(const struct format *format, union decoder *decoder, struct cursor in, int from,
+                  int to, bool *damaged)
 {
     AUTO_FREE uint8_t *input = memory_zeroed(BLOCK_SIZE);
     AUTO_FREE uint8_t *output = memory_zeroed(BLOCK_SIZE);
-    struct cursor in = cursor_over(input, 0);
     off_t written = 0;
     uint64_t useful = UINT64_MAX;
     enum progress progress = PROGRESS_MORE;
     while (progress != PROGRESS_BROKEN) {
-        if (!in.left) {
-            ssize_t got = read(from, input, BLOCK_SIZE);
-            in = cursor_over(input, MAX(got, 0));
-        }
+        if (!in.left)
+            in = read_block(from, input, BLOCK_SIZE);
         size_t offered = in.left, size = BLOCK_SIZE;
         enum progress step = format->step(decoder, &in, output, &size);
         if (!size && in.left == offered && step != PROGRESS_BROKEN)
@@ -203,7 +212,7 @@ static int expand(const struct format *format, union decoder *decoder, int from,
         progress = step;
         if (!write_sparse(to, output, size, written))
             return errno;
-        if (!written)
+        if (!written && size)
             useful = useful_size(cursor_over(output, size));
         written += (off_t)size;
         if ((uint64_t)written > useful)
@@ -211,17 +220,68 @@ static int expand(const struct format *format, union decoder *decoder, int from,
         if (written >> 30 >= MAX_GIB || (useful != UINT64_MAX && useful >> 30 >= MAX_GIB))
             return EFBIG;
     }
-    *damaged = progress != PROGRESS_STREAM_END;
+    *damaged = progress != PROGRESS_STREAM_END && *format->magic;
     return ftruncate(to, written) == 0 ? 0 : errno;
+}
+
+static bool plain_start(union decoder *decoder)
+{
+    return decoder;
+}
+
+static enum progress plain_step(union decoder *decoder, struct cursor *in, uint8_t *out,
+                                size_t *size)
+{
+    (void)decoder;
+    *size = MIN(*size, in->left);
+    if (*size)
+        memcpy(out, cursor_take(in, *size), *size);
+    return PROGRESS_STREAM_END;
+}
+
+static void plain_finish(union decoder *decoder)
+{
+    (void)decoder;
+}
+
+/** Containers that people take for cores. */
+static struct error *name_container(const char *path, bool is_pipe, struct cursor head)
+{
+    const size_t max_preamble = 512;
+    struct arena arena = {0};
+    const char *word = is_pipe ? "FILE" : text_shell_word(&arena, path);
+    struct error *error = NULL;
+    if (head.left >= 3 && memcmp(head.next, "BZh", 3) == 0)
+        error = error_advise(
+            error_create("%s is compressed by bzip2, which pyframes does not read", path),
+            "bzip2 -dc %s | pyframes dump -", word);
+    else if (head.left >= SELFMAG && memcmp(head.next, ELFMAG, SELFMAG) != 0 &&
+             memmem(head.next, MIN(head.left, max_preamble),
+                    "ProblemType:", strlen("ProblemType:")))
+        error = error_advise(
+            error_create("%s is an apport crash report, which holds a core as text", path),
+            "apport-unpack %s unpacked && pyframes dump unpacked/CoreDump", word);
+    arena_deinit(&arena);
+    return error;
 }
 
 struct error *decompress_core(const char *path, int *fd, bool *damaged)
 {
-    const struct format *format = format_of(*fd);
-    if (!format)
-        return NULL;
+    static const struct format plain_format = {"", plain_start, plain_step, plain_finish};
+    AUTO_FREE uint8_t *input = memory_zeroed(BLOCK_SIZE);
+    bool is_pipe = lseek(*fd, 0, SEEK_SET) != 0;
+    struct cursor head = read_block(*fd, input, is_pipe ? BLOCK_SIZE : HOLE_SIZE);
+    const struct format *format = format_of(head);
+    struct error *error = format ? NULL : name_container(path, is_pipe, head);
+    if (error || (!format && !is_pipe))
+        return error;
+    format = format ? format : &plain_format;
+    if (!is_pipe) {
+        lseek(*fd, 0, SEEK_SET);
+        head.left = 0;
+    }
     // /tmp is often in memory, which a core may not fit.
-    const char *folder = getenv("TMPDIR");
+    const char *folder = secure_getenv("TMPDIR");
     if (!folder || !*folder)
         folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
     AUTO_FREE char *name = memory_printf("%s/pyframes-XXXXXX", folder);
@@ -230,14 +290,17 @@ struct error *decompress_core(const char *path, int *fd, bool *damaged)
         unlink(name);
         union decoder decoder;
         memset(&decoder, 0, sizeof(decoder));
-        code = format->start(&decoder) ? expand(format, &decoder, *fd, plain, damaged) : ENOMEM;
+        code =
+            format->start(&decoder) ? expand(format, &decoder, head, *fd, plain, damaged) : ENOMEM;
         format->finish(&decoder);
     }
     if (plain < 0 || code) {
         memory_close_fd(&plain);
-        return error_advise(
-            error_create("cannot decompress %s into %s: %s", path, folder, strerror(code)),
-            "set TMPDIR to a folder with room for it; the limit is %d GiB", MAX_GIB);
+        return error_advise(error_create("cannot %s %s into %s: %s",
+                                         format == &plain_format ? "copy" : "decompress", path,
+                                         folder, strerror(code)),
+                            "set TMPDIR to a folder with room for it; the limit is %d GiB",
+                            MAX_GIB);
     }
     close(*fd);
     *fd = plain;
@@ -246,7 +309,9 @@ struct error *decompress_core(const char *path, int *fd, bool *damaged)
 
 bool decompress_head(int fd, void *ret, size_t size)
 {
-    const struct format *format = format_of(fd);
+    uint8_t magic[8];
+    const struct format *format =
+        format_of(cursor_over(magic, MAX(pread(fd, magic, sizeof(magic), 0), 0)));
     if (!format)
         return pread(fd, ret, size, 0) == (ssize_t)size;
     const off_t max_input = 8 << 20;

@@ -6,9 +6,10 @@
 #include "unwinder/support/error.h"
 
 /**
- * If `*fd` is compressed, close it and put a sparse, unlinked temporary file with its contents in
- * its place. Contents that are no core are given up after their first block. `*damaged` is set if
- * the stream broke off; what came before is kept.
+ * If `*fd` is compressed or is a pipe, close it and put a sparse, unlinked temporary file with its
+ * contents in its place. Contents that are no core are given up after their first block. `*damaged`
+ * is set if the stream broke off; what came before is kept. Fails, and names the way to unpack it,
+ * for a container that is not read.
  */
 struct error *decompress_core(const char *path, int *fd, bool *damaged);
 

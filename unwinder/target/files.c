@@ -147,14 +147,15 @@ void files_warn_unusable(struct target *target, const struct mapped_file *file)
 }
 
 /** Where we can reach the regular file that the target knows as `path`, to be freed; or NULL. */
-static char *reach(const struct target *target, const char *path, struct stat *status)
+static char *reach(const struct target *target, const char *path, bool takes_ours,
+                   struct stat *status)
 {
     const char *folder = path[0] != '/' && target->directory ? target->directory : "";
     AUTO_FREE char *own_root = memory_printf("/proc/%d/root", target->pid);
     const char *const places[][2] = {{target->paths.sysroot, folder},
                                      {target->is_local_process ? own_root : NULL, folder},
-                                     {"", folder},
-                                     {"", ""}};
+                                     {takes_ours ? "" : NULL, folder},
+                                     {takes_ours ? "" : NULL, ""}};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         char *full = places[i][0] ? memory_printf("%s%s%s%s", places[i][0], places[i][1],
                                                   *places[i][1] ? "/" : "", path)
@@ -168,14 +169,21 @@ static char *reach(const struct target *target, const char *path, struct stat *s
 
 bool files_stat(const struct target *target, const char *path, struct stat *ret)
 {
-    AUTO_FREE char *full = reach(target, path, ret);
+    AUTO_FREE char *full = reach(target, path, !target->paths.sysroot, ret);
     return full;
 }
 
 bool files_read(const struct target *target, const char *path, size_t limit, struct buffer *ret)
 {
     struct stat status;
-    AUTO_FREE char *full = reach(target, path, &status);
+    AUTO_FREE char *full = reach(target, path, true, &status);
+    return full && buffer_read_file(ret, full, MIN((size_t)status.st_size, limit));
+}
+
+bool files_read_own(const struct target *target, const char *path, size_t limit, struct buffer *ret)
+{
+    struct stat status;
+    AUTO_FREE char *full = reach(target, path, false, &status);
     return full && buffer_read_file(ret, full, MIN((size_t)status.st_size, limit));
 }
 

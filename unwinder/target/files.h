@@ -19,6 +19,9 @@ struct mapped_file files_find(struct target *target, const struct mapping *mappi
 void files_warn_unusable(struct target *target, const struct mapped_file *file);
 /** Append up to `limit` bytes of the regular file that the target knows as `path`. */
 bool files_read(const struct target *target, const char *path, size_t limit, struct buffer *ret);
+/** The same from the sysroot or the live process alone: a namesake on this machine will not do. */
+bool files_read_own(const struct target *target, const char *path, size_t limit,
+                    struct buffer *ret);
 bool files_stat(const struct target *target, const char *path, struct stat *ret);
 void files_close(struct target *target);
 /** A large job maps more libraries than the usual soft limit allows files. */

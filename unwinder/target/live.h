@@ -7,11 +7,16 @@
 #define LIVE_TRACER_NAME "pyframes-run"
 
 /**
- * Hold every thread of `pid` until target_release(). No signal is sent, so a process is left as it
+ * Hold the threads of `pid` until target_release(). No signal is sent, so a process is left as it
  * was, running or stopped, even if we are killed. Only one process can be held at a time.
  */
 struct error *live_open(int pid, const struct target_paths *paths, struct target **ret);
 
-/** For a process that we already trace, with thread `tid` first. Its stops are left to be waited
- * for. */
+/**
+ * For a process that we trace, whose thread `tid` is about to take a fatal signal. That thread is
+ * listed first. After target_release() the process is no longer traced.
+ */
 struct error *live_open_traced(int tid, const struct target_paths *paths, struct target **ret);
+
+/** The process with no threads, and left running. What we may not read of it is absent. */
+struct target *live_open_running(int pid);

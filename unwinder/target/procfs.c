@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "unwinder/arch/arch.h"
 #include "unwinder/support/cursor.h"
 
 enum { MAX_FILE_SIZE = 256 << 20 };
@@ -49,19 +48,10 @@ const char *procfs_link(struct arena *arena, int pid, const char *name)
     return length > 0 ? arena_copy(arena, destination, length) : NULL;
 }
 
-bool procfs_read_registers(int tid, struct registers *ret)
+int procfs_state(int tid)
 {
-    // "running"; or the call's number, its six arguments unless that is -1, sp and pc.
-    AUTO_BUFFER struct buffer line = {0};
-    if (!procfs_read(tid, "syscall", &line) || !strstr(buffer_text(&line), " 0x"))
-        return false;
-    char *rest;
-    bool is_in_call = strtol(line.data, &rest, 10) >= 0;
-    for (int i = 0; is_in_call && i < ARCH_SYSTEM_CALL_ARGUMENTS; i++)
-        registers_set(ret, arch_system_call_register(i), strtoull(rest, &rest, 16));
-    registers_set(ret, REGISTER_SP, strtoull(rest, &rest, 16));
-    registers_set(ret, REGISTER_PC, strtoull(rest, &rest, 16));
-    return true;
+    AUTO_BUFFER struct buffer status = {0};
+    return procfs_read(tid, "status", &status) ? *procfs_status_field(&status, "State") : 'X';
 }
 
 static char *after_field(char *text)
@@ -83,23 +73,20 @@ void procfs_parse_mappings(struct target *target, char *rest)
     target_sort_mappings(target);
 }
 
-void procfs_read_environment(struct target *target, int tid)
+void procfs_read_strings(struct arena *arena, const char *path, struct strings *ret)
 {
-    AUTO_BUFFER struct buffer settings = {0};
-    procfs_read(tid, "environ", &settings);
-    for (size_t at = 0; at < settings.size; at += strlen(settings.data + at) + 1)
-        *vector_push(&target->arena, &target->environment) =
-            arena_strdup(&target->arena, settings.data + at);
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_read_file(&text, path, MAX_FILE_SIZE);
+    for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
+        *vector_push(arena, ret) = arena_strdup(arena, text.data + at);
 }
 
 void procfs_describe(struct target *target, int tid)
 {
-    AUTO_BUFFER struct buffer command = {0};
-    procfs_read(tid, "cmdline", &command);
-    for (size_t at = 0; at < command.size; at += strlen(command.data + at) + 1)
-        *vector_push(&target->arena, &target->command) =
-            arena_strdup(&target->arena, command.data + at);
-
+    struct arena *arena = &target->arena;
+    procfs_read_strings(arena, arena_printf(arena, "/proc/%d/cmdline", tid), &target->command);
+    procfs_read_strings(arena, arena_printf(arena, "/proc/%d/environ", tid),
+                        &target->first_environment);
     AUTO_BUFFER struct buffer auxv = {0};
     procfs_read(tid, "auxv", &auxv);
     for (struct cursor entries = cursor_over(auxv.data, auxv.size); entries.left;) {
@@ -108,7 +95,6 @@ void procfs_describe(struct target *target, int tid)
     }
     target->parent = (int)MAX(procfs_status_number(tid, "PPid"), 0);
     target->directory = procfs_link(&target->arena, tid, "cwd");
-    procfs_read_environment(target, tid);
     AUTO_BUFFER struct buffer maps = {0};
     procfs_read(tid, "maps", &maps);
     procfs_parse_mappings(target, maps.data);
@@ -144,7 +130,7 @@ static const char *refusal_cause(int pid, struct buffer *scratch)
     return "ptrace is not permitted here";
 }
 
-struct error *procfs_explain_refusal(int pid, int code)
+struct error *procfs_explain_refusal(int pid, int code, int tracer)
 {
     AUTO_BUFFER struct buffer status = {0};
     if (!procfs_read(pid, "status", &status))
@@ -154,9 +140,8 @@ struct error *procfs_explain_refusal(int pid, int code)
     if (code == ESRCH || *procfs_status_field(&status, "State") == 'Z')
         return error_advise(error_create("cannot read process %d: it has exited", pid),
                             "give its core file instead, if it left one");
-    long tracer = strtol(procfs_status_field(&status, "TracerPid"), NULL, 10);
     if (tracer > 0)
-        return explain_tracer(pid, (int)tracer);
+        return explain_tracer(pid, tracer);
     AUTO_BUFFER struct buffer scratch = {0};
     struct error *error = error_create(
         "cannot read process %d: %s", pid,

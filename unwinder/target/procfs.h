@@ -13,15 +13,16 @@ long procfs_status_number(int pid, const char *key);
 const char *procfs_name(struct arena *arena, int pid);
 /** The target of the link /proc/PID/NAME, in `arena`, or NULL. */
 const char *procfs_link(struct arena *arena, int pid, const char *name);
-/** The few registers that the kernel shows of a blocked thread, without stopping it. */
-bool procfs_read_registers(int tid, struct registers *ret);
+/** The letter of a thread's state; 'X' if it is gone. */
+int procfs_state(int tid);
+/** Append the strings of a file in which each ends with a NUL. */
+void procfs_read_strings(struct arena *arena, const char *path, struct strings *ret);
 
 /** The text of a maps file, which is changed. It may be NULL. */
 void procfs_parse_mappings(struct target *target, char *text);
 
-void procfs_read_environment(struct target *target, int tid);
 /** Fill in the command, environment, directory, auxiliary vector and mappings, as thread `tid` sees
  * them. */
 void procfs_describe(struct target *target, int tid);
-/** Why ptrace on `pid` failed with `code`, and the way out. */
-struct error *procfs_explain_refusal(int pid, int code);
+/** Why ptrace on `pid` failed with `code`, and the way out. `tracer` is 0 if it has none. */
+struct error *procfs_explain_refusal(int pid, int code, int tracer);

@@ -39,6 +39,19 @@ struct target *target_create_empty(void)
     return target_create(&ops, NULL, NULL);
 }
 
+bool target_stood_still(struct target *target)
+{
+    return !target->ops->stood_still || target->ops->stood_still(target);
+}
+
+void target_forget(struct target *target)
+{
+    target->command = target->first_environment = target->environment = (struct strings){0};
+    target->threads = (__typeof__(target->threads)){0};
+    target->mappings.count = target->warnings.count = target->frames_read = 0;
+    target_forget_memory(target);
+}
+
 void target_release(struct target *target)
 {
     if (target->ops->release)
@@ -230,12 +243,30 @@ const struct mapping *target_mapping(const struct target *target, uint64_t addre
                    compare_to_mapping);
 }
 
+int target_inner_pid(const struct target *target)
+{
+    vector_each (thread, &target->threads)
+        if (thread->tid == target->pid)
+            return thread->inner_tid;
+    return target->pid;
+}
+
 void target_note_auxv(struct target *target, uint64_t type, uint64_t value)
 {
     if (type == AT_ENTRY)
         target->entry = value;
     else if (type == AT_SYSINFO_EHDR)
         target->vdso = value;
+}
+
+bool target_signal_dumps_core(int number)
+{
+    static const int numbers[] = {SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
+                                  SIGFPE,  SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (numbers[i] == number)
+            return true;
+    return false;
 }
 
 void target_note_signal(struct target *target, int tid, int number, int code, uint64_t detail)
@@ -249,15 +280,6 @@ void target_note_signal(struct target *target, int tid, int number, int code, ui
         .sender = code == SI_USER || code == SI_TKILL || code == SI_QUEUE ? (int)detail : 0,
         .has_address = is_fault && code > 0 && code != SI_KERNEL,
         .address = detail};
-    vector_each (thread, &target->threads)
-        if (thread->tid == target->pid && thread->inner_tid == target->signal.sender)
-            target->signal.sender = target->pid;
-}
-
-const char *target_getenv(const struct target *target, const char *name)
-{
-    vector_each (setting, &target->environment)
-        if (text_starts_with(*setting, name) && (*setting)[strlen(name)] == '=')
-            return *setting + strlen(name) + 1;
-    return NULL;
+    if (target->signal.sender == target_inner_pid(target))
+        target->signal.sender = target->pid;
 }

@@ -1,6 +1,8 @@
 /** What is being debugged: memory, threads and mappings. Nothing here writes to it. */
 #pragma once
 
+#include <time.h>
+
 #include "jit-reader/registers.h"
 #include "unwinder/support/address_map.h"
 #include "unwinder/support/buffer.h"
@@ -21,6 +23,7 @@ struct target_thread {
     const char *name;
     struct registers registers; // none known if the thread could not be stopped
     uint64_t thread_pointer;
+    int system_call; // the number of the one that it is in, or ARCH_NO_SYSTEM_CALL
 };
 
 struct target_signal {
@@ -45,6 +48,8 @@ struct target_ops {
     bool (*read_page)(struct target *target, uint64_t address, uint8_t *page);
     /** Optional: read a page that the target does not hold from the file behind it. */
     bool (*read_file_page)(struct target *target, uint64_t address, uint8_t *page);
+    /** Optional: see target_stood_still(). */
+    bool (*stood_still)(struct target *target);
     /** Optional: let the target run on. */
     void (*release)(struct target *target);
     void (*close)(struct target *target);
@@ -57,15 +62,22 @@ struct target {
 
     int pid, parent;
     bool is_local_process; // /proc/PID describes it
-    VECTOR(const char *) command;
-    VECTOR(const char *) environment; // as the process was started
+    struct strings command;
+    struct strings first_environment; // where it was at the start, which may have been overwritten
+    struct strings environment;       // empty until environment_read()
     const char *directory;            // the working directory, or NULL
     uint64_t entry, vdso;             // from the auxiliary vector
     VECTOR(struct target_thread) threads;
     VECTOR(struct mapping) mappings; // in address order
     struct target_paths paths;
+    struct {
+        struct timespec time; // when its file was written; 0 if the target is no core
+        uint32_t uid;         // of the process
+    } core;
 
     struct target_signal signal; // the one that ended it
+    bool is_debuggers_stop;      // a SIGTRAP may then be the debugger's own
+    bool signal_is_unknown;      // there may have been one
     VECTOR(const char *) warnings;
     void (*progress)(void);   // says that long work is going on; may be NULL
     volatile bool is_waiting; // for a debugger or a server, which is no hang of ours
@@ -83,6 +95,14 @@ struct target *target_create(const struct target_ops *ops, void *state,
                              const struct target_paths *paths);
 /** One with no memory and no threads. */
 struct target *target_create_empty(void);
+
+/**
+ * Whether what has been read is of one instant. If not, the target has been described anew, and is
+ * to be read again. After a few tries it warns, and says yes.
+ */
+bool target_stood_still(struct target *target);
+/** Drop the target's description, its warnings and its cached pages. */
+void target_forget(struct target *target);
 
 /** Let a live target run on. Memory that is read later may be changing. */
 void target_release(struct target *target);
@@ -119,9 +139,11 @@ void target_sort_mappings(struct target *target);
 int target_parse_protection(const char *letters);
 /** NULL if `address` is not mapped. */
 const struct mapping *target_mapping(const struct target *target, uint64_t address);
+/** The pid that the process knows itself by, in its own namespace. */
+int target_inner_pid(const struct target *target);
 /** Take what is needed from one entry of the auxiliary vector. */
 void target_note_auxv(struct target *target, uint64_t type, uint64_t value);
+/** Whether the signal's default action is to write a core. Each of those is a fault. */
+bool target_signal_dumps_core(int number);
 /** `detail` is the first word of the siginfo's union: an address, or the sender. */
 void target_note_signal(struct target *target, int tid, int number, int code, uint64_t detail);
-/** NULL if the variable is not set. */
-const char *target_getenv(const struct target *target, const char *name);

@@ -3,12 +3,13 @@
 #include <linux/futex.h>
 #include <string.h>
 
+#include "unwinder/arch/arch.h"
 #include "unwinder/cpython/object_name.h"
 #include "unwinder/describe.h"
-#include "unwinder/native/recover.h"
 #include "unwinder/native/symbols.h"
 #include "unwinder/support/text.h"
 #include "unwinder/waits/python_waits.h"
+#include "unwinder/waits/releasers.h"
 
 enum { MUTEX_CONTENDED = 2, MUTEX_OWNER = 8, MAX_LIBC_FRAMES = 4 };
 enum { THREAD_RECORD_SIZE = 4096, MAX_NAMED_OBJECTS = 256 };
@@ -24,27 +25,29 @@ static const char gpu_calls[] =
     "c10d::ProcessGroupNCCL::WorkNCCL::wait c10d::ProcessGroupNCCL::WorkNCCL::synchronize* "
     "c10::cuda::device_synchronize c10::cuda::stream_synchronize c10::cuda::memcpy_and_sync";
 
-struct futex {
-    uint64_t address, expected;
-    bool has_timeout;
-};
-
-/** The kernel keeps a call's arguments but not its number, so what is found must confirm it. */
-static bool find_futex(struct target *target, const struct registers *registers, struct futex *ret)
+bool waits_futex_of(const struct target_thread *thread, struct futex *ret)
 {
-    uint64_t arguments[4], value;
-    for (size_t i = 0; i < COUNT_OF(arguments); i++) {
-        if (!registers_have(registers, arch_system_call_register((int)i)))
-            return false;
-        arguments[i] = registers->value[arch_system_call_register((int)i)];
-    }
+    uint64_t arguments[4];
+    if (thread->system_call != ARCH_SYSTEM_CALL_FUTEX &&
+        thread->system_call != ARCH_SYSTEM_CALL_RESTART)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(arguments); i++)
+        arguments[i] = thread->registers.value[arch_system_call_register((int)i)];
     *ret = (struct futex){arguments[0], (uint32_t)arguments[2], arguments[3] != 0};
     uint32_t operation = (uint32_t)arguments[1] & FUTEX_CMD_MASK;
-    // If the word has changed, the thread is about to wake.
-    return (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) &&
-           target_mapping(target, ret->address) &&
-           recover_follows_system_call(target, registers->value[REGISTER_PC]) &&
-           target_read_integer(target, ret->address, 4, &value) && value == ret->expected;
+    return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+}
+
+/**
+ * Whether the thread sleeps on a futex. If the word has changed, it is about to wake. That test
+ * also tells a futex from the other calls that the kernel resumes under one number, such as poll().
+ */
+static bool sleeps_on_futex(struct target *target, const struct target_thread *thread,
+                            struct futex *ret)
+{
+    uint64_t value;
+    return waits_futex_of(thread, ret) && target_read_integer(target, ret->address, 4, &value) &&
+           value == ret->expected;
 }
 
 static const struct thread *thread_numbered(const struct snapshot *snapshot, uint64_t tid)
@@ -82,11 +85,32 @@ static void read_native_wait(struct snapshot *snapshot, struct thread *thread,
     }
 }
 
+/** Each object is looked for once, from the frames of its first waiter and of its holder. */
+static void name_python_objects(struct snapshot *snapshot)
+{
+    struct cpython *py = &snapshot->python;
+    struct address_map first_waiters = {0};
+    vector_each (thread, &snapshot->threads) {
+        struct wait *wait = &thread->wait;
+        if (wait->kind != WAIT_LOCK && wait->kind != WAIT_RLOCK && wait->kind != WAIT_SIGNAL)
+            continue;
+        const struct wait *first = address_map_get(&first_waiters, wait->object);
+        if (first) {
+            wait->name = first->name;
+        } else if (wait->object && first_waiters.count < MAX_NAMED_OBJECTS) {
+            wait->name = object_name_find(py, &thread->python, wait->object);
+            if (!wait->name && wait->holder)
+                wait->name = object_name_find(py, &wait->holder->python, wait->object);
+            address_map_put(&snapshot->target->arena, &first_waiters, wait->object, wait);
+        }
+    }
+}
+
 void waits_read(struct snapshot *snapshot)
 {
     vector_each (thread, &snapshot->threads) {
         struct futex futex;
-        if (!find_futex(snapshot->target, &thread->os.registers, &futex))
+        if (!sleeps_on_futex(snapshot->target, &thread->os, &futex))
             continue;
         read_native_wait(snapshot, thread, &futex);
         if (!thread->wait.kind && thread->python.frames.count)
@@ -94,6 +118,8 @@ void waits_read(struct snapshot *snapshot)
         thread->wait.has_timeout = thread->wait.kind && futex.has_timeout;
     }
     python_waits_find_holders(snapshot);
+    releasers_find(snapshot);
+    name_python_objects(snapshot);
 }
 
 static void find_gil_wait(const struct snapshot *snapshot, struct thread *waiter)
@@ -115,20 +141,13 @@ static void find_gpu_wait(struct thread *thread)
     }
 }
 
-static const char *name_of(struct snapshot *snapshot, const struct thread *thread)
+static const char *name_of_mutex(struct snapshot *snapshot, uint64_t mutex)
 {
-    const struct wait *wait = &thread->wait;
-    if (wait->kind == WAIT_MUTEX) {
-        struct module *module = modules_file_at(&snapshot->modules, wait->object);
-        struct symbol variable;
-        return module && symbols_variable_at(module, wait->object, &variable)
-                   ? symbols_display_name(&snapshot->target->arena, variable.name)
-                   : NULL;
-    }
-    const char *name = object_name_find(&snapshot->python, &thread->python, wait->object);
-    return name || !wait->holder
-               ? name
-               : object_name_find(&snapshot->python, &wait->holder->python, wait->object);
+    struct module *module = modules_file_at(&snapshot->modules, mutex);
+    struct symbol variable;
+    return module && symbols_variable_at(module, mutex, &variable)
+               ? symbols_display_name(&snapshot->target->arena, variable.name)
+               : NULL;
 }
 
 void waits_complete(struct snapshot *snapshot)
@@ -140,14 +159,13 @@ void waits_complete(struct snapshot *snapshot)
             find_gil_wait(snapshot, thread);
         else if (!wait->kind)
             find_gpu_wait(thread);
-        if (!wait->object || wait->name || wait->kind == WAIT_GIL || wait->kind == WAIT_IMPORT ||
-            wait->kind == WAIT_THREAD)
+        if (wait->kind != WAIT_MUTEX)
             continue;
         const struct wait *first = address_map_get(&first_waiters, wait->object);
         if (first) {
             wait->name = first->name;
         } else if (first_waiters.count < MAX_NAMED_OBJECTS) {
-            wait->name = name_of(snapshot, thread);
+            wait->name = name_of_mutex(snapshot, wait->object);
             address_map_put(&snapshot->target->arena, &first_waiters, wait->object, wait);
         }
     }

@@ -1,0 +1,278 @@
+#include "unwinder/target/hold.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "unwinder/support/process.h"
+#include "unwinder/target/procfs.h"
+
+enum {
+    STOP_TIMEOUT_MS = 2000,
+    SLEEPER_TIMEOUT_MS = 50,
+    DEATH_TIMEOUT_MS = 500,
+    MAX_LISTINGS = 100
+};
+enum { WATCH_MS = 30, WATCH_INTERVAL_US = 100, COMPUTING_NS = 500000 };
+
+static long trace(long request, long tid, long address, long data)
+{
+    return syscall(SYS_ptrace, request, tid, address, data);
+}
+
+static void poll_task(struct task *task)
+{
+    // WNOWAIT leaves a pending signal with the kernel, which delivers it if we are killed.
+    siginfo_t info = {0};
+    if (waitid(P_PID, task->tid, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) {
+        task->state = TASK_GONE;
+    } else if (info.si_pid && (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)) {
+        bool is_signal = info.si_status < NSIG;
+        task->state = TASK_STOPPED;
+        task->signal = is_signal ? info.si_status : 0;
+        // A process that was stopped before we came has had its calls disturbed by that.
+        if (is_signal || (info.si_status & 0xff) == SIGTRAP)
+            task->write_was_cut = !system_call_undo_stop(task->tid) && !is_signal;
+    } else if (info.si_pid) {
+        // Its real parent sees the exit only once the tracer has.
+        waitpid(task->tid, NULL, WNOHANG | __WALL);
+        task->state = TASK_GONE;
+    }
+}
+
+static void wait_for_tasks(struct hold *hold, int64_t deadline)
+{
+    int64_t patience = process_now_ms() + SLEEPER_TIMEOUT_MS;
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    vector_each (task, &hold->tasks) {
+        while (task->state == TASK_STOPPING) {
+            poll_task(task);
+            if (task->state != TASK_STOPPING || process_now_ms() >= deadline)
+                break;
+            // One in uninterruptible sleep will stop before it runs any code, so it is as good as
+            // stopped.
+            if (process_now_ms() >= patience && procfs_state(task->tid) == 'D')
+                break;
+            sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 10000000});
+        }
+    }
+}
+
+static bool has_exited(int tid)
+{
+    return strchr("ZX", procfs_state(tid));
+}
+
+static long count_sleeps(int tid)
+{
+    return procfs_status_number(tid, "voluntary_ctxt_switches");
+}
+
+static uint64_t time_used(int tid)
+{
+    AUTO_BUFFER struct buffer times = {0};
+    procfs_read(tid, "schedstat", &times);
+    return strtoull(buffer_text(&times), NULL, 10);
+}
+
+static bool would_be_disturbed(const struct task *task)
+{
+    enum stop_effect effect = system_call_stop_effect(task->tid, &task->call);
+    // Starting a call again starts its timeout again, which costs little if it has just begun.
+    return effect == STOP_MAY_CUT || (effect == STOP_GIVES_EINTR && !task->has_woken);
+}
+
+/** The first look at a thread, from which watch() measures. */
+static void glance(struct task *task)
+{
+    task->is_blocked = system_call_read(task->tid, &task->call);
+    task->may_be_in_call = !task->is_blocked || would_be_disturbed(task);
+    if (task->may_be_in_call) {
+        task->sleeps = count_sleeps(task->tid);
+        task->time_used = time_used(task->tid);
+    }
+}
+
+/**
+ * A thread that is running may be half way through a long write. Wait until it blocks, which shows
+ * its call, or until it has used the processor for a while without blocking.
+ */
+static void watch(struct task *task, int64_t deadline)
+{
+    while (task->may_be_in_call) {
+        long sleeps = count_sleeps(task->tid);
+        uint64_t used = time_used(task->tid);
+        if (sleeps != task->sleeps) {
+            task->sleeps = sleeps;
+            task->time_used = used;
+        }
+        task->is_blocked = system_call_read(task->tid, &task->call);
+        if (task->is_blocked)
+            return;
+        task->may_be_in_call =
+            used && used - task->time_used < COMPUTING_NS && process_now_ms() < deadline;
+        if (task->may_be_in_call)
+            usleep(WATCH_INTERVAL_US);
+    }
+    task->is_blocked = system_call_read(task->tid, &task->call);
+}
+
+/** Returns 0 or an errno value. */
+static int stop_or_leave(struct hold *hold, struct task *task, int64_t deadline)
+{
+    if (hold->tracer != HOLD_TRACED_BY_US) {
+        watch(task, deadline);
+        if (hold->tracer == HOLD_TRACED_BY_RUN || (task->is_blocked && would_be_disturbed(task) &&
+                                                   !strchr("Tt", procfs_state(task->tid)))) {
+            if (!task->may_be_in_call)
+                task->sleeps = count_sleeps(task->tid);
+            task->state = has_exited(task->tid) ? TASK_GONE : TASK_LEFT_ALONE;
+            return 0;
+        }
+    }
+    task->state = TASK_GONE;
+    if (hold->tracer == HOLD_UNTRACED && trace(PTRACE_SEIZE, task->tid, 0, 0) != 0) {
+        int code = errno;
+        hold->rival = (int)MAX(procfs_status_number(task->tid, "TracerPid"), 0);
+        return code == ESRCH || has_exited(task->tid) ? 0 : code;
+    }
+    if (trace(PTRACE_INTERRUPT, task->tid, 0, 0) == 0 &&
+        !(hold->tracer == HOLD_TRACED_BY_US && has_exited(task->tid)))
+        task->state = TASK_STOPPING;
+    return 0;
+}
+
+/** Returns 0 or an errno value. */
+static int stop_new_tasks(struct hold *hold)
+{
+    int64_t deadline = process_now_ms() + WATCH_MS;
+    // The watching is done first, so that no thread stands still for it.
+    vector_each (task, &hold->tasks)
+        if (task->state == TASK_NEW && hold->tracer != HOLD_TRACED_BY_US)
+            glance(task);
+    vector_each (task, &hold->tasks)
+        if (task->state == TASK_NEW && task->may_be_in_call && !task->is_blocked)
+            watch(task, deadline);
+    int refusal = 0;
+    for (size_t i = 0; i < hold->tasks.count && !refusal; i++)
+        if (hold->tasks.items[i].state == TASK_NEW)
+            refusal = stop_or_leave(hold, &hold->tasks.items[i], deadline + WATCH_MS);
+    return refusal;
+}
+
+/** Returns 0 or an errno value. */
+static int list_new_tasks(struct hold *hold)
+{
+    AUTO_FREE char *path = memory_printf("/proc/%d/task", hold->pid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return errno;
+    for (struct dirent *entry;
+         hold->tasks.count <= TARGET_MAX_THREADS && (entry = readdir(folder));) {
+        int tid = (int)strtol(entry->d_name, NULL, 10);
+        if (tid > 0 && !address_map_get(&hold->seen, tid)) {
+            address_map_put(&hold->arena, &hold->seen, tid, hold);
+            vector_push(&hold->arena, &hold->tasks)->tid = tid;
+        }
+    }
+    closedir(folder);
+    return 0;
+}
+
+static int stop_all_tasks(struct hold *hold)
+{
+    int64_t deadline = process_now_ms() + STOP_TIMEOUT_MS;
+    // A thread may start another before it stops, so list them until none is new.
+    for (int listing = 0; listing < MAX_LISTINGS; listing++) {
+        size_t before = hold->tasks.count;
+        int refusal = list_new_tasks(hold);
+        if (!refusal)
+            refusal = stop_new_tasks(hold);
+        wait_for_tasks(hold, deadline);
+        if (refusal || hold->tasks.count == before)
+            return refusal;
+    }
+    return 0;
+}
+
+int hold_start(struct hold *hold)
+{
+    // Ctrl-Z must not freeze us with the target held. SIGCHLD is waited for.
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGTSTP);
+    sigaddset(&blocked, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &blocked, &hold->old_signals);
+    return stop_all_tasks(hold);
+}
+
+bool hold_find_woken(struct hold *hold)
+{
+    bool has_any = false;
+    vector_each (task, &hold->tasks) {
+        struct system_call call;
+        task->has_woken =
+            task->state == TASK_LEFT_ALONE && task->is_blocked &&
+            (!system_call_read(task->tid, &call) || count_sleeps(task->tid) != task->sleeps);
+        has_any |= task->has_woken;
+    }
+    return has_any;
+}
+
+void hold_catch_woken(struct hold *hold)
+{
+    vector_each (task, &hold->tasks)
+        if (task->has_woken)
+            task->state = TASK_NEW;
+    stop_all_tasks(hold);
+}
+
+/**
+ * Of threads that fault together, the first to take its signal is the one that the core names. So
+ * the others stay until the kernel has begun to kill them.
+ */
+static void release_first(struct hold *hold)
+{
+    int other = 0;
+    vector_each (task, &hold->tasks) {
+        if (task->state == TASK_STOPPED && task->tid != hold->first_released) {
+            other = task->tid;
+        } else if (task->state == TASK_STOPPED) {
+            trace(PTRACE_DETACH, task->tid, 0, task->signal);
+            task->state = TASK_GONE;
+        }
+    }
+    unsigned long message;
+    for (int64_t deadline = process_now_ms() + DEATH_TIMEOUT_MS;
+         trace(PTRACE_GETEVENTMSG, other, 0, (long)&message) == 0 && process_now_ms() < deadline;)
+        usleep(WATCH_INTERVAL_US);
+}
+
+void hold_release(struct hold *hold)
+{
+    if (hold->is_released)
+        return;
+    hold->is_released = true;
+    // One that has still not stopped cannot be detached; the kernel does that when we exit.
+    wait_for_tasks(hold, 0);
+    if (hold->first_released)
+        release_first(hold);
+    vector_each (task, &hold->tasks)
+        if (task->state == TASK_STOPPED)
+            trace(PTRACE_DETACH, task->tid, 0, task->signal);
+    sigprocmask(SIG_SETMASK, &hold->old_signals, NULL);
+}
+
+void hold_deinit(struct hold *hold)
+{
+    hold_release(hold);
+    arena_deinit(&hold->arena);
+}
