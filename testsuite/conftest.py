@@ -1,5 +1,7 @@
 import functools
+import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import matrix
@@ -69,3 +71,11 @@ def compiled(tmp_path_factory):
 @pytest.fixture(scope="session")
 def natives(compiled):
     return compiled("natives.c", "-shared", "-fPIC")
+
+
+@pytest.fixture
+def shared_folder():
+    """One that any user can reach."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)

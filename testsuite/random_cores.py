@@ -6,6 +6,7 @@ random_cores.py COUNT PYTHON...   Each interpreter needs its `test` package.
 import collections
 import ctypes
 import linecache
+import os
 import random
 import re
 import signal
@@ -30,6 +31,7 @@ while True:
 """
 FAULTHANDLER_DEPTH = 100
 SYS_TGKILL = 234
+RARE = 0.02
 
 
 def as_faulthandler_writes(frame):
@@ -46,7 +48,8 @@ def is_first_line_of(frame):
     function, file, line = frame
     text = linecache.getline(file, int(line)) if line.isdigit() else ""
     starts = rf"^\s*@|\b(def|class) {re.escape(function)}\b|\blambda\b|\bfor\b"
-    return not text or re.search(starts, text)
+    # Code that a test has made has no file.
+    return re.search(starts, text) if text else not os.path.exists(file)
 
 
 def verdict(ours, theirs):
@@ -68,7 +71,8 @@ def verdict(ours, theirs):
     return "different"
 
 
-def sample(python, chance):
+def sample(python, chance, tries=20):
+    assert tries, f"{python} leaves no core"
     module = chance.choice(MODULES)
     with tempfile.TemporaryDirectory() as folder:
         target = Target(folder, python, "-c", DRIVER, module)
@@ -78,7 +82,7 @@ def sample(python, chance):
             ctypes.CDLL(None).syscall(SYS_TGKILL, target.pid, target.pid, signal.SIGSYS)
             if target.process.wait(60) >= 0 or not list(target.folder.glob("core*")):
                 # This interpreter lacks the module, or the test had turned cores off.
-                return sample(python, chance)
+                return sample(python, chance, tries - 1)
             process = dump(target.core())
         finally:
             target.close()
@@ -88,10 +92,12 @@ def sample(python, chance):
     thread = next(thread for thread in process["threads"] if thread["tid"] == target.pid)
     ours = list(map(as_faulthandler_writes, frames_of(thread)))
     # 3.13.0's faulthandler takes an entry frame for a Python one, and crashes in the middle of it.
-    result = (
-        "faulthandler crashed" if written.endswith("???, line 0 in ") else verdict(ours, theirs)
-    )
-    if result == "different" or process["warnings"]:
+    result = verdict(ours, theirs)
+    if written.endswith("???, line 0 in ") and process["python"] == "3.13.0":
+        result = "faulthandler crashed"
+    elif process["warnings"] or not theirs:
+        result = "different"
+    if result == "different":
         print(
             python,
             module,
@@ -110,5 +116,13 @@ def survey(count, pythons, seed=0):
     return collections.Counter(sample(pythons[i % len(pythons)], chance) for i in range(count))
 
 
+def check(results):
+    """The known kinds of mismatch are rare instants. Many of them would be a fault of ours."""
+    forgiven = results.total() - results["equal"]
+    assert "different" not in results and forgiven <= 1 + results.total() * RARE, dict(results)
+
+
 if __name__ == "__main__":
-    print(dict(survey(int(sys.argv[1]), sys.argv[2:])))
+    results = survey(int(sys.argv[1]), sys.argv[2:])
+    print(dict(results))
+    check(results)

@@ -96,7 +96,7 @@ def test_a_core_cut_short_by_a_size_limit(name, python, core_of):
         assert "truncated" in process["warnings"][0] and process["fault"]["signal"] == "SIGSEGV"
         stack = frames_of(process["threads"][0])
         assert stack == PLAIN[0][: len(stack)] and process["threads"][0]["frames"]
-        assert limit < size - 100000 or stack == PLAIN[0]
+        assert stack == PLAIN[0] or limit < size - 100000
 
 
 def test_damage_anywhere_in_a_core_is_survived(core_of, tmp_path):
@@ -110,9 +110,11 @@ def test_damage_anywhere_in_a_core_is_survived(core_of, tmp_path):
             source = chance.randrange(len(whole) - 8) & ~7
             damaged[at : at + 8] = chance.choice([whole[source : source + 8], chance.randbytes(8)])
         (tmp_path / "core").write_bytes(damaged)
-        assert run(
-            PYFRAMES, "dump", "--locals", "--json", tmp_path / "core", check=False
-        ).returncode in (0, 1)
+        result = run(PYFRAMES, "dump", "--locals", "--json", tmp_path / "core", check=False)
+        # The status is also 1 if the process that was reading it has crashed.
+        assert result.returncode == 0 or re.search(
+            "not (a|the) core|truncated before", result.stderr
+        ), result.stderr
     shutil.rmtree(tmp_path)
 
 

@@ -31,14 +31,6 @@ def assert_says(check, status, *words):
     assert check["status"] == status and all(str(word) in check["detail"] for word in words), check
 
 
-@pytest.fixture
-def shared_folder():
-    """One that any user can reach."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        yield Path(folder)
-
-
 def test_a_sound_process_passes_and_is_not_touched(start, tmp_path):
     target = start(*SLEEP, env=environment(TMPDIR=tmp_path)).ready()
     before = Path(f"/proc/{target.pid}/status").read_text()

@@ -112,7 +112,10 @@ def test_each_cause(code, name, cause, words, faults, start):
     assert signal.Signals(-target.process.returncode).name == name
     assert (fault["signal"], fault["cause"]) == (name, cause)
     assert re.search(words, fault["summary"]), fault["summary"]
-    assert fault.get("message", "") in target.stderr()
+    if re.search("assertion|free_twice|throw_exception|FatalError", code):
+        assert fault["message"] in target.stderr()
+    else:
+        assert "message" not in fault
     if "Thread" not in code:
         assert (fault["frame"]["function"], fault["frame"]["line"]) == marked_frames("faults.py")[0]
 

@@ -1,6 +1,7 @@
 """GPU dumps that are written from NVIDIA's header, against cuda-gdb and nvdisasm."""
 
 import gzip
+import itertools
 import json
 import random
 import re
@@ -83,6 +84,35 @@ def test_a_numba_kernel_agrees_with_cuda_gdb(debugger, numba_fault, tmp_path):
     assert process["fault"]["cause"] == "gpu-exception" and process["warnings"] == []
 
 
+def rows_past_a_doubled_one(path):
+    """(offset, lines) of each row whose chain of callers names a row after one that is doubled.
+
+    ptxas sometimes writes a row twice and counts it once, and nvdisasm counts it twice.
+    """
+    program = run("readelf", "--debug-dump=rawline", path).stdout
+    found = set()
+    for sequence in program.split("Line Number Statements:")[1].split("End of Sequence"):
+        rows, address, line, caller, doubled = [], 0, 1, 0, None
+        for step in sequence.splitlines():
+            if moved := re.search(r"(?:Address|PC)(?: by \d+)? to (\w+)", step):
+                address = int(moved[1], 0)
+            if moved := re.search(r"Line by \S+ to (\d+)", step):
+                line = int(moved[1])
+            if named := re.search(r"opcode 144: .*\[ (\w+)", step):
+                caller = int(named[1], 16)
+            if not re.search("Copy|Special opcode", step):
+                continue
+            if rows and rows[-1][:3] == (address, line, caller):
+                doubled = doubled or len(rows)
+                continue
+            *_, outer, is_shifted = rows[caller - 1] if caller else ((), False)
+            is_shifted = is_shifted or bool(doubled and caller > doubled)
+            rows.append((address, line, caller, (line, *outer), is_shifted))
+        for row, after in itertools.pairwise(rows):
+            found |= {(offset, row[3]) for offset in range(row[0], after[0], 16) if row[4]}
+    return found
+
+
 @pytest.mark.parametrize("applies_relocations", [True, False])
 def test_every_instructions_inline_chain_agrees_with_nvdisasm(
     applies_relocations, cubins, tmp_path
@@ -92,14 +122,13 @@ def test_every_instructions_inline_chain_agrees_with_nvdisasm(
     warps = [Warp(address, block=(n, 0, 0), lanes=1) for n, (address, _, _) in enumerate(rows)]
     threads = dump(write(tmp_path / "gpu", cubin, cubin.functions[STEP], warps))["threads"]
     found = {thread["block"][0]: frames_of(thread, "cuda") for thread in threads}
-    misled = 0
-    for n, (_, _, theirs) in enumerate(rows):
+    recounted = rows_past_a_doubled_one(cubin.path)
+    for n, (address, _, theirs) in enumerate(rows):
         ours = [frame[1:] for frame in found[n]]
-        # Each function is below those that it calls. nvdisasm can miscount rows, and break that.
-        is_possible = theirs == sorted(set(theirs))
-        misled += not is_possible
-        assert ours == theirs if is_possible else (ours[0], ours) == (theirs[0], sorted(set(ours)))
-    assert misled <= 1
+        if ours != theirs:
+            assert (address & 0xFFFF, tuple(line for _, line in ours)) in recounted
+            # Each function is below those that it calls, so nvdisasm's chain cannot be.
+            assert theirs != sorted(set(theirs)) and ours[0] == theirs[0]
     chains = {tuple(frame[0] for frame in frames) for frames in found.values()}
     assert ("physics::load", "physics::blend", "physics::relax", "physics::sweep") in chains
     assert ("physics::load", "physics::blend", "physics::relax", "clear") in chains
@@ -214,4 +243,4 @@ def test_a_damaged_dump_gets_the_sections_name(numba_fault, tmp_path):
     for _ in range(30):
         path.write_bytes(whole[: chance.randrange(64, len(whole) - 64)])
         result = run(PYFRAMES, "dump", path, check=False)
-        assert "truncated" in result.stderr and result.returncode in (0, 1)
+        assert "truncated" in result.stderr and "died" not in result.stderr

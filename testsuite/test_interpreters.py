@@ -1,5 +1,6 @@
 """Python frames in every interpreter, against the interpreter's own traceback."""
 
+import collections
 import sys
 
 import matrix
@@ -103,5 +104,11 @@ def test_the_layout_table_equals_the_headers(name):
 
 
 def test_cores_at_random_instants_agree_with_faulthandler():
-    results = random_cores.survey(20, [matrix.program("python-debian")])
-    assert "different" not in results and sum(results.values()) == 20
+    random_cores.check(random_cores.survey(20, [matrix.program("python-debian")]))
+
+
+@pytest.mark.parametrize("kind", ["frame not started", "faulthandler crashed"])
+def test_mismatches_of_a_known_kind_are_forgiven_only_while_rare(kind):
+    random_cores.check(collections.Counter({"equal": 994, kind: 6}))
+    with pytest.raises(AssertionError):
+        random_cores.check(collections.Counter({"equal": 18, kind: 2}))

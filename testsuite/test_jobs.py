@@ -13,7 +13,6 @@ import xml.etree.ElementTree as tree
 import matrix
 import pytest
 from targets import (
-    PROGRAMS,
     PYFRAMES,
     children_of,
     dump,
@@ -53,19 +52,34 @@ def test_the_gloo_rank_that_skips_a_collective_is_the_odd_one_out(rank_0, python
     assert grouped(target.pid)["missing_ranks"] == [1, 2]
 
 
-def test_collection_under_mpirun(start):
+DEEP_RANK = """
+import threading, time
+def down(n): down(n - 1) if n else time.sleep(3600)
+for _ in range(20):
+    threading.Thread(target=down, args=[60], daemon=True).start()
+print("ready", flush=True)
+time.sleep(3600)
+"""
+
+
+@pytest.mark.parametrize(("release", "tags"), [(4, ["--tag-output"]), (5, ["--output", "tag:raw"])])
+def test_collection_under_mpirun(release, tags, start):
+    """Several collectors each write a report far longer than the pieces that mpirun passes on."""
     mark = f"MARK={uuid.uuid4()}"
-    command = [*MPIRUN, "-n", 3, "-x", mark, matrix.program(PYTHON), PROGRAMS / "hang_plain.py"]
-    job = start(*command)
+    mpirun = MPIRUN if release == 4 else [matrix.program("openmpi-5", "mpirun"), *MPIRUN[1:3]]
+    assert f"(Open MPI) {release}." in run(mpirun[0], "--version").stdout
+    job = start(*mpirun, "-n", 4, "-x", mark, matrix.program(PYTHON), "-c", DEEP_RANK)
     greetings = ""
-    while greetings.count("ready") < 3:
+    while greetings.count("ready") < 4:
         greetings += job.read_line()
-    collect = [*MPIRUN, "-n", 1, "--tag-output", PYFRAMES, "dump", "--json", "--env", mark]
-
-    def merged():
-        return run(PYFRAMES, "merge", input=run(*collect).stdout).stdout
-
-    wait_until(lambda: merged().startswith("ranks 0-2 are in inner at hang_plain.py:6\n"))
+    pids = [process["pid"] for process in grouped("--env", mark)["processes"]]
+    one_each = f'shift $OMPI_COMM_WORLD_RANK; exec {PYFRAMES} dump --json "$1"'
+    for _ in range(5):
+        collected = run(*mpirun, "-n", 4, *tags, "sh", "-c", one_each, "sh", *pids).stdout
+        result = run(PYFRAMES, "merge", "--json", input=collected)
+        document = json.loads(result.stdout)
+        assert sorted(process["rank"] for process in document["processes"]) == [0, 1, 2, 3]
+        assert not result.stderr and len(collected) > 400_000
     job.process.terminate()
     job.process.wait(60)
 
@@ -256,6 +270,26 @@ def test_a_report_that_is_cut_off_is_named_and_the_rest_are_used(forms):
         result = run(PYFRAMES, "merge", "--json", input=f"{parts[first]}\n{parts[1 - first]}\n")
         assert json.loads(result.stdout)["missing_ranks"] == [0, 1, 2, 6, 7], cut
         assert re.search(r"stdin:\d+ is cut off", result.stderr)
+
+
+def test_a_report_that_has_lost_its_start_is_named():
+    tail = LINES[1][LINES[1].rindex('"threads"') :]
+    result = run(PYFRAMES, "merge", input=f"0: {LINES[0]}\n1: {tail}\n")
+    assert "(task 1) has lost its start" in result.stderr
+
+
+def test_a_frame_of_a_kind_that_merge_does_not_know_is_kept():
+    later = json.dumps(report("n1", [4, 5, 6])).replace(
+        '"python", "function": "load"', '"julia", "function": "load"'
+    )
+    later = later.replace('"python", "function": "step"', '"julia", "function": "step"')
+    # With nothing but its line to tell it from the others.
+    later = later.replace(
+        '"load", "file": "/w/t.py", "line": 9', '"step", "file": "/w/t.py", "line": 7'
+    )
+    text = run(PYFRAMES, "merge", input=later).stdout
+    assert text.startswith("ranks 4,6 are in step at t.py:9; rank 5 is in step at t.py:7\n")
+    assert "julia  step at /w/t.py:7" in text
 
 
 def test_the_targets_text_stays_text_in_a_graph_and_in_folded_stacks():

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import textwrap
 
 import matrix
 import pytest
@@ -52,6 +53,25 @@ def test_setup_updates_a_block_in_place_and_keeps_what_is_around_it(block, tmp_p
     assert re.fullmatch(rf"echo before\n#.*\nsource {SCRIPT}\n#.*\necho after\n", real.read_text())
     run(PYFRAMES, "setup", "--remove", env=env)
     assert real.read_text() == "echo before\necho after\n" and real.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda block: textwrap.indent(block, "    "),
+        lambda block: textwrap.indent(block, "\t").replace("\n", " \r\n"),
+        lambda block: block + block,
+    ],
+)
+def test_setup_knows_a_block_that_an_editor_has_changed(edit, tmp_path):
+    path, env = tmp_path / ".gdbinit", environment(HOME=tmp_path)
+    for options, sources in ([], [SCRIPT]), (["--remove"], []):
+        path.write_bytes(f"echo before\n{edit(RELEASED_BLOCKS[0])}echo after\n".encode())
+        run(PYFRAMES, "setup", *options, env=env)
+        assert re.findall(r"source (\S+)", path.read_text()) == sources
+    assert path.read_text() == "echo before\necho after\n"
+    path.write_text("echo # >>> pyframes >>>\n")
+    assert run(PYFRAMES, "setup", "--remove", env=env).stdout.count(str(path)) == 0
 
 
 def test_setup_leaves_a_broken_block_alone(tmp_path):

@@ -39,7 +39,7 @@ def test_random_values_equal_repr_in_the_debugger(python):
     for key, text in expected.items():
         assert py_listed[key] == text
         # A float is a number to the debugger, which writes an exponent in its own way.
-        assert listed[key] == text or text == "nan" or float(listed[key]) == float(text)
+        assert listed[key] == text or repr(float(listed[key].split("(")[0])) == text
 
 
 @every_python

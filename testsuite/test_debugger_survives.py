@@ -1,0 +1,124 @@
+"""Whatever the user types, and whatever the shell does, the debugger lives and keeps its place."""
+
+import os
+import re
+
+import matrix
+import pytest
+import random_commands
+from consoles import Screen
+from debuggers import debug, options_for, parse_backtrace
+from targets import PROGRAMS, environment, run
+
+every_debugger = pytest.mark.parametrize("debugger", matrix.DEBUGGERS)
+CODE = "def f(_): return chr(65)\ndef g(): sorted([1], key=f)\ng()\nprint('done')"
+STOP = ["break builtin_chr", "run", "delete"]
+
+
+def arguments():
+    return ["--args", matrix.program("python-3.12"), "-S", "-c", CODE]
+
+
+@pytest.mark.parametrize("interface", random_commands.INTERFACES)
+@pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1", "cuda-gdb-13.2"])
+def test_random_commands(debugger, interface, natives):
+    assert random_commands.fire(debugger, interface, 1, natives, 60) >= 60
+
+
+@every_debugger
+@pytest.mark.parametrize("target", ["process", "core"])
+def test_a_python_frame_stays_selected(debugger, target, core_of):
+    start, where = STOP, arguments()
+    if target == "core":
+        start, where = [], [where[1], core_of("python-3.12", "crash_plain.py")]
+    changes = ["echo", "pyframes view brief", "bt", "pyframes view full", "info frame", "x/i $pc"]
+    if target == "process":
+        changes += ["print (int) getpid()", "watch -l *(int *) $sp", "watch nothing"]
+    outputs = debug(
+        debugger, where, [*start, "py-up", *(c for one in changes for c in (one, "frame"))]
+    )
+    frames = {parse_backtrace(output)[0].function for output in outputs[len(start) + 2 :: 2]}
+    assert frames == {"__main__.g" if target == "process" else "crash_plain.outer"}
+    assert not re.search("restore|Cannot access", "".join(outputs[len(start) :]))
+
+
+@every_debugger
+def test_finish_from_a_python_frame_is_the_same_in_every_view(debugger):
+    ends = {
+        debug(
+            debugger, arguments(), [*STOP, f"pyframes view {view}", "py-up", "finish", "p/a $pc"]
+        )[-1]
+        for view in ("full", "brief")
+    }
+    assert len({end.split("<")[1] for end in ends}) == 1
+
+
+@pytest.mark.parametrize("debugger", ["gdb", "gdb-15.1", "gdb-18.1"])
+def test_the_assembly_window_on_a_python_frame(debugger, tmp_path):
+    screen = Screen([matrix.program(debugger), *options_for("-ix"), *arguments()], tmp_path)
+    try:
+        down, up = "\x1bOB", "\x1bOA"
+        for keys in (
+            "set pagination off",
+            "set confirm off",
+            *STOP,
+            "py-up",
+            "layout asm",
+            down,
+            up,
+            "down",
+            "up",
+            down,
+        ):
+            screen.type(keys)
+        assert "__main__.g" in screen.ask("frame")
+        screen.type("frame 0")
+        assert "off" in screen.ask("show trust-readonly-sections")
+    finally:
+        screen.close()
+
+
+@pytest.mark.parametrize("debugger", ["gdb-minimal", "cuda-gdb-13.2"])
+def test_an_empty_path_costs_nothing(debugger):
+    outputs = debug(debugger, arguments(), [*STOP, "bt"], env=environment(PATH=""))
+    assert "__main__.g" in outputs[-1]
+
+
+@pytest.mark.parametrize("when", ["-iex", "-ex"])
+@pytest.mark.parametrize("broken", ["cat", "sh"])
+@pytest.mark.parametrize("debugger", ["gdb-minimal", "gdb-18.1"])
+def test_a_failing_shell_helper_costs_only_the_python_frames(debugger, broken, when, tmp_path):
+    (tmp_path / "program.py").write_text(CODE)
+    breaks = f"shell mount --bind /bin/false {os.path.realpath('/bin/' + broken)}"
+    commands = ["set startup-with-shell off", "break builtin_chr", "run", "pyframes why"]
+    commands += [breaks] if when == "-ex" else []
+    commands += [
+        "stepi",
+        "echo [broken]\\n",
+        "pyframes why",
+        "bt",
+        "continue",
+    ]
+    options = [*(["-iex", breaks] if when == "-iex" else []), *options_for("-ix"), "-batch"]
+    script = [word for command in commands for word in ("-ex", command)]
+    command = [
+        "unshare",
+        "-m",
+        matrix.program(debugger),
+        *options,
+        *script,
+        *arguments()[:3],
+        tmp_path / "program.py",
+    ]
+    result = run(*command, check=False)
+    output = result.stdout.split("[broken]")[1]
+    assert "builtin_chr" in output and "Py_RunMain" in output and "exited normally" in output
+    assert "No fault" not in output and "pyframes" in output
+
+
+@pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1", "cuda-gdb-13.2"])
+def test_a_breakpoint_with_many_locations_brings_no_warnings(debugger, natives):
+    program = ["--args", matrix.program("python-3.12"), PROGRAMS / "steps.py", natives]
+    commands = ["set breakpoint pending on", "tbreak leaf", "run", "py-up", "break Py_DECREF"]
+    commands += ["bt", "continue", "py-up", "pyframes view brief", "bt", "finish", "bt"]
+    assert not random_commands.warnings_in("".join(debug(debugger, program, commands)[3:]))

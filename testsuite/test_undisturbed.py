@@ -1,0 +1,300 @@
+"""Looking changes nothing: `dump` and `run` leave a program's behaviour as it is."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import matrix
+import pytest
+from debuggers import debug
+from targets import (
+    PROGRAMS,
+    PYFRAMES,
+    TIME_LIMIT,
+    crash_report,
+    dump,
+    environment,
+    functions_of,
+    run,
+)
+
+PYTHON = "python-3.12"
+AS_PID_1 = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+AS_SUBREAPER = "import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0); "
+AS_SUBREAPER = [sys.executable, "-c", AS_SUBREAPER + "os.execvp(sys.argv[1], sys.argv[1:])"]
+UNDISTURBED = {
+    "write": 1_000_001,
+    "send": 1_000_001,
+    "epoll_wait": 1,
+    "sigtimedwait": signal.SIGUSR1,
+    "semop": 0,
+    "recv": 1,
+    "recv all": 8,
+}
+
+
+@pytest.mark.parametrize(
+    "name", ["python-3.8", "python-debian", "python-dbg", PYTHON, "python-3.14"]
+)
+def test_blocked_calls_come_through_with_their_whole_stacks(name, python):
+    target = python(name, "blocked_calls.py").ready()
+    process = dump(target.pid, "--full")
+    assert process["warnings"] == []
+    assert {t["name"] for t in process["threads"] if "call" in functions_of(t)} == set(UNDISTURBED)
+    target.process.stdin.write(b"\n")
+    assert json.loads(target.read_line()) == UNDISTURBED
+
+
+def test_a_thread_that_is_left_alone_has_the_frames_that_a_debugger_finds(python):
+    target = python(PYTHON, "blocked_calls.py").ready()
+    threads = dump(target.pid, "--full")["threads"]
+    walk = "for thread in gdb.selected_inferior().threads():\n thread.switch()\n"
+    walk += " frame = gdb.newest_frame()\n print('thread', thread.ptid[1], end='')\n while frame:\n"
+    walk += "  if frame.type() == gdb.NORMAL_FRAME: print('', hex(frame.pc()), end='')\n"
+    walk += "  frame = frame.older()\n print()"
+    commands = ["set backtrace past-main", f"python exec({walk!r})"]
+    listed = debug("gdb", ["-p", target.pid], commands, load=None)[1]
+    theirs = {int(tid): pcs for _, tid, *pcs in map(str.split, listed.splitlines())}
+    assert theirs == {
+        thread["tid"]: [f["pc"] for f in thread["frames"] if "pc" in f and "inlined" not in f]
+        for thread in threads
+    }
+
+
+EVENT_LOOP = """
+import ctypes, sys, threading
+libc, room, failures = ctypes.CDLL(None), ctypes.create_string_buffer(64), []
+def loop():
+    events = libc.epoll_create1(0)
+    while True:
+        if libc.epoll_wait(events, room, 1, 1) < 0:
+            failures.append(1)
+threading.Thread(target=loop, name="loop", daemon=True).start()
+print(flush=True)
+sys.stdin.readline()
+print(len(failures), flush=True)
+"""
+
+
+def test_an_event_loop_that_keeps_waking_gets_no_eintr_and_is_read_whole(start):
+    target = start(matrix.program(PYTHON), "-c", EVENT_LOOP).ready(idle=False)
+    for _ in range(100):
+        process = dump(target.pid, "--python-only")
+        (loop,) = (thread for thread in process["threads"] if thread.get("name") == "loop")
+        assert "loop" in functions_of(loop) and process["warnings"] == []
+    target.process.stdin.write(b"\n")
+    assert target.read_line() == "0\n"
+
+
+STREAM = """
+import os, subprocess, sys, threading
+reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+block, short = bytes(50_000_000), []
+def stream():
+    while True:
+        if os.write(reader.stdin.fileno(), block) < len(block):
+            short.append(1)
+threading.Thread(target=stream, daemon=True).start()
+print(flush=True)
+sys.stdin.readline()
+print(len(short), flush=True)
+"""
+
+
+def test_a_write_that_is_under_way_is_not_cut_without_a_word(start):
+    target = start(matrix.program(PYTHON), "-c", STREAM).ready(idle=False)
+    admitted = sum("only a part written" in str(dump(target.pid)["warnings"]) for _ in range(40))
+    target.process.stdin.write(b"\n")
+    # Stopping it blindly cuts nearly every one. On a loaded machine, a rare one is still cut.
+    assert int(target.read_line()) == admitted < 10
+
+
+def test_dumps_of_one_process_wait_for_each_other(python):
+    target = python(PYTHON, "stacks.py").ready()
+    command = [PYFRAMES, "dump", "--locals", str(target.pid)]
+    readers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(8)]
+    assert [reader.wait(TIME_LIMIT) for reader in readers] == [0] * 8
+
+
+HOLDS_EVERYTHING = """
+import numba, numpy, threading, time
+guard = threading.Lock()
+guard.acquire()
+threading.Thread(target=guard.acquire).start()
+@numba.njit
+def spin(values):
+    while values[0] == 0:
+        with numba.objmode():
+            print(flush=True)
+            time.sleep(3600)
+spin(numpy.zeros(3))
+"""
+
+
+def test_no_object_is_read_after_the_process_is_let_go(start, tmp_path):
+    target = start(matrix.program(PYTHON), "-c", HOLDS_EVERYTHING, env=environment(RANK=1)).ready()
+    log = tmp_path / "calls"
+    traced = ["strace", "-f", "-y", "-s0", "-e", "trace=ptrace,pread64", "-o", log]
+    report = run(*traced, PYFRAMES, "dump", "--locals", target.pid).stdout
+    assert "`guard`" in report and "values = <numpy.ndarray" in report and "rank 1" in report
+    before, after = log.read_text().split("PTRACE_DETACH", 1)
+    pattern = r"/mem>, \"\"\.*, \d+, (\d+)\)"
+    with open(f"/proc/{target.pid}/maps") as maps:
+        heaps = re.findall(r"^(\w+)-(\w+) rw.. \w+ 00:00 ", maps.read(), re.M)
+
+    def heap_reads(text):
+        addresses = map(int, re.findall(pattern, text))
+        return [a for a in addresses if any(int(s, 16) <= a < int(e, 16) for s, e in heaps)]
+
+    assert heap_reads(before) and not heap_reads(after)
+
+
+REAPS = """
+import os
+if not os.fork():
+    os._exit(0)
+try:
+    while True:
+        os.wait()
+except ChildProcessError:
+    print("done")
+"""
+
+
+@pytest.mark.parametrize("reaper", [AS_PID_1, AS_SUBREAPER], ids=["pid 1", "subreaper"])
+def test_a_command_that_adopts_orphans_does_not_get_the_watcher(reaper):
+    command = [*reaper, PYFRAMES, "run", "--", matrix.program(PYTHON)]
+    assert run(*command, "-c", REAPS, timeout=20).stdout == "done\n"
+    crash = run("prlimit", "--core=0", *command, PROGRAMS / "crash_plain.py", check=False)
+    assert crash.returncode == -signal.SIGSEGV and crash.stderr.count("null-dereference") == 1
+
+
+def test_pid_1_survives_a_signal_that_is_sent_and_no_crash_is_reported():
+    result = run(*AS_PID_1, PYFRAMES, "run", "--", "sh", "-c", "kill -SEGV 1; echo alive")
+    assert (result.stdout, result.stderr) == ("alive\n", "")
+
+
+IGNORES = """
+import ctypes, os, signal, struct, subprocess, sys
+if sys.argv[1] == "handled":
+    signal.signal(signal.SIGWINCH, lambda *_: None)
+pester = "for n in 1 2 3; do sleep 0.1; kill -WINCH $PPID; done; "
+data = os.urandom(1_000_001)
+reader = subprocess.Popen(["sh", "-c", pester + "cat >copy"], stdin=subprocess.PIPE)
+done = os.write(reader.stdin.fileno(), data)
+reader.communicate()
+libc = ctypes.CDLL(None)
+events, writer = libc.epoll_create1(0), subprocess.Popen(pester + "echo", shell=True, stdout=-1)
+libc.epoll_ctl(events, 1, writer.stdout.fileno(), struct.pack("=IQ", 1, 0))
+ready = libc.epoll_wait(events, ctypes.create_string_buffer(64), 1, -1)
+print(done == len(data), open("copy", "rb").read() == data[:done], ready, flush=True)
+writer.wait()
+"""
+
+
+@pytest.mark.parametrize("how", ["ignored", "handled"])
+def test_under_run_a_signal_interrupts_a_call_only_if_it_would_anyway(how, tmp_path):
+    command = [matrix.program(PYTHON), "-c", IGNORES, how]
+    bare = run(*command, cwd=tmp_path).stdout
+    assert run(PYFRAMES, "run", "--", *command, cwd=tmp_path).stdout == bare
+    assert bare == ("True True 1\n" if how == "ignored" else "False True -1\n")
+
+
+TWO_FAULTS = """
+import ctypes, threading
+gate = threading.Barrier(8)
+def fault():
+    gate.wait()
+    ctypes.CDLL(None).strlen(ctypes.c_void_p(8))
+for _ in range(8):
+    threading.Thread(target=fault).start()
+"""
+
+
+def test_threads_that_fault_together_leave_one_report_and_a_whole_core(start):
+    for _ in range(10):
+        target = start(PYFRAMES, "run", "--json", "--", matrix.program(PYTHON), "-c", TWO_FAULTS)
+        core = target.core()
+        from_core = dump(core, "--python-only")
+        (reported,) = json.loads(target.stderr())["processes"]
+        assert from_core["warnings"] == [] and from_core["fault"]["tid"] == reported["fault"]["tid"]
+        core.unlink()
+
+
+SANITIZED = """
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+static void *idle(void *unused) { pause(); return unused; }
+int main(int argc, char **argv) {
+    pthread_create(&(pthread_t){0}, NULL, idle, NULL);
+    for (int i = 0; i < 10 && argv[1][0] == 'l'; i++) *(volatile char *)malloc(64) = 0;
+    if (argv[1][0] == 'a') abort();
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    ["cc -fsanitize=address", "cc -fsanitize=address -static-libasan", "clang -fsanitize=leak"],
+)
+def test_a_sanitized_program_passes_finds_its_leaks_and_has_its_crash_reported(compiler, tmp_path):
+    program = tmp_path / "sanitized"
+    run(*compiler.split(), "-pthread", "-xc", "-", "-o", program, input=SANITIZED)
+    env = environment(ASAN_OPTIONS="")
+    for shell in [], ["sh", "-c", '"$@"; exit $?', "sh"]:
+        assert run(PYFRAMES, "run", "--", *shell, program, "sound", env=env).stderr == ""
+    leaks = run(PYFRAMES, "run", "--", program, "leak", env=env, check=False)
+    assert leaks.returncode == run(program, "leak", env=env, check=False).returncode != 0
+    assert "detected memory leaks" in leaks.stderr
+    assert crash_report(program, "abort", env=env)["fault"]["cause"] == "abort"
+
+
+def test_a_crash_among_thousands_of_threads_is_reported():
+    code = """
+import ctypes, threading
+idle = threading.Event()
+for _ in range(1000):
+    threading.Thread(target=idle.wait, daemon=True).start()
+for work in [int] * 300 + [lambda: ctypes.string_at(8)]:
+    worker = threading.Thread(target=work)
+    worker.start()
+    worker.join()
+"""
+    process = crash_report(matrix.program(PYTHON), "-c", code, options=["--python-only"])
+    assert process["fault"]["cause"] == "null-dereference" and len(process["threads"]) >= 1002
+
+
+LIBRARY = """
+#include <stdio.h>
+#include <stdlib.h>
+__attribute__((constructor)) static void tell(void) {
+    char line[256];
+    FILE *in = fopen("/proc/self/status", "r"), *out = fopen(getenv("TOLD"), "w");
+    while (fgets(line, sizeof line, in)) fputs(line, out);
+    fclose(out);
+}
+"""
+
+
+@pytest.mark.parametrize("grant", ["chmod u+s", "setcap cap_sys_ptrace+ep"])
+def test_raised_privileges_reach_no_code_of_the_users(grant, shared_folder, python):
+    program = shutil.copy(PYFRAMES, shared_folder)
+    run(*grant.split(), program)
+    os.chmod(shared_folder, 0o777)
+    for name in "libcuda.so.1", "libcudadebugger.so.1":
+        run("cc", "-shared", "-fPIC", "-xc", "-", "-o", shared_folder / name, input=LIBRARY)
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", program]
+    env = environment(LD_LIBRARY_PATH=shared_folder, TOLD=shared_folder / "told")
+    run(*as_nobody, "doctor", env=env, check=False, cwd="/")
+    under_run = run(*as_nobody, "run", "--", "cat", "/proc/self/status", cwd="/").stdout
+    for status in (shared_folder / "told").read_text(), under_run:
+        assert "Uid:\t65534\t65534\t65534" in status and "CapPrm:\t0000000000000000" in status
+    if "chmod" in grant:
+        assert (
+            "inner" in run(*as_nobody, "dump", python(PYTHON, "hang_plain.py").ready().pid).stdout
+        )
