@@ -334,21 +334,32 @@ define pyframes-find-noted-frame
   end
 end
 
-# No process has memory at a Python frame's pc, and the TUI's assembly window crashes on that. So
-# while such a frame is selected, the debugger reads code from its files, where ours has some.
+# No process has memory at a Python frame's pc. The TUI's assembly window crashes on that, and
+# `info frame` fails. So for those the debugger reads code from its files, where ours has some.
 define pyframes-follow-selection
+  pyframes-stop-trusting
   if $pyframes_spliced > $pyframes_eager
-    pyframes-stop-trusting
     if $_isvoid($rsp)
     else
       if $pc >= 0x7ff0000000000000
-        if $_gdb_setting("trust-readonly-sections")
-        else
-          set trust-readonly-sections on
-          pyframes-set $pyframes_trusting 1
-        end
+        pyframes-trust-files
       end
     end
+  end
+end
+
+define pyframes-before-info-frame
+  pyframes-show
+  if $pyframes_spliced
+    pyframes-trust-files
+  end
+end
+
+define pyframes-trust-files
+  if $_gdb_setting("trust-readonly-sections")
+  else
+    set trust-readonly-sections on
+    pyframes-set $pyframes_trusting 1
   end
 end
 

@@ -141,15 +141,3 @@ void overlay_write(const struct splice *splice, struct buffer *out)
     elf_write(sections, COUNT_OF(sections), out);
     arena_deinit(&arena);
 }
-
-void overlay_put_plain_rules(uint64_t start, uint64_t size, struct buffer *frames)
-{
-    static const uint8_t rules[] = {DW_CFA_def_cfa, REGISTER_SP, 0, DW_CFA_undefined, REGISTER_PC};
-    put_common_record(frames);
-    size_t record = frames->size;
-    buffer_extend(frames, 8); // the length, and the offset of the common record
-    buffer_put_integer(frames, start, 8);
-    buffer_put_integer(frames, size, 8);
-    buffer_append(frames, rules, sizeof(rules));
-    finish_record(frames, record);
-}

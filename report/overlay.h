@@ -7,9 +7,3 @@
 #include "report/splice.h"
 
 void overlay_write(const struct splice *splice, struct buffer *out);
-
-/**
- * Call-frame information that gives each of these addresses a frame at sp, with no caller. The
- * module does the unwinding, but without this `info frame` looks for a prologue in memory.
- */
-void overlay_put_plain_rules(uint64_t start, uint64_t size, struct buffer *frames);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "report/elf_writer.h"
-#include "report/overlay.h"
+#include "report/splice.h"
 #include "unwinder/arch/arch.h"
 #include "unwinder/support/text.h"
 
@@ -252,8 +252,7 @@ static void put_line_table(const struct writer *writer, struct buffer *out)
     buffer_patch_integer(out, 0, out->size - 4, 4);
 }
 
-uint64_t symbol_file_write(const struct snapshot *snapshot, uint64_t base, bool has_rules,
-                           struct buffer *out)
+uint64_t symbol_file_write(const struct snapshot *snapshot, uint64_t base, struct buffer *out)
 {
     uint64_t size = SPLICE_FUNCTION_SIZE; // a spare one, so that the outer function is the largest
     vector_each (thread, &snapshot->threads)
@@ -261,9 +260,7 @@ uint64_t symbol_file_write(const struct snapshot *snapshot, uint64_t base, bool 
     struct writer writer = {0};
     AUTO_BUFFER struct buffer lines = {0};
     AUTO_BUFFER struct buffer code = {0};
-    AUTO_BUFFER struct buffer rules = {0};
     memset(buffer_extend(&code, size), ARCH_NO_OPERATION, size);
-    overlay_put_plain_rules(base, size, &rules);
     put_unit(&writer, snapshot, base, size);
     put_line_table(&writer, &lines);
     const struct elf_section sections[] = {
@@ -273,9 +270,8 @@ uint64_t symbol_file_write(const struct snapshot *snapshot, uint64_t base, bool 
              &(struct buffer){.data = (char *)abbreviations, .size = sizeof(abbreviations)}},
         {.name = ".debug_info", .contents = &writer.info},
         {.name = ".debug_line", .contents = &lines},
-        {.name = ".debug_frame", .contents = &rules},
     };
-    elf_write(sections, COUNT_OF(sections) - !has_rules, out);
+    elf_write(sections, COUNT_OF(sections), out);
     buffer_deinit(&writer.info);
     buffer_deinit(&writer.files);
     buffer_deinit(&writer.rows);

@@ -39,6 +39,7 @@ LOOKS = [command.strip() for command in re.split("[;\n]", LOOKS)]
 ANSWERS = {
     "bt": r"#0 ",
     "info frame": r"Previous frame's sp|Arglist",
+    "frame apply 4 -q info frame": r"(?s)^(?!.*Cannot access)",
     "py-bt": r"in <module>|Unable to locate python frame\n",
     "pyframes status": r"Python: 3\.12",
     "pyframes why": r"No fault|waits for the GIL",

@@ -32,6 +32,7 @@ def test_a_python_frame_stays_selected(debugger, target, core_of):
     if target == "core":
         start, where = [], [where[1], core_of("python-3.12", "crash_plain.py")]
     changes = ["echo", "pyframes view brief", "bt", "pyframes view full", "info frame", "x/i $pc"]
+    changes += ["frame apply all -q info frame"]
     if target == "process":
         changes += ["print (int) getpid()", "watch -l *(int *) $sp", "watch nothing"]
     outputs = debug(

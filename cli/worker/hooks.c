@@ -11,7 +11,7 @@ static const struct {
 } groups[] = {
     {"pyframes-show-anew", "hook-backtrace", true},
     {"pyframes-show",
-     "info hook-stack,hook-frame,info hook-frame,hook-up,hook-down,"
+     "info hook-stack,hook-frame,hook-up,hook-down,"
      "hook-select-frame,select-frame hook-level,frame hook-level,frame hook-function,"
      "select-frame hook-function,"
      "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec",
@@ -31,7 +31,10 @@ static const struct {
      // One of those may have failed, and so not have run its hook.
      "hook-print,hook-output,hook-list,info hook-locals,info hook-args",
      false},
+    {"pyframes-before-info-frame", "info hook-frame,info frame hook-level,info frame hook-function",
+     false},
     {"pyframes-follow-selection",
+     "info hookpost-frame,info frame hookpost-level,info frame hookpost-function,"
      "hookpost-up,hookpost-down,hookpost-frame,frame hookpost-level,frame hookpost-function,"
      "hookpost-select-frame,select-frame hookpost-level,select-frame hookpost-function",
      false},

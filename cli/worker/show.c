@@ -124,15 +124,14 @@ static void make_symbol_file(struct session *session, const struct request *requ
 {
     AUTO_BUFFER struct buffer file = {0};
     if (session->frames_tag && session->frames_tag == request->loaded_frames) {
-        symbol_file_write(session->snapshot, session->frames_base, !session->uses_overlay, &file);
+        symbol_file_write(session->snapshot, session->frames_base, &file);
         if (tag_of(&file, request->inferior) == session->frames_tag)
             return;
         buffer_truncate(&file, 0);
     }
     session->frames_base =
         session->frames_base ? session->frames_base + session->frames_size : WIRE_VIRTUAL_START;
-    session->frames_size =
-        symbol_file_write(session->snapshot, session->frames_base, !session->uses_overlay, &file);
+    session->frames_size = symbol_file_write(session->snapshot, session->frames_base, &file);
     session->frames_tag = tag_of(&file, request->inferior);
     channel_send(WIRE_FILE, SLOT_FRAMES, file.data, file.size);
 }

@@ -63,7 +63,7 @@ void fuzz_report(struct target *target, int gpu_dump)
         abort();
     report_text(snapshot, &findings, &(struct view){.full = true}, false, &out);
     buffer_truncate(&out, 0);
-    symbol_file_write(snapshot, WIRE_VIRTUAL_START, true, &out);
+    symbol_file_write(snapshot, WIRE_VIRTUAL_START, &out);
     splice_plan(&target->arena, snapshot,
                 &(struct splice_options){.base = WIRE_VIRTUAL_START, .brief = true},
                 &(struct splice){0});
