@@ -9,77 +9,86 @@ completiondir = $(datadir)/bash-completion/completions
 
 noinst_LIBRARIES = libpyframes.a
 libpyframes_a_SOURCES = \
-	cuda/codes.c cuda/codes.h cuda/cubin.c cuda/cubin.h cuda/cubin_lines.c cuda/cubin_lines.h \
-	cuda/doctor/check_core_dumps.c cuda/doctor/check_debugger.c cuda/doctor/check_driver.c \
-	cuda/doctor/check_limits.c cuda/doctor/check_ptrace.c cuda/doctor/check_tmpdir.c \
-	cuda/doctor/checks.c cuda/doctor/checks.h cuda/doctor/debugger_probe.c \
-	cuda/doctor/debugger_probe.h cuda/doctor/libraries.c cuda/doctor/libraries.h \
-	cuda/doctor/subject.c cuda/doctor/subject.h cuda/doctor/trial_load.c \
-	cuda/doctor/trial_load.h cuda/dump.c cuda/dump.h cuda/dump_tables.c cuda/dump_tables.h \
-	cuda/dump_walk.c cuda/elf_file.c cuda/elf_file.h cuda/stacks.c cuda/stacks.h \
-	report/elf_writer.c report/elf_writer.h report/fault/abort.c report/fault/clash.c \
-	report/fault/clash.h report/fault/exception.c report/fault/exception.h report/fault/fault.c \
-	report/fault/fault.h report/fault/gpu.c report/fault/operand.c report/fault/operand.h \
-	report/fault/trap.c report/findings.c report/findings.h report/fold.c report/fold.h \
-	report/hang.c report/hang.h report/job/call_tree.c report/job/call_tree.h \
-	report/job/intake.c report/job/intake.h report/job/job.c report/job/job.h \
-	report/job/job_formats.c report/job/job_formats.h report/job/job_text.c \
-	report/job/job_text.h report/job/json_reader.c report/job/json_reader.h report/job/labels.c \
-	report/job/labels.h report/json.c report/json.h report/json_writer.c report/json_writer.h \
-	report/names_file.c report/names_file.h report/overlay.c report/overlay.h report/place.c \
-	report/place.h report/py_commands.c report/py_commands.h report/source.c report/source.h \
-	report/splice.c report/splice.h report/symbol_file.c report/symbol_file.h report/text.c \
-	report/text.h report/view.c report/view.h unwinder/activity.c unwinder/activity.h \
-	unwinder/arch/arch.h unwinder/arch/emulate.h unwinder/arch/x86_64.c \
-	unwinder/arch/x86_64_capstone.h unwinder/arch/x86_64_decode.c \
-	unwinder/arch/x86_64_emulate.c unwinder/arch/x86_64_evex.c unwinder/arch/x86_64_evex.h \
-	unwinder/cpython/code.c unwinder/cpython/code.h unwinder/cpython/cpython.c \
+	analysis/abort.c analysis/clash.c analysis/clash.h analysis/exception.c \
+	analysis/exception.h analysis/fault.c analysis/fault.h analysis/findings.c \
+	analysis/findings.h analysis/gpu.c analysis/hang.c analysis/hang.h analysis/operand.c \
+	analysis/operand.h analysis/place.c analysis/place.h analysis/trap.c cuda/codes.c \
+	cuda/codes.h cuda/cubin.c cuda/cubin.h cuda/cubin_lines.c cuda/cubin_lines.h cuda/dump.c \
+	cuda/dump.h cuda/dump_tables.c cuda/dump_tables.h cuda/dump_walk.c cuda/elf_file.c \
+	cuda/elf_file.h cuda/stacks.c cuda/stacks.h debugger/added_files.c debugger/added_files.h \
+	debugger/channel.c debugger/channel.h debugger/debuggee.c debugger/debuggee.h \
+	debugger/described_target.c debugger/described_target.h debugger/elf_writer.c \
+	debugger/elf_writer.h debugger/gdb_arguments.c debugger/gdb_arguments.h debugger/hooks.c \
+	debugger/hooks.h debugger/main_module.c debugger/main_module.h debugger/names_file.c \
+	debugger/names_file.h debugger/objects.c debugger/overlay.c debugger/overlay.h \
+	debugger/py_commands.c debugger/py_commands.h debugger/query.c debugger/request.c \
+	debugger/request.h debugger/selected.c debugger/selected.h debugger/session.h \
+	debugger/shield.c debugger/shield.h debugger/show.c debugger/source.c debugger/source.h \
+	debugger/splice.c debugger/splice.h debugger/start.c debugger/symbol_file.c \
+	debugger/symbol_file.h debugger/worker.c debugger/worker.h doctor/check_core_dumps.c \
+	doctor/check_debugger.c doctor/check_driver.c doctor/check_limits.c doctor/check_ptrace.c \
+	doctor/check_tmpdir.c doctor/checks.c doctor/checks.h doctor/debugger_probe.c \
+	doctor/debugger_probe.h doctor/libraries.c doctor/libraries.h doctor/subject.c \
+	doctor/subject.h doctor/trial_load.c doctor/trial_load.h report/fold.c report/fold.h \
+	report/job/call_tree.c report/job/call_tree.h report/job/intake.c report/job/intake.h \
+	report/job/job.c report/job/job.h report/job/job_formats.c report/job/job_formats.h \
+	report/job/job_text.c report/job/job_text.h report/job/json_reader.c \
+	report/job/json_reader.h report/job/labels.c report/job/labels.h report/json.c \
+	report/json.h report/json_writer.c report/json_writer.h report/text.c report/text.h \
+	report/view.c report/view.h unwinder/arch/arch.h unwinder/arch/emulate.h \
+	unwinder/arch/registers.h unwinder/arch/x86_64.c unwinder/arch/x86_64_capstone.h \
+	unwinder/arch/x86_64_decode.c unwinder/arch/x86_64_emulate.c unwinder/arch/x86_64_evex.c \
+	unwinder/arch/x86_64_evex.h unwinder/capture/activity.c unwinder/capture/activity.h \
+	unwinder/capture/capture.c unwinder/capture/capture.h unwinder/capture/describe.c \
+	unwinder/capture/describe.h unwinder/capture/merge.c unwinder/capture/merge.h \
+	unwinder/capture/numba_arrays.c unwinder/capture/numba_arrays.h \
+	unwinder/capture/numba_parallel.c unwinder/capture/numba_parallel.h \
+	unwinder/capture/numba_source.c unwinder/capture/numba_source.h \
+	unwinder/capture/numba_values.c unwinder/capture/numba_values.h unwinder/capture/plumbing.c \
+	unwinder/capture/plumbing.h unwinder/capture/python_waits.c unwinder/capture/python_waits.h \
+	unwinder/capture/rank.c unwinder/capture/rank.h unwinder/capture/releasers.c \
+	unwinder/capture/releasers.h unwinder/capture/snapshot.h unwinder/capture/waits.c \
+	unwinder/capture/waits.h unwinder/cpython/code.c unwinder/cpython/code.h \
 	unwinder/cpython/cpython.h unwinder/cpython/dict.c unwinder/cpython/dict.h \
-	unwinder/cpython/fields.def unwinder/cpython/frames.c unwinder/cpython/frames.h \
-	unwinder/cpython/frames_start.c unwinder/cpython/frames_start.h unwinder/cpython/layout.c \
-	unwinder/cpython/layout.h unwinder/cpython/layouts.inc unwinder/cpython/line_table.c \
-	unwinder/cpython/line_table.h unwinder/cpython/object.c unwinder/cpython/object.h \
-	unwinder/cpython/object_name.c unwinder/cpython/object_name.h \
-	unwinder/cpython/ordered_dict.c unwinder/cpython/ordered_dict.h \
-	unwinder/cpython/printable.c unwinder/cpython/printable.h unwinder/cpython/printable.inc \
-	unwinder/cpython/reach.c unwinder/cpython/reach.h unwinder/cpython/repr.c \
-	unwinder/cpython/repr.h unwinder/cpython/repr_scalar.c unwinder/cpython/repr_scalar.h \
-	unwinder/cpython/threads.c unwinder/cpython/threads.h unwinder/cpython/variables.c \
-	unwinder/cpython/variables.h unwinder/cpython/with_blocks.c unwinder/cpython/with_blocks.h \
-	unwinder/describe.c unwinder/describe.h unwinder/jit/list.c unwinder/jit/list.h \
-	unwinder/jit/numba_arrays.c unwinder/jit/numba_arrays.h unwinder/jit/numba_name.c \
-	unwinder/jit/numba_name.h unwinder/jit/numba_parallel.c unwinder/jit/numba_parallel.h \
-	unwinder/jit/numba_signature.c unwinder/jit/numba_signature.h unwinder/jit/numba_source.c \
-	unwinder/jit/numba_source.h unwinder/jit/numba_values.c unwinder/jit/numba_values.h \
-	unwinder/jit/numba_word.c unwinder/jit/numba_word.h unwinder/jit/object.c \
-	unwinder/jit/object.h unwinder/jit/orc.c unwinder/jit/orc.h unwinder/jit/perf_map.c \
-	unwinder/jit/perf_map.h unwinder/jit/synthetic.c unwinder/jit/synthetic.h unwinder/merge.c \
-	unwinder/merge.h unwinder/native/arguments.c unwinder/native/arguments.h \
-	unwinder/native/cfi.c unwinder/native/cfi.h unwinder/native/debug_file.c \
-	unwinder/native/debug_file.h unwinder/native/environment.c unwinder/native/environment.h \
-	unwinder/native/expression.c unwinder/native/expression.h unwinder/native/guard.c \
-	unwinder/native/guard.h unwinder/native/lines.c unwinder/native/lines.h \
-	unwinder/native/linkage.c unwinder/native/linkage.h unwinder/native/module.c \
-	unwinder/native/module.h unwinder/native/modules.c unwinder/native/modules.h \
-	unwinder/native/recover.c unwinder/native/recover.h unwinder/native/stack.c \
-	unwinder/native/stack.h unwinder/native/symbols.c unwinder/native/symbols.h \
-	unwinder/plumbing.c unwinder/plumbing.h unwinder/rank.c unwinder/rank.h unwinder/snapshot.c \
-	unwinder/snapshot.h unwinder/support/address_map.c unwinder/support/address_map.h \
+	unwinder/cpython/discover.c unwinder/cpython/discover.h unwinder/cpython/fields.def \
+	unwinder/cpython/frames.c unwinder/cpython/frames.h unwinder/cpython/frames_start.c \
+	unwinder/cpython/frames_start.h unwinder/cpython/layout.c unwinder/cpython/layout.h \
+	unwinder/cpython/layouts.inc unwinder/cpython/line_table.c unwinder/cpython/line_table.h \
+	unwinder/cpython/object.c unwinder/cpython/object.h unwinder/cpython/object_name.c \
+	unwinder/cpython/object_name.h unwinder/cpython/ordered_dict.c \
+	unwinder/cpython/ordered_dict.h unwinder/cpython/printable.c unwinder/cpython/printable.h \
+	unwinder/cpython/printable.inc unwinder/cpython/reach.c unwinder/cpython/reach.h \
+	unwinder/cpython/repr.c unwinder/cpython/repr.h unwinder/cpython/repr_scalar.c \
+	unwinder/cpython/repr_scalar.h unwinder/cpython/threads.c unwinder/cpython/threads.h \
+	unwinder/cpython/variables.c unwinder/cpython/variables.h unwinder/cpython/with_blocks.c \
+	unwinder/cpython/with_blocks.h unwinder/image/arguments.c unwinder/image/arguments.h \
+	unwinder/image/cfi.c unwinder/image/cfi.h unwinder/image/debug_file.c \
+	unwinder/image/debug_file.h unwinder/image/dynamic.c unwinder/image/dynamic.h \
+	unwinder/image/environment.c unwinder/image/environment.h unwinder/image/expression.c \
+	unwinder/image/expression.h unwinder/image/guard.c unwinder/image/guard.h \
+	unwinder/image/instructions.c unwinder/image/instructions.h unwinder/image/lines.c \
+	unwinder/image/lines.h unwinder/image/linkage.c unwinder/image/linkage.h \
+	unwinder/image/module.c unwinder/image/module.h unwinder/image/module_files.c \
+	unwinder/image/module_files.h unwinder/image/modules.c unwinder/image/modules.h \
+	unwinder/image/recover.c unwinder/image/recover.h unwinder/image/stack.c \
+	unwinder/image/stack.h unwinder/image/symbols.c unwinder/image/symbols.h \
+	unwinder/jit/list.c unwinder/jit/list.h unwinder/jit/numba_name.c unwinder/jit/numba_name.h \
+	unwinder/jit/numba_signature.c unwinder/jit/numba_signature.h unwinder/jit/numba_word.c \
+	unwinder/jit/numba_word.h unwinder/jit/object.c unwinder/jit/object.h unwinder/jit/orc.c \
+	unwinder/jit/orc.h unwinder/jit/perf_map.c unwinder/jit/perf_map.h unwinder/jit/synthetic.c \
+	unwinder/jit/synthetic.h unwinder/support/address_map.c unwinder/support/address_map.h \
 	unwinder/support/buffer.c unwinder/support/buffer.h unwinder/support/cursor.h \
 	unwinder/support/error.c unwinder/support/error.h unwinder/support/memory.c \
 	unwinder/support/memory.h unwinder/support/process.c unwinder/support/process.h \
 	unwinder/support/scratch_run.c unwinder/support/scratch_run.h unwinder/support/text.c \
 	unwinder/support/text.h unwinder/target/core.c unwinder/target/core.h \
 	unwinder/target/core_libraries.c unwinder/target/core_libraries.h \
-	unwinder/target/core_notes.c unwinder/target/core_notes.h unwinder/target/debugger.c \
-	unwinder/target/debugger.h unwinder/target/decompress.c unwinder/target/decompress.h \
-	unwinder/target/elf_headers.c unwinder/target/elf_headers.h unwinder/target/files.c \
-	unwinder/target/files.h unwinder/target/hold.c unwinder/target/hold.h \
-	unwinder/target/live.c unwinder/target/live.h unwinder/target/procfs.c \
-	unwinder/target/procfs.h unwinder/target/system_call.c unwinder/target/system_call.h \
-	unwinder/target/target.c unwinder/target/target.h unwinder/waits/python_waits.c \
-	unwinder/waits/python_waits.h unwinder/waits/releasers.c unwinder/waits/releasers.h \
-	unwinder/waits/waits.c unwinder/waits/waits.h
+	unwinder/target/core_notes.c unwinder/target/core_notes.h unwinder/target/decompress.c \
+	unwinder/target/decompress.h unwinder/target/elf_headers.c unwinder/target/elf_headers.h \
+	unwinder/target/files.c unwinder/target/files.h unwinder/target/hold.c \
+	unwinder/target/hold.h unwinder/target/live.c unwinder/target/live.h \
+	unwinder/target/procfs.c unwinder/target/procfs.h unwinder/target/system_call.c \
+	unwinder/target/system_call.h unwinder/target/target.c unwinder/target/target.h
 
 # The names of the driver's codes, from its header.
 BUILT_SOURCES = cuda/codes.inc
@@ -92,17 +101,12 @@ bin_PROGRAMS = cli/pyframes
 cli_pyframes_CPPFLAGS = $(AM_CPPFLAGS) -DINSTALLED_SCRIPT='"$(gdbscriptdir)/pyframes"'
 cli_pyframes_LDADD = libpyframes.a $(LIBRARIES_LIBS)
 cli_pyframes_SOURCES = \
-	cli/commands.h cli/doctor.c cli/dump.c cli/gdb_arguments.c cli/gdb_arguments.h cli/launch.c \
-	cli/leak_check.c cli/leak_check.h cli/main.c cli/merge.c cli/options.c cli/options.h \
-	cli/output.c cli/output.h cli/pool.c cli/pool.h cli/privileges.c cli/privileges.h \
-	cli/progress.c cli/progress.h cli/reading.c cli/reading.h cli/rescue.c cli/rescue.h \
-	cli/run.c cli/script_path.c cli/script_path.h cli/selection.c cli/selection.h cli/setup.c \
-	cli/tracer.c cli/tracer.h cli/usage.c cli/worker/added_files.c cli/worker/added_files.h \
-	cli/worker/channel.c cli/worker/channel.h cli/worker/debuggee.c cli/worker/debuggee.h \
-	cli/worker/hooks.c cli/worker/hooks.h cli/worker/main_module.c cli/worker/main_module.h \
-	cli/worker/objects.c cli/worker/query.c cli/worker/request.c cli/worker/request.h \
-	cli/worker/selected.c cli/worker/selected.h cli/worker/session.h cli/worker/shield.c \
-	cli/worker/shield.h cli/worker/show.c cli/worker/start.c cli/worker/worker.c
+	cli/commands.h cli/doctor.c cli/dump.c cli/launch.c cli/leak_check.c cli/leak_check.h \
+	cli/main.c cli/merge.c cli/options.c cli/options.h cli/output.c cli/output.h cli/pool.c \
+	cli/pool.h cli/privileges.c cli/privileges.h cli/progress.c cli/progress.h cli/reading.c \
+	cli/reading.h cli/rescue.c cli/rescue.h cli/run.c cli/script_path.c cli/script_path.h \
+	cli/selection.c cli/selection.h cli/setup.c cli/tracer.c cli/tracer.h cli/usage.c \
+	cli/worker.c
 # It holds the installed path, which follows the prefix.
 cli/pyframes-script_path.$(OBJEXT): Makefile
 
@@ -116,8 +120,8 @@ jit_reader_pyframes_reader_so_SOURCES = \
 	jit-reader/attach_timer.c jit-reader/attach_timer.h jit-reader/broken_pipe.c \
 	jit-reader/broken_pipe.h jit-reader/exchange.c jit-reader/exchange.h jit-reader/interface.h \
 	jit-reader/jit_rows.c jit-reader/jit_rows.h jit-reader/link.c jit-reader/link.h \
-	jit-reader/reader.c jit-reader/registers.h jit-reader/slots.c jit-reader/slots.h \
-	jit-reader/steps.c jit-reader/steps.h jit-reader/wire.h
+	jit-reader/reader.c jit-reader/slots.c jit-reader/slots.h jit-reader/steps.c \
+	jit-reader/steps.h jit-reader/wire.h
 
 # Each byte of a script costs the debugger time, so what it reads has no comments or indents.
 script_names = start commands py-commands py-help
@@ -169,7 +173,7 @@ uninstall-local:
 
 if HAVE_CMOCKA
 check_PROGRAMS = testsuite/unit/unit-tests
-testsuite_unit_unit_tests_SOURCES = testsuite/unit/unit_tests.c cli/gdb_arguments.c
+testsuite_unit_unit_tests_SOURCES = testsuite/unit/unit_tests.c
 testsuite_unit_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
 testsuite_unit_unit_tests_LDADD = libpyframes.a $(LIBRARIES_LIBS) $(CMOCKA_LIBS)
 endif

@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "cli/pool.h"
 #include "cuda/codes.h"
-#include "cuda/doctor/checks.h"
+#include "doctor/checks.h"
 #include "report/json.h"
 #include "report/json_writer.h"
 #include "unwinder/support/process.h"

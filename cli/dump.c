@@ -10,7 +10,7 @@
 #include "cli/reading.h"
 #include "cli/selection.h"
 #include "report/json_writer.h"
-#include "unwinder/native/environment.h"
+#include "unwinder/image/environment.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
 #include "unwinder/target/files.h"

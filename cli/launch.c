@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/gdb_arguments.h"
 #include "cli/rescue.h"
 #include "cli/script_path.h"
-#include "cuda/doctor/checks.h"
+#include "debugger/gdb_arguments.h"
+#include "doctor/checks.h"
 #include "unwinder/target/decompress.h"
 #include "unwinder/target/files.h"
 

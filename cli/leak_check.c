@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
-#include "unwinder/native/module.h"
+#include "unwinder/image/module.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/files.h"
 #include "unwinder/target/procfs.h"

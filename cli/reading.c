@@ -8,6 +8,7 @@
 #include "cuda/dump.h"
 #include "report/json.h"
 #include "report/text.h"
+#include "unwinder/capture/capture.h"
 #include "unwinder/support/text.h"
 
 bool reading_wants_colour(int fd)

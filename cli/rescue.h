@@ -1,7 +1,7 @@
 /** Getting a backtrace out of a debugger whose embedded Python is broken. */
 #pragma once
 
-#include "cuda/doctor/debugger_probe.h"
+#include "doctor/debugger_probe.h"
 #include "unwinder/support/error.h"
 
 struct rescue {

@@ -8,7 +8,7 @@
 
 #include "cli/pool.h"
 #include "cuda/dump.h"
-#include "unwinder/native/environment.h"
+#include "unwinder/image/environment.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/procfs.h"
 

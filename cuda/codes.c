@@ -6,7 +6,7 @@
 #include <cudadebugger.h>
 #endif
 
-#include "unwinder/native/symbols.h"
+#include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
 
 static const char *name_of(const char *prefix, uint32_t code)

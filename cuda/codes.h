@@ -1,7 +1,7 @@
 /** The driver's codes, by the names that they have in cudadebugger.h. */
 #pragma once
 
-#include "unwinder/native/modules.h"
+#include "unwinder/image/modules.h"
 
 /** "CUDBG_ERROR_OS_RESOURCES". Only the low half of an internal error's code says which it is. */
 const char *codes_error_name(struct arena *arena, uint64_t code);

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "unwinder/native/symbols.h"
+#include "unwinder/image/symbols.h"
 
 enum { MAX_SECTIONS = 1 << 18, MAX_INLINE_DEPTH = 256 };
 

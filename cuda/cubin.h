@@ -3,7 +3,7 @@
 
 #include "cuda/cubin_lines.h"
 #include "cuda/elf_file.h"
-#include "unwinder/snapshot.h"
+#include "unwinder/capture/snapshot.h"
 
 struct cubin_function {
     uint64_t address, size;

@@ -1,7 +1,7 @@
 /** What the module, its worker and the gdb script exchange. All three come from one build. */
 #pragma once
 
-#include "jit-reader/registers.h"
+#include "unwinder/arch/registers.h"
 
 /** Virtual frames have their code from here up, where no process can map anything. */
 #define WIRE_VIRTUAL_START UINT64_C(0x7ff0000000000000)

@@ -136,7 +136,7 @@ static void put_fault(struct buffer *out, struct arena *arena, const struct find
     const struct fault *fault = findings->fault;
     json_put_open(out, "fault", '{');
     if (fault->signal.number)
-        json_put_string(out, "signal", view_signal_name(arena, fault->signal.number));
+        json_put_string(out, "signal", fault_signal_name(arena, fault->signal.number));
     if (fault->thread && fault->thread->gpu)
         put_gpu_place(out, fault->thread->gpu);
     json_put_number(out, "tid", fault->signal.tid);

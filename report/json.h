@@ -1,7 +1,7 @@
 /** Snapshots as JSON, schema 1. docs/json.md is the contract. */
 #pragma once
 
-#include "report/findings.h"
+#include "analysis/findings.h"
 #include "report/view.h"
 
 enum { REPORT_SCHEMA = 1 };

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/place.h"
 #include "report/fold.h"
-#include "report/place.h"
 #include "unwinder/support/text.h"
 
 // Recursion is folded where that saves this many frames: more, if they have variables to show.

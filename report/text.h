@@ -1,7 +1,7 @@
 /** A snapshot as text for people. */
 #pragma once
 
-#include "report/findings.h"
+#include "analysis/findings.h"
 #include "report/view.h"
 
 void report_text(const struct snapshot *snapshot, const struct findings *findings,

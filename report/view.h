@@ -1,7 +1,7 @@
 /** Which of a snapshot's frames a report shows. */
 #pragma once
 
-#include "unwinder/snapshot.h"
+#include "unwinder/capture/snapshot.h"
 
 struct view {
     bool full;        // keep the interpreter's and the dispatcher's plumbing
@@ -10,5 +10,3 @@ struct view {
 
 bool view_shows(const struct view *view, const struct frame *frame);
 const char *view_kind_name(enum frame_kind kind);
-/** "SIGSEGV"; in `arena` for a signal that has no name. */
-const char *view_signal_name(struct arena *arena, int number);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "unwinder/rank.h"
+#include "unwinder/capture/rank.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_WORLD_SIZE = 1 << 22, MAX_WARNINGS = 20, MAX_ANCESTORS = 8 };

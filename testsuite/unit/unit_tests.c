@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "cli/gdb_arguments.h"
+#include "debugger/gdb_arguments.h"
 #include "unwinder/cpython/layout.h"
 #include "unwinder/cpython/line_table.h"
 #include "unwinder/jit/numba_name.h"

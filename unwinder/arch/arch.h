@@ -4,7 +4,7 @@
 #include <elf.h>
 #include <stddef.h>
 
-#include "jit-reader/registers.h"
+#include "unwinder/arch/registers.h"
 #include "unwinder/support/cursor.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unwinder/cpython/layout.h"
-#include "unwinder/native/modules.h"
+#include "unwinder/image/modules.h"
 
 enum cpython_state {
     CPYTHON_ABSENT,
@@ -23,15 +23,11 @@ struct cpython {
     uint64_t first_interpreter;
     size_t unicode_width; // of a character, in 2.7
 
-    uint64_t builtins;        // a dict, once a frame has been read
+    bool has_met_builtins;
+    struct address_map type_names;
     uint64_t skipped_entries; // empty ones of large dicts and sets, which have a limit in all
     struct address_map types, codes, module_names, texts;
 };
-
-/** Search the target. `ret->state` says what was found; an unknown version also gives a warning. */
-void cpython_find(struct modules *modules, struct cpython *ret);
-/** As cpython_find(), in one module. */
-void cpython_open(struct module *module, struct cpython *ret);
 
 static inline bool cpython_since(const struct cpython *py, uint32_t major, uint32_t minor)
 {

@@ -1,5 +1,8 @@
 #include "unwinder/cpython/frames.h"
 
+#include <string.h>
+
+#include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
 
 enum { REFERENCE_TAG_BITS = 3, MAX_CODE_SIZE = 1 << 30, MAX_FRAME_SIZE = 64 * 1024 };
@@ -122,11 +125,27 @@ static uint64_t next_frame(struct cpython *py, uint64_t frame, bool *damaged)
     return step_over_lost_stack(py, frame, damaged);
 }
 
-/** A core that lacks the binaries names the built-in types by this dict, so find it first. */
+/** A built-in type's name is in the binary. A core without that still has the builtins module. */
 static void note_builtins(struct cpython *py, uint64_t frame)
 {
-    if (!py->builtins)
-        py->builtins = cpython_field(py, frame, py->at.frame_builtins);
+    uint64_t builtins = py->has_met_builtins ? 0 : cpython_field(py, frame, py->at.frame_builtins);
+    if (!object_is(py, builtins, OBJECT_DICT))
+        return;
+    py->has_met_builtins = true;
+    if (strcmp(object_type_of(py, builtins)->name, "dict") == 0)
+        return;
+    struct dict_walk walk;
+    dict_walk_start(py, builtins, &walk);
+    for (uint64_t key, value; dict_walk_next(&walk, &key, &value);) {
+        const char *name = object_text(py, key);
+        bool is_none = name && strcmp(name, "None") == 0;
+        uint64_t type = is_none ? cpython_field(py, value, py->at.object_type) : value;
+        if (name && !address_map_get(&py->type_names, type))
+            address_map_put(&py->target->arena, &py->type_names, type,
+                            (void *)(is_none ? "NoneType" : name));
+    }
+    // The types that have been met so far have no names.
+    py->types = (struct address_map){0};
 }
 
 bool frames_is_entry(struct cpython *py, uint64_t frame)

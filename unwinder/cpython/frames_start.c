@@ -1,6 +1,6 @@
 #include "unwinder/cpython/frames_start.h"
 
-#include "unwinder/native/cfi.h"
+#include "unwinder/image/cfi.h"
 
 enum { MAX_PROLOGUE_SIZE = 1024 };
 

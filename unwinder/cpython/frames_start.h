@@ -6,7 +6,7 @@
 #pragma once
 
 #include "unwinder/cpython/frames.h"
-#include "unwinder/native/stack.h"
+#include "unwinder/image/stack.h"
 
 struct frames_start frames_start_find(struct cpython *py, const struct native_stack *stack,
                                       uint64_t thread_state);

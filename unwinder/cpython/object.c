@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "unwinder/cpython/dict.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_NAME_LENGTH = 16384, TYPE_SUBCLASS_BIT = 31 };
@@ -41,30 +40,11 @@ static enum object_kind flagged_kind(const struct cpython *py, uint64_t flags)
     return OBJECT_OTHER;
 }
 
-/** A built-in type's name is in the binary. A core without that still has the builtins module. */
-static const char *name_from_builtins(struct cpython *py, uint64_t type)
-{
-    uint64_t builtins = py->builtins;
-    py->builtins = 0; // reading the dict asks for types in turn
-    const char *name = NULL;
-    struct dict_walk walk;
-    dict_walk_start(py, builtins, &walk);
-    for (uint64_t key, value; !name && dict_walk_next(&walk, &key, &value);) {
-        if (value == type)
-            name = object_text(py, key);
-        else if (cpython_field(py, value, py->at.object_type) == type &&
-                 object_equals_text(py, key, "None"))
-            name = "NoneType";
-    }
-    py->builtins = builtins;
-    return name;
-}
-
 static const char *type_name(struct cpython *py, uint64_t type)
 {
     const char *name =
         target_string(py->target, cpython_field(py, type, py->at.type_name), MAX_NAME_LENGTH);
-    return name ? name : name_from_builtins(py, type);
+    return name ? name : address_map_get(&py->type_names, type);
 }
 
 static void classify(struct cpython *py, struct object_type *type)

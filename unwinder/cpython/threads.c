@@ -2,7 +2,7 @@
 
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
-#include "unwinder/native/symbols.h"
+#include "unwinder/image/symbols.h"
 
 enum { MAX_INTERPRETERS = 10000 };
 

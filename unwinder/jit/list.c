@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "unwinder/image/module_files.h"
+#include "unwinder/image/symbols.h"
 #include "unwinder/jit/object.h"
 #include "unwinder/jit/orc.h"
-#include "unwinder/native/modules.h"
-#include "unwinder/native/symbols.h"
 
 // Offsets in the JIT interface's descriptor and code entries.
 enum {
@@ -53,8 +53,9 @@ static uint64_t scan_for_descriptor(struct module *module)
     return 0;
 }
 
-static void find_descriptors(struct modules *modules)
+static void find_descriptors(struct jit_list *list)
 {
+    struct modules *modules = list->modules;
     struct target *target = modules->target;
     vector_each (mapping, &target->mappings) {
         struct module *module = modules_starting_at(modules, mapping);
@@ -67,7 +68,7 @@ static void find_descriptors(struct modules *modules)
                        (module_has_file(module) && symbols_imports(module, "__register_frame"))))
             descriptor.address = scan_for_descriptor(module);
         if (descriptor.address)
-            *vector_push(&target->arena, &modules->jit.unread) =
+            *vector_push(&target->arena, &list->unread) =
                 target_pointer(target, descriptor.address + DESCRIPTOR_FIRST);
     }
 }
@@ -124,16 +125,16 @@ static struct module *open_range(struct target *target, struct jit_list *list,
     return module;
 }
 
-struct module *jit_list_module_at(struct modules *modules, uint64_t address)
+static struct module *find_module(void *context, uint64_t address)
 {
-    struct target *target = modules->target;
-    struct jit_list *list = &modules->jit;
+    struct jit_list *list = context;
+    struct target *target = list->modules->target;
     const struct mapping *mapping = target_mapping(target, address);
     if (!mapping || !(mapping->protection & PROT_EXEC))
         return NULL;
     if (!list->searched) {
         list->searched = true;
-        find_descriptors(modules);
+        find_descriptors(list);
     }
     size_t index = 0;
     do {
@@ -157,10 +158,17 @@ struct module *jit_list_module_at(struct modules *modules, uint64_t address)
     return module;
 }
 
-void jit_list_search_from(struct modules *modules, const struct module *first, const char *text,
+void jit_list_init(struct jit_list *list, struct modules *modules)
+{
+    *list = (struct jit_list){.modules = modules};
+    modules->find_other = find_module;
+    modules->context = list;
+}
+
+void jit_list_search_from(struct jit_list *list, const struct module *first, const char *text,
                           bool (*accepts)(struct module *, void *), void *context)
 {
-    struct jit_list *list = &modules->jit;
+    struct target *target = list->modules->target;
     bool has_started = false;
     // The list has the newest first.
     for (size_t i = list->ranges.count; i--;) {
@@ -169,9 +177,9 @@ void jit_list_search_from(struct modules *modules, const struct module *first, c
         if (!has_started)
             continue;
         AUTO_FREE char *image = memory_zeroed(range->image_size);
-        bool holds_text = target_read(modules->target, range->image, image, range->image_size) &&
+        bool holds_text = target_read(target, range->image, image, range->image_size) &&
                           memmem(image, range->image_size, text, strlen(text));
-        struct module *module = holds_text ? open_range(modules->target, list, range) : NULL;
+        struct module *module = holds_text ? open_range(target, list, range) : NULL;
         if (module && accepts(module, context))
             return;
     }

@@ -2,12 +2,11 @@
  */
 #pragma once
 
+#include "unwinder/image/modules.h"
 #include "unwinder/jit/perf_map.h"
-#include "unwinder/native/module.h"
-
-struct modules;
 
 struct jit_list {
+    struct modules *modules;
     bool searched;
     VECTOR(uint64_t) unread; // the next entry of each list
     struct address_map seen;
@@ -17,9 +16,9 @@ struct jit_list {
     struct address_map unclaimed; // addresses of code that no source knows
 };
 
-/** The JIT object whose code holds `address`, or NULL. */
-struct module *jit_list_module_at(struct modules *modules, uint64_t address);
+/** Start an empty list, and have `modules` look in it for the code that is in no file. */
+void jit_list_init(struct jit_list *list, struct modules *modules);
 /** Try `accepts` on `first` and then on ever newer objects, of those that hold `text`. */
-void jit_list_search_from(struct modules *modules, const struct module *first, const char *text,
+void jit_list_search_from(struct jit_list *list, const struct module *first, const char *text,
                           bool (*accepts)(struct module *, void *), void *context);
 void jit_list_deinit(struct jit_list *list);

@@ -4,7 +4,8 @@
 #include <sys/param.h>
 
 #include "unwinder/arch/arch.h"
-#include "unwinder/native/guard.h"
+#include "unwinder/image/guard.h"
+#include "unwinder/image/module_files.h"
 
 /** A section whose contents lie inside the image. */
 static bool section_at(struct module *module, size_t index, GElf_Shdr *ret)

@@ -1,7 +1,7 @@
 /** An object file that LLVM has loaded: relocatable ELF whose sections carry their addresses. */
 #pragma once
 
-#include "unwinder/native/module.h"
+#include "unwinder/image/module.h"
 
 enum { JIT_OBJECT_MAX_SIZE = 256 << 20 };
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "unwinder/native/module.h"
+#include "unwinder/image/module.h"
 
 /** A JIT object for the code at `address`, or NULL if no unwind table covers that. */
 struct module *orc_module_at(struct target *target, uint64_t address);

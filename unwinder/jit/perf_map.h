@@ -1,7 +1,7 @@
 /** /tmp/perf-PID.map, in which a JIT that registers nothing with debuggers may name its code. */
 #pragma once
 
-#include "unwinder/native/module.h"
+#include "unwinder/image/module.h"
 
 struct perf_map {
     bool was_read;

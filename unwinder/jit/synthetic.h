@@ -1,7 +1,7 @@
 /** Code that no JIT registered, as an object file: so it needs nothing of its own in a debugger. */
 #pragma once
 
-#include "unwinder/native/symbols.h"
+#include "unwinder/image/symbols.h"
 
 struct synthetic_code {
     uint64_t start, size;

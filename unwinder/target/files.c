@@ -187,12 +187,6 @@ bool files_read_own(const struct target *target, const char *path, size_t limit,
     return full && buffer_read_file(ret, full, MIN((size_t)status.st_size, limit));
 }
 
-void files_close(struct target *target)
-{
-    vector_each (file, &target->files)
-        memory_close_fd(&file->fd);
-}
-
 void files_raise_limit(void)
 {
     struct rlimit limit;

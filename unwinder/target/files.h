@@ -6,13 +6,6 @@
 #include "unwinder/support/cursor.h"
 #include "unwinder/target/target.h"
 
-struct mapped_file {
-    uint64_t base;    // where its first page is mapped
-    const char *path; // as the target knows it
-    int fd;           // -1 if it is missing or differs
-    bool differs;
-};
-
 /** The file behind `mapping`, which must have a path. The target owns the descriptor. */
 struct mapped_file files_find(struct target *target, const struct mapping *mapping);
 /** Warn that a file which was needed is missing or differs. */
@@ -23,7 +16,6 @@ bool files_read(const struct target *target, const char *path, size_t limit, str
 bool files_read_own(const struct target *target, const char *path, size_t limit,
                     struct buffer *ret);
 bool files_stat(const struct target *target, const char *path, struct stat *ret);
-void files_close(struct target *target);
 /** A large job maps more libraries than the usual soft limit allows files. */
 void files_raise_limit(void);
 

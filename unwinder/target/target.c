@@ -1,6 +1,7 @@
 #include "unwinder/target/target.h"
 
 #include <elf.h>
+#include <endian.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,9 +9,6 @@
 
 #include "unwinder/support/cursor.h"
 #include "unwinder/support/text.h"
-#include "unwinder/target/files.h"
-
-#include <endian.h>
 
 enum { MAX_WARNINGS = 200, MAX_CACHED_PAGES = 12 * 1024 };
 
@@ -65,7 +63,8 @@ void target_destroy(struct target *target)
     target_release(target);
     if (target->ops->close)
         target->ops->close(target);
-    files_close(target);
+    vector_each (file, &target->files)
+        memory_close_fd(&file->fd);
     target_forget_memory(target);
     arena_deinit(&target->arena);
     free(target);

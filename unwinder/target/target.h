@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "jit-reader/registers.h"
+#include "unwinder/arch/registers.h"
 #include "unwinder/support/address_map.h"
 #include "unwinder/support/buffer.h"
 #include "unwinder/support/error.h"
@@ -15,6 +15,13 @@ struct mapping {
     const char *path; // NULL for anonymous memory
     bool deleted;
     int protection; // PROT_*; all of them where the source does not say
+};
+
+struct mapped_file {
+    uint64_t base;    // where its first page is mapped
+    const char *path; // as the target knows it
+    int fd;           // -1 if it is missing or differs
+    bool differs;
 };
 
 struct target_thread {

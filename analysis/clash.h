@@ -1,0 +1,21 @@
+/** Calls and variables that the dynamic linker bound to another library than the one that the
+ * caller links. */
+#pragma once
+
+#include "unwinder/capture/snapshot.h"
+
+struct clash {
+    const char *symbol;
+    const char *caller, *linked, *bound; // paths
+    bool is_data;
+};
+
+/** Find the innermost such call on the thread's stack. Deliberate interposition does not count. */
+bool clash_find(struct snapshot *snapshot, const struct thread *thread, struct clash *ret);
+
+/**
+ * For a crash in `frame` or in its callers, up to `end`: find a copy of the C++ library whose
+ * locale code is running there, with variables that were bound to another copy's.
+ */
+bool clash_find_in_locale(struct snapshot *snapshot, const struct frame *frame,
+                          const struct frame *end, struct clash *ret);

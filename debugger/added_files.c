@@ -1,0 +1,108 @@
+#include "debugger/added_files.h"
+
+#include "debugger/channel.h"
+#include "debugger/names_file.h"
+#include "unwinder/capture/describe.h"
+#include "unwinder/image/cfi.h"
+#include "unwinder/jit/object.h"
+
+static int slot_of(const struct session *session, const struct added_object *object)
+{
+    return SLOT_FIRST_OBJECT + (int)(object - session->added);
+}
+
+static void remove_object(struct session *session, struct request *request,
+                          struct added_object *object)
+{
+    request_run_on_slot(request, "remove-symbol-file", slot_of(session, object));
+    object->is_leaving = true;
+    object->inferior = 0;
+}
+
+void added_files_remove(struct session *session, struct request *request)
+{
+    for (size_t i = 0; i < COUNT_OF(session->added); i++)
+        if (session->added[i].inferior == request->inferior)
+            remove_object(session, request, &session->added[i]);
+    session->driver_functions = (struct address_map){0};
+}
+
+static void add_file(struct session *session, struct request *request, struct added_object object,
+                     const struct buffer *file)
+{
+    for (struct added_object *slot = session->added;
+         slot < session->added + COUNT_OF(session->added); slot++) {
+        if (slot->inferior || slot->is_leaving)
+            continue;
+        *slot = object;
+        channel_send(WIRE_FILE, slot_of(session, slot), file->data, file->size);
+        request_run_on_slot(request, "add-symbol-file", slot_of(session, slot));
+        return;
+    }
+    target_warn(session->snapshot->target,
+                "only %zu JIT objects are given to this debugger; py-bt has the rest",
+                COUNT_OF(session->added));
+}
+
+static void add_jit_object(struct session *session, struct request *request, struct module *module)
+{
+    for (struct added_object *object = session->added;
+         object < session->added + COUNT_OF(session->added); object++) {
+        bool overlaps = object->inferior == request->inferior && object->start < module->end &&
+                        module->start < object->end;
+        if (overlaps && object->hash == module->jit->hash)
+            return;
+        if (overlaps)
+            remove_object(session, request, object); // other code was there, in an earlier run
+    }
+    if (address_map_get(&session->offered, module->jit->hash))
+        return;
+    AUTO_BUFFER struct buffer file = {0};
+    jit_object_write_readable(module, describe_symbol, session->snapshot, &file);
+    add_file(session, request,
+             (struct added_object){.inferior = request->inferior,
+                                   .start = module->start,
+                                   .end = module->end,
+                                   .hash = module->jit->hash},
+             &file);
+}
+
+static void add_driver_names(struct session *session, struct request *request)
+{
+    int pid = session->snapshot->target->pid;
+    for (struct added_object *object = session->added;
+         object < session->added + COUNT_OF(session->added); object++) {
+        if (object->inferior == request->inferior && object->pid && object->pid != pid) {
+            remove_object(session, request, object);
+            session->driver_functions = (struct address_map){0};
+        }
+    }
+    VECTOR(struct symbol) functions = {0};
+    vector_each (thread, &session->snapshot->threads) {
+        vector_each (frame, &thread->frames) {
+            struct symbol function = {.name = frame->function};
+            if (!frame->entry || !frame->function ||
+                address_map_get(&session->driver_functions, frame->entry) ||
+                !cfi_function_at(frame->native->module, frame->entry, &function.address,
+                                 &function.size))
+                continue;
+            address_map_put(&session->arena, &session->driver_functions, frame->entry, session);
+            *vector_push(&request->arena, &functions) = function;
+        }
+    }
+    if (!functions.count)
+        return;
+    AUTO_BUFFER struct buffer file = {0};
+    names_file_write(functions.items, functions.count, &file);
+    add_file(session, request, (struct added_object){.inferior = request->inferior, .pid = pid},
+             &file);
+}
+
+void added_files_update(struct session *session, struct request *request)
+{
+    vector_each (module, &session->snapshot->jit.opened)
+        add_jit_object(session, request, *module);
+    add_driver_names(session, request);
+    for (size_t i = 0; i < COUNT_OF(session->added); i++)
+        session->added[i].is_leaving = false;
+}

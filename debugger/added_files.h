@@ -1,0 +1,10 @@
+/** Native code that we name for the debugger, in files of its own. */
+#pragma once
+
+#include "debugger/session.h"
+
+/** JIT objects that it has not found by itself, and the driver's functions that have no symbols. */
+void added_files_update(struct session *session, struct request *request);
+
+/** Those of the request's inferior. */
+void added_files_remove(struct session *session, struct request *request);

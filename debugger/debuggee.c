@@ -1,0 +1,78 @@
+#include "debugger/debuggee.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "debugger/channel.h"
+#include "debugger/described_target.h"
+#include "unwinder/target/core.h"
+#include "unwinder/target/files.h"
+#include "unwinder/target/procfs.h"
+
+static bool is_traced(int pid)
+{
+    return procfs_status_number(pid, "TracerPid") == getppid();
+}
+
+static uint64_t hash_of_maps(int pid)
+{
+    AUTO_BUFFER struct buffer maps = {0};
+    procfs_read(pid, "maps", &maps);
+    return address_map_hash(maps.data, maps.size);
+}
+
+static void try_process(const char *entry, struct debuggee *ret)
+{
+    int pid = (int)strtol(entry, NULL, 10);
+    if (pid > 0 && is_traced(pid))
+        *ret = (struct debuggee){
+            .pid = pid,
+            .maps_hash = hash_of_maps(pid),
+            .target = debugger_open(&(struct debugger_description){.pid = pid, .is_local = true},
+                                    channel_read_page)};
+}
+
+static void try_open_file(const char *entry, struct debuggee *ret)
+{
+    snprintf(ret->core, sizeof(ret->core), "/proc/%d/fd/%.20s", getppid(), entry);
+    AUTO_FD int fd = files_open_regular(ret->core);
+    struct stat status;
+    if (fd >= 0 && core_is_core(fd) && fstat(fd, &status) == 0) {
+        ret->core_inode = status.st_ino;
+        error_destroy(core_open(ret->core, NULL, &ret->target));
+    }
+}
+
+static bool try_each(const char *path, void (*try)(const char *, struct debuggee *),
+                     uint64_t address, struct debuggee *ret)
+{
+    DIR *folder = opendir(path);
+    *ret = (struct debuggee){0};
+    for (struct dirent *entry; folder && !ret->target && (entry = readdir(folder));) {
+        try(entry->d_name, ret);
+        if (ret->target && target_mapping(ret->target, address))
+            break;
+        target_destroy(ret->target);
+        *ret = (struct debuggee){0};
+    }
+    if (folder)
+        closedir(folder);
+    return ret->target;
+}
+
+bool debuggee_open(uint64_t address, struct debuggee *ret)
+{
+    AUTO_FREE char *open_files = memory_printf("/proc/%d/fd", getppid());
+    return try_each(open_files, try_open_file, address, ret) ||
+           try_each("/proc", try_process, address, ret);
+}
+
+bool debuggee_is_current(const struct debuggee *debuggee, bool same_mappings)
+{
+    struct stat status;
+    if (!debuggee->pid)
+        return stat(debuggee->core, &status) == 0 && status.st_ino == debuggee->core_inode;
+    return is_traced(debuggee->pid) &&
+           (!same_mappings || hash_of_maps(debuggee->pid) == debuggee->maps_hash);
+}

@@ -1,0 +1,90 @@
+#include "debugger/hooks.h"
+
+#include <string.h>
+
+#include "unwinder/support/text.h"
+
+static const struct {
+    const char *action;
+    const char *hooks; // comma-separated
+    bool wakes;        // it is set at the start, and loads the rest of the script
+} groups[] = {
+    {"pyframes-show-anew", "hook-backtrace", true},
+    {"pyframes-show",
+     "info hook-stack,hook-frame,hook-up,hook-down,"
+     "hook-select-frame,select-frame hook-level,frame hook-level,frame hook-function,"
+     "select-frame hook-function,"
+     "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec",
+     false},
+    // With Python frames in place, these would run to a virtual address, or write one.
+    {"pyframes-before-resuming",
+     "hook-finish,hook-next,hook-step,hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,"
+     "hook-jump,hook-signal",
+     false},
+    {"pyframes-hide",
+     "hook-return,hook-watch,hook-rwatch,hook-awatch,hook-kill,hook-disconnect,hook-reverse-finish,"
+     "hook-reverse-next,hook-reverse-step,hook-reverse-nexti,hook-reverse-stepi,"
+     "hook-reverse-continue",
+     false},
+    {"pyframes-show-again",
+     "hookpost-watch,hookpost-rwatch,hookpost-awatch,hookpost-return,"
+     // One of those may have failed, and so not have run its hook.
+     "hook-print,hook-output,hook-list,info hook-locals,info hook-args",
+     false},
+    {"pyframes-before-info-frame", "info hook-frame,info frame hook-level,info frame hook-function",
+     false},
+    {"pyframes-follow-selection",
+     "info hookpost-frame,info frame hookpost-level,info frame hookpost-function,"
+     "hookpost-up,hookpost-down,hookpost-frame,frame hookpost-level,frame hookpost-function,"
+     "hookpost-select-frame,select-frame hookpost-level,select-frame hookpost-function",
+     false},
+    {"pyframes-stop-trusting", "hook-thread,hook-inferior", false},
+    {"pyframes-before-running", "hook-run,hook-start,hook-starti", false},
+    {"pyframes-before-attaching", "hook-attach", true},
+    {"pyframes-before-new-target",
+     "hook-detach,hook-file,hook-core-file,target hook-core,target hook-remote,"
+     "target hook-extended-remote",
+     false},
+    {"pyframes-after-new-target", "hookpost-core-file,target hookpost-core", true},
+    {"pyframes-claim-commands", "hookpost-file,hookpost-sharedlibrary", false},
+    {"pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf",
+     true},
+    {"pyframes-on-stop", "hook-stop", true},
+    {"pyframes-new-ui", "hookpost-new-ui", true},
+    {"pyframes-before-reader-load", "hook-jit-reader-load", true},
+    {"pyframes-before-reader-unload", "hook-jit-reader-unload", true},
+};
+
+/** The body that `show user` printed for a command, or "". */
+static const char *body_of(struct request *request, const char *listing, const char *name)
+{
+    AUTO_FREE char *heading = memory_printf("User command \"%s\":\n", name);
+    const char *start = strstr(listing, heading);
+    if (!start)
+        return "";
+    start += strlen(heading);
+    const char *end = strstr(start, "User command \"");
+    return request_plain(
+        request, arena_copy(&request->arena, start, end ? (size_t)(end - start) : strlen(start)),
+        '\n');
+}
+
+void hooks_install(struct request *request, bool only_wakers)
+{
+    const char *listing = request_section(request, "user");
+    // Inside `if`, a command is replaced without a question.
+    buffer_puts(&request->reply, "if 1\n");
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        char *rest =
+            !only_wakers || groups[i].wakes ? arena_strdup(&request->arena, groups[i].hooks) : NULL;
+        for (const char *name; (name = strsep(&rest, ","));) {
+            const char *body = body_of(request, listing, name);
+            if (!strstr(body, groups[i].action))
+                buffer_printf(&request->reply, "define %s\n%s%s\n%s\nend\n", name,
+                              only_wakers && strcmp(name, "hook-stop") != 0 ? "pyframes-wake\n"
+                                                                            : "",
+                              groups[i].action, body);
+        }
+    }
+    buffer_puts(&request->reply, "end\n");
+}

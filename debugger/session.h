@@ -1,0 +1,65 @@
+/** What the worker remembers of its debugger from one request to the next. */
+#pragma once
+
+#include "debugger/request.h"
+#include "jit-reader/wire.h"
+#include "unwinder/capture/snapshot.h"
+
+enum stack_view { VIEW_FULL, VIEW_BRIEF, VIEW_OFF };
+
+/** A JIT object, or names for the driver's functions, that we gave to the debugger as a file. */
+struct added_object {
+    int inferior; // 0 for a free slot
+    uint64_t start, end, hash;
+    int pid;         // that the names are for; 0 for a JIT object
+    bool is_leaving; // the debugger has its file until it has run this reply
+};
+
+struct session {
+    struct arena arena;
+    enum stack_view view;
+
+    struct snapshot *snapshot; // of the last stop that was shown; may be NULL
+    char *failure;             // why there is none; may be NULL
+    char *core_key;            // what it was made from, if that was a core
+    bool has_greeted, has_lost_request, uses_overlay;
+    struct address_map warned; // hashes of the warnings that were printed
+    bool has_doubted;          // the values in optimised Numba code
+
+    // The newest symbol file. Older ones stay loaded: removing one deletes the user's displays.
+    uint64_t frames_base, frames_size, frames_tag;
+
+    struct address_map offered; // hashes of the JIT objects that the debugger found by itself
+    struct address_map dropped; // and of those that it was spared
+    struct added_object added[SLOT_END - SLOT_FIRST_OBJECT];
+    struct address_map driver_functions;              // those that have been named, by address
+    struct address_map taken_names, breakpoint_names; // by hash
+    struct address_map loop_owners; // the symbol of each prange loop's function, by hash
+    bool has_nameless_loops;
+};
+
+// Each request has a function that writes its reply.
+
+/** The script's first part has been sourced, in a debugger that has no target yet. */
+void start_handle_greeting(struct session *session, struct request *request);
+
+/** The rest of it has. */
+void start_handle(struct session *session, struct request *request);
+/** An attach has stopped the target. */
+void start_handle_attach(struct session *session, struct request *request);
+/** Take a snapshot of this stop, and splice its Python frames in. */
+void show_handle(struct session *session, struct request *request);
+/** Make the reply load the overlay for a core that the debugger has yet to open. */
+void show_early_overlay(struct session *session, struct request *request, const char *core);
+void query_handle_view(struct session *session, struct request *request);
+void query_handle_status(struct session *session, struct request *request);
+void query_handle_why(struct session *session, struct request *request);
+/** Any of the py-* commands. */
+void query_handle_python(struct session *session, struct request *request);
+/** The user has set breakpoints, which may name Numba functions. */
+void objects_handle_breakpoints(struct session *session, struct request *request);
+/**
+ * The debugger has found a JIT object. Sends its functions, if the module is to take it. Returns
+ * whether the debugger is to do without it.
+ */
+bool objects_handle_offer(struct session *session, const struct buffer *image);

@@ -1,0 +1,178 @@
+#include "debugger/splice.h"
+
+#include "unwinder/capture/describe.h"
+
+/** A frame as the debugger will meet it. */
+struct stop {
+    const struct native_frame *native; // NULL for a Python frame
+    uint64_t virtual_pc;
+    bool is_shown;
+};
+
+struct planner {
+    struct arena *arena;
+    struct snapshot *snapshot;
+    const struct splice_options *options;
+    size_t next_python;
+    const struct thread *thread;
+    VECTOR(struct stop) stops;
+};
+
+uint64_t splice_virtual_pc(uint64_t base, size_t index)
+{
+    return base + index * SPLICE_FUNCTION_SIZE + 1;
+}
+
+/** NULL for the last frame that could be found. */
+static const struct native_frame *caller_of(const struct planner *planner,
+                                            const struct native_frame *frame)
+{
+    const struct native_stack *stack = &planner->thread->native;
+    return frame + 1 < vector_end(&stack->frames) ? frame + 1 : NULL;
+}
+
+/** A signal frame that is claimed loses its `<signal handler called>`. */
+static bool may_claim(const struct planner *planner, const struct native_frame *frame)
+{
+    bool is_innermost = frame == planner->thread->native.frames.items;
+    return !frame->is_signal && !(is_innermost && planner->options->spare_innermost);
+}
+
+/** Whether the debugger would lose its way at this frame. */
+static bool needs_help(const struct planner *planner, const struct native_frame *frame)
+{
+    const struct splice_options *options = planner->options;
+    enum splice_sight sight = options->sight_of && frame->module && !frame->module->jit
+                                  ? options->sight_of(frame, options->context)
+                                  : SIGHT_CLEAR;
+    if (frame->is_signal)
+        return sight == SIGHT_MISREAD;
+    // Its real caller is safe to give even to an innermost frame.
+    return frame->lacks_cfi || sight != SIGHT_CLEAR;
+}
+
+static void add_python_stops(struct planner *planner, size_t count)
+{
+    while (count--)
+        *vector_push(planner->arena, &planner->stops) = (struct stop){
+            .virtual_pc = splice_virtual_pc(planner->options->base, planner->next_python++),
+            .is_shown = true};
+}
+
+static void list_stops(struct planner *planner)
+{
+    const struct thread *thread = planner->thread;
+    const struct native_frame *previous = NULL;
+    size_t waiting = 0; // Python frames that have yet to be listed
+    planner->stops.count = 0;
+    vector_each (frame, &thread->frames) {
+        waiting += frame->kind == FRAME_PYTHON;
+        if (!frame->native || frame->inlined)
+            continue;
+        bool is_last = !caller_of(planner, frame->native),
+             is_free = previous && may_claim(planner, previous);
+        // Those that could not be placed go before the last frame, past which the debugger may
+        // still find its own way.
+        for (const struct frame *rest = frame + 1; is_last && rest < vector_end(&thread->frames);
+             rest++)
+            waiting++;
+        if (is_free) {
+            add_python_stops(planner, waiting);
+            waiting = 0;
+        }
+        bool is_skipped =
+            planner->options->brief && frame->role == ROLE_PLUMBING && is_free && !is_last;
+        *vector_push(planner->arena, &planner->stops) =
+            (struct stop){.native = frame->native, .is_shown = !is_skipped};
+        previous = frame->native;
+        if (is_last)
+            break;
+    }
+    add_python_stops(planner, waiting);
+}
+
+static void describe_real_frame(const struct planner *planner, const struct native_frame *frame,
+                                struct splice_step *step)
+{
+    struct wire_step *wire = &step->wire;
+    wire->pc = frame->registers.value[REGISTER_PC];
+    wire->sp = frame->registers.value[REGISTER_SP];
+    wire->cfa = frame->cfa ? frame->cfa : wire->sp + 8;
+    step->instruction = frame->instruction;
+    if (step->is_natural)
+        return;
+    wire->entry = describe_entry(planner->snapshot, frame);
+    wire->has_guard = planner->options->live && wire->cfa - wire->sp >= WIRE_GUARD_SIZE &&
+                      target_read(planner->snapshot->target, wire->cfa - WIRE_GUARD_SIZE,
+                                  wire->guard, WIRE_GUARD_SIZE);
+}
+
+static void plan_thread(struct planner *planner, struct splice *splice)
+{
+    const struct stop *end = vector_end(&planner->stops), *next = planner->stops.items;
+    // What a Python frame has for registers: those of the last shown frame's real caller.
+    struct registers inherited = {0};
+    vector_each (stop, &planner->stops) {
+        while (next < end && (next <= stop || !next->is_shown))
+            next++;
+        const struct native_frame *real = stop->native,
+                                  *caller = real ? caller_of(planner, real) : NULL;
+        if (real && next == end)
+            continue;
+        struct splice_step *step = vector_push(planner->arena, &splice->steps);
+        struct registers own = inherited;
+        if (real) {
+            step->is_natural = next->native && next->native == caller && !needs_help(planner, real);
+            describe_real_frame(planner, real, step);
+            own = caller ? caller->registers : real->registers;
+            registers_set(&own, REGISTER_SP, step->wire.cfa);
+            own.known &= REGISTERS_OF_CALLER;
+            inherited = stop->is_shown ? own : inherited;
+        } else {
+            step->instruction = stop->virtual_pc - 1;
+            step->wire =
+                (struct wire_step){.pc = stop->virtual_pc,
+                                   .cfa = inherited.value[REGISTER_SP],
+                                   // The same in each symbol file, so that the id is too.
+                                   .entry = WIRE_VIRTUAL_START + (end - stop),
+                                   .tid = planner->options->live ? planner->thread->os.tid : 0,
+                                   .real_return = inherited.value[REGISTER_PC]};
+        }
+        // With nothing after it, a frame is its own caller, which ends a backtrace.
+        const struct stop *destination = next == end ? stop : next;
+        step->wire.caller = destination->native ? destination->native->registers : own;
+        if (!destination->native)
+            registers_set(&step->wire.caller, REGISTER_PC, destination->virtual_pc);
+        step->is_hidden = !stop->is_shown;
+        step->shown_caller = step->wire.caller;
+        if (!destination->native)
+            registers_set(&step->shown_caller, REGISTER_SP, inherited.value[REGISTER_SP]);
+    }
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    const struct wire_step *a = &((const struct splice_step *)left)->wire;
+    const struct wire_step *b = &((const struct splice_step *)right)->wire;
+    if (a->pc != b->pc)
+        return a->pc < b->pc ? -1 : 1;
+    return (a->sp > b->sp) - (a->sp < b->sp);
+}
+
+void splice_plan(struct arena *arena, struct snapshot *snapshot,
+                 const struct splice_options *options, struct splice *ret)
+{
+    struct planner planner = {.arena = arena, .snapshot = snapshot, .options = options};
+    vector_each (thread, &snapshot->threads) {
+        planner.thread = thread;
+        list_stops(&planner);
+        if (!thread->native.frames.count)
+            continue;
+        size_t first = ret->steps.count;
+        plan_thread(&planner, ret);
+        // A thread without Python is left as it is.
+        for (size_t i = first; !thread->python.frames.count && i < ret->steps.count; i++)
+            ret->steps.items[i].is_natural = true;
+    }
+    vector_sort(&ret->steps, compare_steps);
+}

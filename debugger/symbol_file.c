@@ -1,0 +1,280 @@
+#include "debugger/symbol_file.h"
+
+#include <dwarf.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "debugger/elf_writer.h"
+#include "debugger/splice.h"
+#include "unwinder/arch/arch.h"
+#include "unwinder/support/text.h"
+
+enum { DWARF_VERSION = 4, UNIT_HEADER_SIZE = 11, OPCODE_BASE = 13 };
+
+enum entry {
+    ENTRY_END,
+    ENTRY_UNIT,
+    ENTRY_FUNCTION,
+    ENTRY_ARGUMENT,
+    ENTRY_VARIABLE,
+    ENTRY_BASE_TYPE,
+    ENTRY_ENUMERATION,
+    ENTRY_ENUMERATOR,
+};
+
+#define NAMED DW_AT_name, DW_FORM_string
+#define RANGED DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8
+#define VALUED DW_AT_type, DW_FORM_ref4, DW_AT_location, DW_FORM_exprloc
+
+// clang-format off
+static const uint8_t abbreviations[] = {
+    ENTRY_UNIT, DW_TAG_compile_unit, 1, NAMED, DW_AT_comp_dir, DW_FORM_string, RANGED,
+        DW_AT_language, DW_FORM_data1, DW_AT_stmt_list, DW_FORM_sec_offset, 0, 0,
+    ENTRY_FUNCTION, DW_TAG_subprogram, 1, NAMED, RANGED, 0, 0,
+    ENTRY_ARGUMENT, DW_TAG_formal_parameter, 0, NAMED, VALUED, 0, 0,
+    ENTRY_VARIABLE, DW_TAG_variable, 0, NAMED, VALUED, 0, 0,
+    ENTRY_BASE_TYPE, DW_TAG_base_type, 0, NAMED, DW_AT_encoding, DW_FORM_data1,
+        DW_AT_byte_size, DW_FORM_data1, 0, 0,
+    ENTRY_ENUMERATION, DW_TAG_enumeration_type, 1, DW_AT_byte_size, DW_FORM_data1, 0, 0,
+    ENTRY_ENUMERATOR, DW_TAG_enumerator, 0, NAMED, DW_AT_const_value, DW_FORM_data1, 0, 0,
+    0,
+};
+// clang-format on
+
+struct writer {
+    struct arena arena;
+    struct buffer info, files, rows;
+    struct address_map file_numbers, text_types;
+    size_t file_count;
+    size_t integer_type, double_type, decimal_type; // offsets in `info`
+};
+
+static void put_name(struct buffer *out, const char *name)
+{
+    text_append_escaped(out, *name ? name : "?");
+    buffer_putc(out, '\0');
+}
+
+static void put_range(struct buffer *out, uint64_t start, uint64_t size)
+{
+    buffer_put_integer(out, start, 8);
+    buffer_put_integer(out, size, 8);
+}
+
+static size_t put_base_type(struct buffer *info, const char *name, int encoding, int size)
+{
+    size_t offset = info->size;
+    buffer_putc(info, ENTRY_BASE_TYPE);
+    put_name(info, name);
+    buffer_putc(info, encoding);
+    buffer_putc(info, size);
+    return offset;
+}
+
+/** The number `map` has for `key`, or 0; `*ret` is where to store one. */
+static size_t *number_for(struct writer *writer, struct address_map *map, const char *key)
+{
+    uint64_t hash = address_map_hash(key, strlen(key));
+    size_t *number = address_map_get(map, hash);
+    if (!number) {
+        number = arena_alloc(&writer->arena, sizeof(*number));
+        address_map_put(&writer->arena, map, hash, number);
+    }
+    return number;
+}
+
+/** A debugger prints an enumerator's name as it is, which suits a repr. */
+static void put_text_type(struct writer *writer, const struct local *local)
+{
+    size_t *type = number_for(writer, &writer->text_types, local->text);
+    if (*type)
+        return;
+    *type = writer->info.size;
+    buffer_putc(&writer->info, ENTRY_ENUMERATION);
+    buffer_putc(&writer->info, 8);
+    buffer_putc(&writer->info, ENTRY_ENUMERATOR);
+    put_name(&writer->info, local->text);
+    buffer_putc(&writer->info, (int)local->integer);
+    buffer_putc(&writer->info, ENTRY_END);
+}
+
+/** IEEE 754 decimal128, from a float's repr. */
+static void put_decimal(const char *text, struct buffer *out)
+{
+    enum { EXPONENT_BIAS = 6176, EXPONENT_SHIFT = 49 };
+    uint64_t is_negative = *text == '-', coefficient = 0;
+    long exponent = 0;
+    bool is_fraction = false;
+    for (text += is_negative; *text && *text != 'e'; text++) {
+        if (*text != '.')
+            coefficient = coefficient * 10 + (*text - '0');
+        exponent -= is_fraction;
+        is_fraction |= *text == '.';
+    }
+    exponent += *text ? strtol(text + 1, NULL, 10) : 0;
+    buffer_put_integer(out, coefficient, 8);
+    buffer_put_integer(
+        out, is_negative << 63 | (uint64_t)(exponent + EXPONENT_BIAS) << EXPONENT_SHIFT, 8);
+}
+
+/** Append the bytes of the value, and return its type. */
+static size_t encode_value(struct writer *writer, const struct local *local, struct buffer *out)
+{
+    if (local->type != LOCAL_FLOAT) {
+        buffer_put_integer(out, local->integer, 8);
+        return local->type == LOCAL_INTEGER ? writer->integer_type
+                                            : *number_for(writer, &writer->text_types, local->text);
+    }
+    // gdb prints the double 0.1 as 0.10000000000000001, but the decimal 0.1 as it is.
+    double value = strtod(local->text, NULL);
+    char printed[32];
+    snprintf(printed, sizeof(printed), "%.17g", value);
+    if (isfinite(value) && strcmp(printed, local->text) != 0) {
+        put_decimal(local->text, out);
+        return writer->decimal_type;
+    }
+    buffer_append(out, &value, sizeof(value));
+    return writer->double_type;
+}
+
+static void put_variable(struct writer *writer, const struct local *local)
+{
+    struct buffer *info = &writer->info;
+    AUTO_BUFFER struct buffer value = {0};
+    buffer_putc(info, local->is_argument ? ENTRY_ARGUMENT : ENTRY_VARIABLE);
+    put_name(info, local->name);
+    buffer_put_integer(info, encode_value(writer, local, &value), 4);
+    // A location, not DW_AT_const_value: MI leaves constants out.
+    buffer_put_uleb(info, value.size + 2);
+    buffer_putc(info, DW_OP_implicit_value);
+    buffer_put_uleb(info, value.size);
+    buffer_append(info, value.data, value.size);
+}
+
+static void put_extended_opcode(struct buffer *rows, int opcode, size_t operand_size)
+{
+    buffer_putc(rows, 0);
+    buffer_put_uleb(rows, operand_size + 1);
+    buffer_putc(rows, opcode);
+}
+
+static void put_line(struct writer *writer, const struct frame *frame, uint64_t address)
+{
+    size_t *file = number_for(writer, &writer->file_numbers, frame->file);
+    if (!*file) {
+        *file = ++writer->file_count;
+        put_name(&writer->files, frame->file);
+        buffer_extend(&writer->files, 3); // its folder, time and size
+    }
+    struct buffer *rows = &writer->rows;
+    put_extended_opcode(rows, DW_LNE_set_address, 8);
+    buffer_put_integer(rows, address, 8);
+    buffer_putc(rows, DW_LNS_set_file);
+    buffer_put_uleb(rows, *file);
+    buffer_putc(rows, DW_LNS_advance_line);
+    buffer_put_sleb(rows, frame->line - 1);
+    buffer_putc(rows, DW_LNS_copy);
+    buffer_putc(rows, DW_LNS_advance_pc);
+    buffer_put_uleb(rows, SPLICE_FUNCTION_SIZE);
+    put_extended_opcode(rows, DW_LNE_end_sequence, 0);
+}
+
+static void put_frame(struct writer *writer, const struct frame *frame, uint64_t address)
+{
+    // Outside the function, where `info locals` does not list their enumerators.
+    vector_each (local, &frame->locals)
+        if (local->type == LOCAL_TEXT || local->type == LOCAL_BOOL)
+            put_text_type(writer, local);
+    buffer_putc(&writer->info, ENTRY_FUNCTION);
+    text_append_escaped(&writer->info, frame->module);
+    buffer_putc(&writer->info, '.');
+    put_name(&writer->info, frame->function);
+    put_range(&writer->info, address, SPLICE_FUNCTION_SIZE);
+    vector_each (local, &frame->locals)
+        put_variable(writer, local);
+    buffer_putc(&writer->info, ENTRY_END);
+    // A debugger would show a line of definition as the one that is running.
+    if (frame->line && !frame->line_is_definition)
+        put_line(writer, frame, address);
+}
+
+static void put_unit(struct writer *writer, const struct snapshot *snapshot, uint64_t base,
+                     uint64_t size)
+{
+    struct buffer *info = &writer->info;
+    buffer_extend(info, UNIT_HEADER_SIZE);
+    buffer_putc(info, ENTRY_UNIT);
+    put_name(info, "<python>");
+    put_name(info, snapshot->target->directory ? snapshot->target->directory : ".");
+    put_range(info, base, size);
+    buffer_putc(info, DW_LANG_Python);
+    buffer_put_integer(info, 0, 4);
+    // All else is nested in one function. That keeps it out of the tables in which expressions and
+    // breakpoints look names up, so that neither can lead to a virtual address.
+    buffer_putc(info, ENTRY_FUNCTION);
+    put_name(info, "<python frames>");
+    put_range(info, base, size);
+    writer->integer_type = put_base_type(info, "long", DW_ATE_signed, 8);
+    writer->double_type = put_base_type(info, "double", DW_ATE_float, 8);
+    writer->decimal_type = put_base_type(info, "_Decimal128", DW_ATE_decimal_float, 16);
+    uint64_t address = base;
+    vector_each (thread, &snapshot->threads) {
+        vector_each (frame, &thread->frames) {
+            if (frame->kind == FRAME_PYTHON) {
+                put_frame(writer, frame, address);
+                address += SPLICE_FUNCTION_SIZE;
+            }
+        }
+    }
+    buffer_extend(info, 2); // the ends of that function and of the unit
+    buffer_patch_integer(info, 0, info->size - 4, 4);
+    buffer_patch_integer(info, 4, DWARF_VERSION, 2);
+    buffer_patch_integer(info, UNIT_HEADER_SIZE - 1, sizeof(uint64_t), 1);
+}
+
+static void put_line_table(const struct writer *writer, struct buffer *out)
+{
+    // No row is a statement (the third byte), so `break FILE:LINE` passes them all by.
+    static const uint8_t settings[] = {1, 1, 0, 0, 1, OPCODE_BASE};
+    static const uint8_t operand_counts[OPCODE_BASE - 1] = {0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1};
+    buffer_extend(out, 4);
+    buffer_put_integer(out, DWARF_VERSION, 2);
+    buffer_extend(out, 4);
+    size_t header_start = out->size;
+    buffer_append(out, settings, sizeof(settings));
+    buffer_append(out, operand_counts, sizeof(operand_counts));
+    buffer_putc(out, 0); // no folders
+    buffer_append(out, writer->files.data, writer->files.size);
+    buffer_putc(out, 0);
+    buffer_patch_integer(out, header_start - 4, out->size - header_start, 4);
+    buffer_append(out, writer->rows.data, writer->rows.size);
+    buffer_patch_integer(out, 0, out->size - 4, 4);
+}
+
+uint64_t symbol_file_write(const struct snapshot *snapshot, uint64_t base, struct buffer *out)
+{
+    uint64_t size = SPLICE_FUNCTION_SIZE; // a spare one, so that the outer function is the largest
+    vector_each (thread, &snapshot->threads)
+        size += thread->python.frames.count * SPLICE_FUNCTION_SIZE;
+    struct writer writer = {0};
+    AUTO_BUFFER struct buffer lines = {0};
+    AUTO_BUFFER struct buffer code = {0};
+    memset(buffer_extend(&code, size), ARCH_NO_OPERATION, size);
+    put_unit(&writer, snapshot, base, size);
+    put_line_table(&writer, &lines);
+    const struct elf_section sections[] = {
+        {.name = ".text", .address = base, .contents = &code},
+        {.name = ".debug_abbrev",
+         .contents =
+             &(struct buffer){.data = (char *)abbreviations, .size = sizeof(abbreviations)}},
+        {.name = ".debug_info", .contents = &writer.info},
+        {.name = ".debug_line", .contents = &lines},
+    };
+    elf_write(sections, COUNT_OF(sections), out);
+    buffer_deinit(&writer.info);
+    buffer_deinit(&writer.files);
+    buffer_deinit(&writer.rows);
+    arena_deinit(&writer.arena);
+    return size;
+}

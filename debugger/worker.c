@@ -1,0 +1,71 @@
+#include "debugger/worker.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "debugger/channel.h"
+#include "debugger/selected.h"
+#include "debugger/session.h"
+#include "debugger/shield.h"
+#include "unwinder/support/process.h"
+#include "unwinder/support/text.h"
+#include "unwinder/target/files.h"
+
+static const struct {
+    const char *verbs;
+    void (*handle)(struct session *session, struct request *request);
+} handlers[] = {
+    {"greet", start_handle_greeting}, {"start", start_handle},
+    {"attach", start_handle_attach},  {"show", show_handle},
+    {"host", selected_handle_host},   {"view", query_handle_view},
+    {"status", query_handle_status},  {"why", query_handle_why},
+    {"py-*", query_handle_python},    {"breakpoints", objects_handle_breakpoints},
+};
+
+/** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */
+static void leave_debugger(void)
+{
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    process_keep_only(STDIN_FILENO);
+    files_raise_limit();
+}
+
+static void answer(struct session *session, const char *text, bool can_read)
+{
+    struct request request;
+    request_parse(text, can_read, &request);
+    buffer_puts(&request.reply, "pyframes-set $pyframes_waiting 0\n");
+    if (request.is_whole) {
+        buffer_puts(&request.reply, "pyframes-set $pyframes_answered 1\n");
+    } else if (!session->has_lost_request) {
+        session->has_lost_request = true;
+        request_echo(&request, "pyframes: `cat` is missing or has failed, and Python frames need "
+                               "it; backtraces are the debugger's own\n");
+    }
+    for (size_t i = 0; request.is_whole && i < COUNT_OF(handlers); i++)
+        if (text_matches_any(request.verb, handlers[i].verbs))
+            handlers[i].handle(session, &request);
+    channel_send(WIRE_DONE, 0, request.reply.data, request.reply.size);
+    request_deinit(&request);
+}
+
+void worker_serve(void)
+{
+    leave_debugger();
+    static struct session session;
+    for (;;) {
+        AUTO_BUFFER struct buffer payload = {0};
+        enum wire_type type = channel_next_request(&payload);
+        if (type == WIRE_OBJECT) {
+            channel_send(WIRE_DONE, objects_handle_offer(&session, &payload), NULL, 0);
+        } else if (type == WIRE_FRAME) {
+            shield_unwind(&payload);
+            channel_send(WIRE_DONE, 0, NULL, 0);
+        } else {
+            answer(&session, buffer_text(&payload), type == WIRE_REQUEST);
+        }
+    }
+}

@@ -1,7 +1,0 @@
-/** DWARF that names functions in a library which has no symbols for them. It has no code of its
- * own. */
-#pragma once
-
-#include "unwinder/native/symbols.h"
-
-void names_file_write(const struct symbol *functions, size_t count, struct buffer *out);

@@ -1,0 +1,258 @@
+#include "unwinder/capture/python_waits.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "unwinder/cpython/dict.h"
+#include "unwinder/cpython/object.h"
+#include "unwinder/cpython/variables.h"
+#include "unwinder/cpython/with_blocks.h"
+#include "unwinder/image/instructions.h"
+#include "unwinder/image/symbols.h"
+#include "unwinder/support/text.h"
+
+/** In an RLock and in the import lock, the owner's ident follows the lock proper. */
+enum { OWNER_AFTER_LOCK = 8, MAX_LOCKING_FRAMES = 12, MAX_LIBRARY_FRAMES = 6, PARKED_ADDRESS = -8 };
+
+static void set_holder(const struct snapshot *snapshot, struct wait *wait, uint64_t ident)
+{
+    vector_each (thread, &snapshot->threads)
+        if (ident && !thread->is_stray &&
+            (thread->os.thread_pointer == ident ||
+             (thread->state && thread->state->ident == ident)))
+            wait->holder = thread;
+    wait->holder_is_gone = ident && ident != UINT64_MAX && !wait->holder;
+}
+
+static uint64_t ident_in(struct cpython *py, uint64_t object, const char *name,
+                         const char *old_name)
+{
+    int64_t ident;
+    return object_integer(py, dict_attribute(py, object, cpython_since(py, 3, 0) ? name : old_name),
+                          &ident)
+               ? ident
+               : 0;
+}
+
+/** What a lock is known by: the futex itself or, from 3.13, the byte that the thread is parked on.
+ */
+struct lock_key {
+    uint64_t futex, parked;
+};
+
+static bool is_lock_at(struct cpython *py, uint64_t slot, const struct lock_key *key)
+{
+    uint64_t lock = target_pointer(py->target, slot);
+    if (key->parked)
+        return slot == key->parked || lock == key->parked;
+    return lock == key->futex;
+}
+
+static enum wait_kind kind_of_lock(struct cpython *py, uint64_t object)
+{
+    const struct object_type *type = object_type_of(py, object);
+    for (int depth = 0; type && depth < TYPE_MAX_BASES; depth++) {
+        if (text_matches_any(type->name, "_thread.lock thread.lock"))
+            return WAIT_LOCK;
+        if (strcmp(type->name, "_thread.RLock") == 0)
+            return WAIT_RLOCK;
+        type = object_type_at(py, cpython_field(py, type->address, py->at.type_base));
+    }
+    return WAIT_NONE;
+}
+
+static uint64_t find_lock_object(struct cpython *py, const struct thread *thread,
+                                 const struct lock_key *key)
+{
+    if (key->parked && kind_of_lock(py, key->parked - py->at.object_sizeof))
+        return key->parked - py->at.object_sizeof;
+    uint64_t word;
+    for (size_t i = 0;
+         i < thread->native.frames.count && i < MAX_LOCKING_FRAMES && i <= thread->hosts[0]; i++) {
+        const struct native_frame *frame = &thread->native.frames.items[i];
+        for (size_t at = 0;
+             frame->module == py->module && stack_next_word(py->target, frame, &at, &word);)
+            if (word % 8 == 0 && target_mapping(py->target, word) &&
+                is_lock_at(py, word + py->at.object_sizeof, key) && kind_of_lock(py, word))
+                return word;
+    }
+    return 0;
+}
+
+/** A stripped interpreter has no names for the lock and its owner, but this function uses both. */
+static void decode_import_lock(const struct snapshot *snapshot, uint64_t futex, uint64_t *lock,
+                               uint64_t *owner)
+{
+    const uint64_t max_size = 1024;
+    struct symbol function;
+    struct instruction step;
+    if (!symbols_find_exported(snapshot->python.module, "_PyImport_AcquireLock", &function))
+        return;
+    for (uint64_t at = 0; at < MIN(function.size, max_size) &&
+                          instructions_decode(snapshot->target, function.address + at, &step);
+         at += step.size) {
+        struct wait held = {0};
+        uint64_t value = target_pointer(snapshot->target, step.global);
+        set_holder(snapshot, &held, value);
+        *lock = value == futex ? step.global : *lock;
+        *owner = held.holder ? step.global : *owner;
+    }
+}
+
+static bool read_global_import_lock(struct snapshot *snapshot, struct thread *thread,
+                                    const struct lock_key *key)
+{
+    struct cpython *py = &snapshot->python;
+    struct symbol lock = {0}, owner = {0};
+    if (cpython_since(py, 3, 12)) {
+        lock.address = thread->state->interpreter + py->at.interp_modules + py->at.imports_lock;
+        owner.address = lock.address + OWNER_AFTER_LOCK;
+    } else if (symbols_find(py->module, "import_lock", &lock)) {
+        symbols_find(py->module, "import_lock_thread", &owner);
+    } else {
+        decode_import_lock(snapshot, key->futex, &lock.address, &owner.address);
+    }
+    if (!lock.address || !is_lock_at(py, lock.address, key))
+        return false;
+    thread->wait = (struct wait){.kind = WAIT_IMPORT, .object = lock.address};
+    set_holder(snapshot, &thread->wait, target_pointer(py->target, owner.address));
+    return true;
+}
+
+static bool is_in(const struct python_frame *frame, const char *files, const char *functions)
+{
+    return text_matches_any(frame->code->name, functions) &&
+           text_matches_any(text_basename(frame->code->file), files);
+}
+
+static bool is_waiting_call(const struct python_frame *frame)
+{
+    return is_in(
+        frame, "threading.py queue.py Queue.py _base.py",
+        "wait _wait wait_for _wait_for_tstate_lock join acquire get put result exception start");
+}
+
+/** Python's library blocks on locks of its own. What the user waits for is further out. */
+static bool read_library_wait(struct snapshot *snapshot, struct thread *thread)
+{
+    struct cpython *py = &snapshot->python;
+    struct wait *wait = &thread->wait;
+    const struct python_frame *frame = thread->python.frames.items,
+                              *last =
+                                  frame + MIN(thread->python.frames.count, MAX_LIBRARY_FRAMES) - 1;
+    if (is_in(frame, "threading.py", "_shutdown")) {
+        wait->kind = WAIT_THREAD;
+        return true;
+    }
+    if (is_in(frame, "<frozen* _bootstrap.py", "acquire")) {
+        uint64_t lock = variables_self(py, frame);
+        *wait = (struct wait){.kind = WAIT_IMPORT,
+                              .object = lock,
+                              .name = object_text(py, dict_attribute(py, lock, "name"))};
+        set_holder(snapshot, wait, ident_in(py, lock, "owner", "owner"));
+        return true;
+    }
+    // Such a call may also be waiting for the mutex inside the object, which has a holder.
+    if (!is_in(frame, "threading.py", "wait _wait_for_tstate_lock join") &&
+        (cpython_since(py, 3, 0) || !is_in(frame, "threading.py", "acquire")))
+        return false;
+    while (frame < last && is_waiting_call(frame + 1))
+        frame++;
+    uint64_t self = variables_self(py, frame);
+    const struct object_type *type = object_type_of(py, self);
+    if (is_in(frame, "threading.py", "join _wait_for_tstate_lock")) {
+        *wait = (struct wait){.kind = WAIT_THREAD};
+        set_holder(snapshot, wait, ident_in(py, self, "_ident", "_Thread__ident"));
+    } else if (type && strcmp(type->name, "_RLock") == 0) {
+        *wait = (struct wait){.kind = WAIT_RLOCK, .object = self};
+        set_holder(snapshot, wait, ident_in(py, self, "_owner", "_RLock__owner"));
+    } else if (type) {
+        const char *name =
+            type->kind == OBJECT_OLD_INSTANCE
+                ? object_text(py, cpython_field(py, cpython_field(py, self, py->at.instance_class),
+                                                py->at.class_name))
+                : type->name;
+        *wait = (struct wait){
+            .kind = WAIT_SIGNAL, .object = self, .type = name ? name + (*name == '_') : "object"};
+    }
+    return wait->kind;
+}
+
+/** The frames up to the innermost Python one must be the interpreter's or the C library's. */
+static bool is_blocked_in_interpreter(const struct cpython *py, const struct thread *thread)
+{
+    for (size_t i = 0; i < thread->native.frames.count && i <= thread->hosts[0]; i++) {
+        const struct module *module = thread->native.frames.items[i].module;
+        if (module != py->module &&
+            !text_matches_any(module_name(module), "libc.* libc-* libpthread*"))
+            return false;
+    }
+    return true;
+}
+
+void python_waits_read(struct snapshot *snapshot, struct thread *thread, uint64_t futex)
+{
+    struct cpython *py = &snapshot->python;
+    struct lock_key key = {.futex = futex};
+    if (!thread->state || futex - thread->state->gil < (uint64_t)MAX(py->at.gil_sizeof, 0))
+        return;
+    if (is_blocked_in_interpreter(py, thread) && read_library_wait(snapshot, thread))
+        return;
+    uint64_t sp = thread->os.registers.value[REGISTER_SP];
+    if (cpython_since(py, 3, 13) && futex - sp < TARGET_PAGE_SIZE)
+        key.parked = target_pointer(py->target, futex + PARKED_ADDRESS);
+    uint64_t lock = find_lock_object(py, thread, &key);
+    if (!lock) {
+        read_global_import_lock(snapshot, thread, &key);
+        return;
+    }
+    thread->wait = (struct wait){.kind = kind_of_lock(py, lock), .object = lock};
+    if (thread->wait.kind == WAIT_RLOCK)
+        set_holder(snapshot, &thread->wait,
+                   target_pointer(py->target, lock + py->at.object_sizeof + OWNER_AFTER_LOCK));
+}
+
+/** A Condition lets its lock go while it waits, though the `with` block stays open. */
+static bool has_lent(struct cpython *py, const struct thread *thread, uint64_t lock)
+{
+    const struct python_frame *frame = thread->python.frames.items;
+    const char *attribute = cpython_since(py, 3, 0) ? "_lock" : "_Condition__lock";
+    return is_in(frame, "threading.py", "wait _acquire_restore") &&
+           dict_attribute(py, variables_self(py, frame), attribute) == lock;
+}
+
+/** NULL unless just one thread is inside a block on the lock. */
+static const struct thread *holder_of(struct snapshot *snapshot, uint64_t lock)
+{
+    const struct thread *holder = NULL;
+    vector_each (thread, &snapshot->threads) {
+        vector_each (frame, &thread->python.frames) {
+            if (!with_blocks_hold(&snapshot->python, frame, lock) ||
+                has_lent(&snapshot->python, thread, lock))
+                continue;
+            if (holder)
+                return NULL;
+            holder = thread;
+            break;
+        }
+    }
+    return holder;
+}
+
+void python_waits_find_holders(struct snapshot *snapshot)
+{
+    const size_t max_locks = 64;
+    struct address_map first_waiters = {0};
+    vector_each (thread, &snapshot->threads) {
+        struct wait *wait = &thread->wait;
+        if (wait->kind != WAIT_LOCK)
+            continue;
+        const struct wait *first = address_map_get(&first_waiters, wait->object);
+        if (first) {
+            wait->holder = first->holder;
+        } else if (first_waiters.count < max_locks) {
+            wait->holder = holder_of(snapshot, wait->object);
+            address_map_put(&snapshot->target->arena, &first_waiters, wait->object, wait);
+        }
+    }
+}

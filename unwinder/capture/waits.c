@@ -1,0 +1,172 @@
+#include "unwinder/capture/waits.h"
+
+#include <linux/futex.h>
+#include <string.h>
+
+#include "unwinder/arch/arch.h"
+#include "unwinder/capture/describe.h"
+#include "unwinder/capture/python_waits.h"
+#include "unwinder/capture/releasers.h"
+#include "unwinder/cpython/object_name.h"
+#include "unwinder/image/symbols.h"
+#include "unwinder/support/text.h"
+
+enum { MUTEX_CONTENDED = 2, MUTEX_OWNER = 8, MAX_LIBC_FRAMES = 4 };
+enum { THREAD_RECORD_SIZE = 4096, MAX_NAMED_OBJECTS = 256 };
+
+static const char gpu_calls[] =
+    "cuCtxSynchronize* cuStreamSynchronize* cuEventSynchronize* cuMemcpy cuMemcpyDtoH "
+    "cuMemcpyDtoH_v2* "
+    "cuMemcpyHtoD cuMemcpyHtoD_v2* cudaDeviceSynchronize cudaThreadSynchronize "
+    "cudaStreamSynchronize* "
+    "cudaEventSynchronize cudaMemcpy cudaMemcpy_ptds ncclGroupEnd ncclCommInit* ncclCommSplit "
+    "ncclCommDestroy "
+    "ncclCommFinalize ncclCommAbort ncclAll* ncclBroadcast ncclBcast ncclReduce* ncclSend ncclRecv "
+    "c10d::ProcessGroupNCCL::WorkNCCL::wait c10d::ProcessGroupNCCL::WorkNCCL::synchronize* "
+    "c10::cuda::device_synchronize c10::cuda::stream_synchronize c10::cuda::memcpy_and_sync";
+
+bool waits_futex_of(const struct target_thread *thread, struct futex *ret)
+{
+    uint64_t arguments[4];
+    if (thread->system_call != ARCH_SYSTEM_CALL_FUTEX &&
+        thread->system_call != ARCH_SYSTEM_CALL_RESTART)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(arguments); i++)
+        arguments[i] = thread->registers.value[arch_system_call_register((int)i)];
+    *ret = (struct futex){arguments[0], (uint32_t)arguments[2], arguments[3] != 0};
+    uint32_t operation = (uint32_t)arguments[1] & FUTEX_CMD_MASK;
+    return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+}
+
+/**
+ * Whether the thread sleeps on a futex. If the word has changed, it is about to wake. That test
+ * also tells a futex from the other calls that the kernel resumes under one number, such as poll().
+ */
+static bool sleeps_on_futex(struct target *target, const struct target_thread *thread,
+                            struct futex *ret)
+{
+    uint64_t value;
+    return waits_futex_of(thread, ret) && target_read_integer(target, ret->address, 4, &value) &&
+           value == ret->expected;
+}
+
+static const struct thread *thread_numbered(const struct snapshot *snapshot, uint64_t tid)
+{
+    vector_each (thread, &snapshot->threads)
+        if (tid && (uint64_t)thread->os.inner_tid == tid && !thread->is_stray)
+            return thread;
+    return NULL;
+}
+
+static bool is_in_mutex_lock(struct snapshot *snapshot, const struct thread *thread)
+{
+    for (size_t i = 0; i < thread->native.frames.count && i < MAX_LIBC_FRAMES; i++) {
+        const char *function = describe_frame(snapshot, &thread->native.frames.items[i]).function;
+        if (function && strstr(function, "pthread_mutex_"))
+            return true;
+    }
+    return false;
+}
+
+static void read_native_wait(struct snapshot *snapshot, struct thread *thread,
+                             const struct futex *futex)
+{
+    struct target *target = snapshot->target;
+    const struct thread *joined = thread_numbered(snapshot, futex->expected);
+    if (joined && futex->address - joined->os.thread_pointer < THREAD_RECORD_SIZE) {
+        thread->wait = (struct wait){.kind = WAIT_THREAD, .holder = joined};
+    } else if (futex->expected == MUTEX_CONTENDED && is_in_mutex_lock(snapshot, thread)) {
+        uint64_t owner;
+        target_read_integer(target, futex->address + MUTEX_OWNER, 4, &owner);
+        thread->wait = (struct wait){.kind = WAIT_MUTEX,
+                                     .object = futex->address,
+                                     .holder = thread_numbered(snapshot, owner)};
+        thread->wait.holder_is_gone = owner && !thread->wait.holder;
+    }
+}
+
+/** Each object is looked for once, from the frames of its first waiter and of its holder. */
+static void name_python_objects(struct snapshot *snapshot)
+{
+    struct cpython *py = &snapshot->python;
+    struct address_map first_waiters = {0};
+    vector_each (thread, &snapshot->threads) {
+        struct wait *wait = &thread->wait;
+        if (wait->kind != WAIT_LOCK && wait->kind != WAIT_RLOCK && wait->kind != WAIT_SIGNAL)
+            continue;
+        const struct wait *first = address_map_get(&first_waiters, wait->object);
+        if (first) {
+            wait->name = first->name;
+        } else if (wait->object && first_waiters.count < MAX_NAMED_OBJECTS) {
+            wait->name = object_name_find(py, &thread->python, wait->object);
+            if (!wait->name && wait->holder)
+                wait->name = object_name_find(py, &wait->holder->python, wait->object);
+            address_map_put(&snapshot->target->arena, &first_waiters, wait->object, wait);
+        }
+    }
+}
+
+void waits_read(struct snapshot *snapshot)
+{
+    vector_each (thread, &snapshot->threads) {
+        struct futex futex;
+        if (!sleeps_on_futex(snapshot->target, &thread->os, &futex))
+            continue;
+        read_native_wait(snapshot, thread, &futex);
+        if (!thread->wait.kind && thread->python.frames.count)
+            python_waits_read(snapshot, thread, futex.address);
+        thread->wait.has_timeout = thread->wait.kind && futex.has_timeout;
+    }
+    python_waits_find_holders(snapshot);
+    releasers_find(snapshot);
+    name_python_objects(snapshot);
+}
+
+static void find_gil_wait(const struct snapshot *snapshot, struct thread *waiter)
+{
+    waiter->wait = (struct wait){.kind = WAIT_GIL, .object = waiter->state->gil};
+    vector_each (thread, &snapshot->threads)
+        if (thread->gil == GIL_HOLDS && thread->state && thread->state->gil == waiter->state->gil)
+            waiter->wait.holder = thread;
+}
+
+static void find_gpu_wait(struct thread *thread)
+{
+    // The outermost such call is the one that the user knows.
+    vector_each (frame, &thread->frames) {
+        if (frame->kind == FRAME_PYTHON)
+            break;
+        if (frame->function && text_matches_any(frame->function, gpu_calls))
+            thread->wait = (struct wait){.kind = WAIT_GPU, .name = frame->function};
+    }
+}
+
+static const char *name_of_mutex(struct snapshot *snapshot, uint64_t mutex)
+{
+    struct module *module = modules_file_at(&snapshot->modules, mutex);
+    struct symbol variable;
+    return module && symbols_variable_at(module, mutex, &variable)
+               ? symbols_display_name(&snapshot->target->arena, variable.name)
+               : NULL;
+}
+
+void waits_complete(struct snapshot *snapshot)
+{
+    struct address_map first_waiters = {0};
+    vector_each (thread, &snapshot->threads) {
+        struct wait *wait = &thread->wait;
+        if (thread->gil == GIL_WAITS)
+            find_gil_wait(snapshot, thread);
+        else if (!wait->kind)
+            find_gpu_wait(thread);
+        if (wait->kind != WAIT_MUTEX)
+            continue;
+        const struct wait *first = address_map_get(&first_waiters, wait->object);
+        if (first) {
+            wait->name = first->name;
+        } else if (first_waiters.count < MAX_NAMED_OBJECTS) {
+            wait->name = name_of_mutex(snapshot, wait->object);
+            address_map_put(&snapshot->target->arena, &first_waiters, wait->object, wait);
+        }
+    }
+}

@@ -1,0 +1,60 @@
+#include "unwinder/image/arguments.h"
+
+#include "unwinder/image/instructions.h"
+#include "unwinder/image/symbols.h"
+
+enum { MAX_FUNCTION_SIZE = 4096, MAX_SETUP_SIZE = 48 };
+
+/** The code is read straight through, so a register counts only if nothing on the way sets it. */
+static bool from_copy(struct target *target, const struct native_frame *frame, int number,
+                      uint64_t *ret)
+{
+    struct symbol function;
+    uint64_t pc = frame->registers.value[REGISTER_PC], holders = 1U << number;
+    if (!frame->module || !symbols_at(frame->module, frame->instruction, &function) ||
+        pc - function.address > MAX_FUNCTION_SIZE)
+        return false;
+    struct operation step;
+    bool has_branched = false;
+    for (uint64_t at = function.address; at < pc; at += step.size) {
+        if (!instructions_inspect(target, at, &step))
+            return false;
+        bool copies = step.copied_to >= 0 && step.source >= 0 && holders >> step.source & 1;
+        holders &= ~step.changes;
+        if (copies && !has_branched)
+            holders |= 1U << step.copied_to;
+        has_branched |= step.branches;
+    }
+    holders &= frame->registers.known;
+    if (holders)
+        *ret = frame->registers.value[__builtin_ctzl(holders)];
+    return holders;
+}
+
+/** Instructions cannot be read backwards, so try each start that leads to the call. */
+static bool from_constant(struct target *target, uint64_t return_address, int number, uint64_t *ret)
+{
+    struct instruction call;
+    if (!instructions_call_before(target, return_address, &call))
+        return false;
+    uint64_t end = return_address - call.size;
+    for (uint64_t start = end - MAX_SETUP_SIZE, at; start < end; start++) {
+        struct operation step;
+        *ret = 0;
+        for (at = start; at < end && instructions_inspect(target, at, &step); at += step.size)
+            if (step.branches || step.changes >> number & 1)
+                *ret = step.copied_to == number ? step.constant : 0;
+        if (at == end)
+            return *ret;
+    }
+    return false;
+}
+
+bool arguments_recover(struct modules *modules, const struct native_stack *stack,
+                       const struct native_frame *frame, int number, uint64_t *ret)
+{
+    int holder = arch_argument_register(number);
+    return from_copy(modules->target, frame, holder, ret) ||
+           (frame + 1 < vector_end(&stack->frames) &&
+            from_constant(modules->target, frame[1].registers.value[REGISTER_PC], holder, ret));
+}

@@ -1,0 +1,115 @@
+#include "unwinder/image/expression.h"
+
+#include <dwarf.h>
+
+enum { STACK_SIZE = 32 };
+
+struct machine {
+    uint64_t stack[STACK_SIZE];
+    size_t depth;
+    bool failed;
+};
+
+static void push(struct machine *machine, uint64_t value)
+{
+    if (machine->depth == STACK_SIZE)
+        machine->failed = true;
+    else
+        machine->stack[machine->depth++] = value;
+}
+
+static uint64_t pop(struct machine *machine)
+{
+    machine->failed |= machine->depth == 0;
+    return machine->depth ? machine->stack[--machine->depth] : 0;
+}
+
+static void push_register(struct machine *machine, const struct registers *registers,
+                          uint64_t number, uint64_t offset)
+{
+    if (registers_have(registers, number))
+        push(machine, registers->value[number] + offset);
+    else
+        machine->failed = true;
+}
+
+static uint64_t binary(struct machine *machine, int atom)
+{
+    uint64_t right = pop(machine), left = pop(machine);
+    switch (atom) {
+    case DW_OP_plus:
+        return left + right;
+    case DW_OP_minus:
+        return left - right;
+    case DW_OP_mul:
+        return left * right;
+    case DW_OP_and:
+        return left & right;
+    case DW_OP_or:
+        return left | right;
+    case DW_OP_shl:
+        return right < 64 ? left << right : 0;
+    case DW_OP_shr:
+        return right < 64 ? left >> right : 0;
+    case DW_OP_ge:
+        return (int64_t)left >= (int64_t)right;
+    case DW_OP_lt:
+        return (int64_t)left < (int64_t)right;
+    default:
+        machine->failed = true;
+        return 0;
+    }
+}
+
+static void run(struct machine *machine, const struct expression_context *context,
+                const Dwarf_Op *op, bool *is_value)
+{
+    uint64_t value;
+    switch (op->atom) {
+    case DW_OP_lit0 ... DW_OP_lit31:
+        push(machine, op->atom - DW_OP_lit0);
+        break;
+    case DW_OP_const1u ... DW_OP_consts:
+        push(machine, op->number);
+        break;
+    case DW_OP_breg0 ... DW_OP_breg31:
+        push_register(machine, context->registers, op->atom - DW_OP_breg0, op->number);
+        break;
+    case DW_OP_bregx:
+        push_register(machine, context->registers, op->number, op->number2);
+        break;
+    case DW_OP_regx:
+        push_register(machine, context->registers, op->number, 0);
+        *is_value = true;
+        break;
+    case DW_OP_stack_value:
+        *is_value = true;
+        break;
+    case DW_OP_call_frame_cfa:
+        push(machine, context->cfa);
+        break;
+    case DW_OP_plus_uconst:
+        push(machine, pop(machine) + op->number);
+        break;
+    case DW_OP_deref:
+        machine->failed |= !target_read_integer(context->target, pop(machine), 8, &value);
+        push(machine, value);
+        break;
+    case DW_OP_drop:
+        pop(machine);
+        break;
+    default:
+        push(machine, binary(machine, op->atom));
+    }
+}
+
+bool expression_evaluate(const struct expression_context *context, const Dwarf_Op *ops,
+                         size_t count, uint64_t *ret, bool *is_value)
+{
+    struct machine machine = {0};
+    *is_value = false;
+    for (size_t i = 0; i < count && !machine.failed; i++)
+        run(&machine, context, &ops[i], is_value);
+    *ret = pop(&machine);
+    return !machine.failed;
+}

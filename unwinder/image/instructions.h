@@ -1,0 +1,16 @@
+/** Decoding the target's code. */
+#pragma once
+
+#include "unwinder/arch/arch.h"
+#include "unwinder/target/target.h"
+
+/** Whether `address` is in executable memory. */
+bool instructions_are_at(const struct target *target, uint64_t address);
+
+bool instructions_decode(struct target *target, uint64_t address, struct instruction *ret);
+bool instructions_inspect(struct target *target, uint64_t address, struct operation *ret);
+/** The call instruction that ends at `address`. */
+bool instructions_call_before(struct target *target, uint64_t address, struct instruction *call);
+bool instructions_follow_system_call(struct target *target, uint64_t address);
+/** The offset table's slot that the call before `return_address` went through, or 0. */
+uint64_t instructions_slot_of_call(struct target *target, uint64_t return_address);

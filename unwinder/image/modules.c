@@ -1,0 +1,53 @@
+#include "unwinder/image/modules.h"
+
+#include <sys/mman.h>
+
+#include "unwinder/image/module_files.h"
+
+enum { MAX_MAPPINGS_PER_MODULE = 64 };
+
+void modules_deinit(struct modules *modules)
+{
+    vector_each (module, &modules->created)
+        module_close(*module);
+}
+
+struct module *modules_starting_at(struct modules *modules, const struct mapping *mapping)
+{
+    static struct module none;
+    struct target *target = modules->target;
+    // Anonymous memory is left alone, unless the source gave no paths at all.
+    bool may_be_file = mapping->path || mapping->start == target->vdso || !target->entry;
+    if (mapping->offset || !may_be_file || !(mapping->protection & PROT_READ) ||
+        (mapping->protection != (PROT_READ | PROT_WRITE | PROT_EXEC) &&
+         (mapping->protection & PROT_WRITE)))
+        return NULL;
+    struct module *module = address_map_get(&modules->by_start, mapping->start);
+    if (!module) {
+        module = module_create(target, mapping);
+        if (module)
+            *vector_push(&target->arena, &modules->created) = module;
+        address_map_put(&target->arena, &modules->by_start, mapping->start,
+                        module ? module : &none);
+    }
+    return module == &none ? NULL : module;
+}
+
+struct module *modules_file_at(struct modules *modules, uint64_t address)
+{
+    const struct mapping *mapping = target_mapping(modules->target, address);
+    for (int steps = 0; mapping && steps < MAX_MAPPINGS_PER_MODULE; steps++, mapping--) {
+        struct module *module = modules_starting_at(modules, mapping);
+        if (module)
+            return address < module->end ? module : NULL;
+        if (mapping == modules->target->mappings.items)
+            break;
+    }
+    return NULL;
+}
+
+struct module *modules_at(struct modules *modules, uint64_t address)
+{
+    struct module *module = modules_file_at(modules, address);
+    return module || !modules->find_other ? module : modules->find_other(modules->context, address);
+}

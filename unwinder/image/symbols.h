@@ -1,0 +1,30 @@
+/** ELF symbols. */
+#pragma once
+
+#include "unwinder/image/module.h"
+
+struct symbol {
+    const char *name;
+    uint64_t address, size; // in the target
+    bool is_weak;
+};
+
+/** Look a name up among those that the module exports. */
+bool symbols_find_exported(struct module *module, const char *name, struct symbol *ret);
+/** As symbols_find_exported(), and then in its full symbol table. */
+bool symbols_find(struct module *module, const char *name, struct symbol *ret);
+/** Whether the module needs the symbol from another. */
+bool symbols_imports(struct module *module, const char *name);
+
+/** The function whose extent holds `address`: never a mere neighbour. Uses the debug file. */
+bool symbols_at(struct module *module, uint64_t address, struct symbol *ret);
+/** The variable that starts at `address`. */
+bool symbols_variable_at(struct module *module, uint64_t address, struct symbol *ret);
+
+/** Call `visit` for each function in the module's own table. */
+void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),
+                           void *context);
+/** The name as people read it: demangled, without a version or a suffix such as `.cold`. */
+const char *symbols_display_name(struct arena *arena, const char *name);
+/** A C++ type, from the name in its type_info. */
+const char *symbols_type_name(struct arena *arena, const char *mangled);
