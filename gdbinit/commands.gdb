@@ -2,6 +2,7 @@
 #
 # Descriptors 800 to 804 are those of `enum wire_slot` in jit-reader/wire.h.
 # Expressions here are parsed in the language of the selected frame, so they are kept plain.
+# They have no string: in Rust, the debugger would call the target's malloc to hold it.
 # While $pyframes_quiet is set, a stop and a resumption have nothing to do.
 # `thread apply N -q -s` is the guard: it swallows errors, drops the cached frames, and restores the
 # selected one. `interpreter-exec` must not be used: in a script it crashes gdb 12 and older.
@@ -356,7 +357,7 @@ define pyframes-before-info-frame
 end
 
 define pyframes-trust-files
-  if $_gdb_setting("trust-readonly-sections")
+  if $_gdb_setting($pyframes_trust_setting)
   else
     set trust-readonly-sections on
     pyframes-set $pyframes_trusting 1

@@ -72,6 +72,7 @@ define pyframes why
   pyframes-why
 end
 
+with language c -- set var $pyframes_trust_setting = "trust-readonly-sections"
 pyframes-set $pyframes_asleep 1
 pyframes-set $pyframes_exitcode $_shell_exitcode
 pyframes-set $pyframes_loaded 1

@@ -123,3 +123,14 @@ def test_a_breakpoint_with_many_locations_brings_no_warnings(debugger, natives):
     commands = ["set breakpoint pending on", "tbreak leaf", "run", "py-up", "break Py_DECREF"]
     commands += ["bt", "continue", "py-up", "pyframes view brief", "bt", "finish", "bt"]
     assert not random_commands.warnings_in("".join(debug(debugger, program, commands)[3:]))
+
+
+@pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1"])
+def test_a_python_frame_is_selected_in_any_language_without_running_the_target(debugger):
+    commands = []
+    for language in "c++", "rust", "ada", "pascal", "fortran", "d", "objective-c", "opencl", "asm":
+        commands += [f"set language {language}", "py-up", "info frame", "frame 0"]
+    outputs = debug(debugger, arguments(), [*STOP, "set may-call-functions off", *commands])
+    assert all("in g ()" in output for output in outputs[5::4])
+    assert all("Previous frame's sp" in output for output in outputs[6::4])
+    assert not re.search("(?i)cannot|may-call|error", "".join(outputs[4:]))
