@@ -348,3 +348,33 @@ def test_the_torchrun_agent_is_no_rank(how, start, tmp_path):
     assert "rank" not in dump(agent)
     os.kill(agent, signal.SIGTERM)
     wait_until(lambda: shell.process.poll() is not None)
+
+
+# The frame's size is 56 bytes. Each is a DWARF expression for its CFA; 0x77 N is rsp + N.
+CFA_EXPRESSIONS = {
+    "dup": [0x77, 0, 0x4C, 0x12, 0x22, 0x22],  # 28, dup, plus, plus
+    "swap": [0x09, 0xC8, 0x77, 0, 0x16, 0x1C],  # -56, rsp, swap, minus
+    "skip": [0x77, 56, 0x2F, 2, 0, 0x23, 8],
+    "bra to the end": [0x77, 56, 0x31, 0x28, 2, 0, 0x23, 8],
+    "bra not taken": [0x77, 48, 0x30, 0x28, 2, 0, 0x23, 8],
+    "loop": [0x77, 0, 0x37, 0x16, 0x23, 8, 0x16, 0x31, 0x1C, 0x12, 0x28, 0xF6, 0xFF, 0x13],
+    "endless": [0x77, 56, 0x2F, 0xFD, 0xFF],
+}
+
+
+@pytest.mark.parametrize("name", CFA_EXPRESSIONS)
+def test_unwind_rules_that_are_programs(name, script, tmp_path):
+    escape = ",".join(map(str, [0x0F, len(CFA_EXPRESSIONS[name]), *CFA_EXPRESSIONS[name]]))
+    code = f""".globl waits; .type waits, @function; waits: .cfi_startproc; sub $48, %rsp
+        .cfi_escape {escape}; mov $34, %eax; syscall; ud2; .cfi_endproc; .size waits, .-waits"""
+    source = f"asm({json.dumps(code)}); void waits(void); void calls(void) {{ waits(); }}"
+    load = f"import ctypes; calls = ctypes.CDLL('{library(tmp_path, source)}').calls"
+    target = script(f"{load}; print(flush=True); calls()").ready()
+    wait_until(lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith("34 "))
+    process = dump(target.pid)
+    names = [frame.get("function") for frame in process["threads"][0]["frames"]]
+    assert names[0] == "waits"
+    if name == "endless":
+        assert process["warnings"]
+    else:
+        assert names[1] == "calls" and not process.get("warnings")
