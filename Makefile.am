@@ -23,59 +23,60 @@ libpyframes_a_SOURCES = \
 	debugger/names_file.h debugger/objects.c debugger/overlay.c debugger/overlay.h \
 	debugger/py_commands.c debugger/py_commands.h debugger/query.c debugger/request.c \
 	debugger/request.h debugger/selected.c debugger/selected.h debugger/session.h \
-	debugger/shield.c debugger/shield.h debugger/show.c debugger/source.c debugger/source.h \
-	debugger/splice.c debugger/splice.h debugger/start.c debugger/symbol_file.c \
-	debugger/symbol_file.h debugger/worker.c debugger/worker.h doctor/check_core_dumps.c \
-	doctor/check_debugger.c doctor/check_driver.c doctor/check_limits.c doctor/check_ptrace.c \
-	doctor/check_tmpdir.c doctor/checks.c doctor/checks.h doctor/debugger_probe.c \
-	doctor/debugger_probe.h doctor/libraries.c doctor/libraries.h doctor/subject.c \
-	doctor/subject.h doctor/trial_load.c doctor/trial_load.h report/fold.c report/fold.h \
-	report/job/call_tree.c report/job/call_tree.h report/job/intake.c report/job/intake.h \
-	report/job/job.c report/job/job.h report/job/job_formats.c report/job/job_formats.h \
-	report/job/job_text.c report/job/job_text.h report/job/json_reader.c \
-	report/job/json_reader.h report/job/labels.c report/job/labels.h report/json.c \
-	report/json.h report/json_writer.c report/json_writer.h report/text.c report/text.h \
-	report/view.c report/view.h unwinder/arch/arch.h unwinder/arch/emulate.h \
-	unwinder/arch/registers.h unwinder/arch/x86_64.c unwinder/arch/x86_64_capstone.h \
-	unwinder/arch/x86_64_decode.c unwinder/arch/x86_64_emulate.c unwinder/arch/x86_64_evex.c \
-	unwinder/arch/x86_64_evex.h unwinder/capture/activity.c unwinder/capture/activity.h \
-	unwinder/capture/capture.c unwinder/capture/capture.h unwinder/capture/describe.c \
-	unwinder/capture/describe.h unwinder/capture/merge.c unwinder/capture/merge.h \
-	unwinder/capture/numba_arrays.c unwinder/capture/numba_arrays.h \
-	unwinder/capture/numba_parallel.c unwinder/capture/numba_parallel.h \
-	unwinder/capture/numba_source.c unwinder/capture/numba_source.h \
-	unwinder/capture/numba_values.c unwinder/capture/numba_values.h unwinder/capture/plumbing.c \
-	unwinder/capture/plumbing.h unwinder/capture/python_waits.c unwinder/capture/python_waits.h \
-	unwinder/capture/rank.c unwinder/capture/rank.h unwinder/capture/releasers.c \
-	unwinder/capture/releasers.h unwinder/capture/snapshot.h unwinder/capture/waits.c \
-	unwinder/capture/waits.h unwinder/cpython/code.c unwinder/cpython/code.h \
-	unwinder/cpython/cpython.h unwinder/cpython/dict.c unwinder/cpython/dict.h \
-	unwinder/cpython/discover.c unwinder/cpython/discover.h unwinder/cpython/fields.def \
-	unwinder/cpython/frames.c unwinder/cpython/frames.h unwinder/cpython/frames_start.c \
-	unwinder/cpython/frames_start.h unwinder/cpython/layout.c unwinder/cpython/layout.h \
-	unwinder/cpython/layouts.inc unwinder/cpython/line_table.c unwinder/cpython/line_table.h \
-	unwinder/cpython/object.c unwinder/cpython/object.h unwinder/cpython/object_name.c \
-	unwinder/cpython/object_name.h unwinder/cpython/ordered_dict.c \
-	unwinder/cpython/ordered_dict.h unwinder/cpython/printable.c unwinder/cpython/printable.h \
-	unwinder/cpython/printable.inc unwinder/cpython/reach.c unwinder/cpython/reach.h \
-	unwinder/cpython/repr.c unwinder/cpython/repr.h unwinder/cpython/repr_scalar.c \
-	unwinder/cpython/repr_scalar.h unwinder/cpython/threads.c unwinder/cpython/threads.h \
-	unwinder/cpython/variables.c unwinder/cpython/variables.h unwinder/cpython/with_blocks.c \
-	unwinder/cpython/with_blocks.h unwinder/image/arguments.c unwinder/image/arguments.h \
-	unwinder/image/cfi.c unwinder/image/cfi.h unwinder/image/debug_file.c \
-	unwinder/image/debug_file.h unwinder/image/dynamic.c unwinder/image/dynamic.h \
-	unwinder/image/environment.c unwinder/image/environment.h unwinder/image/expression.c \
-	unwinder/image/expression.h unwinder/image/guard.c unwinder/image/guard.h \
-	unwinder/image/instructions.c unwinder/image/instructions.h unwinder/image/lines.c \
-	unwinder/image/lines.h unwinder/image/linkage.c unwinder/image/linkage.h \
-	unwinder/image/module.c unwinder/image/module.h unwinder/image/module_files.c \
-	unwinder/image/module_files.h unwinder/image/modules.c unwinder/image/modules.h \
-	unwinder/image/recover.c unwinder/image/recover.h unwinder/image/stack.c \
-	unwinder/image/stack.h unwinder/image/symbols.c unwinder/image/symbols.h \
-	unwinder/jit/list.c unwinder/jit/list.h unwinder/jit/numba_name.c unwinder/jit/numba_name.h \
-	unwinder/jit/numba_signature.c unwinder/jit/numba_signature.h unwinder/jit/numba_word.c \
-	unwinder/jit/numba_word.h unwinder/jit/object.c unwinder/jit/object.h unwinder/jit/orc.c \
-	unwinder/jit/orc.h unwinder/jit/perf_map.c unwinder/jit/perf_map.h unwinder/jit/synthetic.c \
+	debugger/shield.c debugger/shield.h debugger/show.c debugger/sight.c debugger/sight.h \
+	debugger/source.c debugger/source.h debugger/splice.c debugger/splice.h debugger/start.c \
+	debugger/symbol_file.c debugger/symbol_file.h debugger/worker.c debugger/worker.h \
+	doctor/check_core_dumps.c doctor/check_debugger.c doctor/check_driver.c \
+	doctor/check_limits.c doctor/check_ptrace.c doctor/check_tmpdir.c doctor/checks.c \
+	doctor/checks.h doctor/debugger_probe.c doctor/debugger_probe.h doctor/libraries.c \
+	doctor/libraries.h doctor/subject.c doctor/subject.h doctor/trial_load.c \
+	doctor/trial_load.h report/fold.c report/fold.h report/job/call_tree.c \
+	report/job/call_tree.h report/job/intake.c report/job/intake.h report/job/job.c \
+	report/job/job.h report/job/job_formats.c report/job/job_formats.h report/job/job_text.c \
+	report/job/job_text.h report/job/json_reader.c report/job/json_reader.h report/job/labels.c \
+	report/job/labels.h report/json.c report/json.h report/json_writer.c report/json_writer.h \
+	report/text.c report/text.h report/view.c report/view.h unwinder/arch/arch.h \
+	unwinder/arch/emulate.h unwinder/arch/registers.h unwinder/arch/x86_64.c \
+	unwinder/arch/x86_64_capstone.h unwinder/arch/x86_64_decode.c \
+	unwinder/arch/x86_64_emulate.c unwinder/arch/x86_64_evex.c unwinder/arch/x86_64_evex.h \
+	unwinder/capture/activity.c unwinder/capture/activity.h unwinder/capture/capture.c \
+	unwinder/capture/capture.h unwinder/capture/describe.c unwinder/capture/describe.h \
+	unwinder/capture/merge.c unwinder/capture/merge.h unwinder/capture/numba_arrays.c \
+	unwinder/capture/numba_arrays.h unwinder/capture/numba_parallel.c \
+	unwinder/capture/numba_parallel.h unwinder/capture/numba_source.c \
+	unwinder/capture/numba_source.h unwinder/capture/numba_values.c \
+	unwinder/capture/numba_values.h unwinder/capture/plumbing.c unwinder/capture/plumbing.h \
+	unwinder/capture/python_waits.c unwinder/capture/python_waits.h unwinder/capture/rank.c \
+	unwinder/capture/rank.h unwinder/capture/releasers.c unwinder/capture/releasers.h \
+	unwinder/capture/snapshot.h unwinder/capture/waits.c unwinder/capture/waits.h \
+	unwinder/cpython/code.c unwinder/cpython/code.h unwinder/cpython/cpython.h \
+	unwinder/cpython/dict.c unwinder/cpython/dict.h unwinder/cpython/discover.c \
+	unwinder/cpython/discover.h unwinder/cpython/fields.def unwinder/cpython/frames.c \
+	unwinder/cpython/frames.h unwinder/cpython/frames_start.c unwinder/cpython/frames_start.h \
+	unwinder/cpython/layout.c unwinder/cpython/layout.h unwinder/cpython/layouts.inc \
+	unwinder/cpython/line_table.c unwinder/cpython/line_table.h unwinder/cpython/object.c \
+	unwinder/cpython/object.h unwinder/cpython/object_name.c unwinder/cpython/object_name.h \
+	unwinder/cpython/ordered_dict.c unwinder/cpython/ordered_dict.h \
+	unwinder/cpython/printable.c unwinder/cpython/printable.h unwinder/cpython/printable.inc \
+	unwinder/cpython/reach.c unwinder/cpython/reach.h unwinder/cpython/repr.c \
+	unwinder/cpython/repr.h unwinder/cpython/repr_scalar.c unwinder/cpython/repr_scalar.h \
+	unwinder/cpython/threads.c unwinder/cpython/threads.h unwinder/cpython/variables.c \
+	unwinder/cpython/variables.h unwinder/cpython/with_blocks.c unwinder/cpython/with_blocks.h \
+	unwinder/image/arguments.c unwinder/image/arguments.h unwinder/image/cfi.c \
+	unwinder/image/cfi.h unwinder/image/debug_file.c unwinder/image/debug_file.h \
+	unwinder/image/dynamic.c unwinder/image/dynamic.h unwinder/image/environment.c \
+	unwinder/image/environment.h unwinder/image/expression.c unwinder/image/expression.h \
+	unwinder/image/guard.c unwinder/image/guard.h unwinder/image/instructions.c \
+	unwinder/image/instructions.h unwinder/image/lines.c unwinder/image/lines.h \
+	unwinder/image/linkage.c unwinder/image/linkage.h unwinder/image/module.c \
+	unwinder/image/module.h unwinder/image/module_files.c unwinder/image/module_files.h \
+	unwinder/image/modules.c unwinder/image/modules.h unwinder/image/recover.c \
+	unwinder/image/recover.h unwinder/image/stack.c unwinder/image/stack.h \
+	unwinder/image/symbols.c unwinder/image/symbols.h unwinder/jit/list.c unwinder/jit/list.h \
+	unwinder/jit/numba_name.c unwinder/jit/numba_name.h unwinder/jit/numba_signature.c \
+	unwinder/jit/numba_signature.h unwinder/jit/numba_word.c unwinder/jit/numba_word.h \
+	unwinder/jit/object.c unwinder/jit/object.h unwinder/jit/orc.c unwinder/jit/orc.h \
+	unwinder/jit/perf_map.c unwinder/jit/perf_map.h unwinder/jit/synthetic.c \
 	unwinder/jit/synthetic.h unwinder/support/address_map.c unwinder/support/address_map.h \
 	unwinder/support/buffer.c unwinder/support/buffer.h unwinder/support/cursor.h \
 	unwinder/support/error.c unwinder/support/error.h unwinder/support/memory.c \

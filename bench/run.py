@@ -3,18 +3,21 @@
 import json
 import mmap
 import re
+import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import matrix
+from debuggers import Machine
 from measure import Command, compare, run_once, show_cost, started
 from targets import PROGRAMS, PYFRAMES, SCRIPT, run
 
 BENCH = Path(__file__).resolve().parent
 PY_SPY, PYSTACK = (matrix.program("peers", name) for name in ("py-spy", "pystack"))
 DEBIAN, CONDA, TORCH = map(matrix.program, ["python-debian", "python-3.12", "torch"])
+STOPS = 2000
 WIDE_MARKS = {"descend": 64 * 101}
 TARGETS = {
     "wide.py, Debian's 3.11": ([DEBIAN, BENCH / "wide.py"], WIDE_MARKS),
@@ -145,6 +148,29 @@ def bench_stepping() -> None:
                 compare(f"{name}, with PyTorch", ours, [stock], "1.1", 5, between_clocks)
 
 
+def bench_stops() -> None:
+    """As an IDE does: continue to a breakpoint, and list the stack."""
+    for name, load in ("pyframes", "-ix"), ("stock", None):
+        with Machine.start("gdb", ["--args", TORCH, BENCH / "loop.py"], load) as ide:
+            ide.send("-break-insert -f getloadavg")
+            ide.send("-exec-run")
+            status = Path(f"/proc/{ide.process.pid}/status")
+            seconds, mib = [], []
+            for _ in range(STOPS):
+                start = time.perf_counter()
+                ide.send("-exec-continue")
+                if ("loop.step" in ide.functions()) != bool(load):
+                    raise SystemExit(f"the stack of {name} is not the expected one")
+                seconds.append(time.perf_counter() - start)
+                mib.append(int(re.findall(r"VmRSS:\s*(\d+)", status.read_text())[0]) / 1024)
+        first, last = (1000 * statistics.median(part) for part in (seconds[:50], seconds[-50:]))
+        print(
+            f"a stop under MI, {name}: {first:.1f} ms; after {STOPS}, {last:.1f} ms"
+            f" and {mib[-1] - mib[0]:+.0f} MiB (goal 3 x stock, +20%, +20 MiB)",
+            flush=True,
+        )
+
+
 def bench_start() -> None:
     ours, stock = (gdb(o, ["run"], ["/bin/true"], {"exited normally": 1}) for o in (True, False))
     compare("start-up and run, without Python", ours, [stock], "+20 ms", 31)
@@ -219,6 +245,7 @@ PARTS = [
     bench_backtraces,
     bench_jit,
     bench_stepping,
+    bench_stops,
     bench_start,
     bench_scale,
     bench_merge,

@@ -10,7 +10,7 @@
 #include "unwinder/target/files.h"
 #include "unwinder/target/procfs.h"
 
-static bool is_traced(int pid)
+bool debuggee_is_traced(int pid)
 {
     return procfs_status_number(pid, "TracerPid") == getppid();
 }
@@ -25,7 +25,7 @@ static uint64_t hash_of_maps(int pid)
 static void try_process(const char *entry, struct debuggee *ret)
 {
     int pid = (int)strtol(entry, NULL, 10);
-    if (pid > 0 && is_traced(pid))
+    if (pid > 0 && debuggee_is_traced(pid))
         *ret = (struct debuggee){
             .pid = pid,
             .maps_hash = hash_of_maps(pid),
@@ -73,6 +73,6 @@ bool debuggee_is_current(const struct debuggee *debuggee, bool same_mappings)
     struct stat status;
     if (!debuggee->pid)
         return stat(debuggee->core, &status) == 0 && status.st_ino == debuggee->core_inode;
-    return is_traced(debuggee->pid) &&
+    return debuggee_is_traced(debuggee->pid) &&
            (!same_mappings || hash_of_maps(debuggee->pid) == debuggee->maps_hash);
 }

@@ -17,3 +17,6 @@ bool debuggee_open(uint64_t address, struct debuggee *ret);
 
 /** Whether the debugger still has it; with `same_mappings`, also whether those are unchanged. */
 bool debuggee_is_current(const struct debuggee *debuggee, bool same_mappings);
+
+/** Whether our debugger itself traces the process. */
+bool debuggee_is_traced(int pid);

@@ -47,6 +47,7 @@ static const struct {
      false},
     {"pyframes-after-new-target", "hookpost-core-file,target hookpost-core", true},
     {"pyframes-claim-commands", "hookpost-file,hookpost-sharedlibrary", false},
+    {"pyframes-forget-files", "hook-nosharedlibrary,set hook-solib-search-path", false},
     {"pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf",
      true},
     {"pyframes-on-stop", "hook-stop", true},

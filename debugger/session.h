@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debugger/request.h"
+#include "debugger/sight.h"
 #include "jit-reader/wire.h"
 #include "unwinder/capture/snapshot.h"
 
@@ -22,6 +23,7 @@ struct session {
     struct snapshot *snapshot; // of the last stop that was shown; may be NULL
     char *failure;             // why there is none; may be NULL
     char *core_key;            // what it was made from, if that was a core
+    struct sight sight;
     bool has_greeted, has_lost_request, uses_overlay;
     struct address_map warned; // hashes of the warnings that were printed
     bool has_doubted;          // the values in optimised Numba code

@@ -15,12 +15,11 @@
 #include "unwinder/capture/capture.h"
 #include "unwinder/capture/describe.h"
 #include "unwinder/capture/numba_values.h"
-#include "unwinder/image/module_files.h"
 #include "unwinder/jit/object.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
 
-enum { MAX_PRINTED_WARNINGS = 3, FIRST_GDB_WITH_RELR = 12, SECTION_RELR = 19 };
+enum { MAX_PRINTED_WARNINGS = 3 };
 
 enum overlay_use {
     OVERLAY_NONE,
@@ -64,12 +63,19 @@ static void open_core(struct session *session, const char *path, const struct ta
     error_destroy(error);
 }
 
+static bool lists_files(const struct request *request)
+{
+    return strcmp(request->argument, "files-known") != 0;
+}
+
 static void open_process(struct session *session, struct request *request,
                          const struct target_paths *paths)
 {
     struct debugger_description description = {
         .inferior = request->inferior,
-        .is_local = strstr(request_section(request, "files"), "Native process:"),
+        // cuda-gdb's heading goes on with " + CUDA support".
+        .is_local =
+            !lists_files(request) || strstr(request_section(request, "files"), "Native process"),
         .mappings = request_plain(request, request_section(request, "mappings"), ' '),
         .auxv = request_plain(request, request_section(request, "auxv"), ' '),
         .sections = request_section(request, "files"),
@@ -191,35 +197,6 @@ static void replace_overlay(struct session *session, struct request *request,
     request_run_quietly(request, "sharedlibrary", NULL);
 }
 
-struct sections {
-    VECTOR(struct mapping) code;
-    bool misreads_relr;
-};
-
-/** From the lines "START - END is NAME in FILE" of `info target`. */
-static void list_code_sections(struct request *request, struct sections *ret)
-{
-    char *rest = request_section(request, "files");
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        struct mapping section = {.start = strtoull(line, &line, 16)};
-        section.end = text_starts_with(line, " - ") ? strtoull(line + 3, &line, 16) : 0;
-        if (text_starts_with(line, " is .") && strstr(line, "text"))
-            *vector_push(&request->arena, &ret->code) = section;
-    }
-}
-
-static enum splice_sight sight_of(const struct native_frame *frame, void *context)
-{
-    const struct sections *sections = context;
-    if (frame->is_signal && sections->misreads_relr &&
-        module_has_section_type(frame->module, SECTION_RELR))
-        return SIGHT_MISREAD;
-    vector_each (section, &sections->code)
-        if (frame->instruction >= section->start && frame->instruction < section->end)
-            return SIGHT_CLEAR;
-    return SIGHT_NONE;
-}
-
 static void splice_frames(struct session *session, struct request *request,
                           enum overlay_use overlay)
 {
@@ -229,18 +206,14 @@ static void splice_frames(struct session *session, struct request *request,
     if (has_frames_to_show(session)) {
         make_symbol_file(session, request);
         bool is_live = !session->core_key;
-        // An overlay must not depend on them: it may have been made before any file was read.
-        struct sections sections = {.misreads_relr =
-                                        request->debugger_version < FIRST_GDB_WITH_RELR};
-        if (overlay == OVERLAY_NONE)
-            list_code_sections(request, &sections);
+        // An overlay must not depend on the debugger's files: it may have read none yet.
         splice_plan(&request->arena, session->snapshot,
                     &(struct splice_options){.base = session->frames_base,
                                              .brief = session->view == VIEW_BRIEF,
                                              .spare_innermost = is_live && request->is_eager,
                                              .live = is_live,
                                              .sight_of = overlay == OVERLAY_NONE ? sight_of : NULL,
-                                             .context = &sections},
+                                             .context = &session->sight},
                     &splice);
     }
     selected_follow_splice(session, request, selected, &splice);
@@ -299,10 +272,23 @@ static void print_new_warnings(struct session *session, struct request *request)
     }
 }
 
+/** Fails if the request leaves the debugger's files out, and they may have changed. */
+static bool look_at_stop(struct session *session, struct request *request)
+{
+    bool files_known = lists_files(request) || sight_is_for(&session->sight, request);
+    if (files_known) {
+        take_snapshot(session, request);
+        if (lists_files(request))
+            sight_update(&session->sight, request, session->snapshot);
+        files_known = sight_covers(&session->sight, session->snapshot);
+    }
+    buffer_printf(&request->reply, "pyframes-set $pyframes_files_known %d\n", files_known);
+    return files_known || lists_files(request);
+}
+
 void show_handle(struct session *session, struct request *request)
 {
-    take_snapshot(session, request);
-    if (channel_was_abandoned())
+    if (!look_at_stop(session, request) || channel_was_abandoned())
         return;
     if (session->snapshot)
         codes_warn_of_driver_error(&session->snapshot->modules);

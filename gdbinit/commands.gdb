@@ -52,17 +52,21 @@ define pyframes-describe-attach
   eval "thread apply %d -q -s info proc mappings", $_thread
 end
 
-define pyframes-describe-show
+define pyframes-describe-stop
   pyframes-describe-start
+  echo \n@sysroot\n
+  show sysroot
+  echo \n@threads\n
+  thread apply all -ascending -c pyframes-describe-registers
+end
+
+define pyframes-describe-show
+  pyframes-describe-stop
   echo \n@files\n
   info target
   pyframes-describe-attach
   echo \n@auxv\n
   eval "thread apply %d -q -s info auxv", $_thread
-  echo \n@sysroot\n
-  show sysroot
-  echo \n@threads\n
-  thread apply all -ascending -c pyframes-describe-registers
 end
 
 define pyframes-describe-breakpoints
@@ -162,9 +166,21 @@ define pyframes-restore-shell-status
   pyframes-set $_shell_exitsignal $pyframes_exitsignal
 end
 
+# With PyTorch loaded, listing the files and mappings takes ten times as long as the stop itself. So
+# they are left out until the worker's reply says that it needs them.
 define pyframes-build
   pyframes-set $pyframes_quiet 0
-  pyframes-ask show show -
+  if $pyframes_files_known
+    pyframes-ask show stop files-known
+  end
+  if $pyframes_files_known
+  else
+    pyframes-ask show show -
+  end
+end
+
+define pyframes-forget-files
+  pyframes-set $pyframes_files_known 0
 end
 
 # Put the Python frames of this stop in place, unless they are.
@@ -417,6 +433,7 @@ end
 define pyframes-before-new-target
   pyframes-set $pyframes_quiet 0
   pyframes-set $pyframes_claims 4
+  pyframes-forget-files
   pyframes-hide
   pyframes-set $pyframes_python_pc 0
   if $pyframes_file
@@ -579,6 +596,7 @@ pyframes-set $pyframes_fresh 0
 pyframes-set $pyframes_spliced 0
 pyframes-set $pyframes_eager 0
 pyframes-set $pyframes_file 0
+pyframes-set $pyframes_files_known 0
 pyframes-set $pyframes_overlay 0
 pyframes-set $pyframes_attaching 0
 pyframes-set $pyframes_slow_attach 0

@@ -178,7 +178,9 @@ class Session:
 
     def move(self):
         count = self.chance.choice([1, 1, 2, 5, self.chance.randrange(30)])
-        selects = "-stack-select-frame" if self.interface == "mi" else "select-frame"
+        # MI takes a level past the end for an address, and makes a frame up there.
+        by_mi = self.interface == "mi" and count < len(stack_of(self.ours))
+        selects = "-stack-select-frame" if by_mi else "select-frame"
         moves = {
             f"up {count}": lambda level, stack: min(level + count, len(stack) - 1),
             f"down {count}": lambda level, stack: max(level - count, 0),
@@ -216,7 +218,7 @@ class Session:
                 "watch tstate",
                 "watch -l *(long *) $sp",
             ]
-            + ["tbreak Py_INCREF", "tbreak Py_DECREF if op", "tbreak work"]
+            + ["tbreak Py_INCREF", "tbreak PyObject_Vectorcall if callable", "tbreak work"]
         )
         ours, stock = self.type(command, command)
         if ours is not None and command.startswith("watch"):

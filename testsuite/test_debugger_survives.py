@@ -134,3 +134,20 @@ def test_a_python_frame_is_selected_in_any_language_without_running_the_target(d
     assert all("in g ()" in output for output in outputs[5::4])
     assert all("Previous frame's sp" in output for output in outputs[6::4])
     assert not re.search("(?i)cannot|may-call|error", "".join(outputs[4:]))
+
+
+@pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb", "gdb-18.1", "cuda-gdb-13.2"])
+def test_files_are_listed_again_only_when_they_change(debugger, natives, tmp_path):
+    hook = tmp_path / "count.gdb"
+    hook.write_text("set $listings = 0\ndefine info hook-target\nset $listings++\nend\n")
+    code = "def f(): chr(65)\nf(); f(); f()\nimport ctypes\n"
+    code += f"def g(): ctypes.CDLL('{natives}').work(1)\ng()"
+    look = ["bt", "print $listings"]
+    commands = [f"source {hook}", "set breakpoint pending on", "break builtin_chr", "run", *look]
+    commands += ["continue", *look, "delete", "break leaf", "continue", *look]
+    commands += ["nosharedlibrary", "stepi", *look]
+    outputs = debug(debugger, [*arguments()[:-1], code], commands)
+    looks = [outputs[n : n + 2] for n, command in enumerate(commands) if command == "bt"]
+    for (stack, _), name in zip(looks, "ffgg", strict=True):
+        assert f"__main__.{name} (" in stack and "__main__.<module> (" in stack
+    assert [int(count.split()[-1]) for _, count in looks] == [1, 1, 2, 3]
