@@ -243,6 +243,18 @@ void job_add_failure(struct job *job, struct json_span failure)
             message, json_text(&job->arena, found[1]), json_count(found[2], -1)};
 }
 
+/** The nearest that has a rank, as a launcher between the two has none; or NULL. */
+static struct job_process *ranked_ancestor(const struct address_map *by_pid,
+                                           struct job_process *process)
+{
+    for (int depth = 0; depth < MAX_ANCESTORS && process->parent; depth++) {
+        process = address_map_get(by_pid, mix_text(process->parent, process->host));
+        if (!process || process->rank >= 0)
+            return process;
+    }
+    return NULL;
+}
+
 /** A rank is in the environment, and so also in the shell that starts it and in its data loaders.
  */
 static void drop_inherited_ranks(struct job *job)
@@ -253,14 +265,8 @@ static void drop_inherited_ranks(struct job *job)
     vector_each (process, &job->processes)
         address_map_put(&arena, &by_pid, mix_text((*process)->pid, (*process)->host), *process);
     vector_each (entry, &job->processes) {
-        struct job_process *child = *entry, *ancestor = child;
-        // A launcher between the two has no rank.
-        for (int depth = 0; ancestor && depth < MAX_ANCESTORS && (!depth || ancestor->rank < 0);
-             depth++)
-            ancestor = ancestor->parent
-                           ? address_map_get(&by_pid, mix_text(ancestor->parent, ancestor->host))
-                           : NULL;
-        if (!ancestor || ancestor == child || ancestor->rank < 0 || child->rank < 0)
+        struct job_process *child = *entry, *ancestor = ranked_ancestor(&by_pid, child);
+        if (!ancestor || ancestor == child || child->rank < 0)
             continue;
         if ((child->has_frameworks_rank && !ancestor->has_frameworks_rank) ||
             (!ancestor->has_python && (child->has_python || child->rank == ancestor->rank)))
