@@ -40,7 +40,7 @@ struct MadeOnDemand : std::exception {
     const char *what() const noexcept override
     {
         if (!text)
-            text = new std::string("made on demand\nwith a backtrace");
+            text = new (std::nothrow) std::string("made on demand\nwith a backtrace");
         return text->c_str();
     }
 };
