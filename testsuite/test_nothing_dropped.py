@@ -8,6 +8,7 @@ import re
 import shutil
 import signal
 import struct
+from pathlib import Path
 
 import matrix
 import pytest
@@ -40,10 +41,16 @@ def step(pid):
     assert ptrace(DETACH, pid, 0, 0) == 0
 
 
-def each_instruction(target, count):
+def each_instruction(target):
+    # Its greeting comes before its loop, and the way from one to the other is long.
+    def ticks():
+        return int(Path(f"/proc/{target.pid}/stat").read_text().rsplit(") ", 1)[1].split()[11])
+
+    greeted = ticks()
+    wait_until(lambda: ticks() > greeted + 2)
     target.process.send_signal(signal.SIGSTOP)
     wait_until(lambda: states_of(target.pid) == "T")
-    for _ in range(count):
+    for _ in range(20000):
         step(target.pid)
         yield dump(target.pid, "--python-only")
 
@@ -54,12 +61,16 @@ def each_instruction(target, count):
 )
 def test_at_every_instruction_a_busy_thread_has_its_frames(name, arguments, python):
     target = python(name, "busy.py", *arguments).ready(idle=False)
-    seen = set()
-    for process in each_instruction(target, int(os.environ.get("PYFRAMES_STEPS", 2000))):
+    inner, turns = [], int(os.environ.get("PYFRAMES_TURNS", 1))
+    for process in each_instruction(target):
         functions = functions_of(process["threads"][0])
         assert functions[-2:] == ["outer", "<module>"] and process["warnings"] == [], process
-        seen.add(tuple(function for function in functions[:-2] if function != "<lambda>"))
-    assert seen == {(), ("numbers",), ("key",), ("direct", "key")}
+        now = tuple(function for function in functions[:-2] if function != "<lambda>")
+        inner += [now] if inner[-1:] != [now] else []
+        # Between two entries into direct() lies a whole turn of the loop.
+        if inner[1:].count(("direct", "key")) > turns:
+            break
+    assert set(inner) == {(), ("numbers",), ("key",), ("direct", "key")}
 
 
 def segments_of(image):

@@ -18,7 +18,8 @@ def key(value):
 def outer():
     print("ready", flush=True)
     while True:
-        max(numbers(), key=key)
+        for _ in map(key, numbers()):
+            pass
 
 
 if sys.argv[1:]:
