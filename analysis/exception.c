@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "unwinder/arch/emulate.h"
 #include "unwinder/image/symbols.h"
 
 enum { MAX_NAME_SIZE = 4096, MAX_CLASSES = 64, MAX_TEXT_SIZE = 4096 };
@@ -66,9 +65,9 @@ static const char *text_of(struct target *target, uint64_t header)
     uint64_t text, object = standard_part(target, target_pointer(target, header + HEADER_TYPE),
                                           header + HEADER_OBJECT, &(int){MAX_CLASSES});
     if (!object ||
-        !emulate_call(&(struct emulated_memory){read_target, target},
-                      target_pointer(target, target_pointer(target, object) + TABLE_WHAT), object,
-                      &text))
+        !target->arch->emulate_call(
+            &(struct emulated_memory){read_target, target},
+            target_pointer(target, target_pointer(target, object) + TABLE_WHAT), object, &text))
         return NULL;
     // PyTorch's texts go on with a whole backtrace.
     char line[MAX_TEXT_SIZE + 1] = {0};

@@ -48,14 +48,15 @@ static void find_original_trap(struct target *target, struct fault *fault)
 {
     const struct frame *end = vector_end(&fault->thread->frames);
     vector_each (frame, &fault->thread->frames) {
-        uint8_t context[ARCH_SIGNAL_CONTEXT_SIZE];
+        uint8_t context[ARCH_MAX_RECORD_SIZE];
         struct target_signal trap = {.tid = fault->signal.tid};
         if (frame + 1 == end || !frame->native || !frame->native->is_signal || !frame[1].native ||
             !target_read(target, frame->native->registers.value[REGISTER_SP], context,
-                         sizeof(context)))
+                         target->arch->signal_context_size))
             continue;
         trap.number =
-            arch_read_trap(cursor_over(context, sizeof(context)), &trap.has_address, &trap.address);
+            target->arch->read_trap(cursor_over(context, target->arch->signal_context_size),
+                                    &trap.has_address, &trap.address);
         if (trap.number == SIGSEGV && fault->signal.number == SIGBUS)
             trap.number = SIGBUS; // both come of a page fault
         trap.code = SI_KERNEL;
@@ -81,10 +82,10 @@ static bool has_just_sent(struct target *target, const struct native_frame *fram
     const uint64_t *value = frame->registers.value;
     // kill(pid, number) or tgkill(pid, tid, number), which has returned 0.
     return instructions_follow_system_call(target, value[REGISTER_PC]) &&
-           !value[ARCH_RESULT_REGISTER] &&
-           (int)value[arch_system_call_register(0)] == target_inner_pid(target) &&
-           ((int)value[arch_system_call_register(1)] == number ||
-            (int)value[arch_system_call_register(2)] == number);
+           !value[target->arch->result_register] &&
+           (int)value[target->arch->system_call_registers[0]] == target_inner_pid(target) &&
+           ((int)value[target->arch->system_call_registers[1]] == number ||
+            (int)value[target->arch->system_call_registers[2]] == number);
 }
 
 /** A handler such as faulthandler's raises its signal again, which hides the first sender. */
@@ -139,8 +140,8 @@ static bool is_debuggers_trap(struct snapshot *snapshot, const struct thread *th
     const struct native_frame *frame = thread->native.frames.items;
     uint64_t pc = frame->instruction, start, size;
     struct instruction trap;
-    return !instructions_decode(target, pc - ARCH_BREAKPOINT_SIZE, &trap) ||
-           trap.kind != INSTRUCTION_TRAP || trap.size != ARCH_BREAKPOINT_SIZE ||
+    return !instructions_decode(target, pc - target->arch->breakpoint_size, &trap) ||
+           trap.kind != INSTRUCTION_TRAP || trap.size != target->arch->breakpoint_size ||
            (frame->module && cfi_function_at(frame->module, pc, &start, &size) && start == pc);
 }
 

@@ -65,7 +65,7 @@ static uint64_t describe_sum(struct target *target, const struct native_frame *f
     if (!target_mapping(target, base) || distance % size)
         return 0;
     buffer_printf(out, "base + %" PRId64 " x %" PRId64 " (base 0x%" PRIx64 ", summed in %s)", size,
-                  distance / size, base, arch_register_name(operand->base));
+                  distance / size, base, target->arch->registers[operand->base].name);
     return base;
 }
 
@@ -97,11 +97,11 @@ uint64_t operand_describe(struct target *target, const struct native_frame *fram
     buffer_puts(out, " (");
     if (operand->base >= 0) {
         base = registers->value[operand->base];
-        buffer_printf(out, "base %s = 0x%" PRIx64 "%s", arch_register_name(operand->base), base,
-                      operand->index >= 0 ? ", " : "");
+        buffer_printf(out, "base %s = 0x%" PRIx64 "%s", target->arch->registers[operand->base].name,
+                      base, operand->index >= 0 ? ", " : "");
     }
     if (operand->index >= 0)
-        buffer_printf(out, "index in %s", arch_register_name(operand->index));
+        buffer_printf(out, "index in %s", target->arch->registers[operand->index].name);
     buffer_putc(out, ')');
     return base;
 }

@@ -16,7 +16,8 @@ enum { NULL_PAGES_SIZE = 64 * 1024, STACK_REACH = 64 * 1024, MAX_FRAME_SIZE = 1 
 enum { MAX_VECTOR_SIZE = 64 };
 
 /** The operand that touched the signal's address or, if it has none, that no address can hold. */
-static const struct memory_operand *guilty_operand(const struct operation *operation,
+static const struct memory_operand *guilty_operand(const struct target *target,
+                                                   const struct operation *operation,
                                                    const struct registers *registers,
                                                    const struct target_signal *signal,
                                                    uint64_t *address)
@@ -26,7 +27,7 @@ static const struct memory_operand *guilty_operand(const struct operation *opera
         if (operand_address(operand, registers, address) &&
             (signal->has_address
                  ? signal->address - *address < (operand->size ? operand->size : MAX_VECTOR_SIZE)
-                 : !arch_is_canonical(*address) ||
+                 : !target->arch->is_canonical(*address) ||
                        (operation->needs_alignment && *address % operand->size)))
             return operand;
     }
@@ -64,9 +65,10 @@ bool fault_confirm_trap(struct target *target, const struct native_frame *frame,
         return operation.divides;
     if (signal->number == SIGILL)
         return !instructions_follow_system_call(target, pc);
-    if (destination_of(target, &operation, registers, &address) && !arch_is_canonical(address))
+    if (destination_of(target, &operation, registers, &address) &&
+        !target->arch->is_canonical(address))
         return true;
-    return guilty_operand(&operation, registers, signal, &address) ||
+    return guilty_operand(target, &operation, registers, signal, &address) ||
            (operation.operand_count && !operation.operands[0].is_plain);
 }
 
@@ -111,7 +113,7 @@ static enum fault_cause describe_address(struct target *target, const struct fau
 {
     uint64_t address = fault->signal.address;
     const struct mapping *mapping = target_mapping(target, address);
-    if (!arch_is_canonical(address)) {
+    if (!target->arch->is_canonical(address)) {
         buffer_puts(out, "non-canonical: no memory can be there");
         return CAUSE_BAD_ADDRESS;
     }
@@ -155,9 +157,9 @@ static void explain_jump(struct target *target, struct fault *fault, uint64_t de
         buffer_puts(out, "A call or jump through a null function pointer");
     else
         buffer_printf(out, "A call, jump or return to 0x%" PRIx64 ", which is %s", destination,
-                      !arch_is_canonical(destination)   ? "non-canonical"
-                      : fault->cause == CAUSE_NULL_CALL ? "just past null"
-                      : mapping                         ? "not executable"
+                      !target->arch->is_canonical(destination) ? "non-canonical"
+                      : fault->cause == CAUSE_NULL_CALL        ? "just past null"
+                      : mapping                                ? "not executable"
                                 : "unmapped, as code that has been freed is");
 }
 
@@ -167,9 +169,11 @@ static void explain_access(struct target *target, struct fault *fault,
     const struct registers *registers = &fault->frame->native->registers;
     struct target_signal *signal = &fault->signal;
     uint64_t address;
-    const struct memory_operand *operand = guilty_operand(operation, registers, signal, &address);
+    const struct memory_operand *operand =
+        guilty_operand(target, operation, registers, signal, &address);
     if (!operand && !signal->has_address &&
-        destination_of(target, operation, registers, &address) && !arch_is_canonical(address)) {
+        destination_of(target, operation, registers, &address) &&
+        !target->arch->is_canonical(address)) {
         explain_jump(target, fault, address, out);
         return;
     }
@@ -200,7 +204,7 @@ static void explain_access(struct target *target, struct fault *fault,
                                  : "A protection fault, for which the kernel gives no address");
         return;
     }
-    bool is_misaligned = !signal->has_address && arch_is_canonical(address);
+    bool is_misaligned = !signal->has_address && target->arch->is_canonical(address);
     if (!signal->has_address)
         signal->address = address;
     signal->has_address = true;

@@ -54,5 +54,5 @@ bool leak_check_is_starting(int tid)
 {
     struct system_call call;
     return system_call_read(tid, &call) && call.number == SYS_clone &&
-           call.registers.value[arch_system_call_register(0)] & CLONE_UNTRACED;
+           system_call_argument(&call, 0) & CLONE_UNTRACED;
 }

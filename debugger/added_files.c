@@ -93,7 +93,7 @@ static void add_driver_names(struct session *session, struct request *request)
     if (!functions.count)
         return;
     AUTO_BUFFER struct buffer file = {0};
-    names_file_write(functions.items, functions.count, &file);
+    names_file_write(session->snapshot->target->arch, functions.items, functions.count, &file);
     add_file(session, request, (struct added_object){.inferior = request->inferior, .pid = pid},
              &file);
 }

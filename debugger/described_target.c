@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "unwinder/arch/arch.h"
+#include "unwinder/arch/processors.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/elf_headers.h"
 #include "unwinder/target/procfs.h"
@@ -72,6 +72,21 @@ static int parse_heading(struct target *target, char *line)
     return number_after(line, ".");
 }
 
+/** "PROCESSOR VALUE..." */
+static struct target_thread *add_thread(struct target *target, int tid, char *line)
+{
+    const struct arch *arch = processors_by_name(strsep(&line, " "));
+    if (!arch)
+        return NULL;
+    target->arch = arch;
+    struct target_thread *thread = vector_push(&target->arena, &target->threads);
+    thread->tid = thread->inner_tid = tid;
+    thread->system_call = ARCH_NO_SYSTEM_CALL;
+    for (int number = 0; number < arch->register_count && line && *line; number++)
+        registers_set(&thread->registers, number, strtoull(line, &line, 16));
+    return thread;
+}
+
 static void parse_threads(struct target *target, int inferior, char *rest)
 {
     int tid = 0;
@@ -85,11 +100,7 @@ static void parse_threads(struct target *target, int inferior, char *rest)
             target_warn(target, "threads that are running have no Python frames until they stop");
         } else if (text_starts_with(line, "registers ") &&
                    strtol(line + strlen("registers "), &line, 10) == inferior) {
-            thread = vector_push(&target->arena, &target->threads);
-            thread->tid = thread->inner_tid = tid;
-            thread->system_call = ARCH_NO_SYSTEM_CALL;
-            for (int number = 0; number < REGISTER_COUNT && *line == ' '; number++)
-                registers_set(&thread->registers, number, strtoull(line, &line, 16));
+            thread = add_thread(target, tid, skip_spaces(line));
         } else if (thread && text_starts_with(line, "more ")) {
             thread->thread_pointer = strtoull(line + strlen("more "), &line, 16);
             thread->system_call = (int)strtoull(line, NULL, 16);

@@ -2,8 +2,8 @@
 
 #include <dwarf.h>
 
-#include "debugger/elf_writer.h"
 #include "jit-reader/wire.h"
+#include "unwinder/image/elf_writer.h"
 #include "unwinder/support/text.h"
 
 enum { ENTRY_UNIT = 1, ENTRY_FUNCTION, DWARF_VERSION = 4 };
@@ -27,7 +27,8 @@ static void put_entry(struct buffer *info, int entry, const struct symbol *funct
     buffer_put_integer(info, function->size, 8);
 }
 
-void names_file_write(const struct symbol *functions, size_t count, struct buffer *out)
+void names_file_write(const struct arch *arch, const struct symbol *functions, size_t count,
+                      struct buffer *out)
 {
     // A unit for each, so that none covers the code between them.
     AUTO_BUFFER struct buffer info = {0};
@@ -43,13 +44,12 @@ void names_file_write(const struct symbol *functions, size_t count, struct buffe
         buffer_putc(&info, 0);
         buffer_patch_integer(&info, start, info.size - start - 4, 4);
     }
-    const struct elf_section sections[] = {
+    struct elf_section sections[] = {
         // A debugger takes a file's offsets from its code, so there must be some.
-        {.name = ".text", .address = WIRE_VIRTUAL_START - 2, .size = 1},
-        {.name = ".debug_abbrev",
-         .contents =
-             &(struct buffer){.data = (char *)abbreviations, .size = sizeof(abbreviations)}},
-        {.name = ".debug_info", .contents = &info},
+        elf_writer_code(WIRE_VIRTUAL_START - 2, 1, NULL),
+        elf_writer_data(".debug_abbrev", &(struct buffer){.data = (char *)abbreviations,
+                                                          .size = sizeof(abbreviations)}),
+        elf_writer_data(".debug_info", &info),
     };
-    elf_write(sections, COUNT_OF(sections), out);
+    elf_writer_write(arch, ET_EXEC, sections, COUNT_OF(sections), out);
 }

@@ -4,4 +4,5 @@
 
 #include "unwinder/image/symbols.h"
 
-void names_file_write(const struct symbol *functions, size_t count, struct buffer *out);
+void names_file_write(const struct arch *arch, const struct symbol *functions, size_t count,
+                      struct buffer *out);

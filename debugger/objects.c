@@ -9,6 +9,7 @@
 #include "debugger/channel.h"
 #include "debugger/debuggee.h"
 #include "debugger/main_module.h"
+#include "debugger/processor.h"
 #include "debugger/session.h"
 #include "unwinder/capture/capture.h"
 #include "unwinder/capture/numba_parallel.h"
@@ -137,6 +138,8 @@ static void consider(struct session *session, struct offer *offer)
     for (size_t i = 0; is_numbas && i < names.count; i++)
         is_numbas = encode_function(offer, &offer->functions.items[i], names.items[i],
                                     vector_push(arena, &messages));
+    if (is_numbas)
+        processor_tell_module(offer->module->target->arch);
     for (size_t i = 0; i < messages.count; i++) {
         if (is_numbas) {
             channel_send(WIRE_FUNCTION, 0, messages.items[i].data, messages.items[i].size);
@@ -177,7 +180,11 @@ static bool is_dispensable(struct session *session, const struct module *module)
 
 bool objects_handle_offer(struct session *session, const struct buffer *image)
 {
+    const struct arch *arch = elf_headers_arch(cursor_over(image->data, image->size));
+    if (!arch)
+        return false;
     struct target *holder = target_create_empty();
+    holder->arch = arch;
     struct offer offer = {.module = jit_object_open(holder, image->data, image->size)};
     bool is_dropped = offer.module && is_dispensable(session, offer.module);
     if (is_dropped) {

@@ -6,4 +6,4 @@
 
 #include "debugger/splice.h"
 
-void overlay_write(const struct splice *splice, struct buffer *out);
+void overlay_write(const struct arch *arch, const struct splice *splice, struct buffer *out);

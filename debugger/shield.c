@@ -2,6 +2,8 @@
 
 #include "debugger/channel.h"
 #include "debugger/debuggee.h"
+#include "debugger/processor.h"
+#include "unwinder/arch/processors.h"
 #include "unwinder/image/cfi.h"
 #include "unwinder/image/stack.h"
 #include "unwinder/image/symbols.h"
@@ -14,8 +16,10 @@ static struct jit_list jit;
 void shield_start(bool is_asked_for)
 {
     const char *setting = getenv("PYFRAMES_SHIELD");
-    if (setting && *setting ? strcmp(setting, "0") != 0 : is_asked_for)
+    if (setting && *setting ? strcmp(setting, "0") != 0 : is_asked_for) {
+        processor_tell_module(processors_host());
         channel_send(WIRE_SHIELD, 0, NULL, 0);
+    }
 }
 
 static void forget_target(void)
@@ -46,7 +50,7 @@ void shield_unwind(const struct buffer *payload)
         return;
     memcpy(&registers, payload->data, sizeof(registers));
     // Only a frame that was interrupted has a register that calls do not preserve.
-    bool is_interrupted = registers_have(&registers, REGISTER_ARGUMENT_1);
+    bool is_interrupted = registers_have(&registers, processors_host()->argument_registers[0]);
     uint64_t sp = registers.value[REGISTER_SP];
     if (debuggee.target && ((is_interrupted && !debuggee_is_current(&debuggee, true)) ||
                             !target_mapping(debuggee.target, sp)))
@@ -67,7 +71,7 @@ void shield_unwind(const struct buffer *payload)
     step.cfa = frame.cfa ? frame.cfa : sp + 8;
     step.entry = entry_of(&frame);
     if (!frame.is_signal)
-        step.caller.known &= REGISTERS_OF_CALLER;
+        step.caller.known &= debuggee.target->arch->caller_registers;
     if (!has_caller) {
         step.caller = (struct registers){0};
         registers_set(&step.caller, REGISTER_PC, 0);

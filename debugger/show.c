@@ -9,6 +9,7 @@
 #include "debugger/described_target.h"
 #include "debugger/hooks.h"
 #include "debugger/overlay.h"
+#include "debugger/processor.h"
 #include "debugger/selected.h"
 #include "debugger/session.h"
 #include "debugger/symbol_file.h"
@@ -160,8 +161,10 @@ static void load_symbols(struct session *session, struct request *request)
                   session->frames_tag);
 }
 
-static void send_steps(const struct splice *splice)
+static void send_steps(const struct session *session, const struct splice *splice)
 {
+    if (splice->steps.count)
+        processor_tell_module(session->snapshot->target->arch);
     AUTO_BUFFER struct buffer steps = {0};
     vector_each (step, &splice->steps)
         if (!step->is_natural)
@@ -174,7 +177,7 @@ static void replace_overlay(struct session *session, struct request *request,
 {
     AUTO_BUFFER struct buffer file = {0};
     if (splice->steps.count && (use != OVERLAY_NONE || request->loaded_overlay))
-        overlay_write(splice, &file);
+        overlay_write(session->snapshot->target->arch, splice, &file);
     uint64_t tag = file.size ? tag_of(&file, request->inferior) : 0;
     if (tag == request->loaded_overlay)
         return;
@@ -217,7 +220,7 @@ static void splice_frames(struct session *session, struct request *request,
                     &splice);
     }
     selected_follow_splice(session, request, selected, &splice);
-    send_steps(&splice);
+    send_steps(session, &splice);
     replace_overlay(session, request, &splice, overlay);
 }
 
@@ -310,5 +313,5 @@ void show_early_overlay(struct session *session, struct request *request, const 
     splice_frames(session, request, OVERLAY_FIRST);
     // The symbols must wait: with any loaded, the debugger asks before it reads the program's.
     session->frames_tag = session->frames_size = 0;
-    send_steps(&(struct splice){0});
+    send_steps(session, &(struct splice){0});
 }

@@ -126,7 +126,7 @@ static void plan_thread(struct planner *planner, struct splice *splice)
             describe_real_frame(planner, real, step);
             own = caller ? caller->registers : real->registers;
             registers_set(&own, REGISTER_SP, step->wire.cfa);
-            own.known &= REGISTERS_OF_CALLER;
+            own.known &= planner->snapshot->target->arch->caller_registers;
             inherited = stop->is_shown ? own : inherited;
         } else {
             step->instruction = stop->virtual_pc - 1;

@@ -5,6 +5,7 @@
 #include "debugger/channel.h"
 #include "debugger/gdb_arguments.h"
 #include "debugger/hooks.h"
+#include "debugger/processor.h"
 #include "debugger/session.h"
 #include "debugger/shield.h"
 #include "unwinder/cpython/discover.h"
@@ -91,6 +92,7 @@ void start_handle(struct session *session, struct request *request)
                   "pyframes-set $pyframes_attaching %d\n",
                   request->is_eager, is_cuda, is_cuda && arguments.pid && !has_target);
     hooks_install(request, false);
+    processor_define_commands(&request->reply);
     // The debugger has read the JIT objects that are there, and offers them only after a reload.
     if (has_target && request->can_read && !session->has_greeted)
         buffer_puts(&request->reply, "pyframes-guarded pyframes-reload\n");

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "debugger/elf_writer.h"
 #include "debugger/splice.h"
 #include "unwinder/arch/arch.h"
+#include "unwinder/image/elf_writer.h"
 #include "unwinder/support/text.h"
 
 enum { DWARF_VERSION = 4, UNIT_HEADER_SIZE = 11, OPCODE_BASE = 13 };
@@ -260,18 +260,19 @@ uint64_t symbol_file_write(const struct snapshot *snapshot, uint64_t base, struc
     struct writer writer = {0};
     AUTO_BUFFER struct buffer lines = {0};
     AUTO_BUFFER struct buffer code = {0};
-    memset(buffer_extend(&code, size), ARCH_NO_OPERATION, size);
+    const struct arch *arch = snapshot->target->arch;
+    while (code.size < size)
+        buffer_puts(&code, arch->no_operation_code);
     put_unit(&writer, snapshot, base, size);
     put_line_table(&writer, &lines);
-    const struct elf_section sections[] = {
-        {.name = ".text", .address = base, .contents = &code},
-        {.name = ".debug_abbrev",
-         .contents =
-             &(struct buffer){.data = (char *)abbreviations, .size = sizeof(abbreviations)}},
-        {.name = ".debug_info", .contents = &writer.info},
-        {.name = ".debug_line", .contents = &lines},
+    struct elf_section sections[] = {
+        elf_writer_code(base, size, &code),
+        elf_writer_data(".debug_abbrev", &(struct buffer){.data = (char *)abbreviations,
+                                                          .size = sizeof(abbreviations)}),
+        elf_writer_data(".debug_info", &writer.info),
+        elf_writer_data(".debug_line", &lines),
     };
-    elf_write(sections, COUNT_OF(sections), out);
+    elf_writer_write(arch, ET_EXEC, sections, COUNT_OF(sections), out);
     buffer_deinit(&writer.info);
     buffer_deinit(&writer.files);
     buffer_deinit(&writer.rows);

@@ -102,7 +102,7 @@ static void add_if_there(const struct subject *subject, const char *path,
     AUTO_FD int fd = files_open_regular(subject_path(subject, path));
     if (fd >= 0 &&
         !(pread(fd, head, sizeof(head), 0) == sizeof(head) && memcmp(head, ELFMAG, SELFMAG) == 0 &&
-          !elf_headers_are_native(cursor_over(head, sizeof(head)))))
+          elf_headers_arch(cursor_over(head, sizeof(head))) != subject->process->arch))
         add(subject, path, libraries);
 }
 

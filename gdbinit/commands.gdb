@@ -30,15 +30,13 @@ define pyframes-guarded
   end
 end
 
+# The worker's first reply defines these two anew, from its tables of processors.
 define pyframes-describe-registers
-  printf "registers %d %lx %lx %lx %lx %lx %lx", $_inferior, $rax, $rdx, $rcx, $rbx, $rsi, $rdi
-  printf " %lx %lx %lx %lx %lx %lx", $rbp, $rsp, $r8, $r9, $r10, $r11
-  printf " %lx %lx %lx %lx %lx\n", $r12, $r13, $r14, $r15, $rip
-  # valgrind has no such register.
-  if $_isvoid($fs_base)
-  else
-    printf "more %lx %lx\n", $fs_base, $orig_rax
-  end
+end
+
+# Sets $pyframes_known_processor, unless the selected frame is of another, such as a GPU.
+define pyframes-check-processor
+  pyframes-set $pyframes_known_processor 0
 end
 
 define pyframes-describe-start
@@ -256,9 +254,8 @@ end
 define pyframes-note-selection
   pyframes-set $pyframes_has_frame 0
   pyframes-set $pyframes_sp 0
-  # A GPU's frames have no such register.
-  if $_isvoid($rsp)
-  else
+  pyframes-check-processor
+  if $pyframes_known_processor
     if $_thread
       pyframes-guarded pyframes-reread-registers
     end
@@ -356,8 +353,8 @@ end
 define pyframes-follow-selection
   pyframes-stop-trusting
   if $pyframes_spliced > $pyframes_eager
-    if $_isvoid($rsp)
-    else
+    pyframes-check-processor
+    if $pyframes_known_processor
       if $pc >= 0x7ff0000000000000
         pyframes-trust-files
       end

@@ -23,6 +23,7 @@ struct exchange {
 };
 
 static bool has_shield;
+static struct wire_processor processor;
 
 static void serve_read(const struct exchange *exchange, uint64_t address)
 {
@@ -74,6 +75,10 @@ static const char *await_reply(struct exchange *exchange)
             break;
         case WIRE_FUNCTION:
             add_function(exchange, payload, header.size);
+            break;
+        case WIRE_PROCESSOR:
+            if (header.size == sizeof(processor))
+                memcpy(&processor, payload, sizeof(processor));
             break;
         case WIRE_SHIELD:
             has_shield = true;
@@ -141,6 +146,11 @@ enum reader_status exchange_object(struct symbol_callbacks *callbacks, const voi
     callbacks->close_table(callbacks, exchange.table);
     callbacks->close_object(callbacks, exchange.object);
     return READER_DONE;
+}
+
+const struct wire_processor *exchange_processor(void)
+{
+    return &processor;
 }
 
 bool exchange_has_shield(void)

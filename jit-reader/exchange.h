@@ -19,3 +19,6 @@ bool exchange_has_shield(void);
 /** Have the worker unwind one frame. */
 bool exchange_frame(reader_read_memory *read_memory, const struct registers *frame,
                     struct wire_step *ret);
+
+/** It has no registers until the worker has named one. */
+const struct wire_processor *exchange_processor(void);

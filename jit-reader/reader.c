@@ -13,7 +13,11 @@ static bool has_slots;
 
 static bool get_register(struct unwind_callbacks *callbacks, int number, uint64_t *ret)
 {
-    struct register_value *value = callbacks->get_register(callbacks, number);
+    const struct wire_processor *processor = exchange_processor();
+    if (number < 0 || number >= processor->register_count || number >= REGISTER_COUNT)
+        return false;
+    struct register_value *value =
+        callbacks->get_register(callbacks, processor->dwarf_numbers[number]);
     bool is_known = value->is_known && value->size == sizeof(*ret);
     if (is_known)
         memcpy(ret, value->bytes, sizeof(*ret));
@@ -33,7 +37,8 @@ static void set_caller(struct unwind_callbacks *callbacks, const struct register
             .size = sizeof(uint64_t), .is_known = 1, .destroy = keep_value};
         memcpy(value.bytes, &caller->value[number], sizeof(uint64_t));
         if (registers_have(caller, number))
-            callbacks->set_caller_register(callbacks, number, &value);
+            callbacks->set_caller_register(callbacks, exchange_processor()->dwarf_numbers[number],
+                                           &value);
     }
 }
 
@@ -41,17 +46,16 @@ static bool step_by_rows(struct unwind_callbacks *callbacks, uint64_t pc, struct
 {
     *ret = (struct wire_step){0};
     const struct wire_row *row = jit_rows_find(pc, callbacks->read_memory, &ret->entry);
-    if (!row || (uint32_t)row->cfa_register >= REGISTER_COUNT ||
-        !get_register(callbacks, row->cfa_register, &ret->cfa))
+    if (!row || !get_register(callbacks, row->cfa_register, &ret->cfa))
         return false;
     ret->cfa += row->cfa_offset;
     registers_set(&ret->caller, REGISTER_SP, ret->cfa);
     for (int number = 0; number < REGISTER_COUNT; number++) {
         uint64_t value;
-        if (row->saved_at[number]
-                ? callbacks->read_memory(ret->cfa + row->saved_at[number], &value, sizeof(value)) ==
-                      READER_DONE
-                : (REGISTERS_CALLEE_SAVED >> number & 1) && get_register(callbacks, number, &value))
+        if (row->saved_at[number] ? callbacks->read_memory(ret->cfa + row->saved_at[number], &value,
+                                                           sizeof(value)) == READER_DONE
+                                  : (exchange_processor()->callee_saved >> number & 1) &&
+                                        get_register(callbacks, number, &value))
             registers_set(&ret->caller, number, value);
     }
     return registers_have(&ret->caller, REGISTER_PC);
@@ -73,7 +77,8 @@ static bool step_by_worker(struct unwind_callbacks *callbacks, bool may_be_last,
         return true;
     }
     // A frame that cannot be unwound leads to pc 0, which ends a backtrace.
-    if (!frame.value[REGISTER_PC] && !registers_have(&frame, REGISTER_ARGUMENT_1))
+    if (!frame.value[REGISTER_PC] &&
+        !registers_have(&frame, exchange_processor()->scratch_register))
         *ret = (struct wire_step){.cfa = frame.value[REGISTER_SP] + 8, .caller = frame};
     else if (!exchange_frame(callbacks->read_memory, &frame, ret))
         return false;
@@ -105,10 +110,10 @@ static enum reader_status unwind(struct reader *self, struct unwind_callbacks *c
     if ((!steps_are_set() && !jit_rows_are_set() && !exchange_has_shield()) ||
         !find_step(callbacks, false, &step))
         return READER_DECLINED;
-    // Only an innermost frame has a register that calls do not preserve.
     uint64_t scratch;
-    if (step.pc >= WIRE_VIRTUAL_START && get_register(callbacks, REGISTER_ARGUMENT_1, &scratch))
-        steps_mend_return(&step);
+    if (step.pc >= WIRE_VIRTUAL_START &&
+        get_register(callbacks, exchange_processor()->scratch_register, &scratch))
+        steps_mend_return(&step, exchange_processor()->kernel_pc_offset);
     set_caller(callbacks, &step.caller);
     return READER_DONE;
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 
 static struct wire_step *table;
 static size_t count;
@@ -45,10 +44,9 @@ bool steps_still_holds(const struct wire_step *step, reader_read_memory *read_me
             memcmp(found, step->guard, sizeof(found)) == 0);
 }
 
-void steps_mend_return(const struct wire_step *step)
+void steps_mend_return(const struct wire_step *step, uint64_t pc_offset)
 {
     // This runs on the debugger's tracing thread. For a remote target, the first call fails.
-    const size_t pc = offsetof(struct user, regs.rip);
-    if (step->tid > 0 && (uint64_t)ptrace(PTRACE_PEEKUSER, step->tid, pc, 0) == step->pc)
-        ptrace(PTRACE_POKEUSER, step->tid, pc, step->real_return);
+    if (step->tid > 0 && (uint64_t)ptrace(PTRACE_PEEKUSER, step->tid, pc_offset, 0) == step->pc)
+        ptrace(PTRACE_POKEUSER, step->tid, pc_offset, step->real_return);
 }

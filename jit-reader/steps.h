@@ -16,4 +16,4 @@ bool steps_still_holds(const struct wire_step *step, reader_read_memory *read_me
  * Call when a virtual frame has become a thread's innermost. MI's -exec-return runs no hook, and
  * so can pop a frame into a virtual one. This gives the thread the pc that was meant.
  */
-void steps_mend_return(const struct wire_step *step);
+void steps_mend_return(const struct wire_step *step, uint64_t pc_offset);

@@ -35,6 +35,7 @@ enum wire_type {
     WIRE_SHIELD,      // claim every frame from now on
     WIRE_CALLER,      // the struct wire_step that WIRE_FRAME asked for
     WIRE_WAKE_ATTACH, // see attach_timer.h; `argument` says whether to hold stdin
+    WIRE_PROCESSOR,   // struct wire_processor
     WIRE_DONE,        // the reply's script; for an object, `argument` says to do without it
 };
 
@@ -42,6 +43,15 @@ struct wire_header {
     uint32_t type;
     uint32_t serial; // of the request; replies to one that Ctrl-C cut short are dropped
     uint64_t argument, size;
+};
+
+/** The target's processor. Registers have the numbers of registers.h, except where this says. */
+struct wire_processor {
+    uint8_t register_count;
+    uint8_t scratch_register; // one that calls do not preserve, so only an innermost frame has it
+    uint8_t dwarf_numbers[REGISTER_COUNT]; // gdb 13 has an internal error if asked for any other
+    uint64_t callee_saved;                 // a bit for each
+    uint64_t kernel_pc_offset;             // in the NT_PRSTATUS register set
 };
 
 /** How to get from one frame to the next that is shown. */

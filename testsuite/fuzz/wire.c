@@ -71,11 +71,15 @@ static void destroy_value(struct register_value *value)
 static struct register_value *get_register(struct unwind_callbacks *self, int number)
 {
     (void)self;
+    const struct wire_processor *processor = exchange_processor();
     struct register_value *value = memory_zeroed(sizeof(*value));
     // Never the innermost frame, for which the module might use ptrace.
     *value = (struct register_value){
-        .size = 8, .is_known = number != REGISTER_ARGUMENT_1, .destroy = destroy_value};
-    memcpy(value->bytes, &frame_pc, number == REGISTER_PC ? 8 : 0);
+        .size = 8,
+        .is_known =
+            number != processor->dwarf_numbers[processor->scratch_register % REGISTER_COUNT],
+        .destroy = destroy_value};
+    memcpy(value->bytes, &frame_pc, number == processor->dwarf_numbers[REGISTER_PC] ? 8 : 0);
     return value;
 }
 

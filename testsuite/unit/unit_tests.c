@@ -67,12 +67,14 @@ static void test_a_line_table_that_ends_early_gives_no_line(void **state)
 static void test_alphas_and_unknown_series_have_no_layout(void **state)
 {
     (void)state;
+    struct target *target = target_create_empty();
     struct offsets at;
-    assert_true(layout_find(NULL, 0x030c00c1, false, 0, &at));
-    assert_true(layout_find(NULL, 0x030c63f0, false, 0, &at));
-    assert_false(layout_find(NULL, 0x030c00a7, false, 0, &at));
-    assert_false(layout_find(NULL, 0x030c00f0, true, 0, &at));
-    assert_false(layout_find(NULL, 0x030500f0, false, 0, &at));
+    assert_true(layout_find(target, 0x030c00c1, false, 0, &at));
+    assert_true(layout_find(target, 0x030c63f0, false, 0, &at));
+    assert_false(layout_find(target, 0x030c00a7, false, 0, &at));
+    assert_false(layout_find(target, 0x030c00f0, true, 0, &at));
+    assert_false(layout_find(target, 0x030500f0, false, 0, &at));
+    target_destroy(target);
 }
 
 static bool read_sevens(struct target *target, uint64_t address, uint8_t *page)

@@ -1,93 +1,92 @@
-/** All that the engine knows of the processor, besides the register numbers. */
+/** All that the engine knows of a processor. A target says which table applies to it. */
 #pragma once
 
 #include <elf.h>
-#include <stddef.h>
 
+#include "unwinder/arch/instruction.h"
 #include "unwinder/arch/registers.h"
 #include "unwinder/support/cursor.h"
 
-enum {
-    ARCH_ELF_MACHINE = EM_X86_64,
-    ARCH_KERNEL_REGISTERS_SIZE = 27 * 8,
-    ARCH_LONGEST_INSTRUCTION = 15,
-    ARCH_BREAKPOINT_SIZE = 1,
-    ARCH_NO_OPERATION = 0x90,
-    ARCH_SYSTEM_CALL_SIZE = 2,
-    ARCH_SYSTEM_CALL_ARGUMENTS = 6,
-    ARCH_NO_SYSTEM_CALL = -1,
-    ARCH_SYSTEM_CALL_FUTEX = 202,
-    ARCH_SYSTEM_CALL_RESTART = 219, // the kernel is resuming a call that has a timeout
-    ARCH_RESULT_REGISTER = 0,       // of a function or a system call
-    ARCH_SIGNAL_CONTEXT_SIZE = 40 + 23 * 8,
+enum { ARCH_ARGUMENT_REGISTERS = 6, ARCH_NO_SYSTEM_CALL = -1 };
+
+/** Enough for the kernel's register set, and for a signal's context, on any of them. */
+enum { ARCH_MAX_RECORD_SIZE = 512 };
+
+struct arch_register {
+    const char *name; // as a debugger has it
+    int dwarf_number;
+    size_t kernel_offset; // in the NT_PRSTATUS register set, in bytes
 };
+
+struct emulated_memory {
+    /** Read as much as there is, and return its size. */
+    size_t (*read)(void *context, uint64_t address, void *ret, size_t size);
+    void *context;
+};
+
+struct arch {
+    const char *name;  // as `uname -m` prints it
+    const char *title; // for messages
+    uint16_t elf_machine;
+    uint32_t unwind_section_type; // what some compilers give .eh_frame
+
+    int register_count;
+    struct arch_register registers[REGISTER_COUNT];
+    struct arch_register thread_pointer, system_call; // that of the call's number
+    size_t kernel_registers_size;
+    uint64_t caller_registers; // a bit for each that a frame still has once it has made a call
+    int result_register;       // of a function or a system call
+    int argument_registers[ARCH_ARGUMENT_REGISTERS];
+    int system_call_registers[ARCH_ARGUMENT_REGISTERS];
+
+    size_t call_push_size; // what a call instruction puts on the stack
+    size_t call_sizes[8];  // of call instructions, the commonest first; 0 ends the list
+    size_t breakpoint_size;
+    const char *system_call_code, *no_operation_code;
+
+    int futex_call;
+    int restart_call;           // the kernel is resuming a call that has a timeout
+    size_t signal_context_size; // as far as read_trap() needs it
+    int pthread_tid_offset;     // in glibc's record of a thread
+
+    bool (*decode)(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret);
+    bool (*inspect)(const uint8_t *code, size_t size, uint64_t address, struct operation *ret);
+    /**
+     * Work out on paper what the function at `address` returns for one argument. Fails at an
+     * instruction that is not simple, at a write outside its own stack, and after 1,000 of them.
+     */
+    bool (*emulate_call)(const struct emulated_memory *memory, uint64_t address, uint64_t argument,
+                         uint64_t *ret);
+    /** Turn `*value` (symbol + addend) into what to store at `place`. Gives its size, or 0. */
+    size_t (*relocate)(uint32_t type, uint64_t place, uint64_t *value);
+    /** The signal for the trap that a signal handler's context records, or 0. */
+    int (*read_trap)(struct cursor context, bool *has_address, uint64_t *address);
+    /** Whether memory can be at that address. */
+    bool (*is_canonical)(uint64_t address);
+};
+
+/** The registers that a function must give back as it found them. */
+static inline uint64_t arch_callee_saved(const struct arch *arch)
+{
+    return arch->caller_registers & ~(UINT64_C(1) << REGISTER_PC | UINT64_C(1) << REGISTER_SP);
+}
+
+/** Our number for a register that DWARF names; -1 if unwinding does not follow it. */
+static inline int arch_register_from_dwarf(const struct arch *arch, uint64_t dwarf_number)
+{
+    for (int number = 0; number < arch->register_count; number++)
+        if ((uint64_t)arch->registers[number].dwarf_number == dwarf_number)
+            return number;
+    return -1;
+}
 
 /** Unpack the kernel's NT_PRSTATUS register set. */
-void arch_unpack_registers(struct cursor set, struct registers *ret, uint64_t *thread_pointer,
-                           int *system_call);
-
-/** Where that set has a register, in bytes. */
-size_t arch_register_offset(int number);
-
-/** Turn `*value` (symbol + addend) into what to store at `place`. Returns its size; 0 if unknown.
- */
-size_t arch_relocate(uint32_t type, uint64_t place, uint64_t *value);
-
-enum instruction_kind {
-    INSTRUCTION_OTHER,
-    INSTRUCTION_CALL,
-    INSTRUCTION_JUMP,
-    INSTRUCTION_BRANCH,
-    INSTRUCTION_RETURN,
-    INSTRUCTION_TRAP,
-};
-
-struct instruction {
-    enum instruction_kind kind;
-    size_t size;
-    uint64_t destination; // of a direct call, jump or branch, else 0
-    uint64_t global;      // the address in a pc-relative or absolute memory operand, else 0
-    int64_t stack_change; // what it adds to the stack pointer, calls and returns aside
-    bool loses_stack;     // it sets the stack pointer in some other way
-    int pops;             // the register that it pops, or -1
-};
-
-bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret);
-
-/** base + index * scale + displacement. A register that it lacks is -1. */
-struct memory_operand {
-    size_t size; // 0 if unknown
-    bool writes;
-    bool is_plain; // false if the address also depends on a segment or a vector
-    int base, index, scale;
-    int64_t displacement;
-};
-
-/** What an instruction does with data. */
-struct operation {
-    size_t size;
-    char text[200];
-    struct memory_operand operands[3]; // the stack's included
-    size_t operand_count;
-    int source;               // the register that it copies, divides by or jumps to, or -1
-    size_t width;             // of that value, in bytes
-    int copied_to;            // the register that gets `source` or `constant`, or -1
-    uint64_t constant;        // or 0
-    int added_to;             // the register that gets a sum, or -1
-    int addend;               // a register in that sum; if -1, the memory operand is
-    uint64_t changes;         // a bit for each register that it may set
-    bool branches, transfers; // the second is for a call, a jump or a return
-    bool divides, needs_alignment, is_trap;
-};
-
-bool arch_inspect(const uint8_t *code, size_t size, uint64_t address, struct operation *ret);
-
-/** Whether the code that ends with these bytes is a system call. */
-bool arch_ends_in_system_call(const uint8_t end[static ARCH_SYSTEM_CALL_SIZE]);
-/** The signal for the trap that a signal handler's context records, or 0. */
-int arch_read_trap(struct cursor context, bool *has_address, uint64_t *address);
-bool arch_is_canonical(uint64_t address);
-const char *arch_register_name(int number);
-/** The register of integer argument `number`, from 0 to 5. */
-int arch_argument_register(int number);
-int arch_system_call_register(int number);
+static inline void arch_unpack_registers(const struct arch *arch, struct cursor set,
+                                         struct registers *ret, uint64_t *thread_pointer,
+                                         int *system_call)
+{
+    for (int number = 0; number < arch->register_count; number++)
+        registers_set(ret, number, cursor_peek(set, arch->registers[number].kernel_offset, 8));
+    *thread_pointer = cursor_peek(set, arch->thread_pointer.kernel_offset, 8);
+    *system_call = (int)cursor_peek(set, arch->system_call.kernel_offset, 4);
+}

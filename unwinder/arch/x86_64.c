@@ -1,26 +1,15 @@
-#include "unwinder/arch/arch.h"
+#include "unwinder/arch/x86_64.h"
 
 #include <signal.h>
 
-size_t arch_register_offset(int number)
-{
-    // Where each DWARF register lies in user_regs_struct.
-    static const size_t slots[REGISTER_COUNT] = {10, 12, 11, 5, 13, 14, 4, 19, 9,
-                                                 8,  7,  6,  3, 2,  1,  0, 16};
-    return slots[number] * 8;
-}
+#include "unwinder/arch/x86_64_decode.h"
+#include "unwinder/arch/x86_64_emulate.h"
+#include "unwinder/arch/x86_64_registers.h"
 
-void arch_unpack_registers(struct cursor set, struct registers *ret, uint64_t *thread_pointer,
-                           int *system_call)
-{
-    const size_t orig_rax_slot = 15, fs_base_slot = 21;
-    for (int number = 0; number < REGISTER_COUNT; number++)
-        registers_set(ret, number, cursor_peek(set, arch_register_offset(number), 8));
-    *thread_pointer = cursor_peek(set, fs_base_slot * 8, 8);
-    *system_call = (int)cursor_peek(set, orig_rax_slot * 8, 4);
-}
+// Offsets in a ucontext_t.
+enum { TRAP_NUMBER = 40 + 20 * 8, FAULT_ADDRESS = 40 + 22 * 8 };
 
-size_t arch_relocate(uint32_t type, uint64_t place, uint64_t *value)
+static size_t relocate(uint32_t type, uint64_t place, uint64_t *value)
 {
     if (type == R_X86_64_PC32 || type == R_X86_64_PC64)
         *value -= place;
@@ -37,14 +26,8 @@ size_t arch_relocate(uint32_t type, uint64_t place, uint64_t *value)
     }
 }
 
-bool arch_ends_in_system_call(const uint8_t end[static ARCH_SYSTEM_CALL_SIZE])
+static int read_trap(struct cursor context, bool *has_address, uint64_t *address)
 {
-    return end[0] == 0x0f && end[1] == 0x05;
-}
-
-int arch_read_trap(struct cursor context, bool *has_address, uint64_t *address)
-{
-    enum { TRAP_NUMBER = 40 + 20 * 8, FAULT_ADDRESS = 40 + 22 * 8 };
     enum { DIVISION = 0, OPCODE = 6, STACK_SEGMENT = 12, PROTECTION = 13, PAGE = 14 };
     uint64_t trap = cursor_peek(context, TRAP_NUMBER, 8);
     *has_address = trap == PAGE;
@@ -64,27 +47,61 @@ int arch_read_trap(struct cursor context, bool *has_address, uint64_t *address)
     }
 }
 
-bool arch_is_canonical(uint64_t address)
+static bool is_canonical(uint64_t address)
 {
     return (address + (1UL << 47)) >> 48 == 0;
 }
 
-const char *arch_register_name(int number)
-{
-    static const char *const names[REGISTER_COUNT] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",
-                                                      "rbp", "rsp", "r8",  "r9",  "r10", "r11",
-                                                      "r12", "r13", "r14", "r15", "rip"};
-    return names[number];
-}
+const struct arch x86_64_arch = {
+    .name = "x86_64",
+    .title = "x86-64",
+    .elf_machine = EM_X86_64,
+    .unwind_section_type = SHT_X86_64_UNWIND,
 
-int arch_argument_register(int number)
-{
-    static const int registers[] = {5, 4, 1, 2, 8, 9};
-    return registers[number];
-}
+    .register_count = X86_64_REGISTER_COUNT,
+    .registers =
+        {
+            [REGISTER_PC] = {"rip", 16, 128},
+            [REGISTER_SP] = {"rsp", 7, 152},
+            [REGISTER_FP] = {"rbp", 6, 32},
+            [X86_64_RAX] = {"rax", 0, 80},
+            [X86_64_RDX] = {"rdx", 1, 96},
+            [X86_64_RCX] = {"rcx", 2, 88},
+            [X86_64_RBX] = {"rbx", 3, 40},
+            [X86_64_RSI] = {"rsi", 4, 104},
+            [X86_64_RDI] = {"rdi", 5, 112},
+            [X86_64_R8] = {"r8", 8, 72},
+            [X86_64_R9] = {"r9", 9, 64},
+            [X86_64_R10] = {"r10", 10, 56},
+            [X86_64_R11] = {"r11", 11, 48},
+            [X86_64_R12] = {"r12", 12, 24},
+            [X86_64_R13] = {"r13", 13, 16},
+            [X86_64_R14] = {"r14", 14, 8},
+            [X86_64_R15] = {"r15", 15, 0},
+        },
+    .thread_pointer = {.name = "fs_base", .kernel_offset = 168},
+    .system_call = {.name = "orig_rax", .kernel_offset = 120},
+    .kernel_registers_size = 216,
+    .caller_registers = X86_64_CALLER_REGISTERS,
+    .result_register = X86_64_RAX,
+    .argument_registers = {X86_64_RDI, X86_64_RSI, X86_64_RDX, X86_64_RCX, X86_64_R8, X86_64_R9},
+    .system_call_registers = {X86_64_RDI, X86_64_RSI, X86_64_RDX, X86_64_R10, X86_64_R8, X86_64_R9},
 
-int arch_system_call_register(int number)
-{
-    const int r10 = 10;
-    return number == 3 ? r10 : arch_argument_register(number);
-}
+    .call_push_size = 8,
+    .call_sizes = {5, 6, 2, 3, 4, 7, 8},
+    .breakpoint_size = 1,
+    .system_call_code = "\x0f\x05",
+    .no_operation_code = "\x90",
+
+    .futex_call = 202,
+    .restart_call = 219,
+    .signal_context_size = FAULT_ADDRESS + 8,
+    .pthread_tid_offset = 0x2d0,
+
+    .decode = x86_64_decode,
+    .inspect = x86_64_inspect,
+    .emulate_call = x86_64_emulate_call,
+    .relocate = relocate,
+    .read_trap = read_trap,
+    .is_canonical = is_canonical,
+};

@@ -1,8 +1,9 @@
+#include "unwinder/arch/x86_64_decode.h"
+
 #include <stdio.h>
 
-#include "unwinder/arch/arch.h"
-#include "unwinder/arch/x86_64_capstone.h"
 #include "unwinder/arch/x86_64_evex.h"
+#include "unwinder/arch/x86_64_registers.h"
 #include "unwinder/support/text.h"
 
 static csh decoder;
@@ -15,14 +16,14 @@ int x86_64_register(x86_reg name)
     }
 #define NUMBERED(n) WIDTHS(R##n, R##n##D, R##n##W, R##n##B)
     static const x86_reg names[][4] = {
-        WIDTHS(RAX, EAX, AX, AL),
+        [REGISTER_SP] = WIDTHS(RSP, ESP, SP, SPL),
+        [REGISTER_FP] = WIDTHS(RBP, EBP, BP, BPL),
+        [X86_64_RAX] = WIDTHS(RAX, EAX, AX, AL),
         WIDTHS(RDX, EDX, DX, DL),
         WIDTHS(RCX, ECX, CX, CL),
         WIDTHS(RBX, EBX, BX, BL),
         WIDTHS(RSI, ESI, SI, SIL),
         WIDTHS(RDI, EDI, DI, DIL),
-        WIDTHS(RBP, EBP, BP, BPL),
-        WIDTHS(RSP, ESP, SP, SPL),
         NUMBERED(8),
         NUMBERED(9),
         NUMBERED(10),
@@ -32,14 +33,14 @@ int x86_64_register(x86_reg name)
         NUMBERED(14),
         NUMBERED(15),
     };
-    for (int number = 0; number < REGISTER_PC; number++)
+    for (int number = REGISTER_SP; number < X86_64_REGISTER_COUNT; number++)
         for (size_t width = 0; width < COUNT_OF(names[0]); width++)
             if (names[number][width] == name)
                 return number;
     return -1;
 }
 
-const cs_insn *x86_64_decode(const uint8_t *code, size_t size, uint64_t address)
+const cs_insn *x86_64_disassemble(const uint8_t *code, size_t size, uint64_t address)
 {
     static cs_insn *decoded;
     if (!decoded) {
@@ -92,9 +93,9 @@ static void describe_stack_use(const cs_insn *decoded, struct instruction *ret)
     }
 }
 
-bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret)
+bool x86_64_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret)
 {
-    const cs_insn *decoded = x86_64_decode(code, size, address);
+    const cs_insn *decoded = x86_64_disassemble(code, size, address);
     if (!decoded) {
         struct operation vector = {0};
         bool is_vector = evex_inspect(code, size, address, &vector);
@@ -194,12 +195,12 @@ static void describe_data_flow(const cs_insn *decoded, struct operation *ret)
     for (size_t i = 0; i < written_count; i++)
         ret->changes |= x86_64_register(written[i]) >= 0 ? 1U << x86_64_register(written[i]) : 0;
     if (decoded->id == X86_INS_CALL)
-        ret->changes |= REGISTERS_ALL & ~REGISTERS_OF_CALLER;
+        ret->changes |= X86_64_ALL_REGISTERS & ~X86_64_CALLER_REGISTERS;
 }
 
-bool arch_inspect(const uint8_t *code, size_t size, uint64_t address, struct operation *ret)
+bool x86_64_inspect(const uint8_t *code, size_t size, uint64_t address, struct operation *ret)
 {
-    const cs_insn *decoded = x86_64_decode(code, size, address);
+    const cs_insn *decoded = x86_64_disassemble(code, size, address);
     if (!decoded)
         return evex_inspect(code, size, address, ret);
     enum instruction_kind kind = kind_of(decoded);

@@ -1,6 +1,7 @@
-#include "unwinder/arch/arch.h"
-#include "unwinder/arch/emulate.h"
-#include "unwinder/arch/x86_64_capstone.h"
+#include "unwinder/arch/x86_64_emulate.h"
+
+#include "unwinder/arch/x86_64_decode.h"
+#include "unwinder/arch/x86_64_registers.h"
 
 enum { MAX_STEPS = 1000, STACK_SIZE = 4096 };
 
@@ -30,7 +31,7 @@ static uint64_t *register_named(struct machine *machine, x86_reg name)
 {
     int number = name == X86_REG_RIP ? REGISTER_PC : x86_64_register(name);
     machine->failed |= number < 0;
-    return &machine->registers[number < 0 ? 0 : number];
+    return &machine->registers[number < 0 ? X86_64_RAX : number];
 }
 
 static uint64_t address_of(struct machine *machine, const x86_op_mem *operand)
@@ -202,23 +203,23 @@ static void run(struct machine *machine, const cs_insn *decoded)
     }
 }
 
-bool emulate_call(const struct emulated_memory *memory, uint64_t address, uint64_t argument,
-                  uint64_t *ret)
+bool x86_64_emulate_call(const struct emulated_memory *memory, uint64_t address, uint64_t argument,
+                         uint64_t *ret)
 {
     struct machine machine = {.memory = memory};
     uint64_t *pc = &machine.registers[REGISTER_PC];
     *pc = address;
     machine.registers[REGISTER_SP] = stack_start + STACK_SIZE;
-    machine.registers[REGISTER_ARGUMENT_1] = argument;
+    machine.registers[X86_64_RDI] = argument;
     push(&machine, stack_start);
     for (int steps = 0; steps < MAX_STEPS && *pc != stack_start && !machine.failed; steps++) {
-        uint8_t code[ARCH_LONGEST_INSTRUCTION];
+        uint8_t code[INSTRUCTION_MAX_SIZE];
         const cs_insn *decoded =
-            x86_64_decode(code, memory->read(memory->context, *pc, code, sizeof(code)), *pc);
+            x86_64_disassemble(code, memory->read(memory->context, *pc, code, sizeof(code)), *pc);
         if (!decoded)
             return false;
         run(&machine, decoded);
     }
-    *ret = machine.registers[ARCH_RESULT_REGISTER];
+    *ret = machine.registers[X86_64_RAX];
     return *pc == stack_start && !machine.failed;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "unwinder/arch/x86_64_registers.h"
+#include "unwinder/support/cursor.h"
 #include "unwinder/support/memory.h"
 
 enum { ESCAPE = 0x62, MAP_0F = 1, MAP_0F38 = 2, MAP_0F3A = 3, PREFIX_F3 = 2 };
@@ -23,10 +25,11 @@ static bool stores(int map, int prefix, int opcode)
     return map == MAP_0F3A && is_one_of(opcode, "\x14\x15\x16\x17\x19\x1b\x1d\x39\x3b");
 }
 
-static int dwarf_number(uint64_t encoded)
+static int register_of(uint64_t encoded)
 {
-    static const int low[] = {0, 2, 1, 3, 7, 6, 4, 5};
-    return encoded < COUNT_OF(low) ? low[encoded] : (int)encoded;
+    static const int low[] = {X86_64_RAX,  X86_64_RCX,  X86_64_RDX, X86_64_RBX,
+                              REGISTER_SP, REGISTER_FP, X86_64_RSI, X86_64_RDI};
+    return encoded < COUNT_OF(low) ? low[encoded] : X86_64_R8 + (int)(encoded - COUNT_OF(low));
 }
 
 bool evex_inspect(const uint8_t *code, size_t size, uint64_t address, struct operation *ret)
@@ -47,12 +50,12 @@ bool evex_inspect(const uint8_t *code, size_t size, uint64_t address, struct ope
     uint64_t base = form & 7;
     if (mode != MODE_REGISTER && base == HAS_SIB) {
         uint64_t sib = cursor_integer(&bytes, 1), index = (sib >> 3 & 7) | high_index;
-        operand.index = index == NO_INDEX || has_vector_index ? -1 : dwarf_number(index);
+        operand.index = index == NO_INDEX || has_vector_index ? -1 : register_of(index);
         operand.scale = 1 << (sib >> 6);
         base = sib & 7;
     }
     bool lacks_base = mode == 0 && base == NO_BASE;
-    operand.base = lacks_base ? -1 : dwarf_number(base | high_base);
+    operand.base = lacks_base ? -1 : register_of(base | high_base);
     if (mode == 2 || lacks_base)
         operand.displacement = (int32_t)cursor_integer(&bytes, 4);
     // A short displacement is scaled by a size that takes a table of all instructions to know.
@@ -73,6 +76,6 @@ bool evex_inspect(const uint8_t *code, size_t size, uint64_t address, struct ope
     // Conversions and extractions may set a general register.
     if ((map == MAP_0F && is_one_of(opcode, "\x2c\x2d\x78\x79\x7e\xc5")) ||
         (map == MAP_0F3A && operand.writes))
-        ret->changes = REGISTERS_ALL;
+        ret->changes = X86_64_ALL_REGISTERS;
     return !bytes.failed && map;
 }

@@ -13,7 +13,7 @@ static const char gil_functions[] = "take_gil PyEval_RestoreThread PyEval_Acquir
 static const char collector_functions[] =
     "gc_collect* _PyGC_Collect* PyGC_Collect collect collect_generations collect_with_callback";
 
-enum { MAX_FUNCTION_SIZE = 4096, DIRECT_CALL_SIZE = 5 };
+enum { MAX_FUNCTION_SIZE = 4096 };
 
 static bool is_in(const struct cpython *py, const struct frame *frame, const char *functions)
 {
@@ -33,13 +33,13 @@ static bool waits_for_gil(const struct snapshot *snapshot, const struct thread *
 {
     const struct cpython *py = &snapshot->python;
     struct futex futex;
-    bool is_in_futex = waits_futex_of(&thread->os, &futex);
+    bool is_in_futex = waits_futex_of(py->target->arch, &thread->os, &futex);
     // From 3.7 the GIL's mutex and condition are at a known place, so no symbol is needed.
     if (is_in_futex && thread->state->gil)
         return futex.address - thread->state->gil < (uint64_t)py->at.gil_sizeof;
     // A waiter also wakes every few milliseconds, to ask for the GIL again.
     if (!is_in_futex && ((thread->os.system_call != ARCH_NO_SYSTEM_CALL &&
-                          thread->os.system_call != ARCH_SYSTEM_CALL_FUTEX) ||
+                          thread->os.system_call != py->target->arch->futex_call) ||
                          !another_holds_gil(snapshot, thread)))
         return false;
     for (size_t i = 0; !py->free_threaded && i < thread->frames.count; i++) {
@@ -76,10 +76,8 @@ static bool is_nameless_collector(struct cpython *py, const struct frame *frame,
     struct instruction call;
     struct symbol entry;
     return frame->native->module == py->module && !frame->function &&
-           instructions_decode(py->target, caller->registers.value[REGISTER_PC] - DIRECT_CALL_SIZE,
-                               &call) &&
-           call.kind == INSTRUCTION_CALL && call.destination &&
-           symbols_find_exported(py->module, "PyGC_Collect", &entry) &&
+           instructions_call_before(py->target, caller->registers.value[REGISTER_PC], &call) &&
+           call.destination && symbols_find_exported(py->module, "PyGC_Collect", &entry) &&
            calls(py->target, &entry, call.destination);
 }
 

@@ -17,7 +17,7 @@
 #include "unwinder/image/debug_file.h"
 #include "unwinder/image/environment.h"
 
-enum { MAX_LOCALS_SIZE = 256 << 20, PTHREAD_TID = 0x2d0, MAX_EXPECTED_FRAMES = 256 };
+enum { MAX_LOCALS_SIZE = 256 << 20, MAX_EXPECTED_FRAMES = 256 };
 
 static void report_progress(const struct snapshot *snapshot)
 {
@@ -37,8 +37,9 @@ static struct thread *thread_of(struct snapshot *snapshot, const struct address_
     // Without its thread pointer, a thread is known by the C library's record that it points to.
     vector_each (thread, &snapshot->threads)
         if (!thread->os.thread_pointer && !state->native_id && thread->os.inner_tid &&
-            cpython_small_field(&snapshot->python, state->ident, PTHREAD_TID, 4) ==
-                (uint32_t)thread->os.inner_tid)
+            cpython_small_field(&snapshot->python, state->ident,
+                                snapshot->target->arch->pthread_tid_offset,
+                                4) == (uint32_t)thread->os.inner_tid)
             return thread;
     return NULL;
 }

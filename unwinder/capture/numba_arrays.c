@@ -29,6 +29,7 @@ static uint64_t address_of(const struct native_frame *frame, Dwarf_Die *function
         dwarf_getlocation(dwarf_attr(function, DW_AT_frame_base, &attribute), &base, &count) == 0 &&
         count == 1)
         number = base->atom - DW_OP_reg0;
+    number = arch_register_from_dwarf(frame->module->target->arch, number);
     return registers_have(&frame->registers, number)
                ? frame->registers.value[number] + place->number
                : 0;

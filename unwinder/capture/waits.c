@@ -25,14 +25,13 @@ static const char gpu_calls[] =
     "c10d::ProcessGroupNCCL::WorkNCCL::wait c10d::ProcessGroupNCCL::WorkNCCL::synchronize* "
     "c10::cuda::device_synchronize c10::cuda::stream_synchronize c10::cuda::memcpy_and_sync";
 
-bool waits_futex_of(const struct target_thread *thread, struct futex *ret)
+bool waits_futex_of(const struct arch *arch, const struct target_thread *thread, struct futex *ret)
 {
     uint64_t arguments[4];
-    if (thread->system_call != ARCH_SYSTEM_CALL_FUTEX &&
-        thread->system_call != ARCH_SYSTEM_CALL_RESTART)
+    if (thread->system_call != arch->futex_call && thread->system_call != arch->restart_call)
         return false;
     for (size_t i = 0; i < COUNT_OF(arguments); i++)
-        arguments[i] = thread->registers.value[arch_system_call_register((int)i)];
+        arguments[i] = thread->registers.value[arch->system_call_registers[i]];
     *ret = (struct futex){arguments[0], (uint32_t)arguments[2], arguments[3] != 0};
     uint32_t operation = (uint32_t)arguments[1] & FUTEX_CMD_MASK;
     return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
@@ -46,8 +45,8 @@ static bool sleeps_on_futex(struct target *target, const struct target_thread *t
                             struct futex *ret)
 {
     uint64_t value;
-    return waits_futex_of(thread, ret) && target_read_integer(target, ret->address, 4, &value) &&
-           value == ret->expected;
+    return waits_futex_of(target->arch, thread, ret) &&
+           target_read_integer(target, ret->address, 4, &value) && value == ret->expected;
 }
 
 static const struct thread *thread_numbered(const struct snapshot *snapshot, uint64_t tid)

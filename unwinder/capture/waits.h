@@ -9,7 +9,7 @@ struct futex {
 };
 
 /** The arguments of the futex wait that the thread is in, by the number of its system call. */
-bool waits_futex_of(const struct target_thread *thread, struct futex *ret);
+bool waits_futex_of(const struct arch *arch, const struct target_thread *thread, struct futex *ret);
 
 /** While the target is held: fill in `wait` for each thread that is blocked on a lock or the like.
  */

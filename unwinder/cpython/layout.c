@@ -8,15 +8,31 @@ struct table {
     struct offsets at, debug; // each one more than its value, so that 0 means absent
 };
 
-static const struct table tables[] = {
 #define LAYOUT(major, minor, micro, is_free_threaded, ...)                                         \
     {.version = PYTHON_VERSION(major, minor) | (micro) << 8,                                       \
      .free_threaded = (is_free_threaded),                                                          \
      __VA_ARGS__},
 #define AT(name, value) .at.name = (value) + 1,
 #define DEBUG(name, value) .debug.name = (value) + 1,
-#include "unwinder/cpython/layouts.inc"
+
+static const struct table x86_64_tables[] = {
+#include "unwinder/cpython/layouts_x86_64.inc"
 };
+
+/** The C library's locks, and so the fields after them, differ from processor to processor. */
+static const struct processor_tables {
+    uint16_t elf_machine;
+    const struct table *tables;
+    size_t count;
+} processors[] = {{EM_X86_64, x86_64_tables, COUNT_OF(x86_64_tables)}};
+
+static struct processor_tables tables_for(const struct arch *arch)
+{
+    for (size_t i = 0; i < COUNT_OF(processors); i++)
+        if (processors[i].elf_machine == arch->elf_machine)
+            return processors[i];
+    return (struct processor_tables){0};
+}
 
 static int resolve(struct target *target, uint64_t debug_offsets, int at, int debug)
 {
@@ -32,7 +48,8 @@ bool layout_find(struct target *target, uint32_t version, bool free_threaded,
                  uint64_t debug_offsets, struct offsets *ret)
 {
     const struct table *chosen = NULL;
-    for (const struct table *table = tables; table < tables + COUNT_OF(tables); table++)
+    struct processor_tables known = tables_for(target->arch);
+    for (const struct table *table = known.tables; known.count--; table++)
         if (table->version >> 16 == version >> 16 && table->free_threaded == free_threaded &&
             (!chosen || table->version <= version))
             chosen = table;
@@ -48,5 +65,5 @@ bool layout_find(struct target *target, uint32_t version, bool free_threaded,
 const char *layout_known_versions(struct arena *arena)
 {
     return arena_printf(arena, "2.7 and 3.6 to 3.%u",
-                        tables[COUNT_OF(tables) - 1].version >> 16 & 0xff);
+                        processors->tables[processors->count - 1].version >> 16 & 0xff);
 }

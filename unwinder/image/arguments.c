@@ -10,7 +10,7 @@ static bool from_copy(struct target *target, const struct native_frame *frame, i
                       uint64_t *ret)
 {
     struct symbol function;
-    uint64_t pc = frame->registers.value[REGISTER_PC], holders = 1U << number;
+    uint64_t pc = frame->registers.value[REGISTER_PC], holders = UINT64_C(1) << number;
     if (!frame->module || !symbols_at(frame->module, frame->instruction, &function) ||
         pc - function.address > MAX_FUNCTION_SIZE)
         return false;
@@ -22,7 +22,7 @@ static bool from_copy(struct target *target, const struct native_frame *frame, i
         bool copies = step.copied_to >= 0 && step.source >= 0 && holders >> step.source & 1;
         holders &= ~step.changes;
         if (copies && !has_branched)
-            holders |= 1U << step.copied_to;
+            holders |= UINT64_C(1) << step.copied_to;
         has_branched |= step.branches;
     }
     holders &= frame->registers.known;
@@ -53,7 +53,7 @@ static bool from_constant(struct target *target, uint64_t return_address, int nu
 bool arguments_recover(struct modules *modules, const struct native_stack *stack,
                        const struct native_frame *frame, int number, uint64_t *ret)
 {
-    int holder = arch_argument_register(number);
+    int holder = modules->target->arch->argument_registers[number];
     return from_copy(modules->target, frame, holder, ret) ||
            (frame + 1 < vector_end(&stack->frames) &&
             from_constant(modules->target, frame[1].registers.value[REGISTER_PC], holder, ret));

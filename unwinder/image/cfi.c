@@ -13,16 +13,18 @@ static struct cfi_rule expression_rule(struct arena *arena, const Dwarf_Op *ops,
                              .op_count = count};
 }
 
-static struct cfi_rule register_rule(struct arena *arena, Dwarf_Frame *frame, int number)
+static struct cfi_rule register_rule(struct arena *arena, const struct arch *arch,
+                                     Dwarf_Frame *frame, int number)
 {
     Dwarf_Op storage[3], *ops;
     size_t count;
-    if (dwarf_frame_register(frame, number, storage, &ops, &count) != 0)
+    if (dwarf_frame_register(frame, arch->registers[number].dwarf_number, storage, &ops, &count) !=
+        0)
         return (struct cfi_rule){.kind = CFI_UNDEFINED};
-    // What has no rule goes by the ABI. libdw's own default has rax in the place of rbx.
+    // What has no rule goes by the ABI. libdw's own idea of that is wrong on x86-64.
     if (count == 0)
-        return (struct cfi_rule){.kind = REGISTERS_CALLEE_SAVED >> number & 1 ? CFI_SAME
-                                                                              : CFI_UNDEFINED};
+        return (struct cfi_rule){.kind = arch_callee_saved(arch) >> number & 1 ? CFI_SAME
+                                                                               : CFI_UNDEFINED};
     // The caller's stack pointer is the CFA unless a rule says otherwise.
     if (number == REGISTER_SP && ops[0].atom == DW_OP_call_frame_cfa && count == 2 &&
         ops[1].atom == DW_OP_stack_value)
@@ -57,23 +59,25 @@ static bool find_frame(struct module *module, uint64_t address, Dwarf_Frame **re
 static bool read_row(struct module *module, uint64_t address, struct cfi_row *ret)
 {
     struct arena *arena = &module->target->arena;
+    const struct arch *arch = module->target->arch;
     AUTO_FREE Dwarf_Frame *frame = NULL;
     Dwarf_Op *ops;
     size_t count;
     *ret = (struct cfi_row){.cfa_register = -1};
     if (!find_frame(module, address - module->bias, &frame) ||
-        dwarf_frame_info(frame, NULL, &ret->end, &ret->is_signal) != REGISTER_PC ||
+        dwarf_frame_info(frame, NULL, &ret->end, &ret->is_signal) !=
+            arch->registers[REGISTER_PC].dwarf_number ||
         dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0)
         return false;
     ret->end += module->bias;
-    if (count == 1 && ops[0].atom == DW_OP_bregx && ops[0].number < REGISTER_COUNT) {
-        ret->cfa_register = (int)ops[0].number;
+    if (count == 1 && ops[0].atom == DW_OP_bregx)
+        ret->cfa_register = arch_register_from_dwarf(arch, ops[0].number);
+    if (ret->cfa_register >= 0)
         ret->cfa.offset = (int64_t)ops[0].number2;
-    } else {
+    else
         ret->cfa = expression_rule(arena, ops, count);
-    }
-    for (int number = 0; number < REGISTER_COUNT; number++)
-        ret->rules[number] = register_rule(arena, frame, number);
+    for (int number = 0; number < arch->register_count; number++)
+        ret->rules[number] = register_rule(arena, arch, frame, number);
     return true;
 }
 
@@ -167,7 +171,7 @@ bool cfi_step(struct target *target, const struct cfi_row *row, const struct reg
     *cfa = context.cfa;
     *caller = (struct registers){0};
     registers_set(caller, REGISTER_SP, context.cfa);
-    for (int number = 0; number < REGISTER_COUNT; number++) {
+    for (int number = 0; number < target->arch->register_count; number++) {
         uint64_t value;
         if (apply_rule(&context, &row->rules[number], number, &value))
             registers_set(caller, number, value);

@@ -30,9 +30,11 @@ static uint64_t pick(struct machine *machine, uint64_t index)
     return index < machine->depth ? machine->stack[machine->depth - 1 - index] : 0;
 }
 
-static void push_register(struct machine *machine, const struct registers *registers,
-                          uint64_t number, uint64_t offset)
+static void push_register(struct machine *machine, const struct expression_context *context,
+                          uint64_t dwarf_number, uint64_t offset)
 {
+    const struct registers *registers = context->registers;
+    int number = arch_register_from_dwarf(context->target->arch, dwarf_number);
     if (registers_have(registers, number))
         push(machine, registers->value[number] + offset);
     else
@@ -89,13 +91,13 @@ static void run(struct machine *machine, const struct expression_context *contex
         push(machine, op->number);
         break;
     case DW_OP_breg0 ... DW_OP_breg31:
-        push_register(machine, context->registers, op->atom - DW_OP_breg0, op->number);
+        push_register(machine, context, op->atom - DW_OP_breg0, op->number);
         break;
     case DW_OP_bregx:
-        push_register(machine, context->registers, op->number, op->number2);
+        push_register(machine, context, op->number, op->number2);
         break;
     case DW_OP_regx:
-        push_register(machine, context->registers, op->number, 0);
+        push_register(machine, context, op->number, 0);
         *is_value = true;
         break;
     case DW_OP_stack_value:

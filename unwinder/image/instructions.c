@@ -4,21 +4,24 @@
 
 bool instructions_decode(struct target *target, uint64_t address, struct instruction *ret)
 {
-    uint8_t code[ARCH_LONGEST_INSTRUCTION];
-    return arch_decode(code, target_read_some(target, address, code, sizeof(code)), address, ret);
+    uint8_t code[INSTRUCTION_MAX_SIZE];
+    return target->arch->decode(code, target_read_some(target, address, code, sizeof(code)),
+                                address, ret);
 }
 
 bool instructions_inspect(struct target *target, uint64_t address, struct operation *ret)
 {
-    uint8_t code[ARCH_LONGEST_INSTRUCTION];
-    return arch_inspect(code, target_read_some(target, address, code, sizeof(code)), address, ret);
+    uint8_t code[INSTRUCTION_MAX_SIZE];
+    return target->arch->inspect(code, target_read_some(target, address, code, sizeof(code)),
+                                 address, ret);
 }
 
 bool instructions_follow_system_call(struct target *target, uint64_t address)
 {
-    uint8_t code[ARCH_SYSTEM_CALL_SIZE];
-    return target_read(target, address - sizeof(code), code, sizeof(code)) &&
-           arch_ends_in_system_call(code);
+    uint8_t code[INSTRUCTION_MAX_SIZE];
+    size_t size = strlen(target->arch->system_call_code);
+    return target_read(target, address - size, code, size) &&
+           memcmp(code, target->arch->system_call_code, size) == 0;
 }
 
 bool instructions_are_at(const struct target *target, uint64_t address)
@@ -32,10 +35,9 @@ bool instructions_call_before(struct target *target, uint64_t address, struct in
     if (!instructions_are_at(target, address))
         return false;
     // The end of a call may read as a shorter one, so the commonest sizes come first.
-    static const size_t sizes[] = {5, 6, 2, 3, 4, 7, 8};
-    for (size_t i = 0; i < COUNT_OF(sizes); i++)
-        if (instructions_decode(target, address - sizes[i], call) &&
-            call->kind == INSTRUCTION_CALL && call->size == sizes[i])
+    for (const size_t *size = target->arch->call_sizes; *size; size++)
+        if (instructions_decode(target, address - *size, call) && call->kind == INSTRUCTION_CALL &&
+            call->size == *size)
             return true;
     return false;
 }

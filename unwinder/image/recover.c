@@ -15,8 +15,8 @@ static bool return_through(struct target *target, uint64_t slot, struct register
                            struct instruction *call)
 {
     registers_set(registers, REGISTER_PC, target_pointer(target, slot));
-    registers_set(registers, REGISTER_SP, slot + 8);
-    registers->known &= REGISTERS_OF_CALLER;
+    registers_set(registers, REGISTER_SP, slot + target->arch->call_push_size);
+    registers->known &= target->arch->caller_registers;
     return instructions_call_before(target, registers->value[REGISTER_PC], call);
 }
 
@@ -136,7 +136,7 @@ enum recovery recover_caller(struct modules *modules, const struct registers *fr
 /** How far the prologue moves sp below the CFA. The frame is larger if it later grows. */
 static uint64_t prologue_size(struct target *target, uint64_t start)
 {
-    uint64_t size = 8;
+    uint64_t size = target->arch->call_push_size;
     struct instruction step;
     for (int i = 0; start && i < MAX_INSTRUCTIONS && instructions_decode(target, start, &step) &&
                     step.kind == INSTRUCTION_OTHER && step.stack_change <= 0;

@@ -29,7 +29,7 @@ static bool is_object_entry(struct target *target, uint64_t entry)
     uint8_t head[sizeof(Elf64_Ehdr)];
     return entry &&
            target_read(target, target_pointer(target, entry + ENTRY_IMAGE), head, sizeof(head)) &&
-           elf_headers_are_native(cursor_over(head, sizeof(head)));
+           elf_headers_arch(cursor_over(head, sizeof(head))) == target->arch;
 }
 
 /** A stripped library has no symbol for its descriptor, but the descriptor is easy to know. */

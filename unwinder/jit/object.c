@@ -54,16 +54,22 @@ static void each_relocation(struct module *module, void (*visit)(const struct re
     }
 }
 
-static void relocate(const struct relocation *found, void *image)
+struct relocated {
+    const struct arch *arch;
+    struct buffer *image;
+};
+
+static void relocate(const struct relocation *found, void *context)
 {
+    const struct relocated *object = context;
     const GElf_Shdr *section = &found->section;
     uint64_t offset = found->entry.r_offset, value = found->symbol.st_value + found->entry.r_addend;
     size_t size =
-        arch_relocate(GELF_R_TYPE(found->entry.r_info), section->sh_addr + offset, &value);
+        object->arch->relocate(GELF_R_TYPE(found->entry.r_info), section->sh_addr + offset, &value);
     // Only unwind and debug data: never a table that libelf has already checked.
     bool is_data = section->sh_type == SHT_PROGBITS && !(section->sh_flags & SHF_EXECINSTR);
     if (is_data && size <= section->sh_size - offset)
-        buffer_patch_integer(image, section->sh_offset + offset, value, size);
+        buffer_patch_integer(object->image, section->sh_offset + offset, value, size);
 }
 
 static void make_symbols_absolute(struct module *module, Elf_Data *symbols)
@@ -87,7 +93,7 @@ static void prepare_sections(struct module *module)
             continue;
         if (section.sh_type == SHT_SYMTAB)
             make_symbols_absolute(module, data_at(module, index));
-        if (section.sh_type == SHT_X86_64_UNWIND) {
+        if (section.sh_type == module->target->arch->unwind_section_type) {
             section.sh_type = SHT_PROGBITS; // as older libdw expects of .eh_frame
             gelf_update_shdr(elf_getscn(module->elf, index), &section);
         }
@@ -106,14 +112,14 @@ static bool prepare(struct module *module, struct buffer *image)
     if (!gelf_getehdr(module->elf, &header) || header.e_type != ET_REL)
         return false;
     prepare_sections(module);
-    each_relocation(module, relocate, image);
+    each_relocation(module, relocate, &(struct relocated){module->target->arch, image});
     return true;
 }
 
 struct module *jit_object_open(struct target *target, const void *image, size_t size)
 {
     struct arena *arena = &target->arena;
-    if (!elf_headers_are_native(cursor_over(image, size)))
+    if (elf_headers_arch(cursor_over(image, size)) != target->arch)
         return NULL;
     struct module *module = arena_alloc(arena, sizeof(*module));
     module->target = target;

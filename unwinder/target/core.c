@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "unwinder/arch/arch.h"
+#include "unwinder/arch/processors.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core_libraries.h"
 #include "unwinder/target/core_notes.h"
@@ -215,6 +215,15 @@ static struct error *not_a_core(const char *path, const char *what)
                         "give a pid, or a core from the kernel, `gcore` or `coredumpctl dump`");
 }
 
+static struct error *foreign_core(const char *path)
+{
+    AUTO_BUFFER struct buffer titles = {0};
+    for (const struct arch *const *arch = processors; *arch; arch++)
+        buffer_printf(&titles, "%s%s", titles.size ? " or " : "", (*arch)->title);
+    return error_advise(error_create("%s is not the core of an %s process", path, titles.data),
+                        "open it in a debugger for its own processor");
+}
+
 static struct error *load(struct target *target, const char *path)
 {
     struct core *core = target->state;
@@ -236,11 +245,11 @@ static struct error *load(struct target *target, const char *path)
     if (!head.left)
         return not_a_core(path, "empty");
     if (!core_is_core(core->fd))
-        return not_a_core(path, elf_headers_are_native(head) ? "a program or a library"
-                                                             : "some other kind of file");
-    if (!elf_headers_are_native(head))
-        return error_advise(error_create("%s is not the core of an x86-64 process", path),
-                            "open it in a debugger for its own processor");
+        return not_a_core(path, elf_headers_arch(head) ? "a program or a library"
+                                                       : "some other kind of file");
+    if (!elf_headers_arch(head))
+        return foreign_core(path);
+    target->arch = elf_headers_arch(head);
     read_contents(target, head);
     if (!target->threads.count && !core->segments.count)
         return error_advise(error_create("%s is truncated before its threads and memory", path),

@@ -25,7 +25,7 @@ enum { MAX_STACK_WORDS = 100000, MAX_ARGUMENT_SIZE = 128 * 1024 };
 
 static void read_status(struct target *target, struct cursor note)
 {
-    if (note.left < STATUS_REGISTERS + ARCH_KERNEL_REGISTERS_SIZE ||
+    if (note.left < STATUS_REGISTERS + target->arch->kernel_registers_size ||
         !target_count_thread(target, target->threads.count))
         return;
     struct target_thread *thread = vector_push(&target->arena, &target->threads);
@@ -37,7 +37,8 @@ static void read_status(struct target *target, struct cursor note)
         target->signal.tid = thread->tid;
     }
     cursor_take(&note, STATUS_REGISTERS);
-    arch_unpack_registers(note, &thread->registers, &thread->thread_pointer, &thread->system_call);
+    arch_unpack_registers(target->arch, note, &thread->registers, &thread->thread_pointer,
+                          &thread->system_call);
 }
 
 static void read_siginfo(struct target *target, struct cursor note)

@@ -173,7 +173,7 @@ static uint64_t useful_size(struct cursor head)
     uint64_t size = cursor_peek(head, offsetof(Elf64_Ehdr, e_shoff), 8),
              count = cursor_peek(head, offsetof(Elf64_Ehdr, e_phnum), 2);
     struct elf_segment segment;
-    if (!elf_headers_are_native(head) || (count && !elf_headers_segment(head, count - 1, &segment)))
+    if (!elf_headers_arch(head) || (count && !elf_headers_segment(head, count - 1, &segment)))
         return UINT64_MAX;
     for (size_t i = 0; elf_headers_segment(head, i, &segment); i++)
         size = MAX(size, segment.file_size ? segment.offset + segment.file_size : 0);

@@ -3,19 +3,19 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "unwinder/arch/arch.h"
+#include "unwinder/arch/processors.h"
 
-bool elf_headers_are_native(struct cursor head)
+const struct arch *elf_headers_arch(struct cursor head)
 {
-    return head.left >= sizeof(Elf64_Ehdr) && memcmp(head.next, ELFMAG, SELFMAG) == 0 &&
-           head.next[EI_CLASS] == ELFCLASS64 &&
-           cursor_peek(head, offsetof(Elf64_Ehdr, e_machine), 2) == ARCH_ELF_MACHINE;
+    bool is_elf = head.left >= sizeof(Elf64_Ehdr) && memcmp(head.next, ELFMAG, SELFMAG) == 0 &&
+                  head.next[EI_CLASS] == ELFCLASS64;
+    return is_elf ? processors_by_machine(cursor_peek(head, offsetof(Elf64_Ehdr, e_machine), 2))
+                  : NULL;
 }
 
 bool elf_headers_segment(struct cursor head, size_t index, struct elf_segment *ret)
 {
-    if (!elf_headers_are_native(head) ||
-        index >= cursor_peek(head, offsetof(Elf64_Ehdr, e_phnum), 2))
+    if (!elf_headers_arch(head) || index >= cursor_peek(head, offsetof(Elf64_Ehdr, e_phnum), 2))
         return false;
     cursor_take(&head, cursor_peek(head, offsetof(Elf64_Ehdr, e_phoff), 8));
     cursor_take(&head, index * sizeof(Elf64_Phdr));

@@ -1,7 +1,7 @@
 /** Program headers and notes in a part of an ELF file, which is less than libelf will open. */
 #pragma once
 
-#include "unwinder/support/cursor.h"
+#include "unwinder/arch/arch.h"
 
 struct elf_segment {
     uint32_t type;
@@ -15,8 +15,8 @@ struct elf_note {
     struct cursor data;
 };
 
-/** Whether `head` starts a 64-bit ELF file for our processor. */
-bool elf_headers_are_native(struct cursor head);
+/** The processor of the 64-bit ELF file that `head` starts; NULL for anything else. */
+const struct arch *elf_headers_arch(struct cursor head);
 /** Program header number `index`. Fails past the last one that `head` holds. */
 bool elf_headers_segment(struct cursor head, size_t index, struct elf_segment *ret);
 bool elf_headers_next_segment(struct cursor *table, struct elf_segment *ret);

@@ -76,14 +76,14 @@ static void add_thread(struct target *target, const struct task *task, bool in_n
     thread->tid = task->tid;
     thread->inner_tid = in_namespace ? inner_tid(task->tid) : task->tid;
     thread->name = procfs_name(&target->arena, task->tid);
-    uint8_t set[ARCH_KERNEL_REGISTERS_SIZE];
+    uint8_t set[ARCH_MAX_RECORD_SIZE];
     struct iovec io = {set, sizeof(set)};
     if (task->state != TASK_STOPPED || ptrace(PTRACE_GETREGSET, task->tid, NT_PRSTATUS, &io) != 0)
         add_unstopped_registers(target, task, thread);
-    else if (io.iov_len != sizeof(set))
+    else if (io.iov_len != target->arch->kernel_registers_size)
         target_warn(target, "the process is not a 64-bit one: its frames cannot be read");
     else
-        arch_unpack_registers(cursor_over(set, sizeof(set)), &thread->registers,
+        arch_unpack_registers(target->arch, cursor_over(set, sizeof(set)), &thread->registers,
                               &thread->thread_pointer, &thread->system_call);
     if (task->write_was_cut)
         target_warn(target,

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "unwinder/arch/processors.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/procfs.h"
 
@@ -16,6 +17,11 @@ enum { CALL_IO_URING_ENTER = 426, CALL_CLONE3 = 435, CALL_EPOLL_PWAIT2 = 441 };
 
 /** The kernel's ERESTARTNOHAND: run the call again, unless a signal handler runs first. */
 enum { RESTART_UNLESS_HANDLED = 514 };
+
+static int argument_register(int index)
+{
+    return processors_host()->system_call_registers[index];
+}
 
 bool system_call_read(int tid, struct system_call *ret)
 {
@@ -26,16 +32,16 @@ bool system_call_read(int tid, struct system_call *ret)
         return false;
     char *rest;
     ret->number = (int)strtol(line.data, &rest, 10);
-    for (int i = 0; ret->number >= 0 && i < ARCH_SYSTEM_CALL_ARGUMENTS; i++)
-        registers_set(&ret->registers, arch_system_call_register(i), strtoull(rest, &rest, 16));
+    for (int i = 0; ret->number >= 0 && i < ARCH_ARGUMENT_REGISTERS; i++)
+        registers_set(&ret->registers, argument_register(i), strtoull(rest, &rest, 16));
     registers_set(&ret->registers, REGISTER_SP, strtoull(rest, &rest, 16));
     registers_set(&ret->registers, REGISTER_PC, strtoull(rest, &rest, 16));
     return true;
 }
 
-static uint64_t argument_of(const struct system_call *call, int index)
+uint64_t system_call_argument(const struct system_call *call, int index)
 {
-    return call->registers.value[arch_system_call_register(index)];
+    return call->registers.value[argument_register(index)];
 }
 
 /** Whether the call's first argument is a descriptor that /proc names by one of the patterns. */
@@ -43,7 +49,7 @@ static bool is_on(int tid, const struct system_call *call, const char *patterns)
 {
     struct arena arena = {0};
     const char *name =
-        procfs_link(&arena, tid, arena_printf(&arena, "fd/%d", (int)argument_of(call, 0)));
+        procfs_link(&arena, tid, arena_printf(&arena, "fd/%d", (int)system_call_argument(call, 0)));
     bool matches = name && text_matches_any(name, patterns);
     arena_deinit(&arena);
     return matches;
@@ -79,9 +85,9 @@ enum stop_effect system_call_stop_effect(int tid, const struct system_call *call
     case SYS_accept4:
         return STOP_GIVES_EINTR;
     case SYS_recvfrom:
-        return argument_of(call, 3) & MSG_WAITALL ? STOP_MAY_CUT : STOP_GIVES_EINTR;
+        return system_call_argument(call, 3) & MSG_WAITALL ? STOP_MAY_CUT : STOP_GIVES_EINTR;
     case SYS_recvmsg:
-        return argument_of(call, 2) & MSG_WAITALL ? STOP_MAY_CUT : STOP_GIVES_EINTR;
+        return system_call_argument(call, 2) & MSG_WAITALL ? STOP_MAY_CUT : STOP_GIVES_EINTR;
     case SYS_read:
     case SYS_readv:
         return is_on(tid, call, "pipe:*")     ? STOP_IS_HARMLESS
@@ -106,11 +112,11 @@ static bool moves_data(int number)
 
 static bool is_short_write(int tid, const struct system_call *call, int64_t result)
 {
-    bool may_block = call->number == SYS_write ||
-                     (call->number == SYS_sendto && !(argument_of(call, 3) & MSG_DONTWAIT));
-    if (!may_block || result <= 0 || (uint64_t)result >= argument_of(call, 2))
+    bool may_block = call->number == SYS_write || (call->number == SYS_sendto &&
+                                                   !(system_call_argument(call, 3) & MSG_DONTWAIT));
+    if (!may_block || result <= 0 || (uint64_t)result >= system_call_argument(call, 2))
         return false;
-    AUTO_FREE char *name = memory_printf("fdinfo/%d", (int)argument_of(call, 0));
+    AUTO_FREE char *name = memory_printf("fdinfo/%d", (int)system_call_argument(call, 0));
     AUTO_BUFFER struct buffer description = {0};
     return procfs_read(tid, name, &description) &&
            !(strtol(procfs_status_field(&description, "flags"), NULL, 8) & O_NONBLOCK);
@@ -119,20 +125,26 @@ static bool is_short_write(int tid, const struct system_call *call, int64_t resu
 /** The call that a stopped thread is in or has just left, and what it returned. */
 static bool read_stopped(int tid, struct system_call *call, int64_t *result)
 {
-    uint8_t set[ARCH_KERNEL_REGISTERS_SIZE];
+    uint8_t set[ARCH_MAX_RECORD_SIZE];
     struct iovec io = {set, sizeof(set)};
     *call = (struct system_call){0};
-    if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &io) != 0 || io.iov_len != sizeof(set))
+    if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &io) != 0 ||
+        io.iov_len != processors_host()->kernel_registers_size)
         return false;
-    arch_unpack_registers(cursor_over(set, sizeof(set)), &call->registers, &(uint64_t){0},
-                          &call->number);
-    *result = (int64_t)call->registers.value[ARCH_RESULT_REGISTER];
+    arch_unpack_registers(processors_host(), cursor_over(set, sizeof(set)), &call->registers,
+                          &(uint64_t){0}, &call->number);
+    *result = (int64_t)call->registers.value[processors_host()->result_register];
     return true;
 }
 
 static void set_register(int tid, int number, uint64_t value)
 {
-    ptrace(PTRACE_POKEUSER, tid, arch_register_offset(number), value);
+    ptrace(PTRACE_POKEUSER, tid, processors_host()->registers[number].kernel_offset, value);
+}
+
+static void set_result(int tid, uint64_t value)
+{
+    set_register(tid, processors_host()->result_register, value);
 }
 
 bool system_call_undo_stop(int tid)
@@ -143,16 +155,17 @@ bool system_call_undo_stop(int tid)
         return true;
     if (result == -EINTR &&
         (moves_data(call.number) || system_call_stop_effect(tid, &call) == STOP_GIVES_EINTR))
-        set_register(tid, ARCH_RESULT_REGISTER, -RESTART_UNLESS_HANDLED);
+        set_result(tid, -RESTART_UNLESS_HANDLED);
     return !is_short_write(tid, &call, result);
 }
 
 static bool waits_for_ever(const struct system_call *call)
 {
     if (call->number == SYS_epoll_wait || call->number == SYS_epoll_pwait)
-        return (int)argument_of(call, 3) < 0;
-    return call->number == SYS_semop || (call->number == SYS_semtimedop && !argument_of(call, 3)) ||
-           (call->number == SYS_rt_sigtimedwait && !argument_of(call, 2));
+        return (int)system_call_argument(call, 3) < 0;
+    return call->number == SYS_semop ||
+           (call->number == SYS_semtimedop && !system_call_argument(call, 3)) ||
+           (call->number == SYS_rt_sigtimedwait && !system_call_argument(call, 2));
 }
 
 bool system_call_undo_signal(int tid, struct resumed_write *ret)
@@ -163,12 +176,13 @@ bool system_call_undo_signal(int tid, struct resumed_write *ret)
         return false;
     bool resumes_write = is_short_write(tid, &call, result);
     if (resumes_write) {
-        *ret = (struct resumed_write){argument_of(&call, 1), argument_of(&call, 2), result};
-        set_register(tid, arch_system_call_register(1), ret->data + ret->done);
-        set_register(tid, arch_system_call_register(2), ret->size - ret->done);
+        *ret = (struct resumed_write){system_call_argument(&call, 1),
+                                      system_call_argument(&call, 2), result};
+        set_register(tid, argument_register(1), ret->data + ret->done);
+        set_register(tid, argument_register(2), ret->size - ret->done);
     }
     if (resumes_write || (result == -EINTR && waits_for_ever(&call)))
-        set_register(tid, ARCH_RESULT_REGISTER, -RESTART_UNLESS_HANDLED);
+        set_result(tid, -RESTART_UNLESS_HANDLED);
     return resumes_write;
 }
 
@@ -179,8 +193,8 @@ bool system_call_finish_write(int tid, const struct resumed_write *write)
     // The kernel shows that result as a call begins.
     if (read_stopped(tid, &call, &result) && result == -ENOSYS)
         return false;
-    set_register(tid, arch_system_call_register(1), write->data);
-    set_register(tid, arch_system_call_register(2), write->size);
-    set_register(tid, ARCH_RESULT_REGISTER, write->done + (result > 0 ? result : 0));
+    set_register(tid, argument_register(1), write->data);
+    set_register(tid, argument_register(2), write->size);
+    set_result(tid, write->done + (result > 0 ? result : 0));
     return true;
 }

@@ -18,6 +18,8 @@ enum stop_effect {
 /** Fails if the thread is running, or if the kernel does not say. */
 bool system_call_read(int tid, struct system_call *ret);
 
+uint64_t system_call_argument(const struct system_call *call, int index);
+
 enum stop_effect system_call_stop_effect(int tid, const struct system_call *call);
 
 /**

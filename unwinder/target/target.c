@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "unwinder/arch/processors.h"
 #include "unwinder/support/cursor.h"
 #include "unwinder/support/text.h"
 
@@ -18,6 +19,7 @@ struct target *target_create(const struct target_ops *ops, void *state,
     struct target *target = memory_zeroed(sizeof(*target));
     target->ops = ops;
     target->state = state;
+    target->arch = processors_host();
     if (paths && paths->exe)
         target->paths.exe = arena_strdup(&target->arena, paths->exe);
     if (paths && paths->sysroot)

@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "unwinder/arch/registers.h"
+#include "unwinder/arch/arch.h"
 #include "unwinder/support/address_map.h"
 #include "unwinder/support/buffer.h"
 #include "unwinder/support/error.h"
@@ -67,6 +67,7 @@ struct target {
     void *state;        // the ops' own
     struct arena arena; // owns all that is learnt about this target
 
+    const struct arch *arch; // the host's, unless what describes the target says otherwise
     int pid, parent;
     bool is_local_process; // /proc/PID describes it
     struct strings command;

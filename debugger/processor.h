@@ -1,0 +1,11 @@
+/** What the module and the script need of a processor's table. Neither knows one by itself. */
+#pragma once
+
+#include "unwinder/arch/arch.h"
+#include "unwinder/support/buffer.h"
+
+/** Send this ahead of anything that makes the module handle registers. */
+void processor_tell_module(const struct arch *arch);
+
+/** Append the definitions of pyframes-describe-registers and pyframes-check-processor. */
+void processor_define_commands(struct buffer *script);
