@@ -34,30 +34,30 @@ libpyframes_a_SOURCES = \
 	report/job/call_tree.h report/job/intake.c report/job/intake.h report/job/job.c \
 	report/job/job.h report/job/job_formats.c report/job/job_formats.h report/job/job_text.c \
 	report/job/job_text.h report/job/json_reader.c report/job/json_reader.h report/job/labels.c \
-	report/job/labels.h report/json.c report/json.h report/json_writer.c report/json_writer.h \
-	report/text.c report/text.h report/view.c report/view.h unwinder/arch/arch.h \
-	unwinder/arch/instruction.h unwinder/arch/processors.c unwinder/arch/processors.h \
-	unwinder/arch/registers.h unwinder/arch/x86_64.c unwinder/arch/x86_64.h \
-	unwinder/arch/x86_64_decode.c unwinder/arch/x86_64_decode.h unwinder/arch/x86_64_emulate.c \
-	unwinder/arch/x86_64_emulate.h unwinder/arch/x86_64_evex.c unwinder/arch/x86_64_evex.h \
-	unwinder/arch/x86_64_registers.h unwinder/capture/activity.c unwinder/capture/activity.h \
-	unwinder/capture/capture.c unwinder/capture/capture.h unwinder/capture/describe.c \
-	unwinder/capture/describe.h unwinder/capture/merge.c unwinder/capture/merge.h \
-	unwinder/capture/numba_arrays.c unwinder/capture/numba_arrays.h \
-	unwinder/capture/numba_parallel.c unwinder/capture/numba_parallel.h \
-	unwinder/capture/numba_source.c unwinder/capture/numba_source.h \
-	unwinder/capture/numba_values.c unwinder/capture/numba_values.h unwinder/capture/plumbing.c \
-	unwinder/capture/plumbing.h unwinder/capture/python_waits.c unwinder/capture/python_waits.h \
-	unwinder/capture/rank.c unwinder/capture/rank.h unwinder/capture/releasers.c \
-	unwinder/capture/releasers.h unwinder/capture/snapshot.h unwinder/capture/waits.c \
-	unwinder/capture/waits.h unwinder/cpython/code.c unwinder/cpython/code.h \
-	unwinder/cpython/cpython.h unwinder/cpython/dict.c unwinder/cpython/dict.h \
-	unwinder/cpython/discover.c unwinder/cpython/discover.h unwinder/cpython/fields.def \
-	unwinder/cpython/frames.c unwinder/cpython/frames.h unwinder/cpython/frames_start.c \
-	unwinder/cpython/frames_start.h unwinder/cpython/layout.c unwinder/cpython/layout.h \
-	unwinder/cpython/layouts_x86_64.inc unwinder/cpython/line_table.c \
-	unwinder/cpython/line_table.h unwinder/cpython/object.c unwinder/cpython/object.h \
-	unwinder/cpython/object_name.c unwinder/cpython/object_name.h \
+	report/job/labels.h report/job/saved_report.c report/job/saved_report.h report/json.c \
+	report/json.h report/json_writer.c report/json_writer.h report/text.c report/text.h \
+	report/view.c report/view.h unwinder/arch/arch.h unwinder/arch/instruction.h \
+	unwinder/arch/processors.c unwinder/arch/processors.h unwinder/arch/registers.h \
+	unwinder/arch/x86_64.c unwinder/arch/x86_64.h unwinder/arch/x86_64_decode.c \
+	unwinder/arch/x86_64_decode.h unwinder/arch/x86_64_emulate.c unwinder/arch/x86_64_emulate.h \
+	unwinder/arch/x86_64_evex.c unwinder/arch/x86_64_evex.h unwinder/arch/x86_64_registers.h \
+	unwinder/capture/activity.c unwinder/capture/activity.h unwinder/capture/capture.c \
+	unwinder/capture/capture.h unwinder/capture/describe.c unwinder/capture/describe.h \
+	unwinder/capture/merge.c unwinder/capture/merge.h unwinder/capture/numba_arrays.c \
+	unwinder/capture/numba_arrays.h unwinder/capture/numba_parallel.c \
+	unwinder/capture/numba_parallel.h unwinder/capture/numba_source.c \
+	unwinder/capture/numba_source.h unwinder/capture/numba_values.c \
+	unwinder/capture/numba_values.h unwinder/capture/plumbing.c unwinder/capture/plumbing.h \
+	unwinder/capture/python_waits.c unwinder/capture/python_waits.h unwinder/capture/rank.c \
+	unwinder/capture/rank.h unwinder/capture/releasers.c unwinder/capture/releasers.h \
+	unwinder/capture/snapshot.h unwinder/capture/waits.c unwinder/capture/waits.h \
+	unwinder/cpython/code.c unwinder/cpython/code.h unwinder/cpython/cpython.h \
+	unwinder/cpython/dict.c unwinder/cpython/dict.h unwinder/cpython/discover.c \
+	unwinder/cpython/discover.h unwinder/cpython/fields.def unwinder/cpython/frames.c \
+	unwinder/cpython/frames.h unwinder/cpython/frames_start.c unwinder/cpython/frames_start.h \
+	unwinder/cpython/layout.c unwinder/cpython/layout.h unwinder/cpython/layouts_x86_64.inc \
+	unwinder/cpython/line_table.c unwinder/cpython/line_table.h unwinder/cpython/object.c \
+	unwinder/cpython/object.h unwinder/cpython/object_name.c unwinder/cpython/object_name.h \
 	unwinder/cpython/ordered_dict.c unwinder/cpython/ordered_dict.h \
 	unwinder/cpython/printable.c unwinder/cpython/printable.h unwinder/cpython/printable.inc \
 	unwinder/cpython/reach.c unwinder/cpython/reach.h unwinder/cpython/repr.c \

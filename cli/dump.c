@@ -104,22 +104,17 @@ static int64_t time_limit(size_t index, void *context)
     return dump->selection.targets.items[index].pid ? DEFAULT_TIMEOUT_S * 1000 : 0;
 }
 
-static struct json_span span_of(const struct buffer *buffer)
-{
-    return (struct json_span){buffer->data, buffer->data + buffer->size};
-}
-
 static void print(struct dump *dump, const struct selected *target,
                   const struct buffer parts[static POOL_PARTS])
 {
     if (parts[PART_FAILURE].size) {
-        output_add_failure(&dump->output, span_of(&parts[PART_FAILURE]));
+        output_add_failure(&dump->output, &parts[PART_FAILURE]);
         // One that a search found and that has ended, or is a zombie, was no target of the user's.
         if (!target->is_found || procfs_status_number(target->pid, "VmSize") >= 0)
             dump->status = EXIT_FAILURE;
     }
     if (parts[PART_REPORT].size)
-        output_add(&dump->output, span_of(&parts[PART_REPORT]));
+        output_add(&dump->output, &parts[PART_REPORT]);
     buffer_write_fd(&parts[PART_MESSAGES], STDERR_FILENO);
 }
 

@@ -29,29 +29,24 @@ static void reject(const char *where, const char *why, void *context)
     json_put_open(&failure, NULL, '{');
     json_put_string(&failure, "message", error->message);
     json_put_close(&failure, '}');
-    output_add_failure(&merge->output,
-                       (struct json_span){failure.data, failure.data + failure.size});
+    output_add_failure(&merge->output, &failure);
     progress_clear();
     error_report(error);
 }
 
-static void take(struct json_span text, const char *where, void *context)
+static bool take(const struct buffer *text, const char *where, void *context)
 {
     struct merge *merge = context;
-    struct json_span found[3], item;
-    json_members(text, (const char *const[]){"schema", "processes", "errors"}, 3, found);
-    if (!found[0].start || !found[1].start || *found[1].start != '[')
-        return;
-    if (json_count(found[0], 0) != REPORT_SCHEMA) {
+    struct saved_report report;
+    bool is_json = saved_report_read(&merge->output.job, text->data, text->size, &report);
+    if (is_json && report.is_report && report.schema != REPORT_SCHEMA) {
         reject(where, "has a schema that this pyframes does not know", merge);
-        return;
+    } else if (is_json && report.is_report) {
+        merge->used++;
+        output_add_saved(&merge->output, &report);
     }
-    merge->used++;
-    for (const char *at = NULL; json_next(found[1], &at, NULL, &item);)
-        if (*item.start == '{')
-            output_add(&merge->output, item);
-    for (const char *at = NULL; json_next(found[2], &at, NULL, &item);)
-        output_add_failure(&merge->output, item);
+    arena_deinit(&report.arena);
+    return is_json;
 }
 
 /** Windows' shells write what they redirect in UTF-16. */

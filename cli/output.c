@@ -29,33 +29,58 @@ static void start_document(struct output *output)
     buffer_printf(&output->pending, "{\"schema\": %d, \"processes\": [", REPORT_SCHEMA);
 }
 
-void output_add(struct output *output, struct json_span report)
+static void add_process(struct output *output, const struct saved_item *report)
 {
-
     const struct options *options = output->options;
-    if (options->group)
-        job_add_process(&output->job, report);
+    if (report->entry)
+        job_add_process(&output->job, report->entry);
     if (options->group && options->format != FORMAT_JSON)
         return;
     if (output->count++)
         buffer_puts(&output->pending, options->format == FORMAT_JSON ? ", " : "\n");
     else if (options->format == FORMAT_JSON)
         start_document(output);
-    size_t size = report.end - report.start;
     // A document that fits goes out in one write, so that a pipe does not mix it with another's.
-    if (options->format == FORMAT_JSON && output->pending.size + size < MAX_PENDING) {
-        buffer_append(&output->pending, report.start, size);
+    if (options->format == FORMAT_JSON && output->pending.size + report->size < MAX_PENDING) {
+        buffer_append(&output->pending, report->text, report->size);
         return;
     }
     flush(output);
-    write_out(output, report.start, size);
+    write_out(output, report->text, report->size);
 }
 
-void output_add_failure(struct output *output, struct json_span failure)
+static void add_failure(struct output *output, const struct saved_item *failure)
 {
     buffer_puts(&output->failures, output->failures.size ? ", " : "");
-    buffer_append(&output->failures, failure.start, failure.end - failure.start);
-    job_add_failure(&output->job, failure);
+    buffer_append(&output->failures, failure->text, failure->size);
+    job_add_failure(&output->job, failure->failure);
+}
+
+void output_add(struct output *output, const struct buffer *report)
+{
+    struct arena arena = {0};
+    struct saved_item item = {.text = report->data, .size = report->size};
+    if (output->options->group)
+        item = saved_report_read_item(&output->job, &arena, item.text, item.size, true);
+    add_process(output, &item);
+    arena_deinit(&arena);
+}
+
+void output_add_failure(struct output *output, const struct buffer *failure)
+{
+    struct arena arena = {0};
+    struct saved_item item =
+        saved_report_read_item(&output->job, &arena, failure->data, failure->size, false);
+    add_failure(output, &item);
+    arena_deinit(&arena);
+}
+
+void output_add_saved(struct output *output, const struct saved_report *report)
+{
+    vector_each (process, &report->processes)
+        add_process(output, process);
+    vector_each (failure, &report->failures)
+        add_failure(output, failure);
 }
 
 static void finish_document(struct output *output)

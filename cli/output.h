@@ -2,8 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "report/job/job.h"
-#include "report/job/json_reader.h"
+#include "report/job/saved_report.h"
 
 /** Set `options` and `fd`, and leave the rest zero. */
 struct output {
@@ -17,10 +16,13 @@ struct output {
 };
 
 /** `report` is JSON if the options need that, and text otherwise. */
-void output_add(struct output *output, struct json_span report);
+void output_add(struct output *output, const struct buffer *report);
 
 /** An item of the document's `errors`. */
-void output_add_failure(struct output *output, struct json_span failure);
+void output_add_failure(struct output *output, const struct buffer *failure);
+
+/** Add the processes and the errors of a report that was read for `output->job`. */
+void output_add_saved(struct output *output, const struct saved_report *report);
 
 /** Print the rest, and free the output. Fails, with a message, if any of it could not be written.
  */

@@ -73,8 +73,7 @@ static void print_report(struct target *target, const struct options *options)
     if (options->format == FORMAT_TEXT)
         fputs("pyframes: a process has crashed\n", stderr);
     struct output output = {.options = options, .fd = STDERR_FILENO};
-    output_add(&output,
-               (struct json_span){reading.report.data, reading.report.data + reading.report.size});
+    output_add(&output, &reading.report);
     output_finish(&output);
     buffer_write_fd(&reading.messages, STDERR_FILENO);
     reading_deinit(&reading);

@@ -35,18 +35,15 @@ static void end_text(struct intake *intake, struct intake_stream *stream, const 
     AUTO_FREE char *where =
         memory_printf("%s:%zu%s%s%s", intake->name, stream->first_line,
                       *stream->label ? " (task " : "", stream->label, *stream->label ? ")" : "");
-    struct json_span text = {buffer_text(&stream->text),
-                             buffer_text(&stream->text) + stream->text.size};
+    const char *text = buffer_text(&stream->text);
     // Other text with braces in it is a log line.
     if (is_report(&stream->text)) {
-        stream->is_broken = why || !json_is_valid(text);
-        if (!stream->is_broken)
-            intake->take(text, where, intake->context);
-        else
+        stream->is_broken = why || !intake->take(&stream->text, where, intake->context);
+        if (stream->is_broken)
             intake->reject(where, why ? why : "is damaged, or mixed with other output",
                            intake->context);
-    } else if (!stream->is_broken && text_starts_with(text.start, "{\"tid\": ") &&
-               strstr(text.start, "\"frames\": [")) {
+    } else if (!stream->is_broken && text_starts_with(text, "{\"tid\": ") &&
+               strstr(text, "\"frames\": [")) {
         stream->is_broken = true;
         intake->reject(where, "has lost its start", intake->context);
     }

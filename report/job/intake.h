@@ -4,13 +4,12 @@
  */
 #pragma once
 
-#include "report/job/json_reader.h"
 #include "unwinder/support/address_map.h"
 #include "unwinder/support/buffer.h"
 
 struct intake {
-    /** `text` is valid JSON, on one line. `where` names the file, the line and the task. */
-    void (*take)(struct json_span text, const char *where, void *context);
+    /** Fails if the text, now on one line, is not JSON. `where` names its file, line and task. */
+    bool (*take)(const struct buffer *text, const char *where, void *context);
     void (*reject)(const char *where, const char *why, void *context);
     void *context;
     const char *name; // of the input

@@ -3,10 +3,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "unwinder/capture/rank.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_WORLD_SIZE = 1 << 22, MAX_WARNINGS = 20, MAX_ANCESTORS = 8 };
+enum { MAX_WORLD_SIZE = 1 << 22, MAX_ANCESTORS = 8 };
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
@@ -19,43 +18,29 @@ static uint64_t mix_text(uint64_t hash, const char *text)
     return mix(hash, text ? address_map_hash(text, strlen(text)) : 0);
 }
 
-static const struct site *site_of(struct job *job, struct json_span frame)
+static const char *copy_of(struct job *job, const char *text)
 {
-    enum { KIND, FUNCTION, FILE_NAME, LINE, MODULE, INLINED, IS_DEFINITION, COUNT };
-    static const char *const names[] = {"kind",    "function",          "file", "line", "module",
-                                        "inlined", "line_is_definition"};
-    struct json_span found[COUNT];
-    json_members(frame, names, COUNT, found);
-    uint64_t text_key = 0;
-    for (size_t i = 0; i < COUNT; i++)
-        text_key = mix(text_key, address_map_hash(found[i].start, found[i].end - found[i].start));
-    struct site *known = address_map_get(&job->sites_by_text, text_key);
-    if (known)
-        return known;
+    return text ? arena_strdup(&job->arena, text) : NULL;
+}
 
-    struct arena *arena = &job->arena;
-    struct site site = {.kind = json_text(arena, found[KIND]),
-                        .function = json_text(arena, found[FUNCTION]),
-                        .file = json_text(arena, found[FILE_NAME]),
-                        .module = json_text(arena, found[MODULE]),
-                        .line = json_count(found[LINE], 0),
-                        .inlined = found[INLINED].start && *found[INLINED].start == 't',
-                        .line_is_definition =
-                            found[IS_DEFINITION].start && *found[IS_DEFINITION].start == 't'};
+const struct site *job_site(struct job *job, struct site site)
+{
     site.kind = site.kind ? site.kind : "native";
     // A later release may know more languages. Their frames must tell stacks apart too.
-    site.is_source = !text_matches_any(site.kind, "native jit");
+    site.is_source = strcmp(site.kind, "native") != 0 && strcmp(site.kind, "jit") != 0;
     site.call_key = mix_text(mix_text(0, site.function),
                              site.module && !site.is_source ? text_basename(site.module) : NULL);
-    // The same text can be spelt in other ways.
     uint64_t key =
         mix(mix_text(mix_text(site.call_key, site.file), site.kind), site.line * 2L + site.inlined);
-    known = address_map_get(&job->sites, key);
-    if (!known) {
-        known = arena_copy(arena, &site, sizeof(site));
-        address_map_put(arena, &job->sites, key, known);
-    }
-    address_map_put(arena, &job->sites_by_text, text_key, known);
+    struct site *known = address_map_get(&job->sites, key);
+    if (known)
+        return known;
+    site.kind = copy_of(job, site.kind);
+    site.function = copy_of(job, site.function);
+    site.file = copy_of(job, site.file);
+    site.module = copy_of(job, site.module);
+    known = arena_copy(&job->arena, &site, sizeof(site));
+    address_map_put(&job->arena, &job->sites, key, known);
     return known;
 }
 
@@ -103,28 +88,16 @@ static uint64_t key_of(const struct site *const *sites, size_t count, size_t *de
     return key;
 }
 
-static void read_sites(struct job *job, struct json_span frames)
+static bool is_named(const struct job_thread *thread, const char *name)
 {
-    struct json_span frame;
-    job->scratch.count = 0;
-    for (const char *at = NULL; json_next(frames, &at, NULL, &frame);) {
-        const struct site *site = site_of(job, frame);
-        *vector_push(&job->arena, &job->scratch) = site;
-    }
-    const struct site **sites = job->scratch.items;
-    for (size_t low = 0, high = job->scratch.count; low + 1 < high; low++) {
-        const struct site *inner = sites[low];
-        sites[low] = sites[--high];
-        sites[high] = inner;
-    }
+    return thread->name && strcmp(thread->name, name) == 0;
 }
 
-static struct job_group *add_stack(struct job *job, struct job_process *process,
-                                   struct json_span frames, bool is_main)
+static void add_stack(struct job *job, struct job_process *process, const struct job_thread *thread,
+                      bool is_main)
 {
-    read_sites(job, frames);
-    const struct site **sites = job->scratch.items;
-    size_t count = job->scratch.count, key_depth;
+    const struct site **sites = thread->sites;
+    size_t count = thread->depth, key_depth;
     uint64_t key = mix(key_of(sites, count, &key_depth), is_main);
     struct job_group *group = address_map_get(&job->groups_by_key, key);
     if (!group) {
@@ -134,6 +107,7 @@ static struct job_group *add_stack(struct job *job, struct job_process *process,
             .depth = count,
             .key_depth = key_depth,
             .is_main = is_main,
+            .thread_name = copy_of(job, thread->name),
             .order = job->groups.count};
         *vector_push(&job->arena, &job->groups) = group;
         address_map_put(&job->arena, &job->groups_by_key, key, group);
@@ -146,101 +120,30 @@ static struct job_group *add_stack(struct job *job, struct job_process *process,
         group->key_depth + shared < group->depth || key_depth + shared < count;
     group->depth = group->key_depth + shared;
     *vector_push(&job->arena, &group->members) = process;
-    return group;
+    group->waits_for_gpu |= thread->waits_for_gpu;
+    if (group->thread_name && !is_named(thread, group->thread_name))
+        group->thread_name = NULL;
 }
 
-static void add_threads(struct job *job, struct job_process *process, struct json_span threads)
+void job_add_process(struct job *job, const struct job_entry *entry)
 {
-    enum { TID, NAME, FRAMES, WAIT, COUNT };
-    static const char *const names[] = {"tid", "name", "frames", "waits_for"};
-    struct arena scratch = {0};
-    VECTOR(struct { struct json_span member[COUNT]; }) found = {0};
-    size_t main = 0;
-    struct json_span thread, kind;
-    for (const char *at = NULL; json_next(threads, &at, NULL, &thread);) {
-        struct json_span *member = vector_push(&scratch, &found)->member;
-        json_members(thread, names, COUNT, member);
-        if (json_count(member[TID], -1) == process->pid ||
-            (json_equals(member[NAME], "MainThread") &&
-             json_count(found.items[main].member[TID], -1) != process->pid))
-            main = found.count - 1;
-    }
-    if (!found.count)
-        add_stack(job, process, (struct json_span){0}, true);
-    for (size_t i = 0; i < found.count; i++) {
-        const struct json_span *member = found.items[i].member;
-        struct job_group *group = add_stack(job, process, member[FRAMES], i == main);
-        json_members(member[WAIT], (const char *const[]){"kind"}, 1, &kind);
-        group->waits_for_gpu |= json_equals(kind, "gpu");
-        if (group->members.count == 1)
-            group->thread_name = json_text(&job->arena, member[NAME]);
-        else if (group->thread_name && !json_equals(member[NAME], group->thread_name))
-            group->thread_name = NULL;
-    }
-    arena_deinit(&scratch);
-}
-
-static void add_note(struct job *job, struct job_process *process, struct json_span finding)
-{
-    struct json_span found[2];
-    json_members(finding, (const char *const[]){"summary", "signal"}, 2, found);
-    const char *summary = json_text(&job->arena, found[0]),
-               *signal = json_text(&job->arena, found[1]);
-    if (summary || signal)
-        *vector_push(&job->arena, &process->notes) =
-            arena_printf(&job->arena, "%s%s%s", signal ? signal : "", signal ? ". " : "",
-                         summary ? summary : "");
-}
-
-void job_add_process(struct job *job, struct json_span text)
-{
-    enum {
-        PID,
-        PARENT,
-        HOST,
-        RANK,
-        SIZE,
-        SOURCE,
-        PYTHON,
-        FAULT,
-        DEADLOCKS,
-        THREADS,
-        WARNINGS,
-        COUNT
-    };
-    static const char *const names[] = {"pid",        "ppid",        "host",    "rank",
-                                        "world_size", "rank_source", "python",  "fault",
-                                        "deadlocks",  "threads",     "warnings"};
-    struct json_span found[COUNT], item;
-    json_members(text, names, COUNT, found);
-    struct job_process *process = arena_alloc(&job->arena, sizeof(*process));
-    const char *source = json_text(&job->arena, found[SOURCE]);
-    *process = (struct job_process){.pid = json_count(found[PID], 0),
-                                    .parent = json_count(found[PARENT], 0),
-                                    .world_size = json_count(found[SIZE], 0),
-                                    .rank = json_count(found[RANK], -1),
-                                    .host = json_text(&job->arena, found[HOST]),
-                                    .has_python = found[PYTHON].start,
-                                    .has_frameworks_rank = source && rank_is_frameworks(source)};
+    struct job_process *process = arena_copy(&job->arena, &entry->process, sizeof(*process));
     *vector_push(&job->arena, &job->processes) = process;
-    add_note(job, process, found[FAULT]);
-    for (const char *at = NULL; json_next(found[DEADLOCKS], &at, NULL, &item);)
-        add_note(job, process, item);
-    for (const char *at = NULL;
-         process->warnings.count < MAX_WARNINGS && json_next(found[WARNINGS], &at, NULL, &item);)
-        if (*item.start == '"')
-            *vector_push(&job->arena, &process->warnings) = json_text(&job->arena, item);
-    add_threads(job, process, found[THREADS]);
+    const struct job_thread *main = entry->threads.items;
+    vector_each (thread, &entry->threads)
+        if (thread->tid == process->pid ||
+            (is_named(thread, "MainThread") && main->tid != process->pid))
+            main = thread;
+    if (!entry->threads.count)
+        add_stack(job, process, &(struct job_thread){0}, true);
+    vector_each (thread, &entry->threads)
+        add_stack(job, process, thread, thread == main);
 }
 
-void job_add_failure(struct job *job, struct json_span failure)
+void job_add_failure(struct job *job, struct job_failure failure)
 {
-    struct json_span found[3];
-    json_members(failure, (const char *const[]){"message", "host", "rank"}, 3, found);
-    const char *message = json_text(&job->arena, found[0]);
-    if (message)
-        *vector_push(&job->arena, &job->failures) = (struct job_failure){
-            message, json_text(&job->arena, found[1]), json_count(found[2], -1)};
+    if (failure.message)
+        *vector_push(&job->arena, &job->failures) = failure;
 }
 
 /** The nearest that has a rank, as a launcher between the two has none; or NULL. */

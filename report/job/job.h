@@ -3,7 +3,6 @@
 
 #include <stdbool.h>
 
-#include "report/job/json_reader.h"
 #include "unwinder/support/address_map.h"
 
 /** A frame without its addresses and values. Equal ones are the same object. */
@@ -22,6 +21,20 @@ struct job_process {
     bool has_python, has_frameworks_rank;
     VECTOR(const char *) notes; // its fault and its deadlocks
     VECTOR(const char *) warnings;
+};
+
+struct job_thread {
+    int tid;          // -1 if it has none
+    const char *name; // may be NULL
+    bool waits_for_gpu;
+    const struct site **sites; // outermost first
+    size_t depth;
+};
+
+/** A process that has yet to join the job. */
+struct job_entry {
+    struct job_process process; // its texts are in the job's arena
+    VECTOR(struct job_thread) threads;
 };
 
 struct job_group {
@@ -48,13 +61,13 @@ struct job {
     int world_size; // 0 if unknown
     VECTOR(int) missing_ranks;
     struct address_map sites_by_text, sites, groups_by_key;
-    VECTOR(const struct site *) scratch;
 };
 
-/** Add an item of a report's `processes`. */
-void job_add_process(struct job *job, struct json_span process);
+/** The job's own site for these fields. It sets `is_source` and `call_key`. */
+const struct site *job_site(struct job *job, struct site site);
 
-/** Add an item of a report's `errors`. */
-void job_add_failure(struct job *job, struct json_span failure);
+void job_add_process(struct job *job, const struct job_entry *entry);
+/** One that has no message is passed over. */
+void job_add_failure(struct job *job, struct job_failure failure);
 
 void job_finish(struct job *job);

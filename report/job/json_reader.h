@@ -1,30 +1,25 @@
-/** JSON read in place: as a tree, the reports of a large job would take gigabytes. */
+/** JSON, parsed by jansson. Long lists go item by item: as one tree they would take gigabytes. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "unwinder/support/memory.h"
 
-/** One value's text. That of a member which is absent is NULL. */
-struct json_span {
-    const char *start, *end;
+struct json_reader {
+    const char *at, *end;
+    struct arena *trees; // owns the values that are read; the caller may change it between them
 };
 
-/** Whether `text` is one valid value. The other functions take only what has passed this. */
-bool json_is_valid(struct json_span text);
+/** The next value, whole. NULL if the text is not JSON. */
+json_t *json_reader_value(struct json_reader *reader);
 
-/** Step through an object or an array; `*at` starts as NULL. `key` is NULL for an array. */
-bool json_next(struct json_span container, const char **at, struct json_span *key,
-               struct json_span *value);
+/** Reads one item of the list that is the member `key`. Fails if the text is not JSON. */
+typedef bool json_item_reader(struct json_reader *reader, const char *key, void *context);
 
-/** Find the members with these names, in one pass. */
-void json_members(struct json_span object, const char *const *names, size_t count,
-                  struct json_span *ret);
-
-/** NULL unless it is a string. */
-const char *json_text(struct arena *arena, struct json_span value);
-
-/** `fallback` unless it is an integer from 0 to INT_MAX. */
-int json_count(struct json_span value, int fallback);
-
-bool json_equals(struct json_span value, const char *text);
+/**
+ * As json_reader_value(). But if it is an object, the items of its lists that `keys` names go to
+ * `read_item`, and those lists are empty in the result. `keys` is separated by spaces.
+ */
+json_t *json_reader_object(struct json_reader *reader, const char *keys,
+                           json_item_reader *read_item, void *context);

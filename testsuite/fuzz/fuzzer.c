@@ -10,6 +10,7 @@
 #include "report/job/intake.h"
 #include "report/job/job_formats.h"
 #include "report/job/job_text.h"
+#include "report/job/saved_report.h"
 #include "report/json.h"
 #include "report/json_writer.h"
 #include "report/text.h"
@@ -47,6 +48,14 @@ static int file_of(struct cursor input)
     return fd;
 }
 
+static void require_json(const struct buffer *text)
+{
+    struct job job = {0};
+    if (saved_report_read_item(&job, &job.arena, text->data, text->size, false).size != text->size)
+        abort();
+    arena_deinit(&job.arena);
+}
+
 void fuzz_report(struct target *target, int gpu_dump)
 {
     struct snapshot *snapshot =
@@ -61,8 +70,7 @@ void fuzz_report(struct target *target, int gpu_dump)
     AUTO_BUFFER struct buffer out = {0};
     findings_make(snapshot, &findings);
     report_json_process(snapshot, &findings, &(struct view){0}, &out);
-    if (!json_is_valid((struct json_span){out.data, out.data + out.size}))
-        abort();
+    require_json(&out);
     report_text(snapshot, &findings, &(struct view){.full = true}, false, &out);
     buffer_truncate(&out, 0);
     symbol_file_write(snapshot, WIRE_VIRTUAL_START, &out);
@@ -133,15 +141,17 @@ static void fuzz_demangler(struct cursor input)
     arena_deinit(&arena);
 }
 
-static void take_report(struct json_span text, const char *where, void *job)
+static bool take_report(const struct buffer *text, const char *where, void *job)
 {
     (void)where;
-    struct json_span processes, item;
-    json_members(text, (const char *const[]){"processes"}, 1, &processes);
-    for (const char *at = NULL; json_next(processes, &at, NULL, &item);) {
-        job_add_process(job, item);
-        job_add_failure(job, item);
-    }
+    struct saved_report report;
+    bool is_json = saved_report_read(job, text->data, text->size, &report);
+    vector_each (process, &report.processes)
+        job_add_process(job, process->entry);
+    vector_each (failure, &report.failures)
+        job_add_failure(job, failure->failure);
+    arena_deinit(&report.arena);
+    return is_json;
 }
 
 static void reject_report(const char *where, const char *why, void *job)
@@ -162,8 +172,7 @@ static void fuzz_merge(struct cursor input)
     json_put_open(&out, NULL, '{');
     job_formats_json(&job, &out);
     json_put_close(&out, '}');
-    if (!json_is_valid((struct json_span){out.data, out.data + out.size}))
-        abort();
+    require_json(&out);
     job_text(&job, false, false, &out);
     job_text_warnings(&job, &out);
     job_formats_dot(&job, &out);
