@@ -17,37 +17,50 @@ enum fault_cause {
     CAUSE_GPU_EXCEPTION,
 };
 
-struct fault {
-    struct target_signal signal; // the original one, where a handler raised it again
-    enum fault_cause cause;
-    const struct thread *thread;    // may be NULL
-    const struct frame *frame;      // the one that was interrupted; may be NULL
-    const struct frame *user_frame; // the innermost of the user's own code; may be NULL
-    const char *instruction;        // each of these may be NULL
-    const char *message;            // glibc's, Python's or an exception's
-    const char *exception;          // the type of an uncaught C++ one
-    uint64_t base;                  // of the memory operand; 0 if unknown
-    VECTOR(const char *) sentences;
+/** What was wrong with the address of a bad access or jump. */
+enum address_problem {
+    ADDRESS_UNKNOWN,
+    ADDRESS_NON_CANONICAL,
+    ADDRESS_MISALIGNED,
+    ADDRESS_NOT_SUPPLIED, // by its file, or by the kernel
+    ADDRESS_NEAR_NULL,
+    ADDRESS_BELOW_STACK,
+    ADDRESS_UNMAPPED,
+    ADDRESS_NO_ACCESS,
+    ADDRESS_READ_ONLY,
+    ADDRESS_FORBIDDEN, // in some other way, as when it is not executable
 };
 
-/** NULL if the target has taken no signal. */
-const struct fault *fault_explain(struct snapshot *snapshot);
+/** Where a signal came from, if no instruction or abort() accounts for it. */
+enum signal_origin {
+    ORIGIN_UNKNOWN,
+    ORIGIN_UNSEEN_TRAP, // the thread's registers are missing
+    ORIGIN_HANDLER,
+    ORIGIN_TIME_LIMIT,
+    ORIGIN_FILE_LIMIT_OR_SELF,
+    ORIGIN_OTHER_PROCESS,
+    ORIGIN_SELF,
+    ORIGIN_TRAP_INSTRUCTION,
+    ORIGIN_SECCOMP,
+};
 
-const char *fault_cause_name(enum fault_cause cause);
-/** "SIGSEGV"; in `arena` for a signal that has no name. */
-const char *fault_signal_name(struct arena *arena, int number);
+struct fault {
+    struct fatal_signal signal; // the original one, where a handler raised it again
+    enum fault_cause cause;
+    const struct stack *stack;          // each of the pointers may be NULL
+    const struct frame *frame;          // the one that was interrupted
+    const struct trap_evidence *trap;   // if an instruction faulted
+    const struct abort_evidence *abort; // if abort() was called
+    enum address_problem problem;
+    enum signal_origin origin;
 
-// The parts of fault_explain(). Each sets the cause, and appends a sentence without its full stop.
+    const struct frame *user_frame;    // the innermost of the user's own code
+    const struct frame *python_caller; // of that, if it is compiled; or that of its launcher
+    const struct frame *arguments;     // the frame whose arguments a bad address may have come from
+    const struct local *indexed_array; // the one of them that the instruction was indexing
+    const char *message;               // glibc's, Python's, an exception's or the GPU's
+    const char *exception;             // the type of an uncaught C++ one, or a GPU's
+};
 
-/** For a signal that the processor raised in `fault->frame`. */
-void fault_explain_trap(struct snapshot *snapshot, struct fault *fault, struct buffer *out);
-/** Whether `frame`, which a handler has interrupted, really had that trap. */
-bool fault_confirm_trap(struct target *target, const struct native_frame *frame,
-                        const struct target_signal *signal);
-/** For the snapshot's first GPU thread, which has an exception. This one adds whole sentences. */
-void fault_explain_gpu(struct snapshot *snapshot, struct fault *fault);
-
-/** "block (1, 0, 0), thread (5, 0, 0)". */
-void fault_append_gpu_thread(const struct gpu_thread *thread, struct buffer *out);
-
-void fault_explain_abort(struct snapshot *snapshot, struct fault *fault, struct buffer *out);
+/** Fails if the target has taken no signal, and its GPU no exception. */
+bool fault_find(const struct snapshot *snapshot, struct fault *ret);

@@ -3,18 +3,25 @@
 
 #include "unwinder/capture/snapshot.h"
 
-struct deadlock {
-    VECTOR(const struct thread *) threads; // each waits for the next, and the last for the first
-    const char *sentence;
+struct cycle {
+    VECTOR(const struct stack *) stacks; // each waits for the next, and the last for the first
+    /** A wait for a lock that a thread outside may release. With none, this is a deadlock. */
+    const struct wait *way_out;
+};
+
+/** Those that wait for the same thing. */
+struct waiters {
+    VECTOR(const struct stack *) stacks;
+    bool are_in_one_place;
 };
 
 struct hang {
-    VECTOR(struct deadlock) deadlocks;
-    VECTOR(const char *) sentences; // of the other waits
+    VECTOR(struct cycle) deadlocks;
+    VECTOR(struct cycle) open_cycles; // those with a way out
+    VECTOR(struct waiters) waiters;   // in no cycle; the idle ones come last
+    size_t other_waiters;             // past the limit of those
 };
 
-/** With `only_deadlocks`, other waits are not told. The result lives in the target's arena. */
-void hang_explain(struct snapshot *snapshot, bool only_deadlocks, struct hang *ret);
-
-/** "the lock `journal`, held by thread 7 (audit)". */
-void hang_append_wait(const struct wait *wait, struct buffer *out);
+/** With `only_deadlocks`, other waits are left out. */
+void hang_find(struct arena *arena, const struct snapshot *snapshot, bool only_deadlocks,
+               struct hang *ret);

@@ -7,9 +7,6 @@
  * The first Python or Numba frame that is not a library's, from `first` or, if that is NULL, from
  * the innermost. Failing that, the first that is. NULL if there is none.
  */
-const struct frame *place_of_user(const struct thread *thread, const struct frame *first);
+const struct frame *place_of_user(const struct stack *stack, const struct frame *first);
 /** The same among Python frames alone. */
-const struct frame *place_of_python_caller(const struct thread *thread, const struct frame *first);
-
-/** "main at sim.py:15", or "sim.scatter, defined at sim.py:9". */
-void place_append(const struct frame *frame, struct buffer *out);
+const struct frame *place_of_python_caller(const struct stack *stack, const struct frame *first);

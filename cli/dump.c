@@ -10,7 +10,9 @@
 #include "cli/reading.h"
 #include "cli/selection.h"
 #include "report/json_writer.h"
+#include "unwinder/capture/rank.h"
 #include "unwinder/image/environment.h"
+#include "unwinder/support/quarantine.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
 #include "unwinder/target/files.h"
@@ -62,9 +64,14 @@ static void read_target(size_t index, struct buffer parts[static POOL_PARTS], vo
     const struct dump *dump = context;
     const struct selected *selected = &dump->selection.targets.items[index];
     struct target *target = NULL;
+    // A process can be held only by its reader. A core may be a pipe, which can be read only once.
+    if (selected->pid)
+        quarantine_fork_reader();
     struct error *error = selected->gpu_dump == selected->name
                               ? NULL
                               : open_target(selected, &dump->options.paths, &target);
+    if (!selected->pid)
+        quarantine_fork_reader();
     if (error) {
         struct rank rank = {0};
         if (selected->pid > 0) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/view.h"
+#include "unwinder/target/target.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_DOT, FORMAT_FOLDED };
 

@@ -17,42 +17,46 @@ bool reading_wants_colour(int fd)
     return isatty(fd) && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-static void warn_if_no_python(struct snapshot *snapshot)
+static void warn_if_no_python(struct capture *capture)
 {
-    if (snapshot->python.state == CPYTHON_ABSENT)
-        target_warn(snapshot->target, "no CPython was found, so only native frames are shown");
-    else if (snapshot->python.state == CPYTHON_IDLE)
-        target_warn(snapshot->target, "no Python frames: the interpreter has not started, has shut "
-                                      "down, or is in memory that cannot be read");
+    if (capture->python.state == CPYTHON_ABSENT)
+        target_warn(capture->target, "no CPython was found, so only native frames are shown");
+    else if (capture->python.state == CPYTHON_IDLE)
+        target_warn(capture->target, "no Python frames: the interpreter has not started, has shut "
+                                     "down, or is in memory that cannot be read");
 }
 
-struct error *reading_make(struct target *target, const char *gpu_dump,
-                           const struct options *options, bool colour, struct reading *ret)
+/** `*ret` is set even if the GPU dump cannot be read. */
+static struct error *take_snapshot(struct target *target, const char *gpu_dump,
+                                   const struct options *options, struct snapshot **ret)
 {
-
-    bool has_host = target;
-    if (!has_host)
-        target = target_create_empty();
+    struct program *program = program_create(target ? target : target_create_empty());
     const struct repr_limits *values = options->locals ? &repr_whole : NULL;
-    struct snapshot *snapshot = snapshot_take(
-        target, &(struct snapshot_options){.locals = values,
+    struct capture *capture = capture_take(
+        program, &(struct capture_options){.locals = values,
                                            .arguments = values,
                                            .thread_names = true,
                                            .waits = true,
                                            .rank = true,
+                                           .evidence = true,
                                            .native_lines = !options->view.python_only &&
                                                            !options->findings_only,
                                            .native_plumbing = options->view.full});
-    if (has_host)
-        warn_if_no_python(snapshot);
-    codes_warn_of_driver_error(&snapshot->modules);
-    struct error *error = gpu_dump ? gpu_dump_read(gpu_dump, snapshot) : NULL;
-    if (error && !has_host) {
-        snapshot_destroy(snapshot);
-        return error;
-    }
+    if (target)
+        warn_if_no_python(capture);
+    codes_warn_of_driver_error(capture->modules);
+    struct error *error = gpu_dump ? gpu_dump_read(gpu_dump, capture) : NULL;
+    *ret = capture_finish(capture);
+    program_destroy(program);
+    return error;
+}
+
+static void report(const struct snapshot *snapshot, const struct options *options, bool colour,
+                   struct reading *ret)
+{
+    struct arena arena = {0};
     struct findings findings;
-    findings_make(snapshot, &findings);
+    findings_make(&arena, snapshot, &findings);
     if (options_need_json(options)) {
         report_json_process(snapshot, &findings, &options->view, &ret->report);
     } else {
@@ -60,12 +64,23 @@ struct error *reading_make(struct target *target, const char *gpu_dump,
             report_findings(snapshot, &findings, colour, &ret->report);
         else
             report_text(snapshot, &findings, &options->view, colour, &ret->report);
-        vector_each (warning, &target->warnings) {
+        vector_each (warning, &snapshot->warnings) {
             buffer_puts(&ret->messages, "pyframes: warning: ");
             text_append_escaped(&ret->messages, *warning);
             buffer_putc(&ret->messages, '\n');
         }
     }
+    arena_deinit(&arena);
+}
+
+struct error *reading_make(struct target *target, const char *gpu_dump,
+                           const struct options *options, bool colour, struct reading *ret)
+{
+    bool has_host = target;
+    struct snapshot *snapshot;
+    struct error *error = take_snapshot(target, gpu_dump, options, &snapshot);
+    if (has_host || !error)
+        report(snapshot, options, colour, ret);
     snapshot_destroy(snapshot);
     return error;
 }

@@ -34,7 +34,7 @@ static int become_tracer(void *context)
     char go;
     if (write(link, &own, sizeof(own)) != sizeof(own) || read(link, &go, 1) != 1)
         _exit(EXIT_FAILURE);
-    int code = tracer_seize(start->command);
+    int code = tracer_seize(start->command) ? 0 : errno;
     if (write(link, &code, sizeof(code)) == sizeof(code) && !code)
         tracer_serve(start->command, start->options);
     _exit(EXIT_SUCCESS);
@@ -59,24 +59,31 @@ static void spawn_tracer(struct tracer_start *start)
         waitpid(middle, NULL, 0);
 }
 
-/** Returns 0 or an errno value. */
-static int start_tracer(const struct options *options)
+static struct error *cannot_trace(int code)
+{
+    return error_advise(
+        error_create("warning: the command runs unwatched, as it cannot be traced: %s",
+                     strerror(code)),
+        "`pyframes doctor` says why; with `ulimit -c unlimited` a crash leaves a core to dump");
+}
+
+static struct error *start_tracer(const struct options *options)
 {
     struct tracer_start start = {.command = getpid(), .options = options};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, start.ends) != 0)
-        return errno;
+        return cannot_trace(errno);
     spawn_tracer(&start);
     close(start.ends[1]);
     AUTO_FD int link = start.ends[0];
     pid_t tracer;
     int code;
     if (read(link, &tracer, sizeof(tracer)) != sizeof(tracer))
-        return ECHILD;
+        return cannot_trace(ECHILD);
     // Yama lets a process trace only its descendants, and one that has named it so.
     prctl(PR_SET_PTRACER, tracer, 0, 0, 0);
-    return send(link, "", 1, MSG_NOSIGNAL) == 1 && read(link, &code, sizeof(code)) == sizeof(code)
-               ? code
-               : ECHILD;
+    if (send(link, "", 1, MSG_NOSIGNAL) != 1 || read(link, &code, sizeof(code)) != sizeof(code))
+        code = ECHILD;
+    return code ? cannot_trace(code) : NULL;
 }
 
 int run_main(int argc, char **argv)
@@ -87,15 +94,11 @@ int run_main(int argc, char **argv)
         return status;
     if (optind == argc)
         return usage_error("run needs a command");
-    int code = start_tracer(&options);
-    if (code)
-        error_report(error_advise(
-            error_create("warning: the command runs unwatched, as it cannot be traced: %s",
-                         strerror(code)),
-            "`pyframes doctor` says why; with `ulimit -c unlimited` a crash leaves a core to "
-            "dump"));
+    struct error *error = start_tracer(&options);
+    if (error)
+        error_report(error);
     execvp(argv[optind], argv + optind);
-    code = errno;
+    int code = errno;
     error_report(error_advise(error_create("cannot run %s: %s", argv[optind], strerror(code)),
                               "name a program, as in `pyframes run -- python train.py`"));
     return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;

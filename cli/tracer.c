@@ -1,6 +1,5 @@
 #include "cli/tracer.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -17,6 +16,7 @@
 #include "cli/reading.h"
 #include "report/json.h"
 #include "unwinder/support/process.h"
+#include "unwinder/support/quarantine.h"
 #include "unwinder/target/files.h"
 #include "unwinder/target/hold.h"
 #include "unwinder/target/live.h"
@@ -38,11 +38,11 @@ struct tracer {
     pid_t recent[RECENT_THREADS]; // the threads that had the last events, the latest first
 };
 
-int tracer_seize(pid_t command)
+bool tracer_seize(pid_t command)
 {
     long events = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                   PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
-    return syscall(SYS_ptrace, PTRACE_SEIZE, command, 0, events) == 0 ? 0 : errno;
+    return syscall(SYS_ptrace, PTRACE_SEIZE, command, 0, events) == 0;
 }
 
 static bool has_signal(const struct buffer *status, const char *set, int number)
@@ -99,6 +99,7 @@ static void report(struct tracer *tracer, int tid, const siginfo_t *info)
     pid_t reader = fork();
     if (reader == 0) {
         alarm(options->timeout > 0 ? (unsigned)options->timeout + 1 : REPORT_TIMEOUT_S);
+        quarantine_fork_reader();
         print_report(target, options);
         _exit(EXIT_SUCCESS);
     }
@@ -116,7 +117,7 @@ static bool stops_the_group(int number)
 static void make_way_for_leak_check(struct tracer *tracer, int tid)
 {
     struct hold hold = {.pid = (int)procfs_status_number(tid, "Tgid"), .tracer = HOLD_TRACED_BY_US};
-    hold_start(&hold);
+    error_destroy(hold_start(&hold));
     hold_deinit(&hold);
     tracer->is_done |= hold.pid == tracer->command;
 }

@@ -5,7 +5,7 @@
 
 #include "cli/options.h"
 
-/** Returns 0 or an errno value. */
-int tracer_seize(pid_t command);
+/** On failure, errno says why. */
+bool tracer_seize(pid_t command);
 /** Returns when `command` has ended, or is about to. What it leaves behind runs on, untraced. */
 void tracer_serve(pid_t command, const struct options *options);

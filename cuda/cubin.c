@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "unwinder/image/symbols.h"
+#include "unwinder/image/demangle.h"
 
 enum { MAX_SECTIONS = 1 << 18, MAX_INLINE_DEPTH = 256 };
 
@@ -143,26 +143,26 @@ static void name_frame(struct arena *arena, const char *symbol, const char *main
     // A kernel's own copy of a device function is "$kernel$function".
     const char *own = symbol && *symbol == '$' ? strchr(symbol + 1, '$') : NULL;
     symbol = own && own[1] ? own + 1 : symbol;
+    symbol = symbol ? arena_strdup(arena, symbol) : NULL;
     struct numba_name name;
     if (symbol && numba_name_parse(arena, symbol, main_module, &name)) {
         frame->function = name.function;
         frame->numba = arena_copy(arena, &name, sizeof(name));
     } else if (symbol) {
-        frame->function = symbols_display_name(arena, symbol);
+        frame->function = demangle_symbol(arena, symbol);
     }
 }
 
-void cubin_describe(struct cubin *cubin, const struct cubin_function *function, uint64_t address,
-                    const char *main_module, struct thread *thread)
+void cubin_describe(struct arena *arena, struct cubin *cubin, const struct cubin_function *function,
+                    uint64_t address, const char *main_module, struct stack *stack)
 {
-    struct arena *arena = &cubin->target->arena;
     if (!cubin->has_lines)
         read_lines(cubin);
     const struct cubin_row *row = cubin_lines_at(&cubin->lines, address);
     for (int depth = 1;; depth++, row = &cubin->lines.rows.items[row->caller - 1]) {
-        struct frame *frame = vector_push(arena, &thread->frames);
+        struct frame *frame = vector_push(arena, &stack->frames);
         *frame = (struct frame){.kind = FRAME_CUDA,
-                                .file = row ? row->file : NULL,
+                                .file = row && row->file ? arena_strdup(arena, row->file) : NULL,
                                 .line = row ? MAX(row->line, 0) : 0,
                                 .inlined = row && row->caller && depth < MAX_INLINE_DEPTH};
         name_frame(arena,

@@ -3,7 +3,7 @@
 
 #include "cuda/cubin_lines.h"
 #include "cuda/elf_file.h"
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/capture/state.h"
 
 struct cubin_function {
     uint64_t address, size;
@@ -24,5 +24,5 @@ struct cubin {
 const struct cubin_function *cubin_function_at(struct cubin *cubin, uint64_t address);
 
 /** Append the frames at `address`, the innermost inlined one first. */
-void cubin_describe(struct cubin *cubin, const struct cubin_function *function, uint64_t address,
-                    const char *main_module, struct thread *thread);
+void cubin_describe(struct arena *arena, struct cubin *cubin, const struct cubin_function *function,
+                    uint64_t address, const char *main_module, struct stack *stack);

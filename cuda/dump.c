@@ -17,7 +17,7 @@ bool gpu_dump_is_at(const char *path)
            header.e_type == ET_CORE;
 }
 
-struct error *gpu_dump_read(const char *path, struct snapshot *snapshot)
+struct error *gpu_dump_read(const char *path, struct capture *capture)
 {
     AUTO_FD int fd = files_open_regular(path);
     if (fd < 0)
@@ -25,6 +25,6 @@ struct error *gpu_dump_read(const char *path, struct snapshot *snapshot)
     bool damaged = false;
     struct error *error = decompress_core(path, &fd, &damaged);
     if (damaged)
-        target_warn(snapshot->target, "the compressed data of %s is damaged or truncated", path);
-    return error ? error : gpu_dump_read_file(fd, path, snapshot);
+        target_warn(capture->target, "the compressed data of %s is damaged or truncated", path);
+    return error ? error : gpu_dump_read_file(fd, path, capture);
 }

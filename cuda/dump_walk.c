@@ -8,10 +8,10 @@
 
 #ifndef HAVE_CUDA_HEADERS
 
-struct error *gpu_dump_read_file(int fd, const char *path, struct snapshot *snapshot)
+struct error *gpu_dump_read_file(int fd, const char *path, struct capture *capture)
 {
     (void)fd;
-    (void)snapshot;
+    (void)capture;
     return error_advise(
         error_create("%s is a GPU dump, and pyframes was built without cudacoredump.h", path),
         "install cuda-gdb, from the CUDA Toolkit or conda-forge, and build again with ./configure "
@@ -230,9 +230,9 @@ static void read_device(struct walk *walk, const struct dump_rows *device)
         read_sm(walk, &sms);
 }
 
-struct error *gpu_dump_read_file(int fd, const char *path, struct snapshot *snapshot)
+struct error *gpu_dump_read_file(int fd, const char *path, struct capture *capture)
 {
-    struct walk walk = {.tables.target = snapshot->target, .stacks.snapshot = snapshot};
+    struct walk walk = {.tables.target = capture->target, .stacks.capture = capture};
     if (!elf_file_open(fd, 0, MAX(lseek(fd, 0, SEEK_END), 0), &walk.tables.file))
         return error_create("%s is not a GPU dump: its ELF header is damaged", path);
     dump_tables_read(&walk.tables, is_wanted);
@@ -250,7 +250,7 @@ struct error *gpu_dump_read_file(int fd, const char *path, struct snapshot *snap
                          "let the driver finish writing it, and check the disk space");
     else if (walk.tables.file.is_cut)
         target_warn(
-            snapshot->target,
+            capture->target,
             "the GPU dump is truncated in its section header table: threads may be missing");
     while (dump_rows_next(&devices))
         read_device(&walk, &devices);

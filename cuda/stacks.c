@@ -7,6 +7,7 @@
 enum { MAX_GROUPS = 10000, MAX_FRAMES = 200000 };
 
 struct group {
+    struct stack stack;
     struct gpu_thread thread;
     size_t last_warp;
 };
@@ -14,12 +15,12 @@ struct group {
 /** What is at one address. */
 struct place {
     const struct cubin_function *function; // NULL if no module has it
-    struct thread frames;
+    struct stack frames;
 };
 
 static const struct place *place_at(struct gpu_stacks *stacks, uint32_t device, uint64_t address)
 {
-    struct arena *arena = &stacks->snapshot->target->arena;
+    struct arena *arena = stacks->capture->arena;
     uint64_t key = address ^ (uint64_t)device << 56;
     struct place *place = address_map_get(&stacks->places, key);
     if (place)
@@ -28,7 +29,7 @@ static const struct place *place_at(struct gpu_stacks *stacks, uint32_t device, 
     address_map_put(arena, &stacks->places, key, place);
     vector_each (cubin, &stacks->cubins) {
         if ((place->function = cubin_function_at(cubin, address))) {
-            cubin_describe(cubin, place->function, address, stacks->snapshot->main_module,
+            cubin_describe(arena, cubin, place->function, address, stacks->capture->main_module,
                            &place->frames);
             return place;
         }
@@ -37,24 +38,23 @@ static const struct place *place_at(struct gpu_stacks *stacks, uint32_t device, 
     return place;
 }
 
-static void add_frames(struct gpu_stacks *stacks, struct thread *thread, uint64_t pc,
-                       bool is_return)
+static void add_frames(struct gpu_stacks *stacks, struct stack *stack, uint64_t pc, bool is_return)
 {
-    vector_each (frame, &place_at(stacks, thread->gpu->device, pc - is_return)->frames.frames) {
-        struct frame *added = vector_push(&stacks->snapshot->target->arena, &thread->frames);
+    vector_each (frame, &place_at(stacks, stack->gpu->device, pc - is_return)->frames.frames) {
+        struct frame *added = vector_push(stacks->capture->arena, &stack->frames);
         *added = *frame;
-        added->device_pc = pc;
+        added->pc = added->code = pc;
         stacks->frame_count++;
     }
 }
 
-static void add_stack(struct gpu_stacks *stacks, const struct gpu_lane *lane, struct thread *thread)
+static void add_stack(struct gpu_stacks *stacks, const struct gpu_lane *lane, struct stack *stack)
 {
     uint32_t device = lane->place.device;
     uint64_t top = lane->error_pc ? lane->error_pc : lane->pc;
     if (!top)
         return;
-    add_frames(stacks, thread, top, false);
+    add_frames(stacks, stack, top, false);
     // The callers are those of the lane's pc, which may have left the function that faulted.
     const struct cubin_function *faulted = place_at(stacks, device, top)->function;
     size_t first = 0;
@@ -63,21 +63,21 @@ static void add_stack(struct gpu_stacks *stacks, const struct gpu_lane *lane, st
                place_at(stacks, device, lane->callers[first] - 1)->function != faulted)
             first++;
         if (first++ == lane->depth) {
-            target_warn(stacks->snapshot->target,
+            target_warn(stacks->capture->target,
                         "the faulting GPU thread had left the function that faulted: the frames "
                         "under that one are where it then stopped");
-            add_frames(stacks, thread, lane->pc, false);
+            add_frames(stacks, stack, lane->pc, false);
             first = 0;
         }
     }
     for (size_t i = first; i < lane->depth && stacks->frame_count < MAX_FRAMES; i++)
-        add_frames(stacks, thread, lane->callers[i], true);
+        add_frames(stacks, stack, lane->callers[i], true);
 }
 
 void gpu_stacks_add(struct gpu_stacks *stacks, const struct gpu_lane *lane)
 {
-    struct snapshot *snapshot = stacks->snapshot;
-    struct arena *arena = &snapshot->target->arena;
+    struct capture *capture = stacks->capture;
+    struct arena *arena = capture->arena;
     const uint64_t parts[] = {
         lane->place.device,     lane->place.entry,
         lane->exception,        lane->error_pc ? lane->error_pc : lane->pc,
@@ -87,9 +87,9 @@ void gpu_stacks_add(struct gpu_stacks *stacks, const struct gpu_lane *lane)
     if (!group) {
         // Room is kept for the faults.
         size_t most = lane->exception ? 2 * MAX_GROUPS : MAX_GROUPS;
-        if (snapshot->gpu_threads.count >= most ||
+        if (stacks->found.count >= most ||
             (stacks->frame_count >= MAX_FRAMES && !lane->exception)) {
-            target_warn(snapshot->target,
+            target_warn(capture->target,
                         "GPU stacks past the first %d, or past %d frames, are left out", MAX_GROUPS,
                         MAX_FRAMES);
             return;
@@ -99,24 +99,27 @@ void gpu_stacks_add(struct gpu_stacks *stacks, const struct gpu_lane *lane)
         group->thread.exception =
             lane->exception ? codes_exception_name(arena, lane->exception) : NULL;
         address_map_put(arena, &stacks->groups, key, group);
-        struct thread *thread = vector_push(arena, &snapshot->gpu_threads);
-        thread->gpu = &group->thread;
-        add_stack(stacks, lane, thread);
-        const struct thread *entry =
+        group->thread.device_name = snapshot_keep(capture->snapshot, lane->place.device_name);
+        group->thread.detail = snapshot_keep(capture->snapshot, lane->place.detail);
+        group->thread.order = stacks->found.count;
+        struct stack *stack = *vector_push(arena, &stacks->found) = &group->stack;
+        *stack = (struct stack){.kind = STACK_GPU, .gpu = &group->thread};
+        add_stack(stacks, lane, stack);
+        const struct stack *entry =
             &place_at(stacks, lane->place.device, lane->place.entry)->frames;
         group->thread.kernel = entry->frames.items[entry->frames.count - 1].function;
-        if (!group->thread.kernel && thread->frames.count && !lane->place.has_exited)
-            group->thread.kernel = thread->frames.items[thread->frames.count - 1].function;
+        if (!group->thread.kernel && stack->frames.count && !lane->place.has_exited)
+            group->thread.kernel = stack->frames.items[stack->frames.count - 1].function;
     }
     group->thread.threads += !lane->place.has_exited;
     group->thread.warps += group->last_warp != stacks->warp;
     group->last_warp = stacks->warp;
 }
 
-static int compare_threads(const void *left, const void *right)
+static int compare_stacks(const void *left, const void *right)
 {
-    const struct gpu_thread *a = ((const struct thread *)left)->gpu,
-                            *b = ((const struct thread *)right)->gpu;
+    const struct gpu_thread *a = (*(struct stack *const *)left)->gpu,
+                            *b = (*(struct stack *const *)right)->gpu;
     if (!a->exception != !b->exception)
         return a->exception ? -1 : 1;
     if (a->has_exited != b->has_exited)
@@ -128,21 +131,22 @@ static int compare_threads(const void *left, const void *right)
 
 void gpu_stacks_finish(struct gpu_stacks *stacks)
 {
-    struct snapshot *snapshot = stacks->snapshot;
-    vector_each (thread, &snapshot->gpu_threads) {
-        uint32_t tid = thread->gpu->host_tid;
-        thread->gpu->order = thread - snapshot->gpu_threads.items;
-        vector_each (host, &snapshot->threads)
+    struct capture *capture = stacks->capture;
+    vector_each (entry, &stacks->found) {
+        struct stack *stack = *entry;
+        uint32_t tid = stack->gpu->host_tid;
+        vector_each (host, &capture->threads)
             if (tid &&
                 ((uint32_t)host->os.inner_tid == tid || (uint32_t)host->os.thread_pointer == tid))
-                thread->launcher = host;
-        if (snapshot->threads.count && tid && !thread->launcher)
-            target_warn(snapshot->target,
+                stack->launcher = &host->stack;
+        if (capture->threads.count && tid && !stack->launcher)
+            target_warn(capture->target,
                         "the GPU dump's host thread %" PRIu32
                         " is not among these: it has ended, or the dump is of another process",
                         tid);
     }
-    vector_sort(&snapshot->gpu_threads, compare_threads);
-    if (!snapshot->gpu_threads.count)
-        target_warn(snapshot->target, "the GPU dump has no threads: no kernel was running");
+    vector_sort(&stacks->found, compare_stacks);
+    snapshot_insert_stacks(capture->snapshot, 0, stacks->found.items, stacks->found.count);
+    if (!stacks->found.count)
+        target_warn(capture->target, "the GPU dump has no threads: no kernel was running");
 }

@@ -1,4 +1,4 @@
-/** Turns a GPU's lanes into threads of a snapshot: one for all that have the same stack. */
+/** Turns a GPU's lanes into stacks of a snapshot: one for all that have the same stack. */
 #pragma once
 
 #include "cuda/cubin.h"
@@ -12,14 +12,15 @@ struct gpu_lane {
 };
 
 struct gpu_stacks {
-    struct snapshot *snapshot;
+    struct capture *capture;
     VECTOR(struct cubin) cubins; // of the current device
     size_t warp;                 // changes with each warp
     struct address_map groups, places;
+    VECTOR(struct stack *) found;
     size_t frame_count;
 };
 
 void gpu_stacks_add(struct gpu_stacks *stacks, const struct gpu_lane *lane);
 
-/** Put the faulting threads first, and find their host threads. */
+/** Find their host threads, and add them to the snapshot, with the faulting ones first. */
 void gpu_stacks_finish(struct gpu_stacks *stacks);

@@ -8,7 +8,7 @@
 
 static int slot_of(const struct session *session, const struct added_object *object)
 {
-    return SLOT_FIRST_OBJECT + (int)(object - session->added);
+    return SLOT_FIRST_OBJECT + (int)(object - session->record.added);
 }
 
 static void remove_object(struct session *session, struct request *request,
@@ -21,17 +21,17 @@ static void remove_object(struct session *session, struct request *request,
 
 void added_files_remove(struct session *session, struct request *request)
 {
-    for (size_t i = 0; i < COUNT_OF(session->added); i++)
-        if (session->added[i].inferior == request->inferior)
-            remove_object(session, request, &session->added[i]);
+    for (size_t i = 0; i < COUNT_OF(session->record.added); i++)
+        if (session->record.added[i].inferior == request->inferior)
+            remove_object(session, request, &session->record.added[i]);
     session->driver_functions = (struct address_map){0};
 }
 
 static void add_file(struct session *session, struct request *request, struct added_object object,
                      const struct buffer *file)
 {
-    for (struct added_object *slot = session->added;
-         slot < session->added + COUNT_OF(session->added); slot++) {
+    for (struct added_object *slot = session->record.added;
+         slot < session->record.added + COUNT_OF(session->record.added); slot++) {
         if (slot->inferior || slot->is_leaving)
             continue;
         *slot = object;
@@ -39,15 +39,15 @@ static void add_file(struct session *session, struct request *request, struct ad
         request_run_on_slot(request, "add-symbol-file", slot_of(session, slot));
         return;
     }
-    target_warn(session->snapshot->target,
+    target_warn(session->capture->target,
                 "only %zu JIT objects are given to this debugger; py-bt has the rest",
-                COUNT_OF(session->added));
+                COUNT_OF(session->record.added));
 }
 
 static void add_jit_object(struct session *session, struct request *request, struct module *module)
 {
-    for (struct added_object *object = session->added;
-         object < session->added + COUNT_OF(session->added); object++) {
+    for (struct added_object *object = session->record.added;
+         object < session->record.added + COUNT_OF(session->record.added); object++) {
         bool overlaps = object->inferior == request->inferior && object->start < module->end &&
                         module->start < object->end;
         if (overlaps && object->hash == module->jit->hash)
@@ -58,7 +58,7 @@ static void add_jit_object(struct session *session, struct request *request, str
     if (address_map_get(&session->offered, module->jit->hash))
         return;
     AUTO_BUFFER struct buffer file = {0};
-    jit_object_write_readable(module, describe_symbol, session->snapshot, &file);
+    jit_object_write_readable(module, describe_symbol, session->capture, &file);
     add_file(session, request,
              (struct added_object){.inferior = request->inferior,
                                    .start = module->start,
@@ -69,17 +69,17 @@ static void add_jit_object(struct session *session, struct request *request, str
 
 static void add_driver_names(struct session *session, struct request *request)
 {
-    int pid = session->snapshot->target->pid;
-    for (struct added_object *object = session->added;
-         object < session->added + COUNT_OF(session->added); object++) {
+    int pid = session->capture->target->pid;
+    for (struct added_object *object = session->record.added;
+         object < session->record.added + COUNT_OF(session->record.added); object++) {
         if (object->inferior == request->inferior && object->pid && object->pid != pid) {
             remove_object(session, request, object);
             session->driver_functions = (struct address_map){0};
         }
     }
     VECTOR(struct symbol) functions = {0};
-    vector_each (thread, &session->snapshot->threads) {
-        vector_each (frame, &thread->frames) {
+    vector_each (thread, &session->capture->threads) {
+        vector_each (frame, &thread->stack.frames) {
             struct symbol function = {.name = frame->function};
             if (!frame->entry || !frame->function ||
                 address_map_get(&session->driver_functions, frame->entry) ||
@@ -93,16 +93,16 @@ static void add_driver_names(struct session *session, struct request *request)
     if (!functions.count)
         return;
     AUTO_BUFFER struct buffer file = {0};
-    names_file_write(session->snapshot->target->arch, functions.items, functions.count, &file);
+    names_file_write(session->capture->target->arch, functions.items, functions.count, &file);
     add_file(session, request, (struct added_object){.inferior = request->inferior, .pid = pid},
              &file);
 }
 
 void added_files_update(struct session *session, struct request *request)
 {
-    vector_each (module, &session->snapshot->jit.opened)
+    vector_each (module, &session->capture->jit.opened)
         add_jit_object(session, request, *module);
     add_driver_names(session, request);
-    for (size_t i = 0; i < COUNT_OF(session->added); i++)
-        session->added[i].is_leaving = false;
+    for (size_t i = 0; i < COUNT_OF(session->record.added); i++)
+        session->record.added[i].is_leaving = false;
 }

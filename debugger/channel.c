@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 static struct wire_header request;
+static struct buffer request_payload;
 /** A request that came in the place of memory. */
 static struct wire_header early;
 static struct buffer early_payload;
@@ -29,15 +30,30 @@ static void receive_early(void)
     receive_bytes(buffer_extend(&early_payload, early.size), early.size);
 }
 
-enum wire_type channel_next_request(struct buffer *ret)
+enum wire_type channel_next_request(const struct buffer **ret)
 {
     if (!is_abandoned)
         receive_early();
     is_abandoned = false;
     request = early;
-    *ret = early_payload;
+    buffer_deinit(&request_payload);
+    request_payload = early_payload;
+    *ret = &request_payload;
     early_payload = (struct buffer){0};
     return request.type;
+}
+
+const char *channel_current_request(struct wire_header *ret)
+{
+    *ret = is_abandoned ? early : request;
+    return is_abandoned ? early_payload.data : request_payload.data;
+}
+
+void channel_repeat_request(const struct wire_header *header, struct buffer payload)
+{
+    early = *header;
+    early_payload = payload;
+    is_abandoned = true;
 }
 
 void channel_send(enum wire_type type, uint64_t argument, const void *payload, size_t size)
@@ -57,18 +73,29 @@ bool channel_was_abandoned(void)
     return is_abandoned;
 }
 
+/** Fails unless the module answers with just `size` bytes. */
+static bool ask(enum wire_type type, uint64_t argument, void *ret, size_t size)
+{
+    if (is_abandoned || request.type == WIRE_BLIND_REQUEST)
+        return false;
+    channel_send(type, argument, NULL, 0);
+    receive_early();
+    is_abandoned = early.type != WIRE_MEMORY;
+    if (is_abandoned || early.size != size)
+        return false;
+    memcpy(ret, early_payload.data, size);
+    return true;
+}
+
 bool channel_read_page(struct target *target, uint64_t address, uint8_t *page)
 {
     (void)target;
-    if (is_abandoned || request.type == WIRE_BLIND_REQUEST)
-        return false;
-    channel_send(WIRE_READ, address, NULL, 0);
-    receive_early();
-    is_abandoned = early.type != WIRE_MEMORY;
-    if (is_abandoned || early.size != TARGET_PAGE_SIZE)
-        return false;
-    memcpy(page, early_payload.data, TARGET_PAGE_SIZE);
-    return true;
+    return ask(WIRE_READ, address, page, TARGET_PAGE_SIZE);
+}
+
+bool channel_read_registers(int tid, uint8_t *set, size_t size)
+{
+    return ask(WIRE_READ_REGISTERS, tid, set, size);
 }
 
 void channel_progress(void)

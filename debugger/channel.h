@@ -4,12 +4,18 @@
 #include "jit-reader/wire.h"
 #include "unwinder/target/target.h"
 
-/** Wait for the next request, and return its type. */
-enum wire_type channel_next_request(struct buffer *ret);
+/** Wait for the next request, and return its type. Its payload lasts until the next call. */
+enum wire_type channel_next_request(const struct buffer **ret);
+/** The request that the module is waiting on, and its payload. */
+const char *channel_current_request(struct wire_header *ret);
+/** Make that the next one, in a worker that has started anew. This takes the payload. */
+void channel_repeat_request(const struct wire_header *header, struct buffer payload);
 /** Send a part of the reply to the current request. */
 void channel_send(enum wire_type type, uint64_t argument, const void *payload, size_t size);
 /** Whether Ctrl-C made the debugger give the request up. What was read for it has holes. */
 bool channel_was_abandoned(void);
 bool channel_read_page(struct target *target, uint64_t address, uint8_t *page);
+/** The kernel's NT_PRSTATUS set. Fails unless the debugger has the thread stopped by ptrace. */
+bool channel_read_registers(int tid, uint8_t *set, size_t size);
 /** Tell the module now and then that long work is going on. */
 void channel_progress(void);

@@ -111,7 +111,7 @@ static void parse_threads(struct target *target, int inferior, char *rest)
 void debugger_note_signal(struct target *target, int inferior, char *listing)
 {
     int tid = 0;
-    target->signal = (struct target_signal){0};
+    target->signal = (struct fatal_signal){0};
     target->signal_is_unknown = true;
     // A SIGTRAP may only be the debugger's own stop, so another thread's fault goes first.
     for (char *line; (!target->signal.number || target->signal.number == SIGTRAP) &&

@@ -48,6 +48,8 @@ static const struct {
     {"pyframes-after-new-target", "hookpost-core-file,target hookpost-core", true},
     {"pyframes-claim-commands", "hookpost-file,hookpost-sharedlibrary", false},
     {"pyframes-forget-files", "hook-nosharedlibrary,set hook-solib-search-path", false},
+    {"pyframes-stop-glancing", "hook-define,set hook-sysroot", false},
+    {"pyframes-forget-symbols", "hook-symbol-file,hook-remove-symbol-file", false},
     {"pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf",
      true},
     {"pyframes-on-stop", "hook-stop", true},

@@ -19,7 +19,7 @@ const char *main_module_name(uint64_t address)
         return NULL;
     struct modules modules = {.target = debuggee.target};
     struct cpython py;
-    cpython_find(&modules, &py);
+    cpython_find(&modules, &modules.target->arena, &py);
     const char *name = py.state == CPYTHON_RUNNING
                            ? variables_name_of_globals(&py, threads_module_globals(&py, "__main__"))
                            : NULL;

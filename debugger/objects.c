@@ -14,6 +14,7 @@
 #include "unwinder/capture/capture.h"
 #include "unwinder/capture/numba_parallel.h"
 #include "unwinder/image/cfi.h"
+#include "unwinder/image/demangle.h"
 #include "unwinder/image/module_files.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/jit/object.h"
@@ -115,7 +116,7 @@ static const char *readable_name(struct session *session, struct arena *arena,
         const char *owner =
             address_map_get(&session->loop_owners, address_map_hash(name.body, strlen(name.body)));
         numba_name_adopt(arena, &name, owner, owner ? main_module_name(symbol->address) : NULL);
-        session->has_nameless_loops |= !owner;
+        session->record.has_nameless_loops |= !owner;
     }
     return name.symbol;
 }
@@ -129,7 +130,7 @@ static void consider(struct session *session, struct offer *offer)
         const char *name = readable_name(session, arena, symbol);
         is_numbas |= name != NULL;
         if (!name)
-            name = symbols_display_name(arena, symbol->name);
+            name = demangle_symbol(arena, symbol->name);
         if (address_map_get(&session->breakpoint_names, key_of(name, strlen(name))))
             return;
         *vector_push(arena, &names) = name;
@@ -144,7 +145,7 @@ static void consider(struct session *session, struct offer *offer)
         if (is_numbas) {
             channel_send(WIRE_FUNCTION, 0, messages.items[i].data, messages.items[i].size);
             address_map_put(&session->arena, &session->taken_names,
-                            key_of(names.items[i], strlen(names.items[i])), session);
+                            key_of(names.items[i], strlen(names.items[i])), "");
         }
         buffer_deinit(&messages.items[i]);
     }
@@ -156,23 +157,24 @@ static bool is_dispensable(struct session *session, const struct module *module)
 {
     const size_t always_loaded = 200;
     static struct debuggee debuggee;
-    static struct snapshot *snapshot; // of a core with Python in it
+    static struct program *program;
+    static struct capture *capture; // of a core
     static bool is_known;
     if (session->offered.count < always_loaded)
         return false;
     if (!is_known || !debuggee_is_current(&debuggee, false)) {
-        snapshot_destroy(snapshot);
+        capture_discard(capture);
+        program_destroy(program);
         is_known = debuggee_open(module->start, &debuggee);
-        snapshot = is_known && !debuggee.pid
-                       ? snapshot_take(debuggee.target,
-                                       &(struct snapshot_options){.progress = channel_progress})
-                       : NULL;
-        if (!snapshot)
-            target_destroy(debuggee.target);
+        program = is_known ? program_create(debuggee.target) : NULL;
+        capture =
+            is_known && !debuggee.pid
+                ? capture_take(program, &(struct capture_options){.progress = channel_progress})
+                : NULL;
     }
-    if (!snapshot || snapshot->python.state == CPYTHON_ABSENT)
+    if (!capture || capture->python.state == CPYTHON_ABSENT)
         return false;
-    vector_each (used, &snapshot->jit.opened)
+    vector_each (used, &capture->jit.opened)
         if ((*used)->jit->hash == module->jit->hash)
             return false;
     return true;
@@ -188,10 +190,10 @@ bool objects_handle_offer(struct session *session, const struct buffer *image)
     struct offer offer = {.module = jit_object_open(holder, image->data, image->size)};
     bool is_dropped = offer.module && is_dispensable(session, offer.module);
     if (is_dropped) {
-        address_map_put(&session->arena, &session->dropped, offer.module->jit->hash, session);
+        address_map_put(&session->arena, &session->dropped, offer.module->jit->hash, "");
         module_close(offer.module);
     } else if (offer.module) {
-        address_map_put(&session->arena, &session->offered, offer.module->jit->hash, session);
+        address_map_put(&session->arena, &session->offered, offer.module->jit->hash, "");
         if (!module_find_section(offer.module->elf, ".debug_info")) {
             symbols_each_function(offer.module, add_function, &offer);
             jit_object_each_linked_place(offer.module, add_linked_place, &offer);
@@ -217,7 +219,7 @@ void objects_handle_breakpoints(struct session *session, struct request *request
         uint64_t key = key_of(at, strcspn(at, " \n'([,"));
         was_taken |= address_map_get(&session->taken_names, key) &&
                      !address_map_get(&session->breakpoint_names, key);
-        address_map_put(&session->arena, &session->breakpoint_names, key, session);
+        address_map_put(&session->arena, &session->breakpoint_names, key, "");
     }
     // The objects are then offered again, and this time the debugger gets that one's symbols.
     if (was_taken)

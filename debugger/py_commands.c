@@ -16,13 +16,13 @@ struct open_source {
     struct buffer text;
 };
 
-static void put_source_line(const struct snapshot *snapshot, const struct frame *frame,
+static void put_source_line(const struct capture *capture, const struct frame *frame,
                             struct open_source *source, struct buffer *out)
 {
     if (source->path != frame->file) {
         source->path = frame->file;
         buffer_truncate(&source->text, 0);
-        source_read(snapshot->target, frame->file, &source->text);
+        source_read(capture->target, frame->file, &source->text);
     }
     size_t start = out->size;
     buffer_puts(out, "    ");
@@ -43,11 +43,11 @@ static void put_line_and_name(const struct frame *frame, struct buffer *out)
         buffer_puts(out, " (line of definition)");
 }
 
-static void put_frames(const struct snapshot *snapshot, const struct thread *thread,
+static void put_frames(const struct capture *capture, const struct stack *stack,
                        const struct frame *first, struct buffer *out)
 {
     struct open_source source = {0};
-    for (const struct frame *frame = first; frame < vector_end(&thread->frames); frame++) {
+    for (const struct frame *frame = first; frame < vector_end(&stack->frames); frame++) {
         if (frame->kind != FRAME_PYTHON &&
             (frame->kind != FRAME_NUMBA || frame->role != ROLE_SHOWN))
             continue;
@@ -62,27 +62,27 @@ static void put_frames(const struct snapshot *snapshot, const struct thread *thr
         buffer_putc(out, '"');
         put_line_and_name(frame, out);
         buffer_putc(out, '\n');
-        put_source_line(snapshot, frame, &source, out);
+        put_source_line(capture, frame, &source, out);
     }
     buffer_deinit(&source.text);
 }
 
-bool py_commands_traceback(const struct snapshot *snapshot, const struct thread *thread,
+bool py_commands_traceback(const struct capture *capture, const struct thread *thread,
                            const struct frame *first, struct buffer *out)
 {
     buffer_puts(out, "Traceback (most recent call first):\n");
-    if (thread->gil == GIL_WAITS && first == thread->frames.items)
+    if (thread->stack.gil == GIL_WAITS && first == thread->stack.frames.items)
         buffer_puts(out, "  Waiting for the GIL\n");
     size_t start = out->size;
-    put_frames(snapshot, thread, first, out);
-    if (thread->launcher) {
-        buffer_printf(out, "  Launched by LWP %d:\n", thread->launcher->os.tid);
-        put_frames(snapshot, thread->launcher, thread->launcher->frames.items, out);
+    put_frames(capture, &thread->stack, first, out);
+    if (thread->stack.launcher) {
+        buffer_printf(out, "  Launched by LWP %d:\n", thread->stack.launcher->tid);
+        put_frames(capture, thread->stack.launcher, thread->stack.launcher->frames.items, out);
     }
     return out->size > start;
 }
 
-void py_commands_summary(const struct snapshot *snapshot, const struct frame *frame, int level,
+void py_commands_summary(const struct capture *capture, const struct frame *frame, int level,
                          struct buffer *out)
 {
     if (level >= 0)
@@ -98,11 +98,11 @@ void py_commands_summary(const struct snapshot *snapshot, const struct frame *fr
     }
     buffer_puts(out, ")\n");
     struct open_source source = {0};
-    put_source_line(snapshot, frame, &source, out);
+    put_source_line(capture, frame, &source, out);
     buffer_deinit(&source.text);
 }
 
-void py_commands_list(const struct snapshot *snapshot, const struct frame *frame, const char *range,
+void py_commands_list(const struct capture *capture, const struct frame *frame, const char *range,
                       struct buffer *out)
 {
     long first = frame->line - 5L, last = frame->line + 5L;
@@ -114,7 +114,7 @@ void py_commands_list(const struct snapshot *snapshot, const struct frame *frame
         last = isdigit((unsigned char)*rest) ? strtol(rest, NULL, 10) : first + 10;
     }
     AUTO_BUFFER struct buffer source = {0};
-    if (!frame->file || !source_read(snapshot->target, frame->file, &source)) {
+    if (!frame->file || !source_read(capture->target, frame->file, &source)) {
         buffer_puts(out, "Unable to open ");
         text_append_escaped(out, frame->file ? frame->file : "the function's source");
         buffer_putc(out, '\n');
@@ -138,7 +138,7 @@ static void put_numba_limit(const struct frame *frame, struct buffer *out)
                 ", so only what Python passed to it can be shown. py-up selects its caller.\n");
 }
 
-void py_commands_locals(struct snapshot *snapshot, const struct frame *frame, struct buffer *out)
+void py_commands_locals(struct capture *capture, const struct frame *frame, struct buffer *out)
 {
     if (!frame->python) {
         vector_each (argument, &frame->arguments) {
@@ -149,21 +149,21 @@ void py_commands_locals(struct snapshot *snapshot, const struct frame *frame, st
         return;
     }
     struct variables variables = {0};
-    variables_read(&snapshot->python, frame->python, &variables);
+    variables_read(&capture->python, frame->python, &variables);
     vector_each (variable, &variables.list) {
         text_append_escaped(out, variable->name);
         buffer_puts(out, " = ");
-        repr_append(&snapshot->python, variable->object, &repr_variable, out);
+        repr_append(&capture->python, variable->object, &repr_variable, out);
         buffer_putc(out, '\n');
     }
 }
 
-void py_commands_print(struct snapshot *snapshot, const struct frame *frame, const char *name,
+void py_commands_print(struct capture *capture, const struct frame *frame, const char *name,
                        struct buffer *out)
 {
     const char *scope = "argument";
     uint64_t object =
-        frame->python ? variables_lookup(&snapshot->python, frame->python, name, &scope) : 0;
+        frame->python ? variables_lookup(&capture->python, frame->python, name, &scope) : 0;
     vector_each (argument, &frame->arguments)
         object = strcmp(argument->name, name) == 0 ? argument->object : object;
     if (object)
@@ -172,7 +172,7 @@ void py_commands_print(struct snapshot *snapshot, const struct frame *frame, con
     text_append_escaped(out, name);
     buffer_puts(out, object ? "' = " : "' not found");
     if (object)
-        repr_append(&snapshot->python, object, &repr_whole, out);
+        repr_append(&capture->python, object, &repr_whole, out);
     buffer_puts(out, object && !frame->python ? " (as Python passed it)\n" : "\n");
     if (!object && !frame->python)
         put_numba_limit(frame, out);

@@ -5,8 +5,8 @@
 #include "debugger/described_target.h"
 #include "debugger/py_commands.h"
 #include "debugger/session.h"
-#include "debugger/splice.h"
 #include "report/text.h"
+#include "unwinder/capture/gather.h"
 #include "unwinder/support/text.h"
 
 static const char *const view_names[] = {
@@ -16,18 +16,18 @@ void query_handle_view(struct session *session, struct request *request)
 {
     for (size_t view = 0; view < COUNT_OF(view_names); view++) {
         if (strcmp(request->argument, view_names[view]) == 0) {
-            session->view = view;
+            session->record.view = view;
             return;
         }
     }
     request_echo(request, arena_printf(&request->arena,
                                        "The view is %s. Usage: pyframes view full|brief|off\n",
-                                       view_names[session->view]));
+                                       view_names[session->record.view]));
 }
 
-static void describe_python(const struct snapshot *snapshot, struct buffer *out)
+static void describe_python(const struct capture *capture, struct buffer *out)
 {
-    const struct cpython *py = &snapshot->python;
+    const struct cpython *py = &capture->python;
     if (py->state == CPYTHON_ABSENT) {
         buffer_puts(out, "Python: none found\n");
         return;
@@ -43,29 +43,29 @@ static void describe_python(const struct snapshot *snapshot, struct buffer *out)
 
 static void describe_snapshot(const struct session *session, struct buffer *out)
 {
-    const struct snapshot *snapshot = session->snapshot;
+    const struct capture *capture = session->capture;
     buffer_printf(out, "Target: %sprocess %d\n", session->core_key ? "the core of " : "",
-                  snapshot->target->pid);
-    describe_python(snapshot, out);
+                  capture->target->pid);
+    describe_python(capture, out);
     size_t threads = 0, frames = 0, numba_frames = 0;
-    vector_each (thread, &snapshot->threads) {
+    vector_each (thread, &capture->threads) {
         threads += thread->python.frames.count > 0;
         frames += thread->python.frames.count;
-        vector_each (frame, &thread->frames)
+        vector_each (frame, &thread->stack.frames)
             numba_frames += frame->kind == FRAME_NUMBA;
     }
-    buffer_printf(out, "Threads: %zu, of which %zu with Python frames\n", snapshot->threads.count,
+    buffer_printf(out, "Threads: %zu, of which %zu with Python frames\n", capture->threads.count,
                   threads);
     buffer_printf(out, "Frames: %zu Python, %zu Numba\n", frames, numba_frames);
     buffer_printf(out, "JIT objects: %zu on the stacks; the debugger has found %zu\n",
-                  snapshot->jit.opened.count, session->offered.count);
+                  capture->jit.opened.count, session->offered.count);
     if (session->dropped.count)
         buffer_printf(out, "Not loaded, to save time: %zu JIT objects that are on no stack\n",
                       session->dropped.count);
     if (session->uses_overlay)
         buffer_puts(
             out, "Unwinding: by generated rules, as this debugger calls no JIT reader on a core\n");
-    vector_each (warning, &snapshot->target->warnings) {
+    vector_each (warning, &capture->target->warnings) {
         buffer_puts(out, "Warning: ");
         text_append_escaped(out, *warning);
         buffer_putc(out, '\n');
@@ -75,8 +75,8 @@ static void describe_snapshot(const struct session *session, struct buffer *out)
 void query_handle_status(struct session *session, struct request *request)
 {
     AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "%s, view %s\n", PACKAGE_STRING, view_names[session->view]);
-    if (request->thread && session->snapshot) {
+    buffer_printf(&text, "%s, view %s\n", PACKAGE_STRING, view_names[session->record.view]);
+    if (request->thread && session->capture) {
         describe_snapshot(session, &text);
     } else {
         buffer_puts(&text, "Target: ");
@@ -89,17 +89,18 @@ void query_handle_status(struct session *session, struct request *request)
 
 void query_handle_why(struct session *session, struct request *request)
 {
-    if (!request->thread || !session->snapshot) {
+    if (!request->thread || !session->capture) {
         request_echo(request, "No process or core file could be read: see `pyframes status`.\n");
         return;
     }
     if (!session->core_key)
-        debugger_note_signal(session->snapshot->target, request->inferior,
+        debugger_note_signal(session->capture->target, request->inferior,
                              request_section(request, "signals"));
     struct findings findings;
     AUTO_BUFFER struct buffer text = {0};
-    findings_make(session->snapshot, &findings);
-    report_findings(session->snapshot, &findings, false, &text);
+    gather_evidence(session->capture);
+    findings_make(&request->arena, session->capture->snapshot, &findings);
+    report_findings(session->capture->snapshot, &findings, false, &text);
     request_echo(request, text.data);
 }
 
@@ -125,7 +126,7 @@ static bool is_at(const struct registers *registers, struct place place)
 
 static uint64_t virtual_pc_of(const struct frame_choice *selection, const struct frame *frame)
 {
-    return splice_virtual_pc(selection->session->frames_base,
+    return virtual_frames_pc(&selection->session->frames,
                              selection->first_python +
                                  (frame->python - selection->thread->python.frames.items));
 }
@@ -134,7 +135,7 @@ static bool find_selection(struct frame_choice *selection)
 {
     struct place top = next_place(&(char *){request_section(selection->request, "top")});
     struct place selected = next_place(&(char *){request_section(selection->request, "selected")});
-    vector_each (thread, &selection->session->snapshot->threads) {
+    vector_each (thread, &selection->session->capture->threads) {
         if (is_at(&thread->os.registers, top)) {
             selection->thread = thread;
             break;
@@ -144,7 +145,7 @@ static bool find_selection(struct frame_choice *selection)
     if (!selection->thread)
         return false;
     const struct frame *above = NULL; // for a frame that only the debugger has, such as a tail call
-    vector_each (frame, &selection->thread->frames) {
+    vector_each (frame, &selection->thread->stack.frames) {
         if (frame->native ? is_at(&frame->native->registers, selected)
                           : virtual_pc_of(selection, frame) == selected.pc) {
             selection->frame = frame;
@@ -161,10 +162,10 @@ static bool find_selection(struct frame_choice *selection)
 static const struct frame *python_frame_from(const struct thread *thread, const struct frame *frame,
                                              size_t skipped, int step)
 {
-    for (size_t i = frame - thread->frames.items + skipped * step; i < thread->frames.count;
-         i += step)
-        if (thread->frames.items[i].python)
-            return &thread->frames.items[i];
+    for (size_t i = frame - thread->stack.frames.items + skipped * step;
+         i < thread->stack.frames.count; i += step)
+        if (thread->stack.frames.items[i].python)
+            return &thread->stack.frames.items[i];
     return NULL;
 }
 
@@ -189,8 +190,8 @@ static void print_summaries(const struct frame_choice *selection, const struct f
     struct levels levels = {.rest = request_section(selection->request, "levels")};
     for (const struct frame *frame = first; frame;
          frame = python_frame_from(selection->thread, frame, 1, 1))
-        py_commands_summary(selection->session->snapshot, frame,
-                            level_of(selection, &levels, frame), out);
+        py_commands_summary(selection->session->capture, frame, level_of(selection, &levels, frame),
+                            out);
 }
 
 static void move(const struct frame_choice *selection, const struct frame *current, int step,
@@ -210,14 +211,14 @@ static void move(const struct frame_choice *selection, const struct frame *curre
         return;
     }
     buffer_printf(&selection->request->reply, "select-frame level %#x\n", level);
-    py_commands_summary(selection->session->snapshot, frame, level, out);
+    py_commands_summary(selection->session->capture, frame, level, out);
 }
 
 /** The Numba function that the selected frame is in or was called by; NULL if Python is nearer. */
 static const struct frame *numba_frame_from(const struct frame_choice *selection)
 {
     for (const struct frame *frame = selection->frame;
-         frame < vector_end(&selection->thread->frames) && !frame->python; frame++)
+         frame < vector_end(&selection->thread->stack.frames) && !frame->python; frame++)
         if (frame->kind == FRAME_NUMBA && frame->role == ROLE_SHOWN)
             return frame;
     return NULL;
@@ -225,7 +226,7 @@ static const struct frame *numba_frame_from(const struct frame_choice *selection
 
 static bool answer(struct frame_choice *selection, struct buffer *out)
 {
-    struct snapshot *snapshot = selection->session->snapshot;
+    struct capture *capture = selection->session->capture;
     const char *verb = selection->request->verb, *argument = selection->request->argument;
     const struct frame *frame = python_frame_from(selection->thread, selection->frame, 0, 1);
     const struct frame *numba = numba_frame_from(selection);
@@ -234,7 +235,7 @@ static bool answer(struct frame_choice *selection, struct buffer *out)
     if (strcmp(verb, "py-down") == 0 && selection->thread->python.frames.count)
         move(selection, frame, -1, out);
     else if (strcmp(verb, "py-bt") == 0)
-        return py_commands_traceback(snapshot, selection->thread, selection->frame, out);
+        return py_commands_traceback(capture, selection->thread, selection->frame, out);
     else if (!frame)
         return false;
     else if (strcmp(verb, "py-up") == 0)
@@ -242,11 +243,11 @@ static bool answer(struct frame_choice *selection, struct buffer *out)
     else if (strcmp(verb, "py-bt-full") == 0)
         print_summaries(selection, frame, out);
     else if (strcmp(verb, "py-list") == 0)
-        py_commands_list(snapshot, frame, argument, out);
+        py_commands_list(capture, frame, argument, out);
     else if (strcmp(verb, "py-locals") == 0)
-        py_commands_locals(snapshot, frame, out);
+        py_commands_locals(capture, frame, out);
     else
-        py_commands_print(snapshot, frame, argument, out);
+        py_commands_print(capture, frame, argument, out);
     return true;
 }
 
@@ -254,6 +255,6 @@ void query_handle_python(struct session *session, struct request *request)
 {
     struct frame_choice selection = {.session = session, .request = request};
     AUTO_BUFFER struct buffer text = {0};
-    bool answered = session->snapshot && find_selection(&selection) && answer(&selection, &text);
+    bool answered = session->capture && find_selection(&selection) && answer(&selection, &text);
     request_echo(request, answered ? buffer_text(&text) : "Unable to locate python frame\n");
 }

@@ -10,33 +10,35 @@ static void note(struct request *request, const struct registers *registers)
                   registers->value[REGISTER_PC], registers->value[REGISTER_SP]);
 }
 
-size_t selected_python_index(const struct session *session, const struct request *request)
+struct virtual_place selected_python_place(const struct session *session,
+                                           const struct request *request)
 {
-    uint64_t offset = request->noted_python_pc - session->frames_base;
-    return request->noted.sp && offset < session->frames_size ? offset / SPLICE_FUNCTION_SIZE
-                                                              : SIZE_MAX;
+    return virtual_frames_place_of(&session->frames,
+                                   request->noted.sp ? request->noted_python_pc : 0);
 }
 
 void selected_handle_host(struct session *session, struct request *request)
 {
-    size_t index = selected_python_index(session, request);
-    for (size_t i = 0; session->snapshot && i < session->snapshot->threads.count; i++) {
-        const struct thread *thread = &session->snapshot->threads.items[i];
-        if (index < thread->python.frames.count) {
+    struct virtual_place place = selected_python_place(session, request);
+    for (size_t i = 0; session->capture && i < session->capture->threads.count; i++) {
+        const struct thread *thread = &session->capture->threads.items[i];
+        if (thread->os.tid != place.tid)
+            continue;
+        if (place.depth < thread->python.frames.count) {
             if (thread->native.frames.count)
-                note(request, &thread->native.frames.items[thread->hosts[index]].registers);
+                note(request, &thread->native.frames.items[thread->hosts[place.depth]].registers);
             return;
         }
-        index -= thread->python.frames.count;
+        place.depth -= thread->python.frames.count;
     }
 }
 
 void selected_follow_splice(const struct session *session, struct request *request,
-                            size_t python_index, const struct splice *splice)
+                            struct virtual_place python, const struct splice *splice)
 {
-    uint64_t python_pc = splice_virtual_pc(session->frames_base, python_index);
+    uint64_t python_pc = virtual_frames_pc_at(&session->frames, python);
     vector_each (step, &splice->steps) {
-        if (python_index != SIZE_MAX
+        if (python.depth != SIZE_MAX
                 ? step->wire.caller.value[REGISTER_PC] == python_pc && !step->is_hidden
                 : step->is_hidden && step->wire.pc == request->noted.pc &&
                       step->wire.sp == request->noted.sp) {
@@ -44,6 +46,6 @@ void selected_follow_splice(const struct session *session, struct request *reque
             break;
         }
     }
-    if (splice->steps.count)
+    if (splice->steps.count && request->noted_python_pc)
         buffer_puts(&request->reply, "pyframes-set $pyframes_python_pc 0\n");
 }

@@ -3,8 +3,9 @@
 
 #include "debugger/request.h"
 #include "debugger/sight.h"
+#include "debugger/virtual_frames.h"
 #include "jit-reader/wire.h"
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/capture/state.h"
 
 enum stack_view { VIEW_FULL, VIEW_BRIEF, VIEW_OFF };
 
@@ -16,28 +17,35 @@ struct added_object {
     bool is_leaving; // the debugger has its file until it has run this reply
 };
 
+/** What the debugger has been told, and could not be told again. It has no pointers. */
+struct session_record {
+    enum stack_view view;
+    bool has_greeted, has_lost_request;
+    bool has_doubted; // the values in optimised Numba code
+    bool has_nameless_loops;
+    uint64_t virtual_size; // of the virtual addresses that symbol files have used up
+    struct added_object added[SLOT_END - SLOT_FIRST_OBJECT];
+};
+
 struct session {
     struct arena arena;
-    enum stack_view view;
+    struct session_record record;
 
-    struct snapshot *snapshot; // of the last stop that was shown; may be NULL
-    char *failure;             // why there is none; may be NULL
-    char *core_key;            // what it was made from, if that was a core
+    struct program *program; // may be NULL
+    struct capture *capture; // of the last stop that was shown; may be NULL
+    char *failure;           // why there is none; may be NULL
+    char *core_key;          // what it was made from, if that was a core
     struct sight sight;
-    bool has_greeted, has_lost_request, uses_overlay;
-    struct address_map warned; // hashes of the warnings that were printed
-    bool has_doubted;          // the values in optimised Numba code
+    struct virtual_frames frames;
+    bool uses_overlay;
+    struct address_map warned;           // hashes of the warnings that were printed
+    struct address_map driver_functions; // those that have been named, by address
 
-    // The newest symbol file. Older ones stay loaded: removing one deletes the user's displays.
-    uint64_t frames_base, frames_size, frames_tag;
-
+    // The values of these are texts, or "" in a mere set.
     struct address_map offered; // hashes of the JIT objects that the debugger found by itself
     struct address_map dropped; // and of those that it was spared
-    struct added_object added[SLOT_END - SLOT_FIRST_OBJECT];
-    struct address_map driver_functions;              // those that have been named, by address
     struct address_map taken_names, breakpoint_names; // by hash
     struct address_map loop_owners; // the symbol of each prange loop's function, by hash
-    bool has_nameless_loops;
 };
 
 // Each request has a function that writes its reply.
@@ -51,6 +59,9 @@ void start_handle(struct session *session, struct request *request);
 void start_handle_attach(struct session *session, struct request *request);
 /** Take a snapshot of this stop, and splice its Python frames in. */
 void show_handle(struct session *session, struct request *request);
+/** The same for a stop that the script has not described. `frame` is its innermost one. */
+void show_handle_glance(struct session *session, const struct registers *frame,
+                        struct request *request);
 /** Make the reply load the overlay for a core that the debugger has yet to open. */
 void show_early_overlay(struct session *session, struct request *request, const char *core);
 void query_handle_view(struct session *session, struct request *request);

@@ -8,13 +8,13 @@
 
 enum { FIRST_GDB_WITH_RELR = 12, SECTION_RELR = 19 };
 
-void sight_update(struct sight *sight, struct request *request, const struct snapshot *snapshot)
+void sight_update(struct sight *sight, struct request *request, const struct capture *capture)
 {
     arena_deinit(&sight->arena);
     *sight = (struct sight){.misreads_relr = request->debugger_version < FIRST_GDB_WITH_RELR,
                             .inferior = request->inferior};
-    if (snapshot && snapshot->target->is_local_process)
-        sight->pid = snapshot->target->pid;
+    if (capture && capture->target->is_local_process)
+        sight->pid = capture->target->pid;
     sight->sysroot = arena_strdup(&sight->arena, request_section(request, "sysroot"));
     // `info target` has lines of the form "START - END is NAME in FILE".
     char *rest = request_section(request, "files");
@@ -41,11 +41,11 @@ static bool has_code_at(const struct sight *sight, uint64_t address)
     return false;
 }
 
-bool sight_covers(const struct sight *sight, const struct snapshot *snapshot)
+bool sight_covers(const struct sight *sight, const struct capture *capture)
 {
-    if (!snapshot || !sight->pid || snapshot->target->pid != sight->pid)
+    if (!capture || !sight->pid || capture->target->pid != sight->pid)
         return false;
-    vector_each (thread, &snapshot->threads)
+    vector_each (thread, &capture->threads)
         vector_each (frame, &thread->native.frames)
             if (frame->module && !frame->module->jit && !has_code_at(sight, frame->instruction))
                 return false;

@@ -11,17 +11,12 @@ struct stop {
 
 struct planner {
     struct arena *arena;
-    struct snapshot *snapshot;
+    struct capture *capture;
     const struct splice_options *options;
     size_t next_python;
     const struct thread *thread;
     VECTOR(struct stop) stops;
 };
-
-uint64_t splice_virtual_pc(uint64_t base, size_t index)
-{
-    return base + index * SPLICE_FUNCTION_SIZE + 1;
-}
 
 /** NULL for the last frame that could be found. */
 static const struct native_frame *caller_of(const struct planner *planner,
@@ -55,8 +50,7 @@ static void add_python_stops(struct planner *planner, size_t count)
 {
     while (count--)
         *vector_push(planner->arena, &planner->stops) = (struct stop){
-            .virtual_pc = splice_virtual_pc(planner->options->base, planner->next_python++),
-            .is_shown = true};
+            .virtual_pc = planner->options->virtual_pcs[planner->next_python++], .is_shown = true};
 }
 
 static void list_stops(struct planner *planner)
@@ -65,7 +59,7 @@ static void list_stops(struct planner *planner)
     const struct native_frame *previous = NULL;
     size_t waiting = 0; // Python frames that have yet to be listed
     planner->stops.count = 0;
-    vector_each (frame, &thread->frames) {
+    vector_each (frame, &thread->stack.frames) {
         waiting += frame->kind == FRAME_PYTHON;
         if (!frame->native || frame->inlined)
             continue;
@@ -73,8 +67,8 @@ static void list_stops(struct planner *planner)
              is_free = previous && may_claim(planner, previous);
         // Those that could not be placed go before the last frame, past which the debugger may
         // still find its own way.
-        for (const struct frame *rest = frame + 1; is_last && rest < vector_end(&thread->frames);
-             rest++)
+        for (const struct frame *rest = frame + 1;
+             is_last && rest < vector_end(&thread->stack.frames); rest++)
             waiting++;
         if (is_free) {
             add_python_stops(planner, waiting);
@@ -101,9 +95,9 @@ static void describe_real_frame(const struct planner *planner, const struct nati
     step->instruction = frame->instruction;
     if (step->is_natural)
         return;
-    wire->entry = describe_entry(planner->snapshot, frame);
+    wire->entry = describe_entry(planner->capture, frame);
     wire->has_guard = planner->options->live && wire->cfa - wire->sp >= WIRE_GUARD_SIZE &&
-                      target_read(planner->snapshot->target, wire->cfa - WIRE_GUARD_SIZE,
+                      target_read(planner->capture->target, wire->cfa - WIRE_GUARD_SIZE,
                                   wire->guard, WIRE_GUARD_SIZE);
 }
 
@@ -126,7 +120,7 @@ static void plan_thread(struct planner *planner, struct splice *splice)
             describe_real_frame(planner, real, step);
             own = caller ? caller->registers : real->registers;
             registers_set(&own, REGISTER_SP, step->wire.cfa);
-            own.known &= planner->snapshot->target->arch->caller_registers;
+            own.known &= planner->capture->target->arch->caller_registers;
             inherited = stop->is_shown ? own : inherited;
         } else {
             step->instruction = stop->virtual_pc - 1;
@@ -159,11 +153,11 @@ static int compare_steps(const void *left, const void *right)
     return (a->sp > b->sp) - (a->sp < b->sp);
 }
 
-void splice_plan(struct arena *arena, struct snapshot *snapshot,
-                 const struct splice_options *options, struct splice *ret)
+void splice_plan(struct arena *arena, struct capture *capture, const struct splice_options *options,
+                 struct splice *ret)
 {
-    struct planner planner = {.arena = arena, .snapshot = snapshot, .options = options};
-    vector_each (thread, &snapshot->threads) {
+    struct planner planner = {.arena = arena, .capture = capture, .options = options};
+    vector_each (thread, &capture->threads) {
         planner.thread = thread;
         list_stops(&planner);
         if (!thread->native.frames.count)

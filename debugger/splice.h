@@ -2,10 +2,7 @@
 #pragma once
 
 #include "jit-reader/wire.h"
-#include "unwinder/capture/snapshot.h"
-
-/** Each Python frame is a function of this size, with its pc one byte in. */
-enum { SPLICE_FUNCTION_SIZE = 16 };
+#include "unwinder/capture/state.h"
 
 struct splice_step {
     struct wire_step wire;
@@ -24,9 +21,9 @@ enum splice_sight {
 };
 
 struct splice_options {
-    uint64_t base;        // of the first Python frame's function; the rest follow in order
-    bool brief;           // skip the plumbing
-    bool spare_innermost; // leave each innermost frame its real caller
+    const uint64_t *virtual_pcs; // of all the Python frames, in order
+    bool brief;                  // skip the plumbing
+    bool spare_innermost;        // leave each innermost frame its real caller
     bool live;
     enum splice_sight (*sight_of)(const struct native_frame *frame, void *context); // may be NULL
     void *context;
@@ -36,7 +33,5 @@ struct splice {
     VECTOR(struct splice_step) steps; // sorted by pc and then sp
 };
 
-void splice_plan(struct arena *arena, struct snapshot *snapshot,
-                 const struct splice_options *options, struct splice *ret);
-/** The pc of Python frame number `index`, counting through all threads. */
-uint64_t splice_virtual_pc(uint64_t base, size_t index);
+void splice_plan(struct arena *arena, struct capture *capture, const struct splice_options *options,
+                 struct splice *ret);

@@ -54,13 +54,13 @@ static bool prepare_core(struct session *session, struct request *request, const
     // Given later, the overlay would make the debugger read all its symbols twice.
     if (is_cuda_gdb(request)) {
         show_early_overlay(session, request, path);
-        return session->snapshot && session->snapshot->python.state != CPYTHON_ABSENT;
+        return session->capture && session->capture->python.state != CPYTHON_ABSENT;
     }
     struct modules modules = {0};
     struct cpython py = {0};
     error_destroy(core_open(path, NULL, &modules.target));
     if (modules.target)
-        cpython_find(&modules, &py);
+        cpython_find(&modules, &modules.target->arena, &py);
     modules_deinit(&modules);
     target_destroy(modules.target);
     return py.state != CPYTHON_ABSENT;
@@ -70,7 +70,7 @@ void start_handle_greeting(struct session *session, struct request *request)
 {
     struct gdb_arguments arguments;
     read_arguments(request, &arguments);
-    session->has_greeted = true;
+    session->record.has_greeted = true;
     shield_start(false);
     bool has_work = arguments.core || arguments.pid || arguments.is_scripted;
     if (!has_work)
@@ -94,7 +94,7 @@ void start_handle(struct session *session, struct request *request)
     hooks_install(request, false);
     processor_define_commands(&request->reply);
     // The debugger has read the JIT objects that are there, and offers them only after a reload.
-    if (has_target && request->can_read && !session->has_greeted)
+    if (has_target && request->can_read && !session->record.has_greeted)
         buffer_puts(&request->reply, "pyframes-guarded pyframes-reload\n");
     if (!has_target &&
         (arguments.core ? prepare_core(session, request, request_own_path(request, arguments.core))

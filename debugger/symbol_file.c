@@ -4,13 +4,16 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "debugger/splice.h"
-#include "unwinder/arch/arch.h"
 #include "unwinder/image/elf_writer.h"
+#include "unwinder/support/address_map.h"
 #include "unwinder/support/text.h"
 
 enum { DWARF_VERSION = 4, UNIT_HEADER_SIZE = 11, OPCODE_BASE = 13 };
+
+/** gdb maps a section that is larger than this many pages. */
+enum { COPIED_PAGES = 4 };
 
 enum entry {
     ENTRY_END,
@@ -46,8 +49,9 @@ struct writer {
     struct arena arena;
     struct buffer info, files, rows;
     struct address_map file_numbers, text_types;
+    VECTOR(struct symbol_number *) numbers;
     size_t file_count;
-    size_t integer_type, double_type, decimal_type; // offsets in `info`
+    size_t number_types[3]; // offsets in `info`
 };
 
 static void put_name(struct buffer *out, const char *name)
@@ -72,8 +76,8 @@ static size_t put_base_type(struct buffer *info, const char *name, int encoding,
     return offset;
 }
 
-/** The number `map` has for `key`, or 0; `*ret` is where to store one. */
-static size_t *number_for(struct writer *writer, struct address_map *map, const char *key)
+/** Where `map` keeps its value for `key`, which is 0 at first. */
+static size_t *value_for(struct writer *writer, struct address_map *map, const char *key)
 {
     uint64_t hash = address_map_hash(key, strlen(key));
     size_t *number = address_map_get(map, hash);
@@ -87,7 +91,7 @@ static size_t *number_for(struct writer *writer, struct address_map *map, const 
 /** A debugger prints an enumerator's name as it is, which suits a repr. */
 static void put_text_type(struct writer *writer, const struct local *local)
 {
-    size_t *type = number_for(writer, &writer->text_types, local->text);
+    size_t *type = value_for(writer, &writer->text_types, local->text);
     if (*type)
         return;
     *type = writer->info.size;
@@ -118,38 +122,55 @@ static void put_decimal(const char *text, struct buffer *out)
         out, is_negative << 63 | (uint64_t)(exponent + EXPONENT_BIAS) << EXPONENT_SHIFT, 8);
 }
 
-/** Append the bytes of the value, and return its type. */
-static size_t encode_value(struct writer *writer, const struct local *local, struct buffer *out)
+bool symbol_file_encode_number(const struct local *local, struct symbol_number *ret)
 {
-    if (local->type != LOCAL_FLOAT) {
-        buffer_put_integer(out, local->integer, 8);
-        return local->type == LOCAL_INTEGER ? writer->integer_type
-                                            : *number_for(writer, &writer->text_types, local->text);
-    }
-    // gdb prints the double 0.1 as 0.10000000000000001, but the decimal 0.1 as it is.
-    double value = strtod(local->text, NULL);
+    if (local->type != LOCAL_INTEGER && local->type != LOCAL_FLOAT)
+        return false;
+    AUTO_BUFFER struct buffer bytes = {0};
+    double value = local->type == LOCAL_FLOAT ? strtod(local->text, NULL) : 0;
     char printed[32];
-    snprintf(printed, sizeof(printed), "%.17g", value);
-    if (isfinite(value) && strcmp(printed, local->text) != 0) {
-        put_decimal(local->text, out);
-        return writer->decimal_type;
+    if (local->type == LOCAL_INTEGER) {
+        ret->type = NUMBER_INTEGER;
+        buffer_put_integer(&bytes, local->integer, 8);
+    } else if (isfinite(value) && snprintf(printed, sizeof(printed), "%.17g", value) > 0 &&
+               strcmp(printed, local->text) != 0) {
+        // gdb prints the double 0.1 as 0.10000000000000001, but the decimal 0.1 as it is.
+        ret->type = NUMBER_DECIMAL;
+        put_decimal(local->text, &bytes);
+    } else {
+        ret->type = NUMBER_DOUBLE;
+        buffer_append(&bytes, &value, sizeof(value));
     }
-    buffer_append(out, &value, sizeof(value));
-    return writer->double_type;
+    ret->size = bytes.size;
+    memcpy(ret->bytes, bytes.data, bytes.size);
+    return true;
 }
 
-static void put_variable(struct writer *writer, const struct local *local)
+/** Returns whether it is a number, and so has filled in `number`. */
+static bool put_variable(struct writer *writer, const struct local *local,
+                         struct symbol_number *number)
 {
     struct buffer *info = &writer->info;
-    AUTO_BUFFER struct buffer value = {0};
+    bool is_number = symbol_file_encode_number(local, number);
+    size_t size = is_number ? number->size : 8;
     buffer_putc(info, local->is_argument ? ENTRY_ARGUMENT : ENTRY_VARIABLE);
     put_name(info, local->name);
-    buffer_put_integer(info, encode_value(writer, local, &value), 4);
+    buffer_put_integer(info,
+                       is_number ? writer->number_types[number->type]
+                                 : *value_for(writer, &writer->text_types, local->text),
+                       4);
     // A location, not DW_AT_const_value: MI leaves constants out.
-    buffer_put_uleb(info, value.size + 2);
+    buffer_put_uleb(info, size + 2);
     buffer_putc(info, DW_OP_implicit_value);
-    buffer_put_uleb(info, value.size);
-    buffer_append(info, value.data, value.size);
+    buffer_put_uleb(info, size);
+    if (!is_number) {
+        buffer_put_integer(info, local->integer, size);
+        return false;
+    }
+    number->offset = info->size;
+    *vector_push(&writer->arena, &writer->numbers) = number;
+    buffer_append(info, number->bytes, size);
+    return true;
 }
 
 static void put_extended_opcode(struct buffer *rows, int opcode, size_t operand_size)
@@ -161,7 +182,7 @@ static void put_extended_opcode(struct buffer *rows, int opcode, size_t operand_
 
 static void put_line(struct writer *writer, const struct frame *frame, uint64_t address)
 {
-    size_t *file = number_for(writer, &writer->file_numbers, frame->file);
+    size_t *file = value_for(writer, &writer->file_numbers, frame->file);
     if (!*file) {
         *file = ++writer->file_count;
         put_name(&writer->files, frame->file);
@@ -176,12 +197,15 @@ static void put_line(struct writer *writer, const struct frame *frame, uint64_t 
     buffer_put_sleb(rows, frame->line - 1);
     buffer_putc(rows, DW_LNS_copy);
     buffer_putc(rows, DW_LNS_advance_pc);
-    buffer_put_uleb(rows, SPLICE_FUNCTION_SIZE);
+    buffer_put_uleb(rows, SYMBOL_FUNCTION_SIZE);
     put_extended_opcode(rows, DW_LNE_end_sequence, 0);
 }
 
-static void put_frame(struct writer *writer, const struct frame *frame, uint64_t address)
+static void put_frame(struct writer *writer, const struct symbol_function *function,
+                      uint64_t address)
 {
+    const struct frame *frame = function->frame;
+    struct symbol_number *number = function->numbers;
     // Outside the function, where `info locals` does not list their enumerators.
     vector_each (local, &frame->locals)
         if (local->type == LOCAL_TEXT || local->type == LOCAL_BOOL)
@@ -190,23 +214,23 @@ static void put_frame(struct writer *writer, const struct frame *frame, uint64_t
     text_append_escaped(&writer->info, frame->module);
     buffer_putc(&writer->info, '.');
     put_name(&writer->info, frame->function);
-    put_range(&writer->info, address, SPLICE_FUNCTION_SIZE);
+    put_range(&writer->info, address, SYMBOL_FUNCTION_SIZE);
     vector_each (local, &frame->locals)
-        put_variable(writer, local);
+        number += put_variable(writer, local, number);
     buffer_putc(&writer->info, ENTRY_END);
     // A debugger would show a line of definition as the one that is running.
     if (frame->line && !frame->line_is_definition)
         put_line(writer, frame, address);
 }
 
-static void put_unit(struct writer *writer, const struct snapshot *snapshot, uint64_t base,
-                     uint64_t size)
+static void put_unit(struct writer *writer, const struct symbol_file *file, uint64_t size)
 {
+    uint64_t base = file->base;
     struct buffer *info = &writer->info;
     buffer_extend(info, UNIT_HEADER_SIZE);
     buffer_putc(info, ENTRY_UNIT);
     put_name(info, "<python>");
-    put_name(info, snapshot->target->directory ? snapshot->target->directory : ".");
+    put_name(info, file->directory ? file->directory : ".");
     put_range(info, base, size);
     buffer_putc(info, DW_LANG_Python);
     buffer_put_integer(info, 0, 4);
@@ -215,19 +239,16 @@ static void put_unit(struct writer *writer, const struct snapshot *snapshot, uin
     buffer_putc(info, ENTRY_FUNCTION);
     put_name(info, "<python frames>");
     put_range(info, base, size);
-    writer->integer_type = put_base_type(info, "long", DW_ATE_signed, 8);
-    writer->double_type = put_base_type(info, "double", DW_ATE_float, 8);
-    writer->decimal_type = put_base_type(info, "_Decimal128", DW_ATE_decimal_float, 16);
-    uint64_t address = base;
-    vector_each (thread, &snapshot->threads) {
-        vector_each (frame, &thread->frames) {
-            if (frame->kind == FRAME_PYTHON) {
-                put_frame(writer, frame, address);
-                address += SPLICE_FUNCTION_SIZE;
-            }
-        }
-    }
+    writer->number_types[NUMBER_INTEGER] = put_base_type(info, "long", DW_ATE_signed, 8);
+    writer->number_types[NUMBER_DOUBLE] = put_base_type(info, "double", DW_ATE_float, 8);
+    writer->number_types[NUMBER_DECIMAL] =
+        put_base_type(info, "_Decimal128", DW_ATE_decimal_float, 16);
+    for (size_t i = 0; i < file->count; i++)
+        put_frame(writer, &file->functions[i], base + i * SYMBOL_FUNCTION_SIZE);
     buffer_extend(info, 2); // the ends of that function and of the unit
+    size_t copied_size = COPIED_PAGES * sysconf(_SC_PAGESIZE);
+    if (file->must_be_mapped && info->size <= copied_size)
+        buffer_extend(info, copied_size + 1 - info->size);
     buffer_patch_integer(info, 0, info->size - 4, 4);
     buffer_patch_integer(info, 4, DWARF_VERSION, 2);
     buffer_patch_integer(info, UNIT_HEADER_SIZE - 1, sizeof(uint64_t), 1);
@@ -252,27 +273,52 @@ static void put_line_table(const struct writer *writer, struct buffer *out)
     buffer_patch_integer(out, 0, out->size - 4, 4);
 }
 
-uint64_t symbol_file_write(const struct snapshot *snapshot, uint64_t base, struct buffer *out)
+static void add_text(const char *text, struct buffer *out)
 {
-    uint64_t size = SPLICE_FUNCTION_SIZE; // a spare one, so that the outer function is the largest
-    vector_each (thread, &snapshot->threads)
-        size += thread->python.frames.count * SPLICE_FUNCTION_SIZE;
+    buffer_append(out, text, strlen(text) + 1);
+}
+
+uint64_t symbol_file_shape(const struct frame *frame)
+{
+    AUTO_BUFFER struct buffer shape = {0};
+    add_text(frame->module, &shape);
+    add_text(frame->function, &shape);
+    add_text(frame->file, &shape);
+    buffer_put_integer(&shape, frame->line_is_definition ? 0 : frame->line, 4);
+    vector_each (local, &frame->locals) {
+        struct symbol_number number;
+        bool is_number = symbol_file_encode_number(local, &number);
+        add_text(local->name, &shape);
+        buffer_putc(&shape, local->is_argument);
+        buffer_putc(&shape, is_number ? (int)number.type : -1);
+        add_text(is_number ? "" : local->text, &shape);
+    }
+    return address_map_hash(shape.data, shape.size);
+}
+
+uint64_t symbol_file_write(const struct symbol_file *file, struct buffer *out)
+{
+    // One is spare, so that the outer function is the largest.
+    uint64_t size = (file->count + 1) * SYMBOL_FUNCTION_SIZE;
     struct writer writer = {0};
     AUTO_BUFFER struct buffer lines = {0};
     AUTO_BUFFER struct buffer code = {0};
-    const struct arch *arch = snapshot->target->arch;
+    const struct arch *arch = file->arch;
     while (code.size < size)
         buffer_puts(&code, arch->no_operation_code);
-    put_unit(&writer, snapshot, base, size);
+    put_unit(&writer, file, size);
     put_line_table(&writer, &lines);
     struct elf_section sections[] = {
-        elf_writer_code(base, size, &code),
+        elf_writer_code(file->base, size, &code),
         elf_writer_data(".debug_abbrev", &(struct buffer){.data = (char *)abbreviations,
                                                           .size = sizeof(abbreviations)}),
         elf_writer_data(".debug_info", &writer.info),
         elf_writer_data(".debug_line", &lines),
     };
     elf_writer_write(arch, ET_EXEC, sections, COUNT_OF(sections), out);
+    const size_t info_section = 2;
+    for (size_t i = 0; i < writer.numbers.count; i++)
+        writer.numbers.items[i]->offset += sections[info_section].header.sh_offset;
     buffer_deinit(&writer.info);
     buffer_deinit(&writer.files);
     buffer_deinit(&writer.rows);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "debugger/channel.h"
+#include "debugger/restart.h"
 #include "debugger/selected.h"
 #include "debugger/session.h"
 #include "debugger/shield.h"
@@ -40,8 +41,8 @@ static void answer(struct session *session, const char *text, bool can_read)
     buffer_puts(&request.reply, "pyframes-set $pyframes_waiting 0\n");
     if (request.is_whole) {
         buffer_puts(&request.reply, "pyframes-set $pyframes_answered 1\n");
-    } else if (!session->has_lost_request) {
-        session->has_lost_request = true;
+    } else if (!session->record.has_lost_request) {
+        session->record.has_lost_request = true;
         request_echo(&request, "pyframes: `cat` is missing or has failed, and Python frames need "
                                "it; backtraces are the debugger's own\n");
     }
@@ -52,20 +53,33 @@ static void answer(struct session *session, const char *text, bool can_read)
     request_deinit(&request);
 }
 
-void worker_serve(void)
+static void answer_glance(struct session *session, const struct buffer *payload)
 {
-    leave_debugger();
+    struct request request = {.text = "", .can_read = true, .is_eager = true};
+    if (payload->size == sizeof(struct registers))
+        show_handle_glance(session, (const struct registers *)payload->data, &request);
+    channel_send(WIRE_DONE, 0, request.reply.data, request.reply.size);
+    request_deinit(&request);
+}
+
+void worker_serve(bool is_resuming)
+{
     static struct session session;
+    restart_watch(&session, is_resuming);
+    leave_debugger();
     for (;;) {
-        AUTO_BUFFER struct buffer payload = {0};
+        const struct buffer *payload;
         enum wire_type type = channel_next_request(&payload);
         if (type == WIRE_OBJECT) {
-            channel_send(WIRE_DONE, objects_handle_offer(&session, &payload), NULL, 0);
+            channel_send(WIRE_DONE, objects_handle_offer(&session, payload), NULL, 0);
         } else if (type == WIRE_FRAME) {
-            shield_unwind(&payload);
+            shield_unwind(payload);
             channel_send(WIRE_DONE, 0, NULL, 0);
+        } else if (type == WIRE_GLANCE) {
+            answer_glance(&session, payload);
         } else {
-            answer(&session, buffer_text(&payload), type == WIRE_REQUEST);
+            answer(&session, buffer_text(payload), type == WIRE_REQUEST);
         }
+        restart_commit();
     }
 }

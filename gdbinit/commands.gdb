@@ -168,6 +168,7 @@ end
 # they are left out until the worker's reply says that it needs them.
 define pyframes-build
   pyframes-set $pyframes_quiet 0
+  pyframes-stop-glancing
   if $pyframes_files_known
     pyframes-ask show stop files-known
   end
@@ -179,6 +180,33 @@ end
 
 define pyframes-forget-files
   pyframes-set $pyframes_files_known 0
+  pyframes-stop-glancing
+end
+
+define pyframes-forget-symbols
+  pyframes-set $pyframes_file 0
+  pyframes-stop-glancing
+end
+
+define pyframes-stop-glancing
+  pyframes-set $pyframes_glance 0
+end
+
+# pyframes-shown SPLICED MAY_GLANCE: the last line of a reply that has shown a stop.
+define pyframes-shown
+  pyframes-set $pyframes_spliced $arg0
+  pyframes-set $pyframes_glance $arg1*$_inferior
+  pyframes-set $pyframes_fresh $_inferior
+end
+
+# Show a stop with no description of it, and so with no shell: the module reads the threads'
+# registers itself. Frame 0 must be selected. If this fails, $pyframes_glance is left 0.
+define pyframes-glance
+  pyframes-stop-glancing
+  dump binary value /proc/self/fd/802 0
+  dump binary value /proc/self/fd/800 0x21
+  eval "thread apply %d -q -s pyframes-unwind", $_thread
+  source /proc/self/fd/802
 end
 
 # Put the Python frames of this stop in place, unless they are.
@@ -433,9 +461,7 @@ define pyframes-before-new-target
   pyframes-forget-files
   pyframes-hide
   pyframes-set $pyframes_python_pc 0
-  if $pyframes_file
-    pyframes-set $pyframes_file 0
-  end
+  pyframes-forget-symbols
   if $pyframes_overlay
     pyframes-set $pyframes_overlay 0
     remove-symbol-file /proc/self/fd/804
@@ -464,9 +490,27 @@ define pyframes-wake-attach
   pyframes-ask attach attach -
 end
 
+define pyframes-stopped
+  if $pyframes_glance - $_inferior
+    pyframes-stopped-in-full
+  else
+    # Any of these is work that a glance does not do.
+    if $pyframes_claims + $pyframes_attaching + $pyframes_trusting + $pyframes_python_pc
+      pyframes-stopped-in-full
+    else
+      pyframes-glance
+      if $pyframes_glance
+      else
+        dump binary value /proc/self/fd/800 0
+        pyframes-stopped-in-full
+      end
+    end
+  end
+end
+
 # CPython's commands come with its library, soon after a start. To claim ours at each of a thousand
 # stops would slow them all.
-define pyframes-stopped
+define pyframes-stopped-in-full
   # Frames that are still in place were not taken away for a call such as `print f()`. After one, the
   # debugger selects the same frame again, and must find it.
   pyframes-set $pyframes_was_spliced $pyframes_spliced
@@ -594,6 +638,7 @@ pyframes-set $pyframes_spliced 0
 pyframes-set $pyframes_eager 0
 pyframes-set $pyframes_file 0
 pyframes-set $pyframes_files_known 0
+pyframes-set $pyframes_glance 0
 pyframes-set $pyframes_overlay 0
 pyframes-set $pyframes_attaching 0
 pyframes-set $pyframes_slow_attach 0

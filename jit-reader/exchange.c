@@ -1,8 +1,11 @@
 #include "jit-reader/exchange.h"
 
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "jit-reader/attach_timer.h"
@@ -30,6 +33,16 @@ static void serve_read(const struct exchange *exchange, uint64_t address)
     uint8_t page[PAGE];
     bool found = exchange->read_memory && exchange->read_memory(address, page, PAGE) == READER_DONE;
     link_send((struct wire_header){WIRE_MEMORY, exchange->serial, address, found ? PAGE : 0}, page);
+}
+
+/** This runs on the debugger's tracing thread, so ptrace answers for a thread that is stopped. */
+static void serve_registers(const struct exchange *exchange, uint64_t tid)
+{
+    uint8_t set[PAGE];
+    struct iovec io = {set, sizeof(set)};
+    bool found = ptrace(PTRACE_GETREGSET, (pid_t)tid, NT_PRSTATUS, &io) == 0;
+    link_send((struct wire_header){WIRE_MEMORY, exchange->serial, tid, found ? io.iov_len : 0},
+              set);
 }
 
 static void add_function(struct exchange *exchange, const void *payload, size_t size)
@@ -66,6 +79,9 @@ static const char *await_reply(struct exchange *exchange)
         case WIRE_READ:
             serve_read(exchange, header.argument);
             break;
+        case WIRE_READ_REGISTERS:
+            serve_registers(exchange, header.argument);
+            break;
         case WIRE_FILE:
             if (!slots_fill((int)header.argument, payload, header.size))
                 link_fail("made a file that the debugger has no memory or descriptor for");
@@ -101,17 +117,15 @@ static const char *await_reply(struct exchange *exchange)
     return NULL;
 }
 
-static void answer_script(reader_read_memory *read_memory)
+/** Leave the worker's script for the debugger. `request` is NULL if it could not be read. */
+static void answer(reader_read_memory *read_memory, enum wire_type type, const void *request,
+                   size_t size)
 {
     struct exchange exchange = {.read_memory = read_memory};
-    size_t size;
-    void *request = slots_read(SLOT_REQUEST, &size);
     if (!request)
         link_fail("could not be sent a request");
-    bool sent = request && send_request(&exchange, read_memory ? WIRE_REQUEST : WIRE_BLIND_REQUEST,
-                                        request, size);
-    free(request);
-    const char *script = sent ? await_reply(&exchange) : NULL;
+    const char *script =
+        request && send_request(&exchange, type, request, size) ? await_reply(&exchange) : NULL;
     char farewell[512];
     if (!script) {
         steps_set(NULL, 0);
@@ -125,15 +139,26 @@ static void answer_script(reader_read_memory *read_memory)
     slots_fill(SLOT_REPLY, script, strlen(script));
 }
 
-void exchange_poll(reader_read_memory *read_memory)
+bool exchange_poll(reader_read_memory *read_memory)
 {
+    static void *request; // a callback may not return
     char signal;
+    size_t size = 0;
     if (pread(SLOT_SIGNAL, &signal, 1, 0) != 1 || ftruncate(SLOT_SIGNAL, 0) != 0)
-        return;
-    if (signal == WIRE_SIGNAL_ASK)
-        answer_script(read_memory);
-    else
+        return false;
+    if (signal != WIRE_SIGNAL_ASK) {
         steps_set(NULL, 0);
+        return signal == WIRE_SIGNAL_GLANCE;
+    }
+    free(request);
+    request = slots_read(SLOT_REQUEST, &size);
+    answer(read_memory, read_memory ? WIRE_REQUEST : WIRE_BLIND_REQUEST, request, size);
+    return false;
+}
+
+void exchange_glance(reader_read_memory *read_memory, const struct registers *frame)
+{
+    answer(read_memory, WIRE_GLANCE, frame, sizeof(*frame));
 }
 
 enum reader_status exchange_object(struct symbol_callbacks *callbacks, const void *image, long size)

@@ -8,7 +8,9 @@
 #include "jit-reader/wire.h"
 
 /** Act on what the script has left in SLOT_SIGNAL. `read_memory` is NULL outside a callback. */
-void exchange_poll(reader_read_memory *read_memory);
+bool exchange_poll(reader_read_memory *read_memory);
+/** Call this when exchange_poll() has returned true: the script asks for a glance at this stop. */
+void exchange_glance(reader_read_memory *read_memory, const struct registers *frame);
 /** Offer a JIT object to the worker. Returns whether its functions were given to the debugger. */
 enum reader_status exchange_object(struct symbol_callbacks *callbacks, const void *image,
                                    long size);

@@ -25,6 +25,16 @@ static bool get_register(struct unwind_callbacks *callbacks, int number, uint64_
     return is_known;
 }
 
+static struct registers registers_of(struct unwind_callbacks *callbacks)
+{
+    struct registers frame = {0};
+    uint64_t value;
+    for (int number = 0; number < REGISTER_COUNT; number++)
+        if (get_register(callbacks, number, &value))
+            registers_set(&frame, number, value);
+    return frame;
+}
+
 static void keep_value(struct register_value *value)
 {
     (void)value;
@@ -67,11 +77,7 @@ static bool step_by_worker(struct unwind_callbacks *callbacks, bool may_be_last,
 {
     static struct registers last_frame;
     static struct wire_step last;
-    struct registers frame = {0};
-    uint64_t value;
-    for (int number = 0; number < REGISTER_COUNT; number++)
-        if (get_register(callbacks, number, &value))
-            registers_set(&frame, number, value);
+    struct registers frame = registers_of(callbacks);
     if (may_be_last && memcmp(&frame, &last_frame, sizeof(frame)) == 0) {
         *ret = last;
         return true;
@@ -103,8 +109,10 @@ static bool find_step(struct unwind_callbacks *callbacks, bool is_again, struct 
 static enum reader_status unwind(struct reader *self, struct unwind_callbacks *callbacks)
 {
     (void)self;
-    if (has_slots)
-        exchange_poll(callbacks->read_memory);
+    if (has_slots && exchange_poll(callbacks->read_memory)) {
+        struct registers frame = registers_of(callbacks);
+        exchange_glance(callbacks->read_memory, &frame);
+    }
     struct wire_step step;
     // Asking for a register of another processor, such as a GPU, can be an internal error.
     if ((!steps_are_set() && !jit_rows_are_set() && !exchange_has_shield()) ||

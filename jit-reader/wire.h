@@ -8,7 +8,7 @@
 
 /** Descriptors in the debugger, named in gdbinit/commands.gdb as /proc/self/fd/N. */
 enum wire_slot {
-    SLOT_SIGNAL = 800, // holds WIRE_SIGNAL_ASK, or anything else to hide the Python frames
+    SLOT_SIGNAL = 800, // holds a WIRE_SIGNAL_*, or anything else to hide the Python frames
     SLOT_REQUEST,
     SLOT_REPLY,   // a script
     SLOT_FRAMES,  // the newest symbol file for Python frames
@@ -17,7 +17,8 @@ enum wire_slot {
     SLOT_END = 1000,
 };
 
-enum { WIRE_SIGNAL_ASK = '?', WIRE_MAX_SIZE = 1 << 30, WIRE_GUARD_SIZE = 56 };
+enum { WIRE_SIGNAL_ASK = '?', WIRE_SIGNAL_GLANCE = '!' };
+enum { WIRE_MAX_SIZE = 1 << 30, WIRE_GUARD_SIZE = 56 };
 
 enum wire_type {
     // To the worker.
@@ -25,18 +26,20 @@ enum wire_type {
     WIRE_BLIND_REQUEST, // the same, where it cannot
     WIRE_OBJECT,        // a JIT object's image; memory can be read
     WIRE_FRAME,         // struct registers of a frame that is to be unwound; memory can be read
-    WIRE_MEMORY,        // what WIRE_READ asked for, or nothing
+    WIRE_MEMORY,        // what WIRE_READ or WIRE_READ_REGISTERS asked for, or nothing
+    WIRE_GLANCE,        // struct registers of the innermost frame of a stop that is to be shown
     // To the module.
-    WIRE_READ,        // a page at `argument`
-    WIRE_PROGRESS,    // the worker has not stalled
-    WIRE_FILE,        // the contents for slot `argument`
-    WIRE_STEPS,       // struct wire_step[], sorted by pc and then sp
-    WIRE_FUNCTION,    // struct wire_function, its rows, and its name with a NUL
-    WIRE_SHIELD,      // claim every frame from now on
-    WIRE_CALLER,      // the struct wire_step that WIRE_FRAME asked for
-    WIRE_WAKE_ATTACH, // see attach_timer.h; `argument` says whether to hold stdin
-    WIRE_PROCESSOR,   // struct wire_processor
-    WIRE_DONE,        // the reply's script; for an object, `argument` says to do without it
+    WIRE_READ,           // a page at `argument`
+    WIRE_PROGRESS,       // the worker has not stalled
+    WIRE_FILE,           // the contents for slot `argument`
+    WIRE_STEPS,          // struct wire_step[], sorted by pc and then sp
+    WIRE_FUNCTION,       // struct wire_function, its rows, and its name with a NUL
+    WIRE_SHIELD,         // claim every frame from now on
+    WIRE_CALLER,         // the struct wire_step that WIRE_FRAME asked for
+    WIRE_WAKE_ATTACH,    // see attach_timer.h; `argument` says whether to hold stdin
+    WIRE_PROCESSOR,      // struct wire_processor
+    WIRE_READ_REGISTERS, // the NT_PRSTATUS set of thread `argument`
+    WIRE_DONE,           // the reply's script; for an object, `argument` says to do without it
 };
 
 struct wire_header {

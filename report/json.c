@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "report/json_writer.h"
+#include "report/sentences/phrases.h"
+#include "report/sentences/sentences.h"
 
 static void put_locals(struct buffer *out, const struct frame *frame)
 {
@@ -26,16 +28,15 @@ static void put_frame(struct buffer *out, const char *key, const struct frame *f
     json_put_number(out, "line", frame->line);
     json_put_flag(out, "line_is_definition", frame->line_is_definition);
     json_put_string(out, "module", frame->module);
-    if (frame->native)
-        json_put_address(out, "pc", frame->native->registers.value[REGISTER_PC]);
-    else if (frame->device_pc)
-        json_put_address(out, "pc", frame->device_pc);
+    if (frame_is_native(frame) || frame->pc)
+        json_put_address(out, "pc", frame->pc);
     if (frame->entry)
         json_put_address(out, "function_start", frame->entry);
     json_put_flag(out, "inlined", frame->inlined);
     json_put_flag(out, "wrapper", frame->wrapper != NUMBA_BODY);
     json_put_flag(out, "prange", frame->numba && frame->numba->is_prange);
-    if (with_locals && (frame->python || frame->locals.count || frame->arguments.count))
+    if (with_locals &&
+        (frame->kind == FRAME_PYTHON || frame->locals.count || frame->arguments.count))
         put_locals(out, frame);
     json_put_close(out, '}');
 }
@@ -71,80 +72,80 @@ static void put_wait(struct buffer *out, const struct wait *wait)
     json_put_string(out, "name", wait->name);
     if (wait->object)
         json_put_address(out, "address", wait->object);
-    json_put_number(out, "holder", wait->holder ? wait->holder->os.tid : 0);
+    json_put_number(out, "holder", wait->holder ? wait->holder->tid : 0);
     json_put_flag(out, "holder_is_gone", wait->holder_is_gone);
     json_put_flag(out, "timeout", wait->has_timeout);
     json_put_close(out, '}');
 }
 
-static void put_deadlocks(struct buffer *out, const struct hang *hang)
+static void put_deadlocks(struct buffer *out, const struct hang *hang,
+                          const struct sentences *sentences)
 {
     json_put_open(out, "deadlocks", '[');
     vector_each (deadlock, &hang->deadlocks) {
         json_put_open(out, NULL, '{');
         json_put_open(out, "tids", '[');
-        vector_each (thread, &deadlock->threads)
-            json_put_integer(out, NULL, (*thread)->os.tid);
+        vector_each (stack, &deadlock->stacks)
+            json_put_integer(out, NULL, (*stack)->tid);
         json_put_close(out, ']');
-        json_put_string(out, "summary", deadlock->sentence);
+        json_put_string(out, "summary",
+                        sentences->deadlocks.items[deadlock - hang->deadlocks.items]);
         json_put_close(out, '}');
     }
     json_put_close(out, ']');
 }
 
-static void put_thread(struct buffer *out, const struct snapshot *snapshot, const struct view *view,
-                       const struct thread *thread)
+static void put_stack(struct buffer *out, const struct snapshot *snapshot, const struct view *view,
+                      const struct stack *stack)
 {
     static const char *const gil_states[] = {[GIL_HOLDS] = "holds", [GIL_WAITS] = "waits"};
     json_put_open(out, NULL, '{');
-    json_put_number(out, "tid", thread->os.tid);
-    if (thread->gpu) {
-        put_gpu_place(out, thread->gpu);
-        json_put_string(out, "exception", thread->gpu->exception);
-        json_put_number(out, "count", (int64_t)thread->gpu->threads);
-        json_put_number(out, "warps", (int64_t)thread->gpu->warps);
+    json_put_number(out, "tid", stack->tid);
+    if (stack->gpu) {
+        put_gpu_place(out, stack->gpu);
+        json_put_string(out, "exception", stack->gpu->exception);
+        json_put_number(out, "count", (int64_t)stack->gpu->threads);
+        json_put_number(out, "warps", (int64_t)stack->gpu->warps);
         json_put_number(out, "host_tid",
-                        thread->launcher ? thread->launcher->os.tid
-                                         : (int64_t)thread->gpu->host_tid);
+                        stack->launcher ? stack->launcher->tid : (int64_t)stack->gpu->host_tid);
     }
-    json_put_string(out, "name", thread->name);
-    json_put_string(out, "os_name", thread->os.name);
-    json_put_string(out, "gil", gil_states[thread->gil]);
-    json_put_flag(out, "collecting_garbage", thread->is_collecting);
-    json_put_number(out, "launched_by",
-                    thread->launcher && !thread->gpu ? thread->launcher->os.tid : 0);
-    if (thread->wait.kind)
-        put_wait(out, &thread->wait);
+    json_put_string(out, "name", stack->name);
+    json_put_string(out, "os_name", stack->os_name);
+    json_put_string(out, "gil", gil_states[stack->gil]);
+    json_put_flag(out, "collecting_garbage", stack->is_collecting);
+    json_put_number(out, "launched_by", stack->launcher && !stack->gpu ? stack->launcher->tid : 0);
+    if (stack->wait.kind)
+        put_wait(out, &stack->wait);
     json_put_open(out, "frames", '[');
-    vector_each (frame, &thread->frames)
+    vector_each (frame, &stack->frames)
         if (view_shows(view, frame))
-            put_frame(out, NULL, frame, snapshot->options.locals);
+            put_frame(out, NULL, frame, snapshot->has_locals);
     json_put_close(out, ']');
     json_put_close(out, '}');
 }
 
-static void put_summary(struct buffer *out, const struct findings *findings)
+static void put_summary(struct buffer *out, const struct sentences *sentences)
 {
     AUTO_BUFFER struct buffer summary = {0};
-    vector_each (sentence, &findings->sentences)
+    vector_each (sentence, &sentences->crash)
         buffer_printf(&summary, "%s%s", summary.size ? " " : "", *sentence);
     json_put_string(out, "summary", summary.data);
 }
 
-static void put_fault(struct buffer *out, struct arena *arena, const struct findings *findings)
+static void put_fault(struct buffer *out, struct arena *arena, const struct fault *fault,
+                      const struct sentences *sentences)
 {
-    const struct fault *fault = findings->fault;
     json_put_open(out, "fault", '{');
     if (fault->signal.number)
-        json_put_string(out, "signal", fault_signal_name(arena, fault->signal.number));
-    if (fault->thread && fault->thread->gpu)
-        put_gpu_place(out, fault->thread->gpu);
+        json_put_string(out, "signal", phrases_signal_name(arena, fault->signal.number));
+    if (fault->stack && fault->stack->gpu)
+        put_gpu_place(out, fault->stack->gpu);
     json_put_number(out, "tid", fault->signal.tid);
     if (fault->signal.has_address)
         json_put_address(out, "address", fault->signal.address);
-    json_put_string(out, "cause", fault_cause_name(fault->cause));
-    put_summary(out, findings);
-    json_put_string(out, "instruction", fault->instruction);
+    json_put_string(out, "cause", phrases_cause_name(fault->cause));
+    put_summary(out, sentences);
+    json_put_string(out, "instruction", fault->trap ? fault->trap->instruction : NULL);
     json_put_string(out, "message", fault->message);
     json_put_string(out, "exception", fault->exception);
     if (fault->user_frame)
@@ -174,33 +175,34 @@ static void put_strings(struct buffer *out, const char *key, const char *const *
 void report_json_process(const struct snapshot *snapshot, const struct findings *findings,
                          const struct view *view, struct buffer *out)
 {
-    struct target *target = snapshot->target;
+    struct arena arena = {0};
+    struct sentences sentences;
+    sentences_make(&arena, findings, &sentences);
     json_put_open(out, NULL, '{');
-    json_put_number(out, "pid", target->pid);
+    json_put_number(out, "pid", snapshot->pid);
     char host[HOST_NAME_MAX + 1] = {0};
-    if (target->is_local_process && gethostname(host, sizeof(host) - 1) == 0)
+    if (snapshot->is_local && gethostname(host, sizeof(host) - 1) == 0)
         json_put_string(out, "host", host);
     if (snapshot->rank.source) {
         json_put_integer(out, "rank", snapshot->rank.number);
         json_put_number(out, "world_size", snapshot->rank.world_size);
         json_put_string(out, "rank_source", snapshot->rank.source);
     }
-    json_put_number(out, "ppid", target->parent);
-    if (target->command.count)
-        put_strings(out, "command", target->command.items, target->command.count);
-    json_put_string(out, "python", snapshot->python.version_text);
+    json_put_number(out, "ppid", snapshot->parent);
+    if (snapshot->command.count)
+        put_strings(out, "command", snapshot->command.items, snapshot->command.count);
+    json_put_string(out, "python", snapshot->python_version);
     if (findings->fault)
-        put_fault(out, &target->arena, findings);
-    if (findings->clash.symbol)
-        put_clash(out, &findings->clash);
+        put_fault(out, &arena, findings->fault, &sentences);
+    if (findings->clash)
+        put_clash(out, findings->clash);
     if (findings->hang.deadlocks.count)
-        put_deadlocks(out, &findings->hang);
+        put_deadlocks(out, &findings->hang, &sentences);
     json_put_open(out, "threads", '[');
-    vector_each (thread, &snapshot->gpu_threads)
-        put_thread(out, snapshot, view, thread);
-    vector_each (thread, &snapshot->threads)
-        put_thread(out, snapshot, view, thread);
+    vector_each (stack, &snapshot->stacks)
+        put_stack(out, snapshot, view, *stack);
     json_put_close(out, ']');
-    put_strings(out, "warnings", target->warnings.items, target->warnings.count);
+    put_strings(out, "warnings", snapshot->warnings.items, snapshot->warnings.count);
     json_put_close(out, '}');
+    arena_deinit(&arena);
 }

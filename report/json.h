@@ -3,6 +3,7 @@
 
 #include "analysis/findings.h"
 #include "report/view.h"
+#include "unwinder/support/buffer.h"
 
 enum { REPORT_SCHEMA = 1 };
 

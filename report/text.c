@@ -5,6 +5,9 @@
 
 #include "analysis/place.h"
 #include "report/fold.h"
+#include "report/sentences/phrases.h"
+#include "report/sentences/sentences.h"
+#include "unwinder/support/address_map.h"
 #include "unwinder/support/text.h"
 
 // Recursion is folded where that saves this many frames: more, if they have variables to show.
@@ -28,17 +31,23 @@ static void put_styled(const struct page *page, const char *style, const char *t
         buffer_puts(page->out, "\033[0m");
 }
 
+static void put_line(const struct page *page, const char *lead, const char *style, const char *text)
+{
+    buffer_puts(page->out, lead);
+    put_styled(page, style, text);
+    buffer_putc(page->out, '\n');
+}
+
 static void put_code_address(const struct page *page, const struct frame *frame)
 {
-    const struct module *module = frame->native ? frame->native->module : NULL;
-    uint64_t pc = frame->native ? frame->native->registers.value[REGISTER_PC] : frame->device_pc;
-    if (module && module->path) {
-        put_styled(page, NULL, frame->function ? frame->function : module_name(module));
+    uint64_t pc = frame->pc;
+    if (frame->is_in_image) {
+        put_styled(page, NULL, frame->function ? frame->function : text_basename(frame->module));
         if (!frame->function)
             buffer_printf(page->out, "+0x%" PRIx64,
-                          (frame->entry ? frame->entry : pc) - module->bias);
+                          (frame->entry ? frame->entry : pc) - frame->bias);
         if (frame->entry)
-            buffer_printf(page->out, " (pc +0x%" PRIx64 ")", pc - module->bias);
+            buffer_printf(page->out, " (pc +0x%" PRIx64 ")", pc - frame->bias);
     } else {
         buffer_printf(page->out, "0x%" PRIx64, pc);
     }
@@ -76,8 +85,8 @@ static void put_frame(const struct page *page, const struct frame *frame)
         if (frame->line)
             buffer_printf(out, ":%d", frame->line);
     }
-    if (frame->native && frame->module &&
-        ((frame->function && !frame->entry) || !frame->native->module)) {
+    if (frame_is_native(frame) && frame->module &&
+        ((frame->function && !frame->entry) || !frame->is_in_image)) {
         buffer_puts(out, " in ");
         put_styled(page, faint, text_basename(frame->module));
     }
@@ -91,10 +100,7 @@ static void put_frame(const struct page *page, const struct frame *frame)
 
 static uint64_t key_of(const struct frame *frame)
 {
-    const uint64_t parts[] = {frame->python   ? frame->python->code->address
-                              : frame->native ? frame->native->instruction
-                                              : frame->device_pc,
-                              frame->line};
+    const uint64_t parts[] = {frame->code, frame->line};
     return address_map_hash(parts, sizeof(parts));
 }
 
@@ -128,13 +134,12 @@ static void put_rows(const struct page *page, const struct row *rows, size_t cou
     }
 }
 
-static void put_frames(const struct page *page, const struct view *view,
-                       const struct thread *thread)
+static void put_frames(const struct page *page, const struct view *view, const struct stack *stack)
 {
     struct arena arena = {0};
     VECTOR(struct row) shown = {0}, rows = {0};
     VECTOR(uint64_t) keys = {0};
-    vector_each (frame, &thread->frames) {
+    vector_each (frame, &stack->frames) {
         if (view_shows(view, frame)) {
             vector_push(&arena, &shown)->frame = frame;
             *vector_push(&arena, &keys) = key_of(frame);
@@ -154,125 +159,116 @@ static void put_frames(const struct page *page, const struct view *view,
     arena_deinit(&arena);
 }
 
-static void put_thread(const struct page *page, const struct view *view,
-                       const struct thread *thread)
+static void append_thread_title(const struct stack *stack, struct buffer *out)
 {
-    AUTO_BUFFER struct buffer title = {0};
-    buffer_puts(&title, "Thread");
-    if (thread->os.tid)
-        buffer_printf(&title, " %d", thread->os.tid);
-    if (thread->name)
-        buffer_printf(&title, " \"%s\"", thread->name);
-    else if (thread->os.name)
-        buffer_printf(&title, " [%s]", thread->os.name);
-    if (thread->gil != GIL_UNKNOWN)
-        buffer_puts(&title, thread->gil == GIL_HOLDS ? ", holds the GIL" : ", waits for the GIL");
-    if (thread->wait.kind && thread->wait.kind != WAIT_GIL) {
-        buffer_puts(&title, ", waits for ");
-        hang_append_wait(&thread->wait, &title);
+    buffer_puts(out, "Thread");
+    if (stack->tid)
+        buffer_printf(out, " %d", stack->tid);
+    if (stack->name)
+        buffer_printf(out, " \"%s\"", stack->name);
+    else if (stack->os_name)
+        buffer_printf(out, " [%s]", stack->os_name);
+    if (stack->gil != GIL_UNKNOWN)
+        buffer_puts(out, stack->gil == GIL_HOLDS ? ", holds the GIL" : ", waits for the GIL");
+    if (stack->wait.kind && stack->wait.kind != WAIT_GIL) {
+        buffer_puts(out, ", waits for ");
+        phrases_wait(&stack->wait, out);
     }
-    if (thread->is_collecting)
-        buffer_puts(&title, ", collecting garbage");
-    if (thread->launcher)
-        buffer_printf(&title, ", working for thread %d", thread->launcher->os.tid);
-    buffer_putc(page->out, '\n');
-    put_styled(page, bold, title.data);
-    buffer_putc(page->out, '\n');
-    put_frames(page, view, thread);
+    if (stack->is_collecting)
+        buffer_puts(out, ", collecting garbage");
+    if (stack->launcher)
+        buffer_printf(out, ", working for thread %d", stack->launcher->tid);
 }
 
-static void put_gpu_thread(const struct page *page, const struct view *view,
-                           const struct thread *thread)
+static void append_gpu_title(const struct gpu_thread *gpu, struct buffer *out)
 {
-    const struct gpu_thread *gpu = thread->gpu;
-    AUTO_BUFFER struct buffer title = {0};
-    buffer_printf(&title, "GPU %" PRIu32 ", ", gpu->device);
-    fault_append_gpu_thread(gpu, &title);
+    buffer_printf(out, "GPU %" PRIu32 ", ", gpu->device);
+    phrases_gpu_thread(gpu, out);
     if (gpu->threads > 1)
-        buffer_printf(&title, ", and %zu more like it, in %zu warp%s", gpu->threads - 1, gpu->warps,
+        buffer_printf(out, ", and %zu more like it, in %zu warp%s", gpu->threads - 1, gpu->warps,
                       gpu->warps > 1 ? "s" : "");
     if (gpu->exception)
-        buffer_printf(&title, ": %s", gpu->exception);
-    buffer_putc(page->out, '\n');
-    put_styled(page, bold, title.data);
-    buffer_putc(page->out, '\n');
-    put_frames(page, view, thread);
+        buffer_printf(out, ": %s", gpu->exception);
 }
 
 static void put_head(const struct page *page, const struct snapshot *snapshot)
 {
-    struct target *target = snapshot->target;
     AUTO_BUFFER struct buffer line = {0};
     buffer_puts(&line, "Process");
-    if (target->pid)
-        buffer_printf(&line, " %d", target->pid);
+    if (snapshot->pid)
+        buffer_printf(&line, " %d", snapshot->pid);
     if (snapshot->rank.source)
         buffer_printf(&line, ", rank %ld", snapshot->rank.number);
-    if (snapshot->python.version_text)
-        buffer_printf(&line, " (Python %s)", snapshot->python.version_text);
+    if (snapshot->python_version)
+        buffer_printf(&line, " (Python %s)", snapshot->python_version);
     buffer_putc(&line, ':');
-    vector_each (argument, &target->command)
+    vector_each (argument, &snapshot->command)
         buffer_printf(&line, " %s", *argument);
-    put_styled(page, bold, line.data);
-    buffer_putc(page->out, '\n');
+    put_line(page, "", bold, line.data);
 }
 
-static void put_findings(const struct page *page, const struct findings *findings)
+/** Returns whether there were any. */
+static bool put_findings(const struct page *page, const struct findings *findings)
 {
-    if (findings->headline) {
-        put_styled(page, red, findings->headline);
-        buffer_putc(page->out, '\n');
-    }
-    vector_each (sentence, &findings->sentences) {
-        buffer_puts(page->out, findings->headline ? "  " : "");
-        put_styled(page, NULL, *sentence);
-        buffer_putc(page->out, '\n');
-    }
-    vector_each (deadlock, &findings->hang.deadlocks) {
-        put_styled(page, red, deadlock->sentence);
-        buffer_putc(page->out, '\n');
-    }
-    vector_each (sentence, &findings->hang.sentences) {
-        put_styled(page, NULL, *sentence);
-        buffer_putc(page->out, '\n');
-    }
+    struct arena arena = {0};
+    struct sentences sentences;
+    size_t start = page->out->size;
+    sentences_make(&arena, findings, &sentences);
+    if (sentences.headline)
+        put_line(page, "", red, sentences.headline);
+    vector_each (sentence, &sentences.crash)
+        put_line(page, sentences.headline ? "  " : "", NULL, *sentence);
+    vector_each (sentence, &sentences.deadlocks)
+        put_line(page, "", red, *sentence);
+    vector_each (sentence, &sentences.waits)
+        put_line(page, "", NULL, *sentence);
+    arena_deinit(&arena);
+    return page->out->size > start;
 }
 
 void report_findings(const struct snapshot *snapshot, const struct findings *findings, bool colour,
                      struct buffer *out)
 {
     struct page page = {.out = out, .colour = colour};
-    put_findings(&page, findings);
-    if (findings->headline)
+    bool has_any = put_findings(&page, findings);
+    if (findings->fault)
         return;
-    if (snapshot->target->signal_is_unknown)
+    if (snapshot->signal_is_unknown)
         buffer_puts(out, "Whether there was a fault is not known: the signal cannot be read.\n");
-    else if (!findings->sentences.count && !findings->hang.sentences.count &&
-             !findings->hang.deadlocks.count)
+    else if (!has_any)
         buffer_puts(out, "No fault, and no thread is waiting for a lock that pyframes knows.\n");
-    vector_each (thread, &snapshot->threads) {
-        const struct frame *frame = place_of_user(thread, NULL);
-        if (!frame || (thread->gil != GIL_HOLDS &&
-                       (thread->wait.kind || thread->os.tid != snapshot->target->pid)))
+    vector_each (entry, &snapshot->stacks) {
+        const struct stack *stack = *entry;
+        const struct frame *frame = place_of_user(stack, NULL);
+        if (!frame || stack->kind != STACK_THREAD ||
+            (stack->gil != GIL_HOLDS && (stack->wait.kind || stack->tid != snapshot->pid)))
             continue;
         AUTO_BUFFER struct buffer line = {0};
-        buffer_printf(&line, "Thread %d %s in ", thread->os.tid,
-                      thread->gil == GIL_HOLDS ? "holds the GIL," : "is");
-        place_append(frame, &line);
-        put_styled(&page, NULL, line.data);
-        buffer_puts(out, ".\n");
+        buffer_printf(&line, "Thread %d %s in ", stack->tid,
+                      stack->gil == GIL_HOLDS ? "holds the GIL," : "is");
+        phrases_place(frame, &line);
+        buffer_putc(&line, '.');
+        put_line(&page, "", NULL, line.data);
     }
 }
 
 void report_text(const struct snapshot *snapshot, const struct findings *findings,
                  const struct view *view, bool colour, struct buffer *out)
 {
-    struct page page = {out, colour, snapshot->options.locals};
-    if (snapshot->threads.count || snapshot->target->pid)
+    struct page page = {out, colour, snapshot->has_locals};
+    bool has_host = snapshot->pid;
+    vector_each (stack, &snapshot->stacks)
+        has_host |= (*stack)->kind == STACK_THREAD;
+    if (has_host)
         put_head(&page, snapshot);
     put_findings(&page, findings);
-    vector_each (thread, &snapshot->gpu_threads)
-        put_gpu_thread(&page, view, thread);
-    vector_each (thread, &snapshot->threads)
-        put_thread(&page, view, thread);
+    vector_each (stack, &snapshot->stacks) {
+        AUTO_BUFFER struct buffer title = {0};
+        if ((*stack)->kind == STACK_GPU)
+            append_gpu_title((*stack)->gpu, &title);
+        else
+            append_thread_title(*stack, &title);
+        put_line(&page, "\n", bold, title.data);
+        put_frames(&page, view, *stack);
+    }
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/findings.h"
 #include "report/view.h"
+#include "unwinder/support/buffer.h"
 
 void report_text(const struct snapshot *snapshot, const struct findings *findings,
                  const struct view *view, bool colour, struct buffer *out);

@@ -58,7 +58,7 @@ def wire_seeds():
     function = struct.pack("<QQII32s", 16, 64, 1, 4, b"") + struct.pack(
         "<Qii17i4x", 16, 1, 8, *[-8] * 17
     )
-    processor = struct.pack("<BHH19B5xQQ", 13, 0, 40, 17, 8, *range(17), 4, 128)
+    processor = struct.pack("<BHH19B5xQQ", 14, 0, 40, 17, 8, *range(17), 4, 128)
     for kind in range(20):
         for payload in function + b"name\0", struct.pack("<Q", 32) + bytes(480):
             yield struct.pack("<Q45sBHH", 32, processor, kind, 803, len(payload)) + payload

@@ -6,7 +6,7 @@
 #include "report/fold.h"
 #include "report/job/call_tree.h"
 #include "report/job/labels.h"
-#include "unwinder/cpython/code.h"
+#include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_FOUND_GROUPS = 6, MAX_NOTES = 20, MAX_INDENT = 20, LEAST_FOLDED = 16 };
@@ -20,7 +20,7 @@ static const char decorators[] =
 
 static bool is_users(const struct site *site)
 {
-    return site->is_source && !(site->file && code_is_in_library(site->file));
+    return site->is_source && !(site->file && source_path_is_in_library(site->file));
 }
 
 /** The user's innermost line, and the library's function that it called, if there is one. */

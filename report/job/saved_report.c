@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "report/job/json_reader.h"
-#include "unwinder/capture/rank.h"
+#include "unwinder/capture/snapshot.h"
 
 enum { MAX_WARNINGS = 20 };
 

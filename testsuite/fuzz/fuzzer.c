@@ -1,5 +1,6 @@
 /** libFuzzer's entry. FUZZ_PART names the parser that gets the input. */
 
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -24,21 +25,7 @@
 #include "unwinder/jit/object.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
-
-// NOLINTBEGIN(bugprone-reserved-identifier)
-int __real_sigaction(int number, const struct sigaction *action, struct sigaction *old);
-
-/** The guard would hide crashes, so it gets its handlers only where the input goes to libdw or
- * libelf. */
-int __wrap_sigaction(int number, const struct sigaction *action, struct sigaction *old)
-{
-    bool is_guards = action && action->sa_flags & SA_NODEFER && number != SIGRTMIN;
-    const char *part = getenv("FUZZ_PART");
-    return is_guards && part && strcmp(part, "jit-object") != 0
-               ? 0
-               : __real_sigaction(number, action, old);
-}
-// NOLINTEND(bugprone-reserved-identifier)
+#include "unwinder/target/files.h"
 
 static int file_of(struct cursor input)
 {
@@ -56,28 +43,89 @@ static void require_json(const struct buffer *text)
     arena_deinit(&job.arena);
 }
 
+static void give_to_debugger(struct capture *capture)
+{
+    struct arena *arena = &capture->target->arena;
+    VECTOR(struct symbol_function) functions = {0};
+    VECTOR(uint64_t) pcs = {0};
+    vector_each (stack, &capture->snapshot->stacks) {
+        vector_each (frame, &(*stack)->frames) {
+            if (frame->kind != FRAME_PYTHON)
+                continue;
+            *vector_push(arena, &pcs) =
+                WIRE_VIRTUAL_START + functions.count * SYMBOL_FUNCTION_SIZE + 1;
+            *vector_push(arena, &functions) = (struct symbol_function){
+                frame, arena_alloc(arena, frame->locals.count * sizeof(struct symbol_number))};
+            symbol_file_shape(frame);
+        }
+    }
+    AUTO_BUFFER struct buffer out = {0};
+    symbol_file_write(&(struct symbol_file){.arch = capture->target->arch,
+                                            .base = WIRE_VIRTUAL_START,
+                                            .functions = functions.items,
+                                            .count = functions.count},
+                      &out);
+    splice_plan(arena, capture, &(struct splice_options){.virtual_pcs = pcs.items, .brief = true},
+                &(struct splice){0});
+}
+
+/** The reports are made only once the target and its program have been destroyed. */
+static void report(struct target *target, int gpu_dump, const struct capture_options *options,
+                   struct buffer *json, struct buffer *text)
+{
+    struct program *program = program_create(target);
+    struct capture *capture = capture_take(program, options);
+    if (gpu_dump >= 0)
+        error_destroy(gpu_dump_read_file(gpu_dump, "input", capture));
+    give_to_debugger(capture);
+    struct snapshot *snapshot = capture_finish(capture);
+    program_destroy(program);
+
+    struct arena arena = {0};
+    struct findings findings;
+    findings_make(&arena, snapshot, &findings);
+    report_json_process(snapshot, &findings, &(struct view){.full = true}, json);
+    require_json(json);
+    report_text(snapshot, &findings, &(struct view){.full = true}, false, text);
+    arena_deinit(&arena);
+    snapshot_destroy(snapshot);
+}
+
 void fuzz_report(struct target *target, int gpu_dump)
 {
-    struct snapshot *snapshot =
-        snapshot_take(target, &(struct snapshot_options){.locals = &repr_variable,
-                                                         .arguments = &repr_argument,
-                                                         .thread_names = true,
-                                                         .waits = true,
-                                                         .rank = true});
-    if (gpu_dump >= 0)
-        error_destroy(gpu_dump_read_file(gpu_dump, "input", snapshot));
-    struct findings findings;
-    AUTO_BUFFER struct buffer out = {0};
-    findings_make(snapshot, &findings);
-    report_json_process(snapshot, &findings, &(struct view){0}, &out);
-    require_json(&out);
-    report_text(snapshot, &findings, &(struct view){.full = true}, false, &out);
-    buffer_truncate(&out, 0);
-    symbol_file_write(snapshot, WIRE_VIRTUAL_START, &out);
-    splice_plan(&target->arena, snapshot,
-                &(struct splice_options){.base = WIRE_VIRTUAL_START, .brief = true},
-                &(struct splice){0});
-    snapshot_destroy(snapshot);
+    AUTO_BUFFER struct buffer json = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    report(target, gpu_dump,
+           &(struct capture_options){.locals = &repr_variable,
+                                     .arguments = &repr_argument,
+                                     .thread_names = true,
+                                     .waits = true,
+                                     .rank = true,
+                                     .evidence = true},
+           &json, &text);
+}
+
+/** Not for fuzzing: print what `dump --full --locals` would, as JSON and then as text. */
+static void print_report(struct cursor input)
+{
+    (void)input;
+    struct target *target;
+    AUTO_FD int gpu_dump = files_open_regular(getenv("FUZZ_GPU_DUMP"));
+    AUTO_BUFFER struct buffer json = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    if (core_open(getenv("FUZZ_CORE"), NULL, &target))
+        abort();
+    report(target, gpu_dump,
+           &(struct capture_options){.locals = &repr_whole,
+                                     .arguments = &repr_whole,
+                                     .thread_names = true,
+                                     .waits = true,
+                                     .rank = true,
+                                     .evidence = true,
+                                     .native_lines = true,
+                                     .native_plumbing = true},
+           &json, &text);
+    printf("%s\n%s", json.data, text.data);
 }
 
 static void fuzz_core(struct cursor input)
@@ -194,6 +242,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {"gpu", fuzz_gpu},
         {"merge", fuzz_merge},
         {"wire", fuzz_wire},
+        {"report", print_report},
     };
     const char *name = getenv("FUZZ_PART");
     for (size_t i = 0; name && i < COUNT_OF(parts); i++) {

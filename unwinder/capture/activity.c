@@ -21,17 +21,17 @@ static bool is_in(const struct cpython *py, const struct frame *frame, const cha
            text_matches_any(frame->function, functions);
 }
 
-static bool another_holds_gil(const struct snapshot *snapshot, const struct thread *waiter)
+static bool another_holds_gil(const struct capture *capture, const struct thread *waiter)
 {
-    vector_each (thread, &snapshot->threads)
-        if (thread->gil == GIL_HOLDS && thread->state->gil == waiter->state->gil)
+    vector_each (thread, &capture->threads)
+        if (thread->stack.gil == GIL_HOLDS && thread->state->gil == waiter->state->gil)
             return true;
     return false;
 }
 
-static bool waits_for_gil(const struct snapshot *snapshot, const struct thread *thread)
+static bool waits_for_gil(const struct capture *capture, const struct thread *thread)
 {
-    const struct cpython *py = &snapshot->python;
+    const struct cpython *py = &capture->python;
     struct futex futex;
     bool is_in_futex = waits_futex_of(py->target->arch, &thread->os, &futex);
     // From 3.7 the GIL's mutex and condition are at a known place, so no symbol is needed.
@@ -40,10 +40,10 @@ static bool waits_for_gil(const struct snapshot *snapshot, const struct thread *
     // A waiter also wakes every few milliseconds, to ask for the GIL again.
     if (!is_in_futex && ((thread->os.system_call != ARCH_NO_SYSTEM_CALL &&
                           thread->os.system_call != py->target->arch->futex_call) ||
-                         !another_holds_gil(snapshot, thread)))
+                         !another_holds_gil(capture, thread)))
         return false;
-    for (size_t i = 0; !py->free_threaded && i < thread->frames.count; i++) {
-        const struct frame *frame = &thread->frames.items[i];
+    for (size_t i = 0; !py->free_threaded && i < thread->stack.frames.count; i++) {
+        const struct frame *frame = &thread->stack.frames.items[i];
         // At shutdown, a thread that asks for the GIL is ended in its place.
         if (frame->kind == FRAME_PYTHON ||
             (frame->function && strstr(frame->function, "thread_exit")))
@@ -84,7 +84,7 @@ static bool is_nameless_collector(struct cpython *py, const struct frame *frame,
 static bool runs_collector(struct cpython *py, const struct thread *thread)
 {
     const struct native_frame *end = vector_end(&thread->native.frames);
-    vector_each (frame, &thread->frames)
+    vector_each (frame, &thread->stack.frames)
         if (is_in(py, frame, collector_functions) ||
             (cpython_since(py, 3, 7) && frame->native && frame->native + 1 < end &&
              is_nameless_collector(py, frame, frame->native + 1)))
@@ -92,11 +92,12 @@ static bool runs_collector(struct cpython *py, const struct thread *thread)
     return false;
 }
 
-void activity_find(struct snapshot *snapshot, struct thread *thread)
+void activity_find(struct capture *capture, struct thread *thread)
 {
     if (!thread->state)
         return;
-    if (thread->gil == GIL_UNKNOWN && waits_for_gil(snapshot, thread))
-        thread->gil = GIL_WAITS;
-    thread->is_collecting = thread->is_collecting && runs_collector(&snapshot->python, thread);
+    if (thread->stack.gil == GIL_UNKNOWN && waits_for_gil(capture, thread))
+        thread->stack.gil = GIL_WAITS;
+    thread->stack.is_collecting =
+        thread->stack.is_collecting && runs_collector(&capture->python, thread);
 }

@@ -2,15 +2,14 @@
 
 #include <sys/param.h>
 
-#include "unwinder/arch/arch.h"
 #include "unwinder/capture/activity.h"
 #include "unwinder/capture/describe.h"
+#include "unwinder/capture/gather.h"
+#include "unwinder/capture/languages.h"
 #include "unwinder/capture/merge.h"
-#include "unwinder/capture/numba_parallel.h"
-#include "unwinder/capture/numba_values.h"
 #include "unwinder/capture/plumbing.h"
+#include "unwinder/capture/rank.h"
 #include "unwinder/capture/waits.h"
-#include "unwinder/cpython/discover.h"
 #include "unwinder/cpython/frames_start.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/variables.h"
@@ -19,40 +18,40 @@
 
 enum { MAX_LOCALS_SIZE = 256 << 20, MAX_EXPECTED_FRAMES = 256 };
 
-static void report_progress(const struct snapshot *snapshot)
+static void report_progress(const struct capture *capture)
 {
-    if (snapshot->options.progress)
-        snapshot->options.progress();
+    if (capture->options.progress)
+        capture->options.progress();
 }
 
 /** `by_id` has each thread's place in the target's list, by its thread pointer and by its id. */
-static struct thread *thread_of(struct snapshot *snapshot, const struct address_map *by_id,
+static struct thread *thread_of(struct capture *capture, const struct address_map *by_id,
                                 const struct thread_state *state)
 {
     const struct target_thread *os = address_map_get(by_id, state->ident);
     if (!os)
         os = address_map_get(by_id, state->native_id);
     if (os)
-        return &snapshot->threads.items[os - snapshot->target->threads.items];
+        return &capture->threads.items[os - capture->target->threads.items];
     // Without its thread pointer, a thread is known by the C library's record that it points to.
-    vector_each (thread, &snapshot->threads)
+    vector_each (thread, &capture->threads)
         if (!thread->os.thread_pointer && !state->native_id && thread->os.inner_tid &&
-            cpython_small_field(&snapshot->python, state->ident,
-                                snapshot->target->arch->pthread_tid_offset,
+            cpython_small_field(&capture->python, state->ident,
+                                capture->target->arch->pthread_tid_offset,
                                 4) == (uint32_t)thread->os.inner_tid)
             return thread;
     return NULL;
 }
 
-static void read_python_threads(struct snapshot *snapshot)
+static void read_python_threads(struct capture *capture)
 {
-    struct cpython *py = &snapshot->python;
-    struct arena *arena = &snapshot->target->arena;
+    struct cpython *py = &capture->python;
+    struct arena *arena = capture->arena;
     struct thread_states states = {0};
     threads_read(py, &states);
-    symbols_find_exported(py->module, "_PyEval_EvalFrameDefault", &snapshot->eval_loop);
+    symbols_find_exported(py->module, "_PyEval_EvalFrameDefault", &capture->eval_loop);
     struct address_map by_id = {0};
-    vector_each (os, &snapshot->target->threads) {
+    vector_each (os, &capture->target->threads) {
         if (os->thread_pointer)
             address_map_put(arena, &by_id, os->thread_pointer, os);
         if (os->inner_tid)
@@ -63,26 +62,26 @@ static void read_python_threads(struct snapshot *snapshot)
                                       .thread_pointer = state->ident,
                                       .system_call = ARCH_NO_SYSTEM_CALL},
                                .is_stray = true};
-        struct thread *found = thread_of(snapshot, &by_id, state), *thread = found ? found : &stray;
+        struct thread *found = thread_of(capture, &by_id, state), *thread = found ? found : &stray;
         size_t before = thread->python.frames.count;
         frames_read(py, state->address, frames_start_find(py, &thread->native, state->address),
                     &thread->python);
         if (!thread->state || (!before && thread->python.frames.count))
             thread->state = state;
         if (state->holds_gil)
-            thread->gil = GIL_HOLDS;
+            thread->stack.gil = GIL_HOLDS;
         if (!found && stray.python.frames.count)
-            *vector_push(arena, &snapshot->threads) = stray;
-        report_progress(snapshot);
+            *vector_push(arena, &capture->threads) = stray;
+        report_progress(capture);
     }
-    snapshot->main_module = variables_name_of_globals(py, threads_module_globals(py, "__main__"));
+    capture->main_module = variables_name_of_globals(py, threads_module_globals(py, "__main__"));
     struct address_map names = {0};
-    if (snapshot->options.thread_names)
+    if (capture->options.thread_names)
         threads_read_names(py, &states, &names);
-    vector_each (thread, &snapshot->threads) {
-        thread->name = thread->state ? address_map_get(&names, thread->state->ident) : NULL;
+    vector_each (thread, &capture->threads) {
+        thread->stack.name = thread->state ? address_map_get(&names, thread->state->ident) : NULL;
         if (thread->python.damaged)
-            target_warn(snapshot->target,
+            target_warn(capture->target,
                         "thread %d: its Python frames cannot be read to the end: outer ones "
                         "may be missing",
                         thread->os.tid);
@@ -94,16 +93,16 @@ struct value_cache {
     size_t size;
 };
 
-static const char *text_of(struct snapshot *snapshot, struct value_cache *cache,
+static const char *text_of(struct capture *capture, struct value_cache *cache,
                            const struct variable *variable)
 {
-    struct arena *arena = &snapshot->target->arena;
+    struct arena *arena = capture->arena;
     struct address_map *texts = &cache->texts[variable->is_argument];
     char *text = address_map_get(texts, variable->object);
     if (!text) {
         AUTO_BUFFER struct buffer made = {0};
-        repr_append(&snapshot->python, variable->object,
-                    variable->is_argument ? snapshot->options.arguments : snapshot->options.locals,
+        repr_append(&capture->python, variable->object,
+                    variable->is_argument ? capture->options.arguments : capture->options.locals,
                     &made);
         text = arena_strdup(arena, buffer_text(&made));
         address_map_put(arena, texts, variable->object, text);
@@ -112,21 +111,21 @@ static const char *text_of(struct snapshot *snapshot, struct value_cache *cache,
     return text;
 }
 
-static void read_locals(struct snapshot *snapshot, struct value_cache *cache, struct frame *frame)
+static void read_locals(struct capture *capture, struct value_cache *cache, struct frame *frame)
 {
-    struct cpython *py = &snapshot->python;
+    struct cpython *py = &capture->python;
     if (cache->size > MAX_LOCALS_SIZE) {
-        target_warn(snapshot->target, "variables past the first %d MiB are left out",
+        target_warn(capture->target, "variables past the first %d MiB are left out",
                     MAX_LOCALS_SIZE >> 20);
         return;
     }
     struct variables variables = {0};
     variables_read(py, frame->python, &variables);
     vector_each (variable, &variables.list) {
-        struct local *local = vector_push(&snapshot->target->arena, &frame->locals);
+        struct local *local = vector_push(capture->arena, &frame->locals);
         local->name = variable->name;
         local->is_argument = variable->is_argument;
-        local->text = text_of(snapshot, cache, variable);
+        local->text = text_of(capture, cache, variable);
         cache->size += sizeof(*local) + sizeof(*variable);
         const struct object_type *type = object_type_of(py, variable->object);
         if (!type || type->is_subclass || local->text[0] == '<')
@@ -139,64 +138,66 @@ static void read_locals(struct snapshot *snapshot, struct value_cache *cache, st
 }
 
 /** While the target is held, `frames` gets the Python frames alone. */
-static void add_python_frames(struct snapshot *snapshot, struct value_cache *cache,
+static void add_python_frames(struct capture *capture, struct value_cache *cache,
                               struct thread *thread)
 {
-    vector_reserve(&snapshot->target->arena, &thread->frames,
+    vector_reserve(capture->arena, &thread->stack.frames,
                    thread->python.frames.count + thread->native.frames.count);
     vector_each (python, &thread->python.frames) {
-        struct frame *frame = vector_push(&snapshot->target->arena, &thread->frames);
+        struct frame *frame = vector_push(capture->arena, &thread->stack.frames);
         *frame = (struct frame){.kind = FRAME_PYTHON,
                                 .function = python->code->qualified_name,
-                                .module = variables_module_name(&snapshot->python, python),
+                                .module = variables_module_name(&capture->python, python),
                                 .file = python->code->file,
                                 .line = python->line,
                                 .line_is_definition = python->code->is_stub,
+                                .code = python->code->address,
                                 .python = python};
-        if (snapshot->options.locals)
-            read_locals(snapshot, cache, frame);
+        if (capture->options.locals)
+            read_locals(capture, cache, frame);
     }
 }
 
-static void add_native_frames(struct snapshot *snapshot, struct thread *thread)
+static void add_native_frames(struct capture *capture, struct thread *thread)
 {
     // From the outermost in, so that each Python frame has moved before its place is taken.
-    struct frame *frames = thread->frames.items;
-    size_t python = thread->frames.count, native = thread->native.frames.count;
-    thread->frames.count += native;
+    struct frame *frames = thread->stack.frames.items;
+    size_t python = thread->stack.frames.count, native = thread->native.frames.count;
+    thread->stack.frames.count += native;
     while (native) {
         struct frame *last = &frames[python + native - 1];
         if (python && thread->hosts[python - 1] >= native - 1)
             *last = frames[--python];
         else
-            *last = describe_frame(snapshot, &thread->native.frames.items[--native]);
+            *last = describe_frame(capture, &thread->native.frames.items[--native]);
     }
 }
 
-static void read_target(struct snapshot *snapshot)
+static void read_target(struct capture *capture)
 {
-    struct target *target = snapshot->target;
-    cpython_find(&snapshot->modules, &snapshot->python);
+    struct target *target = capture->target;
+    program_find_python(capture->program, capture->arena, &capture->python);
     vector_each (os, &target->threads) {
-        struct thread *thread = vector_push(&target->arena, &snapshot->threads);
+        struct thread *thread = vector_push(capture->arena, &capture->threads);
         thread->os = *os;
         // Threads are often alike, and a vector that grows leaves its old items behind.
-        vector_reserve(&target->arena, &thread->native.frames,
+        vector_reserve(capture->arena, &thread->native.frames,
                        os == target->threads.items
                            ? 0
                            : MIN(thread[-1].native.frames.count, MAX_EXPECTED_FRAMES));
-        stack_unwind(&snapshot->modules, os, &thread->native);
-        report_progress(snapshot);
+        stack_unwind(capture->modules, os, capture->arena, &thread->native);
+        report_progress(capture);
     }
-    if (snapshot->python.state == CPYTHON_RUNNING)
-        read_python_threads(snapshot);
+    if (capture->python.state == CPYTHON_RUNNING)
+        read_python_threads(capture);
     struct value_cache cache = {0};
-    vector_each (thread, &snapshot->threads) {
-        merge_place_frames(snapshot, thread);
-        add_python_frames(snapshot, &cache, thread);
-        thread->is_collecting = thread->state && threads_may_be_collecting(
-                                                     &snapshot->python, thread->state->interpreter);
-        report_progress(snapshot);
+    vector_each (thread, &capture->threads) {
+        merge_place_frames(capture, thread);
+        add_python_frames(capture, &cache, thread);
+        thread->stack.is_collecting =
+            thread->state &&
+            threads_may_be_collecting(&capture->python, thread->state->interpreter);
+        report_progress(capture);
     }
 }
 
@@ -208,70 +209,122 @@ static bool has_jit_code(const struct thread *thread)
     return false;
 }
 
-static void name_frames(struct snapshot *snapshot, struct thread *thread)
+static void name_frames(struct capture *capture, struct thread *thread)
 {
-    add_native_frames(snapshot, thread);
-    plumbing_mark(snapshot, thread);
-    report_progress(snapshot);
+    add_native_frames(capture, thread);
+    plumbing_mark(capture, thread);
+    report_progress(capture);
 }
 
 /** All that comes from memory that the target may change: its stacks, and every Python object. */
-static void read_while_held(struct snapshot *snapshot)
+static void read_while_held(struct capture *capture)
 {
-    read_target(snapshot);
-    if (snapshot->options.waits)
-        waits_read(snapshot);
+    read_target(capture);
+    if (capture->options.waits)
+        waits_read(capture);
     bool is_launcher = false;
-    vector_each (thread, &snapshot->threads) {
-        is_launcher |= snapshot->options.rank && rank_stack_is_launchers(&thread->python);
+    vector_each (thread, &capture->threads) {
+        is_launcher |= capture->options.rank && rank_stack_is_launchers(&thread->python);
         // A Numba frame has its source and its arguments from Python objects.
         if (has_jit_code(thread)) {
-            name_frames(snapshot, thread);
-            describe_lines(snapshot, thread, LINES_OF_JIT_CODE);
-            numba_values_read(snapshot, thread);
+            name_frames(capture, thread);
+            describe_lines(capture, thread, LINES_OF_JIT_CODE);
+            for (const struct language *const *language = languages; *language; language++)
+                (*language)->read_values(capture, thread);
         }
     }
-    numba_parallel_link_threads(snapshot);
-    environment_read(&snapshot->modules);
-    if (snapshot->options.rank)
-        rank_find(snapshot->target, &snapshot->python, is_launcher, &snapshot->rank);
+    for (const struct language *const *language = languages; *language; language++)
+        (*language)->link_threads(capture);
+    environment_read(capture->modules);
+    if (capture->options.rank)
+        rank_find(capture->target, &capture->python, is_launcher, &capture->snapshot->rank);
 }
 
-static void close_modules(struct snapshot *snapshot)
+static void keep_all(struct snapshot *snapshot, const char *const *texts, size_t count,
+                     struct strings *ret)
 {
-    modules_deinit(&snapshot->modules);
-    jit_list_deinit(&snapshot->jit);
+    for (size_t i = 0; i < count; i++)
+        *vector_push(&snapshot->arena, ret) = snapshot_keep(snapshot, texts[i]);
 }
 
-struct snapshot *snapshot_take(struct target *target, const struct snapshot_options *options)
+static void describe_process(struct capture *capture)
 {
-    struct snapshot *snapshot = arena_alloc(&target->arena, sizeof(*snapshot));
+    struct snapshot *snapshot = capture->snapshot;
+    const struct target *target = capture->target;
+    snapshot->pid = target->pid;
+    snapshot->parent = target->parent;
+    snapshot->is_local = target->is_local_process;
+    keep_all(snapshot, target->command.items, target->command.count, &snapshot->command);
+    snapshot->directory = snapshot_keep(snapshot, target->directory);
+    snapshot->python_version = capture->python.version_text;
+    snapshot->has_locals = capture->options.locals;
+    vector_each (thread, &capture->threads) {
+        struct stack *stack = &thread->stack;
+        stack->tid = thread->os.tid;
+        stack->os_name = snapshot_keep(snapshot, thread->os.name);
+        snapshot_insert_stacks(snapshot, snapshot->stacks.count, &stack, 1);
+    }
+}
+
+static struct capture *start(struct program *program, const struct capture_options *options)
+{
+    struct snapshot *snapshot = memory_zeroed(sizeof(*snapshot));
+    struct capture *capture = memory_zeroed(sizeof(*capture));
+    *capture = (struct capture){.snapshot = snapshot,
+                                .arena = &snapshot->arena,
+                                .program = program,
+                                .target = program->target,
+                                .modules = &program->modules,
+                                .options = *options};
+    jit_list_init(&capture->jit, capture->modules);
+    return capture;
+}
+
+struct capture *capture_take(struct program *program, const struct capture_options *options)
+{
+    struct target *target = program->target;
     target->progress = options->progress;
     debug_file_allow_download(false);
-    do {
-        close_modules(snapshot);
-        *snapshot =
-            (struct snapshot){.target = target, .options = *options, .modules.target = target};
-        jit_list_init(&snapshot->jit, &snapshot->modules);
-        read_while_held(snapshot);
-    } while (!target_stood_still(target));
-    target_release(target);
+    struct capture *capture = start(program, options);
+    read_while_held(capture);
+    while (!target_stood_still(target)) {
+        capture_discard(capture);
+        program_update(program, target);
+        capture = start(program, options);
+        read_while_held(capture);
+    }
+    // The evidence for a signal needs the frames' names, and a process that has one is dying
+    // anyway.
+    if (!target->signal.number)
+        target_release(target);
     debug_file_allow_download(options->native_lines);
-    vector_each (thread, &snapshot->threads) {
+    vector_each (thread, &capture->threads) {
         if (!has_jit_code(thread))
-            name_frames(snapshot, thread);
-        activity_find(snapshot, thread);
-        describe_lines(snapshot, thread, LINES_OF_FILES);
+            name_frames(capture, thread);
+        activity_find(capture, thread);
+        describe_lines(capture, thread, LINES_OF_FILES);
     }
     if (options->waits)
-        waits_complete(snapshot);
+        waits_complete(capture);
+    describe_process(capture);
+    if (options->evidence)
+        gather_evidence(capture);
+    target_release(target);
+    return capture;
+}
+
+struct snapshot *capture_finish(struct capture *capture)
+{
+    struct snapshot *snapshot = capture->snapshot;
+    const struct target *target = capture->target;
+    keep_all(snapshot, target->warnings.items, target->warnings.count, &snapshot->warnings);
+    jit_list_deinit(&capture->jit);
+    free(capture);
     return snapshot;
 }
 
-void snapshot_destroy(struct snapshot *snapshot)
+void capture_discard(struct capture *capture)
 {
-    if (!snapshot)
-        return;
-    close_modules(snapshot);
-    target_destroy(snapshot->target);
+    if (capture)
+        snapshot_destroy(capture_finish(capture));
 }

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "unwinder/capture/numba_parallel.h"
-#include "unwinder/capture/numba_source.h"
+#include "unwinder/capture/languages.h"
 #include "unwinder/image/cfi.h"
+#include "unwinder/image/demangle.h"
 #include "unwinder/image/dynamic.h"
 #include "unwinder/image/lines.h"
 #include "unwinder/image/module_files.h"
@@ -20,66 +20,23 @@ struct description {
     size_t line_count;
 };
 
-/** `*owner` is the function as it was written: itself, or the one that a prange loop is in. */
-static bool parse_numba_name(struct snapshot *snapshot, struct module *module, const char *symbol,
-                             struct numba_name *ret, struct numba_name *owner)
-{
-    struct arena *arena = &snapshot->target->arena;
-    if (!numba_name_parse(arena, symbol, snapshot->main_module, ret))
-        return false;
-    *owner = *ret;
-    if (ret->is_prange) {
-        const char *found = numba_parallel_owner(&snapshot->jit, module, ret);
-        numba_name_adopt(arena, ret, found, snapshot->main_module);
-        if (found)
-            numba_name_parse(arena, found, NULL, owner);
-    }
-    return true;
-}
-
-const char *describe_symbol(struct module *module, const char *symbol, void *snapshot)
-{
-    struct numba_name name, owner;
-    return parse_numba_name(snapshot, module, symbol, &name, &owner) ? name.symbol : NULL;
-}
-
-static const struct code *source_of(struct snapshot *snapshot, const struct numba_name *name)
-{
-    static const struct code none;
-    uint64_t key = address_map_hash(name->body, strlen(name->body));
-    const struct code *code = address_map_get(&snapshot->numba_sources, key);
-    if (!code) {
-        code = name->is_prange ? NULL : numba_source_find(snapshot, name);
-        address_map_put(&snapshot->target->arena, &snapshot->numba_sources, key,
-                        (void *)(code ? code : &none));
-    }
-    return code == &none ? NULL : code;
-}
-
-static void name_frame(struct snapshot *snapshot, struct module *module, const char *symbol,
+static void name_frame(struct capture *capture, struct module *module, const char *symbol,
                        struct frame *frame)
 {
-    struct arena *arena = &snapshot->target->arena;
-    struct numba_name numba, owner;
-    if (!parse_numba_name(snapshot, module, symbol, &numba, &owner)) {
-        frame->function = symbols_display_name(arena, symbol);
-        return;
-    }
-    frame->kind = FRAME_NUMBA;
-    frame->function = numba.function;
-    frame->wrapper = numba.wrapper;
-    frame->numba = arena_copy(arena, &numba, sizeof(numba));
-    frame->source = source_of(snapshot, &owner);
-    const struct code *method =
-        numba_source_find_method(snapshot, &numba, frame->source, &frame->function);
-    if (method && frame->wrapper == NUMBA_BODY)
-        frame->wrapper = NUMBA_METHOD_WRAPPER;
-    const struct code *written = method ? method : frame->source;
-    if (written && !frame->line) {
-        frame->file = written->file;
-        frame->line = written->first_line;
-        frame->line_is_definition = true;
-    }
+    // What a language makes of the name may point into it.
+    symbol = arena_strdup(capture->arena, symbol);
+    for (const struct language *const *language = languages; *language; language++)
+        if ((*language)->recognise(capture, module, symbol, frame))
+            return;
+    frame->function = demangle_symbol(capture->arena, symbol);
+}
+
+const char *describe_symbol(struct module *module, const char *symbol, void *capture)
+{
+    const char *name = NULL;
+    for (const struct language *const *language = languages; *language && !name; language++)
+        name = (*language)->name_for_debugger(capture, module, symbol);
+    return name;
 }
 
 bool describe_is_driver(const struct module *module)
@@ -87,7 +44,8 @@ bool describe_is_driver(const struct module *module)
     return text_matches_any(module_name(module), "libcuda.so* libcudadebugger.so* libnvidia-*");
 }
 
-static void describe_nameless(struct module *module, uint64_t address, struct frame *frame)
+static void describe_nameless(struct arena *arena, struct module *module, uint64_t address,
+                              struct frame *frame)
 {
     uint64_t size;
     if (!cfi_function_at(module, address, &frame->entry, &size))
@@ -95,48 +53,53 @@ static void describe_nameless(struct module *module, uint64_t address, struct fr
     if (!frame->entry || !describe_is_driver(module))
         return;
     const char *soname = dynamic_soname(module);
-    frame->function =
-        arena_printf(&module->target->arena, "%s+0x%" PRIx64,
-                     *soname ? soname : module_name(module), frame->entry - module->bias);
+    frame->function = arena_printf(arena, "%s+0x%" PRIx64, *soname ? soname : module_name(module),
+                                   frame->entry - module->bias);
 }
 
-static struct description *description_of(struct snapshot *snapshot,
+static struct description *description_of(struct capture *capture,
                                           const struct native_frame *native)
 {
-    struct arena *arena = &snapshot->target->arena;
-    struct description *known = address_map_get(&snapshot->descriptions, native->instruction);
+    struct arena *arena = capture->arena;
+    struct description *known = address_map_get(&capture->descriptions, native->instruction);
     if (known)
         return known;
     known = arena_alloc(arena, sizeof(*known));
     struct module *module = native->module;
-    const struct mapping *mapping = target_mapping(snapshot->target, native->instruction);
+    const struct mapping *mapping = target_mapping(capture->target, native->instruction);
     known->frame.kind = module && module->jit ? FRAME_JIT : FRAME_NATIVE;
-    known->frame.module = module ? module->path : mapping ? mapping->path : NULL;
+    known->frame.module = snapshot_keep(capture->snapshot, module    ? module->path
+                                                           : mapping ? mapping->path
+                                                                     : NULL);
+    known->frame.is_in_image = module && module->path;
+    known->frame.bias = module ? module->bias : 0;
+    known->frame.code = native->instruction;
     if (native->is_signal)
         known->frame.function = "<signal handler called>";
     else if (module && symbols_at(module, native->instruction, &known->symbol))
-        name_frame(snapshot, module, known->symbol.name, &known->frame);
+        name_frame(capture, module, known->symbol.name, &known->frame);
     else if (module && module->path)
-        describe_nameless(module, native->instruction, &known->frame);
-    address_map_put(arena, &snapshot->descriptions, native->instruction, known);
+        describe_nameless(capture->arena, module, native->instruction, &known->frame);
+    address_map_put(arena, &capture->descriptions, native->instruction, known);
     return known;
 }
 
-struct frame describe_frame(struct snapshot *snapshot, const struct native_frame *native)
+struct frame describe_frame(struct capture *capture, const struct native_frame *native)
 {
-    struct frame frame = description_of(snapshot, native)->frame;
+    struct frame frame = description_of(capture, native)->frame;
     frame.native = native;
+    frame.pc = native->registers.value[REGISTER_PC];
     return frame;
 }
 
-static void find_lines(struct snapshot *snapshot, const struct native_frame *native,
+static void find_lines(struct capture *capture, const struct native_frame *native,
                        struct description *description)
 {
     struct source_position positions[LINES_MAX_INLINE_DEPTH];
     size_t count = lines_at(native->module, native->instruction, positions);
     description->has_lines = true;
     description->line_count = count;
-    description->lines = arena_alloc(&snapshot->target->arena, count * sizeof(struct frame));
+    description->lines = arena_alloc(capture->arena, count * sizeof(struct frame));
     for (size_t i = 0; i < count; i++) {
         struct frame *frame = &description->lines[i];
         *frame = description->frame;
@@ -144,35 +107,38 @@ static void find_lines(struct snapshot *snapshot, const struct native_frame *nat
         if (frame->inlined)
             *frame = (struct frame){.kind = frame->numba ? FRAME_JIT : frame->kind,
                                     .module = frame->module,
+                                    .is_in_image = frame->is_in_image,
+                                    .bias = frame->bias,
+                                    .code = frame->code,
                                     .inlined = true};
         // Line 0 is code that the compiler could not place, for which the definition is the best.
         if (positions[i].line || !frame->line_is_definition) {
-            frame->file = positions[i].file;
+            frame->file = snapshot_keep(capture->snapshot, positions[i].file);
             frame->line = positions[i].line;
             frame->line_is_definition = false;
         }
         if ((!frame->function || frame->entry) && positions[i].function) {
-            name_frame(snapshot, native->module, positions[i].function, frame);
+            name_frame(capture, native->module, positions[i].function, frame);
             frame->entry = 0;
         }
     }
 }
 
 /** Their debug information is large, and would take most of a report's time to say little. */
-static bool is_runtime(const struct snapshot *snapshot, const struct module *module)
+static bool is_runtime(const struct capture *capture, const struct module *module)
 {
     return text_matches_any(
                module_name(module),
                "libc.* libc-* ld-* libpthread* libm.* libm-* libstdc++* libgcc_s* libgomp*") ||
-           (module == snapshot->python.module &&
+           (module == capture->python.module &&
             text_matches_any(module_name(module), "python* libpython*"));
 }
 
-static bool wants_lines(const struct snapshot *snapshot, const struct thread *thread,
+static bool wants_lines(const struct capture *capture, const struct thread *thread,
                         const struct frame *frame, enum describe_part part)
 {
-    const struct target_signal *signal = &snapshot->target->signal;
-    const struct snapshot_options *options = &snapshot->options;
+    const struct fatal_signal *signal = &capture->target->signal;
+    const struct capture_options *options = &capture->options;
     if (!frame->native || !frame->native->module || frame->native->is_signal)
         return false;
     if (frame->native->module->jit || part == LINES_OF_JIT_CODE)
@@ -182,51 +148,51 @@ static bool wants_lines(const struct snapshot *snapshot, const struct thread *th
     bool has_trapped = signal->number && signal->code > 0 && signal->tid == thread->os.tid &&
                        frame->native == thread->native.frames.items;
     return frame->role == ROLE_SHOWN &&
-           (has_trapped || !is_runtime(snapshot, frame->native->module));
+           (has_trapped || !is_runtime(capture, frame->native->module));
 }
 
-void describe_lines(struct snapshot *snapshot, struct thread *thread, enum describe_part part)
+void describe_lines(struct capture *capture, struct thread *thread, enum describe_part part)
 {
-    struct arena *arena = &snapshot->target->arena;
+    struct arena *arena = capture->arena;
     bool has_any = false;
-    vector_each (frame, &thread->frames)
-        has_any |= wants_lines(snapshot, thread, frame, part);
+    vector_each (frame, &thread->stack.frames)
+        has_any |= wants_lines(capture, thread, frame, part);
     if (!has_any)
         return;
-    __typeof__(thread->frames) plain = thread->frames;
-    vector_reserve(arena, &thread->frames, plain.count + plain.count / 8);
+    __typeof__(thread->stack.frames) plain = thread->stack.frames;
+    vector_reserve(arena, &thread->stack.frames, plain.count + plain.count / 8);
     vector_each (frame, &plain) {
-        struct description *description = wants_lines(snapshot, thread, frame, part)
-                                              ? description_of(snapshot, frame->native)
+        struct description *description = wants_lines(capture, thread, frame, part)
+                                              ? description_of(capture, frame->native)
                                               : NULL;
         if (description && !description->has_lines)
-            find_lines(snapshot, frame->native, description);
+            find_lines(capture, frame->native, description);
         if (!description || !description->line_count) {
-            *vector_push(arena, &thread->frames) = *frame;
+            *vector_push(arena, &thread->stack.frames) = *frame;
             continue;
         }
         for (size_t i = 0; i < description->line_count; i++) {
-            struct frame *added = vector_push(arena, &thread->frames);
+            struct frame *added = vector_push(arena, &thread->stack.frames);
             *added = description->lines[i];
             added->native = frame->native;
+            added->pc = frame->pc;
             added->role = frame->role;
         }
     }
 }
 
-uint64_t describe_frame_size(struct snapshot *snapshot, struct module *module, const char *name)
+uint64_t describe_frame_size(struct module *module, const char *name)
 {
     struct symbol function;
     if (!symbols_find_exported(module, name, &function))
         return 0;
-    const struct cfi_row *row =
-        cfi_row_at(&snapshot->modules, function.address + function.size / 2);
+    const struct cfi_row *row = cfi_row_at(module, function.address + function.size / 2);
     return row && row->cfa_register == REGISTER_SP ? row->cfa.offset : 0;
 }
 
-uint64_t describe_entry(struct snapshot *snapshot, const struct native_frame *native)
+uint64_t describe_entry(struct capture *capture, const struct native_frame *native)
 {
-    struct description *description = description_of(snapshot, native);
+    struct description *description = description_of(capture, native);
     struct symbol *symbol = &description->symbol;
     if (description->frame.entry && description->frame.function)
         return description->frame.entry;

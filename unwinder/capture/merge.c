@@ -50,18 +50,18 @@ static uint64_t size_of(const struct native_frame *frame)
 }
 
 /** In a stripped interpreter the eval loop's cold part has no name, but it has the loop's frame. */
-static size_t list_eval_frames(struct snapshot *snapshot, const struct thread *thread,
+static size_t list_eval_frames(struct capture *capture, const struct thread *thread,
                                bool include_cold, size_t *ret)
 {
-    const struct cpython *py = &snapshot->python;
+    const struct cpython *py = &capture->python;
     const char *name = cpython_since(py, 3, 6) ? "_PyEval_EvalFrameDefault" : "PyEval_EvalFrameEx";
-    uint64_t eval_size = include_cold ? describe_frame_size(snapshot, py->module, name) : 0;
+    uint64_t eval_size = include_cold ? describe_frame_size(py->module, name) : 0;
     size_t count = 0;
     for (size_t i = 0; i < thread->native.frames.count; i++) {
         const struct native_frame *frame = &thread->native.frames.items[i];
         if (frame->module != py->module)
             continue;
-        const char *function = describe_frame(snapshot, frame).function;
+        const char *function = describe_frame(capture, frame).function;
         if (function ? strcmp(function, name) == 0 : eval_size && size_of(frame) == eval_size)
             ret[count++] = i;
     }
@@ -69,13 +69,13 @@ static size_t list_eval_frames(struct snapshot *snapshot, const struct thread *t
 }
 
 /** Up to 3.10 each Python frame has an eval frame, which keeps a pointer to it. */
-static void place_by_pointer(struct snapshot *snapshot, struct thread *thread)
+static void place_by_pointer(struct capture *capture, struct thread *thread)
 {
     AUTO_FREE size_t *evals = memory_zeroed(thread->native.frames.count * sizeof(size_t));
     size_t count = thread->python.frames.count;
-    size_t eval_count = list_eval_frames(snapshot, thread, false, evals);
+    size_t eval_count = list_eval_frames(capture, thread, false, evals);
     if (eval_count < count)
-        eval_count = list_eval_frames(snapshot, thread, true, evals);
+        eval_count = list_eval_frames(capture, thread, true, evals);
     // An eval frame that is starting or ending has no Python frame, and Cython makes the opposite.
     // An inner frame may also point at outer ones, so go inwards where the outer end is known.
     bool inwards = thread->native.complete && !thread->python.damaged;
@@ -83,7 +83,7 @@ static void place_by_pointer(struct snapshot *snapshot, struct thread *thread)
         size_t host = evals[inwards ? eval_count - 1 - e : e];
         for (size_t p = next; p < count && p - next < MAX_SKIPPED_FRAMES; p++) {
             size_t index = inwards ? count - 1 - p : p;
-            if (holds_pointer(snapshot->target, &thread->native.frames.items[host],
+            if (holds_pointer(capture->target, &thread->native.frames.items[host],
                               thread->python.frames.items[index].address)) {
                 thread->hosts[index] = host;
                 next = p + 1;
@@ -135,45 +135,45 @@ static void sort_by_host(struct thread *thread)
 }
 
 /** One eval loop may be just starting or ending. Two that run no Python frame show a loss. */
-static void warn_of_missing_frames(struct snapshot *snapshot, const struct thread *thread)
+static void warn_of_missing_frames(struct capture *capture, const struct thread *thread)
 {
     const struct python_stack *python = &thread->python;
     size_t idle_loops = 0,
            placed = python->frames.count ? thread->hosts[python->frames.count - 1] + 1 : 0;
-    if (!snapshot->eval_loop.size || python->damaged)
+    if (!capture->eval_loop.size || python->damaged)
         return;
     for (size_t i = placed; i < thread->native.frames.count; i++)
-        idle_loops += thread->native.frames.items[i].instruction - snapshot->eval_loop.address <
-                      snapshot->eval_loop.size;
+        idle_loops += thread->native.frames.items[i].instruction - capture->eval_loop.address <
+                      capture->eval_loop.size;
     if (idle_loops > 1)
-        target_warn(snapshot->target,
+        target_warn(capture->target,
                     "thread %d: its outer Python frames are missing; they may be those of another "
                     "greenlet",
                     thread->os.tid);
 }
 
-static void place_frames(struct snapshot *snapshot, struct thread *thread)
+static void place_frames(struct capture *capture, struct thread *thread)
 {
     size_t count = thread->python.frames.count;
-    thread->hosts = arena_alloc(&snapshot->target->arena, count * sizeof(size_t));
+    thread->hosts = arena_alloc(capture->arena, count * sizeof(size_t));
     for (size_t i = 0; i < count; i++)
         thread->hosts[i] = unplaced;
-    if (cpython_since(&snapshot->python, 3, 11))
+    if (cpython_since(&capture->python, 3, 11))
         place_by_anchor(thread);
     else
-        place_by_pointer(snapshot, thread);
+        place_by_pointer(capture, thread);
     size_t missed = place_the_rest(thread);
     sort_by_host(thread);
     if (missed && thread->native.frames.count)
-        target_warn(snapshot->target,
+        target_warn(capture->target,
                     "thread %d: %zu of its Python frames are in order, but their place among the "
                     "native frames is not known",
                     thread->os.tid, missed);
 }
 
-void merge_place_frames(struct snapshot *snapshot, struct thread *thread)
+void merge_place_frames(struct capture *capture, struct thread *thread)
 {
     if (thread->python.frames.count)
-        place_frames(snapshot, thread);
-    warn_of_missing_frames(snapshot, thread);
+        place_frames(capture, thread);
+    warn_of_missing_frames(capture, thread);
 }

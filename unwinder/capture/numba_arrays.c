@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "unwinder/image/guard.h"
 #include "unwinder/image/lines.h"
 #include "unwinder/support/text.h"
 
@@ -64,7 +63,7 @@ static bool describe_array(struct target *target, const char *type, uint64_t arr
     return count && count == target_pointer(target, array + ARRAY_COUNT);
 }
 
-static void read_arrays(struct frame *frame, int depth)
+static void read_arrays(struct arena *arena, struct frame *frame, int depth)
 {
     const struct native_frame *native = frame->native;
     struct target *target = native->module->target;
@@ -84,13 +83,13 @@ static void read_arrays(struct frame *frame, int depth)
         if (name && address && !strpbrk(name, "$.") &&
             dwarf_formref_die(dwarf_attr_integrate(&variable, DW_AT_type, &attribute), &type) &&
             dwarf_diename(&type) && describe_array(target, dwarf_diename(&type), address, &text))
-            *vector_push(&target->arena, &frame->locals) =
-                (struct local){.name = name, .text = arena_strdup(&target->arena, text.data)};
+            *vector_push(arena, &frame->locals) = (struct local){
+                .name = arena_strdup(arena, name), .text = arena_strdup(arena, text.data)};
     } while (++visited < MAX_VARIABLES && dwarf_siblingof(&variable, &variable) == 0);
 }
 
-void numba_arrays_read(struct frame *frame, int depth)
+void numba_arrays_read(struct arena *arena, struct frame *frame, int depth)
 {
-    GUARD(frame->native->module, GUARD_DEBUG, );
-    read_arrays(frame, depth);
+    MODULE_READING(frame->native->module, MODULE_DEBUG, );
+    read_arrays(arena, frame, depth);
 }

@@ -75,7 +75,7 @@ static struct part part_of(const struct thread *thread)
     struct part part = {0};
     const struct frame *inner = NULL;
     bool has_layer = false;
-    vector_each (frame, &thread->frames) {
+    vector_each (frame, &thread->stack.frames) {
         if (is_threading_layer(frame)) {
             part = (struct part){.work = inner};
             has_layer = true;
@@ -99,27 +99,27 @@ static bool may_have_launched(const struct frame *caller, const struct frame *wo
            starts_loop(caller->native->module, &(struct owner_search){.loop = work->numba->body});
 }
 
-void numba_parallel_link_threads(struct snapshot *snapshot)
+void numba_parallel_link_threads(struct capture *capture)
 {
-    if (!snapshot->jit.opened.count)
+    if (!capture->jit.opened.count)
         return;
-    size_t count = snapshot->threads.count;
+    size_t count = capture->threads.count;
     AUTO_FREE struct part *parts = memory_zeroed(count * sizeof(*parts));
     for (size_t i = 0; i < count; i++)
-        parts[i] = part_of(&snapshot->threads.items[i]);
+        parts[i] = part_of(&capture->threads.items[i]);
     for (size_t worker = 0; worker < count; worker++) {
         const struct frame *work = parts[worker].work;
-        if (!work || snapshot->threads.items[worker].python.frames.count)
+        if (!work || capture->threads.items[worker].python.frames.count)
             continue;
         const struct thread *launcher = NULL;
         size_t candidates = 0;
         for (size_t i = 0; i < count; i++) {
-            const struct thread *thread = &snapshot->threads.items[i];
+            const struct thread *thread = &capture->threads.items[i];
             if (i != worker && may_have_launched(parts[i].caller, work)) {
                 launcher = thread;
                 candidates++;
             }
         }
-        snapshot->threads.items[worker].launcher = candidates == 1 ? launcher : NULL;
+        capture->threads.items[worker].stack.launcher = candidates == 1 ? &launcher->stack : NULL;
     }
 }

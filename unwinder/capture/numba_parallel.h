@@ -1,7 +1,7 @@
 /** Numba's parallel regions, whose work runs on other threads and under a name of its own. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/capture/state.h"
 
 /** The symbol of the function that the prange loop `loop`, which is in `home`, was written in. */
 const char *numba_parallel_owner(struct jit_list *jit, struct module *home,
@@ -13,4 +13,4 @@ void numba_parallel_each_loop(struct module *module,
                               void *context);
 
 /** Set `launcher` in each thread that is doing another's parallel work. */
-void numba_parallel_link_threads(struct snapshot *snapshot);
+void numba_parallel_link_threads(struct capture *capture);

@@ -90,9 +90,9 @@ static void visit(struct search *search, uint64_t object, int depth)
         visit(search, value, depth - 1);
 }
 
-static void visit_stacks(struct search *search, struct snapshot *snapshot)
+static void visit_stacks(struct search *search, struct capture *capture)
 {
-    vector_each (thread, &snapshot->threads) {
+    vector_each (thread, &capture->threads) {
         for (size_t i = 0; i < thread->python.frames.count && i < MAX_FRAMES && !search->found;
              i++) {
             struct variables variables = {0};
@@ -130,12 +130,12 @@ static void descend(struct search *search, const struct code *code, const char *
 }
 
 /** For a function that has no dispatcher in reach: it must be the only one of its name. */
-static void find_by_name(struct search *search, struct snapshot *snapshot, uint64_t globals,
+static void find_by_name(struct search *search, struct capture *capture, uint64_t globals,
                          uint64_t named, const char *path)
 {
     struct cpython *py = search->py;
     search->visited = (struct address_map){0};
-    vector_each (thread, &snapshot->threads)
+    vector_each (thread, &capture->threads)
         vector_each (frame, &thread->python.frames)
             if (strcmp(frame->code->name, "<module>") == 0 &&
                 cpython_field(py, frame->address, py->at.frame_globals) == globals)
@@ -171,9 +171,9 @@ static uint64_t split_module(struct cpython *py, char **path)
     return 0;
 }
 
-const struct code *numba_source_find(struct snapshot *snapshot, const struct numba_name *name)
+const struct code *numba_source_find(struct capture *capture, const struct numba_name *name)
 {
-    struct cpython *py = &snapshot->python;
+    struct cpython *py = &capture->python;
     if (py->state != CPYTHON_RUNNING)
         return NULL;
     struct search search = {.py = py, .symbol = name->body};
@@ -184,19 +184,18 @@ const struct code *numba_source_find(struct snapshot *snapshot, const struct num
     // Numba's own functions are templates, whose dispatchers no variable holds.
     if (!text_starts_with(name->path, "numba.")) {
         visit(&search, globals, STRAY_DEPTH + 1);
-        visit_stacks(&search, snapshot);
+        visit_stacks(&search, capture);
     }
     if (!search.found && globals)
-        find_by_name(&search, snapshot, globals, named, path);
+        find_by_name(&search, capture, globals, named, path);
     arena_deinit(&search.arena);
     return search.found;
 }
 
-const struct code *numba_source_find_method(struct snapshot *snapshot,
-                                            const struct numba_name *name,
+const struct code *numba_source_find_method(struct capture *capture, const struct numba_name *name,
                                             const struct code *caller, const char **function)
 {
-    struct cpython *py = &snapshot->python;
+    struct cpython *py = &capture->python;
     // The name of an instance's type has the address of its class's.
     const char *mark =
         name->signature.types.count ? strchr(name->signature.types.items[0], '#') : NULL;
@@ -213,8 +212,8 @@ const struct code *numba_source_find_method(struct snapshot *snapshot,
     const struct code *code = wrapped_code(py, dispatcher);
     if (!module || !qualified || !code)
         return NULL;
-    if (snapshot->main_module && strcmp(module, "__main__") == 0)
-        module = snapshot->main_module;
-    *function = arena_printf(&py->target->arena, "%s.%s", module, qualified);
+    if (capture->main_module && strcmp(module, "__main__") == 0)
+        module = capture->main_module;
+    *function = arena_printf(py->arena, "%s.%s", module, qualified);
     return code;
 }

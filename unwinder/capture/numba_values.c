@@ -5,6 +5,7 @@
 #include "unwinder/capture/numba_arrays.h"
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
+#include "unwinder/cpython/repr_scalar.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_DISPATCHER_FRAMES = 3 };
@@ -43,10 +44,10 @@ static uint64_t fitting_items(struct cpython *py, uint64_t object,
 }
 
 /** The dispatcher keeps the tuple of arguments until the call returns. Two that differ give 0. */
-static uint64_t find_arguments(struct snapshot *snapshot, const struct thread *thread,
+static uint64_t find_arguments(struct capture *capture, const struct thread *thread,
                                const struct frame *wrapper)
 {
-    struct target *target = snapshot->target;
+    struct target *target = capture->target;
     const struct numba_signature *signature = &wrapper->numba->signature;
     const struct native_frame *end = vector_end(&thread->native.frames);
     uint64_t found = 0, word;
@@ -55,7 +56,7 @@ static uint64_t find_arguments(struct snapshot *snapshot, const struct thread *t
          text_starts_with(module_name(frame->module), "_dispatcher.");
          frame++) {
         for (size_t at = 0; stack_next_word(target, frame, &at, &word);) {
-            uint64_t items = fitting_items(&snapshot->python, word, signature);
+            uint64_t items = fitting_items(&capture->python, word, signature);
             for (size_t i = 0; items && found && i < signature->types.count; i++)
                 if (target_pointer(target, items + 8 * i) != target_pointer(target, found + 8 * i))
                     return 0;
@@ -65,10 +66,10 @@ static uint64_t find_arguments(struct snapshot *snapshot, const struct thread *t
     return found;
 }
 
-static void add_arguments(struct snapshot *snapshot, struct frame *frame, uint64_t items)
+static void add_arguments(struct capture *capture, struct frame *frame, uint64_t items)
 {
-    struct cpython *py = &snapshot->python;
-    struct arena *arena = &snapshot->target->arena;
+    struct cpython *py = &capture->python;
+    struct arena *arena = capture->arena;
     uint64_t names = 0, name_count = 0;
     if (frame->source)
         object_items(py, cpython_field(py, frame->source->address, py->at.code_varnames), &names,
@@ -83,26 +84,27 @@ static void add_arguments(struct snapshot *snapshot, struct frame *frame, uint64
             (struct local){.name = name ? name : arena_printf(arena, "argument %zu", i + 1),
                            .text = arena_strdup(arena, buffer_text(&text)),
                            .object = object,
+                           .array_data = repr_array_data(py, object),
                            .is_argument = true};
     }
 }
 
-void numba_values_read(struct snapshot *snapshot, struct thread *thread)
+void numba_values_read(struct capture *capture, struct thread *thread)
 {
     int inline_depth = 0;
-    vector_each (frame, &thread->frames) {
-        if (frame->kind == FRAME_NUMBA && snapshot->options.locals && frame->line &&
+    vector_each (frame, &thread->stack.frames) {
+        if (frame->kind == FRAME_NUMBA && capture->options.locals && frame->line &&
             !frame->line_is_definition)
-            numba_arrays_read(frame, inline_depth);
+            numba_arrays_read(capture->arena, frame, inline_depth);
         inline_depth = frame->inlined ? inline_depth + 1 : 0;
         if (frame->wrapper != NUMBA_CPYTHON_WRAPPER || frame->inlined ||
-            snapshot->python.state != CPYTHON_RUNNING)
+            capture->python.state != CPYTHON_RUNNING)
             continue;
-        uint64_t items = find_arguments(snapshot, thread, frame);
-        bool has_body = frame > thread->frames.items && frame[-1].numba &&
+        uint64_t items = find_arguments(capture, thread, frame);
+        bool has_body = frame > thread->stack.frames.items && frame[-1].numba &&
                         strcmp(frame[-1].numba->body, frame->numba->body) == 0;
         if (items)
-            add_arguments(snapshot, has_body ? frame - 1 : frame, items);
+            add_arguments(capture, has_body ? frame - 1 : frame, items);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "unwinder/capture/languages.h"
 #include "unwinder/support/text.h"
 
 /** What only passes a call on. */
@@ -36,42 +37,42 @@ static bool is_interpreter_plumbing(const struct frame *frame, bool is_under_pyt
                                text_matches_any(frame->function, running_functions));
 }
 
-static bool is_numba_plumbing(const struct frame *frame, const struct frame *callee)
+static bool is_language_plumbing(const struct frame *frame)
 {
-    // A wrapper stands for its function where LLVM has inlined that into it.
-    if (frame->wrapper != NUMBA_BODY)
-        return callee->kind == FRAME_NUMBA && frame->function &&
-               strcmp(callee->function, frame->function) == 0;
-    return frame->module && strstr(frame->module, "/numba/_dispatcher.");
+    for (const struct language *const *language = languages; *language; language++)
+        if ((*language)->is_plumbing(frame, frame - 1))
+            return true;
+    return false;
 }
 
-static enum frame_role role_of(const struct snapshot *snapshot, const struct frame *frame,
+static enum frame_role role_of(const struct capture *capture, const struct frame *frame,
                                bool is_under_python)
 {
     const struct module *module = frame->native->module;
-    bool in_interpreter = module && module == snapshot->python.module;
+    bool in_interpreter = module && module == capture->python.module;
     if (frame->function && text_matches_any(frame->function, start_functions) &&
         (strcmp(frame->function, "main") != 0 || is_interpreter_alone(module)))
         return is_under_python ? ROLE_START : ROLE_SHOWN;
     if (in_interpreter ? is_interpreter_plumbing(frame, is_under_python)
-                       : is_numba_plumbing(frame, frame - 1))
+                       : is_language_plumbing(frame))
         return ROLE_PLUMBING;
     return ROLE_SHOWN;
 }
 
-void plumbing_mark(const struct snapshot *snapshot, struct thread *thread)
+void plumbing_mark(const struct capture *capture, struct thread *thread)
 {
     bool is_under_python = false;
-    for (size_t i = 0; i < thread->frames.count; i++) {
-        struct frame *frame = &thread->frames.items[i];
+    for (size_t i = 0; i < thread->stack.frames.count; i++) {
+        struct frame *frame = &thread->stack.frames.items[i];
         if (frame->kind == FRAME_PYTHON)
             is_under_python = true;
         else if (i > 0 && thread->python.frames.count)
-            frame->role = role_of(snapshot, frame, is_under_python);
+            frame->role = role_of(capture, frame, is_under_python);
     }
     // Without its symbols, the C library's start-up code is known by its place.
-    for (size_t i = thread->frames.count; is_under_python && thread->native.complete && i-- > 1;) {
-        struct frame *frame = &thread->frames.items[i];
+    for (size_t i = thread->stack.frames.count;
+         is_under_python && thread->native.complete && i-- > 1;) {
+        struct frame *frame = &thread->stack.frames.items[i];
         if (frame->kind == FRAME_PYTHON)
             break;
         if (!frame->function &&

@@ -14,13 +14,13 @@
 /** In an RLock and in the import lock, the owner's ident follows the lock proper. */
 enum { OWNER_AFTER_LOCK = 8, MAX_LOCKING_FRAMES = 12, MAX_LIBRARY_FRAMES = 6, PARKED_ADDRESS = -8 };
 
-static void set_holder(const struct snapshot *snapshot, struct wait *wait, uint64_t ident)
+static void set_holder(const struct capture *capture, struct wait *wait, uint64_t ident)
 {
-    vector_each (thread, &snapshot->threads)
+    vector_each (thread, &capture->threads)
         if (ident && !thread->is_stray &&
             (thread->os.thread_pointer == ident ||
              (thread->state && thread->state->ident == ident)))
-            wait->holder = thread;
+            wait->holder = &thread->stack;
     wait->holder_is_gone = ident && ident != UINT64_MAX && !wait->holder;
 }
 
@@ -80,29 +80,29 @@ static uint64_t find_lock_object(struct cpython *py, const struct thread *thread
 }
 
 /** A stripped interpreter has no names for the lock and its owner, but this function uses both. */
-static void decode_import_lock(const struct snapshot *snapshot, uint64_t futex, uint64_t *lock,
+static void decode_import_lock(const struct capture *capture, uint64_t futex, uint64_t *lock,
                                uint64_t *owner)
 {
     const uint64_t max_size = 1024;
     struct symbol function;
     struct instruction step;
-    if (!symbols_find_exported(snapshot->python.module, "_PyImport_AcquireLock", &function))
+    if (!symbols_find_exported(capture->python.module, "_PyImport_AcquireLock", &function))
         return;
     for (uint64_t at = 0; at < MIN(function.size, max_size) &&
-                          instructions_decode(snapshot->target, function.address + at, &step);
+                          instructions_decode(capture->target, function.address + at, &step);
          at += step.size) {
         struct wait held = {0};
-        uint64_t value = target_pointer(snapshot->target, step.global);
-        set_holder(snapshot, &held, value);
+        uint64_t value = target_pointer(capture->target, step.global);
+        set_holder(capture, &held, value);
         *lock = value == futex ? step.global : *lock;
         *owner = held.holder ? step.global : *owner;
     }
 }
 
-static bool read_global_import_lock(struct snapshot *snapshot, struct thread *thread,
+static bool read_global_import_lock(struct capture *capture, struct thread *thread,
                                     const struct lock_key *key)
 {
-    struct cpython *py = &snapshot->python;
+    struct cpython *py = &capture->python;
     struct symbol lock = {0}, owner = {0};
     if (cpython_since(py, 3, 12)) {
         lock.address = thread->state->interpreter + py->at.interp_modules + py->at.imports_lock;
@@ -110,12 +110,12 @@ static bool read_global_import_lock(struct snapshot *snapshot, struct thread *th
     } else if (symbols_find(py->module, "import_lock", &lock)) {
         symbols_find(py->module, "import_lock_thread", &owner);
     } else {
-        decode_import_lock(snapshot, key->futex, &lock.address, &owner.address);
+        decode_import_lock(capture, key->futex, &lock.address, &owner.address);
     }
     if (!lock.address || !is_lock_at(py, lock.address, key))
         return false;
-    thread->wait = (struct wait){.kind = WAIT_IMPORT, .object = lock.address};
-    set_holder(snapshot, &thread->wait, target_pointer(py->target, owner.address));
+    thread->stack.wait = (struct wait){.kind = WAIT_IMPORT, .object = lock.address};
+    set_holder(capture, &thread->stack.wait, target_pointer(py->target, owner.address));
     return true;
 }
 
@@ -133,10 +133,10 @@ static bool is_waiting_call(const struct python_frame *frame)
 }
 
 /** Python's library blocks on locks of its own. What the user waits for is further out. */
-static bool read_library_wait(struct snapshot *snapshot, struct thread *thread)
+static bool read_library_wait(struct capture *capture, struct thread *thread)
 {
-    struct cpython *py = &snapshot->python;
-    struct wait *wait = &thread->wait;
+    struct cpython *py = &capture->python;
+    struct wait *wait = &thread->stack.wait;
     const struct python_frame *frame = thread->python.frames.items,
                               *last =
                                   frame + MIN(thread->python.frames.count, MAX_LIBRARY_FRAMES) - 1;
@@ -149,7 +149,7 @@ static bool read_library_wait(struct snapshot *snapshot, struct thread *thread)
         *wait = (struct wait){.kind = WAIT_IMPORT,
                               .object = lock,
                               .name = object_text(py, dict_attribute(py, lock, "name"))};
-        set_holder(snapshot, wait, ident_in(py, lock, "owner", "owner"));
+        set_holder(capture, wait, ident_in(py, lock, "owner", "owner"));
         return true;
     }
     // Such a call may also be waiting for the mutex inside the object, which has a holder.
@@ -162,10 +162,10 @@ static bool read_library_wait(struct snapshot *snapshot, struct thread *thread)
     const struct object_type *type = object_type_of(py, self);
     if (is_in(frame, "threading.py", "join _wait_for_tstate_lock")) {
         *wait = (struct wait){.kind = WAIT_THREAD};
-        set_holder(snapshot, wait, ident_in(py, self, "_ident", "_Thread__ident"));
+        set_holder(capture, wait, ident_in(py, self, "_ident", "_Thread__ident"));
     } else if (type && strcmp(type->name, "_RLock") == 0) {
         *wait = (struct wait){.kind = WAIT_RLOCK, .object = self};
-        set_holder(snapshot, wait, ident_in(py, self, "_owner", "_RLock__owner"));
+        set_holder(capture, wait, ident_in(py, self, "_owner", "_RLock__owner"));
     } else if (type) {
         const char *name =
             type->kind == OBJECT_OLD_INSTANCE
@@ -190,25 +190,25 @@ static bool is_blocked_in_interpreter(const struct cpython *py, const struct thr
     return true;
 }
 
-void python_waits_read(struct snapshot *snapshot, struct thread *thread, uint64_t futex)
+void python_waits_read(struct capture *capture, struct thread *thread, uint64_t futex)
 {
-    struct cpython *py = &snapshot->python;
+    struct cpython *py = &capture->python;
     struct lock_key key = {.futex = futex};
     if (!thread->state || futex - thread->state->gil < (uint64_t)MAX(py->at.gil_sizeof, 0))
         return;
-    if (is_blocked_in_interpreter(py, thread) && read_library_wait(snapshot, thread))
+    if (is_blocked_in_interpreter(py, thread) && read_library_wait(capture, thread))
         return;
     uint64_t sp = thread->os.registers.value[REGISTER_SP];
     if (cpython_since(py, 3, 13) && futex - sp < TARGET_PAGE_SIZE)
         key.parked = target_pointer(py->target, futex + PARKED_ADDRESS);
     uint64_t lock = find_lock_object(py, thread, &key);
     if (!lock) {
-        read_global_import_lock(snapshot, thread, &key);
+        read_global_import_lock(capture, thread, &key);
         return;
     }
-    thread->wait = (struct wait){.kind = kind_of_lock(py, lock), .object = lock};
-    if (thread->wait.kind == WAIT_RLOCK)
-        set_holder(snapshot, &thread->wait,
+    thread->stack.wait = (struct wait){.kind = kind_of_lock(py, lock), .object = lock};
+    if (thread->stack.wait.kind == WAIT_RLOCK)
+        set_holder(capture, &thread->stack.wait,
                    target_pointer(py->target, lock + py->at.object_sizeof + OWNER_AFTER_LOCK));
 }
 
@@ -222,13 +222,13 @@ static bool has_lent(struct cpython *py, const struct thread *thread, uint64_t l
 }
 
 /** NULL unless just one thread is inside a block on the lock. */
-static const struct thread *holder_of(struct snapshot *snapshot, uint64_t lock)
+static const struct thread *holder_of(struct capture *capture, uint64_t lock)
 {
     const struct thread *holder = NULL;
-    vector_each (thread, &snapshot->threads) {
+    vector_each (thread, &capture->threads) {
         vector_each (frame, &thread->python.frames) {
-            if (!with_blocks_hold(&snapshot->python, frame, lock) ||
-                has_lent(&snapshot->python, thread, lock))
+            if (!with_blocks_hold(&capture->python, frame, lock) ||
+                has_lent(&capture->python, thread, lock))
                 continue;
             if (holder)
                 return NULL;
@@ -239,20 +239,20 @@ static const struct thread *holder_of(struct snapshot *snapshot, uint64_t lock)
     return holder;
 }
 
-void python_waits_find_holders(struct snapshot *snapshot)
+void python_waits_find_holders(struct capture *capture)
 {
     const size_t max_locks = 64;
     struct address_map first_waiters = {0};
-    vector_each (thread, &snapshot->threads) {
-        struct wait *wait = &thread->wait;
+    vector_each (thread, &capture->threads) {
+        struct wait *wait = &thread->stack.wait;
         if (wait->kind != WAIT_LOCK)
             continue;
         const struct wait *first = address_map_get(&first_waiters, wait->object);
         if (first) {
             wait->holder = first->holder;
         } else if (first_waiters.count < max_locks) {
-            wait->holder = holder_of(snapshot, wait->object);
-            address_map_put(&snapshot->target->arena, &first_waiters, wait->object, wait);
+            wait->holder = stack_of_thread(holder_of(capture, wait->object));
+            address_map_put(capture->arena, &first_waiters, wait->object, wait);
         }
     }
 }

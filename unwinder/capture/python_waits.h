@@ -1,10 +1,10 @@
 /** The part of waits.h for Python's own locks, whose layouts no header declares. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/capture/state.h"
 
 /** For a thread that is blocked on the word at `futex`. */
-void python_waits_read(struct snapshot *snapshot, struct thread *thread, uint64_t futex);
+void python_waits_read(struct capture *capture, struct thread *thread, uint64_t futex);
 
 /** A plain Lock records no owner, but the `with` block that entered it shows one. */
-void python_waits_find_holders(struct snapshot *snapshot);
+void python_waits_find_holders(struct capture *capture);

@@ -23,11 +23,6 @@ static const char *const variables[][2] = {
     {"PMIX_RANK", "PMIX_SIZE"},
 };
 
-bool rank_is_frameworks(const char *source)
-{
-    return text_matches_any(source, "RANK " RANK_FROM_TORCH);
-}
-
 /** -1 unless `text` is a number followed by just `suffix`. */
 static long number_in(const char *text, const char *suffix)
 {

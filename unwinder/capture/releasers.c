@@ -5,17 +5,18 @@
 enum fate { FATE_UNKNOWN, FATE_BEING_WALKED, FATE_MAY_RUN, FATE_STUCK };
 
 /** A thread is stuck if its waits, none with a timeout, lead into a cycle. */
-static bool find_fates(const struct snapshot *snapshot, uint8_t *fates)
+static bool find_fates(const struct capture *capture, uint8_t *fates)
 {
-    const struct thread *threads = snapshot->threads.items;
+    const struct thread *threads = capture->threads.items;
     bool has_stuck = false;
-    vector_each (first, &snapshot->threads) {
+    vector_each (first, &capture->threads) {
         const struct thread *thread = first;
-        for (; thread && !fates[thread - threads]; thread = wait_blocker(&thread->wait))
+        for (; thread && !fates[thread - threads];
+             thread = thread_of_stack(wait_blocker(&thread->stack.wait)))
             fates[thread - threads] = FATE_BEING_WALKED;
         bool is_stuck = thread && fates[thread - threads] != FATE_MAY_RUN;
         for (thread = first; thread && fates[thread - threads] == FATE_BEING_WALKED;
-             thread = wait_blocker(&thread->wait))
+             thread = thread_of_stack(wait_blocker(&thread->stack.wait)))
             fates[thread - threads] = is_stuck ? FATE_STUCK : FATE_MAY_RUN;
         has_stuck |= is_stuck;
     }
@@ -23,32 +24,33 @@ static bool find_fates(const struct snapshot *snapshot, uint8_t *fates)
 }
 
 /** Threads that wait with no timeout run only if some other Python thread wakes them. */
-static bool has_free_thread(const struct snapshot *snapshot)
+static bool has_free_thread(const struct capture *capture)
 {
-    vector_each (thread, &snapshot->threads)
-        if (thread->python.frames.count && (!thread->wait.kind || thread->wait.has_timeout))
+    vector_each (thread, &capture->threads)
+        if (thread->python.frames.count &&
+            (!thread->stack.wait.kind || thread->stack.wait.has_timeout))
             return true;
     return false;
 }
 
-void releasers_find(struct snapshot *snapshot)
+void releasers_find(struct capture *capture)
 {
-    const struct thread *threads = snapshot->threads.items;
-    AUTO_FREE uint8_t *fates = memory_zeroed(snapshot->threads.count);
-    if (!find_fates(snapshot, fates) || !has_free_thread(snapshot))
+    const struct thread *threads = capture->threads.items;
+    AUTO_FREE uint8_t *fates = memory_zeroed(capture->threads.count);
+    if (!find_fates(capture, fates) || !has_free_thread(capture))
         return;
     VECTOR(struct wait *) waits = {0};
-    vector_each (thread, &snapshot->threads)
-        if (fates[thread - threads] == FATE_STUCK && thread->wait.kind == WAIT_LOCK)
-            *vector_push(&snapshot->target->arena, &waits) = &thread->wait;
-    struct reach reach = {.py = &snapshot->python};
-    vector_each (thread, &snapshot->threads) {
+    vector_each (thread, &capture->threads)
+        if (fates[thread - threads] == FATE_STUCK && thread->stack.wait.kind == WAIT_LOCK)
+            *vector_push(capture->arena, &waits) = &thread->stack.wait;
+    struct reach reach = {.py = &capture->python};
+    vector_each (thread, &capture->threads) {
         if (!waits.count || fates[thread - threads] == FATE_STUCK)
             continue;
         reach_add_stack(&reach, &thread->python);
         vector_each (wait, &waits)
             if (!(*wait)->releaser && reach_may_release(&reach, (*wait)->object))
-                (*wait)->releaser = thread;
+                (*wait)->releaser = &thread->stack;
     }
     arena_deinit(&reach.arena);
 }

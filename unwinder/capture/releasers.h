@@ -1,7 +1,7 @@
 /** Any thread may release a plain Lock, so a cycle of waits through one need not be a deadlock. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/capture/state.h"
 
 /** Set `releaser` for the waits on such locks. The holders must have been found. */
-void releasers_find(struct snapshot *snapshot);
+void releasers_find(struct capture *capture);

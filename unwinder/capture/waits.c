@@ -8,6 +8,7 @@
 #include "unwinder/capture/python_waits.h"
 #include "unwinder/capture/releasers.h"
 #include "unwinder/cpython/object_name.h"
+#include "unwinder/image/demangle.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
 
@@ -49,48 +50,49 @@ static bool sleeps_on_futex(struct target *target, const struct target_thread *t
            target_read_integer(target, ret->address, 4, &value) && value == ret->expected;
 }
 
-static const struct thread *thread_numbered(const struct snapshot *snapshot, uint64_t tid)
+static const struct thread *thread_numbered(const struct capture *capture, uint64_t tid)
 {
-    vector_each (thread, &snapshot->threads)
+    vector_each (thread, &capture->threads)
         if (tid && (uint64_t)thread->os.inner_tid == tid && !thread->is_stray)
             return thread;
     return NULL;
 }
 
-static bool is_in_mutex_lock(struct snapshot *snapshot, const struct thread *thread)
+static bool is_in_mutex_lock(struct capture *capture, const struct thread *thread)
 {
     for (size_t i = 0; i < thread->native.frames.count && i < MAX_LIBC_FRAMES; i++) {
-        const char *function = describe_frame(snapshot, &thread->native.frames.items[i]).function;
+        const char *function = describe_frame(capture, &thread->native.frames.items[i]).function;
         if (function && strstr(function, "pthread_mutex_"))
             return true;
     }
     return false;
 }
 
-static void read_native_wait(struct snapshot *snapshot, struct thread *thread,
+static void read_native_wait(struct capture *capture, struct thread *thread,
                              const struct futex *futex)
 {
-    struct target *target = snapshot->target;
-    const struct thread *joined = thread_numbered(snapshot, futex->expected);
+    struct target *target = capture->target;
+    const struct thread *joined = thread_numbered(capture, futex->expected);
     if (joined && futex->address - joined->os.thread_pointer < THREAD_RECORD_SIZE) {
-        thread->wait = (struct wait){.kind = WAIT_THREAD, .holder = joined};
-    } else if (futex->expected == MUTEX_CONTENDED && is_in_mutex_lock(snapshot, thread)) {
+        thread->stack.wait = (struct wait){.kind = WAIT_THREAD, .holder = &joined->stack};
+    } else if (futex->expected == MUTEX_CONTENDED && is_in_mutex_lock(capture, thread)) {
         uint64_t owner;
         target_read_integer(target, futex->address + MUTEX_OWNER, 4, &owner);
-        thread->wait = (struct wait){.kind = WAIT_MUTEX,
-                                     .object = futex->address,
-                                     .holder = thread_numbered(snapshot, owner)};
-        thread->wait.holder_is_gone = owner && !thread->wait.holder;
+        thread->stack.wait =
+            (struct wait){.kind = WAIT_MUTEX,
+                          .object = futex->address,
+                          .holder = stack_of_thread(thread_numbered(capture, owner))};
+        thread->stack.wait.holder_is_gone = owner && !thread->stack.wait.holder;
     }
 }
 
 /** Each object is looked for once, from the frames of its first waiter and of its holder. */
-static void name_python_objects(struct snapshot *snapshot)
+static void name_python_objects(struct capture *capture)
 {
-    struct cpython *py = &snapshot->python;
+    struct cpython *py = &capture->python;
     struct address_map first_waiters = {0};
-    vector_each (thread, &snapshot->threads) {
-        struct wait *wait = &thread->wait;
+    vector_each (thread, &capture->threads) {
+        struct wait *wait = &thread->stack.wait;
         if (wait->kind != WAIT_LOCK && wait->kind != WAIT_RLOCK && wait->kind != WAIT_SIGNAL)
             continue;
         const struct wait *first = address_map_get(&first_waiters, wait->object);
@@ -99,63 +101,65 @@ static void name_python_objects(struct snapshot *snapshot)
         } else if (wait->object && first_waiters.count < MAX_NAMED_OBJECTS) {
             wait->name = object_name_find(py, &thread->python, wait->object);
             if (!wait->name && wait->holder)
-                wait->name = object_name_find(py, &wait->holder->python, wait->object);
-            address_map_put(&snapshot->target->arena, &first_waiters, wait->object, wait);
+                wait->name =
+                    object_name_find(py, &thread_of_stack(wait->holder)->python, wait->object);
+            address_map_put(capture->arena, &first_waiters, wait->object, wait);
         }
     }
 }
 
-void waits_read(struct snapshot *snapshot)
+void waits_read(struct capture *capture)
 {
-    vector_each (thread, &snapshot->threads) {
+    vector_each (thread, &capture->threads) {
         struct futex futex;
-        if (!sleeps_on_futex(snapshot->target, &thread->os, &futex))
+        if (!sleeps_on_futex(capture->target, &thread->os, &futex))
             continue;
-        read_native_wait(snapshot, thread, &futex);
-        if (!thread->wait.kind && thread->python.frames.count)
-            python_waits_read(snapshot, thread, futex.address);
-        thread->wait.has_timeout = thread->wait.kind && futex.has_timeout;
+        read_native_wait(capture, thread, &futex);
+        if (!thread->stack.wait.kind && thread->python.frames.count)
+            python_waits_read(capture, thread, futex.address);
+        thread->stack.wait.has_timeout = thread->stack.wait.kind && futex.has_timeout;
     }
-    python_waits_find_holders(snapshot);
-    releasers_find(snapshot);
-    name_python_objects(snapshot);
+    python_waits_find_holders(capture);
+    releasers_find(capture);
+    name_python_objects(capture);
 }
 
-static void find_gil_wait(const struct snapshot *snapshot, struct thread *waiter)
+static void find_gil_wait(const struct capture *capture, struct thread *waiter)
 {
-    waiter->wait = (struct wait){.kind = WAIT_GIL, .object = waiter->state->gil};
-    vector_each (thread, &snapshot->threads)
-        if (thread->gil == GIL_HOLDS && thread->state && thread->state->gil == waiter->state->gil)
-            waiter->wait.holder = thread;
+    waiter->stack.wait = (struct wait){.kind = WAIT_GIL, .object = waiter->state->gil};
+    vector_each (thread, &capture->threads)
+        if (thread->stack.gil == GIL_HOLDS && thread->state &&
+            thread->state->gil == waiter->state->gil)
+            waiter->stack.wait.holder = &thread->stack;
 }
 
 static void find_gpu_wait(struct thread *thread)
 {
     // The outermost such call is the one that the user knows.
-    vector_each (frame, &thread->frames) {
+    vector_each (frame, &thread->stack.frames) {
         if (frame->kind == FRAME_PYTHON)
             break;
         if (frame->function && text_matches_any(frame->function, gpu_calls))
-            thread->wait = (struct wait){.kind = WAIT_GPU, .name = frame->function};
+            thread->stack.wait = (struct wait){.kind = WAIT_GPU, .name = frame->function};
     }
 }
 
-static const char *name_of_mutex(struct snapshot *snapshot, uint64_t mutex)
+static const char *name_of_mutex(struct capture *capture, uint64_t mutex)
 {
-    struct module *module = modules_file_at(&snapshot->modules, mutex);
+    struct module *module = modules_file_at(capture->modules, mutex);
     struct symbol variable;
     return module && symbols_variable_at(module, mutex, &variable)
-               ? symbols_display_name(&snapshot->target->arena, variable.name)
+               ? demangle_symbol(capture->arena, variable.name)
                : NULL;
 }
 
-void waits_complete(struct snapshot *snapshot)
+void waits_complete(struct capture *capture)
 {
     struct address_map first_waiters = {0};
-    vector_each (thread, &snapshot->threads) {
-        struct wait *wait = &thread->wait;
-        if (thread->gil == GIL_WAITS)
-            find_gil_wait(snapshot, thread);
+    vector_each (thread, &capture->threads) {
+        struct wait *wait = &thread->stack.wait;
+        if (thread->stack.gil == GIL_WAITS)
+            find_gil_wait(capture, thread);
         else if (!wait->kind)
             find_gpu_wait(thread);
         if (wait->kind != WAIT_MUTEX)
@@ -164,8 +168,8 @@ void waits_complete(struct snapshot *snapshot)
         if (first) {
             wait->name = first->name;
         } else if (first_waiters.count < MAX_NAMED_OBJECTS) {
-            wait->name = name_of_mutex(snapshot, wait->object);
-            address_map_put(&snapshot->target->arena, &first_waiters, wait->object, wait);
+            wait->name = name_of_mutex(capture, wait->object);
+            address_map_put(capture->arena, &first_waiters, wait->object, wait);
         }
     }
 }

@@ -1,10 +1,7 @@
 #include "unwinder/cpython/code.h"
 
-#include <string.h>
-
 #include "unwinder/cpython/line_table.h"
 #include "unwinder/cpython/object.h"
-#include "unwinder/support/text.h"
 
 enum { MAX_LINE_TABLE_SIZE = 64 << 20 };
 
@@ -16,7 +13,7 @@ static struct cursor read_line_table(struct cpython *py, uint64_t code)
         bytes.length > MAX_LINE_TABLE_SIZE ||
         !target_read(py->target, bytes.data + bytes.length, &last, 1))
         return cursor_over(NULL, 0);
-    void *table = arena_alloc(&py->target->arena, bytes.length + 1);
+    void *table = arena_alloc(py->arena, bytes.length + 1);
     return target_read(py->target, bytes.data, table, bytes.length)
                ? cursor_over(table, bytes.length)
                : cursor_over(NULL, 0);
@@ -65,8 +62,8 @@ const struct code *code_at(struct cpython *py, uint64_t address)
     code.line_table = read_line_table(py, address);
     if (!code.line_table.next)
         target_warn(py->target, "the line table of %s in %s cannot be read", code.name, code.file);
-    known = arena_copy(&py->target->arena, &code, sizeof(code));
-    address_map_put(&py->target->arena, &py->codes, address, known);
+    known = arena_copy(py->arena, &code, sizeof(code));
+    address_map_put(py->arena, &py->codes, address, known);
     return known;
 }
 
@@ -75,11 +72,4 @@ int code_line(struct cpython *py, const struct code *code, int64_t offset)
     return code->line_table.next
                ? line_table_find(py->version, code->line_table, code->first_line, offset)
                : 0;
-}
-
-bool code_is_in_library(const char *file)
-{
-    return strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
-           strstr(file, "/lib/python2") || strstr(file, "/lib/python3") ||
-           strstr(file, "/lib64/python") || text_starts_with(file, "<frozen ");
 }

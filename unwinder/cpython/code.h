@@ -19,6 +19,3 @@ struct code {
 const struct code *code_at(struct cpython *py, uint64_t address);
 /** The line of the instruction at byte `offset`, or 0. */
 int code_line(struct cpython *py, const struct code *code, int64_t offset);
-
-/** Whether a source file is part of Python or of an installed package. */
-bool code_is_in_library(const char *file);

@@ -13,13 +13,15 @@ enum cpython_state {
 
 struct cpython {
     struct target *target;
+    struct arena *arena; // for all that is read
     enum cpython_state state;
     struct module *module; // the executable or library that holds the interpreter
     uint32_t version;      // as PY_VERSION_HEX; 0 if unknown
     const char *version_text;
     bool free_threaded;
     struct offsets at;
-    uint64_t runtime; // _PyRuntime; 0 before 3.7
+    uint64_t runtime;          // _PyRuntime; 0 before 3.7
+    uint64_t interpreter_list; // where the first one's address is kept
     uint64_t first_interpreter;
     size_t unicode_width; // of a character, in 2.7
 
@@ -48,4 +50,11 @@ static inline uint32_t cpython_small_field(struct cpython *py, uint64_t address,
     if (address && offset != LAYOUT_ABSENT)
         target_read_integer(py->target, address + offset, size, &value);
     return value;
+}
+
+/** As target_string(), in the interpreter's arena. */
+static inline const char *cpython_string(struct cpython *py, uint64_t address, size_t limit)
+{
+    const char *text = target_string(py->target, address, limit);
+    return text ? arena_strdup(py->arena, text) : NULL;
 }

@@ -146,7 +146,7 @@ bool dict_next_slot(struct slot_walk *walk, const char **name, uint64_t *value)
         *value = target_pointer(py->target,
                                 walk->object + cpython_field(py, member, py->at.member_offset));
         if (*value && cpython_small_field(py, member, py->at.member_type, 4) == MEMBER_OBJECT_EX) {
-            *name = target_string(py->target, cpython_field(py, member, 0), 256);
+            *name = cpython_string(py, cpython_field(py, member, 0), 256);
             return true;
         }
     }

@@ -7,7 +7,6 @@
 
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
-#include "unwinder/image/guard.h"
 #include "unwinder/image/instructions.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
@@ -154,14 +153,15 @@ static void identify(struct cpython *py)
         py->unicode_width = symbols_find(py->module, "PyUnicodeUCS2_FromString", &symbol) ? 2 : 4;
 }
 
-void cpython_open(struct module *module, struct cpython *ret)
+static void open_module(struct module *module, struct arena *arena, struct cpython *ret)
 {
     struct target *target = module->target;
-    *ret = (struct cpython){.target = target, .module = module, .state = CPYTHON_IDLE};
+    *ret =
+        (struct cpython){.target = target, .arena = arena, .module = module, .state = CPYTHON_IDLE};
     identify(ret);
     if (!ret->version)
         return;
-    ret->version_text = format_version(&target->arena, ret->version);
+    ret->version_text = format_version(arena, ret->version);
     uint64_t debug_offsets = ret->runtime && is_debug_offsets(ret, ret->runtime) ? ret->runtime : 0;
     struct symbol symbol;
     bool traces_references =
@@ -176,7 +176,8 @@ void cpython_open(struct module *module, struct cpython *ret)
                     layout_known_versions(&target->arena));
         return;
     }
-    ret->first_interpreter = cpython_field(ret, find_interpreter_list(ret), 0);
+    ret->interpreter_list = find_interpreter_list(ret);
+    ret->first_interpreter = cpython_field(ret, ret->interpreter_list, 0);
     if (ret->first_interpreter)
         ret->state = CPYTHON_RUNNING;
     // Without its symbols, a narrow 2.7 is known by sys.maxunicode.
@@ -205,7 +206,7 @@ static enum evidence evidence_in(struct module *module, bool is_likely)
     if (!is_likely)
         return EVIDENCE_NONE;
     // A program that links Python statically need not export it.
-    if (module->is_broken[GUARD_FILE])
+    if (!module_is_sound(module, MODULE_FILE))
         return EVIDENCE_CANNOT_TELL;
     if (module_has_file(module))
         return module_has_constant(module->elf, "PYTHONDONTWRITEBYTECODE") ? EVIDENCE_SURE
@@ -223,7 +224,6 @@ static bool is_likely_home(const struct module *module)
 static void find_in_modules(struct modules *modules, struct cpython *ret)
 {
     struct target *target = modules->target;
-    *ret = (struct cpython){.target = target};
     // There may be several copies, such as a static one and a libpython that an extension links.
     for (int likely = 1; likely >= 0 && ret->state == CPYTHON_ABSENT; likely--) {
         vector_each (mapping, &target->mappings) {
@@ -234,7 +234,7 @@ static void find_in_modules(struct modules *modules, struct cpython *ret)
             if (evidence == EVIDENCE_NONE)
                 continue;
             struct cpython found;
-            cpython_open(module, &found);
+            open_module(module, ret->arena, &found);
             if ((evidence == EVIDENCE_SURE || found.version) &&
                 (ret->state == CPYTHON_ABSENT || found.state == CPYTHON_RUNNING))
                 *ret = found;
@@ -254,7 +254,10 @@ static struct module *module_of_data(struct target *target, const struct mapping
         last++;
     struct module *module = arena_alloc(&target->arena, sizeof(*module));
     *module = (struct module){.target = target,
+                              .arena = &target->arena,
                               .path = first->path,
+                              .file.fd = -1,
+                              .tried_file = true,
                               .start = first->start,
                               .end = MIN(last->end, first->start + MAX_BARE_DATA_SIZE),
                               .tried_elf = true};
@@ -291,7 +294,7 @@ static void find_by_data(struct modules *modules, struct cpython *ret)
             struct module *module = module_of_data(target, mapping);
             searched += module->end - module->start;
             struct cpython found;
-            cpython_open(module, &found);
+            open_module(module, ret->arena, &found);
             if (found.state == CPYTHON_RUNNING) {
                 *ret = found;
                 return;
@@ -300,8 +303,28 @@ static void find_by_data(struct modules *modules, struct cpython *ret)
     }
 }
 
-void cpython_find(struct modules *modules, struct cpython *ret)
+bool cpython_reopen(const struct cpython *earlier, struct arena *arena, struct cpython *ret)
 {
+    if (earlier->state != CPYTHON_RUNNING)
+        return false;
+    *ret = (struct cpython){.target = earlier->module->target,
+                            .arena = arena,
+                            .state = CPYTHON_RUNNING,
+                            .module = earlier->module,
+                            .version = earlier->version,
+                            .version_text = format_version(arena, earlier->version),
+                            .free_threaded = earlier->free_threaded,
+                            .at = earlier->at,
+                            .runtime = earlier->runtime,
+                            .interpreter_list = earlier->interpreter_list,
+                            .unicode_width = earlier->unicode_width};
+    ret->first_interpreter = cpython_field(ret, ret->interpreter_list, 0);
+    return ret->first_interpreter;
+}
+
+void cpython_find(struct modules *modules, struct arena *arena, struct cpython *ret)
+{
+    *ret = (struct cpython){.target = modules->target, .arena = arena};
     find_in_modules(modules, ret);
     if (ret->state == CPYTHON_ABSENT && modules->target->core.time.tv_sec)
         find_by_data(modules, ret);

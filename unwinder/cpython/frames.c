@@ -62,7 +62,7 @@ static bool add_frame(struct cpython *py, uint64_t frame, struct python_stack *s
         return false;
     int64_t offset = instruction_offset(py, frame, code);
     if (!is_half_built(py, frame, code, offset))
-        *vector_push(&py->target->arena, &stack->frames) = (struct python_frame){
+        *vector_push(py->arena, &stack->frames) = (struct python_frame){
             .address = frame,
             .code = code,
             .offset = offset,
@@ -141,7 +141,7 @@ static void note_builtins(struct cpython *py, uint64_t frame)
         bool is_none = name && strcmp(name, "None") == 0;
         uint64_t type = is_none ? cpython_field(py, value, py->at.object_type) : value;
         if (name && !address_map_get(&py->type_names, type))
-            address_map_put(&py->target->arena, &py->type_names, type,
+            address_map_put(py->arena, &py->type_names, type,
                             (void *)(is_none ? "NoneType" : name));
     }
     // The types that have been met so far have no names.

@@ -43,7 +43,7 @@ static enum object_kind flagged_kind(const struct cpython *py, uint64_t flags)
 static const char *type_name(struct cpython *py, uint64_t type)
 {
     const char *name =
-        target_string(py->target, cpython_field(py, type, py->at.type_name), MAX_NAME_LENGTH);
+        cpython_string(py, cpython_field(py, type, py->at.type_name), MAX_NAME_LENGTH);
     return name ? name : address_map_get(&py->type_names, type);
 }
 
@@ -78,14 +78,14 @@ const struct object_type *object_type_at(struct cpython *py, uint64_t address)
     if (address % 8 || !(cpython_field(py, metatype, py->at.type_flags) >> TYPE_SUBCLASS_BIT & 1) ||
         !(cpython_field(py, root, py->at.type_flags) >> TYPE_SUBCLASS_BIT & 1))
         return NULL;
-    type = arena_alloc(&py->target->arena, sizeof(*type));
+    type = arena_alloc(py->arena, sizeof(*type));
     type->address = address;
     type->flags = cpython_field(py, address, py->at.type_flags);
     type->name = type_name(py, address);
     classify(py, type);
     if (!type->name)
         type->name = "unnamed type";
-    address_map_put(&py->target->arena, &py->types, address, type);
+    address_map_put(py->arena, &py->types, address, type);
     return type;
 }
 
@@ -177,8 +177,8 @@ const char *object_text(struct cpython *py, uint64_t object)
         text.length = MAX_NAME_LENGTH;
     if (!append_text(py, object, &text, &utf8))
         return NULL;
-    known = arena_printf(&py->target->arena, "%s%s", buffer_text(&utf8), is_long ? "..." : "");
-    address_map_put(&py->target->arena, &py->texts, object, known);
+    known = arena_printf(py->arena, "%s%s", buffer_text(&utf8), is_long ? "..." : "");
+    address_map_put(py->arena, &py->texts, object, known);
     return known;
 }
 

@@ -8,6 +8,7 @@
 #include "unwinder/cpython/repr.h"
 #include "unwinder/cpython/threads.h"
 #include "unwinder/cpython/variables.h"
+#include "unwinder/support/source_path.h"
 
 enum { MAX_FRAMES = 24, MAX_DEPTH = 2, MAX_ITEMS = 1000, MAX_VISITS = 20000 };
 
@@ -27,7 +28,7 @@ static const char *path_through_items(struct search *search, uint64_t sequence, 
     for (uint64_t i = 0; i < count && i < MAX_ITEMS; i++) {
         const char *rest = path_from(search, target_pointer(py->target, items + 8 * i), depth);
         if (rest)
-            return arena_printf(&py->target->arena, "[%" PRIu64 "]%s", i, rest);
+            return arena_printf(py->arena, "[%" PRIu64 "]%s", i, rest);
     }
     return NULL;
 }
@@ -36,7 +37,7 @@ static const char *path_through_items(struct search *search, uint64_t sequence, 
 static const char *path_through(struct search *search, struct dict_walk *walk, const char *prefix,
                                 int depth)
 {
-    struct arena *arena = &search->py->target->arena;
+    struct arena *arena = search->py->arena;
     for (uint64_t key, value; walk->index < MAX_ITEMS && dict_walk_next(walk, &key, &value);) {
         const char *rest = path_from(search, value, depth);
         if (!rest)
@@ -72,7 +73,7 @@ static const char *path_from(struct search *search, uint64_t object, int depth)
     const char *name, *rest;
     for (uint64_t value; dict_next_slot(&slots, &name, &value);)
         if (name && (rest = path_from(search, value, depth - 1)))
-            return arena_printf(&py->target->arena, ".%s%s", name, rest);
+            return arena_printf(py->arena, ".%s%s", name, rest);
     dict_walk_attributes(py, object, &walk);
     return path_through(search, &walk, ".", depth - 1);
 }
@@ -92,7 +93,7 @@ static const char *name_among_locals(struct search *search, const struct python_
     vector_each (variable, &variables.list) {
         const char *rest = path_from(search, variable->object, depth);
         if (rest && (*rest || strcmp(variable->name, "self") != 0))
-            return arena_printf(&search->py->target->arena, "%s%s", variable->name, rest);
+            return arena_printf(search->py->arena, "%s%s", variable->name, rest);
     }
     return NULL;
 }
@@ -104,7 +105,7 @@ static const char *name_in(struct search *search, const struct python_stack *sta
     for (int depth = 0; depth <= MAX_DEPTH; depth++) {
         for (size_t i = 0; i < stack->frames.count && i < MAX_FRAMES; i++) {
             const struct python_frame *frame = &stack->frames.items[i];
-            if (code_is_in_library(frame->code->file) != in_libraries)
+            if (source_path_is_in_library(frame->code->file) != in_libraries)
                 continue;
             uint64_t globals =
                 cpython_field(search->py, frame->address, search->py->at.frame_globals);

@@ -5,6 +5,7 @@
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/variables.h"
+#include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_STEPS = 300000, MAX_OBJECT_SIZE = 512, MAX_NAMES = 1024, MAX_NESTING = 8 };
@@ -37,7 +38,7 @@ static void add_named(struct reach *reach, const struct code *code, uint64_t glo
 {
     struct cpython *py = reach->py;
     uint64_t names, count, constants;
-    if (!code || code_is_in_library(code->file) || nesting == MAX_NESTING ||
+    if (!code || source_path_is_in_library(code->file) || nesting == MAX_NESTING ||
         !object_items(py, cpython_field(py, code->address, py->at.code_names), &names, &count))
         return;
     count = MIN(count, MAX_NAMES);
@@ -49,8 +50,8 @@ static void add_named(struct reach *reach, const struct code *code, uint64_t glo
         uint64_t inner =
             object_is(py, value, OBJECT_MODULE) ? cpython_field(py, value, py->at.module_dict) : 0;
         const char *file = inner ? object_text(py, dict_lookup(py, inner, "__file__")) : NULL;
-        for (uint64_t j = 0; file && !code_is_in_library(file) && j < count && has_steps(reach);
-             j++)
+        for (uint64_t j = 0;
+             file && !source_path_is_in_library(file) && j < count && has_steps(reach); j++)
             if ((name = object_text(py, target_pointer(py->target, names + 8 * j))))
                 add(reach, dict_lookup(py, inner, name), false);
     }

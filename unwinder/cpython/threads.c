@@ -28,7 +28,7 @@ static void read_interpreter(struct cpython *py, uint64_t interpreter, struct ad
                              struct thread_states *ret)
 {
     const struct offsets *at = &py->at;
-    struct arena *arena = &py->target->arena;
+    struct arena *arena = py->arena;
     uint64_t gil = gil_of(py, interpreter), holder = gil_holder(py, gil), state;
     bool readable = target_read_integer(py->target, interpreter + at->interp_threads, 8, &state);
     for (; state && readable; state = cpython_field(py, state, at->thread_next)) {
@@ -57,7 +57,7 @@ void threads_read(struct cpython *py, struct thread_states *ret)
     uint64_t interpreter = py->first_interpreter;
     for (int i = 0; interpreter && i < MAX_INTERPRETERS && !address_map_get(&seen, interpreter);
          i++) {
-        address_map_put(&py->target->arena, &seen, interpreter, py);
+        address_map_put(py->arena, &seen, interpreter, py);
         read_interpreter(py, interpreter, &seen, ret);
         interpreter = cpython_field(py, interpreter, py->at.interp_next);
     }
@@ -79,7 +79,7 @@ static void read_names_in(struct cpython *py, uint64_t interpreter, struct addre
         int64_t ident;
         const char *name = object_text(py, dict_attribute(py, thread, attribute));
         if (name && object_integer(py, key, &ident))
-            address_map_put(&py->target->arena, ret, ident, (void *)name);
+            address_map_put(py->arena, ret, ident, (void *)name);
     }
 }
 

@@ -54,7 +54,7 @@ static void add_slots(struct cpython *py, const struct python_frame *frame, int 
         if (variable)
             variable->object = object;
         else if (name)
-            *vector_push(&py->target->arena, &ret->list) =
+            *vector_push(py->arena, &ret->list) =
                 (struct variable){name, object, i < argument_count};
     }
     *slot += 8 * count;
@@ -69,7 +69,7 @@ static void add_namespace(struct cpython *py, uint64_t dict, struct variables *r
         const char *name = object_text(py, key);
         if (name && !(text_starts_with(name, "__") && text_ends_with(name, "__")) &&
             !find(ret, name))
-            *vector_push(&py->target->arena, &ret->list) = (struct variable){name, value, false};
+            *vector_push(py->arena, &ret->list) = (struct variable){name, value, false};
     }
 }
 
@@ -164,7 +164,7 @@ const char *variables_name_of_globals(struct cpython *py, uint64_t globals)
     if (importable)
         return importable;
     const char *file = object_text(py, dict_lookup(py, globals, "__file__"));
-    return file && *file && *file != '<' ? stem_of(&py->target->arena, file) : name;
+    return file && *file && *file != '<' ? stem_of(py->arena, file) : name;
 }
 
 const char *variables_module_name(struct cpython *py, const struct python_frame *frame)
@@ -175,7 +175,7 @@ const char *variables_module_name(struct cpython *py, const struct python_frame 
         name = variables_name_of_globals(py, globals);
         if (!name || !*name)
             name = "<no module>";
-        address_map_put(&py->target->arena, &py->module_names, globals, (void *)name);
+        address_map_put(py->arena, &py->module_names, globals, (void *)name);
     }
     return name;
 }

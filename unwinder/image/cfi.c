@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "unwinder/image/expression.h"
-#include "unwinder/image/guard.h"
 #include "unwinder/image/module_files.h"
 
 static struct cfi_rule expression_rule(struct arena *arena, const Dwarf_Op *ops, size_t count)
@@ -38,7 +37,7 @@ static struct cfi_rule register_rule(struct arena *arena, const struct arch *arc
 
 static bool find_debug_frame(struct module *module, uint64_t address, Dwarf_Frame **ret)
 {
-    GUARD(module, GUARD_DEBUG, false);
+    MODULE_READING(module, MODULE_DEBUG, false);
     // Opening the debug information may mean expanding all of it.
     Elf *elf = module_debug_elf(module) ? module->debug_elf : module_elf(module);
     Dwarf_CFI *table =
@@ -58,7 +57,7 @@ static bool find_frame(struct module *module, uint64_t address, Dwarf_Frame **re
 
 static bool read_row(struct module *module, uint64_t address, struct cfi_row *ret)
 {
-    struct arena *arena = &module->target->arena;
+    struct arena *arena = module->arena;
     const struct arch *arch = module->target->arch;
     AUTO_FREE Dwarf_Frame *frame = NULL;
     Dwarf_Op *ops;
@@ -83,21 +82,20 @@ static bool read_row(struct module *module, uint64_t address, struct cfi_row *re
 
 bool cfi_row_in(struct module *module, uint64_t address, struct cfi_row *ret)
 {
-    GUARD(module, GUARD_FILE, false);
+    MODULE_READING(module, MODULE_FILE, false);
     return read_row(module, address, ret);
 }
 
-const struct cfi_row *cfi_row_at(struct modules *modules, uint64_t address)
+const struct cfi_row *cfi_row_at(struct module *module, uint64_t address)
 {
     static struct cfi_row none;
-    struct arena *arena = &modules->target->arena;
-    struct cfi_row *known = address_map_get(&modules->rows, address);
+    if (!module)
+        return NULL;
+    struct cfi_row *known = address_map_get(&module->unwind_rows, address), row;
     if (!known) {
-        struct module *module = modules_at(modules, address);
-        struct cfi_row row;
-        known = module && cfi_row_in(module, address, &row) ? arena_copy(arena, &row, sizeof(row))
-                                                            : &none;
-        address_map_put(arena, &modules->rows, address, known);
+        known = cfi_row_in(module, address, &row) ? arena_copy(module->arena, &row, sizeof(row))
+                                                  : &none;
+        address_map_put(module->arena, &module->unwind_rows, address, known);
     }
     return known == &none ? NULL : known;
 }

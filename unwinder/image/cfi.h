@@ -26,8 +26,8 @@ struct cfi_row {
 };
 
 bool cfi_row_in(struct module *module, uint64_t address, struct cfi_row *ret);
-/** As cfi_row_in(), remembered. NULL if no CFI covers `address`. */
-const struct cfi_row *cfi_row_at(struct modules *modules, uint64_t address);
+/** As cfi_row_in(), remembered. NULL if `module` is, or if no CFI covers `address`. */
+const struct cfi_row *cfi_row_at(struct module *module, uint64_t address);
 /** The extent of the function at `address`, by the module's index of its CFI. */
 bool cfi_function_at(struct module *module, uint64_t address, uint64_t *start, uint64_t *size);
 

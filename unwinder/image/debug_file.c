@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "unwinder/support/quarantine.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/files.h"
 
@@ -45,7 +46,7 @@ static Elf *accept_file(struct module *module, int fd, const char *path,
 {
     if (fd < 0)
         return NULL;
-    module->debug_path = arena_strdup(&module->target->arena, path);
+    module->debug_path = arena_strdup(module->arena, path);
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     // ELF_C_FDREAD: libelf is done with the descriptor.
     if (elf && (elf_cntl(elf, ELF_C_FDREAD) != 0 || !has_identity(elf, wanted))) {
@@ -54,8 +55,8 @@ static Elf *accept_file(struct module *module, int fd, const char *path,
     }
     close(fd);
     if (!elf)
-        target_warn(module->target, "%s is not used: it is damaged, or is not the debug file of %s",
-                    path, module->path);
+        module_warn(module, "%s is not used: it is damaged, or is not the debug file of %s", path,
+                    module->path);
     return elf;
 }
 
@@ -98,7 +99,7 @@ static Elf *download(struct module *module, const struct identity *wanted)
         return NULL;
     void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
     if (!library) {
-        target_warn(module->target, "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is missing");
+        module_warn(module, "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is missing");
         return NULL;
     }
     void *(*begin)(void) = dlsym(library, "debuginfod_begin");
@@ -108,9 +109,9 @@ static Elf *download(struct module *module, const struct identity *wanted)
     if (!client)
         return NULL;
     AUTO_FREE char *path = NULL;
-    module->target->is_waiting = true;
+    quarantine_pause();
     int fd = find(client, wanted->build_id, (int)wanted->build_id_size, &path);
-    module->target->is_waiting = false;
+    quarantine_resume();
     end(client);
     return accept_file(module, fd, path, wanted);
 }

@@ -42,7 +42,7 @@ const char *dynamic_soname(struct module *module)
     if (!module->soname) {
         uint64_t offset = dynamic_entry(module, DT_SONAME);
         const char *soname = offset ? dynamic_string(module, offset) : NULL;
-        module->soname = soname ? soname : "";
+        module->soname = soname ? arena_strdup(module->arena, soname) : "";
     }
     return module->soname;
 }

@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 
-#include "unwinder/image/guard.h"
 #include "unwinder/image/module_files.h"
 #include "unwinder/support/text.h"
 
@@ -91,7 +90,7 @@ void lines_scopes_at(struct module *module, uint64_t address, struct function_sc
 {
     Dwarf_Die unit;
     ret->count = 0;
-    GUARD(module, GUARD_DEBUG, );
+    MODULE_READING(module, MODULE_DEBUG, );
     if (find_unit(module, address - module->bias, &unit))
         find_scopes(&unit, address - module->bias, ret);
 }
@@ -133,9 +132,9 @@ static const char *copy_of(struct module *module, const char *text)
 size_t lines_at(struct module *module, uint64_t address,
                 struct source_position ret[static LINES_MAX_INLINE_DEPTH])
 {
-    GUARD(module, GUARD_DEBUG, 0);
+    MODULE_READING(module, MODULE_DEBUG, 0);
     size_t count = read_lines(module, address, ret);
-    // While under the guard: a string in a damaged file may have no end.
+    // Here, where a crash is laid to the file: a string in a damaged file may have no end.
     for (size_t i = 0; i < count; i++) {
         ret[i].function = copy_of(module, ret[i].function);
         ret[i].file = copy_of(module, ret[i].file);

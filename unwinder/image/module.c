@@ -1,6 +1,7 @@
 #include "unwinder/image/module.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -18,13 +19,13 @@ static bool is_in_place(const struct module *module, const struct elf_segment *s
            (!mapping->path || mapping->offset + address - mapping->start == segment->offset);
 }
 
-struct module *module_create(struct target *target, const struct mapping *first)
+struct module *module_create(struct target *target, struct arena *arena,
+                             const struct mapping *first)
 {
     uint8_t head[TARGET_PAGE_SIZE];
     if (!target_read(target, first->start, head, sizeof(head)))
         return NULL;
-    struct module module = {.target = target, .first_mapping = first, .start = first->start};
-    module.path = first->start == target->vdso ? "[vdso]" : first->path;
+    struct module module = {.target = target, .arena = arena, .start = first->start};
     struct elf_segment segment;
     for (size_t i = 0; elf_headers_segment(cursor_over(head, sizeof(head)), i, &segment); i++) {
         if (segment.type == PT_LOAD) {
@@ -36,13 +37,75 @@ struct module *module_create(struct target *target, const struct mapping *first)
         }
         *vector_push(&target->arena, &module.segments) = segment;
     }
-    return module.end > module.start ? arena_copy(&target->arena, &module, sizeof(module)) : NULL;
+    if (module.end <= module.start)
+        return NULL;
+    const char *path = first->start == target->vdso ? "[vdso]" : first->path;
+    module.path = path ? arena_strdup(arena, path) : NULL;
+    module.key = path ? address_map_hash(path, strlen(path)) : module.start;
+    module.segments.items =
+        arena_copy(arena, module.segments.items, module.segments.count * sizeof(segment));
+    module.segments.capacity = module.segments.count;
+    return arena_copy(arena, &module, sizeof(module));
+}
+
+void module_warn(struct module *module, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = memory_vprintf(format, arguments);
+    va_end(arguments);
+    vector_each (warning, &module->warnings)
+        if (strcmp(*warning, text) == 0)
+            return;
+    *vector_push(module->arena, &module->warnings) = arena_strdup(module->arena, text);
+    target_warn(module->target, "%s", text);
+}
+
+bool module_is_sound(struct module *module, enum module_part part)
+{
+    const struct quarantined_file *file = quarantine_find(module->key + MODULE_FILE),
+                                  *bad = file ? file : quarantine_find(module->key + part);
+    if (!bad)
+        return true;
+    const char *path = module->path ? module->path : "a JIT object",
+               *what = bad->has_stalled ? "took too long (PYFRAMES_TIMEOUT gives more time)"
+                                        : "crashed";
+    if (file)
+        module_warn(module, "%s may be damaged: reading it %s, so its symbols are missing", path,
+                    what);
+    else
+        module_warn(
+            module,
+            "the debug information of %s, in %s, may be damaged: reading it %s, so it is not used",
+            path, *bad->detail ? bad->detail : "that file", what);
+    return false;
 }
 
 bool module_has_file(struct module *module)
 {
-    return module->first_mapping && module->first_mapping->path &&
-           files_find(module->target, module->first_mapping).fd >= 0;
+    if (module->tried_file)
+        return module->file.fd >= 0;
+    module->tried_file = true;
+    module->file = (struct mapped_file){.fd = -1};
+    const struct mapping *first =
+        module->jit ? NULL : target_mapping(module->target, module->start);
+    if (!first || !first->path)
+        return false;
+    module->file = files_find(module->target, first);
+    module->file.path = module->path;
+    module->file.fd = fcntl(module->file.fd, F_DUPFD_CLOEXEC, 0);
+    struct stat status;
+    if (fstat(module->file.fd, &status) == 0)
+        module->file_change_time = status.st_ctim;
+    return module->file.fd >= 0;
+}
+
+bool module_file_has_changed(const struct module *module)
+{
+    struct stat status;
+    return module->tried_file && fstat(module->file.fd, &status) == 0 &&
+           (status.st_ctim.tv_sec != module->file_change_time.tv_sec ||
+            status.st_ctim.tv_nsec != module->file_change_time.tv_nsec);
 }
 
 void module_warn_damaged(struct module *module, bool in_debug_file, const char *part)
@@ -50,7 +113,7 @@ void module_warn_damaged(struct module *module, bool in_debug_file, const char *
     const char *path = in_debug_file && module->debug_elf && module->debug_path ? module->debug_path
                                                                                 : module->path;
     if (path)
-        target_warn(module->target, "%s is damaged: the %s of %s cannot be read", path, part,
+        module_warn(module, "%s is damaged: the %s of %s cannot be read", path, part,
                     module_name(module));
 }
 

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "unwinder/image/debug_file.h"
-#include "unwinder/image/guard.h"
 #include "unwinder/target/files.h"
 
 enum { MAX_COPIED_SEGMENT = 256 << 20, MAX_EXPANDED_GIB = 2 };
@@ -13,7 +12,8 @@ static const uint64_t max_image_size = 16UL << 30;
 
 void module_close(struct module *module)
 {
-    GUARD(module, GUARD_DEBUG, );
+    if (module->tried_file)
+        memory_close_fd(&module->file.fd);
     if (module->cfi)
         dwarf_cfi_end(module->cfi);
     dwarf_end(module->dwarf);
@@ -65,23 +65,20 @@ Elf *module_elf(struct module *module)
 {
     if (module->tried_elf)
         return module->elf;
-    GUARD(module, GUARD_FILE, NULL);
+    MODULE_READING(module, MODULE_FILE, NULL);
     module->tried_elf = true;
     elf_version(EV_CURRENT);
-    struct mapped_file file = {.fd = -1};
-    if (module->first_mapping->path)
-        file = files_find(module->target, module->first_mapping);
-    if (file.fd >= 0) {
-        module->elf = elf_begin(file.fd, ELF_C_READ_MMAP, NULL);
+    if (module_has_file(module)) {
+        module->elf = elf_begin(module->file.fd, ELF_C_READ_MMAP, NULL);
         size_t sections = 0;
         if (!module->elf || elf_getshdrnum(module->elf, &sections) != 0 || !sections)
-            target_warn(module->target, "%s has no readable sections: symbols may be missing",
+            module_warn(module, "%s has no readable sections: symbols may be missing",
                         module->path);
         return module->elf;
     }
     module->elf = copy_from_memory(module);
-    if (file.path && (file.differs || !module->elf))
-        files_warn_unusable(module->target, &file);
+    if (module->file.path && (module->file.differs || !module->elf))
+        module_warn(module, "%s", files_explain_unusable(module->target, &module->file));
     return module->elf;
 }
 
@@ -89,7 +86,7 @@ Elf *module_debug_elf(struct module *module)
 {
     // A search that failed while downloads were off is made once more when they are on.
     int effort = 1 + debug_file_may_download();
-    GUARD(module, GUARD_DEBUG, NULL);
+    MODULE_READING(module, MODULE_DEBUG, NULL);
     if (module->debug_elf || module->jit || module->debug_search_effort >= effort)
         return module->debug_elf;
     module->debug_search_effort = effort;
@@ -111,27 +108,27 @@ static uint64_t expanded_size(Elf *elf)
 
 Dwarf *module_dwarf(struct module *module)
 {
-    GUARD(module, GUARD_DEBUG, NULL);
+    MODULE_READING(module, MODULE_DEBUG, NULL);
     Elf *elf = module_debug_elf(module) ? module->debug_elf : module_elf(module);
     if (elf == module->dwarf_source)
         return module->dwarf;
     module->dwarf_source = elf;
     if (expanded_size(elf) >> 30 >= MAX_EXPANDED_GIB) {
-        target_warn(module->target,
+        module_warn(module,
                     "the debug information of %s is not used: it expands past the limit of %d GiB",
                     module_name(module), MAX_EXPANDED_GIB);
     } else if (module_find_section(elf, ".debug_info")) {
         module->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
         if (!module->dwarf && module->path)
-            target_warn(module->target, "the debug information of %s cannot be read: %s",
-                        module->path, dwarf_errmsg(-1));
+            module_warn(module, "the debug information of %s cannot be read: %s", module->path,
+                        dwarf_errmsg(-1));
     }
     return module->dwarf;
 }
 
 Dwarf_CFI *module_cfi(struct module *module)
 {
-    GUARD(module, GUARD_FILE, NULL);
+    MODULE_READING(module, MODULE_FILE, NULL);
     if (!module->tried_cfi) {
         module->tried_cfi = true;
         module->cfi = module_elf(module) ? dwarf_getcfi_elf(module->elf) : NULL;
@@ -141,7 +138,7 @@ Dwarf_CFI *module_cfi(struct module *module)
 
 bool module_has_section_type(struct module *module, GElf_Word type)
 {
-    GUARD(module, GUARD_FILE, false);
+    MODULE_READING(module, MODULE_FILE, false);
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(module_elf(module), section));)
         if (gelf_getshdr(section, &header) && header.sh_type == type)

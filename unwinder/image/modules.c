@@ -10,6 +10,21 @@ void modules_deinit(struct modules *modules)
 {
     vector_each (module, &modules->created)
         module_close(*module);
+    arena_deinit(&modules->arena);
+}
+
+void modules_move_to(struct modules *modules, struct target *target)
+{
+    modules->target = target;
+    // What was no image may be one now, as the loader may have been half way through it.
+    modules->by_start = (struct address_map){0};
+    vector_each (entry, &modules->created) {
+        struct module *module = *entry;
+        module->target = target;
+        address_map_put(&target->arena, &modules->by_start, module->start, module);
+        vector_each (warning, &module->warnings)
+            target_warn(target, "%s", *warning);
+    }
 }
 
 struct module *modules_starting_at(struct modules *modules, const struct mapping *mapping)
@@ -24,9 +39,9 @@ struct module *modules_starting_at(struct modules *modules, const struct mapping
         return NULL;
     struct module *module = address_map_get(&modules->by_start, mapping->start);
     if (!module) {
-        module = module_create(target, mapping);
+        module = module_create(target, &modules->arena, mapping);
         if (module)
-            *vector_push(&target->arena, &modules->created) = module;
+            *vector_push(&modules->arena, &modules->created) = module;
         address_map_put(&target->arena, &modules->by_start, mapping->start,
                         module ? module : &none);
     }

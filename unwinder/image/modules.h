@@ -5,15 +5,18 @@
 
 struct modules {
     struct target *target;
-    struct address_map by_start;
+    struct arena arena;
+    struct address_map by_start; // in the target's arena
     VECTOR(struct module *) created;
     /** Optional: finds code that is in no file, such as a JIT's. */
     struct module *(*find_other)(void *context, uint64_t address);
     void *context;
-    struct address_map rows; // unwind rows, by pc
 };
 
 void modules_deinit(struct modules *modules);
+
+/** Go on with the same process at a later instant. It must have the same files mapped. */
+void modules_move_to(struct modules *modules, struct target *target);
 
 /** The file image that starts at `mapping`, or NULL. */
 struct module *modules_starting_at(struct modules *modules, const struct mapping *mapping);

@@ -75,10 +75,15 @@ static bool by_frame_pointer(struct target *target, const struct registers *fram
     return return_through(target, fp + 8, caller, &call);
 }
 
+static const struct cfi_row *row_at(struct modules *modules, uint64_t address)
+{
+    return cfi_row_at(modules_at(modules, address), address);
+}
+
 static bool unwinds_soundly(struct modules *modules, struct registers frame)
 {
     for (int i = 0; i < CONFIRMING_FRAMES; i++) {
-        const struct cfi_row *row = cfi_row_at(modules, frame.value[REGISTER_PC] - 1);
+        const struct cfi_row *row = row_at(modules, frame.value[REGISTER_PC] - 1);
         struct registers caller;
         struct instruction call;
         uint64_t cfa;
@@ -102,7 +107,7 @@ static bool by_scanning(struct modules *modules, const struct registers *frame,
         struct instruction call;
         // A direct call to code that has CFI was not a call to this code: that one has returned.
         if (return_through(modules->target, frame->value[REGISTER_SP] + offset, caller, &call) &&
-            !(call.destination && cfi_row_at(modules, call.destination)) &&
+            !(call.destination && row_at(modules, call.destination)) &&
             unwinds_soundly(modules, *caller))
             return true;
     }

@@ -75,7 +75,7 @@ static enum step step(struct walk *walk, const struct registers *registers, bool
     *frame = (struct native_frame){.registers = *registers,
                                    .instruction = registers->value[REGISTER_PC] - !is_interrupted};
     frame->module = modules_at(walk->modules, frame->instruction);
-    const struct cfi_row *row = cfi_row_at(walk->modules, frame->instruction);
+    const struct cfi_row *row = cfi_row_at(frame->module, frame->instruction);
     // An old C library's _start has no CFI to say that it is the first frame.
     if (!row && frame->instruction - target->entry < START_FUNCTION_SIZE)
         return STEP_AT_FIRST_FRAME;
@@ -93,7 +93,7 @@ bool stack_step(struct modules *modules, const struct registers *registers, bool
            STEP_ON;
 }
 
-void stack_unwind(struct modules *modules, const struct target_thread *thread,
+void stack_unwind(struct modules *modules, const struct target_thread *thread, struct arena *arena,
                   struct native_stack *ret)
 {
     struct target *target = modules->target;
@@ -102,7 +102,7 @@ void stack_unwind(struct modules *modules, const struct target_thread *thread,
     if (!registers_have(&registers, REGISTER_PC))
         return;
     for (bool is_interrupted = true; ret->frames.count < STACK_MAX_FRAMES;) {
-        struct native_frame *frame = vector_push(&target->arena, &ret->frames);
+        struct native_frame *frame = vector_push(arena, &ret->frames);
         enum step result = step(&walk, &registers, is_interrupted, frame, &registers);
         ret->complete = result == STEP_AT_FIRST_FRAME;
         if (result == STEP_LOST)

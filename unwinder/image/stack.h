@@ -19,7 +19,7 @@ struct native_stack {
     bool complete;                      // it reaches the thread's first frame
 };
 
-void stack_unwind(struct modules *modules, const struct target_thread *thread,
+void stack_unwind(struct modules *modules, const struct target_thread *thread, struct arena *arena,
                   struct native_stack *ret);
 /** One frame by itself. Fails if it is the thread's first, or if its caller cannot be found. */
 bool stack_step(struct modules *modules, const struct registers *registers, bool is_interrupted,

@@ -24,7 +24,3 @@ bool symbols_variable_at(struct module *module, uint64_t address, struct symbol 
 /** Call `visit` for each function in the module's own table. */
 void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),
                            void *context);
-/** The name as people read it: demangled, without a version or a suffix such as `.cold`. */
-const char *symbols_display_name(struct arena *arena, const char *name);
-/** A C++ type, from the name in its type_info. */
-const char *symbols_type_name(struct arena *arena, const char *mangled);

@@ -53,23 +53,33 @@ static uint64_t scan_for_descriptor(struct module *module)
     return 0;
 }
 
+static uint64_t descriptor_in(struct module *module)
+{
+    if (!module->jit_descriptor.was_sought) {
+        struct symbol symbol = {0};
+        bool has_file = module_has_file(module),
+             is_named = has_file && symbols_find(module, "__jit_debug_descriptor", &symbol);
+        module->jit_descriptor.was_sought = true;
+        module->jit_descriptor.address = symbol.address;
+        module->jit_descriptor.may_be_nameless =
+            !is_named && (strcasestr(module_name(module), "llvm") ||
+                          (has_file && symbols_imports(module, "__register_frame")));
+    }
+    if (!module->jit_descriptor.address && module->jit_descriptor.may_be_nameless)
+        module->jit_descriptor.address = scan_for_descriptor(module);
+    return module->jit_descriptor.address;
+}
+
 static void find_descriptors(struct jit_list *list)
 {
     struct modules *modules = list->modules;
     struct target *target = modules->target;
     vector_each (mapping, &target->mappings) {
         struct module *module = modules_starting_at(modules, mapping);
-        if (!module)
-            continue;
-        struct symbol descriptor = {0};
-        bool found =
-            module_has_file(module) && symbols_find(module, "__jit_debug_descriptor", &descriptor);
-        if (!found && (strcasestr(module_name(module), "llvm") ||
-                       (module_has_file(module) && symbols_imports(module, "__register_frame"))))
-            descriptor.address = scan_for_descriptor(module);
-        if (descriptor.address)
+        uint64_t descriptor = module ? descriptor_in(module) : 0;
+        if (descriptor)
             *vector_push(&target->arena, &list->unread) =
-                target_pointer(target, descriptor.address + DESCRIPTOR_FIRST);
+                target_pointer(target, descriptor + DESCRIPTOR_FIRST);
     }
 }
 
@@ -189,4 +199,6 @@ void jit_list_deinit(struct jit_list *list)
 {
     vector_each (module, &list->opened)
         module_close(*module);
+    if (list->modules)
+        list->modules->find_other = NULL;
 }

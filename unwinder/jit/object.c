@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "unwinder/arch/arch.h"
-#include "unwinder/image/guard.h"
 #include "unwinder/image/module_files.h"
 
 /** A section whose contents lie inside the image. */
@@ -106,7 +105,7 @@ static void prepare_sections(struct module *module)
 
 static bool prepare(struct module *module, struct buffer *image)
 {
-    GUARD(module, GUARD_FILE, false);
+    MODULE_READING(module, MODULE_FILE, false);
     GElf_Ehdr header;
     module->elf = elf_memory(image->data, image->size);
     if (!gelf_getehdr(module->elf, &header) || header.e_type != ET_REL)
@@ -123,9 +122,11 @@ struct module *jit_object_open(struct target *target, const void *image, size_t 
         return NULL;
     struct module *module = arena_alloc(arena, sizeof(*module));
     module->target = target;
+    module->arena = arena;
     module->jit = arena_alloc(arena, sizeof(*module->jit));
     *module->jit =
         (struct jit_object){arena_copy(arena, image, size), size, address_map_hash(image, size)};
+    module->key = module->jit->hash;
     struct buffer copy = {.data = arena_copy(arena, image, size), .size = size};
     elf_version(EV_CURRENT);
     module->tried_elf = true;
@@ -150,7 +151,7 @@ static void visit_place(const struct relocation *found, void *context)
 
 void jit_object_each_linked_place(struct module *module, jit_place_visitor *visit, void *context)
 {
-    GUARD(module, GUARD_FILE, );
+    MODULE_READING(module, MODULE_FILE, );
     each_relocation(module, visit_place, &(struct place_visitor){visit, context});
 }
 

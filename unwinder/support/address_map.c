@@ -1,11 +1,6 @@
 #include "unwinder/support/address_map.h"
 
-struct address_entry {
-    uint64_t key;
-    void *value;
-};
-
-static struct address_entry *slot_for(const struct address_map *map, uint64_t key)
+static struct address_entry *entry_for(const struct address_map *map, uint64_t key)
 {
     size_t index = key * 0x9e3779b97f4a7c15 >> 32;
     for (;; index++) {
@@ -17,7 +12,7 @@ static struct address_entry *slot_for(const struct address_map *map, uint64_t ke
 
 void *address_map_get(const struct address_map *map, uint64_t key)
 {
-    return map->count ? slot_for(map, key)->value : NULL;
+    return map->count ? entry_for(map, key)->value : NULL;
 }
 
 void address_map_put(struct arena *arena, struct address_map *map, uint64_t key, void *value)
@@ -28,9 +23,9 @@ void address_map_put(struct arena *arena, struct address_map *map, uint64_t key,
         map->entries = arena_alloc(arena, map->capacity * sizeof(*map->entries));
         for (size_t i = 0; i < old.capacity; i++)
             if (old.entries[i].value)
-                *slot_for(map, old.entries[i].key) = old.entries[i];
+                *entry_for(map, old.entries[i].key) = old.entries[i];
     }
-    struct address_entry *entry = slot_for(map, key);
+    struct address_entry *entry = entry_for(map, key);
     map->count += !entry->value;
     *entry = (struct address_entry){key, value};
 }

@@ -5,6 +5,11 @@
 
 #include "unwinder/support/memory.h"
 
+struct address_entry {
+    uint64_t key;
+    void *value; // NULL for a free entry
+};
+
 struct address_map {
     struct address_entry *entries;
     size_t count, capacity;

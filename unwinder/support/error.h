@@ -1,4 +1,8 @@
-/** A failure that ends the work on a target. Missing data is a warning instead. */
+/**
+ * A failure that the caller must act on. A look-up that finds nothing gives false or NULL instead,
+ * and missing data is a warning on the target. errno goes no further than the caller of a function
+ * that only wraps a system call.
+ */
 #pragma once
 
 #include "unwinder/support/buffer.h"

@@ -162,7 +162,7 @@ static void warn_of_missing_files(struct target *target)
             continue;
         struct mapped_file file = files_find(target, mapping);
         if (file.fd < 0)
-            files_warn_unusable(target, &file);
+            target_warn(target, "%s", files_explain_unusable(target, &file));
     }
 }
 

@@ -137,13 +137,14 @@ struct mapped_file files_find(struct target *target, const struct mapping *mappi
     return file;
 }
 
-void files_warn_unusable(struct target *target, const struct mapped_file *file)
+const char *files_explain_unusable(struct target *target, const struct mapped_file *file)
 {
-    target_warn(target, "%s %s; a copy of the original can be given with --sysroot or --exe",
-                file->path,
-                file->differs ? "is not used: its build id or headers differ from those of the "
-                                "file that the target mapped"
-                              : "was not found");
+    return arena_printf(
+        &target->arena, "%s %s; a copy of the original can be given with --sysroot or --exe",
+        file->path,
+        file->differs ? "is not used: its build id or headers differ from those of the "
+                        "file that the target mapped"
+                      : "was not found");
 }
 
 /** Where we can reach the regular file that the target knows as `path`, to be freed; or NULL. */

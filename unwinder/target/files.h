@@ -8,8 +8,8 @@
 
 /** The file behind `mapping`, which must have a path. The target owns the descriptor. */
 struct mapped_file files_find(struct target *target, const struct mapping *mapping);
-/** Warn that a file which was needed is missing or differs. */
-void files_warn_unusable(struct target *target, const struct mapped_file *file);
+/** The warning for a file that was needed, and is missing or differs. */
+const char *files_explain_unusable(struct target *target, const struct mapped_file *file);
 /** Append up to `limit` bytes of the regular file that the target knows as `path`. */
 bool files_read(const struct target *target, const char *path, size_t limit, struct buffer *ret);
 /** The same from the sysroot or the live process alone: a namesake on this machine will not do. */

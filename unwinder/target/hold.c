@@ -203,7 +203,7 @@ static int stop_all_tasks(struct hold *hold)
     return 0;
 }
 
-int hold_start(struct hold *hold)
+struct error *hold_start(struct hold *hold)
 {
     // Ctrl-Z must not freeze us with the target held. SIGCHLD is waited for.
     sigset_t blocked;
@@ -211,7 +211,9 @@ int hold_start(struct hold *hold)
     sigaddset(&blocked, SIGTSTP);
     sigaddset(&blocked, SIGCHLD);
     sigprocmask(SIG_BLOCK, &blocked, &hold->old_signals);
-    return stop_all_tasks(hold);
+    int code = stop_all_tasks(hold);
+    hold->was_refused = code == EPERM;
+    return code ? procfs_explain_refusal(hold->pid, code, hold->rival) : NULL;
 }
 
 bool hold_find_woken(struct hold *hold)

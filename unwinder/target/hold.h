@@ -7,6 +7,7 @@
 #include <signal.h>
 
 #include "unwinder/support/address_map.h"
+#include "unwinder/support/error.h"
 #include "unwinder/target/system_call.h"
 
 enum hold_tracer {
@@ -46,11 +47,12 @@ struct hold {
     sigset_t old_signals;
     int first_released; // a thread whose signal is to end the process; 0 for none
     bool is_released;
-    int rival; // the tracer of a thread that was refused to us; 0 if it had none
+    bool was_refused; // ptrace was not permitted, which may pass
+    int rival;        // the tracer of a thread that was refused to us; 0 if it had none
 };
 
-/** Set `pid` and `tracer` first, and leave the rest zero. Returns 0 or an errno value. */
-int hold_start(struct hold *hold);
+/** Set `pid` and `tracer` first, and leave the rest zero. */
+struct error *hold_start(struct hold *hold);
 
 /** Set `has_woken` for the threads that were left alone and have run. Returns whether any has. */
 bool hold_find_woken(struct hold *hold);

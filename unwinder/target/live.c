@@ -98,32 +98,29 @@ static bool live_read_page(struct target *target, uint64_t address, uint8_t *pag
     return pread(live->memory, page, TARGET_PAGE_SIZE, (off_t)address) == TARGET_PAGE_SIZE;
 }
 
-/** Returns 0 or an errno value. */
-static int open_memory(struct live *live, int tid)
+static bool open_memory(struct live *live, int tid)
 {
     AUTO_FREE char *path = memory_printf("/proc/%d/mem", tid);
     memory_close_fd(&live->memory);
     live->memory = open(path, O_RDONLY | O_CLOEXEC);
-    return live->memory < 0 ? errno : 0;
+    return live->memory >= 0;
 }
 
-/** Returns 0 or an errno value. */
-static int describe(struct target *target)
+static struct error *describe(struct target *target)
 {
     struct live *live = target->state;
     // The main thread may have exited, so go through one that is there.
     const struct task *first = live->hold.tasks.items, *end = vector_end(&live->hold.tasks);
     while (first < end && first->state == TASK_GONE)
         first++;
-    int code = first < end ? open_memory(live, first->tid) : ESRCH;
-    if (code)
-        return code;
+    if (first == end || !open_memory(live, first->tid))
+        return procfs_explain_refusal(target->pid, first == end ? ESRCH : errno, 0);
     bool in_namespace = inner_tid(target->pid) != target->pid;
     vector_each (task, &live->hold.tasks)
         if (task->state != TASK_GONE && target_count_thread(target, target->threads.count))
             add_thread(target, task, in_namespace);
     procfs_describe(target, first->tid);
-    return 0;
+    return NULL;
 }
 
 static bool live_stood_still(struct target *target)
@@ -134,8 +131,10 @@ static bool live_stood_still(struct target *target)
     if (++live->readings < MAX_READINGS) {
         hold_catch_woken(&live->hold);
         target_forget(target);
-        if (describe(target) != 0)
+        struct error *error = describe(target);
+        if (error)
             target_warn(target, "the process ended while it was read");
+        error_destroy(error);
         return false;
     }
     vector_each (task, &live->hold.tasks)
@@ -192,15 +191,19 @@ static struct error *open_process(int pid, enum hold_tracer tracer,
         struct target *target = create(pid, paths);
         struct live *live = target->state;
         live->hold.tracer = tracer;
-        int code = hold_start(&live->hold), rival = live->hold.rival;
-        if (!code && !(code = describe(target))) {
+        struct error *error = hold_start(&live->hold);
+        if (!error && !(error = describe(target))) {
             *ret = target;
             return NULL;
         }
-        target_destroy(target);
         // Another dump lets go in a moment, and may have done so already.
-        if (code != EPERM || tries >= (is_named(rival, "pyframes") ? MAX_TRIES : LEAST_TRIES))
-            return procfs_explain_refusal(pid, code, rival);
+        bool tries_again =
+            live->hold.was_refused &&
+            tries < (is_named(live->hold.rival, "pyframes") ? MAX_TRIES : LEAST_TRIES);
+        target_destroy(target);
+        if (!tries_again)
+            return error;
+        error_destroy(error);
         usleep(RETRY_US + getpid() % 16 * RETRY_US / 16);
     }
 }

@@ -9,6 +9,7 @@
 
 #include "unwinder/arch/processors.h"
 #include "unwinder/support/cursor.h"
+#include "unwinder/support/quarantine.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_WARNINGS = 200, MAX_CACHED_PAGES = 12 * 1024 };
@@ -117,10 +118,10 @@ static const uint8_t *page_at(struct target *target, uint64_t address, uint8_t *
     uint8_t *page = address_map_get(&target->pages, address);
     if (!page) {
         const struct target_ops *ops = target->ops;
-        target->is_waiting = true;
+        quarantine_pause();
         bool found = ops->read_page(target, address, scratch) ||
                      (ops->read_file_page && ops->read_file_page(target, address, scratch));
-        target->is_waiting = false;
+        quarantine_resume();
         if (target->cached_pages == MAX_CACHED_PAGES)
             target_forget_memory(target);
         page = found ? arena_copy(&target->page_arena, scratch, TARGET_PAGE_SIZE) : &missing;
@@ -274,7 +275,7 @@ void target_note_signal(struct target *target, int tid, int number, int code, ui
 {
     bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
     // A signal that a process sent has no address, nor has a protection fault (SI_KERNEL).
-    target->signal = (struct target_signal){
+    target->signal = (struct fatal_signal){
         .number = number,
         .tid = tid,
         .code = code,

@@ -7,6 +7,7 @@
 #include "unwinder/support/address_map.h"
 #include "unwinder/support/buffer.h"
 #include "unwinder/support/error.h"
+#include "unwinder/support/fatal_signal.h"
 
 enum { TARGET_PAGE_SIZE = 4096, TARGET_MAX_THREADS = 100000, TARGET_MAX_FRAMES = 2000000 };
 
@@ -33,15 +34,6 @@ struct target_thread {
     int system_call; // the number of the one that it is in, or ARCH_NO_SYSTEM_CALL
 };
 
-struct target_signal {
-    int number; // 0 if there was none
-    int tid;
-    int code;   // si_code: above 0 if the kernel raised it
-    int sender; // the pid that sent it; 0 if unknown
-    bool has_address;
-    uint64_t address;
-};
-
 /** Where to look for the target's files. Either may be NULL. */
 struct target_paths {
     const char *exe;
@@ -65,7 +57,7 @@ struct target_ops {
 struct target {
     const struct target_ops *ops;
     void *state;        // the ops' own
-    struct arena arena; // owns all that is learnt about this target
+    struct arena arena; // owns its description, and what is of use only while it stands still
 
     const struct arch *arch; // the host's, unless what describes the target says otherwise
     int pid, parent;
@@ -83,12 +75,11 @@ struct target {
         uint32_t uid;         // of the process
     } core;
 
-    struct target_signal signal; // the one that ended it
-    bool is_debuggers_stop;      // a SIGTRAP may then be the debugger's own
-    bool signal_is_unknown;      // there may have been one
+    struct fatal_signal signal; // the one that ended it
+    bool is_debuggers_stop;     // a SIGTRAP may then be the debugger's own
+    bool signal_is_unknown;     // there may have been one
     VECTOR(const char *) warnings;
-    void (*progress)(void);   // says that long work is going on; may be NULL
-    volatile bool is_waiting; // for a debugger or a server, which is no hang of ours
+    void (*progress)(void); // says that long work is going on; may be NULL
     size_t frames_read;
 
     struct arena page_arena;

@@ -1,8 +1,8 @@
-#include "analysis/exception.h"
+#include "unwinder/capture/exception.h"
 
 #include <string.h>
 
-#include "unwinder/image/symbols.h"
+#include "unwinder/image/demangle.h"
 
 enum { MAX_NAME_SIZE = 4096, MAX_CLASSES = 64, MAX_TEXT_SIZE = 4096 };
 
@@ -89,7 +89,7 @@ bool exception_find(struct target *target, const struct native_frame *frame,
                     ? name_of(target, target_pointer(target, headers[i] + HEADER_TYPE))
                     : "";
             if (*name) {
-                *ret = (struct cxx_exception){symbols_type_name(&target->arena, name),
+                *ret = (struct cxx_exception){demangle_type(&target->arena, name),
                                               text_of(target, headers[i])};
                 return true;
             }

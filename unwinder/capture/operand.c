@@ -1,6 +1,4 @@
-#include "analysis/operand.h"
-
-#include <inttypes.h>
+#include "unwinder/capture/operand.h"
 
 #include "unwinder/image/instructions.h"
 #include "unwinder/image/symbols.h"
@@ -53,55 +51,39 @@ static uint64_t addend_of(struct target *target, const struct native_frame *fram
 }
 
 /** A compiler may add the index to the base first, and leave a wild pointer in the operand. */
-static uint64_t describe_sum(struct target *target, const struct native_frame *frame,
-                             const struct memory_operand *operand, uint64_t address,
-                             struct buffer *out)
+static void find_sum(struct target *target, const struct native_frame *frame, int sum,
+                     struct access *access)
 {
-    int64_t size = (int64_t)operand->size;
-    if (operand->base < 0 || !size || target_mapping(target, frame->registers.value[operand->base]))
-        return 0;
-    uint64_t base = addend_of(target, frame, operand->base);
-    int64_t distance = (int64_t)(address - base);
+    int64_t size = (int64_t)access->size;
+    if (!size || target_mapping(target, access->base))
+        return;
+    uint64_t base = addend_of(target, frame, sum);
+    int64_t distance = (int64_t)(access->address - base);
     if (!target_mapping(target, base) || distance % size)
-        return 0;
-    buffer_printf(out, "base + %" PRId64 " x %" PRId64 " (base 0x%" PRIx64 ", summed in %s)", size,
-                  distance / size, base, target->arch->registers[operand->base].name);
-    return base;
+        return;
+    access->is_summed = true;
+    access->base = base;
+    access->index = distance / size;
 }
 
-uint64_t operand_describe(struct target *target, const struct native_frame *frame,
-                          const struct memory_operand *operand, struct buffer *out)
+struct access operand_read(struct target *target, const struct native_frame *frame,
+                           const struct memory_operand *operand)
 {
     const struct registers *registers = &frame->registers;
-    uint64_t address;
-    operand_address(operand, registers, &address);
-    if (operand->size)
-        buffer_printf(out, "%zu-byte ", operand->size);
-    buffer_printf(out, "%s%s at ", operand->size ? "" : "A vector ",
-                  operand->writes ? "write" : "read");
-    if (operand->base < 0 && operand->index < 0) {
-        buffer_printf(out, "0x%" PRIx64, address);
-        return 0;
+    struct access access = {.size = operand->size,
+                            .writes = operand->writes,
+                            .displacement = operand->displacement,
+                            .scale = operand->scale};
+    bool has_address = operand_address(operand, registers, &access.address);
+    if (operand->index >= 0) {
+        access.index_register = target->arch->registers[operand->index].name;
+        access.index = (int64_t)registers->value[operand->index];
     }
-    uint64_t base = describe_sum(target, frame, operand, address, out);
-    if (base)
-        return base;
-
-    buffer_puts(out, operand->base >= 0 ? "base" : "0");
-    if (operand->index >= 0)
-        buffer_printf(out, " + %d x %" PRId64, operand->scale,
-                      (int64_t)registers->value[operand->index]);
-    if (operand->displacement)
-        buffer_printf(out, " %c %" PRId64, operand->displacement < 0 ? '-' : '+',
-                      imaxabs(operand->displacement));
-    buffer_puts(out, " (");
     if (operand->base >= 0) {
-        base = registers->value[operand->base];
-        buffer_printf(out, "base %s = 0x%" PRIx64 "%s", target->arch->registers[operand->base].name,
-                      base, operand->index >= 0 ? ", " : "");
+        access.base_register = target->arch->registers[operand->base].name;
+        access.base = registers->value[operand->base];
     }
-    if (operand->index >= 0)
-        buffer_printf(out, "index in %s", target->arch->registers[operand->index].name);
-    buffer_putc(out, ')');
-    return base;
+    if (operand->base >= 0 && has_address)
+        find_sum(target, frame, operand->base, &access);
+    return access;
 }

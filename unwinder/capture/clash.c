@@ -1,7 +1,8 @@
-#include "analysis/clash.h"
+#include "unwinder/capture/clash.h"
 
 #include <string.h>
 
+#include "unwinder/image/demangle.h"
 #include "unwinder/image/dynamic.h"
 #include "unwinder/image/environment.h"
 #include "unwinder/image/instructions.h"
@@ -39,16 +40,24 @@ static bool is_deliberate(struct module *bound, const char *symbol)
            names_module(preloaded.data, bound);
 }
 
-static bool check_call(struct snapshot *snapshot, const struct native_frame *frame,
-                       struct clash *ret)
+static struct clash clash_of(struct capture *capture, const char *symbol,
+                             const struct module *caller, const struct module *linked,
+                             const struct module *bound, bool is_data)
 {
-    struct modules *modules = &snapshot->modules;
+    struct snapshot *snapshot = capture->snapshot;
+    return (struct clash){
+        demangle_symbol(capture->arena, symbol), snapshot_keep(snapshot, caller->path),
+        snapshot_keep(snapshot, linked->path), snapshot_keep(snapshot, bound->path), is_data};
+}
+
+static bool check_call(struct capture *capture, const struct native_frame *frame, struct clash *ret)
+{
+    struct modules *modules = capture->modules;
     struct module *caller = frame->module;
-    uint64_t slot =
-        instructions_slot_of_call(snapshot->target, frame->registers.value[REGISTER_PC]);
+    uint64_t slot = instructions_slot_of_call(capture->target, frame->registers.value[REGISTER_PC]);
     struct module *bound =
-        slot ? modules_file_at(modules, target_pointer(snapshot->target, slot)) : NULL;
-    if (!bound || bound == caller || !bound->path || bound == snapshot->python.module ||
+        slot ? modules_file_at(modules, target_pointer(capture->target, slot)) : NULL;
+    if (!bound || bound == caller || !bound->path || bound == capture->python.module ||
         dynamic_needs(caller, bound))
         return false;
     // A library may replace a function of one that it links, as libc does the dynamic loader's.
@@ -58,17 +67,16 @@ static bool check_call(struct snapshot *snapshot, const struct native_frame *fra
     struct module *linked = symbol ? linkage_provider(modules, caller, symbol, bound) : NULL;
     if (!linked || !linked->path || is_deliberate(bound, symbol))
         return false;
-    *ret = (struct clash){symbols_display_name(&snapshot->target->arena, symbol), caller->path,
-                          linked->path, bound->path, false};
+    *ret = clash_of(capture, symbol, caller, linked, bound, false);
     return true;
 }
 
-bool clash_find(struct snapshot *snapshot, const struct thread *thread, struct clash *ret)
+bool clash_find(struct capture *capture, const struct thread *thread, struct clash *ret)
 {
     for (size_t i = 1; i < thread->native.frames.count && i < MAX_FRAMES; i++) {
         const struct native_frame *frame = &thread->native.frames.items[i];
         if (frame->module && frame->module->path && frame->module != frame[-1].module &&
-            !frame->is_signal && !frame[-1].is_signal && check_call(snapshot, frame, ret))
+            !frame->is_signal && !frame[-1].is_signal && check_call(capture, frame, ret))
             return true;
     }
     return false;
@@ -85,7 +93,7 @@ static bool uses_locale(const char *function)
     return false;
 }
 
-bool clash_find_in_locale(struct snapshot *snapshot, const struct frame *frame,
+bool clash_find_in_locale(struct capture *capture, const struct frame *frame,
                           const struct frame *end, struct clash *ret)
 {
     for (int i = 0; frame < end && frame->native && i < MAX_LOCALE_FRAMES; frame++, i++) {
@@ -95,13 +103,12 @@ bool clash_find_in_locale(struct snapshot *snapshot, const struct frame *frame,
         // Each facet's `id` is its index in tables that every copy of the library keeps for itself.
         uint64_t address;
         const char *symbol = linkage_displaced_variable(own, "_ZNSt", "2idE", &address);
-        struct module *bound = symbol ? modules_file_at(&snapshot->modules, address) : NULL;
+        struct module *bound = symbol ? modules_file_at(capture->modules, address) : NULL;
         // An executable may hold a library's variables, and a library may repeat a template's.
         if (!bound || !bound->path || dynamic_needs(own, bound) || dynamic_needs(bound, own) ||
             !symbols_find(own, "_ZNSt6locale7classicEv", &(struct symbol){0}))
             continue;
-        *ret = (struct clash){symbols_display_name(&snapshot->target->arena, symbol), own->path,
-                              own->path, bound->path, true};
+        *ret = clash_of(capture, symbol, own, own, bound, true);
         return true;
     }
     return false;

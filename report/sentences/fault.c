@@ -1,0 +1,176 @@
+#include "report/sentences/fault.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "report/sentences/phrases.h"
+#include "report/sentences/trap.h"
+#include "unwinder/support/text.h"
+
+static const struct gpu_thread *gpu_of(const struct fault *fault)
+{
+    return fault->stack ? fault->stack->gpu : NULL;
+}
+
+void fault_tell_headline(const struct fault *fault, struct buffer *out)
+{
+    const struct fatal_signal *signal = &fault->signal;
+    const struct gpu_thread *gpu = gpu_of(fault);
+    struct arena arena = {0};
+    if (gpu)
+        buffer_printf(out, "%s on GPU %" PRIu32, gpu->exception, gpu->device);
+    else
+        buffer_printf(out, "%s in thread %d", phrases_signal_name(&arena, signal->number),
+                      signal->tid);
+    if (gpu && gpu->device_name)
+        buffer_printf(out, " (%s)", gpu->device_name);
+    if (signal->has_address)
+        buffer_printf(out, ", at address 0x%" PRIx64, signal->address);
+    if (fault->cause != CAUSE_UNKNOWN)
+        buffer_printf(out, ": %s", phrases_cause_name(fault->cause));
+    arena_deinit(&arena);
+}
+
+/** "Warp Illegal Address", as cuda-gdb would put it. */
+static void append_in_words(const char *name, struct buffer *out)
+{
+    static const char prefix[] = "CUDBG_EXCEPTION_";
+    bool starts_word = true;
+    for (name += text_starts_with(name, prefix) ? strlen(prefix) : 0; *name;
+         starts_word = *name++ == '_')
+        buffer_putc(out, *name == '_' ? ' ' : starts_word ? toupper(*name) : tolower(*name));
+}
+
+static void tell_gpu_exception(const struct gpu_thread *gpu, struct buffer *out)
+{
+    append_in_words(gpu->exception, out);
+    if (gpu->kernel)
+        buffer_printf(out, " in the kernel %s", gpu->kernel);
+    buffer_puts(out, ", by ");
+    phrases_gpu_thread(gpu, out);
+    if (gpu->detail)
+        buffer_printf(out, ": %s", gpu->detail);
+}
+
+static void append_caller(const char *preposition, const struct frame *caller, struct buffer *out)
+{
+    if (caller && caller->function)
+        buffer_printf(out, "%s %s", preposition, caller->function);
+    if (caller && caller->module)
+        buffer_printf(out, " in %s", text_basename(caller->module));
+}
+
+static void tell_abort(const struct fault *fault, struct buffer *out)
+{
+    const struct abort_evidence *abort = fault->abort;
+    const char *message = fault->message;
+    if (abort->is_thread_exit) {
+        buffer_puts(out,
+                    "A daemon thread asked for the GIL while the interpreter was shutting down. "
+                    "CPython ended the thread, and unwinding it aborted in C++ code");
+        append_caller(", in or under", abort->exit_victim, out);
+        buffer_puts(out, ". Stop and join the thread before the program exits");
+    } else if (abort->glibc_message) {
+        buffer_printf(out, "%s: \"%s\"",
+                      fault->cause == CAUSE_HEAP_CORRUPTION ? "glibc found the heap corrupt"
+                      : strstr(message, "Assertion")        ? "An assertion failed"
+                                                            : "glibc aborted",
+                      message);
+    } else if (fault->exception) {
+        buffer_printf(out, "An uncaught C++ exception of type %s%s%s", fault->exception,
+                      message ? ": " : "", message ? message : "");
+    } else if (abort->is_terminate) {
+        buffer_puts(out, "C++'s std::terminate() was called, and no exception was found");
+    } else if (abort->is_fatal_error) {
+        buffer_printf(out, "Fatal Python error: %s",
+                      message ? message : "its text is on the program's stderr");
+    } else {
+        buffer_puts(out, "abort() was called");
+        append_caller(" by", abort->caller, out);
+    }
+}
+
+static void tell_cause(const struct fault *fault, struct buffer *out)
+{
+    static const char *const origins[] = {
+        [ORIGIN_UNKNOWN] = "Nothing records where the signal came from",
+        [ORIGIN_UNSEEN_TRAP] =
+            "The thread's registers are missing, so the instruction is not known",
+        [ORIGIN_HANDLER] = "A signal handler raised this signal. The one that it was handling may "
+                           "have come from another process: nothing records its sender",
+        [ORIGIN_TIME_LIMIT] = "The limit on processor time was passed (ulimit -t)",
+        [ORIGIN_FILE_LIMIT_OR_SELF] = "The limit on file size was passed (ulimit -f), unless the "
+                                      "process sent this signal itself",
+        [ORIGIN_SELF] = "The process sent itself this signal",
+        [ORIGIN_TRAP_INSTRUCTION] = "A breakpoint or trap instruction was run",
+        [ORIGIN_SECCOMP] = "A seccomp filter forbade a system call",
+    };
+    if (gpu_of(fault))
+        tell_gpu_exception(gpu_of(fault), out);
+    else if (fault->trap)
+        trap_tell(fault, out);
+    else if (fault->abort)
+        tell_abort(fault, out);
+    else if (fault->origin == ORIGIN_OTHER_PROCESS)
+        buffer_printf(out, "Process %d sent this signal; no instruction faulted",
+                      fault->signal.sender);
+    else
+        buffer_puts(out, origins[fault->origin]);
+}
+
+static void tell_place(const struct fault *fault, struct buffer *out)
+{
+    if (!fault->user_frame)
+        return;
+    buffer_puts(out, "In ");
+    phrases_place(fault->user_frame, out);
+    if (gpu_of(fault) && !fault->user_frame->line)
+        buffer_puts(out,
+                    ", which has no lines: build it with -lineinfo, or lineinfo=True in Numba");
+    if (gpu_of(fault) || !fault->python_caller)
+        return;
+    if (fault->stack->launcher)
+        buffer_printf(out, ", launched by thread %d from ", fault->stack->launcher->tid);
+    else
+        buffer_puts(out, ", called from ");
+    phrases_place(fault->python_caller, out);
+}
+
+static void tell_gpu_host(const struct fault *fault, struct buffer *out)
+{
+    const struct gpu_thread *gpu = gpu_of(fault);
+    if (!gpu || (!fault->stack->launcher && !gpu->host_tid))
+        return;
+    buffer_printf(out, "Host thread %u owns the context",
+                  fault->stack->launcher ? (uint32_t)fault->stack->launcher->tid : gpu->host_tid);
+    if (fault->python_caller) {
+        buffer_puts(out, "; it is now in ");
+        phrases_place(fault->python_caller, out);
+    }
+}
+
+static void tell_arguments(const struct fault *fault, struct buffer *out)
+{
+    if (fault->indexed_array)
+        buffer_printf(out, "The base is the data of the argument %s = %s",
+                      fault->indexed_array->name, fault->indexed_array->text);
+    else if (fault->arguments)
+        vector_each (argument, &fault->arguments->arguments)
+            buffer_printf(out, "%s%s = %s",
+                          argument > fault->arguments->arguments.items ? ", " : "Python passed ",
+                          argument->name, argument->text);
+}
+
+static void advise(const struct fault *fault, struct buffer *out)
+{
+    if (fault->cause == CAUSE_HEAP_CORRUPTION)
+        buffer_puts(
+            out, "The bad write or free came earlier than this stack. To catch it, run with "
+                 "NUMBA_BOUNDSCHECK=1 for Numba code, or under valgrind with PYTHONMALLOC=malloc");
+    else if (fault->cause == CAUSE_BAD_ADDRESS && fault->frame->kind == FRAME_NUMBA)
+        buffer_printf(out, "To catch a bad index, run with NUMBA_BOUNDSCHECK=1%s",
+                      fault->frame->numba->is_prange ? " and parallel=False" : "");
+}
+
+void (*const fault_tellers[])(const struct fault *, struct buffer *) = {
+    tell_cause, tell_place, tell_gpu_host, tell_arguments, advise, NULL};

@@ -1,0 +1,106 @@
+#include "report/sentences/phrases.h"
+
+#include <inttypes.h>
+
+const char *phrases_cause_name(enum fault_cause cause)
+{
+    static const char *const names[] = {
+        [CAUSE_UNKNOWN] = "unknown",
+        [CAUSE_NULL_DEREFERENCE] = "null-dereference",
+        [CAUSE_NULL_CALL] = "null-call",
+        [CAUSE_BAD_ADDRESS] = "bad-address",
+        [CAUSE_STACK_OVERFLOW] = "stack-overflow",
+        [CAUSE_HEAP_CORRUPTION] = "heap-corruption",
+        [CAUSE_ABORT] = "abort",
+        [CAUSE_ILLEGAL_INSTRUCTION] = "illegal-instruction",
+        [CAUSE_ARITHMETIC] = "arithmetic",
+        [CAUSE_BUS_ERROR] = "bus-error",
+        [CAUSE_GPU_EXCEPTION] = "gpu-exception",
+    };
+    return names[cause];
+}
+
+const char *phrases_signal_name(struct arena *arena, int number)
+{
+    // The signals whose default action writes a core.
+    static const char *const names[] = {
+        [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL", [SIGTRAP] = "SIGTRAP", [SIGABRT] = "SIGABRT",
+        [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE", [SIGSEGV] = "SIGSEGV", [SIGXCPU] = "SIGXCPU",
+        [SIGXFSZ] = "SIGXFSZ", [SIGSYS] = "SIGSYS",
+    };
+    if (number > 0 && (size_t)number < COUNT_OF(names) && names[number])
+        return names[number];
+    return arena_printf(arena, "signal %d", number);
+}
+
+void phrases_place(const struct frame *frame, struct buffer *out)
+{
+    buffer_puts(out, frame->function ? frame->function : "??");
+    if (frame->file)
+        buffer_printf(out, "%s at %s", frame->line_is_definition ? ", defined" : "", frame->file);
+    if (frame->line)
+        buffer_printf(out, ":%d", frame->line);
+}
+
+void phrases_gpu_thread(const struct gpu_thread *thread, struct buffer *out)
+{
+    if (thread->has_exited)
+        buffer_puts(out, "a warp that has since exited");
+    else
+        buffer_printf(out, "block (%u, %u, %u), thread (%u, %u, %u)", thread->block[0],
+                      thread->block[1], thread->block[2], thread->thread[0], thread->thread[1],
+                      thread->thread[2]);
+}
+
+void phrases_thread(const struct stack *thread, struct buffer *out)
+{
+    buffer_printf(out, "%d", thread->tid);
+    if (thread->name)
+        buffer_printf(out, " (%s)", thread->name);
+}
+
+void phrases_object(const struct wait *wait, const char *type, struct buffer *out)
+{
+    if (wait->name)
+        buffer_printf(out, "the %s `%s`", type, wait->name);
+    else
+        buffer_printf(out, "the %s at 0x%" PRIx64, type, wait->object);
+}
+
+void phrases_wait(const struct wait *wait, struct buffer *out)
+{
+    static const char *const types[] = {
+        [WAIT_LOCK] = "lock", [WAIT_RLOCK] = "RLock", [WAIT_MUTEX] = "mutex"};
+    switch (wait->kind) {
+    case WAIT_GPU:
+        buffer_printf(out, "the GPU, in %s", wait->name);
+        return;
+    case WAIT_SIGNAL:
+        phrases_object(wait, wait->type, out);
+        return;
+    case WAIT_THREAD:
+        buffer_puts(out, wait->holder ? "thread " : "another thread");
+        if (wait->holder)
+            phrases_thread(wait->holder, out);
+        buffer_puts(out, " to end");
+        return;
+    case WAIT_GIL:
+        buffer_puts(out, "the GIL");
+        break;
+    case WAIT_IMPORT:
+        buffer_puts(out, "the import lock");
+        if (wait->name)
+            buffer_printf(out, " of `%s`", wait->name);
+        break;
+    default:
+        phrases_object(wait, types[wait->kind], out);
+    }
+    if (wait->holder) {
+        buffer_puts(out, ", held by thread ");
+        phrases_thread(wait->holder, out);
+    } else if (wait->kind != WAIT_GIL) {
+        buffer_puts(out, wait->holder_is_gone ? ", held by a thread that is not in this process: "
+                                                "it has ended, or was lost in a fork"
+                                              : ", whose holder is unknown");
+    }
+}

@@ -1,0 +1,62 @@
+#include "report/sentences/sentences.h"
+
+#include "report/sentences/fault.h"
+#include "report/sentences/hang.h"
+
+static void tell_clash(const struct clash *clash, struct buffer *out)
+{
+    if (clash->is_data)
+        buffer_printf(
+            out,
+            "Symbol clash: %s has its own copy of libstdc++, but its variable %s was bound to the "
+            "copy in %s, which breaks iostreams. Link libstdc++ dynamically, or hide the static "
+            "copy with -Wl,--exclude-libs,ALL",
+            clash->caller, clash->symbol, clash->bound);
+    else
+        buffer_printf(out,
+                      "Symbol clash: %s links %s for %s, but its call was bound to %s, which "
+                      "comes first in the global scope",
+                      clash->caller, clash->linked, clash->symbol, clash->bound);
+}
+
+/** Move the text, unless there is none, to the list. */
+static void end_sentence(struct arena *arena, struct buffer *text, struct strings *list)
+{
+    if (text->size)
+        *vector_push(arena, list) = arena_printf(arena, "%s.", text->data);
+    buffer_truncate(text, 0);
+}
+
+void sentences_make(struct arena *arena, const struct findings *findings, struct sentences *ret)
+{
+    const struct hang *hang = &findings->hang;
+    AUTO_BUFFER struct buffer text = {0};
+    *ret = (struct sentences){0};
+    if (findings->fault) {
+        fault_tell_headline(findings->fault, &text);
+        ret->headline = arena_strdup(arena, text.data);
+        buffer_truncate(&text, 0);
+    }
+    for (size_t i = 0; findings->fault && fault_tellers[i]; i++) {
+        fault_tellers[i](findings->fault, &text);
+        end_sentence(arena, &text, &ret->crash);
+    }
+    if (findings->clash)
+        tell_clash(findings->clash, &text);
+    end_sentence(arena, &text, &ret->crash);
+    vector_each (cycle, &hang->deadlocks) {
+        hang_tell_cycle(cycle, &text);
+        end_sentence(arena, &text, &ret->deadlocks);
+    }
+    vector_each (cycle, &hang->open_cycles) {
+        hang_tell_cycle(cycle, &text);
+        end_sentence(arena, &text, &ret->waits);
+    }
+    vector_each (waiters, &hang->waiters) {
+        hang_tell_waiters(waiters, &text);
+        end_sentence(arena, &text, &ret->waits);
+    }
+    if (hang->other_waiters)
+        buffer_printf(&text, "%zu more threads wait: `dump` says for what", hang->other_waiters);
+    end_sentence(arena, &text, &ret->waits);
+}

@@ -1,0 +1,119 @@
+#include "unwinder/capture/gather.h"
+
+#include "unwinder/capture/abort.h"
+#include "unwinder/capture/clash.h"
+#include "unwinder/capture/trap.h"
+#include "unwinder/image/cfi.h"
+#include "unwinder/image/instructions.h"
+
+/** A handler such as faulthandler's ends by sending a signal, with the trap still on the stack. */
+static void find_original_trap(struct target *target, struct evidence *evidence)
+{
+    const struct frame *end = vector_end(&evidence->stack->frames);
+    vector_each (frame, &evidence->stack->frames) {
+        uint8_t context[ARCH_MAX_RECORD_SIZE];
+        struct fatal_signal trap = {.tid = evidence->signal.tid};
+        if (frame + 1 == end || !frame->native || !frame->native->is_signal || !frame[1].native ||
+            !target_read(target, frame->native->registers.value[REGISTER_SP], context,
+                         target->arch->signal_context_size))
+            continue;
+        trap.number =
+            target->arch->read_trap(cursor_over(context, target->arch->signal_context_size),
+                                    &trap.has_address, &trap.address);
+        if (trap.number == SIGSEGV && evidence->signal.number == SIGBUS)
+            trap.number = SIGBUS; // both come of a page fault
+        trap.code = SI_KERNEL;
+        // The kernel leaves the thread's last trap in the context of any later signal.
+        if (trap.number && trap_confirm(target, frame[1].native, &trap)) {
+            evidence->signal = trap;
+            evidence->frame = frame + 1;
+            return;
+        }
+    }
+}
+
+/** Whether the frame was interrupted on its way back from sending the signal to its own process. */
+static bool has_just_sent(struct target *target, const struct native_frame *frame, int number)
+{
+    const uint64_t *value = frame->registers.value;
+    // kill(pid, number) or tgkill(pid, tid, number), which has returned 0.
+    return instructions_follow_system_call(target, value[REGISTER_PC]) &&
+           !value[target->arch->result_register] &&
+           (int)value[target->arch->system_call_registers[0]] == target_inner_pid(target) &&
+           ((int)value[target->arch->system_call_registers[1]] == number ||
+            (int)value[target->arch->system_call_registers[2]] == number);
+}
+
+/** A handler such as faulthandler's raises its signal again, which hides the first sender. */
+static bool was_raised_by_handler(struct target *target, const struct evidence *evidence)
+{
+    const struct native_frame *interrupted = NULL;
+    if (!evidence->stack || evidence->signal.sender != target->pid)
+        return false;
+    const struct native_stack *stack = &thread_of_stack(evidence->stack)->native;
+    for (size_t i = 0; i + 1 < stack->frames.count; i++)
+        interrupted = stack->frames.items[i].is_signal ? &stack->frames.items[i + 1] : interrupted;
+    return interrupted && !has_just_sent(target, interrupted, evidence->signal.number);
+}
+
+/** A debugger's own breakpoints and steps stop a thread with SIGTRAP too. */
+static bool is_debuggers_trap(struct capture *capture, const struct thread *thread)
+{
+    struct target *target = capture->target;
+    const struct fatal_signal *signal = &target->signal;
+    if (signal->number != SIGTRAP || !target->is_debuggers_stop || signal->code == SI_TKILL)
+        return false;
+    if (signal->code != SI_KERNEL || !thread || !thread->native.frames.count)
+        return true;
+    // The program's own instruction is still there, behind pc. Between functions it is padding.
+    const struct native_frame *frame = thread->native.frames.items;
+    uint64_t pc = frame->instruction, start, size;
+    struct instruction trap;
+    return !instructions_decode(target, pc - target->arch->breakpoint_size, &trap) ||
+           trap.kind != INSTRUCTION_TRAP || trap.size != target->arch->breakpoint_size ||
+           (frame->module && cfi_function_at(frame->module, pc, &start, &size) && start == pc);
+}
+
+static void read_signal(struct capture *capture, const struct thread *thread,
+                        struct evidence *evidence)
+{
+    struct target *target = capture->target;
+    evidence->signal = target->signal;
+    evidence->stack = stack_of_thread(thread);
+    if (!thread || !thread->stack.frames.count)
+        return;
+    evidence->frame = thread->stack.frames.items;
+    if (!evidence->frame->native)
+        return;
+    if (!evidence_is_trap(&evidence->signal) &&
+        (!evidence->signal.sender || evidence->signal.sender == target->pid))
+        find_original_trap(target, evidence);
+    evidence->was_raised_by_handler = was_raised_by_handler(target, evidence);
+    if (evidence_is_trap(&evidence->signal))
+        trap_read(capture, evidence);
+    else if (evidence->signal.number == SIGABRT)
+        abort_read(capture, thread, &evidence->abort);
+    else
+        return;
+    clash_find_in_locale(capture, evidence->frame, vector_end(&thread->stack.frames),
+                         &evidence->locale_clash);
+}
+
+void gather_evidence(struct capture *capture)
+{
+    const struct target *target = capture->target;
+    struct snapshot *snapshot = capture->snapshot;
+    snapshot->signal = target->signal;
+    snapshot->signal_is_unknown = target->signal_is_unknown;
+    snapshot->evidence = (struct evidence){0};
+    const struct thread *thread = NULL;
+    vector_each (candidate, &capture->threads)
+        if (!thread && candidate->os.tid == target->signal.tid)
+            thread = candidate;
+    if (target->signal.number && !is_debuggers_trap(capture, thread))
+        read_signal(capture, thread, &snapshot->evidence);
+    else
+        thread = capture->threads.items;
+    if (thread)
+        clash_find(capture, thread, &snapshot->evidence.call_clash);
+}

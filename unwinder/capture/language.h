@@ -1,0 +1,20 @@
+/** A language that is compiled to native code, and is known by the names of its symbols. */
+#pragma once
+
+#include "unwinder/capture/state.h"
+
+struct language {
+    /** If the symbol is this language's, fill in the frame's kind, its name and what else is known.
+     */
+    bool (*recognise)(struct capture *capture, struct module *module, const char *symbol,
+                      struct frame *frame);
+    /** A readable name to give a debugger for the symbol; NULL if it is not this language's. */
+    const char *(*name_for_debugger)(struct capture *capture, struct module *module,
+                                     const char *symbol);
+    /** Whether the frame only passes a call on to `callee`. */
+    bool (*is_plumbing)(const struct frame *frame, const struct frame *callee);
+    /** While the target is held, for a thread that has JIT code: read its frames' values. */
+    void (*read_values)(struct capture *capture, struct thread *thread);
+    /** After that: set `launcher` for the threads that do another's work. */
+    void (*link_threads)(struct capture *capture);
+};

@@ -1,0 +1,5 @@
+#include "unwinder/capture/languages.h"
+
+#include "unwinder/capture/numba_language.h"
+
+const struct language *const languages[] = {&numba_language, NULL};

@@ -1,0 +1,87 @@
+#include "unwinder/capture/numba_language.h"
+
+#include <string.h>
+
+#include "unwinder/capture/numba_parallel.h"
+#include "unwinder/capture/numba_source.h"
+#include "unwinder/capture/numba_values.h"
+
+/** `*owner` is the function as it was written: itself, or the one that a prange loop is in. */
+static bool parse_numba_name(struct capture *capture, struct module *module, const char *symbol,
+                             struct numba_name *ret, struct numba_name *owner)
+{
+    struct arena *arena = capture->arena;
+    if (!numba_name_parse(arena, symbol, capture->main_module, ret))
+        return false;
+    *owner = *ret;
+    if (ret->is_prange) {
+        const char *found =
+            snapshot_keep(capture->snapshot, numba_parallel_owner(&capture->jit, module, ret));
+        numba_name_adopt(arena, ret, found, capture->main_module);
+        if (found)
+            numba_name_parse(arena, found, NULL, owner);
+    }
+    return true;
+}
+
+static const struct code *source_of(struct capture *capture, const struct numba_name *name)
+{
+    static const struct code none;
+    uint64_t key = address_map_hash(name->body, strlen(name->body));
+    const struct code *code = address_map_get(&capture->numba_sources, key);
+    if (!code) {
+        code = name->is_prange ? NULL : numba_source_find(capture, name);
+        address_map_put(capture->arena, &capture->numba_sources, key,
+                        (void *)(code ? code : &none));
+    }
+    return code == &none ? NULL : code;
+}
+
+static bool recognise(struct capture *capture, struct module *module, const char *symbol,
+                      struct frame *frame)
+{
+    struct arena *arena = capture->arena;
+    struct numba_name numba, owner;
+    if (!parse_numba_name(capture, module, symbol, &numba, &owner))
+        return false;
+    frame->kind = FRAME_NUMBA;
+    frame->function = numba.function;
+    frame->wrapper = numba.wrapper;
+    frame->numba = arena_copy(arena, &numba, sizeof(numba));
+    frame->source = source_of(capture, &owner);
+    const struct code *method =
+        numba_source_find_method(capture, &numba, frame->source, &frame->function);
+    if (method && frame->wrapper == NUMBA_BODY)
+        frame->wrapper = NUMBA_METHOD_WRAPPER;
+    const struct code *written = method ? method : frame->source;
+    if (written && !frame->line) {
+        frame->file = written->file;
+        frame->line = written->first_line;
+        frame->line_is_definition = true;
+    }
+    return true;
+}
+
+static const char *name_for_debugger(struct capture *capture, struct module *module,
+                                     const char *symbol)
+{
+    struct numba_name name, owner;
+    return parse_numba_name(capture, module, symbol, &name, &owner) ? name.symbol : NULL;
+}
+
+static bool is_plumbing(const struct frame *frame, const struct frame *callee)
+{
+    // A wrapper stands for its function where LLVM has inlined that into it.
+    if (frame->wrapper != NUMBA_BODY)
+        return callee->kind == FRAME_NUMBA && frame->function &&
+               strcmp(callee->function, frame->function) == 0;
+    return frame->module && strstr(frame->module, "/numba/_dispatcher.");
+}
+
+const struct language numba_language = {
+    .recognise = recognise,
+    .name_for_debugger = name_for_debugger,
+    .is_plumbing = is_plumbing,
+    .read_values = numba_values_read,
+    .link_threads = numba_parallel_link_threads,
+};

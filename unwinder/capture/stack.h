@@ -1,0 +1,113 @@
+/** A stack of frames: a thread's, or that of a GPU's threads. It is part of a snapshot. */
+#pragma once
+
+#include <stdint.h>
+
+#include "unwinder/jit/numba_name.h"
+
+enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT, FRAME_CUDA };
+
+enum frame_role {
+    ROLE_SHOWN,
+    ROLE_PLUMBING, // of the interpreter or the dispatcher; the brief view drops it
+    ROLE_START,    // main() and what leads to it, or to a thread's function
+};
+
+struct local {
+    const char *name, *text;
+    bool is_argument;
+    enum { LOCAL_TEXT, LOCAL_INTEGER, LOCAL_FLOAT, LOCAL_BOOL } type;
+    int64_t integer;
+    uint64_t object;
+    uint64_t array_data; // where a NumPy array has its items; 0 for anything else
+};
+
+struct frame {
+    enum frame_kind kind;
+    enum frame_role role;
+    const char *function; // NULL if unknown
+    const char *module;   // a Python module's name, or a library's path; NULL if unknown
+    const char *file;     // NULL if unknown
+    int line;             // 0 if unknown
+    enum numba_wrapper wrapper;
+    bool inlined; // into the next frame
+    bool line_is_definition;
+    bool is_in_image; // `module` is a loaded ELF file, and `bias` is known
+    uint64_t bias;    // what was added to that file's addresses
+    uint64_t pc;      // 0 for a Python frame
+    uint64_t code;    // the address of its instruction, or of its code object
+    uint64_t entry;   // where code that has no symbol starts, by its CFI; 0 if unknown
+    const struct numba_name *numba; // for a Numba frame
+    VECTOR(struct local) locals;
+    VECTOR(struct local) arguments; // what Python passed to a Numba function
+
+    // What it was made from. These mean nothing once the capture has ended.
+    const struct native_frame *native; // NULL for a Python frame or a GPU's
+    const struct python_frame *python;
+    const struct code *source; // the Python function that it was compiled from; may be NULL
+};
+
+/** Whether it runs on the host's processor. */
+static inline bool frame_is_native(const struct frame *frame)
+{
+    return frame->kind != FRAME_PYTHON && frame->kind != FRAME_CUDA;
+}
+
+enum gil_state { GIL_UNKNOWN, GIL_HOLDS, GIL_WAITS };
+
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_LOCK,
+    WAIT_RLOCK,
+    WAIT_MUTEX,
+    WAIT_IMPORT,
+    WAIT_THREAD, // for it to end
+    WAIT_SIGNAL, // on an Event, a Queue or the like, which no thread owns
+    WAIT_GIL,
+    WAIT_GPU,
+};
+
+struct wait {
+    enum wait_kind kind;
+    uint64_t object;  // the lock or the like; 0 if unknown
+    const char *type; // of that object, for WAIT_SIGNAL
+    const char *name; // a variable, the module that is being imported, or the GPU call; may be NULL
+    const struct stack *holder; // NULL if unknown
+    /** For a plain Lock in a cycle of waits: a thread outside it that may yet release the lock. */
+    const struct stack *releaser;
+    bool holder_is_gone;
+    bool has_timeout;
+};
+
+/** The thread without which the wait will not end. One with a timeout ends by itself. */
+static inline const struct stack *wait_blocker(const struct wait *wait)
+{
+    return wait->has_timeout ? NULL : wait->holder;
+}
+
+/** The first of a GPU's threads that have one stack. */
+struct gpu_thread {
+    uint32_t device, block[3], thread[3];
+    const char *device_name, *kernel; // each of these may be NULL
+    const char *exception, *detail;
+    bool has_exited;   // only its SM's record is left, with no block or thread
+    uint64_t entry;    // the kernel's address
+    uint32_t host_tid; // of the owner of its context; 0 if unknown
+    size_t threads, warps, order;
+};
+
+enum stack_kind { STACK_THREAD, STACK_GPU };
+
+struct stack {
+    enum stack_kind kind;
+    size_t index;        // in its snapshot
+    int tid;             // 0 if unknown, or if it is not a thread's
+    const char *name;    // in `threading`; NULL if it has none
+    const char *os_name; // may be NULL
+    enum gil_state gil;
+    bool is_collecting;
+    struct wait wait;
+    const struct stack *launcher; // whose parallel region or kernel it works on; may be NULL
+    VECTOR(struct frame) frames;  // innermost first
+    struct gpu_thread *gpu;       // for STACK_GPU
+};

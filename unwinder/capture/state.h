@@ -1,0 +1,60 @@
+/** A capture: a snapshot that is still tied to the program and the target that it is read from. */
+#pragma once
+
+#include "unwinder/capture/program.h"
+#include "unwinder/capture/snapshot.h"
+#include "unwinder/cpython/frames.h"
+#include "unwinder/cpython/repr.h"
+#include "unwinder/cpython/threads.h"
+#include "unwinder/image/stack.h"
+#include "unwinder/image/symbols.h"
+#include "unwinder/jit/list.h"
+
+/** A thread's stack, and what that was made from. */
+struct thread {
+    struct stack stack;
+    struct target_thread os;
+    bool is_stray; // Python knows it, but the system does not
+    struct native_stack native;
+    struct python_stack python;
+    const struct thread_state *state; // the innermost; NULL if Python does not know the thread
+    size_t *hosts;                    // for each Python frame, the native one that it follows
+};
+
+/** `stack` must be a thread's, or NULL. */
+static inline const struct thread *thread_of_stack(const struct stack *stack)
+{
+    return (const struct thread *)stack;
+}
+
+/** `thread` may be NULL. */
+static inline const struct stack *stack_of_thread(const struct thread *thread)
+{
+    return (const struct stack *)thread;
+}
+
+struct capture_options {
+    const struct repr_limits *locals, *arguments; // NULL: do not read variables
+    bool thread_names, rank;
+    bool waits;           // find what blocked threads wait for
+    bool native_lines;    // and inlined calls; JIT code always has them
+    bool native_plumbing; // look those up even for frames that the brief view drops
+    bool evidence;        // of a fatal signal, and of a symbol clash
+    void (*progress)(void);
+};
+
+struct capture {
+    struct snapshot *snapshot;
+    struct arena *arena; // the snapshot's
+    struct program *program;
+    struct target *target; // the program's
+    struct modules *modules;
+    struct capture_options options;
+    struct jit_list jit; // a JIT may free its code at any time, so the program does not keep that
+    struct cpython python;
+    struct symbol eval_loop; // its size is 0 if it is not known
+    const char *main_module; // what `__main__` is called; NULL if unknown
+    VECTOR(struct thread) threads;
+    struct address_map descriptions;  // of native code, by address
+    struct address_map numba_sources; // by the hash of a symbol
+};

@@ -1,0 +1,12 @@
+/** The evidence for a fault that the processor raised: the instruction, and what its address had.
+ */
+#pragma once
+
+#include "unwinder/capture/state.h"
+
+/** Fill in `evidence->trap`, for its signal and its frame. */
+void trap_read(struct capture *capture, struct evidence *evidence);
+
+/** Whether `frame`, which a handler has interrupted, really had that trap. */
+bool trap_confirm(struct target *target, const struct native_frame *frame,
+                  const struct fatal_signal *signal);
