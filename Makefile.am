@@ -18,12 +18,12 @@ libpyframes_a_SOURCES = \
 	debugger/described_target.c debugger/described_target.h debugger/gdb_arguments.c \
 	debugger/gdb_arguments.h debugger/hooks.c debugger/hooks.h debugger/look.c debugger/look.h \
 	debugger/main_module.c debugger/main_module.h debugger/names_file.c debugger/names_file.h \
-	debugger/objects.c debugger/overlay.c debugger/overlay.h debugger/processor.c \
-	debugger/processor.h debugger/py_commands.c debugger/py_commands.h debugger/query.c \
-	debugger/request.c debugger/request.h debugger/restart.c debugger/restart.h \
-	debugger/selected.c debugger/selected.h debugger/session.h debugger/shield.c \
-	debugger/shield.h debugger/show.c debugger/sight.c debugger/sight.h debugger/source.c \
-	debugger/source.h debugger/splice.c debugger/splice.h debugger/start.c \
+	debugger/objects.c debugger/overlay.c debugger/overlay.h debugger/pages.c debugger/pages.h \
+	debugger/processor.c debugger/processor.h debugger/py_commands.c debugger/py_commands.h \
+	debugger/query.c debugger/request.c debugger/request.h debugger/restart.c \
+	debugger/restart.h debugger/selected.c debugger/selected.h debugger/session.h \
+	debugger/shield.c debugger/shield.h debugger/show.c debugger/sight.c debugger/sight.h \
+	debugger/source.c debugger/source.h debugger/splice.c debugger/splice.h debugger/start.c \
 	debugger/symbol_file.c debugger/symbol_file.h debugger/virtual_frames.c \
 	debugger/virtual_frames.h debugger/worker.c debugger/worker.h doctor/check_core_dumps.c \
 	doctor/check_debugger.c doctor/check_driver.c doctor/check_limits.c doctor/check_ptrace.c \

@@ -1,6 +1,5 @@
 #include "debugger/channel.h"
 
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -73,29 +72,16 @@ bool channel_was_abandoned(void)
     return is_abandoned;
 }
 
-/** Fails unless the module answers with just `size` bytes. */
-static bool ask(enum wire_type type, uint64_t argument, void *ret, size_t size)
+const struct buffer *channel_ask(enum wire_type type, uint64_t argument, const void *payload,
+                                 size_t size)
 {
+    static const struct buffer nothing;
     if (is_abandoned || request.type == WIRE_BLIND_REQUEST)
-        return false;
-    channel_send(type, argument, NULL, 0);
+        return &nothing;
+    channel_send(type, argument, payload, size);
     receive_early();
     is_abandoned = early.type != WIRE_MEMORY;
-    if (is_abandoned || early.size != size)
-        return false;
-    memcpy(ret, early_payload.data, size);
-    return true;
-}
-
-bool channel_read_page(struct target *target, uint64_t address, uint8_t *page)
-{
-    (void)target;
-    return ask(WIRE_READ, address, page, TARGET_PAGE_SIZE);
-}
-
-bool channel_read_registers(int tid, uint8_t *set, size_t size)
-{
-    return ask(WIRE_READ_REGISTERS, tid, set, size);
+    return is_abandoned ? &nothing : &early_payload;
 }
 
 void channel_progress(void)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jit-reader/wire.h"
-#include "unwinder/target/target.h"
+#include "unwinder/support/buffer.h"
 
 /** Wait for the next request, and return its type. Its payload lasts until the next call. */
 enum wire_type channel_next_request(const struct buffer **ret);
@@ -14,8 +14,8 @@ void channel_repeat_request(const struct wire_header *header, struct buffer payl
 void channel_send(enum wire_type type, uint64_t argument, const void *payload, size_t size);
 /** Whether Ctrl-C made the debugger give the request up. What was read for it has holes. */
 bool channel_was_abandoned(void);
-bool channel_read_page(struct target *target, uint64_t address, uint8_t *page);
-/** The kernel's NT_PRSTATUS set. Fails unless the debugger has the thread stopped by ptrace. */
-bool channel_read_registers(int tid, uint8_t *set, size_t size);
+/** Send a question, and give the WIRE_MEMORY that answers it, which lasts until the next call. */
+const struct buffer *channel_ask(enum wire_type type, uint64_t argument, const void *payload,
+                                 size_t size);
 /** Tell the module now and then that long work is going on. */
 void channel_progress(void);

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "debugger/channel.h"
 #include "debugger/described_target.h"
+#include "debugger/pages.h"
 #include "unwinder/target/core.h"
 #include "unwinder/target/files.h"
 #include "unwinder/target/procfs.h"
@@ -30,7 +30,7 @@ static void try_process(const char *entry, struct debuggee *ret)
             .pid = pid,
             .maps_hash = hash_of_maps(pid),
             .target = debugger_open(&(struct debugger_description){.pid = pid, .is_local = true},
-                                    channel_read_page)};
+                                    pages_read)};
 }
 
 static void try_open_file(const char *entry, struct debuggee *ret)

@@ -5,6 +5,7 @@
 
 #include "debugger/channel.h"
 #include "debugger/described_target.h"
+#include "debugger/pages.h"
 #include "unwinder/capture/capture.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
@@ -30,7 +31,9 @@ static void take(struct session *session, struct target *target)
         program_update(session->program, target);
     else
         session->program = program_create(target);
+    pages_start_stop(target);
     session->capture = capture_take(session->program, &options);
+    pages_end_stop();
     if (!channel_was_abandoned())
         return;
     // What was read has holes.
@@ -86,17 +89,17 @@ void look_as_described(struct session *session, struct request *request, bool li
         .paths = paths,
     };
     forget_capture(session);
-    take(session, debugger_open(&description, channel_read_page));
+    take(session, debugger_open(&description, pages_read));
 }
 
 static bool add_thread(struct target *target, int tid)
 {
-    uint8_t set[ARCH_MAX_RECORD_SIZE];
-    if (!channel_read_registers(tid, set, target->arch->kernel_registers_size))
+    const struct buffer *set = channel_ask(WIRE_READ_REGISTERS, tid, NULL, 0);
+    if (set->size != target->arch->kernel_registers_size)
         return strchr("ZX", procfs_state(tid));
     struct target_thread *thread = vector_push(&target->arena, &target->threads);
     thread->tid = thread->inner_tid = tid;
-    arch_unpack_registers(target->arch, cursor_over(set, sizeof(set)), &thread->registers,
+    arch_unpack_registers(target->arch, cursor_over(set->data, set->size), &thread->registers,
                           &thread->thread_pointer, &thread->system_call);
     return target->threads.count < TARGET_MAX_THREADS;
 }
@@ -124,7 +127,7 @@ bool look_again(struct session *session, const struct registers *frame)
         return false;
     struct target *target = debugger_open(
         &(struct debugger_description){.pid = last->pid, .is_local = true, .paths = last->paths},
-        channel_read_page);
+        pages_read);
     if (!add_threads(target, frame)) {
         target_destroy(target);
         return false;

@@ -14,8 +14,6 @@
 #include "jit-reader/slots.h"
 #include "jit-reader/steps.h"
 
-enum { PAGE = 4096 };
-
 struct exchange {
     uint32_t serial;
     reader_read_memory *read_memory;
@@ -28,17 +26,23 @@ struct exchange {
 static bool has_shield;
 static struct wire_processor processor;
 
-static void serve_read(const struct exchange *exchange, uint64_t address)
+static void serve_read(const struct exchange *exchange, const uint64_t *addresses, size_t count)
 {
-    uint8_t page[PAGE];
-    bool found = exchange->read_memory && exchange->read_memory(address, page, PAGE) == READER_DONE;
-    link_send((struct wire_header){WIRE_MEMORY, exchange->serial, address, found ? PAGE : 0}, page);
+    static struct wire_page pages[WIRE_MAX_PAGES];
+    size_t found = 0;
+    for (size_t i = 0; exchange->read_memory && i < count && i < WIRE_MAX_PAGES; i++) {
+        pages[found].address = addresses[i];
+        found +=
+            exchange->read_memory(addresses[i], pages[found].bytes, WIRE_PAGE_SIZE) == READER_DONE;
+    }
+    link_send((struct wire_header){WIRE_MEMORY, exchange->serial, 0, found * sizeof(*pages)},
+              pages);
 }
 
 /** This runs on the debugger's tracing thread, so ptrace answers for a thread that is stopped. */
 static void serve_registers(const struct exchange *exchange, uint64_t tid)
 {
-    uint8_t set[PAGE];
+    uint8_t set[WIRE_PAGE_SIZE];
     struct iovec io = {set, sizeof(set)};
     bool found = ptrace(PTRACE_GETREGSET, (pid_t)tid, NT_PRSTATUS, &io) == 0;
     link_send((struct wire_header){WIRE_MEMORY, exchange->serial, tid, found ? io.iov_len : 0},
@@ -77,7 +81,7 @@ static const char *await_reply(struct exchange *exchange)
             continue;
         switch (header.type) {
         case WIRE_READ:
-            serve_read(exchange, header.argument);
+            serve_read(exchange, payload, header.size / sizeof(uint64_t));
             break;
         case WIRE_READ_REGISTERS:
             serve_registers(exchange, header.argument);

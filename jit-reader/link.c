@@ -93,7 +93,8 @@ static int64_t now_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static bool wait_until_ready(short event)
+/** If the time runs out, the link goes down. */
+static void wait_until_ready(short event)
 {
     const char *setting = getenv("PYFRAMES_TIMEOUT");
     long seconds = setting ? strtol(setting, NULL, 10) : 0;
@@ -101,14 +102,13 @@ static bool wait_until_ready(short event)
         seconds = DEFAULT_TIMEOUT_S;
     for (int64_t deadline = now_ms() + seconds * 1000, left; (left = deadline - now_ms()) > 0;)
         if (poll(&(struct pollfd){.fd = channel, .events = event}, 1, (int)left) > 0)
-            return true;
+            return;
     link_fail("stopped answering (PYFRAMES_TIMEOUT sets the seconds to wait)");
-    return false;
 }
 
 static bool transfer(short event, char *data, size_t size)
 {
-    while (size && channel >= 0 && wait_until_ready(event)) {
+    while (size && channel >= 0) {
         ssize_t done = event == POLLIN ? recv(channel, data, size, MSG_DONTWAIT)
                                        : send(channel, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (done > 0) {
@@ -116,6 +116,8 @@ static bool transfer(short event, char *data, size_t size)
             size -= done;
         } else if (done == 0 || (errno != EINTR && errno != EAGAIN)) {
             shut_down("died");
+        } else {
+            wait_until_ready(event);
         }
     }
     return channel >= 0;

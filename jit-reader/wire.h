@@ -18,7 +18,12 @@ enum wire_slot {
 };
 
 enum { WIRE_SIGNAL_ASK = '?', WIRE_SIGNAL_GLANCE = '!' };
-enum { WIRE_MAX_SIZE = 1 << 30, WIRE_GUARD_SIZE = 56 };
+enum {
+    WIRE_MAX_SIZE = 1 << 30,
+    WIRE_GUARD_SIZE = 56,
+    WIRE_PAGE_SIZE = 4096,
+    WIRE_MAX_PAGES = 1024
+};
 
 enum wire_type {
     // To the worker.
@@ -29,7 +34,7 @@ enum wire_type {
     WIRE_MEMORY,        // what WIRE_READ or WIRE_READ_REGISTERS asked for, or nothing
     WIRE_GLANCE,        // struct registers of the innermost frame of a stop that is to be shown
     // To the module.
-    WIRE_READ,           // a page at `argument`
+    WIRE_READ,           // pages, by their addresses; those that can be read come as wire_page[]
     WIRE_PROGRESS,       // the worker has not stalled
     WIRE_FILE,           // the contents for slot `argument`
     WIRE_STEPS,          // struct wire_step[], sorted by pc and then sp
@@ -46,6 +51,11 @@ struct wire_header {
     uint32_t type;
     uint32_t serial; // of the request; replies to one that Ctrl-C cut short are dropped
     uint64_t argument, size;
+};
+
+struct wire_page {
+    uint64_t address;
+    uint8_t bytes[WIRE_PAGE_SIZE];
 };
 
 /** The target's processor. Registers have the numbers of registers.h, except where this says. */
