@@ -28,7 +28,7 @@ enum entry {
 
 #define NAMED DW_AT_name, DW_FORM_string
 #define RANGED DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8
-#define VALUED DW_AT_type, DW_FORM_ref4, DW_AT_location, DW_FORM_exprloc
+#define VALUED DW_AT_type, DW_FORM_ref4, DW_AT_location, DW_FORM_sec_offset
 
 // clang-format off
 static const uint8_t abbreviations[] = {
@@ -47,7 +47,8 @@ static const uint8_t abbreviations[] = {
 
 struct writer {
     struct arena arena;
-    struct buffer info, files, rows;
+    struct buffer info, locations, files, rows;
+    uint64_t base;
     struct address_map file_numbers, text_types;
     VECTOR(struct symbol_number *) numbers;
     size_t file_count;
@@ -147,10 +148,10 @@ bool symbol_file_encode_number(const struct local *local, struct symbol_number *
 }
 
 /** Returns whether it is a number, and so has filled in `number`. */
-static bool put_variable(struct writer *writer, const struct local *local,
+static bool put_variable(struct writer *writer, const struct local *local, uint64_t function,
                          struct symbol_number *number)
 {
-    struct buffer *info = &writer->info;
+    struct buffer *info = &writer->info, *locations = &writer->locations;
     bool is_number = symbol_file_encode_number(local, number);
     size_t size = is_number ? number->size : 8;
     buffer_putc(info, local->is_argument ? ENTRY_ARGUMENT : ENTRY_VARIABLE);
@@ -159,18 +160,23 @@ static bool put_variable(struct writer *writer, const struct local *local,
                        is_number ? writer->number_types[number->type]
                                  : *value_for(writer, &writer->text_types, local->text),
                        4);
-    // A location, not DW_AT_const_value: MI leaves constants out.
-    buffer_put_uleb(info, size + 2);
-    buffer_putc(info, DW_OP_implicit_value);
-    buffer_put_uleb(info, size);
-    if (!is_number) {
-        buffer_put_integer(info, local->integer, size);
-        return false;
+    // A location, not DW_AT_const_value: MI leaves constants out. It does not hold at the
+    // function's first byte, or gdb would seek each argument's value at entry, and fail slowly.
+    buffer_put_integer(info, locations->size, 4);
+    buffer_put_integer(locations, function - writer->base + 1, 8);
+    buffer_put_integer(locations, function - writer->base + SYMBOL_FUNCTION_SIZE, 8);
+    buffer_put_integer(locations, size + 2, 2);
+    buffer_putc(locations, DW_OP_implicit_value);
+    buffer_put_uleb(locations, size);
+    if (is_number) {
+        number->offset = locations->size;
+        *vector_push(&writer->arena, &writer->numbers) = number;
+        buffer_append(locations, number->bytes, size);
+    } else {
+        buffer_put_integer(locations, local->integer, size);
     }
-    number->offset = info->size;
-    *vector_push(&writer->arena, &writer->numbers) = number;
-    buffer_append(info, number->bytes, size);
-    return true;
+    buffer_extend(locations, 16); // the end of the list
+    return is_number;
 }
 
 static void put_extended_opcode(struct buffer *rows, int opcode, size_t operand_size)
@@ -216,7 +222,7 @@ static void put_frame(struct writer *writer, const struct symbol_function *funct
     put_name(&writer->info, frame->function);
     put_range(&writer->info, address, SYMBOL_FUNCTION_SIZE);
     vector_each (local, &frame->locals)
-        number += put_variable(writer, local, number);
+        number += put_variable(writer, local, address, number);
     buffer_putc(&writer->info, ENTRY_END);
     // A debugger would show a line of definition as the one that is running.
     if (frame->line && !frame->line_is_definition)
@@ -246,9 +252,6 @@ static void put_unit(struct writer *writer, const struct symbol_file *file, uint
     for (size_t i = 0; i < file->count; i++)
         put_frame(writer, &file->functions[i], base + i * SYMBOL_FUNCTION_SIZE);
     buffer_extend(info, 2); // the ends of that function and of the unit
-    size_t copied_size = COPIED_PAGES * sysconf(_SC_PAGESIZE);
-    if (file->must_be_mapped && info->size <= copied_size)
-        buffer_extend(info, copied_size + 1 - info->size);
     buffer_patch_integer(info, 0, info->size - 4, 4);
     buffer_patch_integer(info, 4, DWARF_VERSION, 2);
     buffer_patch_integer(info, UNIT_HEADER_SIZE - 1, sizeof(uint64_t), 1);
@@ -300,7 +303,7 @@ uint64_t symbol_file_write(const struct symbol_file *file, struct buffer *out)
 {
     // One is spare, so that the outer function is the largest.
     uint64_t size = (file->count + 1) * SYMBOL_FUNCTION_SIZE;
-    struct writer writer = {0};
+    struct writer writer = {.base = file->base};
     AUTO_BUFFER struct buffer lines = {0};
     AUTO_BUFFER struct buffer code = {0};
     const struct arch *arch = file->arch;
@@ -308,18 +311,23 @@ uint64_t symbol_file_write(const struct symbol_file *file, struct buffer *out)
         buffer_puts(&code, arch->no_operation_code);
     put_unit(&writer, file, size);
     put_line_table(&writer, &lines);
+    size_t copied_size = COPIED_PAGES * sysconf(_SC_PAGESIZE);
+    if (file->must_be_mapped && writer.locations.size <= copied_size)
+        buffer_extend(&writer.locations, copied_size + 1 - writer.locations.size);
     struct elf_section sections[] = {
         elf_writer_code(file->base, size, &code),
+        elf_writer_data(".debug_loc", &writer.locations),
         elf_writer_data(".debug_abbrev", &(struct buffer){.data = (char *)abbreviations,
                                                           .size = sizeof(abbreviations)}),
         elf_writer_data(".debug_info", &writer.info),
         elf_writer_data(".debug_line", &lines),
     };
     elf_writer_write(arch, ET_EXEC, sections, COUNT_OF(sections), out);
-    const size_t info_section = 2;
+    const size_t locations_section = 1;
     for (size_t i = 0; i < writer.numbers.count; i++)
-        writer.numbers.items[i]->offset += sections[info_section].header.sh_offset;
+        writer.numbers.items[i]->offset += sections[locations_section].header.sh_offset;
     buffer_deinit(&writer.info);
+    buffer_deinit(&writer.locations);
     buffer_deinit(&writer.files);
     buffer_deinit(&writer.rows);
     arena_deinit(&writer.arena);

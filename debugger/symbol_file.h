@@ -5,8 +5,8 @@
 #include "unwinder/capture/stack.h"
 #include "unwinder/support/buffer.h"
 
-/** Each Python frame is a function of this size, with its pc one byte in. */
-enum { SYMBOL_FUNCTION_SIZE = 16 };
+/** Each Python frame is a function of this size, with its pc so far in. */
+enum { SYMBOL_FUNCTION_SIZE = 16, SYMBOL_PC_OFFSET = 2 };
 
 /** An int or a float, as the file holds it. */
 struct symbol_number {

@@ -153,7 +153,7 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
         vector_each (frame, &(*stack)->frames) {
             if (frame->kind != FRAME_PYTHON)
                 continue;
-            uint64_t pc = address_for(&update, frame) + 1;
+            uint64_t pc = address_for(&update, frame) + SYMBOL_PC_OFFSET;
             buffer_append(&frames->pcs, &pc, sizeof(pc));
             buffer_append(&frames->tids, &(*stack)->tid, sizeof(int));
         }
