@@ -4,6 +4,7 @@ An input that fails is left in testsuite/fuzz/findings/PART, where the tests run
 """
 
 import concurrent.futures
+import fcntl
 import json
 import os
 import random
@@ -31,7 +32,10 @@ PARTS = [*CORES, "line-table", "gpu", "wire"]
 
 
 def build():
-    run("make", "-s", f"-j{os.cpu_count()}", "-C", BUILD, "build/fuzz/fuzzer", timeout=900)
+    with open(BUILD / "Makefile") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run("make", "-s", f"-j{os.cpu_count()}", "-C", BUILD, "build/fuzz/fuzzer", timeout=900)
+    return BUILD / "build/fuzz/fuzzer"
 
 
 def objects_in(image):

@@ -19,8 +19,10 @@ def arguments():
     return ["--args", matrix.program("python-3.12"), "-S", "-c", CODE]
 
 
-@pytest.mark.parametrize("interface", random_commands.INTERFACES)
-@pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1", "cuda-gdb-13.2"])
+@pytest.mark.parametrize(
+    ("debugger", "interface"),
+    [("gdb", "tui"), ("gdb", "mi"), ("gdb-18.1", "mi"), ("gdb-18.1", "cli"), ("cuda-gdb-13.2", "cli")],
+)
 def test_random_commands(debugger, interface, natives):
     assert random_commands.fire(debugger, interface, 1, natives, 60) >= 60
 

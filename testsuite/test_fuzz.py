@@ -1,17 +1,12 @@
 """A short, seeded run of each fuzzer, which starts with all that it has ever found."""
 
-import fcntl
-
 import fuzzing
 import pytest
-from targets import BUILD
 
 
 @pytest.mark.parametrize("part", fuzzing.PARTS)
 def test_a_parser_survives_its_fuzzer(part, core_of, tmp_path):
-    with open(BUILD / "Makefile") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        fuzzing.build()
+    fuzzing.build()
     core = core_of(*fuzzing.CORES[part]) if part in fuzzing.CORES else None
     runs = 100 if part.startswith(("python", "jit-list")) else 2000
     result = fuzzing.fuzz(part, core, tmp_path, f"-runs={runs}")

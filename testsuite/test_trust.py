@@ -61,6 +61,23 @@ def test_a_crash_or_a_hang_in_libdw_costs_one_library(part, how, start, natives,
         assert f"warning: {natives} may be damaged" in backtrace and "__main__.main ()" in backtrace
 
 
+def test_each_reader_starts_again_without_the_bad_file(start, natives, compiled):
+    shim = compiled("breaks_libdw.c", "-shared", "-fPIC", "-D_GNU_SOURCE")
+    env = environment(LD_PRELOAD=shim, BROKEN_PART="file", BROKEN_BY="crash")
+    target = start(matrix.program(PYTHON), "-c", BLOCKS % natives).ready()
+    _, backtrace, status = debug(
+        "gdb", ["-p", target.pid], ["pyframes view brief", "bt", "pyframes status"], env=env
+    )
+    assert "__main__.main ()" in backtrace and "view brief" in status and "crashed" in status
+    core = target.abort()
+    piped = run("sh", "-c", f"cat {core} | {PYFRAMES} dump -", env=env, cwd=target.folder)
+    crash = f"import ctypes\ndef main(): ctypes.CDLL('{natives}').call_back(8, 1)\nmain()"
+    command = ["prlimit", "--core=0", PYFRAMES, "run", "--", matrix.program(PYTHON), "-c", crash]
+    for text in piped.stdout + piped.stderr, run(*command, env=env, check=False).stderr:
+        assert "python main" in text and f"{natives} may be damaged" in text
+    assert list(target.folder.glob("core*")) == [core]
+
+
 def sections_of(path):
     rows = re.findall(r"\] (\.\S+) +\S+ +\w+ (\w+) (\w+)", run("readelf", "-SW", path).stdout)
     return {name: (int(offset, 16), int(size, 16)) for name, offset, size in rows}

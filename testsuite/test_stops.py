@@ -1,0 +1,124 @@
+"""From stop to stop, little is loaded again, and nothing that is kept goes stale."""
+
+import json
+import re
+from contextlib import contextmanager
+
+import matrix
+import pytest
+from debuggers import Machine, debug
+from targets import PROGRAMS, run
+
+PYTHON = "python-3.12"
+COUNTERS = """
+set $loads = 0
+set $shells = 0
+define hook-add-symbol-file
+set $loads++
+end
+define hook-pipe
+set $shells++
+end
+"""
+
+
+@contextmanager
+def counting(debugger, folder):
+    (folder / "counters.gdb").write_text(COUNTERS)
+    program = [matrix.program(PYTHON), PROGRAMS / "counts.py", folder / "truth"]
+    with Machine.start(debugger, ["-x", folder / "counters.gdb", "--args", *program]) as ide:
+        ide.send("-break-insert -f getloadavg")
+        ide.send("-exec-run")
+        yield ide
+
+
+def value_of(ide, expression):
+    return re.search(r'value="(.*)"', ide.send(f'-data-evaluate-expression "{expression}"'))[1]
+
+
+def levels_of(ide):
+    return [level for level, name in enumerate(ide.functions()) if name == "counts.step"]
+
+
+def assert_shows_the_truth(ide, folder):
+    shown = [
+        dict(re.findall(r'name="(\w+)",value="(.*?)"', ide.send(f"-stack-list-arguments 1 {n} {n}")))
+        for n in levels_of(ide)
+    ]
+    assert shown == json.loads((folder / "truth").read_text())
+
+
+@pytest.mark.parametrize("debugger", matrix.DEBUGGERS)
+def test_changing_numbers_need_no_new_file_and_no_shell(debugger, tmp_path):
+    with counting(debugger, tmp_path) as ide:
+        costs = []
+        for _ in range(48):
+            assert_shows_the_truth(ide, tmp_path)
+            costs.append((value_of(ide, "$loads"), value_of(ide, "$shells")))
+            ide.send("-exec-continue")
+    # Each phase has a new text, and in it the floats and the bool have eight forms.
+    assert len(set(costs)) <= 4 + 2 * 8 and costs[23] != costs[24]
+
+
+def test_a_value_in_the_history_keeps_its_number_and_a_watched_one_follows(tmp_path):
+    def truth():
+        return json.loads((tmp_path / "truth").read_text())[0]["count"]
+
+    with counting("gdb", tmp_path) as ide:
+        for _ in range(12):
+            ide.send("-exec-continue")
+        ide.send(f"-stack-select-frame {levels_of(ide)[0]}")
+        ide.send("print count")
+        ide.send("-var-create watched @ count")
+        first = truth()
+        for _ in range(4):
+            ide.send("-exec-continue")
+            ide.send(f"-stack-select-frame {levels_of(ide)[0]}")
+            assert f'value="{truth()}"' in ide.send("-var-update 1 watched")
+            assert value_of(ide, "$1") == first != truth()
+
+
+@pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1"])
+def test_what_the_user_changes_between_stops_is_noticed(debugger, tmp_path):
+    (tmp_path / "own.gdb").write_text("if 1\nend\ndefine hook-finish\nset $own = 7\nend\n")
+    python = matrix.program(PYTHON)
+    changes = [
+        ["set confirm off", "symbol-file", f"symbol-file {python}", "sharedlibrary"],
+        ["-exec-next"],
+        ["-exec-run"],
+        [f"source {tmp_path}/own.gdb"],
+    ]
+    with counting(debugger, tmp_path) as ide:
+        for commands in changes:
+            for _ in range(8):
+                ide.send("-exec-continue")
+            for command in commands:
+                assert "^error" not in ide.send(command)
+            ide.send("-exec-continue")
+            assert_shows_the_truth(ide, tmp_path)
+        ide.send(f"-stack-select-frame {levels_of(ide)[0] - 2}")
+        assert "function-finished" in ide.send("-exec-finish") and value_of(ide, "$own") == "7"
+
+
+def test_a_library_that_is_built_anew_and_loaded_in_its_old_place(tmp_path):
+    """Both builds have one layout, but their frames differ in size."""
+    source = "void getloadavg(); void work(void) { char room[%d]; getloadavg(room, 1); }"
+    for size in 256, 512:
+        options = ["-xc", "-", "-O1", "-shared", "-fPIC", "-o", tmp_path / f"{size}.so"]
+        run("cc", *options, input=source % size)
+    code = f"""
+import _ctypes, ctypes, os
+def use(size):
+    os.rename(f"{tmp_path}/{{size}}.so", "{tmp_path}/work.so")
+    library = ctypes.CDLL("{tmp_path}/work.so")
+    library.work()
+    _ctypes.dlclose(library._handle)
+use(256)
+use(512)
+"""
+    (tmp_path / "uses.py").write_text(code)
+    look = ["bt", "info address work"]
+    commands = ["set breakpoint pending on", "break getloadavg", "run", *look, "continue", *look]
+    outputs = debug("gdb", ["--args", matrix.program(PYTHON), tmp_path / "uses.py"], commands)
+    assert "uses.use (size=256)" in outputs[3] and "uses.use (size=512)" in outputs[6]
+    assert outputs[4] == outputs[7] and "warning" not in outputs[6]
