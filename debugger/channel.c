@@ -59,11 +59,15 @@ void channel_send(enum wire_type type, uint64_t argument, const void *payload, s
 {
     if (is_abandoned)
         return;
-    AUTO_BUFFER struct buffer message = {0};
-    buffer_append(&message, &(struct wire_header){type, request.serial, argument, size},
+    // A small message goes in one write, so that the module wakes once. A large one is not copied.
+    size_t joined = size < WIRE_PAGE_SIZE ? size : 0;
+    AUTO_BUFFER struct buffer start = {0};
+    buffer_append(&start, &(struct wire_header){type, request.serial, argument, size},
                   sizeof(struct wire_header));
-    buffer_append(&message, payload, size);
-    if (!buffer_write_fd(&message, STDIN_FILENO))
+    buffer_append(&start, payload, joined);
+    if (!buffer_write_fd(&start, STDIN_FILENO) ||
+        !buffer_write_fd(&(struct buffer){.data = (char *)payload, .size = size - joined},
+                         STDIN_FILENO))
         _exit(EXIT_SUCCESS);
 }
 

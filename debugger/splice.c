@@ -2,8 +2,8 @@
 
 #include "unwinder/capture/describe.h"
 
-/** A frame as the debugger will meet it. */
-struct stop {
+/** A frame of the debugger's backtrace. */
+struct level {
     const struct native_frame *native; // NULL for a Python frame
     uint64_t virtual_pc;
     bool is_shown;
@@ -15,7 +15,7 @@ struct planner {
     const struct splice_options *options;
     size_t next_python;
     const struct thread *thread;
-    VECTOR(struct stop) stops;
+    VECTOR(struct level) levels;
 };
 
 /** NULL for the last frame that could be found. */
@@ -46,19 +46,19 @@ static bool needs_help(const struct planner *planner, const struct native_frame 
     return frame->lacks_cfi || sight != SIGHT_CLEAR;
 }
 
-static void add_python_stops(struct planner *planner, size_t count)
+static void add_python_levels(struct planner *planner, size_t count)
 {
     while (count--)
-        *vector_push(planner->arena, &planner->stops) = (struct stop){
+        *vector_push(planner->arena, &planner->levels) = (struct level){
             .virtual_pc = planner->options->virtual_pcs[planner->next_python++], .is_shown = true};
 }
 
-static void list_stops(struct planner *planner)
+static void list_levels(struct planner *planner)
 {
     const struct thread *thread = planner->thread;
     const struct native_frame *previous = NULL;
     size_t waiting = 0; // Python frames that have yet to be listed
-    planner->stops.count = 0;
+    planner->levels.count = 0;
     vector_each (frame, &thread->stack.frames) {
         waiting += frame->kind == FRAME_PYTHON;
         if (!frame->native || frame->inlined)
@@ -71,18 +71,18 @@ static void list_stops(struct planner *planner)
              is_last && rest < vector_end(&thread->stack.frames); rest++)
             waiting++;
         if (is_free) {
-            add_python_stops(planner, waiting);
+            add_python_levels(planner, waiting);
             waiting = 0;
         }
         bool is_skipped =
             planner->options->brief && frame->role == ROLE_PLUMBING && is_free && !is_last;
-        *vector_push(planner->arena, &planner->stops) =
-            (struct stop){.native = frame->native, .is_shown = !is_skipped};
+        *vector_push(planner->arena, &planner->levels) =
+            (struct level){.native = frame->native, .is_shown = !is_skipped};
         previous = frame->native;
         if (is_last)
             break;
     }
-    add_python_stops(planner, waiting);
+    add_python_levels(planner, waiting);
 }
 
 static void describe_real_frame(const struct planner *planner, const struct native_frame *frame,
@@ -96,20 +96,21 @@ static void describe_real_frame(const struct planner *planner, const struct nati
     if (step->is_natural)
         return;
     wire->entry = describe_entry(planner->capture, frame);
-    wire->has_guard = planner->options->live && wire->cfa - wire->sp >= WIRE_GUARD_SIZE &&
-                      target_read(planner->capture->target, wire->cfa - WIRE_GUARD_SIZE,
-                                  wire->guard, WIRE_GUARD_SIZE);
+    wire->has_fingerprint = planner->options->live &&
+                            wire->cfa - wire->sp >= WIRE_FINGERPRINT_SIZE &&
+                            target_read(planner->capture->target, wire->cfa - WIRE_FINGERPRINT_SIZE,
+                                        wire->fingerprint, WIRE_FINGERPRINT_SIZE);
 }
 
 static void plan_thread(struct planner *planner, struct splice *splice)
 {
-    const struct stop *end = vector_end(&planner->stops), *next = planner->stops.items;
+    const struct level *end = vector_end(&planner->levels), *next = planner->levels.items;
     // What a Python frame has for registers: those of the last shown frame's real caller.
     struct registers inherited = {0};
-    vector_each (stop, &planner->stops) {
-        while (next < end && (next <= stop || !next->is_shown))
+    vector_each (level, &planner->levels) {
+        while (next < end && (next <= level || !next->is_shown))
             next++;
-        const struct native_frame *real = stop->native,
+        const struct native_frame *real = level->native,
                                   *caller = real ? caller_of(planner, real) : NULL;
         if (real && next == end)
             continue;
@@ -121,23 +122,23 @@ static void plan_thread(struct planner *planner, struct splice *splice)
             own = caller ? caller->registers : real->registers;
             registers_set(&own, REGISTER_SP, step->wire.cfa);
             own.known &= planner->capture->target->arch->caller_registers;
-            inherited = stop->is_shown ? own : inherited;
+            inherited = level->is_shown ? own : inherited;
         } else {
-            step->instruction = stop->virtual_pc - 1;
+            step->instruction = level->virtual_pc - 1;
             step->wire =
-                (struct wire_step){.pc = stop->virtual_pc,
+                (struct wire_step){.pc = level->virtual_pc,
                                    .cfa = inherited.value[REGISTER_SP],
                                    // The same in each symbol file, so that the id is too.
-                                   .entry = WIRE_VIRTUAL_START + (end - stop),
+                                   .entry = WIRE_VIRTUAL_START + (end - level),
                                    .tid = planner->options->live ? planner->thread->os.tid : 0,
                                    .real_return = inherited.value[REGISTER_PC]};
         }
         // With nothing after it, a frame is its own caller, which ends a backtrace.
-        const struct stop *destination = next == end ? stop : next;
+        const struct level *destination = next == end ? level : next;
         step->wire.caller = destination->native ? destination->native->registers : own;
         if (!destination->native)
             registers_set(&step->wire.caller, REGISTER_PC, destination->virtual_pc);
-        step->is_hidden = !stop->is_shown;
+        step->is_hidden = !level->is_shown;
         step->shown_caller = step->wire.caller;
         if (!destination->native)
             registers_set(&step->shown_caller, REGISTER_SP, inherited.value[REGISTER_SP]);
@@ -157,9 +158,13 @@ void splice_plan(struct arena *arena, struct capture *capture, const struct spli
                  struct splice *ret)
 {
     struct planner planner = {.arena = arena, .capture = capture, .options = options};
+    size_t frame_count = 0;
+    vector_each (thread, &capture->threads)
+        frame_count += thread->stack.frames.count;
+    vector_reserve(arena, &ret->steps, frame_count);
     vector_each (thread, &capture->threads) {
         planner.thread = thread;
-        list_stops(&planner);
+        list_levels(&planner);
         if (!thread->native.frames.count)
             continue;
         size_t first = ret->steps.count;

@@ -95,7 +95,7 @@ void start_handle(struct session *session, struct request *request)
     processor_define_commands(&request->reply);
     // The debugger has read the JIT objects that are there, and offers them only after a reload.
     if (has_target && request->can_read && !session->record.has_greeted)
-        buffer_puts(&request->reply, "pyframes-guarded pyframes-reload\n");
+        buffer_puts(&request->reply, "pyframes-safely pyframes-reload\n");
     if (!has_target &&
         (arguments.core ? prepare_core(session, request, request_own_path(request, arguments.core))
                         : process_may_have_python(arguments.pid)))

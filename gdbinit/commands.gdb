@@ -1,13 +1,14 @@
-# The debugger's side of pyframes, which `pyframes-wake` loads. docs/internals.md explains the steps.
+# The debugger's side of pyframes, which `pyframes-wake` loads. docs/internals.md explains how it works.
 #
 # Descriptors 800 to 804 are those of `enum wire_slot` in jit-reader/wire.h.
 # Expressions here are parsed in the language of the selected frame, so they are kept plain.
 # They have no string: in Rust, the debugger would call the target's malloc to hold it.
 # While $pyframes_quiet is set, a stop and a resumption have nothing to do.
-# `thread apply N -q -s` is the guard: it swallows errors, drops the cached frames, and restores the
-# selected one. `interpreter-exec` must not be used: in a script it crashes gdb 12 and older.
+# pyframes-safely runs a command under `thread apply N -q -s`, which swallows errors, drops the cached
+# frames, and restores the selected one.
+# `interpreter-exec` must not be used: in a script it crashes gdb 12 and older.
 
-# Under the guard, which drops the cached frames, this makes the debugger call the module.
+# Once the cached frames have been dropped, this makes the debugger call the module.
 define pyframes-unwind
   if $fp
   end
@@ -22,7 +23,7 @@ define pyframes-reload
   pyframes-set $pyframes_loaded 1
 end
 
-define pyframes-guarded
+define pyframes-safely
   if $_thread
     eval "thread apply %d -q -s $arg0", $_thread
   else
@@ -125,7 +126,7 @@ define pyframes-ask
   pyframes-set $pyframes_waiting 1
   pyframes-set $pyframes_has_frame 0
   if $_thread
-    pyframes-guarded pyframes-unwind
+    pyframes-safely pyframes-unwind
     # In non-stop mode, the selected thread may be running.
     if $pyframes_has_frame
     else
@@ -137,7 +138,7 @@ define pyframes-ask
   end
   if $pyframes_waiting
     if $pyframes_has_frame
-      pyframes-guarded pyframes-reload
+      pyframes-safely pyframes-reload
       source /proc/self/fd/802
     else
       dump binary value /proc/self/fd/800 0
@@ -216,7 +217,7 @@ define pyframes-show
       if $pyframes_fresh - $_inferior
         pyframes-hide
         pyframes-note-selection
-        pyframes-guarded pyframes-build
+        pyframes-safely pyframes-build
         pyframes-restore-selection
       end
     end
@@ -226,7 +227,7 @@ end
 # After Ctrl-C in the middle of unwinding, gdb takes the frames that it has cached for the whole stack.
 define pyframes-show-anew
   if $pyframes_spliced
-    pyframes-guarded echo
+    pyframes-safely echo
   end
   pyframes-show
 end
@@ -256,11 +257,11 @@ define pyframes-hide
     pyframes-set $pyframes_python_pc 0
     pyframes-note-selection
     if $pyframes_python_pc
-      pyframes-guarded pyframes-ask-for-host
+      pyframes-safely pyframes-ask-for-host
     end
     pyframes-set $pyframes_spliced 0
     dump binary value /proc/self/fd/800 0
-    pyframes-guarded echo
+    pyframes-safely echo
     pyframes-restore-selection
     if $pyframes_python_pc
       pyframes-set $pyframes_host_pc $pc
@@ -285,7 +286,7 @@ define pyframes-note-selection
   pyframes-check-processor
   if $pyframes_known_processor
     if $_thread
-      pyframes-guarded pyframes-reread-registers
+      pyframes-safely pyframes-reread-registers
     end
   end
   if $pyframes_has_frame
@@ -304,16 +305,16 @@ define pyframes-note-selection
     pyframes-set $pyframes_pc $pc
     pyframes-set $pyframes_sp $sp
     pyframes-leave-noted-frame
-    pyframes-set $pyframes_inlined $pyframes_steps
+    pyframes-set $pyframes_inlined $pyframes_climbed
     down-silently 0x7fffffff
   end
 end
 
-# Go up until pc or sp is not the noted one, and count the frames between in $pyframes_steps.
+# Go up until pc or sp is not the noted one, and count the frames between in $pyframes_climbed.
 # With a count, `up` stays at the outermost frame without an error; the count then reaches 0x40.
 define pyframes-leave-noted-frame
-  pyframes-set $pyframes_steps 0
-  while $pyframes_steps < 0x40
+  pyframes-set $pyframes_climbed 0
+  while $pyframes_climbed < 0x40
     up-silently 1
     if $sp - $pyframes_sp
       loop_break
@@ -321,7 +322,7 @@ define pyframes-leave-noted-frame
     if $pc - $pyframes_pc
       loop_break
     end
-    pyframes-set $pyframes_steps $pyframes_steps+1
+    pyframes-set $pyframes_climbed $pyframes_climbed+1
   end
 end
 
@@ -329,13 +330,13 @@ end
 define pyframes-restore-selection
   if $pyframes_sp
     pyframes-find-noted-frame
-    if $pyframes_steps < 0x40
+    if $pyframes_climbed < 0x40
       pyframes-leave-noted-frame
-      if $pyframes_steps < 0x40
-        if $pyframes_inlined < $pyframes_steps
-          pyframes-set $pyframes_steps $pyframes_inlined
+      if $pyframes_climbed < 0x40
+        if $pyframes_inlined < $pyframes_climbed
+          pyframes-set $pyframes_climbed $pyframes_inlined
         end
-        down-silently $pyframes_steps+1
+        down-silently $pyframes_climbed+1
       end
     else
       down-silently 0x7fffffff
@@ -345,13 +346,13 @@ define pyframes-restore-selection
   end
 end
 
-# This leaves 0x40 in $pyframes_steps if it reaches the outermost frame, and the level of the
+# This leaves 0x40 in $pyframes_climbed if it reaches the outermost frame, and the level of the
 # nearest in $pyframes_nearest.
 define pyframes-find-noted-frame
-  pyframes-set $pyframes_steps 0
+  pyframes-set $pyframes_climbed 0
   pyframes-set $pyframes_level 0
   pyframes-set $pyframes_nearest 0
-  while $pyframes_steps < 0x40
+  while $pyframes_climbed < 0x40
     if $sp - $pyframes_sp
       if $sp < $pyframes_sp
         pyframes-set $pyframes_nearest $pyframes_level+1
@@ -366,12 +367,12 @@ define pyframes-find-noted-frame
     pyframes-set $pyframes_last_sp $sp
     up-silently 1
     pyframes-set $pyframes_level $pyframes_level+1
-    pyframes-set $pyframes_steps $pyframes_steps+1
+    pyframes-set $pyframes_climbed $pyframes_climbed+1
     if $sp - $pyframes_last_sp
-      pyframes-set $pyframes_steps 0
+      pyframes-set $pyframes_climbed 0
     end
     if $pc - $pyframes_last_pc
-      pyframes-set $pyframes_steps 0
+      pyframes-set $pyframes_climbed 0
     end
   end
 end
@@ -441,7 +442,7 @@ define pyframes-prepare-to-resume
   if $pyframes_new_breakpoints
     pyframes-set $pyframes_new_breakpoints 0
     if $pyframes_on
-      pyframes-guarded pyframes-send-breakpoints
+      pyframes-safely pyframes-send-breakpoints
     end
   end
 end
@@ -526,7 +527,7 @@ define pyframes-stopped-in-full
   if $pyframes_attaching
     pyframes-set $pyframes_attaching 0
     if $pyframes_on
-      pyframes-guarded pyframes-wake-attach
+      pyframes-safely pyframes-wake-attach
     end
   end
   if $pyframes_claims + $pyframes_eager + $pyframes_new_breakpoints + $pyframes_was_spliced

@@ -38,10 +38,10 @@ const struct wire_step *steps_find(uint64_t pc, uint64_t sp)
 
 bool steps_still_holds(const struct wire_step *step, reader_read_memory *read_memory)
 {
-    uint8_t found[WIRE_GUARD_SIZE];
-    return !step->has_guard ||
+    uint8_t found[WIRE_FINGERPRINT_SIZE];
+    return !step->has_fingerprint ||
            (read_memory(step->cfa - sizeof(found), found, sizeof(found)) == READER_DONE &&
-            memcmp(found, step->guard, sizeof(found)) == 0);
+            memcmp(found, step->fingerprint, sizeof(found)) == 0);
 }
 
 void steps_mend_return(const struct wire_step *step, uint64_t pc_offset)

@@ -20,7 +20,7 @@ enum wire_slot {
 enum { WIRE_SIGNAL_ASK = '?', WIRE_SIGNAL_GLANCE = '!' };
 enum {
     WIRE_MAX_SIZE = 1 << 30,
-    WIRE_GUARD_SIZE = 56,
+    WIRE_FINGERPRINT_SIZE = 56,
     WIRE_PAGE_SIZE = 4096,
     WIRE_MAX_PAGES = 1024
 };
@@ -73,8 +73,8 @@ struct wire_step {
     uint64_t cfa, entry; // the frame's identity
     struct registers caller;
     /** The bytes below the CFA. If they have changed, the target has run and the step is stale. */
-    uint8_t guard[WIRE_GUARD_SIZE];
-    uint8_t has_guard;
+    uint8_t fingerprint[WIRE_FINGERPRINT_SIZE];
+    uint8_t has_fingerprint;
     /** For a virtual frame of a live thread: where the real frame before it returns to. */
     int32_t tid;
     uint64_t real_return;

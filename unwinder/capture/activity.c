@@ -59,11 +59,11 @@ static bool waits_for_gil(const struct capture *capture, const struct thread *th
 
 static bool calls(struct target *target, const struct symbol *function, uint64_t callee)
 {
-    struct instruction step;
-    for (uint64_t at = 0; at < MIN(function->size, MAX_FUNCTION_SIZE); at += step.size) {
-        if (!instructions_decode(target, function->address + at, &step))
+    struct instruction decoded;
+    for (uint64_t at = 0; at < MIN(function->size, MAX_FUNCTION_SIZE); at += decoded.size) {
+        if (!instructions_decode(target, function->address + at, &decoded))
             return false;
-        if (step.destination == callee)
+        if (decoded.destination == callee)
             return true;
     }
     return false;

@@ -54,16 +54,17 @@ static bool check_call(struct capture *capture, const struct native_frame *frame
 {
     struct modules *modules = capture->modules;
     struct module *caller = frame->module;
-    uint64_t slot = instructions_slot_of_call(capture->target, frame->registers.value[REGISTER_PC]);
+    uint64_t table_entry =
+        instructions_table_entry_of_call(capture->target, frame->registers.value[REGISTER_PC]);
     struct module *bound =
-        slot ? modules_file_at(modules, target_pointer(capture->target, slot)) : NULL;
+        table_entry ? modules_file_at(modules, target_pointer(capture->target, table_entry)) : NULL;
     if (!bound || bound == caller || !bound->path || bound == capture->python.module ||
         dynamic_needs(caller, bound))
         return false;
     // A library may replace a function of one that it links, as libc does the dynamic loader's.
     if (dynamic_needs(bound, caller))
         return false;
-    const char *symbol = linkage_symbol_of_slot(caller, slot);
+    const char *symbol = linkage_symbol_of_table_entry(caller, table_entry);
     struct module *linked = symbol ? linkage_provider(modules, caller, symbol, bound) : NULL;
     if (!linked || !linked->path || is_deliberate(bound, symbol))
         return false;

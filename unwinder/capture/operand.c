@@ -31,20 +31,20 @@ static uint64_t addend_of(struct target *target, const struct native_frame *fram
     if (!frame->module || !symbols_at(frame->module, pc, &function) ||
         pc - function.address > MAX_FUNCTION_SIZE)
         return 0;
-    struct operation step;
-    for (at = function.address; at < pc && instructions_inspect(target, at, &step);
-         at += step.size) {
-        const struct memory_operand *loaded = step.operands;
-        if (step.added_to == sum && pc - at < MAX_SUM_DISTANCE) {
-            inputs = step.addend >= 0 ? bit_of(step.addend)
-                                      : bit_of(loaded->base) | bit_of(loaded->index);
-            addend = step.addend >= 0                             ? registers->value[step.addend]
+    struct operation decoded;
+    for (at = function.address; at < pc && instructions_inspect(target, at, &decoded);
+         at += decoded.size) {
+        const struct memory_operand *loaded = decoded.operands;
+        if (decoded.added_to == sum && pc - at < MAX_SUM_DISTANCE) {
+            inputs = decoded.addend >= 0 ? bit_of(decoded.addend)
+                                         : bit_of(loaded->base) | bit_of(loaded->index);
+            addend = decoded.addend >= 0                          ? registers->value[decoded.addend]
                      : operand_address(loaded, registers, &place) ? target_pointer(target, place)
                                                                   : 0;
-        } else if (step.branches || step.changes & bit_of(sum)) {
+        } else if (decoded.branches || decoded.changes & bit_of(sum)) {
             addend = 0;
         }
-        if (step.changes & inputs)
+        if (decoded.changes & inputs)
             addend = 0;
     }
     return at == pc ? addend : 0;

@@ -40,11 +40,11 @@ struct lock_key {
     uint64_t futex, parked;
 };
 
-static bool is_lock_at(struct cpython *py, uint64_t slot, const struct lock_key *key)
+static bool is_lock_at(struct cpython *py, uint64_t place, const struct lock_key *key)
 {
-    uint64_t lock = target_pointer(py->target, slot);
+    uint64_t lock = target_pointer(py->target, place);
     if (key->parked)
-        return slot == key->parked || lock == key->parked;
+        return place == key->parked || lock == key->parked;
     return lock == key->futex;
 }
 
@@ -85,17 +85,17 @@ static void decode_import_lock(const struct capture *capture, uint64_t futex, ui
 {
     const uint64_t max_size = 1024;
     struct symbol function;
-    struct instruction step;
+    struct instruction decoded;
     if (!symbols_find_exported(capture->python.module, "_PyImport_AcquireLock", &function))
         return;
     for (uint64_t at = 0; at < MIN(function.size, max_size) &&
-                          instructions_decode(capture->target, function.address + at, &step);
-         at += step.size) {
+                          instructions_decode(capture->target, function.address + at, &decoded);
+         at += decoded.size) {
         struct wait held = {0};
-        uint64_t value = target_pointer(capture->target, step.global);
+        uint64_t value = target_pointer(capture->target, decoded.global);
         set_holder(capture, &held, value);
-        *lock = value == futex ? step.global : *lock;
-        *owner = held.holder ? step.global : *owner;
+        *lock = value == futex ? decoded.global : *lock;
+        *owner = held.holder ? decoded.global : *owner;
     }
 }
 

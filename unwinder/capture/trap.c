@@ -36,7 +36,7 @@ static const struct memory_operand *guilty_operand(const struct target *target,
 static bool destination_of(struct target *target, const struct operation *operation,
                            const struct registers *registers, uint64_t *ret)
 {
-    uint64_t slot;
+    uint64_t pointer;
     if (!operation->transfers)
         return false;
     if (operation->source >= 0) {
@@ -44,8 +44,8 @@ static bool destination_of(struct target *target, const struct operation *operat
         return registers_have(registers, operation->source);
     }
     return operation->operand_count && !operation->operands[0].writes &&
-           operand_address(&operation->operands[0], registers, &slot) &&
-           target_read_integer(target, slot, 8, ret);
+           operand_address(&operation->operands[0], registers, &pointer) &&
+           target_read_integer(target, pointer, 8, ret);
 }
 
 bool trap_confirm(struct target *target, const struct native_frame *frame,

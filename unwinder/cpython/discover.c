@@ -112,13 +112,13 @@ static uint64_t decode_list_address(struct cpython *py)
     struct symbol getter;
     if (!symbols_find(py->module, "PyInterpreterState_Head", &getter))
         return 0;
-    struct instruction step;
+    struct instruction decoded;
     for (uint64_t at = getter.address; at - getter.address < MIN(getter.size, 64);
-         at += step.size) {
-        if (!instructions_decode(py->target, at, &step))
+         at += decoded.size) {
+        if (!instructions_decode(py->target, at, &decoded))
             return 0;
-        if (step.global && step.kind == INSTRUCTION_OTHER)
-            return step.global;
+        if (decoded.global && decoded.kind == INSTRUCTION_OTHER)
+            return decoded.global;
     }
     return 0;
 }

@@ -14,16 +14,17 @@ static bool from_copy(struct target *target, const struct native_frame *frame, i
     if (!frame->module || !symbols_at(frame->module, frame->instruction, &function) ||
         pc - function.address > MAX_FUNCTION_SIZE)
         return false;
-    struct operation step;
+    struct operation decoded;
     bool has_branched = false;
-    for (uint64_t at = function.address; at < pc; at += step.size) {
-        if (!instructions_inspect(target, at, &step))
+    for (uint64_t at = function.address; at < pc; at += decoded.size) {
+        if (!instructions_inspect(target, at, &decoded))
             return false;
-        bool copies = step.copied_to >= 0 && step.source >= 0 && holders >> step.source & 1;
-        holders &= ~step.changes;
+        bool copies =
+            decoded.copied_to >= 0 && decoded.source >= 0 && holders >> decoded.source & 1;
+        holders &= ~decoded.changes;
         if (copies && !has_branched)
-            holders |= UINT64_C(1) << step.copied_to;
-        has_branched |= step.branches;
+            holders |= UINT64_C(1) << decoded.copied_to;
+        has_branched |= decoded.branches;
     }
     holders &= frame->registers.known;
     if (holders)
@@ -39,11 +40,11 @@ static bool from_constant(struct target *target, uint64_t return_address, int nu
         return false;
     uint64_t end = return_address - call.size;
     for (uint64_t start = end - MAX_SETUP_SIZE, at; start < end; start++) {
-        struct operation step;
+        struct operation decoded;
         *ret = 0;
-        for (at = start; at < end && instructions_inspect(target, at, &step); at += step.size)
-            if (step.branches || step.changes >> number & 1)
-                *ret = step.copied_to == number ? step.constant : 0;
+        for (at = start; at < end && instructions_inspect(target, at, &decoded); at += decoded.size)
+            if (decoded.branches || decoded.changes >> number & 1)
+                *ret = decoded.copied_to == number ? decoded.constant : 0;
         if (at == end)
             return *ret;
     }

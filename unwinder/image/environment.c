@@ -26,9 +26,9 @@ static bool read_current(struct modules *modules, struct strings *ret)
 {
     struct target *target = modules->target;
     struct symbol list;
-    uint64_t slot = find_list(modules, &list) ? target_pointer(target, list.address) : 0, text;
-    for (size_t size = 0; slot && ret->count < MAX_SETTINGS && size < MAX_TOTAL_SIZE; slot += 8) {
-        if (!target_read_integer(target, slot, 8, &text))
+    uint64_t place = find_list(modules, &list) ? target_pointer(target, list.address) : 0, text;
+    for (size_t size = 0; place && ret->count < MAX_SETTINGS && size < MAX_TOTAL_SIZE; place += 8) {
+        if (!target_read_integer(target, place, 8, &text))
             return false;
         if (!text)
             return true;

@@ -42,17 +42,17 @@ bool instructions_call_before(struct target *target, uint64_t address, struct in
     return false;
 }
 
-uint64_t instructions_slot_of_call(struct target *target, uint64_t return_address)
+uint64_t instructions_table_entry_of_call(struct target *target, uint64_t return_address)
 {
-    struct instruction step;
-    if (!instructions_call_before(target, return_address, &step))
+    struct instruction decoded;
+    if (!instructions_call_before(target, return_address, &decoded))
         return 0;
-    if (!step.destination)
-        return step.global;
+    if (!decoded.destination)
+        return decoded.global;
     // A stub may have a landing pad before its jump.
-    uint64_t at = step.destination;
-    for (int i = 0; i < 2 && instructions_decode(target, at, &step); i++, at += step.size)
-        if (step.kind == INSTRUCTION_JUMP)
-            return step.global;
+    uint64_t at = decoded.destination;
+    for (int i = 0; i < 2 && instructions_decode(target, at, &decoded); i++, at += decoded.size)
+        if (decoded.kind == INSTRUCTION_JUMP)
+            return decoded.global;
     return 0;
 }

@@ -12,5 +12,6 @@ bool instructions_inspect(struct target *target, uint64_t address, struct operat
 /** The call instruction that ends at `address`. */
 bool instructions_call_before(struct target *target, uint64_t address, struct instruction *call);
 bool instructions_follow_system_call(struct target *target, uint64_t address);
-/** The offset table's slot that the call before `return_address` went through, or 0. */
-uint64_t instructions_slot_of_call(struct target *target, uint64_t return_address);
+/** The entry of the global offset table that the call before `return_address` went through, or 0.
+ */
+uint64_t instructions_table_entry_of_call(struct target *target, uint64_t return_address);

@@ -10,7 +10,7 @@
 enum { MAX_TABLE_SIZE = 64 << 20, MAX_NEEDED = 256 };
 
 static const char *search_relocations(struct module *module, uint64_t table_tag, uint64_t size_tag,
-                                      uint64_t slot)
+                                      uint64_t table_entry)
 {
     struct target *target = module->target;
     uint64_t table = dynamic_address(module, table_tag), size = dynamic_entry(module, size_tag),
@@ -18,7 +18,7 @@ static const char *search_relocations(struct module *module, uint64_t table_tag,
     for (uint64_t at = 0;
          at < size && at < MAX_TABLE_SIZE && target_read_integer(target, table + at, 8, &place);
          at += sizeof(Elf64_Rela)) {
-        if (module->bias + place != slot)
+        if (module->bias + place != table_entry)
             continue;
         uint64_t index = ELF64_R_SYM(target_pointer(target, table + at + 8)), name;
         uint64_t symbol = dynamic_address(module, DT_SYMTAB) + index * sizeof(Elf64_Sym);
@@ -28,10 +28,10 @@ static const char *search_relocations(struct module *module, uint64_t table_tag,
     return NULL;
 }
 
-const char *linkage_symbol_of_slot(struct module *module, uint64_t slot)
+const char *linkage_symbol_of_table_entry(struct module *module, uint64_t table_entry)
 {
-    const char *name = search_relocations(module, DT_JMPREL, DT_PLTRELSZ, slot);
-    return name ? name : search_relocations(module, DT_RELA, DT_RELASZ, slot);
+    const char *name = search_relocations(module, DT_JMPREL, DT_PLTRELSZ, table_entry);
+    return name ? name : search_relocations(module, DT_RELA, DT_RELASZ, table_entry);
 }
 
 const char *linkage_displaced_variable(struct module *module, const char *prefix,

@@ -3,8 +3,8 @@
 
 #include "unwinder/image/modules.h"
 
-/** The symbol that was bound in a slot of the module's offset table, or NULL. */
-const char *linkage_symbol_of_slot(struct module *module, uint64_t slot);
+/** The symbol that was bound in an entry of the module's global offset table, or NULL. */
+const char *linkage_symbol_of_table_entry(struct module *module, uint64_t table_entry);
 
 /**
  * The first variable that the module defines as unique in the process, whose name has `prefix` and

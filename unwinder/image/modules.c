@@ -51,7 +51,7 @@ struct module *modules_starting_at(struct modules *modules, const struct mapping
 struct module *modules_file_at(struct modules *modules, uint64_t address)
 {
     const struct mapping *mapping = target_mapping(modules->target, address);
-    for (int steps = 0; mapping && steps < MAX_MAPPINGS_PER_MODULE; steps++, mapping--) {
+    for (int passed = 0; mapping && passed < MAX_MAPPINGS_PER_MODULE; passed++, mapping--) {
         struct module *module = modules_starting_at(modules, mapping);
         if (module)
             return address < module->end ? module : NULL;

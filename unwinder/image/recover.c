@@ -10,12 +10,12 @@ enum {
     MAX_BASE_DISTANCE = 1 << 20,
 };
 
-/** Return through the address stored at `slot`. */
-static bool return_through(struct target *target, uint64_t slot, struct registers *registers,
+/** Return through the address stored at `place`. */
+static bool return_through(struct target *target, uint64_t place, struct registers *registers,
                            struct instruction *call)
 {
-    registers_set(registers, REGISTER_PC, target_pointer(target, slot));
-    registers_set(registers, REGISTER_SP, slot + target->arch->call_push_size);
+    registers_set(registers, REGISTER_PC, target_pointer(target, place));
+    registers_set(registers, REGISTER_SP, place + target->arch->call_push_size);
     registers->known &= target->arch->caller_registers;
     return instructions_call_before(target, registers->value[REGISTER_PC], call);
 }
@@ -30,20 +30,20 @@ struct search {
 static bool follow_path(struct target *target, struct search *search, struct registers *state)
 {
     uint64_t *pc = &state->value[REGISTER_PC], *sp = &state->value[REGISTER_SP];
-    struct instruction step;
+    struct instruction decoded;
     while (search->visited.count < MAX_INSTRUCTIONS && !address_map_get(&search->visited, *pc) &&
-           instructions_decode(target, *pc, &step) && !step.loses_stack &&
-           step.kind != INSTRUCTION_TRAP) {
+           instructions_decode(target, *pc, &decoded) && !decoded.loses_stack &&
+           decoded.kind != INSTRUCTION_TRAP) {
         address_map_put(&search->arena, &search->visited, *pc, search);
-        if (step.kind == INSTRUCTION_RETURN)
-            return return_through(target, *sp, state, &step);
-        if (step.pops >= 0)
-            registers_set(state, step.pops, target_pointer(target, *sp));
-        *sp += step.stack_change;
-        *pc = step.kind == INSTRUCTION_JUMP ? step.destination : *pc + step.size;
-        if (step.kind == INSTRUCTION_BRANCH && search->path_count < MAX_BRANCHES) {
+        if (decoded.kind == INSTRUCTION_RETURN)
+            return return_through(target, *sp, state, &decoded);
+        if (decoded.pops >= 0)
+            registers_set(state, decoded.pops, target_pointer(target, *sp));
+        *sp += decoded.stack_change;
+        *pc = decoded.kind == INSTRUCTION_JUMP ? decoded.destination : *pc + decoded.size;
+        if (decoded.kind == INSTRUCTION_BRANCH && search->path_count < MAX_BRANCHES) {
             search->paths[search->path_count] = *state;
-            search->paths[search->path_count++].value[REGISTER_PC] = step.destination;
+            search->paths[search->path_count++].value[REGISTER_PC] = decoded.destination;
         }
     }
     return false;
@@ -142,11 +142,11 @@ enum recovery recover_caller(struct modules *modules, const struct registers *fr
 static uint64_t prologue_size(struct target *target, uint64_t start)
 {
     uint64_t size = target->arch->call_push_size;
-    struct instruction step;
-    for (int i = 0; start && i < MAX_INSTRUCTIONS && instructions_decode(target, start, &step) &&
-                    step.kind == INSTRUCTION_OTHER && step.stack_change <= 0;
-         i++, start += step.size)
-        size -= step.stack_change;
+    struct instruction decoded;
+    for (int i = 0; start && i < MAX_INSTRUCTIONS && instructions_decode(target, start, &decoded) &&
+                    decoded.kind == INSTRUCTION_OTHER && decoded.stack_change <= 0;
+         i++, start += decoded.size)
+        size -= decoded.stack_change;
     return size;
 }
 
@@ -154,8 +154,8 @@ static uint64_t prologue_size(struct target *target, uint64_t start)
 static uint64_t callee_of(struct target *target, uint64_t return_address,
                           const struct instruction *call)
 {
-    uint64_t slot = instructions_slot_of_call(target, return_address);
-    return slot ? target_pointer(target, slot) : call->destination;
+    uint64_t entry = instructions_table_entry_of_call(target, return_address);
+    return entry ? target_pointer(target, entry) : call->destination;
 }
 
 enum recovery recover_frame_base(struct modules *modules, struct module *module,

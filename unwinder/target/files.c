@@ -61,7 +61,7 @@ static const struct mapping *first_mapping(const struct target *target,
                                            const struct mapping *mapping)
 {
     const struct mapping *first = mapping;
-    for (int steps = 0; steps < MAX_MAPPINGS_PER_FILE; steps++, first--) {
+    for (int passed = 0; passed < MAX_MAPPINGS_PER_FILE; passed++, first--) {
         if (first->offset == 0 && is_same_path(first, mapping))
             return first;
         if (first == target->mappings.items)
