@@ -39,7 +39,7 @@ static void read_tables(struct cubin *cubin, struct tables *ret)
                 cubin->section);
 }
 
-/** Its value becomes its address. Fails for one that is not in code that was loaded. */
+/** Read a symbol, with its value made an address. Fails unless it is in code that was loaded. */
 static bool symbol_at(const struct tables *tables, uint64_t index, Elf64_Sym *ret)
 {
     if (index >= tables->symbols.size / sizeof(*ret))
@@ -74,7 +74,7 @@ const struct cubin_function *cubin_function_at(struct cubin *cubin, uint64_t add
     return best;
 }
 
-/** The driver may have done this already, so a value that is an address is left as it is. */
+/** The driver may have relocated the section already, so a value that is an address stays. */
 static void relocate(const struct cubin *cubin, const struct tables *tables,
                      const Elf64_Shdr *section, struct buffer *contents)
 {

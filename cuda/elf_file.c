@@ -20,7 +20,7 @@ bool elf_file_open(int fd, uint64_t start, uint64_t size, struct elf_file *ret)
         header.e_shoff && header.e_shoff < size ? (size - header.e_shoff) / sizeof(first) : 0;
     if (room)
         elf_file_headers(ret, 0, 1, &first);
-    // Numbers too large for the header are in the first section's.
+    // A count that is too large for the ELF header is in the first section's header.
     uint64_t count = header.e_shnum ? header.e_shnum : first.sh_size;
     ret->names = header.e_shstrndx == SHN_XINDEX ? first.sh_link : header.e_shstrndx;
     ret->count = MIN(count, room);

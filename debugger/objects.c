@@ -38,7 +38,7 @@ static void add_linked_place(uint64_t place, const char *symbol, void *context)
     *vector_push(&offer->module->target->arena, &offer->linked_places) = place;
 }
 
-/** Linking changes the code, so only the bytes before the first linked place are sure. */
+/** The module checks these bytes against memory, so they must end before the first relocation. */
 static void copy_prologue(const struct offer *offer, struct wire_function *function)
 {
     uint64_t size = MIN(sizeof(function->prologue), function->end - function->start);

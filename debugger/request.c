@@ -121,7 +121,7 @@ const char *request_own_path(struct request *request, const char *path)
     return arena_printf(&request->arena, "/proc/%d/%s", getppid(), path + strlen(self));
 }
 
-/** The debugger is slow to read a script, so what cannot matter is not escaped. */
+/** The debugger reads a script slowly, so only the characters that could matter are escaped. */
 static void echo_line(const char *line, struct buffer *out)
 {
     buffer_puts(out, "echo ");

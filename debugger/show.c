@@ -32,7 +32,7 @@ static bool has_frames_to_show(const struct session *session)
     return false;
 }
 
-/** Odd, so never 0, and positive in the debugger's arithmetic. */
+/** A hash of the file for the script to hold. It is never 0, and is positive as a signed number. */
 static uint64_t tag_of(const struct buffer *file, int inferior)
 {
     return (address_map_hash(file->data, file->size) + 4UL * inferior) >> 1 | 1;
@@ -125,7 +125,7 @@ static void splice_frames(struct session *session, struct request *request,
     replace_overlay(session, request, &splice, overlay);
 }
 
-/** The debugger prints the variables of such code itself, in every backtrace. */
+/** The debugger itself prints the variables of optimised Numba code, which may be wrong. */
 static void doubt_optimised_variables(struct session *session, struct request *request)
 {
     vector_each (thread, &session->capture->threads) {
@@ -142,7 +142,7 @@ static void doubt_optimised_variables(struct session *session, struct request *r
     }
 }
 
-/** The debugger met the loop before the function that it is named after. */
+/** A prange loop is named after its function, which the debugger may have been given only later. */
 static void rename_prange_loops(struct session *session, struct request *request)
 {
     vector_each (thread, &session->capture->threads) {

@@ -42,7 +42,7 @@ static bool needs_help(const struct planner *planner, const struct native_frame 
                                   : SIGHT_CLEAR;
     if (frame->is_signal)
         return sight == SIGHT_MISREAD;
-    // Its real caller is safe to give even to an innermost frame.
+    // This only gives the frame its real caller, so it is safe even for an innermost one.
     return frame->lacks_cfi || sight != SIGHT_CLEAR;
 }
 
@@ -128,7 +128,7 @@ static void plan_thread(struct planner *planner, struct splice *splice)
             step->wire =
                 (struct wire_step){.pc = level->virtual_pc,
                                    .cfa = inherited.value[REGISTER_SP],
-                                   // The same in each symbol file, so that the id is too.
+                                   // The frame's id must not depend on which symbol file it is in.
                                    .entry = WIRE_VIRTUAL_START + (end - level),
                                    .tid = planner->options->live ? planner->thread->os.tid : 0,
                                    .real_return = inherited.value[REGISTER_PC]};

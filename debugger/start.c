@@ -29,7 +29,8 @@ static bool is_cuda_gdb(struct request *request)
     return program && strstr(basename(program), "cuda-gdb");
 }
 
-/** The debuggers that attach_timer.h is for are known by what they say when they give up. */
+/** Whether this cuda-gdb has the attach loop of attach_timer.h, by a message that only those have.
+ */
 static bool waits_for_driver(void)
 {
     static const char message[] = "Failed to attach in time";
@@ -51,7 +52,7 @@ static bool process_may_have_python(int pid)
 /** Returns whether the core has Python in it. */
 static bool prepare_core(struct session *session, struct request *request, const char *path)
 {
-    // Given later, the overlay would make the debugger read all its symbols twice.
+    // If the overlay came after the core, the debugger would read all its symbols twice.
     if (is_cuda_gdb(request)) {
         show_early_overlay(session, request, path);
         return session->capture && session->capture->python.state != CPYTHON_ABSENT;

@@ -212,7 +212,7 @@ static void put_frame(struct writer *writer, const struct symbol_function *funct
 {
     const struct frame *frame = function->frame;
     struct symbol_number *number = function->numbers;
-    // Outside the function, where `info locals` does not list their enumerators.
+    // These types go outside the function, or `info locals` would list their enumerators.
     vector_each (local, &frame->locals)
         if (local->type == LOCAL_TEXT || local->type == LOCAL_BOOL)
             put_text_type(writer, local);

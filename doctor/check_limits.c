@@ -11,7 +11,7 @@
 #include "doctor/checks.h"
 #include "unwinder/support/text.h"
 
-/** Less room than the first blocks an attach, and less than the second gets a warning. */
+/** Two amounts of a resource: with less than the first an attach fails; the second is ample. */
 struct need {
     uint64_t least, comfortable;
     const char *unit;
@@ -75,7 +75,7 @@ static uint64_t number_in(const char *text, uint64_t fallback)
     return text && isdigit((unsigned char)*text) ? strtoull(text, NULL, 10) : fallback;
 }
 
-/** The page cache counts as used, but gives way. */
+/** A cgroup's usage includes its page cache, which the kernel frees when memory is needed. */
 static uint64_t reclaimable(const struct subject *subject, const char *folder, bool is_unified)
 {
     const char *statistics = subject_read(subject, "%s/memory.stat", folder);

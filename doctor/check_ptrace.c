@@ -36,7 +36,7 @@ void check_ptrace(const struct subject *subject, struct check *ret)
     check_say(ret, CHECK_OK, NULL, "We are user %u, %s CAP_SYS_PTRACE", uid,
               is_capable ? "with" : "without");
 
-    // The kernel allows this open on just the terms of an attach.
+    // The kernel lets this file be opened exactly when it would permit an attach.
     const char *memory = arena_printf(arena, "%s/mem", subject->folder);
     AUTO_FD int fd = subject->pid && !*subject->prefix ? open(memory, O_RDONLY | O_CLOEXEC) : -1;
     bool is_refused =

@@ -32,7 +32,8 @@ const char *libraries_version_in(struct arena *arena, const char *text)
     return NULL;
 }
 
-/** A copy that has lost its name still names the libraries of its own version. */
+/** A renamed copy of the driver still has its version, in the names of the libraries that it uses.
+ */
 static const char *version_inside(struct arena *arena, const char *path)
 {
     static const char *const marks[] = {"nvidia-application-profiles-", "libnvidia-gpucomp.so.",

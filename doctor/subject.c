@@ -29,7 +29,7 @@ static struct buffer text_of(const struct subject *subject, const char *name)
     return (struct buffer){.data = (char *)text, .size = text ? strlen(text) : 0};
 }
 
-/** The row has the real, the effective, the saved and the file system's. */
+/** /proc/PID/status lists four ids: the real, the effective, the saved and the file system's. */
 static unsigned effective_id(const struct subject *subject, const char *key)
 {
     char *rest;
@@ -66,7 +66,7 @@ struct error *subject_require(int pid)
     return error;
 }
 
-/** The process in a stand-in for /proc has files, and no memory. */
+/** Under PYFRAMES_SYSTEM_ROOT a process is only a folder of files, with no memory to read. */
 static void read_stand_in(struct subject *subject)
 {
     struct target *process = subject->process = target_create_empty();

@@ -51,7 +51,7 @@ static bool enter_namespaces(const struct subject *subject)
     return directory < 0 || fchdir(directory) == 0;
 }
 
-/** Whatever we have beyond the subject goes: its user, its groups and its capabilities become ours.
+/** Take on the subject's user, groups and capabilities, and give up any privilege beyond those.
  */
 static bool take_credentials(const struct subject *subject)
 {
@@ -96,7 +96,7 @@ static void load(const void *context)
 {
     const struct trial *trial = context;
     const struct subject *subject = trial->subject;
-    // The library is the subject's to choose, and must not get our secrets.
+    // The subject decides which library is loaded, so that code must not see our environment.
     for (char **setting = environ; *setting; setting++)
         memset(*setting, 0, strlen(*setting));
     clearenv();

@@ -23,7 +23,7 @@ static void on_tick(int number)
 {
     (void)number;
     int saved_errno = errno;
-    // Input that is waiting stays back for one more tick, by when the loop has been left.
+    // Hold typed input back for one more tick, by when cuda-gdb has left its attach loop.
     bool has_input = real_stdin >= 0 && poll(&(struct pollfd){real_stdin, POLLIN, 0}, 1, 0) > 0;
     if (ticks++ || !has_input) {
         set_timer((struct itimerspec){0});

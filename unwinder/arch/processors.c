@@ -24,7 +24,7 @@ const struct arch *processors_by_name(const char *name)
 
 const struct arch *processors_host(void)
 {
-    // The linker names our own ELF header so. configure has refused a host that has no table.
+    // This is the linker's name for our own ELF header. configure refuses a host with no table.
     extern const ElfW(Ehdr) __ehdr_start; // NOLINT(bugprone-reserved-identifier)
     return processors_by_machine(__ehdr_start.e_machine);
 }

@@ -124,7 +124,8 @@ static void find_lines(struct capture *capture, const struct native_frame *nativ
     }
 }
 
-/** Their debug information is large, and would take most of a report's time to say little. */
+/** The interpreter and the C runtime have large debug information, which is slow and says little.
+ */
 static bool is_runtime(const struct capture *capture, const struct module *module)
 {
     return text_matches_any(

@@ -49,7 +49,8 @@ static uint64_t size_of(const struct native_frame *frame)
     return frame->cfa - frame->registers.value[REGISTER_SP];
 }
 
-/** In a stripped interpreter the eval loop's cold part has no name, but it has the loop's frame. */
+/** In a stripped interpreter the eval loop's cold part has no name, and is known by its frame size.
+ */
 static size_t list_eval_frames(struct capture *capture, const struct thread *thread,
                                bool include_cold, size_t *ret)
 {

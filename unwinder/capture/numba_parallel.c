@@ -71,7 +71,8 @@ struct part {
 
 static struct part part_of(const struct thread *thread)
 {
-    // The work may call the threading layer too, so the outermost frames of that are what count.
+    // The parallel work may itself call the threading layer, so go by that layer's outermost
+    // frames.
     struct part part = {0};
     const struct frame *inner = NULL;
     bool has_layer = false;

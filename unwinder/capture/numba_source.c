@@ -196,7 +196,7 @@ const struct code *numba_source_find_method(struct capture *capture, const struc
                                             const struct code *caller, const char **function)
 {
     struct cpython *py = &capture->python;
-    // The name of an instance's type has the address of its class's.
+    // Numba names a jitclass instance's type with the address of the class's type in it.
     const char *mark =
         name->signature.types.count ? strchr(name->signature.types.items[0], '#') : NULL;
     uint64_t names, count;

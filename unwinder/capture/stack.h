@@ -79,7 +79,7 @@ struct wait {
     bool has_timeout;
 };
 
-/** The thread without which the wait will not end. One with a timeout ends by itself. */
+/** The thread without which the wait will not end. A wait with a timeout ends by itself. */
 static inline const struct stack *wait_blocker(const struct wait *wait)
 {
     return wait->has_timeout ? NULL : wait->holder;

@@ -37,7 +37,7 @@ static void start_on_keys(struct cpython *py, uint64_t keys, uint64_t values, st
     ret->damaged = !target_read_integer(py->target, keys + at->keys_count, 8, &ret->count);
     if (!values || !cpython_since(py, 3, 11))
         return;
-    // Instances share their keys, so each has its own order: after its values, or before them.
+    // Instances share one table of keys, so each keeps its order of insertion beside its values.
     if (cpython_since(py, 3, 13)) {
         ret->count = cpython_small_field(py, values, at->values_size, 1);
         ret->order = ret->values + 8UL * cpython_small_field(py, values, at->values_capacity, 1);

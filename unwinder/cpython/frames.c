@@ -144,7 +144,7 @@ static void note_builtins(struct cpython *py, uint64_t frame)
             address_map_put(py->arena, &py->type_names, type,
                             (void *)(is_none ? "NoneType" : name));
     }
-    // The types that have been met so far have no names.
+    // The types that were read before this have no names, so they must be read again.
     py->types = (struct address_map){0};
 }
 

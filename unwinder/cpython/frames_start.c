@@ -81,7 +81,7 @@ static uint64_t sound_cframe(struct cpython *py, const struct native_stack *stac
         return cframe;
     uint64_t outer = outer_cframe(py, stack, host, cframe),
              previous = cpython_field(py, cframe, py->at.cframe_previous);
-    // The thread state has a record of its own, and so has each greenlet.
+    // A _PyCFrame may also be the thread state's own, or a greenlet's, which no eval loop made.
     const struct native_frame *maker = holder_of(stack, previous);
     bool is_foreign = maker ? maker->module != py->module : !outer;
     struct loop loop = loop_of(py, host, previous);
@@ -127,8 +127,7 @@ struct frames_start frames_start_find(struct cpython *py, const struct native_st
         return start;
     uint64_t top = published ? cpython_field(py, published, py->at.cframe_frame)
                              : cpython_field(py, thread_state, py->at.thread_frame);
-    // Only code that was interrupted can be half way: the innermost, or that under a signal
-    // handler.
+    // Only the innermost frame, or one that a signal interrupted, can be part way through a link.
     for (size_t i = 0; top && !start.frame && i < stack->frames.count; i++) {
         const struct native_frame *host = &stack->frames.items[i];
         if ((i && !host[-1].is_signal) || host->module != py->module ||

@@ -219,7 +219,7 @@ static bool print_set(struct printer *printer, uint64_t set, const struct object
 
 static bool print_instance(struct printer *printer, uint64_t object, const struct object_type *type)
 {
-    // An object's attributes say what it is; theirs would bury that.
+    // Show an object's own attributes, but not those of the objects that it holds.
     const int max_instance_depth = 2;
     struct cpython *py = printer->py;
     uint64_t old_class =
@@ -355,7 +355,7 @@ static void print(struct printer *printer, uint64_t object)
     const struct object_type *type = object_type_of(printer->py, object);
     if (type && print_typed(printer, object, type))
         return;
-    // What is thrown away still counts, or nested damage could take any time.
+    // Discarded text still counts towards the limit, or nested damage could take any time.
     size_t discarded = printer->out->size - start;
     printer->end -= discarded < printer->end ? discarded : printer->end;
     buffer_truncate(printer->out, start);

@@ -28,7 +28,7 @@ static bool append_big_integer(struct cpython *py, uint64_t object, size_t room,
     if (count > MAX_DIGITS ||
         !target_read_integer(py->target, digits + 4 * (count - 1), 4, &digit) || !digit)
         return false;
-    // Some of a number's digits say nothing, so give all or none. Each takes nine decimals.
+    // A number that is cut short would mislead, so give all or none. A digit makes nine decimals.
     if (count > room + 16) {
         buffer_printf(out, "<%sint of %" PRIu64 " bits>", negative ? "negative " : "",
                       (count - 1) * DIGIT_BITS + 64 - __builtin_clzl(digit));

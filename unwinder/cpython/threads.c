@@ -86,7 +86,7 @@ static void read_names_in(struct cpython *py, uint64_t interpreter, struct addre
 void threads_read_names(struct cpython *py, const struct thread_states *states,
                         struct address_map *ret)
 {
-    // The main interpreter comes last, so its names win.
+    // The main interpreter is listed last, so its names replace those of the others.
     uint64_t previous = 0;
     vector_each (state, &states->list) {
         if (state->interpreter != previous)

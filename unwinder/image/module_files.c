@@ -50,7 +50,7 @@ static Elf *copy_from_memory(struct module *module)
         if (segment->type != PT_LOAD || !is_worth_copying(module, segment))
             continue;
         size_t wanted = MIN(segment->file_size, MAX_COPIED_SEGMENT);
-        // Tables with holes in them would read as valid and wrong.
+        // Give up unless all of it can be read: a table with holes would look valid, and be wrong.
         if (!target_read(module->target, module->bias + segment->address, image + segment->offset,
                          wanted))
             return NULL;

@@ -105,7 +105,8 @@ static bool by_scanning(struct modules *modules, const struct registers *frame,
     for (uint64_t offset = 0; offset < MAX_FRAME_SIZE; offset += 8) {
         *caller = *frame;
         struct instruction call;
-        // A direct call to code that has CFI was not a call to this code: that one has returned.
+        // This code has no CFI, so a direct call to code that has some is an old one, which has
+        // returned.
         if (return_through(modules->target, frame->value[REGISTER_SP] + offset, caller, &call) &&
             !(call.destination && row_at(modules, call.destination)) &&
             unwinds_soundly(modules, *caller))
@@ -129,7 +130,8 @@ enum recovery recover_caller(struct modules *modules, const struct registers *fr
     }
     struct registers scanned;
     bool by_pointer = by_frame_pointer(target, frame, caller);
-    // Code that leaves the frame pointer alone has its caller's, which would skip that caller.
+    // If the code never set the frame pointer, that is its caller's, and following it skips a
+    // frame.
     if (by_scanning(modules, frame, &scanned) &&
         (!by_pointer || scanned.value[REGISTER_SP] < caller->value[REGISTER_SP])) {
         *caller = scanned;
@@ -177,7 +179,8 @@ enum recovery recover_frame_base(struct modules *modules, struct module *module,
         if (!cfi_step(target, row, &trial, &cfa, &caller) || cfa < least ||
             !instructions_call_before(target, caller.value[REGISTER_PC], &call))
             continue;
-        // The frame's own space holds return addresses of calls that ended long ago.
+        // The frame still holds return addresses of calls that have ended, so each must be
+        // confirmed.
         uint64_t callee = callee_of(target, caller.value[REGISTER_PC], &call);
         bool is_confirmed = start && (callee == start || cfa == least);
         if (is_confirmed || (!callee && unwinds_soundly(modules, caller))) {

@@ -132,7 +132,7 @@ static void complete_mappings(struct target *target)
     target_sort_mappings(target);
 }
 
-/** Some writers of cores get these wrong. The program's entry is code, and its stack is writable.
+/** Some tools write wrong protections in a core. Its entry must be code, and its stack writable.
  */
 static void distrust_wrong_protections(struct target *target, const struct core_notes *notes)
 {

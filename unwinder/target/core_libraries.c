@@ -44,7 +44,7 @@ static void name_library(struct target *target, uint64_t link, uint64_t start, c
     if (!first || first->start != start || !last || last < first || last - first > MAX_PIECES ||
         !path || *path != '/')
         return;
-    // If this takes the start of another library, that one takes it back.
+    // If the next mapping really starts another library, naming that library corrects it.
     if (last + 1 < vector_end(&target->mappings) && last[1].start == last->end && !last[1].path)
         last++;
     for (struct mapping *mapping = first; mapping <= last; mapping++) {

@@ -40,7 +40,7 @@ static void poll_task(struct task *task)
         if (is_signal || (info.si_status & 0xff) == SIGTRAP)
             task->write_was_cut = !system_call_undo_stop(task->tid) && !is_signal;
     } else if (info.si_pid) {
-        // Its real parent sees the exit only once the tracer has.
+        // The thread's real parent learns of its exit only once we, its tracer, have waited for it.
         waitpid(task->tid, NULL, WNOHANG | __WALL);
         task->state = TASK_GONE;
     }
@@ -90,8 +90,8 @@ static bool would_be_disturbed(const struct task *task)
     return effect == STOP_MAY_CUT || (effect == STOP_GIVES_EINTR && !task->has_woken);
 }
 
-/** The first look at a thread, from which watch() measures. */
-static void glance(struct task *task)
+/** Note the thread's state and processor time, from which watch() measures. */
+static void start_watching(struct task *task)
 {
     task->is_blocked = system_call_read(task->tid, &task->call);
     task->may_be_in_call = !task->is_blocked || would_be_disturbed(task);
@@ -157,7 +157,7 @@ static int stop_new_tasks(struct hold *hold)
     // The watching is done first, so that no thread stands still for it.
     vector_each (task, &hold->tasks)
         if (task->state == TASK_NEW && hold->tracer != HOLD_TRACED_BY_US)
-            glance(task);
+            start_watching(task);
     vector_each (task, &hold->tasks)
         if (task->state == TASK_NEW && task->may_be_in_call && !task->is_blocked)
             watch(task, deadline);
@@ -263,7 +263,7 @@ void hold_release(struct hold *hold)
     if (hold->is_released)
         return;
     hold->is_released = true;
-    // One that has still not stopped cannot be detached; the kernel does that when we exit.
+    // A thread that has still not stopped cannot be detached; the kernel does that when we exit.
     wait_for_tasks(hold, 0);
     if (hold->first_released)
         release_first(hold);

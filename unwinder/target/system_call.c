@@ -190,7 +190,7 @@ bool system_call_finish_write(int tid, const struct resumed_write *write)
 {
     struct system_call call;
     int64_t result = 0;
-    // The kernel shows that result as a call begins.
+    // The kernel puts -ENOSYS in the result register as a call begins.
     if (read_stopped(tid, &call, &result) && result == -ENOSYS)
         return false;
     set_register(tid, argument_register(1), write->data);
