@@ -17,7 +17,8 @@ from targets import PROGRAMS, PYFRAMES, SCRIPT, run
 BENCH = Path(__file__).resolve().parent
 PY_SPY, PYSTACK = (matrix.program("peers", name) for name in ("py-spy", "pystack"))
 DEBIAN, CONDA, TORCH = map(matrix.program, ["python-debian", "python-3.12", "torch"])
-STOPS = 2000
+TURNS, TURN = 40, 50
+CLOCK = "python import time; print('clock', time.perf_counter())"
 WIDE_MARKS = {"descend": 64 * 101}
 TARGETS = {
     "wide.py, Debian's 3.11": ([DEBIAN, BENCH / "wide.py"], WIDE_MARKS),
@@ -40,6 +41,11 @@ def gdb(
         *arguments,
     ]
     return Command("stock", words, marks)
+
+
+def between_clocks(command: Command) -> float:
+    start, end = re.findall(r"clock (\S+)", run_once(command)[1])
+    return float(end) - float(start)
 
 
 def bench_dump() -> None:
@@ -109,7 +115,11 @@ def bench_backtraces() -> None:
             commands, arguments = ["thread apply all bt"], [*extra, *attach]
             ours = gdb(True, commands, arguments, WIDE_MARKS)
             stock = gdb(False, commands, arguments, {"_PyEval_EvalFrameDefault": 64 * 11})
-            compare(f"thread apply all bt, {name} CPython's extension", ours, [stock], "1.5", 7)
+            compare(f"thread apply all bt, {name} CPython's extension", ours, [stock], "1.1", 7)
+        # By the second time the script, the snapshot and the symbol file have all been paid for.
+        again = [*commands, CLOCK, *commands, CLOCK]
+        ours, stock = (gdb(o, again, arguments, {"clock": 2}) for o in (True, False))
+        compare("the same again, in that session", ours, [stock], "none", 5, between_clocks)
 
 
 def bench_jit() -> None:
@@ -129,17 +139,12 @@ def bench_stepping() -> None:
         code = (
             f"import ctypes, torch; spin = ctypes.CDLL('{library}').spin; print(flush=True); spin()"
         )
-        clock = "python import time; print('clock', time.perf_counter())"
         warm = ["tbreak leaf", "continue", *["next"] * 5]
-        hits = ["set $hits = 0", f"source {silent}", clock, "continue", clock, "print $hits"]
+        hits = ["set $hits = 0", f"source {silent}", CLOCK, "continue", CLOCK, "print $hits"]
         works = {
-            "100 nexts": ([*warm, clock, *["next"] * 100, clock], {"counter": 20}),
+            "100 nexts": ([*warm, CLOCK, *["next"] * 100, CLOCK], {"counter": 20}),
             "1,000 silent hits": (hits, {"= 1000": 1}),
         }
-
-        def between_clocks(command: Command) -> float:
-            start, end = re.findall(r"clock (\S+)", run_once(command)[1])
-            return float(end) - float(start)
 
         with started(TORCH, "-c", code) as target:
             attach: list[object] = ["-p", target.ready(idle=False).pid]
@@ -149,26 +154,37 @@ def bench_stepping() -> None:
 
 
 def bench_stops() -> None:
-    """As an IDE does: continue to a breakpoint, and list the stack."""
-    for name, load in ("pyframes", "-ix"), ("stock", None):
-        with Machine.start("gdb", ["--args", TORCH, BENCH / "loop.py"], load) as ide:
+    """As an IDE does: continue to a breakpoint, and list the stack. Two debuggers take turns."""
+    program = ["--args", TORCH, BENCH / "loop.py"]
+    with Machine.start("gdb", program) as ours, Machine.start("gdb", program, None) as stock:
+
+        def stop(ide: Machine) -> float:
+            start = time.perf_counter()
+            ide.send("-exec-continue")
+            if ("loop.step" in ide.functions()) != (ide is ours):
+                raise SystemExit("a stack is not the expected one")
+            return 1000 * (time.perf_counter() - start)
+
+        def mib(ide: Machine) -> float:
+            status = Path(f"/proc/{ide.process.pid}/status").read_text()
+            return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024
+
+        for ide in ours, stock:
             ide.send("-break-insert -f getloadavg")
             ide.send("-exec-run")
-            status = Path(f"/proc/{ide.process.pid}/status")
-            seconds, mib = [], []
-            for _ in range(STOPS):
-                start = time.perf_counter()
-                ide.send("-exec-continue")
-                if ("loop.step" in ide.functions()) != bool(load):
-                    raise SystemExit(f"the stack of {name} is not the expected one")
-                seconds.append(time.perf_counter() - start)
-                mib.append(int(re.findall(r"VmRSS:\s*(\d+)", status.read_text())[0]) / 1024)
-        first, last = (1000 * statistics.median(part) for part in (seconds[:50], seconds[-50:]))
+        before = mib(ours), mib(stock)
+        turns = [[[stop(ide) for _ in range(TURN)] for ide in (ours, stock)] for _ in range(TURNS)]
+        growth = mib(ours) - before[0], mib(stock) - before[1]
+    medians = []
+    for side, name in enumerate(["pyframes", "stock"]):
+        times = [one for turn in turns for one in turn[side]]
+        whole, first, last = map(statistics.median, (times, times[:200], times[-200:]))
+        medians.append(whole)
         print(
-            f"a stop under MI, {name}: {first:.1f} ms; after {STOPS}, {last:.1f} ms"
-            f" and {mib[-1] - mib[0]:+.0f} MiB (goal 3 x stock, +20%, +20 MiB)",
-            flush=True,
+            f"{len(times)} stops under MI, {name}: {whole:.1f} ms each; the first 200 {first:.1f},"
+            f" the last {last:.1f}; {growth[side]:+.1f} MiB (goal +20%, +20 MiB)"
         )
+    print(f"a stop under MI: ratio {medians[0] / medians[1]:.2f} x (goal 3)", flush=True)
 
 
 def bench_start() -> None:
