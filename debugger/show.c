@@ -187,6 +187,10 @@ static void show_capture(struct session *session, struct request *request)
         rename_prange_loops(session, request);
     load_symbols(session, request);
     print_new_warnings(session, request);
+}
+
+static void end_reply(const struct session *session, struct request *request)
+{
     bool may_glance = request->is_eager && sight_covers(&session->sight, session->capture);
     buffer_printf(&request->reply, "pyframes-shown %d %d\n", has_frames_to_show(session),
                   may_glance);
@@ -209,6 +213,7 @@ void show_handle(struct session *session, struct request *request)
     // them.
     hooks_install(request, false);
     show_capture(session, request);
+    end_reply(session, request);
 }
 
 void show_handle_glance(struct session *session, const struct registers *frame,
@@ -217,8 +222,15 @@ void show_handle_glance(struct session *session, const struct registers *frame,
     // The script glances only while these are as the last reply left them.
     request->inferior = session->sight.inferior;
     request->loaded_frames = session->frames.tag;
-    if (look_again(session, frame) && sight_covers(&session->sight, session->capture))
-        show_capture(session, request);
+    if (!look_again(session, frame) || !sight_covers(&session->sight, session->capture)) {
+        buffer_puts(&request->reply, "pyframes-glance-failed\n");
+        return;
+    }
+    show_capture(session, request);
+    if (request->reply.size || !has_frames_to_show(session))
+        end_reply(session, request);
+    else
+        buffer_puts(&request->reply, "pyframes-glanced\n");
 }
 
 void show_early_overlay(struct session *session, struct request *request, const char *core)

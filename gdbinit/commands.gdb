@@ -9,9 +9,13 @@
 # `interpreter-exec` must not be used: in a script it crashes gdb 12 and older.
 
 # Once the cached frames have been dropped, this makes the debugger call the module.
-define pyframes-unwind
+define pyframes-call-module
   if $fp
   end
+end
+
+define pyframes-unwind
+  pyframes-call-module
   pyframes-set $pyframes_has_frame 1
 end
 
@@ -201,13 +205,27 @@ define pyframes-shown
 end
 
 # Show a stop with no description of it, and so with no shell: the module reads the threads'
-# registers itself. Frame 0 must be selected. If this fails, $pyframes_glance is left 0.
+# registers itself. Frame 0 must be selected. Each line here is paid for at every step of an IDE.
 define pyframes-glance
-  pyframes-stop-glancing
-  dump binary value /proc/self/fd/802 0
+  # This stands as the reply unless the module is called.
+  dump binary value /proc/self/fd/802 $pyframes_no_reply
   dump binary value /proc/self/fd/800 0x21
-  eval "thread apply %d -q -s pyframes-unwind", $_thread
+  eval "thread apply %d -q -s pyframes-call-module", $_thread
   source /proc/self/fd/802
+end
+
+# The reply to a glance that needed nothing new.
+define pyframes-glanced
+  if $pyframes_spliced
+  else
+    pyframes-shown 1 1
+  end
+end
+
+define pyframes-glance-failed
+  dump binary value /proc/self/fd/800 0
+  pyframes-stop-glancing
+  pyframes-stopped-in-full
 end
 
 # Put the Python frames of this stop in place, unless they are.
@@ -500,11 +518,6 @@ define pyframes-stopped
       pyframes-stopped-in-full
     else
       pyframes-glance
-      if $pyframes_glance
-      else
-        dump binary value /proc/self/fd/800 0
-        pyframes-stopped-in-full
-      end
     end
   end
 end
@@ -640,6 +653,7 @@ pyframes-set $pyframes_eager 0
 pyframes-set $pyframes_file 0
 pyframes-set $pyframes_files_known 0
 pyframes-set $pyframes_glance 0
+with language c -- set var $pyframes_no_reply = "pyframes-glance-failed\n"
 pyframes-set $pyframes_overlay 0
 pyframes-set $pyframes_attaching 0
 pyframes-set $pyframes_slow_attach 0

@@ -136,6 +136,7 @@ static void answer(reader_read_memory *read_memory, enum wire_type type, const v
         snprintf(farewell, sizeof(farewell),
                  "pyframes-set $pyframes_waiting 0\n"
                  "pyframes-set $pyframes_on 0\n"
+                 "pyframes-set $pyframes_glance 0\n"
                  "echo pyframes: the worker %s; backtraces are now the debugger's own\\n\n",
                  link_failure());
         script = farewell;

@@ -235,9 +235,10 @@ static void read_while_held(struct capture *capture)
     }
     for (const struct language *const *language = languages; *language; language++)
         (*language)->link_threads(capture);
-    environment_read(capture->modules);
-    if (capture->options.rank)
+    if (capture->options.rank) {
+        environment_read(capture->modules);
         rank_find(capture->target, &capture->python, is_launcher, &capture->snapshot->rank);
+    }
 }
 
 static void keep_all(struct snapshot *snapshot, const char *const *texts, size_t count,

@@ -4,6 +4,7 @@
 #include "unwinder/capture/clash.h"
 #include "unwinder/capture/trap.h"
 #include "unwinder/image/cfi.h"
+#include "unwinder/image/environment.h"
 #include "unwinder/image/instructions.h"
 
 /** A handler such as faulthandler's ends by sending a signal, with the trap still on the stack. */
@@ -106,6 +107,8 @@ void gather_evidence(struct capture *capture)
     snapshot->signal = target->signal;
     snapshot->signal_is_unknown = target->signal_is_unknown;
     snapshot->evidence = (struct evidence){0};
+    if (!target->environment.count)
+        environment_read(capture->modules);
     const struct thread *thread = NULL;
     vector_each (candidate, &capture->threads)
         if (!thread && candidate->os.tid == target->signal.tid)
