@@ -163,7 +163,11 @@ void libraries_on_path(const struct subject *subject, const char *name, const ch
                 folder_of(subject->arena, program), name, ret);
     search_own_list(subject, opener, DT_RUNPATH, name, ret);
     search_cache(subject, name, ret);
-    search_list(subject,
-                "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib",
-                "", name, ret);
+    const char *processor = subject->process->arch->name;
+    search_list(
+        subject,
+        arena_printf(subject->arena,
+                     "/lib/%s-linux-gnu:/usr/lib/%s-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib",
+                     processor, processor),
+        "", name, ret);
 }

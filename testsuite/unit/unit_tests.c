@@ -99,35 +99,40 @@ static void test_the_targets_debug_offsets_override_the_table(void **state)
     target_destroy(target);
 }
 
-static void test_a_sorted_symbol_table_answers_as_a_pass_over_it_does(void **state)
+static void test_a_symbol_table_answers_as_a_pass_over_it_does(void **state)
 {
     (void)state;
     static const char names[] = "\0__a\0_b\0c\0__d";
     Elf64_Sym entries[300];
     unsigned seed = 1;
     for (size_t i = 0; i < COUNT_OF(entries); i++)
-        entries[i] = (Elf64_Sym){.st_name = rand_r(&seed) % (sizeof(names) + 2),
+        entries[i] = (Elf64_Sym){.st_name = 1 + rand_r(&seed) % (sizeof(names) - 2),
                                  .st_info = rand_r(&seed) % 3,
                                  .st_shndx = rand_r(&seed) % 4,
-                                 .st_value = rand_r(&seed) % 2000,
-                                 .st_size = rand_r(&seed) % (i % 50 ? 12 : 500)};
+                                 .st_value = rand_r(&seed) % 2000000,
+                                 .st_size = rand_r(&seed) % (i % 20 ? 20000 : 500000)};
     struct arena arena = {0};
-    const struct symbol_table fresh = {.arena = &arena,
-                                       .entries = entries,
-                                       .count = COUNT_OF(entries),
-                                       .names = names,
-                                       .names_size = sizeof(names) - 1};
-    struct symbol_table used = fresh;
-    for (uint64_t value = 0; value < 2600; value++) {
-        struct symbol_table unsorted = fresh;
+    struct symbol_table table = {.arena = &arena,
+                                 .entries = entries,
+                                 .count = COUNT_OF(entries),
+                                 .names = names,
+                                 .names_size = sizeof(names) - 1};
+    for (uint64_t value = 0; value < 2600000; value += 499) {
         const char *name = value % 7 ? names + value % sizeof(names) : "absent";
-        for (int type = STT_OBJECT; type <= STT_FUNC; type++)
-            assert_ptr_equal(symbol_table_holding(&used, value, type),
-                             symbol_table_holding(&unsorted, value, type));
-        assert_ptr_equal(symbol_table_named(&used, name, value % 3),
-                         symbol_table_named(&unsorted, name, value % 3));
+        const Elf64_Sym *smallest = NULL, *first = NULL;
+        for (const Elf64_Sym *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
+            if (entry->st_info == STT_FUNC && entry->st_shndx && value >= entry->st_value &&
+                value < entry->st_value + entry->st_size &&
+                (!smallest || entry->st_size < smallest->st_size))
+                smallest = entry;
+            if (!first && (entry->st_shndx == SHN_UNDEF) == value % 2 &&
+                strcmp(names + entry->st_name, name) == 0)
+                first = entry;
+        }
+        assert_ptr_equal(symbol_table_holding(&table, value, STT_FUNC), smallest);
+        assert_ptr_equal(symbol_table_named(&table, name, value % 2), first);
     }
-    assert_true(used.by_address.entries && used.by_name.entries);
+    assert_non_null(table.by_name);
     arena_deinit(&arena);
 }
 
@@ -162,7 +167,7 @@ int main(void)
         cmocka_unit_test(test_a_line_table_that_ends_early_gives_no_line),
         cmocka_unit_test(test_alphas_and_unknown_series_have_no_layout),
         cmocka_unit_test(test_the_targets_debug_offsets_override_the_table),
-        cmocka_unit_test(test_a_sorted_symbol_table_answers_as_a_pass_over_it_does),
+        cmocka_unit_test(test_a_symbol_table_answers_as_a_pass_over_it_does),
         cmocka_unit_test(test_the_core_is_found_on_a_gdb_command_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -69,7 +69,16 @@ const struct code *code_at(struct cpython *py, uint64_t address)
 
 int code_line(struct cpython *py, const struct code *code, int64_t offset)
 {
-    return code->line_table.next
-               ? line_table_find(py->version, code->line_table, code->first_line, offset)
-               : 0;
+    if (!code->line_table.next)
+        return 0;
+    // A table is read from its start, and threads and recursions are at the same few places.
+    const uint64_t place[] = {code->address, offset};
+    uint64_t key = address_map_hash(place, sizeof(place));
+    int *line = address_map_get(&py->lines, key);
+    if (!line) {
+        line = arena_alloc(py->arena, sizeof(*line));
+        *line = line_table_find(py->version, code->line_table, code->first_line, offset);
+        address_map_put(py->arena, &py->lines, key, line);
+    }
+    return *line;
 }

@@ -1,9 +1,8 @@
 #include "unwinder/image/symbol_table.h"
 
 #include <string.h>
-#include <sys/param.h>
 
-enum { PASSES_BEFORE_SORTING = 48 };
+enum { PASSES_BEFORE_SORTING = 48, BLOCK_SIZE = 16384, ENTRIES_PER_LIST = 8 };
 
 static bool has_name(const struct symbol_table *table, const Elf64_Sym *entry)
 {
@@ -27,12 +26,6 @@ static const Elf64_Sym *entry_at(const struct symbol_table *table, const void *n
     return &table->entries[*(const uint32_t *)number];
 }
 
-static int compare_addresses(const void *left, const void *right, void *table)
-{
-    const Elf64_Sym *a = entry_at(table, left), *b = entry_at(table, right);
-    return (a->st_value > b->st_value) - (a->st_value < b->st_value);
-}
-
 static int compare_names(const void *left, const void *right, void *context)
 {
     const struct symbol_table *table = context;
@@ -41,33 +34,35 @@ static int compare_names(const void *left, const void *right, void *context)
     return order ? order : (a > b) - (a < b);
 }
 
-static bool is_sorted(struct symbol_table *table, struct symbol_order *order,
-                      int (*compare)(const void *, const void *, void *))
+/**
+ * Sorting a large table's names takes as long as dozens of passes over them, and most tables are
+ * asked for only a few. So it is done once the passes have cost about as much.
+ */
+static bool is_sorted(struct symbol_table *table)
 {
-    if (order->entries || ++order->passes < PASSES_BEFORE_SORTING || table->count > UINT32_MAX)
-        return order->entries;
-    order->entries = arena_alloc(table->arena, (table->count + 1) * sizeof(uint32_t));
+    if (table->by_name || ++table->passes < PASSES_BEFORE_SORTING)
+        return table->by_name;
+    table->by_name = arena_alloc(table->arena, (table->count + 1) * sizeof(uint32_t));
     for (size_t i = 0; i < table->count; i++)
         if (has_name(table, &table->entries[i]))
-            order->entries[order->count++] = i;
-    qsort_r(order->entries, order->count, sizeof(uint32_t), compare, table);
+            table->by_name[table->named_count++] = i;
+    qsort_r(table->by_name, table->named_count, sizeof(uint32_t), compare_names, table);
     return true;
 }
 
 const Elf64_Sym *symbol_table_named(struct symbol_table *table, const char *name, bool is_import)
 {
-    const struct symbol_order *order = &table->by_name;
-    bool uses_order = is_sorted(table, &table->by_name, compare_names);
+    bool uses_order = is_sorted(table);
     size_t at = 0;
-    for (size_t end = order->count; at < end;) {
+    for (size_t end = table->named_count; at < end;) {
         size_t middle = (at + end) / 2;
-        if (strcmp(table->names + entry_at(table, &order->entries[middle])->st_name, name) < 0)
+        if (strcmp(table->names + entry_at(table, &table->by_name[middle])->st_name, name) < 0)
             at = middle + 1;
         else
             end = middle;
     }
-    for (; at < (uses_order ? order->count : table->count); at++) {
-        const Elf64_Sym *entry = &table->entries[uses_order ? order->entries[at] : at];
+    for (; at < (uses_order ? table->named_count : table->count); at++) {
+        const Elf64_Sym *entry = &table->entries[uses_order ? table->by_name[at] : at];
         bool is_kind = (entry->st_shndx == SHN_UNDEF) == is_import;
         if (!uses_order && (!is_kind || !has_name(table, entry)))
             continue;
@@ -91,45 +86,39 @@ static bool is_better(const struct symbol_table *table, const Elf64_Sym *entry,
     return own != other ? own < other : entry < best;
 }
 
-static const Elf64_Sym *better_holder(const struct symbol_table *table, const Elf64_Sym *entry,
-                                      const Elf64_Sym *best, uint64_t value, int type)
+/** The last list is for entries that are larger than a block. */
+static void index_addresses(struct symbol_table *table)
 {
-    return value - entry->st_value < entry->st_size && is_of_type(table, entry, type) &&
-                   is_better(table, entry, best)
-               ? entry
-               : best;
-}
-
-static void find_reach(struct symbol_table *table)
-{
-    const struct symbol_order *order = &table->by_address;
-    table->reach = arena_alloc(table->arena, (order->count + 1) * sizeof(uint64_t));
-    for (size_t i = 0; i < order->count; i++) {
-        const Elf64_Sym *entry = entry_at(table, &order->entries[i]);
-        table->reach[i] = MAX(entry->st_value + entry->st_size, i ? table->reach[i - 1] : 0);
+    table->list_count = 1;
+    while (table->list_count * ENTRIES_PER_LIST < table->count)
+        table->list_count *= 2;
+    table->first_in_block = arena_alloc(table->arena, (table->list_count + 1) * sizeof(uint32_t));
+    table->next_in_block = arena_alloc(table->arena, (table->count + 1) * sizeof(uint32_t));
+    for (size_t i = 0; i < table->count; i++) {
+        const Elf64_Sym *entry = &table->entries[i];
+        size_t list = entry->st_size > BLOCK_SIZE
+                          ? table->list_count
+                          : entry->st_value / BLOCK_SIZE & (table->list_count - 1);
+        table->next_in_block[i] = table->first_in_block[list];
+        table->first_in_block[list] = i + 1;
     }
 }
 
 const Elf64_Sym *symbol_table_holding(struct symbol_table *table, uint64_t value, int type)
 {
-    const struct symbol_order *order = &table->by_address;
+    if (!table->first_in_block)
+        index_addresses(table);
+    size_t block = value / BLOCK_SIZE, mask = table->list_count - 1;
+    const size_t lists[] = {block & mask, (block - 1) & mask, table->list_count};
     const Elf64_Sym *best = NULL;
-    if (!is_sorted(table, &table->by_address, compare_addresses)) {
-        for (size_t i = 0; i < table->count; i++)
-            best = better_holder(table, &table->entries[i], best, value, type);
-        return best;
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (uint32_t link = table->first_in_block[lists[i]]; link;
+             link = table->next_in_block[link - 1]) {
+            const Elf64_Sym *entry = &table->entries[link - 1];
+            if (value - entry->st_value < entry->st_size && is_of_type(table, entry, type) &&
+                is_better(table, entry, best))
+                best = entry;
+        }
     }
-    if (!table->reach)
-        find_reach(table);
-    size_t past = 0; // the first that starts above the value
-    for (size_t end = order->count; past < end;) {
-        size_t middle = (past + end) / 2;
-        if (entry_at(table, &order->entries[middle])->st_value <= value)
-            past = middle + 1;
-        else
-            end = middle;
-    }
-    while (past-- && table->reach[past] > value)
-        best = better_holder(table, entry_at(table, &order->entries[past]), best, value, type);
     return best;
 }

@@ -3,27 +3,24 @@
 
 #include <elf.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "unwinder/support/memory.h"
 
-/**
- * Sorting a large table takes as long as dozens of passes over it, and a report asks most tables
- * only a few questions. So each order is made only once the passes have cost about as much.
- */
-struct symbol_order {
-    int passes;
-    uint32_t *entries; // their numbers; NULL until it is sorted
-    size_t count;
-};
-
 struct symbol_table {
-    struct arena *arena; // for the orders
+    struct arena *arena; // for the indexes
     const Elf64_Sym *entries;
     size_t count;
     const char *names; // each ends inside `names_size`, or at it
     size_t names_size;
-    struct symbol_order by_address, by_name;
-    uint64_t *reach; // for each of `by_address`, the furthest end of it and those before it
+
+    // Lists of entries, by the block of addresses that each starts in. A link is a number plus one.
+    uint32_t *first_in_block, *next_in_block; // NULL until an address is looked up
+    size_t list_count;
+
+    int passes;        // that have been made in search of a name
+    uint32_t *by_name; // the numbers of the entries that have one; NULL until they are sorted
+    size_t named_count;
 };
 
 bool symbol_table_is_function(const struct symbol_table *table, const Elf64_Sym *entry);

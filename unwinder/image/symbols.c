@@ -2,6 +2,7 @@
 
 #include <stdalign.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "unwinder/image/dynamic.h"
 #include "unwinder/image/module_files.h"
@@ -16,7 +17,7 @@ static struct symbol_table table_of(Elf_Data *symbols, const Elf_Data *names)
     // Cut at the last NUL, so that every name ends inside the table.
     const char *last = memrchr(names->d_buf, '\0', names->d_size);
     return (struct symbol_table){.entries = symbols->d_buf,
-                                 .count = symbols->d_size / sizeof(Elf64_Sym),
+                                 .count = MIN(symbols->d_size / sizeof(Elf64_Sym), INT32_MAX),
                                  .names = names->d_buf,
                                  .names_size = last ? last - (const char *)names->d_buf : 0};
 }
