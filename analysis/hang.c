@@ -57,8 +57,11 @@ static void find_cycles(const struct search *search)
     AUTO_FREE size_t *walk_of = memory_zeroed(count * sizeof(size_t));
     for (size_t walk = 1; walk <= count; walk++) {
         const struct stack *stack = search->snapshot->stacks.items[walk - 1];
-        for (; stack && !walk_of[stack->index]; stack = blocker_of(stack))
+        if (walk_of[stack->index])
+            continue;
+        do
             walk_of[stack->index] = walk;
+        while ((stack = blocker_of(stack)) && !walk_of[stack->index]);
         if (stack && walk_of[stack->index] == walk)
             add_cycle(search, stack);
     }

@@ -13,7 +13,6 @@
 #include "report/json.h"
 #include "report/json_writer.h"
 #include "unwinder/support/process.h"
-#include "unwinder/support/quarantine.h"
 
 enum { TIME_LIMIT_MS = 1750 };
 enum { PART_STATUS, PART_DETAIL, PART_FIX };
@@ -31,7 +30,6 @@ static void run_check(size_t index, struct buffer parts[static POOL_PARTS], void
     struct arena arena = {0};
     struct subject subject;
     struct check check = {0};
-    quarantine_fork_reader();
     struct error *error = subject_open(&arena, doctor->pid, &subject);
     if (error)
         check_say(&check, CHECK_SKIPPED, NULL, "%s", error->message);

@@ -64,13 +64,14 @@ static void read_target(size_t index, struct buffer parts[static POOL_PARTS], vo
     const struct dump *dump = context;
     const struct selected *selected = &dump->selection.targets.items[index];
     struct target *target = NULL;
-    // A process can be held only by its reader. A core may be a pipe, which can be read only once.
-    if (selected->pid)
-        quarantine_fork_reader();
     struct error *error = selected->gpu_dump == selected->name
                               ? NULL
                               : open_target(selected, &dump->options.paths, &target);
-    if (!selected->pid)
+    // A pipe can be read only once, so a reader of one must start again from here.
+    struct stat status;
+    if (target && !selected->pid &&
+        (strcmp(selected->name, "-") == 0 || stat(selected->name, &status) != 0 ||
+         !S_ISREG(status.st_mode)))
         quarantine_fork_reader();
     if (error) {
         struct rank rank = {0};

@@ -11,6 +11,7 @@
 #include "cli/progress.h"
 #include "unwinder/support/cursor.h"
 #include "unwinder/support/process.h"
+#include "unwinder/support/quarantine.h"
 
 /** A child that is slow is likely to be blocked, so another is started beside it. */
 enum { MAX_CHILDREN = 256, MAX_BUSY = 16, SLOW_MS = 250, TICK_MS = 50, BLOCK_SIZE = 1 << 16 };
@@ -19,6 +20,8 @@ struct task {
     pid_t child;
     int fd;
     int64_t start, limit;
+    struct quarantine *quarantine; // may be NULL
+    size_t bad_files;              // that the child was started with
     struct buffer received;
     bool has_ended, has_timed_out;
 };
@@ -42,23 +45,45 @@ static void work_in_child(const struct pool *pool, size_t index, int fd, pid_t p
     _exit(!is_sent);
 }
 
-static bool start(const struct pool *pool, size_t index, struct task *task)
+static bool start_child(const struct pool *pool, size_t index, struct task *task)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
 
     pid_t parent = getpid();
-    *task = (struct task){.child = fork(),
-                          .fd = ends[0],
-                          .start = process_now_ms(),
-                          .limit = pool->time_limit(index, pool->context)};
-    if (task->child == 0)
+    task->bad_files = task->quarantine ? task->quarantine->count : 0;
+    task->fd = ends[0];
+    task->child = fork();
+    if (task->child == 0) {
+        quarantine_watch_child(task->quarantine);
         work_in_child(pool, index, ends[1], parent);
+    }
     close(ends[1]);
     if (task->child < 0)
         close(ends[0]);
     return task->child > 0;
+}
+
+static bool start(const struct pool *pool, size_t index, struct task *task)
+{
+    *task = (struct task){.start = process_now_ms(),
+                          .limit = pool->time_limit(index, pool->context),
+                          .quarantine = quarantine_share()};
+    bool has_started = start_child(pool, index, task);
+    if (!has_started)
+        quarantine_unshare(task->quarantine);
+    return has_started;
+}
+
+/** For a task whose child has ended. If it met a bad file, another does the work without that. */
+static void restart_or_finish(const struct pool *pool, size_t index, struct task *task)
+{
+    if (!task->has_timed_out && task->quarantine && task->quarantine->count > task->bad_files &&
+        start_child(pool, index, task))
+        task->has_ended = false;
+    else
+        quarantine_unshare(task->quarantine);
 }
 
 static bool unpack(const struct buffer *received, struct buffer parts[static POOL_PARTS])
@@ -134,8 +159,11 @@ void pool_run(const struct pool *pool)
         }
         progress_show("read %zu of %zu", started - count, pool->count);
         poll(waits, count, TICK_MS);
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
             receive(running[i], waits[i].revents);
+            if (running[i]->has_ended)
+                restart_or_finish(pool, running[i] - tasks, running[i]);
+        }
         for (; delivered < started && tasks[delivered].has_ended; delivered++)
             deliver(pool, delivered, &tasks[delivered]);
     }

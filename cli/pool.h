@@ -14,7 +14,7 @@ struct pool_result {
 
 struct pool {
     size_t count;
-    /** In a child. */
+    /** In a child, and again in another if that puts a file in quarantine. */
     void (*work)(size_t index, struct buffer parts[static POOL_PARTS], void *context);
     /** In the parent, in the order of the indices. */
     void (*take)(size_t index, const struct pool_result *result, void *context);

@@ -75,7 +75,7 @@ static void replace_overlay(struct session *session, struct request *request,
                             const struct splice *splice, enum overlay_use use)
 {
     AUTO_BUFFER struct buffer file = {0};
-    if (splice->steps.count && (use != OVERLAY_NONE || request->loaded_overlay))
+    if (session->capture && splice->steps.count && (use != OVERLAY_NONE || request->loaded_overlay))
         overlay_write(session->capture->target->arch, splice, &file);
     uint64_t tag = file.size ? tag_of(&file, request->inferior) : 0;
     if (tag == request->loaded_overlay)

@@ -59,6 +59,7 @@ const struct code *code_at(struct cpython *py, uint64_t address)
         return NULL;
     if (!code.qualified_name)
         code.qualified_name = code.name;
+    code.lines = arena_alloc(py->arena, sizeof(*code.lines));
     code.line_table = read_line_table(py, address);
     if (!code.line_table.next)
         target_warn(py->target, "the line table of %s in %s cannot be read", code.name, code.file);
@@ -72,13 +73,11 @@ int code_line(struct cpython *py, const struct code *code, int64_t offset)
     if (!code->line_table.next)
         return 0;
     // A table is read from its start, and threads and recursions are at the same few places.
-    const uint64_t place[] = {code->address, offset};
-    uint64_t key = address_map_hash(place, sizeof(place));
-    int *line = address_map_get(&py->lines, key);
+    int *line = address_map_get(code->lines, offset);
     if (!line) {
         line = arena_alloc(py->arena, sizeof(*line));
         *line = line_table_find(py->version, code->line_table, code->first_line, offset);
-        address_map_put(py->arena, &py->lines, key, line);
+        address_map_put(py->arena, code->lines, offset, line);
     }
     return *line;
 }

@@ -13,6 +13,7 @@ struct code {
     uint32_t flags;
     bool is_stub; // it stands for compiled code, as Nuitka's do, and has no lines but its first
     struct cursor line_table;
+    struct address_map *lines; // those that have been looked up, by offset
 };
 
 /** NULL if `address` is not that of a readable code object. */

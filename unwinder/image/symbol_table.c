@@ -2,7 +2,12 @@
 
 #include <string.h>
 
-enum { PASSES_BEFORE_SORTING = 48, BLOCK_SIZE = 16384, ENTRIES_PER_LIST = 8 };
+/**
+ * An index of a large table costs as much as many passes over it, and a report asks most tables
+ * only a few questions. So each index is made once the passes have cost about as much.
+ */
+enum { PASSES_BEFORE_SORTING = 128, PASSES_BEFORE_LISTING = 24 };
+enum { BLOCK_SIZE = 16384, ENTRIES_PER_LIST = 8 };
 
 static bool has_name(const struct symbol_table *table, const Elf64_Sym *entry)
 {
@@ -34,13 +39,9 @@ static int compare_names(const void *left, const void *right, void *context)
     return order ? order : (a > b) - (a < b);
 }
 
-/**
- * Sorting a large table's names takes as long as dozens of passes over them, and most tables are
- * asked for only a few. So it is done once the passes have cost about as much.
- */
 static bool is_sorted(struct symbol_table *table)
 {
-    if (table->by_name || ++table->passes < PASSES_BEFORE_SORTING)
+    if (table->by_name || ++table->name_passes < PASSES_BEFORE_SORTING)
         return table->by_name;
     table->by_name = arena_alloc(table->arena, (table->count + 1) * sizeof(uint32_t));
     for (size_t i = 0; i < table->count; i++)
@@ -75,15 +76,17 @@ const Elf64_Sym *symbol_table_named(struct symbol_table *table, const char *name
     return NULL;
 }
 
-/** Of aliases, prefer the public spelling: `malloc` to `__libc_malloc`. */
-static bool is_better(const struct symbol_table *table, const Elf64_Sym *entry,
-                      const Elf64_Sym *best)
+/** Of aliases, prefer the public spelling: `malloc` to `__libc_malloc`. `best` may be NULL. */
+static const Elf64_Sym *better_of(const struct symbol_table *table, const Elf64_Sym *entry,
+                                  const Elf64_Sym *best, int type)
 {
+    if (!is_of_type(table, entry, type))
+        return best;
     if (!best || entry->st_size != best->st_size)
-        return !best || entry->st_size < best->st_size;
+        return !best || entry->st_size < best->st_size ? entry : best;
     size_t own = strspn(table->names + entry->st_name, "_"),
            other = strspn(table->names + best->st_name, "_");
-    return own != other ? own < other : entry < best;
+    return (own != other ? own < other : entry < best) ? entry : best;
 }
 
 /** The last list is for entries that are larger than a block. */
@@ -106,18 +109,24 @@ static void index_addresses(struct symbol_table *table)
 
 const Elf64_Sym *symbol_table_holding(struct symbol_table *table, uint64_t value, int type)
 {
+    const Elf64_Sym *best = NULL;
+    if (!table->first_in_block && ++table->address_passes < PASSES_BEFORE_LISTING) {
+        for (const Elf64_Sym *entry = table->entries, *end = entry ? entry + table->count : NULL;
+             entry != end; entry++)
+            if (value - entry->st_value < entry->st_size)
+                best = better_of(table, entry, best, type);
+        return best;
+    }
     if (!table->first_in_block)
         index_addresses(table);
     size_t block = value / BLOCK_SIZE, mask = table->list_count - 1;
     const size_t lists[] = {block & mask, (block - 1) & mask, table->list_count};
-    const Elf64_Sym *best = NULL;
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (uint32_t link = table->first_in_block[lists[i]]; link;
              link = table->next_in_block[link - 1]) {
             const Elf64_Sym *entry = &table->entries[link - 1];
-            if (value - entry->st_value < entry->st_size && is_of_type(table, entry, type) &&
-                is_better(table, entry, best))
-                best = entry;
+            if (value - entry->st_value < entry->st_size)
+                best = better_of(table, entry, best, type);
         }
     }
     return best;

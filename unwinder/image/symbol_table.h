@@ -13,12 +13,12 @@ struct symbol_table {
     size_t count;
     const char *names; // each ends inside `names_size`, or at it
     size_t names_size;
+    int address_passes, name_passes; // that have been made for want of an index
 
     // Lists of entries, by the block of addresses that each starts in. A link is a number plus one.
-    uint32_t *first_in_block, *next_in_block; // NULL until an address is looked up
+    uint32_t *first_in_block, *next_in_block; // NULL until they are made
     size_t list_count;
 
-    int passes;        // that have been made in search of a name
     uint32_t *by_name; // the numbers of the entries that have one; NULL until they are sorted
     size_t named_count;
 };

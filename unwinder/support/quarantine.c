@@ -68,13 +68,31 @@ static void end_reader(void)
     _exit(EXIT_FAILURE);
 }
 
-void quarantine_fork_reader(void)
+struct quarantine *quarantine_share(void)
 {
     struct quarantine *shared =
         mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return shared == MAP_FAILED ? NULL : shared;
+}
+
+void quarantine_unshare(struct quarantine *shared)
+{
+    if (shared)
+        munmap(shared, sizeof(*shared));
+}
+
+void quarantine_watch_child(struct quarantine *shared)
+{
+    if (shared)
+        quarantine_watch(shared, end_reader);
+}
+
+void quarantine_fork_reader(void)
+{
+    struct quarantine *shared = quarantine_share();
     pid_t parent = getpid();
     // Where no process can be made, the work is still done, unwatched.
-    while (shared != MAP_FAILED) {
+    while (shared) {
         size_t known = shared->count;
         pid_t reader = fork();
         if (reader < 0)
@@ -83,7 +101,7 @@ void quarantine_fork_reader(void)
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             if (getppid() != parent)
                 end_reader();
-            quarantine_watch(shared, end_reader);
+            quarantine_watch_child(shared);
             return;
         }
         int status = -1;

@@ -29,6 +29,13 @@ struct quarantine {
  */
 void quarantine_watch(struct quarantine *quarantine, void (*restart)(void));
 
+/** An empty one that is shared with the children made after this; NULL if there is no room. */
+struct quarantine *quarantine_share(void);
+/** `shared` may be NULL. */
+void quarantine_unshare(struct quarantine *shared);
+/** In such a child: watch it, and end it at a bad file. Its parent then sees `count` grow. */
+void quarantine_watch_child(struct quarantine *shared);
+
 /**
  * Go on in a child that is watched. If it meets a bad file, another goes on from here in its
  * place. This process ends as the last child does.
