@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(LIBRARIES_CFLAGS) $(CUDA_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(LIBRARIES_CFLAGS)
 base_cflags = -std=gnu11 -Wall -Wextra $(WERROR_CFLAGS)
 AM_CFLAGS = $(base_cflags) $(SANITIZER_CFLAGS)
 
@@ -12,8 +12,8 @@ libpyframes_a_SOURCES = \
 	analysis/fault.c analysis/fault.h analysis/findings.c analysis/findings.h analysis/hang.c \
 	analysis/hang.h analysis/place.c analysis/place.h cuda/codes.c cuda/codes.h cuda/cubin.c \
 	cuda/cubin.h cuda/cubin_lines.c cuda/cubin_lines.h cuda/dump.c cuda/dump.h \
-	cuda/dump_tables.c cuda/dump_tables.h cuda/dump_walk.c cuda/elf_file.c cuda/elf_file.h \
-	cuda/stacks.c cuda/stacks.h debugger/added_files.c debugger/added_files.h \
+	cuda/dump_format.h cuda/dump_tables.c cuda/dump_tables.h cuda/dump_walk.c cuda/elf_file.c \
+	cuda/elf_file.h cuda/stacks.c cuda/stacks.h debugger/added_files.c debugger/added_files.h \
 	debugger/channel.c debugger/channel.h debugger/debuggee.c debugger/debuggee.h \
 	debugger/described_target.c debugger/described_target.h debugger/gdb_arguments.c \
 	debugger/gdb_arguments.h debugger/hooks.c debugger/hooks.h debugger/look.c debugger/look.h \
@@ -39,7 +39,11 @@ libpyframes_a_SOURCES = \
 	report/sentences/hang.c report/sentences/hang.h report/sentences/phrases.c \
 	report/sentences/phrases.h report/sentences/sentences.c report/sentences/sentences.h \
 	report/sentences/trap.c report/sentences/trap.h report/text.c report/text.h report/view.c \
-	report/view.h unwinder/arch/arch.h unwinder/arch/instruction.h unwinder/arch/processors.c \
+	report/view.h unwinder/arch/aarch64.c unwinder/arch/aarch64.h \
+	unwinder/arch/aarch64_decode.c unwinder/arch/aarch64_decode.h \
+	unwinder/arch/aarch64_emulate.c unwinder/arch/aarch64_emulate.h \
+	unwinder/arch/aarch64_registers.h unwinder/arch/arch.h unwinder/arch/emulation.c \
+	unwinder/arch/emulation.h unwinder/arch/instruction.h unwinder/arch/processors.c \
 	unwinder/arch/processors.h unwinder/arch/registers.h unwinder/arch/x86_64.c \
 	unwinder/arch/x86_64.h unwinder/arch/x86_64_decode.c unwinder/arch/x86_64_decode.h \
 	unwinder/arch/x86_64_emulate.c unwinder/arch/x86_64_emulate.h unwinder/arch/x86_64_evex.c \
@@ -66,9 +70,9 @@ libpyframes_a_SOURCES = \
 	unwinder/cpython/discover.c unwinder/cpython/discover.h unwinder/cpython/fields.def \
 	unwinder/cpython/frames.c unwinder/cpython/frames.h unwinder/cpython/frames_start.c \
 	unwinder/cpython/frames_start.h unwinder/cpython/layout.c unwinder/cpython/layout.h \
-	unwinder/cpython/layouts_x86_64.inc unwinder/cpython/line_table.c \
-	unwinder/cpython/line_table.h unwinder/cpython/object.c unwinder/cpython/object.h \
-	unwinder/cpython/object_name.c unwinder/cpython/object_name.h \
+	unwinder/cpython/layouts_aarch64.inc unwinder/cpython/layouts_x86_64.inc \
+	unwinder/cpython/line_table.c unwinder/cpython/line_table.h unwinder/cpython/object.c \
+	unwinder/cpython/object.h unwinder/cpython/object_name.c unwinder/cpython/object_name.h \
 	unwinder/cpython/ordered_dict.c unwinder/cpython/ordered_dict.h \
 	unwinder/cpython/printable.c unwinder/cpython/printable.h unwinder/cpython/printable.inc \
 	unwinder/cpython/reach.c unwinder/cpython/reach.h unwinder/cpython/repr.c \
@@ -87,43 +91,42 @@ libpyframes_a_SOURCES = \
 	unwinder/image/modules.h unwinder/image/recover.c unwinder/image/recover.h \
 	unwinder/image/stack.c unwinder/image/stack.h unwinder/image/symbol_table.c \
 	unwinder/image/symbol_table.h unwinder/image/symbols.c unwinder/image/symbols.h \
-	unwinder/jit/list.c unwinder/jit/list.h unwinder/jit/numba_name.c unwinder/jit/numba_name.h \
-	unwinder/jit/numba_signature.c unwinder/jit/numba_signature.h unwinder/jit/numba_word.c \
-	unwinder/jit/numba_word.h unwinder/jit/object.c unwinder/jit/object.h unwinder/jit/orc.c \
-	unwinder/jit/orc.h unwinder/jit/perf_map.c unwinder/jit/perf_map.h unwinder/jit/synthetic.c \
-	unwinder/jit/synthetic.h unwinder/support/address_map.c unwinder/support/address_map.h \
-	unwinder/support/buffer.c unwinder/support/buffer.h unwinder/support/cursor.h \
-	unwinder/support/error.c unwinder/support/error.h unwinder/support/fatal_signal.h \
-	unwinder/support/memory.c unwinder/support/memory.h unwinder/support/process.c \
-	unwinder/support/process.h unwinder/support/quarantine.c unwinder/support/quarantine.h \
-	unwinder/support/scratch_run.c unwinder/support/scratch_run.h \
-	unwinder/support/source_path.c unwinder/support/source_path.h unwinder/support/text.c \
-	unwinder/support/text.h unwinder/target/core.c unwinder/target/core.h \
-	unwinder/target/core_libraries.c unwinder/target/core_libraries.h \
-	unwinder/target/core_notes.c unwinder/target/core_notes.h unwinder/target/decompress.c \
-	unwinder/target/decompress.h unwinder/target/elf_headers.c unwinder/target/elf_headers.h \
-	unwinder/target/files.c unwinder/target/files.h unwinder/target/hold.c \
-	unwinder/target/hold.h unwinder/target/live.c unwinder/target/live.h \
-	unwinder/target/procfs.c unwinder/target/procfs.h unwinder/target/system_call.c \
-	unwinder/target/system_call.h unwinder/target/target.c unwinder/target/target.h
+	unwinder/jit/list.c unwinder/jit/list.h unwinder/jit/numba_name.c \
+	unwinder/jit/numba_name.h unwinder/jit/numba_signature.c unwinder/jit/numba_signature.h \
+	unwinder/jit/numba_word.c unwinder/jit/numba_word.h unwinder/jit/object.c \
+	unwinder/jit/object.h unwinder/jit/orc.c unwinder/jit/orc.h unwinder/jit/perf_map.c \
+	unwinder/jit/perf_map.h unwinder/jit/synthetic.c unwinder/jit/synthetic.h \
+	unwinder/support/address_map.c unwinder/support/address_map.h unwinder/support/buffer.c \
+	unwinder/support/buffer.h unwinder/support/cursor.h unwinder/support/error.c \
+	unwinder/support/error.h unwinder/support/fatal_signal.h unwinder/support/memory.c \
+	unwinder/support/memory.h unwinder/support/process.c unwinder/support/process.h \
+	unwinder/support/quarantine.c unwinder/support/quarantine.h unwinder/support/scratch_run.c \
+	unwinder/support/scratch_run.h unwinder/support/source_path.c \
+	unwinder/support/source_path.h unwinder/support/text.c unwinder/support/text.h \
+	unwinder/target/core.c unwinder/target/core.h unwinder/target/core_libraries.c \
+	unwinder/target/core_libraries.h unwinder/target/core_notes.c unwinder/target/core_notes.h \
+	unwinder/target/decompress.c unwinder/target/decompress.h unwinder/target/elf_headers.c \
+	unwinder/target/elf_headers.h unwinder/target/files.c unwinder/target/files.h \
+	unwinder/target/hold.c unwinder/target/hold.h unwinder/target/live.c \
+	unwinder/target/live.h unwinder/target/procfs.c unwinder/target/procfs.h \
+	unwinder/target/stopped_call.c unwinder/target/stopped_call.h \
+	unwinder/target/system_call.c unwinder/target/system_call.h \
+	unwinder/target/system_call_numbers.h unwinder/target/target.c unwinder/target/target.h
 
-# The names of the driver's codes, from its header.
-BUILT_SOURCES = cuda/codes.inc
-cuda/codes.inc: Makefile
-	$(AM_V_GEN)$(MKDIR_P) cuda && : >$@ && { test -z "$(CUDA_INCLUDE)" || \
-	$(SED) -n -E 's/^\s*(CUDBG_(ERROR|EXCEPTION)_\w+)\s*=.*/CODE(\1)/p' \
-		"$(CUDA_INCLUDE)/cudadebugger.h" >$@; }
+# $(call relative,FROM,TO): an installation finds its parts from one another, so that it can move.
+relative = $$(realpath -m -s --relative-to="$(1)" "$(2)")
 
 bin_PROGRAMS = cli/pyframes
-cli_pyframes_CPPFLAGS = $(AM_CPPFLAGS) -DINSTALLED_SCRIPT='"$(gdbscriptdir)/pyframes"'
+cli_pyframes_CPPFLAGS = $(AM_CPPFLAGS) -DINSTALLED_SCRIPT='"$(gdbscriptdir)/pyframes"' \
+	-DSCRIPT_FROM_PROGRAM="\"$(call relative,$(bindir),$(gdbscriptdir))/pyframes\""
 cli_pyframes_LDADD = libpyframes.a $(LIBRARIES_LIBS)
 cli_pyframes_SOURCES = \
 	cli/commands.h cli/doctor.c cli/dump.c cli/launch.c cli/leak_check.c cli/leak_check.h \
-	cli/main.c cli/merge.c cli/options.c cli/options.h cli/output.c cli/output.h cli/pool.c \
-	cli/pool.h cli/privileges.c cli/privileges.h cli/progress.c cli/progress.h cli/reading.c \
-	cli/reading.h cli/rescue.c cli/rescue.h cli/run.c cli/script_path.c cli/script_path.h \
-	cli/selection.c cli/selection.h cli/setup.c cli/tracer.c cli/tracer.h cli/usage.c \
-	cli/worker.c
+	cli/locate.c cli/main.c cli/merge.c cli/options.c cli/options.h cli/output.c cli/output.h \
+	cli/pool.c cli/pool.h cli/privileges.c cli/privileges.h cli/progress.c cli/progress.h \
+	cli/reading.c cli/reading.h cli/rescue.c cli/rescue.h cli/run.c cli/script_path.c \
+	cli/script_path.h cli/selection.c cli/selection.h cli/setup.c cli/tracer.c cli/tracer.h \
+	cli/usage.c cli/worker.c
 # It holds the installed path, which follows the prefix.
 cli/pyframes-script_path.$(OBJEXT): Makefile
 
@@ -135,10 +138,10 @@ jit_reader_pyframes_reader_so_LDFLAGS = -shared -Wl,-z,defs,-z,nodelete,--as-nee
 	-Wl,--version-script=$(srcdir)/jit-reader/exports.map
 jit_reader_pyframes_reader_so_SOURCES = \
 	jit-reader/attach_timer.c jit-reader/attach_timer.h jit-reader/broken_pipe.c \
-	jit-reader/broken_pipe.h jit-reader/exchange.c jit-reader/exchange.h jit-reader/interface.h \
-	jit-reader/jit_rows.c jit-reader/jit_rows.h jit-reader/link.c jit-reader/link.h \
-	jit-reader/reader.c jit-reader/slots.c jit-reader/slots.h jit-reader/steps.c \
-	jit-reader/steps.h jit-reader/wire.h
+	jit-reader/broken_pipe.h jit-reader/exchange.c jit-reader/exchange.h \
+	jit-reader/interface.h jit-reader/jit_rows.c jit-reader/jit_rows.h jit-reader/link.c \
+	jit-reader/link.h jit-reader/reader.c jit-reader/slots.c jit-reader/slots.h \
+	jit-reader/steps.c jit-reader/steps.h jit-reader/wire.h
 
 # Each byte of a script costs the debugger time, so what it reads has no comments or indents.
 script_names = start commands py-commands py-help
@@ -149,36 +152,44 @@ gdbinit/lean/%.gdb: gdbinit/%.gdb
 dist_man_MANS = docs/pyframes.1
 dist_completion_DATA = cli/completion/pyframes
 
-# $(call write_script,MODULE_DIR,SCRIPT_DIR,LOADER_DIR): a gdb script cannot find its own folder.
-write_script = $(SED) -e 's|[@]moduledir@|$(1)|' -e 's|[@]scriptdir@|$(2)|' \
-	-e 's|[@]loaderdir@|$(3)|' -e 's/^ *//' -e '1!{/^\#/d}' $(srcdir)/gdbinit/pyframes.in
+# $(call write_script,OWN_DIR,MODULE_DIR,SCRIPT_DIR,LOADER_DIR,PROGRAM_DIR)
+write_script = $(SED) -e 's|[@]owndir@|$(1)|' -e 's|[@]moduledir@|$(2)|' -e 's|[@]scriptdir@|$(3)|' \
+	-e 's|[@]loaderdir@|$(4)|' -e "s|[@]to_module@|$(call relative,$(1),$(2))|" \
+	-e "s|[@]to_scripts@|$(call relative,$(1),$(3))|" -e "s|[@]to_loader@|$(call relative,$(1),$(4))|" \
+	-e "s|[@]to_program@|$(call relative,$(1),$(5))|" \
+	-e 's/^ *//' -e '1!{/^\#/d}' $(srcdir)/gdbinit/pyframes.in
 
-# The debugger looks a library's script up by the library's real path.
-loaders = /lib64/ld-linux-x86-64.so.2 /usr/lib64/ld-linux-x86-64.so.2 \
-	/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 /usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 \
-	$$(readlink -f /lib64/ld-linux-x86-64.so.2)
+# The debugger looks a library's script up by the library's real path. Before glibc 2.34, that has
+# the version in it.
+loader_folders = /lib /lib64 /usr/lib /usr/lib64 /lib/$(host_cpu)-linux-gnu /usr/lib/$(host_cpu)-linux-gnu
+loader_name = $(if $(filter aarch64,$(host_cpu)),ld-linux-aarch64.so.1,ld-linux-x86-64.so.2)
+loader_names = $(loader_name) $(foreach minor,17 26 27 28 31,ld-2.$(minor).so)
+loaders = $(foreach folder,$(loader_folders),$(addprefix $(folder)/,$(loader_names))) \
+	$$(readlink -e /lib64/$(loader_name) /lib/$(loader_name))
 copy_loader_script = for loader in $(loaders); do $(MKDIR_P) "$(1)$$(dirname $$loader)" && \
 	$(INSTALL_DATA) $(srcdir)/gdbinit/loader.gdb "$(1)$$loader-gdb.gdb" || exit; done
 
 # What makes the build tree work uninstalled.
 noinst_DATA = gdbinit/pyframes
+built = $(abs_builddir)/gdbinit
 gdbinit/pyframes: gdbinit/pyframes.in gdbinit/loader.gdb Makefile
 	$(AM_V_GEN)$(MKDIR_P) gdbinit jit-reader cli && \
 	$(call copy_loader_script,gdbinit/auto-load) && \
 	rm -f jit-reader/pyframes cli/pyframes-gdb && \
 	$(LN_S) ../cli/pyframes jit-reader/pyframes && $(LN_S) pyframes cli/pyframes-gdb && \
-	$(call write_script,$(abs_builddir)/jit-reader,$(abs_builddir)/gdbinit/lean,$(abs_builddir)/gdbinit/auto-load) >$@
+	$(call write_script,$(built),$(abs_builddir)/jit-reader,$(built)/lean,$(built)/auto-load,$(abs_builddir)/cli) >$@
 
-CLEANFILES = cuda/codes.inc gdbinit/pyframes jit-reader/pyframes cli/pyframes-gdb
+CLEANFILES = gdbinit/pyframes jit-reader/pyframes cli/pyframes-gdb
 clean-local:
 	rm -rf build/fuzz gdbinit/auto-load gdbinit/lean
 
 install-data-hook:
-	$(call write_script,$(moduledir),$(gdbscriptdir),$(loaderdir)) >"$(DESTDIR)$(gdbscriptdir)/pyframes"
+	$(call write_script,$(gdbscriptdir),$(moduledir),$(gdbscriptdir),$(loaderdir),$(bindir)) \
+		>"$(DESTDIR)$(gdbscriptdir)/pyframes"
 	chmod 644 "$(DESTDIR)$(gdbscriptdir)/pyframes"
 	$(call copy_loader_script,$(DESTDIR)$(loaderdir))
 	rm -f "$(DESTDIR)$(moduledir)/pyframes"
-	$(LN_S) "$(bindir)/pyframes" "$(DESTDIR)$(moduledir)/pyframes"
+	$(LN_S) "$(call relative,$(moduledir),$(bindir))/pyframes" "$(DESTDIR)$(moduledir)/pyframes"
 
 install-exec-hook:
 	cd "$(DESTDIR)$(bindir)" && rm -f pyframes-gdb && $(LN_S) pyframes pyframes-gdb
@@ -219,7 +230,7 @@ bench: all
 fuzzed_sources = $(filter %.c,$(libpyframes_a_SOURCES)) jit-reader/broken_pipe.c jit-reader/exchange.c \
 	jit-reader/jit_rows.c jit-reader/reader.c jit-reader/steps.c $(addprefix testsuite/fuzz/,fuzzer.c memory.c wire.c)
 fuzz_flags = -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DARENA_SEPARATE_BLOCKS
-build/fuzz/%.o: %.c | cuda/codes.inc
+build/fuzz/%.o: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && clang -std=gnu11 $(DEFS) $(AM_CPPFLAGS) -I. $(fuzz_flags) \
 		-fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 build/fuzz/fuzzer: $(fuzzed_sources:%.c=build/fuzz/%.o)
@@ -229,7 +240,7 @@ build/fuzz/fuzzer: $(fuzzed_sources:%.c=build/fuzz/%.o)
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-quick-check
 EXTRA_DIST = README.md bench/. docs gdbinit/pyframes.in gdbinit/loader.gdb \
-	$(script_names:%=gdbinit/%.gdb) jit-reader/exports.map pyproject.toml scripts \
+	$(script_names:%=gdbinit/%.gdb) jit-reader/exports.map packaging pyproject.toml scripts \
 	testsuite
 
 dist-hook:

@@ -5,7 +5,8 @@ AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_CANONICAL_HOST
-AS_CASE([$host], [x86_64-*-linux*], [], [AC_MSG_ERROR([pyframes runs on x86-64 Linux])])
+AS_CASE([$host], [x86_64-*-linux*|aarch64-*-linux*], [],
+  [AC_MSG_ERROR([pyframes runs on Linux, on x86-64 and AArch64])])
 
 AC_PROG_CC
 AM_PROG_AR
@@ -19,41 +20,15 @@ m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is needed: run scripts/inst
 PKG_CHECK_MODULES([LIBRARIES], [libdw >= 0.171 libelf capstone jansson zlib libzstd liblz4 liblzma], [],
   [AC_MSG_ERROR([$LIBRARIES_PKG_ERRORS
 On Debian or Ubuntu, scripts/install-packages installs what is needed.])])
-AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [have_demangle=yes; break])
-AC_SEARCH_LIBS([cplus_demangle], [iberty], [], [have_demangle=no])
-AS_IF([test "$have_demangle" != yes],
-  [AC_MSG_ERROR([libiberty is needed: install libiberty-dev or binutils-devel])])
+AC_SEARCH_LIBS([cplus_demangle], [iberty], [],
+  [AC_MSG_ERROR([libiberty is needed: install libiberty-dev or binutils-devel, or use conda-forge's gcc])])
+AC_SEARCH_LIBS([ldexp], [m])
 AC_SEARCH_LIBS([dlopen], [dl])
 # The module must link libc alone, so nothing stays in LIBS.
 LIBRARIES_LIBS="$LIBRARIES_LIBS $LIBS"
 LIBS=
 
-AC_ARG_WITH([cuda],
-  [AS_HELP_STRING([--with-cuda=DIR], [a CUDA Toolkit or a conda prefix that has cuda-gdb's headers])])
-AC_MSG_CHECKING([for cudacoredump.h and cudadebugger.h])
-CUDA_INCLUDE=
-find_cuda_headers() {
-  for root in "$[@]"; do
-    for folder in extras/Debugger/include targets/x86_64-linux/include include .; do
-      if test -z "$CUDA_INCLUDE" && test -n "$root" && test -f "$root/$folder/cudacoredump.h" &&
-        test -f "$root/$folder/cudadebugger.h"; then
-        CUDA_INCLUDE=$(cd "$root/$folder" && pwd)
-      fi
-    done
-  done
-}
-prefix_of() { program=$(command -v "$[1]") && dirname "$(dirname "$(readlink -f "$program")")"; }
-AS_CASE([$with_cuda], [no], [],
-  [""|yes], [find_cuda_headers "$CUDA_HOME" "$CUDA_PATH" "$CONDA_PREFIX" "$(prefix_of cuda-gdb)" \
-    "$(prefix_of nvcc)" $(printf '%s\n' $CPPFLAGS | sed -n 's/^-I//p') /usr/local/cuda /opt/cuda /usr \
-    "${PYFRAMES_MATRIX:-${XDG_CACHE_HOME:-$HOME/.cache}/pyframes-test}/cuda-gdb-13.2"],
-  [find_cuda_headers "$with_cuda"])
-AC_MSG_RESULT([${CUDA_INCLUDE:-no: GPU dumps will not be read}])
-AS_IF([test -n "$CUDA_INCLUDE"], [CUDA_CFLAGS="-DHAVE_CUDA_HEADERS -idirafter $CUDA_INCLUDE"],
-  [test -n "$with_cuda" && test "$with_cuda" != no],
-  [AC_MSG_ERROR([the CUDA debugger's headers are missing: they come with cuda-gdb])])
-AC_SUBST([CUDA_INCLUDE])
-AC_SUBST([CUDA_CFLAGS])
+AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda=DIR], [ignored: every build reads GPU dumps])])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])

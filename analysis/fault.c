@@ -33,7 +33,7 @@ static enum address_problem problem_of(const struct fault *fault)
                : place->is_mapped               ? ADDRESS_FORBIDDEN
                                                 : ADDRESS_UNMAPPED;
     // The kernel gives the address of any access that fails for what is or is not mapped there.
-    if (!fault->signal.has_address)
+    if (!fault->signal.has_address || (trap->is_misaligned && fault->signal.number == SIGBUS))
         return ADDRESS_MISALIGNED;
     if (fault->signal.number == SIGBUS)
         return ADDRESS_NOT_SUPPLIED;

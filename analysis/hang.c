@@ -24,9 +24,9 @@ static const struct stack *blocker_of(const struct stack *thread)
 }
 
 /** The wait of the cycle whose lock a thread outside may release; NULL if there is none. */
-static const struct wait *way_out_of(const struct stack *first)
+static const struct blockage *way_out_of(const struct stack *first)
 {
-    const struct wait *way_out = NULL;
+    const struct blockage *way_out = NULL;
     const struct stack *thread = first;
     do {
         // With the GIL caught in the cycle, no other thread runs any Python.
@@ -70,7 +70,7 @@ static void find_cycles(const struct search *search)
 /** Group `first` with those after it that wait for the same. */
 static void add_waiters(const struct search *search, const struct stack *first)
 {
-    const struct wait *wait = &first->wait;
+    const struct blockage *wait = &first->wait;
     struct waiters waiters = {.are_in_one_place = true};
     for (size_t i = first->index; i < search->snapshot->stacks.count; i++) {
         const struct stack *stack = search->snapshot->stacks.items[i];

@@ -6,7 +6,7 @@
 struct cycle {
     VECTOR(const struct stack *) stacks; // each waits for the next, and the last for the first
     /** A wait for a lock that a thread outside may release. With none, this is a deadlock. */
-    const struct wait *way_out;
+    const struct blockage *way_out;
 };
 
 /** Those that wait for the same thing. */

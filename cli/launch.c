@@ -107,7 +107,9 @@ static struct error *start(struct arena *arena, const struct rescue *plan, const
                            int argc, char **argv, int options_end)
 {
     // -ix: before the target is loaded, as an attach may already need the module.
-    const char *const ours[] = {plan->program, "-ix", script, "-ex", "pyframes-after-startup"};
+    AUTO_FREE char *folder = script_path_folder_command(script);
+    const char *const ours[] = {plan->program,           "-iex", folder, "-ix", script, "-ex",
+                                "pyframes-after-startup"};
     VECTOR(const char *) command = {0};
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         *vector_push(arena, &command) = ours[i];
@@ -120,7 +122,9 @@ static struct error *start(struct arena *arena, const struct rescue *plan, const
     execvp(plan->program, (char *const *)command.items);
     return error_advise(
         error_create("cannot run %s: %s", plan->program, strerror(errno)),
-        "install it, or name its binary in PYFRAMES_GDB; `pyframes dump` needs no debugger");
+        "without root, `conda install -c conda-forge %s` (or micromamba, or `module load`); or "
+        "name its binary in PYFRAMES_GDB; `pyframes dump` needs no debugger",
+        strstr(basename(plan->program), "cuda-gdb") ? "cuda-gdb" : "gdb");
 }
 
 int launch_main(const char *debugger, int argc, char **argv)

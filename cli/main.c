@@ -48,6 +48,8 @@ int main(int argc, char **argv)
         return setup_main(argc - 1, argv + 1);
     if (strcmp(command, "worker") == 0)
         return worker_main(argc - 1, argv + 1);
+    if (strcmp(command, "locate") == 0)
+        return locate_main();
     if (text_matches_any(command, "--help -h help"))
         return usage_help();
     if (strcmp(command, "--version") == 0)

@@ -3,5 +3,8 @@
 
 #include "unwinder/support/error.h"
 
-/** The build tree's script for a program that is run from there, else the installed one. */
+/** The script that belongs to this program: in its build tree, or in its installation. */
 struct error *script_path_find(char **ret);
+
+/** The gdb command that tells `script` its own folder. */
+char *script_path_folder_command(const char *script);

@@ -153,6 +153,19 @@ static bool update(const char *path, const char *lines)
     return false;
 }
 
+/** The installation may be deleted, and gdb has no way to go on after an error in `source`. */
+static char *loading_lines(const char *script, bool needs_shield)
+{
+    struct arena arena = {0};
+    AUTO_FREE char *folder = script_path_folder_command(script);
+    char *lines =
+        memory_printf("pipe echo | test -r %s\nif $_shell_exitcode\nelse\n%s\n%ssource %s\nend",
+                      text_shell_word(&arena, script), folder,
+                      needs_shield ? "set $pyframes_shield = 1\n" : "", script);
+    arena_deinit(&arena);
+    return lines;
+}
+
 /**
  * A debugger reads only the first of its two files that exists, so making the one in the
  * configuration folder would hide the other. gdb 10 knows only the one in the home folder.
@@ -166,10 +179,7 @@ static bool update_debugger(const char *home, const char *debugger, const char *
     if (needs_shield)
         printf("%s fails in its Python unwinder, so pyframes will unwind every frame for it\n",
                debugger);
-    AUTO_FREE char *lines =
-        script
-            ? memory_printf("%ssource %s", needs_shield ? "set $pyframes_shield = 1\n" : "", script)
-            : NULL;
+    AUTO_FREE char *lines = script ? loading_lines(script, needs_shield) : NULL;
     AUTO_FREE char *name = memory_printf("%sinit", debugger);
     const char *configuration = getenv("XDG_CONFIG_HOME");
     AUTO_FREE char *modern = configuration && *configuration

@@ -21,8 +21,10 @@
 #include "unwinder/target/hold.h"
 #include "unwinder/target/live.h"
 #include "unwinder/target/procfs.h"
+#include "unwinder/target/stopped_call.h"
 
 enum { REPORT_TIMEOUT_S = 120, SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
+enum { EVENT_STOP = 128 }; // PTRACE_EVENT_STOP, which glibc 2.17 lacks
 enum { RECENT_THREADS = 4, MANY_THREADS = 500 };
 enum { LATEST_ONLY_MS = 25, QUIET_NS = 2000000, MAX_POLLS = 200 };
 
@@ -35,6 +37,8 @@ struct tracer {
     struct address_map leak_checked; // for each pid, whether its system calls are watched
     struct address_map
         writes; // for each tid, a struct resumed_write; its `done` is 0 once it is over
+    struct address_map
+        handled; // the tracer itself, for each stopped_call_hash() that a handler had
     pid_t recent[RECENT_THREADS]; // the threads that had the last events, the latest first
 };
 
@@ -168,11 +172,18 @@ static bool is_ignored(int tid, int number)
 static bool shield_call(struct tracer *tracer, int tid, int signal_number)
 {
     struct resumed_write *write = address_map_get(&tracer->writes, tid), begun;
-    if (write && write->done && !system_call_finish_write(tid, write))
+    if (write && write->done && !stopped_call_finish_write(tid, write))
         return true;
     if (write)
         write->done = 0;
-    if (!signal_number || !is_ignored(tid, signal_number) || !system_call_undo_signal(tid, &begun))
+    if (!signal_number)
+        return false;
+    uint64_t hash = stopped_call_hash(tid);
+    bool is_handled = !is_ignored(tid, signal_number),
+         follows_handler = address_map_get(&tracer->handled, hash) == tracer;
+    if (hash && (is_handled || follows_handler))
+        address_map_put(&tracer->arena, &tracer->handled, hash, is_handled ? (void *)tracer : "");
+    if (is_handled || follows_handler || !stopped_call_undo_signal(tid, &begun))
         return false;
     if (!write)
         address_map_put(&tracer->arena, &tracer->writes, tid,
@@ -198,13 +209,13 @@ static void resume(struct tracer *tracer, int tid, int status)
     }
     if (event == PTRACE_EVENT_EXEC)
         set_leak_checked(tracer, tid, leak_check_is_planned(tid));
-    else if (event && event != PTRACE_EVENT_STOP)
+    else if (event && event != EVENT_STOP)
         note_creation(tracer, tid);
     // Until its creator's event has come, a new thread may be one of those that are watched.
     bool watches_calls =
         is_leak_checked(tracer, tid) ||
         (tracer->leak_checked.count && !address_map_get(&tracer->leak_checked, tid));
-    if (event == PTRACE_EVENT_STOP && stops_the_group(number))
+    if (event == EVENT_STOP && stops_the_group(number))
         syscall(SYS_ptrace, PTRACE_LISTEN, tid, 0, 0);
     else
         syscall(SYS_ptrace, watches_calls || resumes_write ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0,

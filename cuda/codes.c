@@ -2,41 +2,104 @@
 
 #include <inttypes.h>
 
-#ifdef HAVE_CUDA_HEADERS
-#include <cudadebugger.h>
-#endif
-
 #include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
 
-static const char *name_of(const char *prefix, uint32_t code)
-{
-    static const struct {
-        const char *name;
-        uint32_t code;
-    } codes[] = {
-#define CODE(name) {#name, name},
-#include "cuda/codes.inc"
-        {"", 0}};
-    for (size_t i = 0; i < COUNT_OF(codes); i++)
-        if (codes[i].code == code && text_starts_with(codes[i].name, prefix))
-            return codes[i].name;
-    return NULL;
-}
+// A test holds these to cudadebugger.h. The driver never gives a number a new meaning.
+static const char *const errors[] = {
+    [0x1] = "UNKNOWN",
+    [0x2] = "BUFFER_TOO_SMALL",
+    [0x3] = "UNKNOWN_FUNCTION",
+    [0x4] = "INVALID_ARGS",
+    [0x5] = "UNINITIALIZED",
+    [0x6] = "INVALID_COORDINATES",
+    [0x7] = "INVALID_MEMORY_SEGMENT",
+    [0x8] = "INVALID_MEMORY_ACCESS",
+    [0x9] = "MEMORY_MAPPING_FAILED",
+    [0xa] = "INTERNAL",
+    [0xb] = "INVALID_DEVICE",
+    [0xc] = "INVALID_SM",
+    [0xd] = "INVALID_WARP",
+    [0xe] = "INVALID_LANE",
+    [0xf] = "SUSPENDED_DEVICE",
+    [0x10] = "RUNNING_DEVICE",
+    [0x12] = "INVALID_ADDRESS",
+    [0x13] = "INCOMPATIBLE_API",
+    [0x14] = "INITIALIZATION_FAILURE",
+    [0x15] = "INVALID_GRID",
+    [0x16] = "NO_EVENT_AVAILABLE",
+    [0x17] = "SOME_DEVICES_WATCHDOGGED",
+    [0x18] = "ALL_DEVICES_WATCHDOGGED",
+    [0x19] = "INVALID_ATTRIBUTE",
+    [0x1a] = "ZERO_CALL_DEPTH",
+    [0x1b] = "INVALID_CALL_LEVEL",
+    [0x1c] = "COMMUNICATION_FAILURE",
+    [0x1d] = "INVALID_CONTEXT",
+    [0x1e] = "ADDRESS_NOT_IN_DEVICE_MEM",
+    [0x1f] = "MEMORY_UNMAPPING_FAILED",
+    [0x20] = "INCOMPATIBLE_DISPLAY_DRIVER",
+    [0x21] = "INVALID_MODULE",
+    [0x22] = "LANE_NOT_IN_SYSCALL",
+    [0x24] = "INVALID_ENVVAR_ARGS",
+    [0x25] = "OS_RESOURCES",
+    [0x26] = "FORK_FAILED",
+    [0x27] = "NO_DEVICE_AVAILABLE",
+    [0x28] = "ATTACH_NOT_POSSIBLE",
+    [0x29] = "WARP_RESUME_NOT_POSSIBLE",
+    [0x2a] = "INVALID_WARP_MASK",
+    [0x2b] = "AMBIGUOUS_MEMORY_ADDRESS",
+    [0x2c] = "RECURSIVE_API_CALL",
+    [0x2d] = "MISSING_DATA",
+    [0x2e] = "NOT_SUPPORTED",
+    [0x2f] = "BREAKPOINT_STATE_CONFLICT",
+};
+static const char *const exceptions[] = {
+    [4] = "WARP_ILLEGAL_INSTRUCTION",
+    [5] = "WARP_OUT_OF_RANGE_ADDRESS",
+    [6] = "WARP_MISALIGNED_ADDRESS",
+    [7] = "WARP_INVALID_ADDRESS_SPACE",
+    [8] = "WARP_INVALID_PC",
+    [9] = "WARP_HARDWARE_STACK_OVERFLOW",
+    [10] = "DEVICE_ILLEGAL_ADDRESS",
+    [12] = "WARP_ASSERT",
+    [14] = "WARP_ILLEGAL_ADDRESS",
+    [17] = "CLUSTER_OUT_OF_RANGE_ADDRESS",
+    [18] = "CLUSTER_BLOCK_NOT_PRESENT",
+    [19] = "WARP_STACK_CANARY",
+    [20] = "WARP_TMEM_ACCESS_CHECK",
+    [21] = "WARP_TMEM_LEAK",
+    [22] = "WARP_CALL_REQUIRES_NEWER_DRIVER",
+    [23] = "WARP_MISALIGNED_PC",
+    [24] = "WARP_PC_OVERFLOW",
+    [25] = "WARP_MISALIGNED_REG",
+    [26] = "WARP_ILLEGAL_INSTR_ENCODING",
+    [27] = "WARP_ILLEGAL_INSTR_PARAM",
+    [28] = "WARP_OUT_OF_RANGE_REGISTER",
+    [29] = "WARP_INVALID_CONST_ADDR_LDC",
+    [30] = "WARP_MMU_FAULT",
+    [31] = "WARP_ARRIVE",
+    [32] = "CLUSTER_POISON",
+    [33] = "WARP_API_STACK_ERROR",
+    [34] = "WARP_BLOCK_NOT_PRESENT",
+    [35] = "WARP_USER_STACK_OVERFLOW",
+};
 
 const char *codes_error_name(struct arena *arena, uint64_t code)
 {
-    const char *name = name_of("CUDBG_ERROR_", (uint32_t)code);
-    return name ? name
-                : arena_printf(arena, "an error (0x%" PRIx32 ") that this build has no name for",
-                               (uint32_t)code);
+    uint32_t number = code;
+    return number < COUNT_OF(errors) && errors[number]
+               ? arena_printf(arena, "CUDBG_ERROR_%s", errors[number])
+               : arena_printf(arena, "an error (0x%" PRIx32 ") that this build has no name for",
+                              number);
 }
 
 const char *codes_exception_name(struct arena *arena, uint32_t code)
 {
-    const char *name = name_of("CUDBG_EXCEPTION_", code);
-    return name && !strstr(name, "RESERVED") ? name
-                                             : arena_printf(arena, "exception %" PRIu32, code);
+    if (code == UINT32_MAX)
+        return "CUDBG_EXCEPTION_UNKNOWN";
+    return code < COUNT_OF(exceptions) && exceptions[code]
+               ? arena_printf(arena, "CUDBG_EXCEPTION_%s", exceptions[code])
+               : arena_printf(arena, "exception %" PRIu32, code);
 }
 
 void codes_warn_of_driver_error(struct modules *modules)

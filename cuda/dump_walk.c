@@ -1,33 +1,13 @@
 /** The walk from a GPU dump's devices down to its lanes. */
 
-#include "cuda/dump.h"
-#include "cuda/dump_tables.h"
-#include "cuda/stacks.h"
 #include <sys/param.h>
 #include <unistd.h>
 
-#ifndef HAVE_CUDA_HEADERS
+#include "cuda/dump.h"
+#include "cuda/dump_format.h"
+#include "cuda/dump_tables.h"
+#include "cuda/stacks.h"
 
-struct error *gpu_dump_read_file(int fd, const char *path, struct capture *capture)
-{
-    (void)fd;
-    (void)capture;
-    return error_advise(
-        error_create("%s is a GPU dump, and pyframes was built without cudacoredump.h", path),
-        "install cuda-gdb, from the CUDA Toolkit or conda-forge, and build again with ./configure "
-        "--with-cuda=ITS_PREFIX");
-}
-
-#else
-
-#include <cudacoredump.h>
-
-#define FIELD(rows, type, name)                                                                    \
-    cursor_peek((rows).row, offsetof(type, name), sizeof(((type *)0)->name))
-#define END_OF(type, name) (offsetof(type, name) + sizeof(((type *)0)->name))
-
-/** In an SM's row from r555 on. An older header lacks them, and must read such dumps too. */
-enum { SM_EXCEPTION = 8, SM_HAS_ERROR_PC = 12, SM_ERROR_PC = 16, SM_EXCEPTION_TEXT = 40 };
 enum { MAX_CALL_DEPTH = 4096, MAX_ROWS = 4 << 20, MAX_MODULES = 1 << 16 };
 
 struct grid {
@@ -50,7 +30,7 @@ struct walk {
 
 static bool is_wanted(uint32_t type)
 {
-    return type >= CUDBG_SHT_RELF_IMG && type <= CUDBG_SHT_MOD_TABLE;
+    return type >= SECTION_CUBIN && type <= SECTION_MODULES;
 }
 
 static struct dump_rows rows_of(struct walk *walk, uint32_t type, const struct dump_rows *parent,
@@ -72,7 +52,7 @@ static void read_module(struct walk *walk, const struct dump_rows *module)
 {
     struct target *target = walk->tables.target;
     const struct dump_section *image =
-        dump_tables_child(&walk->tables, CUDBG_SHT_RELF_IMG, module->section, module->number);
+        dump_tables_child(&walk->tables, SECTION_CUBIN, module->section, module->number);
     const struct elf_file *dump = &walk->tables.file;
     if (!image || walk->stacks.cubins.count >= MAX_MODULES)
         return;
@@ -88,15 +68,13 @@ static void read_module(struct walk *walk, const struct dump_rows *module)
 static void read_contexts(struct walk *walk, const struct dump_rows *device)
 {
     struct dump_rows contexts =
-        rows_of(walk, CUDBG_SHT_CTX_TABLE, device, END_OF(CudbgContextTableEntry, tid));
+        rows_of(walk, SECTION_CONTEXTS, device, dump_field_end(CONTEXT_TID));
     while (dump_rows_next(&contexts)) {
-        uint32_t tid = FIELD(contexts, CudbgContextTableEntry, tid);
+        uint32_t tid = dump_field_in(contexts.row, CONTEXT_TID);
         walk->first_tid = contexts.number ? 0 : tid;
-        address_map_put(&walk->arena, &walk->context_tids,
-                        FIELD(contexts, CudbgContextTableEntry, contextId),
+        address_map_put(&walk->arena, &walk->context_tids, dump_field_in(contexts.row, CONTEXT_ID),
                         arena_copy(&walk->arena, &tid, sizeof(tid)));
-        for (struct dump_rows modules =
-                 rows_of(walk, CUDBG_SHT_MOD_TABLE, &contexts, sizeof(uint64_t));
+        for (struct dump_rows modules = rows_of(walk, SECTION_MODULES, &contexts, sizeof(uint64_t));
              dump_rows_next(&modules);)
             read_module(walk, &modules);
     }
@@ -104,15 +82,13 @@ static void read_contexts(struct walk *walk, const struct dump_rows *device)
 
 static void read_grids(struct walk *walk, const struct dump_rows *device)
 {
-    struct dump_rows grids =
-        rows_of(walk, CUDBG_SHT_GRID_TABLE, device, END_OF(CudbgGridTableEntry, attrHostTid));
+    struct dump_rows grids = rows_of(walk, SECTION_GRIDS, device, dump_field_end(GRID_HOST_TID));
     while (dump_rows_next(&grids)) {
         const uint32_t *owner =
-            address_map_get(&walk->context_tids, FIELD(grids, CudbgGridTableEntry, contextId));
-        struct grid grid = {FIELD(grids, CudbgGridTableEntry, functionEntry),
-                            owner && *owner ? *owner
-                                            : FIELD(grids, CudbgGridTableEntry, attrHostTid)};
-        address_map_put(&walk->arena, &walk->grids, FIELD(grids, CudbgGridTableEntry, gridId64),
+            address_map_get(&walk->context_tids, dump_field_in(grids.row, GRID_CONTEXT));
+        struct grid grid = {dump_field_in(grids.row, GRID_ENTRY),
+                            owner && *owner ? *owner : dump_field_in(grids.row, GRID_HOST_TID)};
+        address_map_put(&walk->arena, &walk->grids, dump_field_in(grids.row, GRID_ID),
                         arena_copy(&walk->arena, &grid, sizeof(grid)));
     }
 }
@@ -121,17 +97,15 @@ static void read_grids(struct walk *walk, const struct dump_rows *device)
 static size_t read_callers(struct walk *walk, const struct dump_rows *lane,
                            uint64_t ret[static MAX_CALL_DEPTH])
 {
-    struct dump_rows callers =
-        rows_of(walk, CUDBG_SHT_BT, lane, END_OF(CudbgBacktraceTableEntry, level));
+    struct dump_rows callers = rows_of(walk, SECTION_CALLERS, lane, dump_field_end(CALLER_LEVEL));
     size_t count = callers.contents.size
                        ? MIN(callers.contents.size / callers.section->row_size, MAX_CALL_DEPTH)
                        : 0,
            depth = 0;
     memset(ret, 0, count * sizeof(*ret));
     while (dump_rows_next(&callers))
-        if (FIELD(callers, CudbgBacktraceTableEntry, level) < count)
-            ret[FIELD(callers, CudbgBacktraceTableEntry, level)] =
-                FIELD(callers, CudbgBacktraceTableEntry, virtualReturnAddress);
+        if (dump_field_in(callers.row, CALLER_LEVEL) < count)
+            ret[dump_field_in(callers.row, CALLER_LEVEL)] = dump_field_in(callers.row, CALLER_PC);
     while (depth < count && ret[depth])
         depth++;
     return depth;
@@ -139,21 +113,19 @@ static size_t read_callers(struct walk *walk, const struct dump_rows *lane,
 
 static void read_warp(struct walk *walk, const struct dump_rows *warp)
 {
-    uint64_t error_pc = FIELD(*warp, CudbgWarpTableEntry, errorPCValid)
-                            ? FIELD(*warp, CudbgWarpTableEntry, errorPC)
-                            : 0;
-    uint32_t valid = FIELD(*warp, CudbgWarpTableEntry, validLanesMask),
-             active = FIELD(*warp, CudbgWarpTableEntry, activeLanesMask);
-    struct dump_rows lanes =
-        rows_of(walk, CUDBG_SHT_LN_TABLE, warp, END_OF(CudbgThreadTableEntry, callDepth));
+    uint64_t error_pc =
+        dump_field_in(warp->row, WARP_HAS_ERROR_PC) ? dump_field_in(warp->row, WARP_ERROR_PC) : 0;
+    uint32_t valid = dump_field_in(warp->row, WARP_VALID_LANES),
+             active = dump_field_in(warp->row, WARP_ACTIVE_LANES);
+    struct dump_rows lanes = rows_of(walk, SECTION_LANES, warp, dump_field_end(LANE_CALL_DEPTH));
     bool names_lanes = false;
     for (size_t at = 0; at < lanes.contents.size; at += lanes.section->row_size)
-        names_lanes |= cursor_peek(cursor_over(lanes.contents.data, lanes.contents.size),
-                                   at + offsetof(CudbgThreadTableEntry, exception), 4) != 0;
+        names_lanes |= dump_field_in(cursor_over(lanes.contents.data + at, lanes.section->row_size),
+                                     LANE_EXCEPTION) != 0;
     walk->stacks.warp++;
     while (dump_rows_next(&lanes)) {
-        uint32_t bit = 1U << FIELD(lanes, CudbgThreadTableEntry, ln) % 32,
-                 exception = FIELD(lanes, CudbgThreadTableEntry, exception);
+        uint32_t bit = 1U << dump_field_in(lanes.row, LANE_NUMBER) % 32,
+                 exception = dump_field_in(lanes.row, LANE_EXCEPTION);
         if (!(valid & bit))
             continue;
         if (!names_lanes && error_pc && active & bit)
@@ -161,15 +133,15 @@ static void read_warp(struct walk *walk, const struct dump_rows *warp)
         uint64_t callers[MAX_CALL_DEPTH];
         struct gpu_lane lane = {.place = walk->place,
                                 .exception = exception,
-                                .pc = FIELD(lanes, CudbgThreadTableEntry, virtualPC),
+                                .pc = dump_field_in(lanes.row, LANE_PC),
                                 .error_pc = !exception ? 0
                                             : error_pc ? error_pc
                                                        : walk->sm_error_pc,
                                 .callers = callers,
                                 .depth = read_callers(walk, &lanes, callers)};
-        lane.place.thread[0] = FIELD(lanes, CudbgThreadTableEntry, threadIdxX);
-        lane.place.thread[1] = FIELD(lanes, CudbgThreadTableEntry, threadIdxY);
-        lane.place.thread[2] = FIELD(lanes, CudbgThreadTableEntry, threadIdxZ);
+        lane.place.thread[0] = dump_field_in(lanes.row, LANE_X);
+        lane.place.thread[1] = dump_field_in(lanes.row, LANE_Y);
+        lane.place.thread[2] = dump_field_in(lanes.row, LANE_Z);
         walk->has_sm_fault |= exception != 0;
         gpu_stacks_add(&walk->stacks, &lane);
     }
@@ -177,10 +149,10 @@ static void read_warp(struct walk *walk, const struct dump_rows *warp)
 
 static void read_sm(struct walk *walk, const struct dump_rows *sm)
 {
-    uint64_t text = cursor_peek(sm->row, SM_EXCEPTION_TEXT, 8);
-    walk->sm_exception = cursor_peek(sm->row, SM_EXCEPTION, 4);
+    uint64_t text = dump_field_in(sm->row, SM_EXCEPTION_TEXT);
+    walk->sm_exception = dump_field_in(sm->row, SM_EXCEPTION);
     walk->sm_error_pc =
-        cursor_peek(sm->row, SM_HAS_ERROR_PC, 4) ? cursor_peek(sm->row, SM_ERROR_PC, 8) : 0;
+        dump_field_in(sm->row, SM_HAS_ERROR_PC) ? dump_field_in(sm->row, SM_ERROR_PC) : 0;
     walk->has_sm_fault = false;
     walk->place.detail = text && walk->sm_exception
                              ? elf_file_string(&walk->tables.file, &walk->tables.target->arena,
@@ -188,18 +160,17 @@ static void read_sm(struct walk *walk, const struct dump_rows *sm)
                              : NULL;
     struct gpu_lane exited = {
         .place = walk->place, .exception = walk->sm_exception, .pc = walk->sm_error_pc};
-    for (struct dump_rows blocks =
-             rows_of(walk, CUDBG_SHT_CTA_TABLE, sm, END_OF(CudbgCTATableEntry, blockIdxZ));
+    for (struct dump_rows blocks = rows_of(walk, SECTION_BLOCKS, sm, dump_field_end(BLOCK_Z));
          dump_rows_next(&blocks);) {
         const struct grid *grid =
-            address_map_get(&walk->grids, FIELD(blocks, CudbgCTATableEntry, gridId64));
+            address_map_get(&walk->grids, dump_field_in(blocks.row, BLOCK_GRID));
         walk->place.entry = grid ? grid->entry : 0;
         walk->place.host_tid = grid ? grid->host_tid : 0;
-        walk->place.block[0] = FIELD(blocks, CudbgCTATableEntry, blockIdxX);
-        walk->place.block[1] = FIELD(blocks, CudbgCTATableEntry, blockIdxY);
-        walk->place.block[2] = FIELD(blocks, CudbgCTATableEntry, blockIdxZ);
-        for (struct dump_rows warps = rows_of(walk, CUDBG_SHT_WP_TABLE, &blocks,
-                                              END_OF(CudbgWarpTableEntry, errorPCValid));
+        walk->place.block[0] = dump_field_in(blocks.row, BLOCK_X);
+        walk->place.block[1] = dump_field_in(blocks.row, BLOCK_Y);
+        walk->place.block[2] = dump_field_in(blocks.row, BLOCK_Z);
+        for (struct dump_rows warps =
+                 rows_of(walk, SECTION_WARPS, &blocks, dump_field_end(WARP_HAS_ERROR_PC));
              dump_rows_next(&warps);)
             read_warp(walk, &warps);
     }
@@ -218,14 +189,13 @@ static void read_device(struct walk *walk, const struct dump_rows *device)
     walk->first_tid = 0;
     walk->stacks.cubins.count = 0;
     walk->place = (struct gpu_thread){
-        .device = FIELD(*device, CudbgDeviceTableEntry, devId),
+        .device = dump_field_in(device->row, DEVICE_ID),
         .device_name =
             elf_file_string(&walk->tables.file, &walk->tables.target->arena, walk->tables.strings,
-                            FIELD(*device, CudbgDeviceTableEntry, devName))};
+                            dump_field_in(device->row, DEVICE_NAME))};
     read_contexts(walk, device);
     read_grids(walk, device);
-    for (struct dump_rows sms =
-             rows_of(walk, CUDBG_SHT_SM_TABLE, device, END_OF(CudbgSmTableEntry, smId));
+    for (struct dump_rows sms = rows_of(walk, SECTION_SMS, device, dump_field_end(SM_ID));
          dump_rows_next(&sms);)
         read_sm(walk, &sms);
 }
@@ -236,18 +206,16 @@ struct error *gpu_dump_read_file(int fd, const char *path, struct capture *captu
     if (!elf_file_open(fd, 0, MAX(lseek(fd, 0, SEEK_END), 0), &walk.tables.file))
         return error_create("%s is not a GPU dump: its ELF header is damaged", path);
     dump_tables_read(&walk.tables, is_wanted);
-    struct dump_rows devices =
-        rows_of(&walk, CUDBG_SHT_DEV_TABLE, NULL, END_OF(CudbgDeviceTableEntry, devId));
+    struct dump_rows devices = rows_of(&walk, SECTION_DEVICES, NULL, dump_field_end(DEVICE_ID));
     struct error *error = NULL;
     if (!devices.contents.size)
-        error =
-            error_advise(error_create("the GPU dump %s is damaged: %s", path,
-                                      walk.tables.file.is_cut
-                                          ? "it is truncated in or before its section header "
-                                            "table, and " CUDBG_SHNAME_DEVTABLE " cannot be found"
-                                          : "its section " CUDBG_SHNAME_DEVTABLE
-                                            " is missing or cannot be read"),
-                         "let the driver finish writing it, and check the disk space");
+        error = error_advise(
+            error_create("the GPU dump %s is damaged: %s", path,
+                         walk.tables.file.is_cut
+                             ? "it is truncated in or before its section header "
+                               "table, and .cudbg.devtbl cannot be found"
+                             : "its section .cudbg.devtbl is missing or cannot be read"),
+            "let the driver finish writing it, and check the disk space");
     else if (walk.tables.file.is_cut)
         target_warn(
             capture->target,
@@ -260,5 +228,3 @@ struct error *gpu_dump_read_file(int fd, const char *path, struct capture *captu
     arena_deinit(&walk.arena);
     return error;
 }
-
-#endif

@@ -136,8 +136,7 @@ void gpu_stacks_finish(struct gpu_stacks *stacks)
         struct stack *stack = *entry;
         uint32_t tid = stack->gpu->host_tid;
         vector_each (host, &capture->threads)
-            if (tid &&
-                ((uint32_t)host->os.inner_tid == tid || (uint32_t)host->os.thread_pointer == tid))
+            if (tid && ((uint32_t)host->os.inner_tid == tid || (uint32_t)host->os.pthread == tid))
                 stack->launcher = &host->stack;
         if (capture->threads.count && tid && !stack->launcher)
             target_warn(capture->target,

@@ -103,7 +103,8 @@ static void parse_threads(struct target *target, int inferior, char *rest)
             thread = add_thread(target, tid, skip_spaces(line));
         } else if (thread && text_starts_with(line, "more ")) {
             thread->thread_pointer = strtoull(line + strlen("more "), &line, 16);
-            thread->system_call = (int)strtoull(line, NULL, 16);
+            if (*line)
+                thread->system_call = (int)strtoull(line, NULL, 16);
         }
     }
 }
@@ -161,7 +162,7 @@ static void map_file(struct target *target, uint64_t address, const char *path)
  */
 static void map_by_sections(struct target *target, char *rest)
 {
-    const uint64_t lowest = 1 << 16, highest = 1UL << 47;
+    const uint64_t lowest = 1 << 16, highest = 1UL << target->arch->address_bits;
     const char *program = "", *previous = NULL;
     for (char *line; (line = strsep(&rest, "\n"));) {
         char *quoted = strchr(line, '`'), *end = strstr(line, "', file type");

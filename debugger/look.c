@@ -99,8 +99,7 @@ static bool add_thread(struct target *target, int tid)
         return strchr("ZX", procfs_state(tid));
     struct target_thread *thread = vector_push(&target->arena, &target->threads);
     thread->tid = thread->inner_tid = tid;
-    arch_unpack_registers(target->arch, cursor_over(set->data, set->size), &thread->registers,
-                          &thread->thread_pointer, &thread->system_call);
+    target_unpack_registers(target, NT_PRSTATUS, cursor_over(set->data, set->size), thread);
     return target->threads.count < TARGET_MAX_THREADS;
 }
 

@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 
-#include "jit-reader/wire.h"
 #include "unwinder/image/elf_writer.h"
 #include "unwinder/support/text.h"
 
@@ -46,7 +45,7 @@ void names_file_write(const struct arch *arch, const struct symbol *functions, s
     }
     struct elf_section sections[] = {
         // A debugger takes a file's offsets from its code, so there must be some.
-        elf_writer_code(WIRE_VIRTUAL_START - 2, 1, NULL),
+        elf_writer_code(arch->virtual_code_start - 2, 1, NULL),
         elf_writer_data(".debug_abbrev", &(struct buffer){.data = (char *)abbreviations,
                                                           .size = sizeof(abbreviations)}),
         elf_writer_data(".debug_info", &info),

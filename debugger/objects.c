@@ -183,7 +183,7 @@ static bool is_dispensable(struct session *session, const struct module *module)
 bool objects_handle_offer(struct session *session, const struct buffer *image)
 {
     const struct arch *arch = elf_headers_arch(cursor_over(image->data, image->size));
-    if (!arch)
+    if (!arch || !processor_allows_claims(arch))
         return false;
     struct target *holder = target_create_empty();
     holder->arch = arch;

@@ -18,7 +18,7 @@ static void finish_record(struct buffer *frames, size_t start)
 static void put_common_record(const struct arch *arch, struct buffer *frames)
 {
     // The version, no augmentation, and the two alignment factors.
-    const uint8_t settings[] = {1, 0, 1, 1, arch->registers[REGISTER_PC].dwarf_number};
+    const uint8_t settings[] = {1, 0, 1, 1, arch_return_column(arch)};
     buffer_extend(frames, 4);
     buffer_put_integer(frames, UINT32_MAX, 4);
     buffer_append(frames, settings, sizeof(settings));
@@ -101,7 +101,8 @@ static void put_rules(const struct arch *arch, struct buffer *frames,
         if (!(arch->caller_registers >> number & 1))
             continue;
         buffer_putc(frames, known >> number & 1 ? DW_CFA_val_expression : DW_CFA_undefined);
-        buffer_put_uleb(frames, arch->registers[number].dwarf_number);
+        buffer_put_uleb(frames, number == REGISTER_PC ? arch_return_column(arch)
+                                                      : arch->registers[number].dwarf_number);
         if (known >> number & 1)
             put_lookup(arch, frames, steps, count, number);
     }
@@ -137,7 +138,7 @@ void overlay_write(const struct arch *arch, const struct splice *splice, struct 
     }
     struct elf_section sections[] = {
         // A debugger takes a file's offsets from its code, so there must be some.
-        elf_writer_code(WIRE_VIRTUAL_START - 1, 1, NULL),
+        elf_writer_code(arch->virtual_code_start - 1, 1, NULL),
         elf_writer_data(".debug_frame", &frames),
     };
     elf_writer_write(arch, ET_EXEC, sections, COUNT_OF(sections), out);

@@ -3,13 +3,27 @@
 #include "debugger/channel.h"
 #include "unwinder/arch/processors.h"
 
+static int debugger_version;
+
+void processor_note_debugger(int version)
+{
+    debugger_version = version;
+}
+
+bool processor_allows_claims(const struct arch *arch)
+{
+    return debugger_version >= arch->least_claiming_gdb;
+}
+
 void processor_tell_module(const struct arch *arch)
 {
-    struct wire_processor processor = {.register_count = arch->register_count,
-                                       .scratch_register = arch->argument_registers[0],
-                                       .callee_saved = arch_callee_saved(arch),
-                                       .kernel_pc_offset =
-                                           arch->registers[REGISTER_PC].kernel_offset};
+    // With no registers, the module asks the debugger for none, and claims no frame.
+    struct wire_processor processor = {
+        .register_count = processor_allows_claims(arch) ? arch->register_count : 0,
+        .link_register = (int8_t)arch->link_register,
+        .scratch_register = arch->argument_registers[0],
+        .callee_saved = arch_callee_saved(arch),
+        .kernel_pc_offset = arch->registers[REGISTER_PC].kernel_offset};
     for (int number = 0; number < arch->register_count; number++)
         processor.dwarf_numbers[number] = arch->registers[number].dwarf_number;
     channel_send(WIRE_PROCESSOR, 0, &processor, sizeof(processor));
@@ -23,9 +37,11 @@ static void put_registers(const struct arch *arch, struct buffer *script)
     buffer_puts(script, "\\n\", $_inferior");
     for (int number = 0; number < arch->register_count; number++)
         buffer_printf(script, ", $%s", arch->registers[number].name);
-    // valgrind has neither of these.
-    buffer_printf(script, "\nif $_isvoid($%s)\nelse\nprintf \"more %%lx %%lx\\n\", $%s, $%s\nend\n",
-                  arch->thread_pointer.name, arch->thread_pointer.name, arch->system_call.name);
+    // valgrind and older debuggers lack these.
+    const char *call = arch->system_call.name;
+    buffer_printf(script, "\nif $_isvoid($%s)\nelse\nprintf \"more %%lx%s\\n\", $%s%s%s\nend\n",
+                  arch->thread_pointer.name, call ? " %lx" : "", arch->thread_pointer.name,
+                  call ? ", $" : "", call ? call : "");
 }
 
 static void put_known(const struct arch *arch, struct buffer *script)

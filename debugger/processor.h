@@ -9,3 +9,9 @@ void processor_tell_module(const struct arch *arch);
 
 /** Append the definitions of pyframes-describe-registers and pyframes-check-processor. */
 void processor_define_commands(struct buffer *script);
+
+/** `version` is that of the gdb that the debugger is, or is based on. */
+void processor_note_debugger(int version);
+
+/** Whether the module can give this debugger a frame's caller. */
+bool processor_allows_claims(const struct arch *arch);

@@ -20,6 +20,7 @@ struct added_object {
 /** What the debugger has been told, and could not be told again. It has no pointers. */
 struct session_record {
     enum stack_view view;
+    int debugger_version;
     bool has_greeted, has_lost_request;
     bool has_doubted; // the values in optimised Numba code
     bool has_nameless_loops;

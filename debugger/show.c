@@ -181,8 +181,16 @@ static void show_capture(struct session *session, struct request *request)
 {
     if (session->capture)
         codes_warn_of_driver_error(session->capture->modules);
+    bool may_claim = !session->capture || processor_allows_claims(session->capture->target->arch);
+    if (!may_claim && !session->core_key)
+        target_warn(session->capture->target,
+                    "on %s, only gdb %d or later can have Python frames in the stack of a live "
+                    "process; py-bt shows them",
+                    session->capture->target->arch->title,
+                    session->capture->target->arch->least_claiming_gdb);
     splice_frames(session, request,
-                  session->core_key && !request->can_read ? OVERLAY_LATE : OVERLAY_NONE);
+                  session->core_key && !(request->can_read && may_claim) ? OVERLAY_LATE
+                                                                         : OVERLAY_NONE);
     if (session->capture)
         rename_prange_loops(session, request);
     load_symbols(session, request);
@@ -191,7 +199,8 @@ static void show_capture(struct session *session, struct request *request)
 
 static void end_reply(const struct session *session, struct request *request)
 {
-    bool may_glance = request->is_eager && sight_covers(&session->sight, session->capture);
+    bool may_glance = request->is_eager && sight_covers(&session->sight, session->capture) &&
+                      processor_allows_claims(session->capture->target->arch);
     buffer_printf(&request->reply, "pyframes-shown %d %d\n", has_frames_to_show(session),
                   may_glance);
 }

@@ -1,5 +1,7 @@
 #include "debugger/splice.h"
 
+#include <sys/param.h>
+
 #include "unwinder/capture/describe.h"
 
 /** A frame of the debugger's backtrace. */
@@ -14,6 +16,7 @@ struct planner {
     struct capture *capture;
     const struct splice_options *options;
     size_t next_python;
+    bool has_signatures; // on any return address. One in 128 has none by chance.
     const struct thread *thread;
     VECTOR(struct level) levels;
 };
@@ -96,10 +99,13 @@ static void describe_real_frame(const struct planner *planner, const struct nati
     if (step->is_natural)
         return;
     wire->entry = describe_entry(planner->capture, frame);
-    wire->has_fingerprint = planner->options->live &&
-                            wire->cfa - wire->sp >= WIRE_FINGERPRINT_SIZE &&
-                            target_read(planner->capture->target, wire->cfa - WIRE_FINGERPRINT_SIZE,
-                                        wire->fingerprint, WIRE_FINGERPRINT_SIZE);
+    // The saved registers are below a return address that a call has pushed, and else around it.
+    uint64_t place = planner->capture->target->arch->link_register >= 0 && frame->return_place
+                         ? MIN(frame->return_place - 8, wire->cfa - WIRE_FINGERPRINT_SIZE)
+                         : wire->cfa - WIRE_FINGERPRINT_SIZE;
+    if (planner->options->live && place >= wire->sp &&
+        target_read(planner->capture->target, place, wire->fingerprint, WIRE_FINGERPRINT_SIZE))
+        wire->fingerprint_place = place;
 }
 
 static void plan_thread(struct planner *planner, struct splice *splice)
@@ -107,6 +113,8 @@ static void plan_thread(struct planner *planner, struct splice *splice)
     const struct level *end = vector_end(&planner->levels), *next = planner->levels.items;
     // What a Python frame has for registers: those of the last shown frame's real caller.
     struct registers inherited = {0};
+    // To strip a signature, the debugger needs a register that it cannot get past a claimed frame.
+    bool has_claimed = false;
     vector_each (level, &planner->levels) {
         while (next < end && (next <= level || !next->is_shown))
             next++;
@@ -117,7 +125,10 @@ static void plan_thread(struct planner *planner, struct splice *splice)
         struct splice_step *step = vector_push(planner->arena, &splice->steps);
         struct registers own = inherited;
         if (real) {
-            step->is_natural = next->native && next->native == caller && !needs_help(planner, real);
+            step->is_natural = next->native && next->native == caller &&
+                               !needs_help(planner, real) &&
+                               !(planner->has_signatures && !real->is_signal && has_claimed);
+            has_claimed |= !step->is_natural || (real->module && real->module->jit);
             describe_real_frame(planner, real, step);
             own = caller ? caller->registers : real->registers;
             registers_set(&own, REGISTER_SP, step->wire.cfa);
@@ -154,13 +165,24 @@ static int compare_steps(const void *left, const void *right)
     return (a->sp > b->sp) - (a->sp < b->sp);
 }
 
+static bool runs_jit_code(const struct thread *thread)
+{
+    vector_each (frame, &thread->native.frames)
+        if (frame->module && frame->module->jit)
+            return true;
+    return false;
+}
+
 void splice_plan(struct arena *arena, struct capture *capture, const struct splice_options *options,
                  struct splice *ret)
 {
     struct planner planner = {.arena = arena, .capture = capture, .options = options};
     size_t frame_count = 0;
-    vector_each (thread, &capture->threads)
+    vector_each (thread, &capture->threads) {
         frame_count += thread->stack.frames.count;
+        vector_each (frame, &thread->native.frames)
+            planner.has_signatures |= frame->is_signed;
+    }
     vector_reserve(arena, &ret->steps, frame_count);
     vector_each (thread, &capture->threads) {
         planner.thread = thread;
@@ -169,8 +191,11 @@ void splice_plan(struct arena *arena, struct capture *capture, const struct spli
             continue;
         size_t first = ret->steps.count;
         plan_thread(&planner, ret);
-        // A thread without Python is left as it is.
-        for (size_t i = first; !thread->python.frames.count && i < ret->steps.count; i++)
+        // A thread without Python is left as it is, unless the module claims JIT code in it.
+        for (size_t i = first;
+             !thread->python.frames.count && !(planner.has_signatures && runs_jit_code(thread)) &&
+             i < ret->steps.count;
+             i++)
             ret->steps.items[i].is_natural = true;
     }
     vector_sort(&ret->steps, compare_steps);

@@ -308,7 +308,7 @@ uint64_t symbol_file_write(const struct symbol_file *file, struct buffer *out)
     AUTO_BUFFER struct buffer code = {0};
     const struct arch *arch = file->arch;
     while (code.size < size)
-        buffer_puts(&code, arch->no_operation_code);
+        buffer_append(&code, arch->no_operation_code.bytes, arch->no_operation_code.size);
     put_unit(&writer, file, size);
     put_line_table(&writer, &lines);
     size_t copied_size = COPIED_PAGES * sysconf(_SC_PAGESIZE);

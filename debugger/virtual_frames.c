@@ -148,7 +148,7 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
     check_newest_file(frames);
     buffer_truncate(&frames->pcs, 0);
     buffer_truncate(&frames->tids, 0);
-    struct update update = {.frames = frames, .base = WIRE_VIRTUAL_START + *used};
+    struct update update = {.frames = frames, .base = target->arch->virtual_code_start + *used};
     vector_each (stack, &snapshot->stacks) {
         vector_each (frame, &(*stack)->frames) {
             if (frame->kind != FRAME_PYTHON)

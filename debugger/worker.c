@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "debugger/channel.h"
+#include "debugger/processor.h"
 #include "debugger/restart.h"
 #include "debugger/selected.h"
 #include "debugger/session.h"
@@ -41,6 +42,7 @@ static void answer(struct session *session, const char *text, bool can_read)
     buffer_puts(&request.reply, "pyframes-set $pyframes_waiting 0\n");
     if (request.is_whole) {
         buffer_puts(&request.reply, "pyframes-set $pyframes_answered 1\n");
+        processor_note_debugger(session->record.debugger_version = request.debugger_version);
     } else if (!session->record.has_lost_request) {
         session->record.has_lost_request = true;
         request_echo(&request, "pyframes: `cat` is missing or has failed, and Python frames need "
@@ -67,6 +69,7 @@ void worker_serve(bool is_resuming)
     static struct session session;
     restart_watch(&session, is_resuming);
     leave_debugger();
+    processor_note_debugger(session.record.debugger_version);
     for (;;) {
         const struct buffer *payload;
         enum wire_type type = channel_next_request(&payload);

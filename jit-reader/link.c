@@ -20,7 +20,17 @@ static pid_t worker;
 static const char *failure;
 static char *received;
 
-/** The worker is called `pyframes`, beside this module. dladdr() needs libdl on old systems. */
+static bool find_from(const char *module, const char *name, char ret[static PATH_MAX])
+{
+    int length = (int)(strrchr(module, '/') - module);
+    return snprintf(ret, PATH_MAX, "%.*s/%s", length, module, name) < PATH_MAX &&
+           access(ret, X_OK) == 0;
+}
+
+/**
+ * The worker is linked beside this module, except in a wheel, which can hold no link. dladdr()
+ * needs libdl on old systems.
+ */
 static bool find_worker(char ret[static PATH_MAX])
 {
     FILE *maps = fopen("/proc/self/maps", "re");
@@ -32,8 +42,7 @@ static bool find_worker(char ret[static PATH_MAX])
         uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
         const char *path = strchr(line, '/');
         found = path && (uintptr_t)link_start - start < end - start &&
-                snprintf(ret, PATH_MAX, "%.*s/pyframes", (int)(strrchr(path, '/') - path), path) <
-                    PATH_MAX;
+                (find_from(path, "pyframes", ret) || find_from(path, "../../bin/pyframes", ret));
     }
     fclose(maps);
     return found;

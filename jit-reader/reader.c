@@ -46,7 +46,7 @@ static void set_caller(struct unwind_callbacks *callbacks, const struct register
         struct register_value value = {
             .size = sizeof(uint64_t), .is_known = 1, .destroy = keep_value};
         memcpy(value.bytes, &caller->value[number], sizeof(uint64_t));
-        if (registers_have(caller, number))
+        if (registers_have(caller, number) && number < exchange_processor()->register_count)
             callbacks->set_caller_register(callbacks, exchange_processor()->dwarf_numbers[number],
                                            &value);
     }
@@ -68,6 +68,9 @@ static bool step_by_rows(struct unwind_callbacks *callbacks, uint64_t pc, struct
                                         get_register(callbacks, number, &value))
             registers_set(&ret->caller, number, value);
     }
+    if (!row->saved_at[REGISTER_PC] &&
+        get_register(callbacks, exchange_processor()->link_register, &pc))
+        registers_set(&ret->caller, REGISTER_PC, pc);
     return registers_have(&ret->caller, REGISTER_PC);
 }
 

@@ -1,8 +1,10 @@
 #include "jit-reader/steps.h"
 
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 
 static struct wire_step *table;
 static size_t count;
@@ -39,14 +41,19 @@ const struct wire_step *steps_find(uint64_t pc, uint64_t sp)
 bool steps_still_holds(const struct wire_step *step, reader_read_memory *read_memory)
 {
     uint8_t found[WIRE_FINGERPRINT_SIZE];
-    return !step->has_fingerprint ||
-           (read_memory(step->cfa - sizeof(found), found, sizeof(found)) == READER_DONE &&
+    return !step->fingerprint_place ||
+           (read_memory(step->fingerprint_place, found, sizeof(found)) == READER_DONE &&
             memcmp(found, step->fingerprint, sizeof(found)) == 0);
 }
 
 void steps_mend_return(const struct wire_step *step, uint64_t pc_offset)
 {
     // This runs on the debugger's tracing thread. For a remote target, the first call fails.
-    if (step->tid > 0 && (uint64_t)ptrace(PTRACE_PEEKUSER, step->tid, pc_offset, 0) == step->pc)
-        ptrace(PTRACE_POKEUSER, step->tid, pc_offset, step->real_return);
+    uint64_t set[WIRE_PAGE_SIZE / 8], *pc = &set[pc_offset / 8 % (WIRE_PAGE_SIZE / 8)];
+    struct iovec io = {set, sizeof(set)};
+    if (step->tid <= 0 || ptrace(PTRACE_GETREGSET, step->tid, NT_PRSTATUS, &io) != 0 ||
+        *pc != step->pc)
+        return;
+    *pc = step->real_return;
+    ptrace(PTRACE_SETREGSET, step->tid, NT_PRSTATUS, &io);
 }

@@ -3,7 +3,8 @@
 
 #include "unwinder/arch/registers.h"
 
-/** Virtual frames have their code from here up, where no process can map anything. */
+/** No process can map anything from here up. Each processor has its virtual frames in that range.
+ */
 #define WIRE_VIRTUAL_START UINT64_C(0x7ff0000000000000)
 
 /** Descriptors in the debugger, named in gdbinit/commands.gdb as /proc/self/fd/N. */
@@ -62,6 +63,7 @@ struct wire_page {
 struct wire_processor {
     uint8_t register_count;
     uint8_t scratch_register; // one that calls do not preserve, so only an innermost frame has it
+    int8_t link_register;     // or -1
     uint8_t dwarf_numbers[REGISTER_COUNT]; // gdb 13 has an internal error if asked for any other
     uint64_t callee_saved;                 // a bit for each
     uint64_t kernel_pc_offset;             // in the NT_PRSTATUS register set
@@ -72,9 +74,9 @@ struct wire_step {
     uint64_t pc, sp;     // `sp` is 0 for a virtual frame, whose pc alone is its own
     uint64_t cfa, entry; // the frame's identity
     struct registers caller;
-    /** The bytes below the CFA. If they have changed, the target has run and the step is stale. */
+    /** Its saved registers. If they have changed, the target has run and the step is stale. */
     uint8_t fingerprint[WIRE_FINGERPRINT_SIZE];
-    uint8_t has_fingerprint;
+    uint64_t fingerprint_place; // 0 if it has none
     /** For a virtual frame of a live thread: where the real frame before it returns to. */
     int32_t tid;
     uint64_t real_return;

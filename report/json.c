@@ -60,7 +60,7 @@ static void put_gpu_place(struct buffer *out, const struct gpu_thread *gpu)
     }
 }
 
-static void put_wait(struct buffer *out, const struct wait *wait)
+static void put_wait(struct buffer *out, const struct blockage *wait)
 {
     static const char *const kinds[] = {
         [WAIT_LOCK] = "lock",     [WAIT_RLOCK] = "rlock",   [WAIT_MUTEX] = "mutex",
@@ -192,6 +192,7 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
     if (snapshot->command.count)
         put_strings(out, "command", snapshot->command.items, snapshot->command.count);
     json_put_string(out, "python", snapshot->python_version);
+    json_put_string(out, "architecture", snapshot->architecture);
     if (findings->fault)
         put_fault(out, &arena, findings->fault, &sentences);
     if (findings->clash)

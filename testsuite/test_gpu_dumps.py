@@ -13,7 +13,7 @@ import matrix
 import pytest
 from debuggers import debug
 from gpu_dumps import Cubin, Warp, write
-from targets import PROGRAMS, PYFRAMES, dump, environment, frames_of, line_with, run
+from targets import PROGRAMS, PYFRAMES, SOURCE, dump, environment, frames_of, line_with, run
 
 TOOLS = matrix.ROOT / "cuda-tools"
 STEP, SWEEP = "_ZN7physics4stepILi3EEEvPfl", "_ZN7physics5sweepEPKfl"
@@ -244,3 +244,16 @@ def test_a_damaged_dump_gets_the_sections_name(numba_fault, tmp_path):
         path.write_bytes(whole[: chance.randrange(64, len(whole) - 64)])
         result = run(PYFRAMES, "dump", path, check=False)
         assert "truncated" in result.stderr and "died" not in result.stderr
+
+
+def test_the_names_of_codes_are_those_of_nvidias_header():
+    header = (gpu_dumps.INCLUDE / "cudadebugger.h").read_text()
+    tables = (SOURCE / "cuda/codes.c").read_text().split("exceptions[] =")
+    for prefix, table in zip(["ERROR", "EXCEPTION"], tables, strict=True):
+        ours = {name: int(n, 0) for n, name in re.findall(r'\[(\w+)\] = "(\w+)"', table)}
+        theirs = {
+            name: int(number, 0)
+            for name, number in re.findall(rf"CUDBG_{prefix}_(\w+)\s*=\s*(0x[0-9a-fA-F]+|\d+)", header)
+            if "RESERVED" not in name and 0 < int(number, 0) < 1000
+        }
+        assert ours == theirs

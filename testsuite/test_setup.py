@@ -41,6 +41,7 @@ RELEASED_BLOCKS = [
     f"# >>> pyframes >>>{note}\nsource /old/pyframes\n# <<< pyframes <<<\n"
     for note in ("", " (new file)", " (after a line with no end)")
 ]
+RELEASED_BLOCKS.append((matrix.TESTSUITE / "released" / "setup-guarded.gdb").read_text())
 
 
 @pytest.mark.parametrize("block", RELEASED_BLOCKS)
@@ -50,7 +51,8 @@ def test_setup_updates_a_block_in_place_and_keeps_what_is_around_it(block, tmp_p
     real.chmod(0o640)
     (tmp_path / ".gdbinit").symlink_to(real)
     run(PYFRAMES, "setup", env=env)
-    assert re.fullmatch(rf"echo before\n#.*\nsource {SCRIPT}\n#.*\necho after\n", real.read_text())
+    block = rf"# >>>.*\n([^#].*\n)*source {SCRIPT}\nend\n# <<<.*\n"
+    assert re.fullmatch(rf"echo before\n{block}echo after\n", real.read_text())
     run(PYFRAMES, "setup", "--remove", env=env)
     assert real.read_text() == "echo before\necho after\n" and real.stat().st_mode & 0o777 == 0o640
 
@@ -135,10 +137,6 @@ def test_it_runs_installed_from_the_tarball_with_the_source_deleted(tmp_path, co
     run("./configure", f"--prefix={prefix}", "--without-cuda", "CFLAGS=-O0", cwd=source)
     run("make", "-j2", "install", cwd=source, timeout=600)
     shutil.rmtree(source)
-    (tmp_path / "gpu").write_bytes(b"\x7fELF\2\1".ljust(16, b"\0") + b"\4\0\xbe".ljust(48, b"\0"))
-    assert (
-        "--with-cuda" in run(prefix / "bin/pyframes", "dump", tmp_path / "gpu", check=False).stderr
-    )
     for path in (
         "lib/pyframes",
         "share/man/man1/pyframes.1",
@@ -157,3 +155,5 @@ def test_it_runs_installed_from_the_tarball_with_the_source_deleted(tmp_path, co
     script = prefix / "share/pyframes/gdbinit/pyframes"
     for command in [prefix / "bin/pyframes-gdb", "-nx"], ["gdb", "-nx", "-x", script], ["gdb"]:
         assert "crash_njit_debug.main" in batch([*command, *arguments], ["bt"], env=env)[0]
+    (tmp_path / ".gdbinit").write_text(RELEASED_BLOCKS[0].replace("/old/pyframes", str(script)))
+    assert "crash_njit_debug.main" in batch(["gdb", *arguments], ["bt"], env=env)[0]

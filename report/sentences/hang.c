@@ -37,7 +37,7 @@ void hang_tell_cycle(const struct cycle *cycle, struct buffer *out)
 void hang_tell_waiters(const struct waiters *waiters, struct buffer *out)
 {
     const struct stack *first = waiters->stacks.items[0];
-    const struct wait *wait = &first->wait;
+    const struct blockage *wait = &first->wait;
     size_t count = waiters->stacks.count;
     if (count > MAX_NAMED_THREADS)
         buffer_printf(out, "%zu threads", count);

@@ -59,7 +59,7 @@ void phrases_thread(const struct stack *thread, struct buffer *out)
         buffer_printf(out, " (%s)", thread->name);
 }
 
-void phrases_object(const struct wait *wait, const char *type, struct buffer *out)
+void phrases_object(const struct blockage *wait, const char *type, struct buffer *out)
 {
     if (wait->name)
         buffer_printf(out, "the %s `%s`", type, wait->name);
@@ -67,7 +67,7 @@ void phrases_object(const struct wait *wait, const char *type, struct buffer *ou
         buffer_printf(out, "the %s at 0x%" PRIx64, type, wait->object);
 }
 
-void phrases_wait(const struct wait *wait, struct buffer *out)
+void phrases_wait(const struct blockage *wait, struct buffer *out)
 {
     static const char *const types[] = {
         [WAIT_LOCK] = "lock", [WAIT_RLOCK] = "RLock", [WAIT_MUTEX] = "mutex"};

@@ -15,6 +15,6 @@ void phrases_thread(const struct stack *thread, struct buffer *out);
 /** "block (1, 0, 0), thread (5, 0, 0)". */
 void phrases_gpu_thread(const struct gpu_thread *thread, struct buffer *out);
 /** "the lock `journal`". */
-void phrases_object(const struct wait *wait, const char *type, struct buffer *out);
+void phrases_object(const struct blockage *wait, const char *type, struct buffer *out);
 /** "the lock `journal`, held by thread 7 (audit)". */
-void phrases_wait(const struct wait *wait, struct buffer *out);
+void phrases_wait(const struct blockage *wait, struct buffer *out);

@@ -80,9 +80,11 @@ void throw_int()
     throw 7;
 }
 
+#ifdef __x86_64__
 // In an encoding that capstone 4 does not know.
 __asm__(".globl vector_load\n.type vector_load, @function\n"
         "vector_load: .cfi_startproc; vpternlogd $255, %zmm16, %zmm16, %zmm16\n"
         "vpcmpeqb (%rdi), %ymm16, %k0; ret; .cfi_endproc\n"
         ".size vector_load, . - vector_load\n");
+#endif
 }

@@ -92,6 +92,20 @@ void smash_and_block(void)
 }
 
 /* Each calls its argument, and has no CFI. */
+#ifdef __aarch64__
+__asm__(".globl returns_plainly, keeps_frame_pointer, never_returns\n"
+        ".type returns_plainly, @function\n"
+        "returns_plainly: sub sp, sp, #64; stp x19, x30, [sp, #48]; blr x0\n"
+        "ldp x19, x30, [sp, #48]; add sp, sp, #64; ret\n"
+        ".size returns_plainly, . - returns_plainly\n"
+        ".type keeps_frame_pointer, @function\n"
+        "keeps_frame_pointer: stp x29, x30, [sp, #-32]!; mov x29, sp; blr x0\n"
+        "ldp x29, x30, [sp], #32; ret\n"
+        ".size keeps_frame_pointer, . - keeps_frame_pointer\n"
+        ".type never_returns, @function\n"
+        "never_returns: adr x1, 1f; stp x1, x30, [sp, #-16]!; blr x0; udf #0; nop; 1: udf #0\n"
+        ".size never_returns, . - never_returns\n");
+#else
 __asm__(".globl returns_plainly, keeps_frame_pointer, never_returns\n"
         ".type returns_plainly, @function\n"
         "returns_plainly: push %rbx; sub $48, %rsp; call *%rdi; add $48, %rsp; pop %rbx; ret\n"
@@ -103,3 +117,4 @@ __asm__(".globl returns_plainly, keeps_frame_pointer, never_returns\n"
         ".type never_returns, @function\n"
         "never_returns: lea 1f(%rip), %rax; push %rax; call *%rdi; ud2; .fill 16, 1, 0x90; 1: ud2\n"
         ".size never_returns, . - never_returns\n");
+#endif

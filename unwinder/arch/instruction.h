@@ -23,7 +23,12 @@ struct instruction {
     uint64_t global;      // the address in a pc-relative or absolute memory operand, else 0
     int64_t stack_change; // what it adds to the stack pointer, calls and returns aside
     bool loses_stack;     // it sets the stack pointer in some other way
-    int pops;             // the register that it pops, or -1
+    struct {
+        int number;
+        int64_t offset; // from the stack pointer, before any change
+    } restored[2];      // the registers that it loads from the stack
+    size_t restored_count;
+    uint64_t changes; // a bit for each register that it may set; only a link register's is sure
 };
 
 /** base + index * scale + displacement. A register that it lacks is -1. */
@@ -32,6 +37,7 @@ struct memory_operand {
     bool writes;
     bool is_plain; // false if the address also depends on a segment or a vector
     int base, index, scale;
+    enum { INDEX_WHOLE, INDEX_SIGNED_HALF, INDEX_UNSIGNED_HALF } index_part; // of its register
     int64_t displacement;
 };
 
@@ -43,11 +49,19 @@ struct operation {
     size_t operand_count;
     int source;               // the register that it copies, divides by or jumps to, or -1
     size_t width;             // of that value, in bytes
-    int copied_to;            // the register that gets `source` or `constant`, or -1
+    int copied_to;            // the register that gets `constant`, plus any `source`; or -1
     uint64_t constant;        // or 0
+    int loaded_to;            // the register that gets the 8 bytes of the first operand, or -1
     int added_to;             // the register that gets a sum, or -1
     int addend;               // a register in that sum; if -1, the memory operand is
     uint64_t changes;         // a bit for each register that it may set
     bool branches, transfers; // the second is for a call, a jump or a return
     bool divides, needs_alignment, is_trap;
 };
+
+static inline int64_t instruction_index(const struct memory_operand *operand, uint64_t value)
+{
+    return operand->index_part == INDEX_WHOLE         ? (int64_t)value
+           : operand->index_part == INDEX_SIGNED_HALF ? (int32_t)value
+                                                      : (int64_t)(uint32_t)value;
+}

@@ -2,9 +2,10 @@
 
 #include <link.h>
 
+#include "unwinder/arch/aarch64.h"
 #include "unwinder/arch/x86_64.h"
 
-const struct arch *const processors[] = {&x86_64_arch, NULL};
+const struct arch *const processors[] = {&x86_64_arch, &aarch64_arch, NULL};
 
 const struct arch *processors_by_machine(uint64_t elf_machine)
 {

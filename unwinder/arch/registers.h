@@ -11,7 +11,7 @@
 enum { REGISTER_PC, REGISTER_SP, REGISTER_FP, FIRST_OWN_REGISTER };
 
 /** Enough for any processor that has a table. */
-enum { REGISTER_COUNT = 17 };
+enum { REGISTER_COUNT = 33 };
 
 struct registers {
     uint64_t value[REGISTER_COUNT];

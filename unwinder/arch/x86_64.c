@@ -6,6 +6,8 @@
 #include "unwinder/arch/x86_64_emulate.h"
 #include "unwinder/arch/x86_64_registers.h"
 
+enum { UNWIND_SECTION = 0x70000001 }; // SHT_X86_64_UNWIND, which old headers lack
+
 // Offsets in a ucontext_t.
 enum { TRAP_NUMBER = 40 + 20 * 8, FAULT_ADDRESS = 40 + 22 * 8 };
 
@@ -52,11 +54,17 @@ static bool is_canonical(uint64_t address)
     return (address + (1UL << 47)) >> 48 == 0;
 }
 
+static uint64_t untag(uint64_t address)
+{
+    return address;
+}
+
 const struct arch x86_64_arch = {
     .name = "x86_64",
     .title = "x86-64",
     .elf_machine = EM_X86_64,
-    .unwind_section_type = SHT_X86_64_UNWIND,
+    .unwind_section_type = UNWIND_SECTION,
+    .address_bits = 47,
 
     .register_count = X86_64_REGISTER_COUNT,
     .registers =
@@ -80,23 +88,32 @@ const struct arch x86_64_arch = {
             [X86_64_R15] = {"r15", 15, 0},
         },
     .thread_pointer = {.name = "fs_base", .kernel_offset = 168},
-    .system_call = {.name = "orig_rax", .kernel_offset = 120},
+    .thread_pointer_set = NT_PRSTATUS,
     .kernel_registers_size = 216,
     .caller_registers = X86_64_CALLER_REGISTERS,
     .result_register = X86_64_RAX,
     .argument_registers = {X86_64_RDI, X86_64_RSI, X86_64_RDX, X86_64_RCX, X86_64_R8, X86_64_R9},
-    .system_call_registers = {X86_64_RDI, X86_64_RSI, X86_64_RDX, X86_64_R10, X86_64_R8, X86_64_R9},
 
+    .link_register = -1,
     .call_push_size = 8,
     .call_sizes = {5, 6, 2, 3, 4, 7, 8},
-    .breakpoint_size = 1,
-    .system_call_code = "\x0f\x05",
-    .no_operation_code = "\x90",
+    .instruction_alignment = 1,
+    .stub_length = 2,
+    .no_operation_code = {"\x90", 1},
 
+    .system_call_code = {"\x0f\x05", 2},
+    .system_call_registers = {X86_64_RDI, X86_64_RSI, X86_64_RDX, X86_64_R10, X86_64_R8, X86_64_R9},
+    .system_call = {.name = "orig_rax", .kernel_offset = 120},
     .futex_call = 202,
     .restart_call = 219,
+
     .signal_context_size = FAULT_ADDRESS + 8,
+    .records_illegal_instruction = true,
+    .breakpoint_code = SI_KERNEL,
+    .breakpoint_advance = 1,
+
     .pthread_tid_offset = 0x2d0,
+    .virtual_code_start = 0x7ff0000000000000,
 
     .decode = x86_64_decode,
     .inspect = x86_64_inspect,
@@ -104,4 +121,5 @@ const struct arch x86_64_arch = {
     .relocate = relocate,
     .read_trap = read_trap,
     .is_canonical = is_canonical,
+    .untag = untag,
 };

@@ -80,7 +80,8 @@ static void describe_stack_use(const cs_insn *decoded, struct instruction *ret)
         ret->stack_change = -8;
     } else if (decoded->id == X86_INS_POP || decoded->id == X86_INS_POPFQ) {
         ret->stack_change = 8;
-        ret->pops = to_register ? x86_64_register(first->reg) : -1;
+        ret->restored[0].number = to_register ? x86_64_register(first->reg) : -1;
+        ret->restored_count = ret->restored[0].number >= 0;
     } else if (decoded->id == X86_INS_LEAVE) {
         ret->loses_stack = true;
     } else if (to_register && first->reg == X86_REG_RSP && (first->access & CS_AC_WRITE)) {
@@ -99,10 +100,10 @@ bool x86_64_decode(const uint8_t *code, size_t size, uint64_t address, struct in
     if (!decoded) {
         struct operation vector = {0};
         bool is_vector = evex_inspect(code, size, address, &vector);
-        *ret = (struct instruction){.size = vector.size, .pops = -1};
+        *ret = (struct instruction){.size = vector.size};
         return is_vector;
     }
-    *ret = (struct instruction){.kind = kind_of(decoded), .size = decoded->size, .pops = -1};
+    *ret = (struct instruction){.kind = kind_of(decoded), .size = decoded->size};
     const cs_x86 *x86 = &decoded->detail->x86;
     for (const cs_x86_op *op = x86->operands; op < x86->operands + x86->op_count; op++) {
         if (op->type == X86_OP_IMM && ret->kind != INSTRUCTION_OTHER)
@@ -207,6 +208,7 @@ bool x86_64_inspect(const uint8_t *code, size_t size, uint64_t address, struct o
     *ret = (struct operation){
         .size = decoded->size,
         .copied_to = -1,
+        .loaded_to = -1,
         .added_to = -1,
         .branches = kind != INSTRUCTION_OTHER && kind != INSTRUCTION_CALL,
         .transfers =

@@ -1,121 +1,76 @@
 #include "unwinder/arch/x86_64_emulate.h"
 
+#include "unwinder/arch/emulation.h"
 #include "unwinder/arch/x86_64_decode.h"
 #include "unwinder/arch/x86_64_registers.h"
 
-enum { MAX_STEPS = 1000, STACK_SIZE = 4096 };
-
-/** Where the emulated stack is, and what the first function returns to. No process maps it. */
-static const uint64_t stack_start = 0x7ff0000000000000;
-
-struct machine {
-    const struct emulated_memory *memory;
-    uint64_t registers[REGISTER_COUNT];
-    uint8_t stack[STACK_SIZE];
-    bool is_zero, is_negative, is_below, is_less; // the flags, as conditions read them
-    bool failed;
-};
-
-static uint64_t low_bytes(uint64_t value, size_t size)
-{
-    return size < 8 ? value & ((1UL << 8 * size) - 1) : value;
-}
-
-static int64_t sign_extended(uint64_t value, size_t size)
-{
-    return size && size < 8 ? (int64_t)(value << (64 - 8 * size)) >> (64 - 8 * size)
-                            : (int64_t)value;
-}
-
-static uint64_t *register_named(struct machine *machine, x86_reg name)
+static uint64_t *register_named(struct emulation *machine, x86_reg name)
 {
     int number = name == X86_REG_RIP ? REGISTER_PC : x86_64_register(name);
     machine->failed |= number < 0;
     return &machine->registers[number < 0 ? X86_64_RAX : number];
 }
 
-static uint64_t address_of(struct machine *machine, const x86_op_mem *operand)
+static uint64_t address_of(struct emulation *machine, const x86_op_mem *operand)
 {
     return operand->disp + (operand->base ? *register_named(machine, operand->base) : 0) +
            (operand->index ? *register_named(machine, operand->index) * operand->scale : 0);
 }
 
-static uint64_t load(struct machine *machine, uint64_t address, size_t size)
-{
-    uint64_t value = 0;
-    if (size <= sizeof(value) && address - stack_start <= STACK_SIZE - size)
-        memcpy(&value, machine->stack + (address - stack_start), size);
-    else
-        machine->failed |=
-            size > sizeof(value) ||
-            machine->memory->read(machine->memory->context, address, &value, size) != size;
-    return value;
-}
-
-static void store(struct machine *machine, uint64_t address, size_t size, uint64_t value)
-{
-    if (size <= sizeof(value) && address - stack_start <= STACK_SIZE - size)
-        memcpy(machine->stack + (address - stack_start), &value, size);
-    else
-        machine->failed = true;
-}
-
-static uint64_t get(struct machine *machine, const cs_x86_op *operand)
+static uint64_t get(struct emulation *machine, const cs_x86_op *operand)
 {
     const int64_t stack_canary = 0x28; // any value will do for that, but not for other thread data
     if (operand->type == X86_OP_IMM)
         return operand->imm;
     if (operand->type == X86_OP_REG)
-        return low_bytes(*register_named(machine, operand->reg), operand->size);
+        return emulation_low_bytes(*register_named(machine, operand->reg), operand->size);
     if (operand->mem.segment != X86_REG_FS)
-        return load(machine, address_of(machine, &operand->mem), operand->size);
+        return emulation_load(machine, address_of(machine, &operand->mem), operand->size);
     machine->failed |= operand->mem.base || operand->mem.disp != stack_canary;
     return 0;
 }
 
-static void set(struct machine *machine, const cs_x86_op *operand, uint64_t value)
+static void set(struct emulation *machine, const cs_x86_op *operand, uint64_t value)
 {
     if (operand->type != X86_OP_REG) {
-        store(machine, address_of(machine, &operand->mem), operand->size, value);
+        emulation_store(machine, address_of(machine, &operand->mem), operand->size, value);
         return;
     }
     uint64_t *place = register_named(machine, operand->reg);
-    uint64_t kept = operand->size < 4 ? *place - low_bytes(*place, operand->size) : 0;
-    *place = kept | low_bytes(value, operand->size);
+    uint64_t kept = operand->size < 4 ? *place - emulation_low_bytes(*place, operand->size) : 0;
+    *place = kept | emulation_low_bytes(value, operand->size);
 }
 
-static void push(struct machine *machine, uint64_t value)
+static void push(struct emulation *machine, uint64_t value)
 {
-    store(machine, machine->registers[REGISTER_SP] -= 8, 8, value);
+    emulation_store(machine, machine->registers[REGISTER_SP] -= 8, 8, value);
 }
 
-static uint64_t pop(struct machine *machine)
+static uint64_t pop(struct emulation *machine)
 {
-    return load(machine, (machine->registers[REGISTER_SP] += 8) - 8, 8);
+    return emulation_load(machine, (machine->registers[REGISTER_SP] += 8) - 8, 8);
 }
 
-static void calculate(struct machine *machine, unsigned id, const cs_x86_op *operands)
+static void calculate(struct emulation *machine, unsigned id, const cs_x86_op *operands)
 {
     size_t size = operands[0].size;
-    uint64_t left = get(machine, &operands[0]), right = low_bytes(get(machine, &operands[1]), size);
+    uint64_t left = get(machine, &operands[0]),
+             right = emulation_low_bytes(get(machine, &operands[1]), size);
     bool subtracts = id == X86_INS_SUB || id == X86_INS_CMP;
-    uint64_t result = low_bytes(subtracts           ? left - right
-                                : id == X86_INS_ADD ? left + right
-                                : id == X86_INS_XOR ? left ^ right
-                                : id == X86_INS_OR  ? left | right
-                                                    : left & right,
-                                size);
-    machine->is_zero = !result;
-    machine->is_negative = sign_extended(result, size) < 0;
-    machine->is_below = subtracts ? left < right : id == X86_INS_ADD && result < left;
-    machine->is_less =
-        subtracts ? sign_extended(left, size) < sign_extended(right, size) : machine->is_negative;
+    uint64_t result = emulation_low_bytes(subtracts           ? left - right
+                                          : id == X86_INS_ADD ? left + right
+                                          : id == X86_INS_XOR ? left ^ right
+                                          : id == X86_INS_OR  ? left | right
+                                                              : left & right,
+                                          size);
+    emulation_compare(machine, subtracts ? left : result, subtracts ? right : 0, size);
+    machine->is_below |= id == X86_INS_ADD && result < left;
     if (id != X86_INS_CMP && id != X86_INS_TEST)
         set(machine, &operands[0], result);
 }
 
 /** `name` is the end of a mnemonic, such as "ne" in "jne". */
-static bool holds(struct machine *machine, const char *name)
+static bool holds(struct emulation *machine, const char *name)
 {
     const struct {
         const char *name, *opposite;
@@ -132,7 +87,7 @@ static bool holds(struct machine *machine, const char *name)
     return false;
 }
 
-static void run_conditional(struct machine *machine, const char *mnemonic,
+static void run_conditional(struct emulation *machine, const char *mnemonic,
                             const cs_x86_op *operands)
 {
     if (mnemonic[0] == 'j') {
@@ -147,7 +102,7 @@ static void run_conditional(struct machine *machine, const char *mnemonic,
     }
 }
 
-static void run(struct machine *machine, const cs_insn *decoded)
+static void run(struct emulation *machine, const cs_insn *decoded)
 {
     const cs_x86_op *operands = decoded->detail->x86.operands;
     uint64_t *pc = &machine->registers[REGISTER_PC];
@@ -163,7 +118,8 @@ static void run(struct machine *machine, const cs_insn *decoded)
         break;
     case X86_INS_MOVSX:
     case X86_INS_MOVSXD:
-        set(machine, &operands[0], sign_extended(get(machine, &operands[1]), operands[1].size));
+        set(machine, &operands[0],
+            emulation_sign_extend(get(machine, &operands[1]), operands[1].size));
         break;
     case X86_INS_LEA:
         set(machine, &operands[0], address_of(machine, &operands[1].mem));
@@ -206,13 +162,14 @@ static void run(struct machine *machine, const cs_insn *decoded)
 bool x86_64_emulate_call(const struct emulated_memory *memory, uint64_t address, uint64_t argument,
                          uint64_t *ret)
 {
-    struct machine machine = {.memory = memory};
+    struct emulation machine = {.memory = memory};
     uint64_t *pc = &machine.registers[REGISTER_PC];
     *pc = address;
-    machine.registers[REGISTER_SP] = stack_start + STACK_SIZE;
+    machine.registers[REGISTER_SP] = EMULATION_STACK_START + EMULATION_STACK_SIZE;
     machine.registers[X86_64_RDI] = argument;
-    push(&machine, stack_start);
-    for (int steps = 0; steps < MAX_STEPS && *pc != stack_start && !machine.failed; steps++) {
+    push(&machine, EMULATION_STACK_START);
+    for (int steps = 0;
+         steps < EMULATION_MAX_STEPS && *pc != EMULATION_STACK_START && !machine.failed; steps++) {
         uint8_t code[INSTRUCTION_MAX_SIZE];
         const cs_insn *decoded =
             x86_64_disassemble(code, memory->read(memory->context, *pc, code, sizeof(code)), *pc);
@@ -221,5 +178,5 @@ bool x86_64_emulate_call(const struct emulated_memory *memory, uint64_t address,
         run(&machine, decoded);
     }
     *ret = machine.registers[X86_64_RAX];
-    return *pc == stack_start && !machine.failed;
+    return *pc == EMULATION_STACK_START && !machine.failed;
 }

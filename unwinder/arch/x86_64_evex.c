@@ -72,6 +72,7 @@ bool evex_inspect(const uint8_t *code, size_t size, uint64_t address, struct ope
                               .operand_count = mode != MODE_REGISTER,
                               .source = -1,
                               .copied_to = -1,
+                              .loaded_to = -1,
                               .added_to = -1};
     // Conversions and extractions may set a general register.
     if ((map == MAP_0F && is_one_of(opcode, "\x2c\x2d\x78\x79\x7e\xc5")) ||

@@ -24,7 +24,7 @@ static void report_progress(const struct capture *capture)
         capture->options.progress();
 }
 
-/** `by_id` has each thread's place in the target's list, by its thread pointer and by its id. */
+/** `by_id` has each thread's place in the target's list, by its pthread_t and by its id. */
 static struct thread *thread_of(struct capture *capture, const struct address_map *by_id,
                                 const struct thread_state *state)
 {
@@ -33,9 +33,9 @@ static struct thread *thread_of(struct capture *capture, const struct address_ma
         os = address_map_get(by_id, state->native_id);
     if (os)
         return &capture->threads.items[os - capture->target->threads.items];
-    // Without its thread pointer, a thread is known by the C library's record that it points to.
+    // A thread whose pthread_t is not known is found by the id in the C library's record.
     vector_each (thread, &capture->threads)
-        if (!thread->os.thread_pointer && !state->native_id && thread->os.inner_tid &&
+        if (!thread->os.pthread && !state->native_id && thread->os.inner_tid &&
             cpython_small_field(&capture->python, state->ident,
                                 capture->target->arch->pthread_tid_offset,
                                 4) == (uint32_t)thread->os.inner_tid)
@@ -52,14 +52,14 @@ static void read_python_threads(struct capture *capture)
     symbols_find_exported(py->module, "_PyEval_EvalFrameDefault", &capture->eval_loop);
     struct address_map by_id = {0};
     vector_each (os, &capture->target->threads) {
-        if (os->thread_pointer)
-            address_map_put(arena, &by_id, os->thread_pointer, os);
+        if (os->pthread)
+            address_map_put(arena, &by_id, os->pthread, os);
         if (os->inner_tid)
             address_map_put(arena, &by_id, os->inner_tid, os);
     }
     vector_each (state, &states.list) {
         struct thread stray = {.os = {.tid = state->native_id,
-                                      .thread_pointer = state->ident,
+                                      .pthread = state->ident,
                                       .system_call = ARCH_NO_SYSTEM_CALL},
                                .is_stray = true};
         struct thread *found = thread_of(capture, &by_id, state), *thread = found ? found : &stray;
@@ -178,6 +178,7 @@ static void read_target(struct capture *capture)
     struct target *target = capture->target;
     program_find_python(capture->program, capture->arena, &capture->python);
     vector_each (os, &target->threads) {
+        target_complete_thread(target, os);
         struct thread *thread = vector_push(capture->arena, &capture->threads);
         thread->os = *os;
         // Threads are often alike, and a vector that grows leaves its old items behind.
@@ -253,6 +254,7 @@ static void describe_process(struct capture *capture)
     struct snapshot *snapshot = capture->snapshot;
     const struct target *target = capture->target;
     snapshot->pid = target->pid;
+    snapshot->architecture = target->threads.count ? target->arch->name : NULL;
     snapshot->parent = target->parent;
     snapshot->is_local = target->is_local_process;
     keep_all(snapshot, target->command.items, target->command.count, &snapshot->command);

@@ -43,6 +43,7 @@ struct trap_evidence {
     enum trap_kind kind;
     const char *instruction; // NULL if it cannot be decoded
     bool is_deliberate;      // it exists to trap
+    bool is_misaligned;      // for an instruction that needs alignment
     enum { DIVISOR_NONE, DIVISOR_UNKNOWN, DIVISOR_ZERO, DIVISOR_OTHER } divisor;
     struct access access;
     /** Where the kernel gives no address and none can be worked out, the page below the stack

@@ -21,6 +21,9 @@ static void find_original_trap(struct target *target, struct evidence *evidence)
         trap.number =
             target->arch->read_trap(cursor_over(context, target->arch->signal_context_size),
                                     &trap.has_address, &trap.address);
+        if (trap.number == SIGILL && !target->arch->records_illegal_instruction &&
+            evidence->signal.number != SIGILL)
+            continue;
         if (trap.number == SIGSEGV && evidence->signal.number == SIGBUS)
             trap.number = SIGBUS; // both come of a page fault
         trap.code = SI_KERNEL;
@@ -37,10 +40,13 @@ static void find_original_trap(struct target *target, struct evidence *evidence)
 static bool has_just_sent(struct target *target, const struct native_frame *frame, int number)
 {
     const uint64_t *value = frame->registers.value;
-    // kill(pid, number) or tgkill(pid, tid, number), which has returned 0.
+    const struct arch *arch = target->arch;
+    // kill(pid, number) or tgkill(pid, tid, number), which has returned 0. That may replace the
+    // pid.
     return instructions_follow_system_call(target, value[REGISTER_PC]) &&
            !value[target->arch->result_register] &&
-           (int)value[target->arch->system_call_registers[0]] == target_inner_pid(target) &&
+           (arch->system_call_registers[0] == arch->result_register ||
+            (int)value[arch->system_call_registers[0]] == target_inner_pid(target)) &&
            ((int)value[target->arch->system_call_registers[1]] == number ||
             (int)value[target->arch->system_call_registers[2]] == number);
 }
@@ -64,15 +70,17 @@ static bool is_debuggers_trap(struct capture *capture, const struct thread *thre
     const struct fatal_signal *signal = &target->signal;
     if (signal->number != SIGTRAP || !target->is_debuggers_stop || signal->code == SI_TKILL)
         return false;
-    if (signal->code != SI_KERNEL || !thread || !thread->native.frames.count)
+    if (signal->code != target->arch->breakpoint_code || !thread || !thread->native.frames.count)
         return true;
-    // The program's own instruction is still there, behind pc. Between functions it is padding.
+    // The program's own instruction is still there. Between functions it is padding.
     const struct native_frame *frame = thread->native.frames.items;
     uint64_t pc = frame->instruction, start, size;
     struct instruction trap;
-    return !instructions_decode(target, pc - target->arch->breakpoint_size, &trap) ||
-           trap.kind != INSTRUCTION_TRAP || trap.size != target->arch->breakpoint_size ||
-           (frame->module && cfi_function_at(frame->module, pc, &start, &size) && start == pc);
+    size_t advance = target->arch->breakpoint_advance;
+    return !instructions_decode(target, pc - advance, &trap) || trap.kind != INSTRUCTION_TRAP ||
+           (advance &&
+            (trap.size != advance ||
+             (frame->module && cfi_function_at(frame->module, pc, &start, &size) && start == pc)));
 }
 
 static void read_signal(struct capture *capture, const struct thread *thread,

@@ -12,7 +12,8 @@ bool operand_address(const struct memory_operand *operand, const struct register
     if (operand->base >= 0)
         *ret += registers->value[operand->base];
     if (operand->index >= 0)
-        *ret += registers->value[operand->index] * operand->scale;
+        *ret +=
+            (uint64_t)instruction_index(operand, registers->value[operand->index]) * operand->scale;
     return operand->is_plain && (operand->base < 0 || registers_have(registers, operand->base)) &&
            (operand->index < 0 || registers_have(registers, operand->index));
 }
@@ -77,7 +78,7 @@ struct access operand_read(struct target *target, const struct native_frame *fra
     bool has_address = operand_address(operand, registers, &access.address);
     if (operand->index >= 0) {
         access.index_register = target->arch->registers[operand->index].name;
-        access.index = (int64_t)registers->value[operand->index];
+        access.index = instruction_index(operand, registers->value[operand->index]);
     }
     if (operand->base >= 0) {
         access.base_register = target->arch->registers[operand->base].name;

@@ -14,12 +14,11 @@
 /** In an RLock and in the import lock, the owner's ident follows the lock proper. */
 enum { OWNER_AFTER_LOCK = 8, MAX_LOCKING_FRAMES = 12, MAX_LIBRARY_FRAMES = 6, PARKED_ADDRESS = -8 };
 
-static void set_holder(const struct capture *capture, struct wait *wait, uint64_t ident)
+static void set_holder(const struct capture *capture, struct blockage *wait, uint64_t ident)
 {
     vector_each (thread, &capture->threads)
         if (ident && !thread->is_stray &&
-            (thread->os.thread_pointer == ident ||
-             (thread->state && thread->state->ident == ident)))
+            (thread->os.pthread == ident || (thread->state && thread->state->ident == ident)))
             wait->holder = &thread->stack;
     wait->holder_is_gone = ident && ident != UINT64_MAX && !wait->holder;
 }
@@ -91,7 +90,7 @@ static void decode_import_lock(const struct capture *capture, uint64_t futex, ui
     for (uint64_t at = 0; at < MIN(function.size, max_size) &&
                           instructions_decode(capture->target, function.address + at, &decoded);
          at += decoded.size) {
-        struct wait held = {0};
+        struct blockage held = {0};
         uint64_t value = target_pointer(capture->target, decoded.global);
         set_holder(capture, &held, value);
         *lock = value == futex ? decoded.global : *lock;
@@ -114,7 +113,7 @@ static bool read_global_import_lock(struct capture *capture, struct thread *thre
     }
     if (!lock.address || !is_lock_at(py, lock.address, key))
         return false;
-    thread->stack.wait = (struct wait){.kind = WAIT_IMPORT, .object = lock.address};
+    thread->stack.wait = (struct blockage){.kind = WAIT_IMPORT, .object = lock.address};
     set_holder(capture, &thread->stack.wait, target_pointer(py->target, owner.address));
     return true;
 }
@@ -136,7 +135,7 @@ static bool is_waiting_call(const struct python_frame *frame)
 static bool read_library_wait(struct capture *capture, struct thread *thread)
 {
     struct cpython *py = &capture->python;
-    struct wait *wait = &thread->stack.wait;
+    struct blockage *wait = &thread->stack.wait;
     const struct python_frame *frame = thread->python.frames.items,
                               *last =
                                   frame + MIN(thread->python.frames.count, MAX_LIBRARY_FRAMES) - 1;
@@ -146,9 +145,9 @@ static bool read_library_wait(struct capture *capture, struct thread *thread)
     }
     if (is_in(frame, "<frozen* _bootstrap.py", "acquire")) {
         uint64_t lock = variables_self(py, frame);
-        *wait = (struct wait){.kind = WAIT_IMPORT,
-                              .object = lock,
-                              .name = object_text(py, dict_attribute(py, lock, "name"))};
+        *wait = (struct blockage){.kind = WAIT_IMPORT,
+                                  .object = lock,
+                                  .name = object_text(py, dict_attribute(py, lock, "name"))};
         set_holder(capture, wait, ident_in(py, lock, "owner", "owner"));
         return true;
     }
@@ -161,10 +160,10 @@ static bool read_library_wait(struct capture *capture, struct thread *thread)
     uint64_t self = variables_self(py, frame);
     const struct object_type *type = object_type_of(py, self);
     if (is_in(frame, "threading.py", "join _wait_for_tstate_lock")) {
-        *wait = (struct wait){.kind = WAIT_THREAD};
+        *wait = (struct blockage){.kind = WAIT_THREAD};
         set_holder(capture, wait, ident_in(py, self, "_ident", "_Thread__ident"));
     } else if (type && strcmp(type->name, "_RLock") == 0) {
-        *wait = (struct wait){.kind = WAIT_RLOCK, .object = self};
+        *wait = (struct blockage){.kind = WAIT_RLOCK, .object = self};
         set_holder(capture, wait, ident_in(py, self, "_owner", "_RLock__owner"));
     } else if (type) {
         const char *name =
@@ -172,7 +171,7 @@ static bool read_library_wait(struct capture *capture, struct thread *thread)
                 ? object_text(py, cpython_field(py, cpython_field(py, self, py->at.instance_class),
                                                 py->at.class_name))
                 : type->name;
-        *wait = (struct wait){
+        *wait = (struct blockage){
             .kind = WAIT_SIGNAL, .object = self, .type = name ? name + (*name == '_') : "object"};
     }
     return wait->kind;
@@ -206,7 +205,7 @@ void python_waits_read(struct capture *capture, struct thread *thread, uint64_t 
         read_global_import_lock(capture, thread, &key);
         return;
     }
-    thread->stack.wait = (struct wait){.kind = kind_of_lock(py, lock), .object = lock};
+    thread->stack.wait = (struct blockage){.kind = kind_of_lock(py, lock), .object = lock};
     if (thread->stack.wait.kind == WAIT_RLOCK)
         set_holder(capture, &thread->stack.wait,
                    target_pointer(py->target, lock + py->at.object_sizeof + OWNER_AFTER_LOCK));
@@ -244,10 +243,10 @@ void python_waits_find_holders(struct capture *capture)
     const size_t max_locks = 64;
     struct address_map first_waiters = {0};
     vector_each (thread, &capture->threads) {
-        struct wait *wait = &thread->stack.wait;
+        struct blockage *wait = &thread->stack.wait;
         if (wait->kind != WAIT_LOCK)
             continue;
-        const struct wait *first = address_map_get(&first_waiters, wait->object);
+        const struct blockage *first = address_map_get(&first_waiters, wait->object);
         if (first) {
             wait->holder = first->holder;
         } else if (first_waiters.count < max_locks) {

@@ -39,7 +39,7 @@ void releasers_find(struct capture *capture)
     AUTO_FREE uint8_t *fates = memory_zeroed(capture->threads.count);
     if (!find_fates(capture, fates) || !has_free_thread(capture))
         return;
-    VECTOR(struct wait *) waits = {0};
+    VECTOR(struct blockage *) waits = {0};
     vector_each (thread, &capture->threads)
         if (fates[thread - threads] == FATE_STUCK && thread->stack.wait.kind == WAIT_LOCK)
             *vector_push(capture->arena, &waits) = &thread->stack.wait;

@@ -30,6 +30,7 @@ struct snapshot {
     struct strings command;
     const char *directory;      // may be NULL
     const char *python_version; // may be NULL
+    const char *architecture;   // as `uname -m` prints it; NULL if there is no host
     struct rank rank;
     bool has_locals;               // they were asked for
     VECTOR(struct stack *) stacks; // in the order of a report

@@ -67,7 +67,7 @@ enum wait_kind {
     WAIT_GPU,
 };
 
-struct wait {
+struct blockage {
     enum wait_kind kind;
     uint64_t object;  // the lock or the like; 0 if unknown
     const char *type; // of that object, for WAIT_SIGNAL
@@ -80,7 +80,7 @@ struct wait {
 };
 
 /** The thread without which the wait will not end. A wait with a timeout ends by itself. */
-static inline const struct stack *wait_blocker(const struct wait *wait)
+static inline const struct stack *wait_blocker(const struct blockage *wait)
 {
     return wait->has_timeout ? NULL : wait->holder;
 }
@@ -106,7 +106,7 @@ struct stack {
     const char *os_name; // may be NULL
     enum gil_state gil;
     bool is_collecting;
-    struct wait wait;
+    struct blockage wait;
     const struct stack *launcher; // whose parallel region or kernel it works on; may be NULL
     VECTOR(struct frame) frames;  // innermost first
     struct gpu_thread *gpu;       // for STACK_GPU

@@ -23,10 +23,10 @@ static const struct memory_operand *guilty_operand(const struct target *target,
     for (size_t i = 0; i < operation->operand_count; i++) {
         const struct memory_operand *operand = &operation->operands[i];
         if (operand_address(operand, registers, address) &&
-            (signal->has_address
-                 ? signal->address - *address < (operand->size ? operand->size : MAX_VECTOR_SIZE)
-                 : !target->arch->is_canonical(*address) ||
-                       (operation->needs_alignment && *address % operand->size)))
+            (signal->has_address ? signal->address - target->arch->untag(*address) <
+                                       (operand->size ? operand->size : MAX_VECTOR_SIZE)
+                                 : !target->arch->is_canonical(*address) ||
+                                       (operation->needs_alignment && *address % operand->size)))
             return operand;
     }
     return NULL;
@@ -54,7 +54,7 @@ bool trap_confirm(struct target *target, const struct native_frame *frame,
     const struct registers *registers = &frame->registers;
     uint64_t pc = registers->value[REGISTER_PC], address;
     struct operation operation;
-    if (signal->has_address && signal->address == pc)
+    if (signal->has_address && signal->address == target->arch->untag(pc))
         return true;
     // The decoder lacks some vector instructions; a system call, where signals come, it knows.
     if (!instructions_inspect(target, pc, &operation))
@@ -62,7 +62,9 @@ bool trap_confirm(struct target *target, const struct native_frame *frame,
     if (signal->number == SIGFPE)
         return operation.divides;
     if (signal->number == SIGILL)
-        return !instructions_follow_system_call(target, pc);
+        return target->arch->records_illegal_instruction
+                   ? !instructions_follow_system_call(target, pc)
+                   : operation.is_trap || !*operation.text;
     if (destination_of(target, &operation, registers, &address) &&
         !target->arch->is_canonical(address))
         return true;
@@ -127,6 +129,7 @@ static uint64_t read_access(struct target *target, struct evidence *evidence,
     if (operand) {
         trap->kind = TRAP_ACCESS;
         trap->access = operand_read(target, frame, operand);
+        trap->is_misaligned = operation->needs_alignment && address % operand->size;
         return signal->has_address ? signal->address : address;
     }
     if (!signal->has_address && destination_of(target, operation, &frame->registers, &address) &&
@@ -176,7 +179,8 @@ void trap_read(struct capture *capture, struct evidence *evidence)
             read_divisor(target, &operation, registers, trap);
     } else if (signal->number == SIGILL) {
         trap->kind = TRAP_ILLEGAL;
-    } else if (signal->number == SIGSEGV && signal->has_address && signal->address == pc) {
+    } else if (signal->has_address && signal->address == target->arch->untag(pc) &&
+               (signal->number == SIGSEGV || pc % target->arch->instruction_alignment)) {
         trap->kind = TRAP_JUMP;
         trap->instruction = NULL;
         read_place(capture, evidence, pc);

@@ -68,20 +68,25 @@ static bool is_in_mutex_lock(struct capture *capture, const struct thread *threa
     return false;
 }
 
+static uint64_t pthread_of(const struct thread *thread)
+{
+    return thread->os.pthread || !thread->state ? thread->os.pthread : thread->state->ident;
+}
+
 static void read_native_wait(struct capture *capture, struct thread *thread,
                              const struct futex *futex)
 {
     struct target *target = capture->target;
     const struct thread *joined = thread_numbered(capture, futex->expected);
-    if (joined && futex->address - joined->os.thread_pointer < THREAD_RECORD_SIZE) {
-        thread->stack.wait = (struct wait){.kind = WAIT_THREAD, .holder = &joined->stack};
+    if (joined && futex->address - pthread_of(joined) < THREAD_RECORD_SIZE) {
+        thread->stack.wait = (struct blockage){.kind = WAIT_THREAD, .holder = &joined->stack};
     } else if (futex->expected == MUTEX_CONTENDED && is_in_mutex_lock(capture, thread)) {
         uint64_t owner;
         target_read_integer(target, futex->address + MUTEX_OWNER, 4, &owner);
         thread->stack.wait =
-            (struct wait){.kind = WAIT_MUTEX,
-                          .object = futex->address,
-                          .holder = stack_of_thread(thread_numbered(capture, owner))};
+            (struct blockage){.kind = WAIT_MUTEX,
+                              .object = futex->address,
+                              .holder = stack_of_thread(thread_numbered(capture, owner))};
         thread->stack.wait.holder_is_gone = owner && !thread->stack.wait.holder;
     }
 }
@@ -92,10 +97,10 @@ static void name_python_objects(struct capture *capture)
     struct cpython *py = &capture->python;
     struct address_map first_waiters = {0};
     vector_each (thread, &capture->threads) {
-        struct wait *wait = &thread->stack.wait;
+        struct blockage *wait = &thread->stack.wait;
         if (wait->kind != WAIT_LOCK && wait->kind != WAIT_RLOCK && wait->kind != WAIT_SIGNAL)
             continue;
-        const struct wait *first = address_map_get(&first_waiters, wait->object);
+        const struct blockage *first = address_map_get(&first_waiters, wait->object);
         if (first) {
             wait->name = first->name;
         } else if (wait->object && first_waiters.count < MAX_NAMED_OBJECTS) {
@@ -126,7 +131,7 @@ void waits_read(struct capture *capture)
 
 static void find_gil_wait(const struct capture *capture, struct thread *waiter)
 {
-    waiter->stack.wait = (struct wait){.kind = WAIT_GIL, .object = waiter->state->gil};
+    waiter->stack.wait = (struct blockage){.kind = WAIT_GIL, .object = waiter->state->gil};
     vector_each (thread, &capture->threads)
         if (thread->stack.gil == GIL_HOLDS && thread->state &&
             thread->state->gil == waiter->state->gil)
@@ -140,7 +145,7 @@ static void find_gpu_wait(struct thread *thread)
         if (frame->kind == FRAME_PYTHON)
             break;
         if (frame->function && text_matches_any(frame->function, gpu_calls))
-            thread->stack.wait = (struct wait){.kind = WAIT_GPU, .name = frame->function};
+            thread->stack.wait = (struct blockage){.kind = WAIT_GPU, .name = frame->function};
     }
 }
 
@@ -157,14 +162,14 @@ void waits_complete(struct capture *capture)
 {
     struct address_map first_waiters = {0};
     vector_each (thread, &capture->threads) {
-        struct wait *wait = &thread->stack.wait;
+        struct blockage *wait = &thread->stack.wait;
         if (thread->stack.gil == GIL_WAITS)
             find_gil_wait(capture, thread);
         else if (!wait->kind)
             find_gpu_wait(thread);
         if (wait->kind != WAIT_MUTEX)
             continue;
-        const struct wait *first = address_map_get(&first_waiters, wait->object);
+        const struct blockage *first = address_map_get(&first_waiters, wait->object);
         if (first) {
             wait->name = first->name;
         } else if (first_waiters.count < MAX_NAMED_OBJECTS) {

@@ -19,17 +19,22 @@ static const struct table x86_64_tables[] = {
 #include "unwinder/cpython/layouts_x86_64.inc"
 };
 
+static const struct table aarch64_tables[] = {
+#include "unwinder/cpython/layouts_aarch64.inc"
+};
+
 /** The C library's locks, and so the fields after them, differ from processor to processor. */
 static const struct processor_tables {
-    uint16_t elf_machine;
+    const char *name;
     const struct table *tables;
     size_t count;
-} processors[] = {{EM_X86_64, x86_64_tables, COUNT_OF(x86_64_tables)}};
+} processors[] = {{"x86_64", x86_64_tables, COUNT_OF(x86_64_tables)},
+                  {"aarch64", aarch64_tables, COUNT_OF(aarch64_tables)}};
 
 static struct processor_tables tables_for(const struct arch *arch)
 {
     for (size_t i = 0; i < COUNT_OF(processors); i++)
-        if (processors[i].elf_machine == arch->elf_machine)
+        if (strcmp(processors[i].name, arch->name) == 0)
             return processors[i];
     return (struct processor_tables){0};
 }

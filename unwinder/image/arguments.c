@@ -3,7 +3,7 @@
 #include "unwinder/image/instructions.h"
 #include "unwinder/image/symbols.h"
 
-enum { MAX_FUNCTION_SIZE = 4096, MAX_SETUP_SIZE = 48 };
+enum { MAX_FUNCTION_SIZE = 4096 };
 
 /** The code is read straight through, so a register counts only if nothing on the way sets it. */
 static bool from_copy(struct target *target, const struct native_frame *frame, int number,
@@ -19,8 +19,8 @@ static bool from_copy(struct target *target, const struct native_frame *frame, i
     for (uint64_t at = function.address; at < pc; at += decoded.size) {
         if (!instructions_inspect(target, at, &decoded))
             return false;
-        bool copies =
-            decoded.copied_to >= 0 && decoded.source >= 0 && holders >> decoded.source & 1;
+        bool copies = decoded.copied_to >= 0 && !decoded.constant && decoded.source >= 0 &&
+                      holders >> decoded.source & 1;
         holders &= ~decoded.changes;
         if (copies && !has_branched)
             holders |= UINT64_C(1) << decoded.copied_to;
@@ -32,23 +32,14 @@ static bool from_copy(struct target *target, const struct native_frame *frame, i
     return holders;
 }
 
-/** Instructions cannot be read backwards, so try each start that leads to the call. */
 static bool from_constant(struct target *target, uint64_t return_address, int number, uint64_t *ret)
 {
     struct instruction call;
-    if (!instructions_call_before(target, return_address, &call))
-        return false;
-    uint64_t end = return_address - call.size;
-    for (uint64_t start = end - MAX_SETUP_SIZE, at; start < end; start++) {
-        struct operation decoded;
-        *ret = 0;
-        for (at = start; at < end && instructions_inspect(target, at, &decoded); at += decoded.size)
-            if (decoded.branches || decoded.changes >> number & 1)
-                *ret = decoded.copied_to == number ? decoded.constant : 0;
-        if (at == end)
-            return *ret;
-    }
-    return false;
+    struct code_constants known = {0};
+    if (instructions_call_before(target, return_address, &call))
+        instructions_constants_at(target, return_address - call.size, &known);
+    *ret = known.values.value[number];
+    return registers_have(&known.values, number) && *ret;
 }
 
 bool arguments_recover(struct modules *modules, const struct native_stack *stack,

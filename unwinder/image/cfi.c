@@ -17,9 +17,14 @@ static struct cfi_rule register_rule(struct arena *arena, const struct arch *arc
 {
     Dwarf_Op storage[3], *ops;
     size_t count;
-    if (dwarf_frame_register(frame, arch->registers[number].dwarf_number, storage, &ops, &count) !=
-        0)
+    int column =
+        number == REGISTER_PC ? arch_return_column(arch) : arch->registers[number].dwarf_number;
+    // The call has overwritten the caller's link register.
+    if (number == arch->link_register ||
+        dwarf_frame_register(frame, column, storage, &ops, &count) != 0)
         return (struct cfi_rule){.kind = CFI_UNDEFINED};
+    if (number == REGISTER_PC && arch->link_register >= 0 && !ops)
+        return (struct cfi_rule){.kind = CFI_LINKED};
     // What has no rule goes by the ABI. libdw's own idea of that is wrong on x86-64.
     if (count == 0)
         return (struct cfi_rule){.kind = arch_callee_saved(arch) >> number & 1 ? CFI_SAME
@@ -64,8 +69,7 @@ static bool read_row(struct module *module, uint64_t address, struct cfi_row *re
     size_t count;
     *ret = (struct cfi_row){.cfa_register = -1};
     if (!find_frame(module, address - module->bias, &frame) ||
-        dwarf_frame_info(frame, NULL, &ret->end, &ret->is_signal) !=
-            arch->registers[REGISTER_PC].dwarf_number ||
+        dwarf_frame_info(frame, NULL, &ret->end, &ret->is_signal) != arch_return_column(arch) ||
         dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0)
         return false;
     ret->end += module->bias;
@@ -143,7 +147,9 @@ static bool apply_rule(const struct expression_context *context, const struct cf
 {
     bool is_value = false;
     switch (rule->kind) {
+    case CFI_LINKED:
     case CFI_SAME:
+        number = rule->kind == CFI_LINKED ? context->target->arch->link_register : number;
         *ret = context->registers->value[number];
         return registers_have(context->registers, number);
     case CFI_SAVED:
@@ -174,5 +180,6 @@ bool cfi_step(struct target *target, const struct cfi_row *row, const struct reg
         if (apply_rule(&context, &row->rules[number], number, &value))
             registers_set(caller, number, value);
     }
+    caller->value[REGISTER_PC] = target_strip_signature(target, caller->value[REGISTER_PC]);
     return true;
 }

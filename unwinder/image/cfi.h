@@ -8,6 +8,7 @@ enum cfi_rule_kind {
     CFI_UNDEFINED, // the caller's value is lost
     CFI_SAVED,     // it is stored at CFA + offset
     CFI_EXPRESSION,
+    CFI_LINKED, // the return address is still in the link register
 };
 
 struct cfi_rule {

@@ -2,11 +2,14 @@
 
 #include <setjmp.h>
 #include <string.h>
-#ifdef HAVE_LIBIBERTY_DEMANGLE_H
-#include <libiberty/demangle.h>
-#else
-#include <demangle.h>
-#endif
+
+// libiberty's interface. It is declared here because conda-forge has the library without its
+// header.
+enum { DMGL_PARAMS = 1 << 0, DMGL_ANSI = 1 << 1, DMGL_TYPES = 1 << 4 };
+typedef void demangle_callback(const char *text, size_t size, void *context);
+int cplus_demangle_v3_callback(const char *name, int options, demangle_callback *add,
+                               void *context);
+int rust_demangle_callback(const char *name, int options, demangle_callback *add, void *context);
 
 enum { MAX_DEMANGLED_SIZE = 16384 };
 

@@ -27,6 +27,20 @@ void modules_move_to(struct modules *modules, struct target *target)
     }
 }
 
+/** A file that is smaller than a page, as many are where one has 64 KiB, maps its start twice. */
+static bool is_data_of_earlier(struct modules *modules, const struct mapping *mapping)
+{
+    const struct mapping *code = mapping;
+    for (int back = 0; back < 2 && code-- > modules->target->mappings.items; back++) {
+        if (!mapping->path || mapping->protection & PROT_EXEC || !(code->protection & PROT_EXEC) ||
+            !code->path || strcmp(code->path, mapping->path) != 0)
+            continue;
+        const struct module *module = modules_starting_at(modules, code);
+        return module && mapping->start < module->end;
+    }
+    return false;
+}
+
 struct module *modules_starting_at(struct modules *modules, const struct mapping *mapping)
 {
     static struct module none;
@@ -39,7 +53,9 @@ struct module *modules_starting_at(struct modules *modules, const struct mapping
         return NULL;
     struct module *module = address_map_get(&modules->by_start, mapping->start);
     if (!module) {
-        module = module_create(target, &modules->arena, mapping);
+        module = is_data_of_earlier(modules, mapping)
+                     ? NULL
+                     : module_create(target, &modules->arena, mapping);
         if (module)
             *vector_push(&modules->arena, &modules->created) = module;
         address_map_put(&target->arena, &modules->by_start, mapping->start,

@@ -20,3 +20,6 @@ enum recovery recover_caller(struct modules *modules, const struct registers *fr
  */
 enum recovery recover_frame_base(struct modules *modules, struct module *module,
                                  const struct cfi_row *row, struct registers *frame);
+/** Set the link register for such a thread, if the code of its caller confirms the value. */
+bool recover_link(struct modules *modules, struct module *module, const struct cfi_row *row,
+                  struct registers *frame);

@@ -37,6 +37,10 @@ static bool step_by_cfi(struct walk *walk, const struct cfi_row *row, struct nat
                         struct registers *caller)
 {
     struct target *target = walk->modules->target;
+    if (row->rules[REGISTER_PC].kind == CFI_LINKED &&
+        !registers_have(&frame->registers, target->arch->link_register) &&
+        !recover_link(walk->modules, frame->module, row, &frame->registers))
+        return recover(walk, frame, caller);
     if (cfi_step(target, row, &frame->registers, &frame->cfa, caller))
         return true;
     if (registers_have(&frame->registers, row->cfa_register >= 0 ? row->cfa_register : REGISTER_FP))
@@ -60,10 +64,42 @@ static bool leads_outwards(struct walk *walk, const struct native_frame *frame,
         return false;
     if (frame->is_signal)
         return ++walk->signal_frames < MAX_SIGNAL_FRAMES;
-    // vfork() keeps its return address in a register, and so has a frame of no size.
+    // A function that keeps its return address in a register may have a frame of no size.
     bool is_interrupted = frame->instruction == frame->registers.value[REGISTER_PC];
     return caller->value[REGISTER_SP] + is_interrupted > frame->registers.value[REGISTER_SP] &&
            target_mapping(walk->modules->target, caller->value[REGISTER_PC]);
+}
+
+/** Where the code that a handler returns to has no unwind rules, it is known by its bytes. */
+static bool step_by_signal_code(struct target *target, struct native_frame *frame,
+                                struct registers *caller)
+{
+    const struct arch *arch = target->arch;
+    uint64_t pc = frame->registers.value[REGISTER_PC], sp = frame->registers.value[REGISTER_SP];
+    uint8_t set[ARCH_MAX_RECORD_SIZE];
+    if (!(target_has_code(target, pc, arch->signal_return_code) ||
+          target_has_code(target, pc - arch->instruction_alignment, arch->signal_return_code)) ||
+        !target_read(target, sp + arch->signal_registers_offset, set, arch->kernel_registers_size))
+        return false;
+    arch_unpack_registers(arch, cursor_over(set, sizeof(set)), caller);
+    frame->is_signal = true;
+    frame->instruction = pc;
+    frame->cfa = caller->value[REGISTER_SP];
+    return true;
+}
+
+static void note_return(struct target *target, const struct cfi_row *row,
+                        struct native_frame *frame)
+{
+    const struct cfi_rule *rule = &row->rules[REGISTER_PC];
+    if (rule->kind == CFI_SAVED)
+        frame->return_place = frame->cfa + rule->offset;
+    if (!target->arch->signs_returns)
+        return;
+    uint64_t address = rule->kind == CFI_LINKED
+                           ? frame->registers.value[target->arch->link_register]
+                           : target_pointer(target, frame->return_place);
+    frame->is_signed = address != target_strip_signature(target, address);
 }
 
 enum step { STEP_ON, STEP_AT_FIRST_FRAME, STEP_LOST };
@@ -79,10 +115,15 @@ static enum step step(struct walk *walk, const struct registers *registers, bool
     // An old C library's _start has no CFI to say that it is the first frame.
     if (!row && frame->instruction - target->entry < START_FUNCTION_SIZE)
         return STEP_AT_FIRST_FRAME;
+    // An old kernel has rules for that code, which give only two of the registers.
+    if ((!row || row->is_signal) && step_by_signal_code(target, frame, caller))
+        return leads_outwards(walk, frame, caller) ? STEP_ON : STEP_LOST;
     frame->is_signal = row && row->is_signal;
     bool stepped = row ? step_by_cfi(walk, row, frame, caller) : recover(walk, frame, caller);
     if (row && row->rules[REGISTER_PC].kind == CFI_UNDEFINED)
         return STEP_AT_FIRST_FRAME;
+    if (row && stepped && !frame->lacks_cfi)
+        note_return(target, row, frame);
     return stepped && leads_outwards(walk, frame, caller) ? STEP_ON : STEP_LOST;
 }
 

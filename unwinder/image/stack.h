@@ -7,11 +7,13 @@ enum { STACK_MAX_FRAMES = 1000000 };
 
 struct native_frame {
     struct registers registers;
-    uint64_t instruction; // an address in the instruction being run: pc, or pc - 1 after a call
-    uint64_t cfa;         // the frame owns the stack from its sp up to here; 0 if unknown
+    uint64_t instruction;  // an address in the instruction being run: pc, or pc - 1 after a call
+    uint64_t cfa;          // the frame owns the stack from its sp up to here; 0 if unknown
+    uint64_t return_place; // where it has saved its return address; 0 if that is not known
     struct module *module;
     bool is_signal; // the kernel's frame between a handler and the code that it interrupted
     bool lacks_cfi;
+    bool is_signed; // its return address has a signature
 };
 
 struct native_stack {

@@ -37,8 +37,7 @@ static void read_status(struct target *target, struct cursor note)
         target->signal.tid = thread->tid;
     }
     cursor_take(&note, STATUS_REGISTERS);
-    arch_unpack_registers(target->arch, note, &thread->registers, &thread->thread_pointer,
-                          &thread->system_call);
+    target_unpack_registers(target, NT_PRSTATUS, note, thread);
 }
 
 static void read_siginfo(struct target *target, struct cursor note)
@@ -98,6 +97,9 @@ static void read_files(struct target *target, struct cursor note)
 void core_notes_read(struct target *target, struct cursor segment, struct core_notes *notes)
 {
     for (struct elf_note note; elf_headers_next_note(&segment, &note);) {
+        // A thread's other registers follow its status.
+        if (strcmp(note.owner, "LINUX") == 0 && note.type != NT_PRSTATUS && target->threads.count)
+            target_unpack_registers(target, note.type, note.data, vector_end(&target->threads) - 1);
         if (strcmp(note.owner, "CORE") != 0)
             continue;
         if (note.type == NT_PRSTATUS) {

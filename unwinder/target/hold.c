@@ -12,6 +12,7 @@
 
 #include "unwinder/support/process.h"
 #include "unwinder/target/procfs.h"
+#include "unwinder/target/stopped_call.h"
 
 enum {
     STOP_TIMEOUT_MS = 2000,
@@ -38,7 +39,7 @@ static void poll_task(struct task *task)
         task->signal = is_signal ? info.si_status : 0;
         // A process that was stopped before we came has had its calls disturbed by that.
         if (is_signal || (info.si_status & 0xff) == SIGTRAP)
-            task->write_was_cut = !system_call_undo_stop(task->tid) && !is_signal;
+            task->write_was_cut = !stopped_call_undo_stop(task->tid, is_signal) && !is_signal;
     } else if (info.si_pid) {
         // The thread's real parent learns of its exit only once we, its tracer, have waited for it.
         waitpid(task->tid, NULL, WNOHANG | __WALL);

@@ -36,16 +36,17 @@ static int inner_tid(int tid)
 
 /**
  * For a thread whose registers cannot be read. glibc tells the kernel of a list inside the thread's
- * record, and that record starts with a pointer to itself.
+ * record, just after its id.
  */
-static uint64_t find_thread_pointer(struct target *target, int tid)
+static uint64_t find_pthread(struct target *target, const struct target_thread *thread)
 {
-    uint64_t list = 0, size;
-    syscall(SYS_get_robust_list, tid, &list, &size);
-    for (uint64_t at = list & ~7UL; list && list - at < TARGET_PAGE_SIZE; at -= 8)
-        if (target_pointer(target, at) == at && target_pointer(target, at + 16) == at)
-            return at;
-    return 0;
+    enum { ID_BEFORE_LIST = 16 };
+    uint64_t list = 0, size, tid;
+    syscall(SYS_get_robust_list, thread->tid, &list, &size);
+    return list && target_read_integer(target, list - ID_BEFORE_LIST, 4, &tid) &&
+                   tid == (uint64_t)thread->inner_tid
+               ? list - ID_BEFORE_LIST - target->arch->pthread_tid_offset
+               : 0;
 }
 
 static void add_unstopped_registers(struct target *target, const struct task *task,
@@ -56,7 +57,7 @@ static void add_unstopped_registers(struct target *target, const struct task *ta
         task->state == TASK_LEFT_ALONE ? task->is_blocked : system_call_read(task->tid, &call);
     thread->registers = call.registers;
     thread->system_call = call.number;
-    thread->thread_pointer = find_thread_pointer(target, task->tid);
+    thread->pthread = find_pthread(target, thread);
     if (task->state != TASK_LEFT_ALONE)
         target_warn(
             target, "thread %d did not stop, as happens in uninterruptible sleep: %s", task->tid,
@@ -70,21 +71,32 @@ static void add_unstopped_registers(struct target *target, const struct task *ta
         target_warn(target, "thread %d is in uninterruptible sleep", task->tid);
 }
 
+/** Returns the size of the set, or 0. */
+static size_t read_registers(struct target *target, uint32_t type, struct target_thread *thread)
+{
+    uint8_t set[ARCH_MAX_RECORD_SIZE];
+    struct iovec io = {set, sizeof(set)};
+    if (ptrace(PTRACE_GETREGSET, thread->tid, (uintptr_t)type, &io) != 0)
+        return 0;
+    target_unpack_registers(target, type, cursor_over(set, io.iov_len), thread);
+    return io.iov_len;
+}
+
 static void add_thread(struct target *target, const struct task *task, bool in_namespace)
 {
     struct target_thread *thread = vector_push(&target->arena, &target->threads);
     thread->tid = task->tid;
     thread->inner_tid = in_namespace ? inner_tid(task->tid) : task->tid;
     thread->name = procfs_name(&target->arena, task->tid);
-    uint8_t set[ARCH_MAX_RECORD_SIZE];
-    struct iovec io = {set, sizeof(set)};
-    if (task->state != TASK_STOPPED || ptrace(PTRACE_GETREGSET, task->tid, NT_PRSTATUS, &io) != 0)
+    size_t size = task->state == TASK_STOPPED ? read_registers(target, NT_PRSTATUS, thread) : 0;
+    if (!size) {
         add_unstopped_registers(target, task, thread);
-    else if (io.iov_len != target->arch->kernel_registers_size)
+    } else if (size != target->arch->kernel_registers_size) {
         target_warn(target, "the process is not a 64-bit one: its frames cannot be read");
-    else
-        arch_unpack_registers(target->arch, cursor_over(set, sizeof(set)), &thread->registers,
-                              &thread->thread_pointer, &thread->system_call);
+        thread->registers = (struct registers){0};
+    } else if (target->arch->thread_pointer_set != NT_PRSTATUS) {
+        read_registers(target, target->arch->thread_pointer_set, thread);
+    }
     if (task->write_was_cut)
         target_warn(target,
                     "thread %d was running inside a write when it was stopped, so that call "

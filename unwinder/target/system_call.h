@@ -21,26 +21,3 @@ bool system_call_read(int tid, struct system_call *ret);
 uint64_t system_call_argument(const struct system_call *call, int index);
 
 enum stop_effect system_call_stop_effect(int tid, const struct system_call *call);
-
-/**
- * For a thread that we have just stopped. If that made its call fail with EINTR, have the kernel
- * start the call again. Returns false if the stop cut a blocking write short, which cannot be
- * undone.
- */
-bool system_call_undo_stop(int tid);
-
-struct resumed_write {
-    uint64_t data, size; // as the program gave them
-    uint64_t done;
-};
-
-/**
- * For a thread that is stopped at a signal which it ignores, and gets only because it is traced. A
- * wait with no timeout is started again. So is the rest of a write, and then this returns true: the
- * thread must be resumed with PTRACE_SYSCALL, and system_call_finish_write() called at each stop.
- */
-bool system_call_undo_signal(int tid, struct resumed_write *ret);
-
-/** Make the two parts look like one write. Fails, and changes nothing, if the rest is just
- * starting. */
-bool system_call_finish_write(int tid, const struct resumed_write *write);

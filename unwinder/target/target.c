@@ -285,3 +285,62 @@ void target_note_signal(struct target *target, int tid, int number, int code, ui
     if (target->signal.sender == target_inner_pid(target))
         target->signal.sender = target->pid;
 }
+
+uint64_t target_strip_signature(const struct target *target, uint64_t address)
+{
+    if (!target->arch->signs_returns)
+        return address;
+    // A signature takes the bits that no address needs, and the main stack is at the top.
+    uint64_t highest = target->mappings.count ? vector_end(&target->mappings)[-1].end - 1 : 0;
+    int bits = highest >> 32 ? 64 - __builtin_clzl(highest) : target->arch->address_bits;
+    return bits < 64 ? address & ((UINT64_C(1) << bits) - 1) : address;
+}
+
+void target_unpack_registers(const struct target *target, uint32_t type, struct cursor set,
+                             struct target_thread *thread)
+{
+    const struct arch *arch = target->arch;
+    if (type == NT_PRSTATUS) {
+        arch_unpack_registers(arch, set, &thread->registers);
+        thread->system_call = arch_unpack_system_call(arch, set);
+    }
+    if (type == arch->thread_pointer_set)
+        thread->thread_pointer = cursor_peek(set, arch->thread_pointer.kernel_offset, 8);
+}
+
+bool target_has_code(struct target *target, uint64_t address, struct arch_code code)
+{
+    uint8_t found[INSTRUCTION_MAX_SIZE];
+    return code.size && target_read(target, address, found, code.size) &&
+           memcmp(found, code.bytes, code.size) == 0;
+}
+
+/** The record's size differs from one glibc to the next, so it is known by the thread's id. */
+static uint64_t find_pthread(struct target *target, const struct target_thread *thread)
+{
+    enum { LEAST_SIZE = 0x600, MOST_SIZE = 0x1000, ALIGNMENT = 16 };
+    const struct arch *arch = target->arch;
+    if (!arch->pthread_is_below_thread_pointer)
+        return thread->thread_pointer;
+    uint64_t tid;
+    for (uint64_t size = MOST_SIZE; thread->thread_pointer && size >= LEAST_SIZE;
+         size -= ALIGNMENT) {
+        uint64_t record = thread->thread_pointer - size, place = record + arch->pthread_tid_offset;
+        // The head of its list of robust mutexes follows, with their constant offset.
+        if (target_read_integer(target, place, 4, &tid) && tid == (uint64_t)thread->inner_tid &&
+            (int64_t)target_pointer(target, place + 24) == -32)
+            return record;
+    }
+    return 0;
+}
+
+void target_complete_thread(struct target *target, struct target_thread *thread)
+{
+    const struct arch *arch = target->arch;
+    const struct registers *registers = &thread->registers;
+    if (!thread->pthread)
+        thread->pthread = find_pthread(target, thread);
+    if (!arch->system_call.name && registers_have(registers, arch->system_call_number_register) &&
+        target_has_code(target, registers->value[REGISTER_PC], arch->system_call_code))
+        thread->system_call = (int)registers->value[arch->system_call_number_register];
+}

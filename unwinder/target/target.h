@@ -31,7 +31,8 @@ struct target_thread {
     const char *name;
     struct registers registers; // none known if the thread could not be stopped
     uint64_t thread_pointer;
-    int system_call; // the number of the one that it is in, or ARCH_NO_SYSTEM_CALL
+    uint64_t pthread; // its pthread_t; 0 if unknown, and until target_complete_thread()
+    int system_call;  // the number of the one that it is in, or ARCH_NO_SYSTEM_CALL
 };
 
 /** Where to look for the target's files. Either may be NULL. */
@@ -138,6 +139,14 @@ void target_sort_mappings(struct target *target);
 int target_parse_protection(const char *letters);
 /** NULL if `address` is not mapped. */
 const struct mapping *target_mapping(const struct target *target, uint64_t address);
+/** A return address without its signature. */
+uint64_t target_strip_signature(const struct target *target, uint64_t address);
+/** Take what one of the kernel's register sets has. `type` is as for a note in a core. */
+void target_unpack_registers(const struct target *target, uint32_t type, struct cursor set,
+                             struct target_thread *thread);
+/** Work out what a thread's registers imply, once memory can be read. */
+void target_complete_thread(struct target *target, struct target_thread *thread);
+bool target_has_code(struct target *target, uint64_t address, struct arch_code code);
 /** The pid that the process knows itself by, in its own namespace. */
 int target_inner_pid(const struct target *target);
 /** Take what is needed from one entry of the auxiliary vector. */

@@ -1,0 +1,51 @@
+"""AArch64, on a real kernel under emulation. check_aarch64.py has the rest."""
+
+import sys
+
+import arm_checks
+import arm_machine
+import pytest
+from arm_checks import GDB
+from debuggers import parse_backtrace
+from targets import PROGRAMS, SOURCE, environment, functions_of, run
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    with arm_machine.ArmMachine(tmp_path_factory.mktemp("arm")) as machine:
+        yield machine
+
+
+def test_a_deadlock_live_and_from_a_core(machine):
+    arm_checks.check_program(machine, "python-3.14t", "hang_deadlock.py")
+
+
+def test_a_numba_crash(machine):
+    process = arm_checks.check_program(machine, "python-debian", "crash_njit_debug.py")
+    assert process["fault"]["cause"] == "bad-address"
+    assert "8-byte write at base + 8 x 17592186044416" in process["fault"]["summary"]
+
+
+def test_signed_return_addresses_on_both_sides_of_python_frames(machine):
+    library, python = machine.work / "signed.so", arm_machine.python("python-debian")
+    flags = ["-O1", "-shared", "-fPIC", "-mbranch-protection=pac-ret"]
+    run(arm_machine.COMPILER, *flags, PROGRAMS / "signed.c", "-o", library)
+    command = f"{python} {PROGRAMS / 'signed.py'} {library}"
+    expected = ["crash", "inner_call", "callback", "outer_call", "main", "_start"]
+
+    def ours(functions):
+        return [n for name in functions if (n := (name or "").split(".")[-1]) in expected]
+
+    core = arm_checks.crash(machine, command)
+    assert "signed" in machine.last_output
+    process = arm_checks.report_of(machine, core)
+    assert ours(functions_of(process["threads"][0])) == expected and process["warnings"] == []
+    arm_checks.assert_reads_alike_here(machine, core, process)
+    backtrace = machine.shell(f"{GDB} -ex run -ex bt --args {command}")
+    assert ours(frame.function for frame in parse_backtrace(backtrace)) == expected, backtrace
+
+
+def test_the_layout_table_equals_the_headers(machine):
+    (include,) = (arm_machine.ROOT / "python-3.14t/include").glob("python3*")
+    check = [sys.executable, SOURCE / "scripts/cpython-layout", "--processor", "aarch64", "--check"]
+    run(*check, include, env=environment(CC=arm_machine.COMPILER))

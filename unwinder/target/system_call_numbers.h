@@ -1,0 +1,13 @@
+/** This processor's numbers for the system calls that <sys/syscall.h> may lack. */
+#pragma once
+
+#include <sys/syscall.h>
+
+// These are the same on every processor.
+enum { CALL_IO_URING_ENTER = 426, CALL_CLONE3 = 435, CALL_EPOLL_PWAIT2 = 441 };
+
+#ifdef SYS_epoll_wait
+enum { CALL_EPOLL_WAIT = SYS_epoll_wait };
+#else
+enum { CALL_EPOLL_WAIT = -2 }; // that of no call
+#endif
