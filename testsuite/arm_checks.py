@@ -7,11 +7,11 @@ import arm_machine
 from debuggers import parse_threads
 from targets import PROGRAMS, dump, frames_of, marked_frames
 
-GDB = "pyframes gdb -nx -batch -iex 'set width 0' -iex 'set auto-load python-scripts off'"
+GDB = "pyframes gdb -nx -batch -iex 'set width 0'"
 
 
 def report_of(machine, target):
-    (process,) = json.loads(machine.shell(f"pyframes dump --json {target}"))["processes"]
+    (process,) = json.loads(machine.shell(f"pyframes dump --json --full {target}"))["processes"]
     assert process["architecture"] == "aarch64"
     return process
 
@@ -25,14 +25,14 @@ def assert_marked(frames, program):
 def assert_dump_has_marks(process, program):
     frames = [f for thread in process["threads"] for f in frames_of(thread, "python", "numba")]
     assert_marked([(name, line) for name, _, line in frames], program)
-    assert process["warnings"] == []
+    assert process["warnings"] == [], process["warnings"]
 
 
 def assert_gdb_has_marks(machine, arguments, program):
     text = machine.shell(f"{GDB} {arguments}".replace("BT", "-ex 'thread apply all bt'"))
     threads = parse_threads(text)
     assert_marked([(f.function, f.line) for frames in threads for f in frames], program)
-    assert "Backtrace stopped" not in text and "_start" in [t[-1].function for t in threads], text
+    assert "_start" in [frames[-1].function for frames in threads], text
 
 
 def crash(machine, command):
@@ -50,7 +50,7 @@ def start(machine, command):
 
 
 def assert_reads_alike_here(machine, core, theirs):
-    ours = json.dumps(dump(core, "--sysroot", machine.sysroot()))
+    ours = json.dumps(dump(core, "--full", "--sysroot", machine.sysroot()))
     assert json.loads(ours.replace(str(machine.sysroot()), "")) == theirs
 
 

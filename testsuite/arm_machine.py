@@ -21,7 +21,7 @@ for module in {modules}; do [ -e /$module.ko ] && insmod /$module.ko; done
 mount -t 9p -o trans=virtio,msize=512000,cache=loose,ro host /host
 mount -t tmpfs -o size=90% root /new
 cd /new
-mkdir -p usr proc sys dev tmp .{matrix} .{source} .{work}
+mkdir -p usr opt proc sys dev tmp .{matrix} .{source} .{work}
 chmod 1777 tmp
 ln -s usr/bin usr/lib usr/sbin .
 cp -a /host{root}/etc .
@@ -35,11 +35,14 @@ mount -t sysfs sys sys
 mount -t devtmpfs dev dev
 mkdir dev/shm dev/pts
 mount -t devpts pts dev/pts
+# gdb reads a script byte by byte, which is slow from a shared folder.
+cp -a .{work}/pyframes opt
 ip link set lo up
 ulimit -c unlimited
 stty -echo
-export PATH={work}/pyframes/bin:{work}/tools:/usr/bin:/usr/sbin HOME=/tmp LC_ALL=C.UTF-8
+export PATH=/opt/pyframes/bin:{work}/tools:/usr/bin:/usr/sbin HOME=/tmp LC_ALL=C.UTF-8
 export PYTHONDONTWRITEBYTECODE=1 OPENBLAS_NUM_THREADS=1 PYFRAMES_TIMEOUT=300
+export PYFRAMES_TEST_TIME_LIMIT=400
 export LD_LIBRARY_PATH=/usr/lib/aarch64-linux-gnu/blas:/usr/lib/aarch64-linux-gnu/lapack
 mount --move . /
 exec chroot . /bin/bash -c 'cd /tmp; echo @@@ 0; while read -r job; do

@@ -18,7 +18,7 @@ BUILD = Path(os.environ.get("PYFRAMES_BUILD") or SOURCE).resolve()
 PYFRAMES = str(BUILD / "cli" / "pyframes")
 SCRIPT = str(BUILD / "gdbinit" / "pyframes")
 PROGRAMS = matrix.TESTSUITE / "programs"
-TIME_LIMIT = 120
+TIME_LIMIT = int(os.environ.get("PYFRAMES_TEST_TIME_LIMIT", 120))
 
 
 def environment(**extra):

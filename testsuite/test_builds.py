@@ -198,3 +198,10 @@ def test_a_smashed_stack_still_gives_the_python_frames(name, python, natives):
         and "smash_and_block" in functions
         and "warning" in backtrace
     )
+
+
+def test_code_in_a_gap_between_a_files_segments_is_not_that_files(compiled, start):
+    program = compiled("fills_gap.c", "-Wl,-z,max-page-size=65536")
+    inner, outer, *_ = dump(start(program).core(), "--full")["threads"][0]["frames"]
+    assert "module" not in inner, inner
+    assert (outer["function"], outer["module"]) == ("main", str(program))

@@ -42,7 +42,7 @@ def gpu_dump(tmp_path_factory):
     nvcc = matrix.program("cuda-tools", "nvcc")
     run(nvcc, "-cubin", "-arch=sm_90", "-o", folder / "cubin", PROGRAMS / "kernels.cu")
     cubin = Cubin(folder / "cubin")
-    kernel = next(at for name, at in cubin.functions.items() if "step" in name)
+    kernel = next(at for name, at in cubin.functions.items() if "sweep" in name)
     return write(folder / "dump", cubin, kernel, [Warp(kernel, faulting_lane=0, error_pc=kernel)])
 
 
@@ -93,7 +93,7 @@ class BareRoot:
     def shell(self, script, path=""):
         enter = 'for at in /proc /dev "$2"; do mount --rbind "$at" "$1$at"; done; '
         enter += 'exec chroot --userspec=65534:65534 "$1" /bin/sh -ec "$3"'
-        script = f"export HOME=/tmp PATH={path}:/bin; cd; ulimit -c 0; {script}"
+        script = f"export HOME=/tmp SHELL=/bin/sh PATH={path}:/bin; cd; ulimit -c 0; {script}"
         words = ["sh", "-ec", enter, "sh", self.folder, matrix.ROOT, script]
         return run("unshare", "--mount", *words).stdout
 
@@ -129,7 +129,7 @@ def test_a_plain_user_in_a_bare_root_of_glibc_2_17(package, debugger, gpu_dump, 
     session = f"-batch -ex 'set width 0' -ex run -ex bt --args {python} {crash}"
     assert_has_the_crash(root.shell(f"pyframes-gdb {session}", path))
     assert_has_the_crash(root.shell(f"pyframes setup; gdb {session}", path))
-    assert "physics::step" in root.shell(f"pyframes dump {root.give(gpu_dump)}", path)
+    assert "physics::sweep" in root.shell(f"pyframes dump {root.give(gpu_dump)}", path)
     advice = root.shell("pyframes gdb 2>&1 || :", "/tmp/it/bin")
     assert "conda install -c conda-forge gdb" in advice
 

@@ -81,6 +81,7 @@ const struct arch aarch64_arch = {
     .link_register = AARCH64_LINK,
     .call_sizes = {4},
     .instruction_alignment = 4,
+    .start_function_size = 60,
     .stub_length = 6,
     .signs_returns = true,
     .no_operation_code = {"\x1f\x20\x03\xd5", 4},

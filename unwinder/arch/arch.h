@@ -49,8 +49,9 @@ struct arch {
     size_t call_push_size; // what a call instruction puts on the stack
     size_t call_sizes[8];  // of call instructions, the commonest first; 0 ends the list
     size_t instruction_alignment;
-    int stub_length;    // the most instructions in an entry of a procedure linkage table
-    bool signs_returns; // a return address may have a signature in its high bits
+    size_t start_function_size; // of glibc's _start, at most
+    int stub_length;            // the most instructions in an entry of a procedure linkage table
+    bool signs_returns;         // a return address may have a signature in its high bits
     struct arch_code no_operation_code;
 
     struct arch_code system_call_code;

@@ -98,6 +98,7 @@ const struct arch x86_64_arch = {
     .call_push_size = 8,
     .call_sizes = {5, 6, 2, 3, 4, 7, 8},
     .instruction_alignment = 1,
+    .start_function_size = 48,
     .stub_length = 2,
     .no_operation_code = {"\x90", 1},
 

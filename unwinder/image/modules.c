@@ -1,5 +1,6 @@
 #include "unwinder/image/modules.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #include "unwinder/image/module_files.h"
@@ -64,13 +65,29 @@ struct module *modules_starting_at(struct modules *modules, const struct mapping
     return module == &none ? NULL : module;
 }
 
+/** Between segments that are aligned to 64 KiB, the kernel leaves a gap that anything may take. */
+static bool has_in_a_segment(const struct module *module, uint64_t address)
+{
+    vector_each (segment, &module->segments)
+        if (segment->type == PT_LOAD &&
+            address - (module->bias + segment->address) < segment->memory_size)
+            return true;
+    return false;
+}
+
 struct module *modules_file_at(struct modules *modules, uint64_t address)
 {
-    const struct mapping *mapping = target_mapping(modules->target, address);
+    const struct mapping *own = target_mapping(modules->target, address), *mapping = own;
     for (int passed = 0; mapping && passed < MAX_MAPPINGS_PER_MODULE; passed++, mapping--) {
         struct module *module = modules_starting_at(modules, mapping);
-        if (module)
-            return address < module->end ? module : NULL;
+        if (module) {
+            bool is_same_file =
+                mapping == own || (own->path && mapping->path && !strcmp(own->path, mapping->path));
+            if (address < module->end && (is_same_file || has_in_a_segment(module, address)))
+                return module;
+            if (is_same_file || !own->path)
+                return NULL;
+        }
         if (mapping == modules->target->mappings.items)
             break;
     }

@@ -5,7 +5,7 @@
 #include "unwinder/image/cfi.h"
 #include "unwinder/image/recover.h"
 
-enum { MAX_SIGNAL_FRAMES = 10000, MAX_INFERRED_FRAMES = 1000, START_FUNCTION_SIZE = 48 };
+enum { MAX_SIGNAL_FRAMES = 10000, MAX_INFERRED_FRAMES = 1000 };
 
 struct walk {
     struct modules *modules;
@@ -113,7 +113,7 @@ static enum step step(struct walk *walk, const struct registers *registers, bool
     frame->module = modules_at(walk->modules, frame->instruction);
     const struct cfi_row *row = cfi_row_at(frame->module, frame->instruction);
     // An old C library's _start has no CFI to say that it is the first frame.
-    if (!row && frame->instruction - target->entry < START_FUNCTION_SIZE)
+    if (!row && frame->instruction - target->entry < target->arch->start_function_size)
         return STEP_AT_FIRST_FRAME;
     // An old kernel has rules for that code, which give only two of the registers.
     if ((!row || row->is_signal) && step_by_signal_code(target, frame, caller))

@@ -7,6 +7,9 @@
 #include "unwinder/support/text.h"
 #include "unwinder/target/elf_headers.h"
 
+// glibc 2.17 has no names for these types of note.
+enum { NOTE_SIGINFO = 0x53494749, NOTE_FILE = 0x46494c45 };
+
 // Offsets in the kernel's 64-bit elf_prstatus, elf_prpsinfo and siginfo.
 enum {
     STATUS_SIGNAL = 12,
@@ -104,7 +107,7 @@ void core_notes_read(struct target *target, struct cursor segment, struct core_n
             continue;
         if (note.type == NT_PRSTATUS) {
             read_status(target, note.data);
-        } else if (note.type == NT_SIGINFO && !notes->has_siginfo) {
+        } else if (note.type == NOTE_SIGINFO && !notes->has_siginfo) {
             notes->has_siginfo = true;
             read_siginfo(target, note.data);
         } else if (note.type == NT_PRPSINFO) {
@@ -113,7 +116,7 @@ void core_notes_read(struct target *target, struct cursor segment, struct core_n
             read_process_info(target, note.data, notes);
         } else if (note.type == NT_AUXV) {
             read_auxv(target, note.data, notes);
-        } else if (note.type == NT_FILE) {
+        } else if (note.type == NOTE_FILE) {
             notes->has_files = true;
             read_files(target, note.data);
         }
