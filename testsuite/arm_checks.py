@@ -2,10 +2,11 @@
 
 import json
 import re
+import sys
 
 import arm_machine
 from debuggers import parse_threads
-from targets import PROGRAMS, dump, frames_of, marked_frames
+from targets import PROGRAMS, SOURCE, dump, environment, frames_of, marked_frames, run
 
 GDB = "pyframes gdb -nx -batch -iex 'set width 0'"
 
@@ -77,3 +78,9 @@ def check_program(machine, name, program):
     assert_reads_alike_here(machine, core, process)
     core.unlink()
     return process
+
+
+def check_layout(name):
+    include = max((arm_machine.ROOT / name / "include").glob("python3*"))
+    check = [sys.executable, SOURCE / "scripts/cpython-layout", "--processor", "aarch64", "--check"]
+    run(*check, include, env=environment(CC=arm_machine.COMPILER))

@@ -46,7 +46,8 @@ export PYFRAMES_TEST_TIME_LIMIT=400
 export LD_LIBRARY_PATH=/usr/lib/aarch64-linux-gnu/blas:/usr/lib/aarch64-linux-gnu/lapack
 mount --move . /
 exec chroot . /bin/bash -c 'cd /tmp; echo @@@ 0; while read -r job; do
-    setsid bash -e $job </dev/null >$job.out 2>&1; echo @@@ $?; done'
+    rm -f /out; setsid bash -e $job </dev/null >/out 2>&1; status=$?
+    cp /out $job.out; echo @@@ $status; done'
 """
 
 

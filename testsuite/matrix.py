@@ -8,6 +8,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 ROOT = Path(os.environ.get("PYFRAMES_MATRIX") or CACHE / "pyframes-test")
 
 DRIVER = ROOT / "cuda-driver" / "cuda-compat"
+ON_ARM = os.uname().machine == "aarch64"
 SANITIZED = bool(os.environ.get("PYFRAMES_SANITIZED"))
 
 SYSTEM = {
@@ -21,6 +22,11 @@ DEBUGGERS = [name for name in NAMES if "gdb" in name]
 PYTHONS = [name for name in NAMES if name.startswith("python")]
 NUMBA_PYTHONS = ["python-debian", "python-3.8", "python-3.12"]
 ALL_NUMBAS = [*NUMBA_PYTHONS, "numba-pypi"]
+
+
+def here(*debuggers):
+    """conda-forge has no cuda-gdb for AArch64."""
+    return [name for name in debuggers if not (ON_ARM and "cuda" in name)]
 
 
 def program(name, binary=None):

@@ -1,13 +1,11 @@
 """AArch64, on a real kernel under emulation. check_aarch64.py has the rest."""
 
-import sys
-
 import arm_checks
 import arm_machine
 import pytest
 from arm_checks import GDB
 from debuggers import parse_backtrace
-from targets import PROGRAMS, SOURCE, environment, functions_of, run
+from targets import PROGRAMS, functions_of, run
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +43,5 @@ def test_signed_return_addresses_on_both_sides_of_python_frames(machine):
     assert ours(frame.function for frame in parse_backtrace(backtrace)) == expected, backtrace
 
 
-def test_the_layout_table_equals_the_headers(machine):
-    (include,) = (arm_machine.ROOT / "python-3.14t/include").glob("python3*")
-    check = [sys.executable, SOURCE / "scripts/cpython-layout", "--processor", "aarch64", "--check"]
-    run(*check, include, env=environment(CC=arm_machine.COMPILER))
+def test_the_layout_table_equals_the_headers():
+    arm_checks.check_layout("python-3.14t")

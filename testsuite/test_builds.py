@@ -169,7 +169,8 @@ def test_code_without_cfi_is_unwound(function, python, natives):
         python("python-3.12", "calls_native.py", natives, function).ready()
     )
     functions = functions_of(process["threads"][0])
-    assert functions[functions.index("block") + 1 :][:2] == [function, "ffi_call_unix64"]
+    caller = "ffi_call_SYSV" if matrix.ON_ARM else "ffi_call_unix64"
+    assert functions[functions.index("block") + 1 :][:2] == [function, caller]
     assert bool(process["warnings"]) == (function != "returns_plainly")
     assert "block_thread" in functions_of(process["threads"][1])
 

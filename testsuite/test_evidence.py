@@ -119,7 +119,7 @@ def test_a_static_libstdcxx_bound_to_anothers_variables(flags, fails, is_clash, 
         assert clash["bound"] in process["fault"]["summary"] and clash["bound"] != str(second)
 
 
-TRAP = 'void trap(void) { __asm__("int3; nop"); }'
+TRAP = 'void trap(void) { __asm__("%s; nop"); }' % ("brk #1" if matrix.ON_ARM else "int3")
 
 
 @pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1"])
@@ -175,7 +175,8 @@ def test_a_signal_that_faulthandler_raises_again_is_not_the_processs_own(script)
 
 @pytest.fixture(scope="session", params=["-O0", "-O2"])
 def endings(request, compiled):
-    flags = ["-shared", "-fPIC", "-fstack-protector-all", "-fcf-protection", "-lstdc++"]
+    protection = "-mbranch-protection=standard" if matrix.ON_ARM else "-fcf-protection"
+    flags = ["-shared", "-fPIC", "-fstack-protector-all", protection, "-lstdc++"]
     return compiled("endings.cc", request.param, *flags)
 
 

@@ -78,16 +78,11 @@ def test_each_case_in_a_debugger(debugger, program, core_of):
 FAULTS = [
     ("lib.read_at(c.c_long(16))", "SIGSEGV", "null-dereference", "8-byte read"),
     ("lib.read_at(c.c_long(1 << 40))", "SIGSEGV", "bad-address", "unmapped"),
-    ("lib.read_at(c.c_long(1 << 60))", "SIGSEGV", "bad-address", "non-canonical"),
     ("lib.write_read_only()", "SIGSEGV", "bad-address", "1-byte write .* read-only"),
     ("lib.write_guard()", "SIGSEGV", "bad-address", "guard page"),
     ("lib.read_past_file()", "SIGBUS", "bus-error", "past the end .*short.bin"),
-    ("lib.divide(0)", "SIGFPE", "arithmetic", "by zero"),
-    ("lib.divide(-1)", "SIGFPE", "arithmetic", "overflowed"),
-    ("lib.trap()", "SIGILL", "illegal-instruction", "ud2"),
     ("lib.recurse(0)", "SIGSEGV", "stack-overflow", "overflowed"),
     ("faulthandler.enable(); lib.recurse(0)", "SIGSEGV", "stack-overflow", "overflowed"),
-    ("faulthandler.enable(); lib.divide(0)", "SIGFPE", "arithmetic", "by zero"),
     ("threading.Thread(target=lib.recurse, args=[0]).start()", "SIGSEGV", "stack-overflow", ""),
     ("lib.fail_assertion(0)", "SIGABRT", "abort", "Assertion `rows > 0' failed"),
     ("lib.free_twice()", "SIGABRT", "heap-corruption", "double free"),
@@ -97,6 +92,19 @@ FAULTS = [
     ("os.abort()", "SIGABRT", "abort", r"abort\(\) was called"),
     ("os.kill(os.getpid(), 11)", "SIGSEGV", "unknown", "sent itself"),
 ]
+X86_FAULTS = [
+    ("lib.read_at(c.c_long(1 << 60))", "SIGSEGV", "bad-address", "non-canonical"),
+    ("lib.divide(0)", "SIGFPE", "arithmetic", "by zero"),
+    ("lib.divide(-1)", "SIGFPE", "arithmetic", "overflowed"),
+    ("faulthandler.enable(); lib.divide(0)", "SIGFPE", "arithmetic", "by zero"),
+    ("lib.trap()", "SIGILL", "illegal-instruction", "ud2"),
+]
+ARM_FAULTS = [
+    ("lib.read_at(c.c_long(1 << 52))", "SIGSEGV", "bad-address", "8-byte read"),
+    ("lib.trap()", "SIGILL", "illegal-instruction", "(?i)instruction"),
+    ("faulthandler.enable(); lib.trap()", "SIGILL", "illegal-instruction", "(?i)instruction"),
+]
+FAULTS += ARM_FAULTS if matrix.ON_ARM else X86_FAULTS
 
 
 @pytest.fixture(scope="session")

@@ -31,16 +31,15 @@ def test_frames_equal_the_traceback_live_and_from_a_core(name, python):
     expected = target.expected_stacks()
     live = dump(target.pid)
     assert (python_stacks(live), live["warnings"]) == (expected, [])
-    (attached,) = debug("gdb-minimal", ["-p", target.pid], ["thread apply all bt"])
-    assert stacks_in(attached) == expected
-    (attached,) = debug("cuda-gdb-12.9", ["-p", target.pid], ["thread apply all bt"])
-    assert stacks_in(attached) == expected
+    for debugger in matrix.here("gdb-minimal", "cuda-gdb-12.9"):
+        (attached,) = debug(debugger, ["-p", target.pid], ["thread apply all bt"])
+        assert stacks_in(attached) == expected
 
     core = target.abort()
     dead = dump(core)
     assert (python_stacks(dead), dead["warnings"]) == (expected, [])
     assert dead["command"] == live["command"] == target.command
-    for debugger in "gdb-minimal", "cuda-gdb-13.2":
+    for debugger in matrix.here("gdb-minimal", "cuda-gdb-13.2"):
         (loaded,) = debug(debugger, [target.command[0], core], ["thread apply all bt"])
         assert stacks_in(loaded) == expected
 

@@ -43,7 +43,9 @@ UNDISTURBED = {
 def test_blocked_calls_come_through_with_their_whole_stacks(name, python):
     target = python(name, "blocked_calls.py").ready()
     process = dump(target.pid, "--full")
-    assert process["warnings"] == []
+    # There, semop() keeps its return address in a register, which only a stop would show.
+    assert len(process["warnings"]) <= matrix.ON_ARM
+    assert all("was not stopped" in warning for warning in process["warnings"])
     assert {t["name"] for t in process["threads"] if "call" in functions_of(t)} == set(UNDISTURBED)
     target.process.stdin.write(b"\n")
     assert json.loads(target.read_line()) == UNDISTURBED

@@ -18,7 +18,7 @@ timed[0].setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, HOUR)
 whole[1].send(b"half")
 semaphore = libc.semget(0, 1, 0o600)
 events = libc.epoll_create1(0)
-libc.epoll_ctl(events, 1, timed[1].fileno(), struct.pack("=IQ", 1, 0))
+libc.epoll_ctl(events, 1, timed[1].fileno(), struct.pack("QQ", 1, 0))
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 usr1 = struct.pack("Q", 1 << signal.SIGUSR1 - 1).ljust(128, b"\0")
 calls = {

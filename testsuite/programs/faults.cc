@@ -50,6 +50,9 @@ int divide(int divisor)
 
 void trap()
 {
+#ifdef __aarch64__
+    __asm__("udf #0");
+#endif
     __builtin_trap();
 }
 

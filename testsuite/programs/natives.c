@@ -103,7 +103,8 @@ __asm__(".globl returns_plainly, keeps_frame_pointer, never_returns\n"
         "ldp x29, x30, [sp], #32; ret\n"
         ".size keeps_frame_pointer, . - keeps_frame_pointer\n"
         ".type never_returns, @function\n"
-        "never_returns: adr x1, 1f; stp x1, x30, [sp, #-16]!; blr x0; udf #0; nop; 1: udf #0\n"
+        "never_returns: stp x29, x30, [sp, #-16]!; adr x1, 1f; stp x1, x1, [sp, #-16]!\n"
+        "blr x0; udf #0; nop; 1: udf #0\n"
         ".size never_returns, . - never_returns\n");
 #else
 __asm__(".globl returns_plainly, keeps_frame_pointer, never_returns\n"

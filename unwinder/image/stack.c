@@ -13,13 +13,26 @@ struct walk {
     int signal_frames, inferred_frames;
 };
 
-static bool recover(struct walk *walk, struct native_frame *frame, struct registers *caller)
+static void warn_not_stopped(struct walk *walk, const struct native_frame *frame)
+{
+    target_warn(walk->modules->target,
+                "thread %d was not stopped, so the caller of 0x%" PRIx64
+                " is inferred from the stack, and may be wrong",
+                walk->tid, frame->registers.value[REGISTER_PC]);
+}
+
+/** `row` is NULL, or else needs a register that is not known. */
+static bool recover(struct walk *walk, const struct cfi_row *row, struct native_frame *frame,
+                    struct registers *caller)
 {
     frame->lacks_cfi = true;
     enum recovery recovery = recover_caller(walk->modules, &frame->registers, caller);
     if (recovery == RECOVERY_FAILED)
         return false;
-    if (recovery == RECOVERY_INFERRED) {
+    if (recovery == RECOVERY_INFERRED && row &&
+        frame->instruction == frame->registers.value[REGISTER_PC]) {
+        warn_not_stopped(walk, frame);
+    } else if (recovery == RECOVERY_INFERRED) {
         if (++walk->inferred_frames > MAX_INFERRED_FRAMES)
             return false;
         target_warn(walk->modules->target,
@@ -40,7 +53,7 @@ static bool step_by_cfi(struct walk *walk, const struct cfi_row *row, struct nat
     if (row->rules[REGISTER_PC].kind == CFI_LINKED &&
         !registers_have(&frame->registers, target->arch->link_register) &&
         !recover_link(walk->modules, frame->module, row, &frame->registers))
-        return recover(walk, frame, caller);
+        return recover(walk, row, frame, caller);
     if (cfi_step(target, row, &frame->registers, &frame->cfa, caller))
         return true;
     if (registers_have(&frame->registers, row->cfa_register >= 0 ? row->cfa_register : REGISTER_FP))
@@ -48,10 +61,7 @@ static bool step_by_cfi(struct walk *walk, const struct cfi_row *row, struct nat
     enum recovery recovery =
         recover_frame_base(walk->modules, frame->module, row, &frame->registers);
     if (recovery == RECOVERY_INFERRED)
-        target_warn(target,
-                    "thread %d was not stopped, so the caller of 0x%" PRIx64
-                    " is inferred from the stack, and may be wrong",
-                    walk->tid, frame->registers.value[REGISTER_PC]);
+        warn_not_stopped(walk, frame);
     return recovery != RECOVERY_FAILED &&
            cfi_step(target, row, &frame->registers, &frame->cfa, caller);
 }
@@ -65,8 +75,12 @@ static bool leads_outwards(struct walk *walk, const struct native_frame *frame,
     if (frame->is_signal)
         return ++walk->signal_frames < MAX_SIGNAL_FRAMES;
     // A function that keeps its return address in a register may have a frame of no size.
-    bool is_interrupted = frame->instruction == frame->registers.value[REGISTER_PC];
-    return caller->value[REGISTER_SP] + is_interrupted > frame->registers.value[REGISTER_SP] &&
+    // So may one that keeps it in its caller's frame, as libffi's call does on AArch64.
+    const struct registers *own = &frame->registers;
+    bool may_be_empty =
+        frame->instruction == own->value[REGISTER_PC] ||
+        (frame->return_place >= frame->cfa && caller->value[REGISTER_FP] > own->value[REGISTER_FP]);
+    return caller->value[REGISTER_SP] + may_be_empty > own->value[REGISTER_SP] &&
            target_mapping(walk->modules->target, caller->value[REGISTER_PC]);
 }
 
@@ -119,7 +133,7 @@ static enum step step(struct walk *walk, const struct registers *registers, bool
     if ((!row || row->is_signal) && step_by_signal_code(target, frame, caller))
         return leads_outwards(walk, frame, caller) ? STEP_ON : STEP_LOST;
     frame->is_signal = row && row->is_signal;
-    bool stepped = row ? step_by_cfi(walk, row, frame, caller) : recover(walk, frame, caller);
+    bool stepped = row ? step_by_cfi(walk, row, frame, caller) : recover(walk, NULL, frame, caller);
     if (row && row->rules[REGISTER_PC].kind == CFI_UNDEFINED)
         return STEP_AT_FIRST_FRAME;
     if (row && stepped && !frame->lacks_cfi)
