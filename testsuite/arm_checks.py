@@ -67,8 +67,10 @@ def check_program(machine, name, program):
         assert_dump_has_marks(process, program)
         assert "deadlock" in machine.shell(f"pyframes why {pid}").lower()
         assert_gdb_has_marks(machine, f"BT -p {pid}", program)
-        machine.shell(f"kill -ABRT {pid}; while grep -qs '^State:.[^Z]' /proc/{pid}/status "
-                      f"|| [ $(ls /proc/{pid}/task 2>/dev/null | wc -l) -gt 1 ]; do sleep 0.1; done")
+        machine.shell(
+            f"kill -ABRT {pid}; while grep -qs '^State:.[^Z]' /proc/{pid}/status "
+            f"|| [ $(ls /proc/{pid}/task 2>/dev/null | wc -l) -gt 1 ]; do sleep 0.1; done"
+        )
         core = folder / "core"
     else:
         core = crash(machine, command)

@@ -40,15 +40,17 @@ def test_gdb_10(boot):
     with boot(root="root-bullseye") as machine:
         command = f"{arm_machine.python('python-3.9')} {PROGRAMS / 'crash_plain.py'}"
         core = arm_checks.crash(machine, command)
-        arm_checks.assert_gdb_has_marks(machine, f"BT {command.split()[0]} {core}", "crash_plain.py")
+        arm_checks.assert_gdb_has_marks(
+            machine, f"BT {command.split()[0]} {core}", "crash_plain.py"
+        )
         text = machine.shell(f"{GDB} -ex run -ex bt -ex py-bt --args {command}")
         assert 'crash_plain.py", line 5, in inner' in text and "only gdb 13 or later" in text
         assert "Py_RunMain" in text
 
 
 ABSENT = "2.7 3.6 3.7 3.8 3.15 3.13t dbg cuda gdb-1 pypi".split()
-# For each file, the tests that are left out: they have x86-64's instructions, need a program that the
-# machine lacks, or would run into one of pyframes' own time limits under emulation.
+# For each file, the tests that are left out: they have x86-64's instructions, need a program that
+# the machine lacks, or would run into one of pyframes' own time limits under emulation.
 LEFT_OUT = {
     "test_builds.py": "embedded own_jit start_up gap",
     "test_commands.py": "cpythons",

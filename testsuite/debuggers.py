@@ -10,7 +10,9 @@ import matrix
 from targets import SCRIPT, TIME_LIMIT, environment, run
 
 VIRTUAL = 0x7FF0000000000000
-FRAME = re.compile(r"^#(\d+) +(?:0x([0-9a-f]+)(?: \[PAC])? in )?(<signal handler called>|.*?(?= \())(.*)", re.M)
+FRAME = re.compile(
+    r"^#(\d+) +(?:0x([0-9a-f]+)(?: \[PAC])? in )?(<signal handler called>|.*?(?= \())(.*)", re.M
+)
 
 
 @dataclass

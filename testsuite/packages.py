@@ -1,4 +1,4 @@
-"""The packages that scripts/package builds. Each is built once in a run, by whoever needs it first."""
+"""The packages of scripts/package. Each is built once in a run, by whoever needs it first."""
 
 import fcntl
 import functools

@@ -21,7 +21,13 @@ def arguments():
 
 @pytest.mark.parametrize(
     ("debugger", "interface"),
-    [("gdb", "tui"), ("gdb", "mi"), ("gdb-18.1", "mi"), ("gdb-18.1", "cli"), ("cuda-gdb-13.2", "cli")],
+    [
+        ("gdb", "tui"),
+        ("gdb", "mi"),
+        ("gdb-18.1", "mi"),
+        ("gdb-18.1", "cli"),
+        ("cuda-gdb-13.2", "cli"),
+    ],
 )
 def test_random_commands(debugger, interface, natives):
     assert random_commands.fire(debugger, interface, 1, natives, 60) >= 60

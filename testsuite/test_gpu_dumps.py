@@ -253,7 +253,9 @@ def test_the_names_of_codes_are_those_of_nvidias_header():
         ours = {name: int(n, 0) for n, name in re.findall(r'\[(\w+)\] = "(\w+)"', table)}
         theirs = {
             name: int(number, 0)
-            for name, number in re.findall(rf"CUDBG_{prefix}_(\w+)\s*=\s*(0x[0-9a-fA-F]+|\d+)", header)
+            for name, number in re.findall(
+                rf"CUDBG_{prefix}_(\w+)\s*=\s*(0x[0-9a-fA-F]+|\d+)", header
+            )
             if "RESERVED" not in name and 0 < int(number, 0) < 1000
         }
         assert ours == theirs

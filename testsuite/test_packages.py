@@ -175,7 +175,7 @@ def test_pip_builds_it_from_a_git_url(core_of, gpu_dump, tmp_path):
     assert not [path for path in prefix.rglob("*") if "pyframes" in str(path) and path.is_file()]
 
 
-@pytest.mark.parametrize("name", ["moved", "with spaces", "it's $HOME; \"é\" %s"])
+@pytest.mark.parametrize("name", ["moved", "with spaces", 'it\'s $HOME; "é" %s'])
 def test_an_installation_works_wherever_it_is_put(name, core_of, gpu_dump, tmp_path):
     prefix = packages.unpack("x86_64", tmp_path / "first").rename(tmp_path / name)
     assert_works(prefix, core_of, tmp_path, gpu_dump)

@@ -42,7 +42,9 @@ def levels_of(ide):
 
 def assert_shows_the_truth(ide, folder):
     shown = [
-        dict(re.findall(r'name="(\w+)",value="(.*?)"', ide.send(f"-stack-list-arguments 1 {n} {n}")))
+        dict(
+            re.findall(r'name="(\w+)",value="(.*?)"', ide.send(f"-stack-list-arguments 1 {n} {n}"))
+        )
         for n in levels_of(ide)
     ]
     assert shown == json.loads((folder / "truth").read_text())
