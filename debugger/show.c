@@ -105,7 +105,7 @@ static void splice_frames(struct session *session, struct request *request,
     struct splice splice = {0};
     struct virtual_place selected = selected_python_place(session, request);
     session->uses_overlay = overlay != OVERLAY_NONE;
-    if (has_frames_to_show(session)) {
+    if (session->capture && has_frames_to_show(session)) {
         virtual_frames_update(&session->frames, request, session->capture->target,
                               session->capture->snapshot, &session->record.virtual_size);
         bool is_live = !session->core_key;

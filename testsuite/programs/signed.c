@@ -7,7 +7,7 @@ static uintptr_t outer_return;
 __attribute__((noinline)) int crash(const volatile int *address)
 {
     const uintptr_t *record = __builtin_frame_address(0);
-    const uintptr_t *callers = (const uintptr_t *)record[0];
+    const uintptr_t *callers = *(const uintptr_t **)record;
     // A signature has 7 bits, so one in 128 is all zeros.
     puts((record[1] | callers[1] | outer_return) >> 48 ? "signed" : "plain");
     fflush(stdout);
