@@ -101,8 +101,8 @@ X86_FAULTS = [
 ]
 ARM_FAULTS = [
     ("lib.read_at(c.c_long(1 << 52))", "SIGSEGV", "bad-address", "8-byte read"),
-    ("lib.trap()", "SIGILL", "illegal-instruction", "(?i)instruction"),
-    ("faulthandler.enable(); lib.trap()", "SIGILL", "illegal-instruction", "(?i)instruction"),
+    ("lib.trap()", "SIGILL", "illegal-instruction", "deliberate trap"),
+    ("faulthandler.enable(); lib.trap()", "SIGILL", "illegal-instruction", "deliberate trap"),
 ]
 FAULTS += ARM_FAULTS if matrix.ON_ARM else X86_FAULTS
 
