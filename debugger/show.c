@@ -81,11 +81,13 @@ static void replace_overlay(struct session *session, struct request *request,
     if (tag == request->loaded_overlay)
         return;
     if (request->loaded_overlay) {
-        buffer_puts(&request->reply, "pyframes-set $pyframes_overlay 0\n");
+        buffer_puts(&request->reply, "pyframes-forget-overlay\n");
         request_run_on_slot(request, "remove-symbol-file", SLOT_OVERLAY);
     }
     if (!tag || use == OVERLAY_NONE)
         return;
+    if (session->capture->target->arch->overlay_needs_code)
+        buffer_puts(&request->reply, "pyframes-trust-for-overlay\n");
     channel_send(WIRE_FILE, SLOT_OVERLAY, file.data, file.size);
     request_run_on_slot(request, "add-symbol-file", SLOT_OVERLAY);
     buffer_printf(&request->reply, "pyframes-set $pyframes_overlay %#" PRIx64 "\n", tag);

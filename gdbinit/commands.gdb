@@ -425,10 +425,21 @@ define pyframes-trust-files
 end
 
 define pyframes-stop-trusting
-  if $pyframes_trusting
+  if $pyframes_trusting > $pyframes_overlay_trusts
     pyframes-set $pyframes_trusting 0
     set trust-readonly-sections off
   end
+end
+
+define pyframes-trust-for-overlay
+  pyframes-set $pyframes_overlay_trusts 1
+  pyframes-trust-files
+end
+
+define pyframes-forget-overlay
+  pyframes-set $pyframes_overlay 0
+  pyframes-set $pyframes_overlay_trusts 0
+  pyframes-stop-trusting
 end
 
 # The module may have mended the pc: see steps_mend_return().
@@ -482,7 +493,7 @@ define pyframes-before-new-target
   pyframes-set $pyframes_python_pc 0
   pyframes-forget-symbols
   if $pyframes_overlay
-    pyframes-set $pyframes_overlay 0
+    pyframes-forget-overlay
     remove-symbol-file /proc/self/fd/804
   end
 end
@@ -663,6 +674,7 @@ pyframes-set $pyframes_pc 0
 pyframes-set $pyframes_sp 0
 pyframes-set $pyframes_python_pc 0
 pyframes-set $pyframes_trusting 0
+pyframes-set $pyframes_overlay_trusts 0
 if $_isvoid($pyframes_shield)
   pyframes-set $pyframes_shield 0
 end

@@ -4,6 +4,7 @@ import ctypes
 import json
 import mmap
 import os
+import platform
 import random
 import re
 
@@ -11,6 +12,11 @@ from numba import types
 from numba.core import itanium_mangler
 
 COUNT = 300
+# Push, call, pop, and return: the first function calls its argument, and each other the one before.
+FIRST, OTHER = {
+    "x86_64": ("53 ffd7 5b c3", "53 e8eaffffff 5b c3"),
+    "aarch64": ("fd7bbfa9 00003fd6 fd7bc1a8 c0035fd6", "fd7bbfa9 fbffff97 fd7bc1a8 c0035fd6"),
+}[platform.machine()]
 chance = random.Random(7)
 SCALARS = """int8 uint8 int16 uint16 int32 uint32 int64 uint64 float32 float64 complex64 complex128
     boolean""".split()
@@ -61,9 +67,6 @@ with open(f"/tmp/perf-{os.getpid()}.map", "w") as perf_map:
         symbol = itanium_mangler.mangle(name, arguments, abi_tags=["c8tJTIeFIjxB"], uid=i + 1)
         perf_map.write(f"{base + 16 * i:x} 10 {symbol}\n")
         expected.append([name, f"({', '.join(map(str, arguments))})"])
-        # Push, call the one before or else the argument, pop, and return.
-        page.write(
-            bytes.fromhex("53 e8eaffffff 5b c3" if i else "53 ffd7 5b c3").ljust(16, b"\xcc")
-        )
+        page.write(bytes.fromhex(OTHER if i else FIRST).ljust(16, b"\xcc"))
 print(json.dumps(expected), flush=True)
 ctypes.CFUNCTYPE(None, ctypes.c_void_p)(base + 16 * (COUNT - 1))(ctypes.CDLL(None).pause)

@@ -102,6 +102,7 @@ const struct arch aarch64_arch = {
     // A debugger drops an address's top byte, unless it is all ones as the kernel's are.
     .virtual_code_start = 0xffff000000000000,
     .least_claiming_gdb = 13,
+    .overlay_needs_code = true,
 
     .decode = aarch64_decode,
     .inspect = aarch64_inspect,

@@ -80,6 +80,7 @@ struct arch {
 
     uint64_t virtual_code_start; // where a debugger is told that the Python frames are
     int least_claiming_gdb;      // an older one has no DWARF number for pc, so no reader can set it
+    bool overlay_needs_code;     // gdb takes a frame whose code it cannot read for a linker's stub
 
     bool (*decode)(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret);
     bool (*inspect)(const uint8_t *code, size_t size, uint64_t address, struct operation *ret);
