@@ -40,8 +40,13 @@ static void keep_value(struct register_value *value)
     (void)value;
 }
 
-static void set_caller(struct unwind_callbacks *callbacks, const struct registers *caller)
+static void set_caller(struct unwind_callbacks *callbacks, struct registers *caller)
 {
+    // The debugger reads the link register of a caller without CFI, and an unknown one is an error.
+    int link = exchange_processor()->link_register;
+    if (link >= 0 && link < REGISTER_COUNT && !registers_have(caller, link) &&
+        registers_have(caller, REGISTER_PC))
+        registers_set(caller, link, caller->value[REGISTER_PC]);
     for (int number = 0; number < REGISTER_COUNT; number++) {
         struct register_value value = {
             .size = sizeof(uint64_t), .is_known = 1, .destroy = keep_value};
