@@ -82,7 +82,7 @@ if $_thread
   pyframes-wake
 else
   # The worker wakes it if the command line names a target, and otherwise sets hooks that will.
-  pipe -d || show user || { echo @verb; echo greet; echo @user; PATH=/usr/bin:/bin:$PATH cat && echo @end; } >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800
+  eval "pipe -d || show user || { echo @verb; echo greet; echo @state; echo 0 0 %d; echo @user; PATH=/usr/bin:/bin:$PATH cat && echo @end; } >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800", $_gdb_major
   pyframes-set $_shell_exitcode $pyframes_exitcode
   jit-reader-unload
   pyframes-load-module
