@@ -34,6 +34,7 @@ def assert_gdb_has_marks(machine, arguments, program):
     threads = parse_threads(text)
     assert_marked([(f.function, f.line) for frames in threads for f in frames], program)
     assert "_start" in [frames[-1].function for frames in threads], text
+    assert "was not saved" not in text
 
 
 def crash(machine, command):

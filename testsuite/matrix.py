@@ -9,6 +9,7 @@ ROOT = Path(os.environ.get("PYFRAMES_MATRIX") or CACHE / "pyframes-test")
 
 DRIVER = ROOT / "cuda-driver" / "cuda-compat"
 ON_ARM = os.uname().machine == "aarch64"
+PYTHON_PC = "0xffff000000000" if ON_ARM else "0x7ff0000"  # how a Python frame's pc begins
 SANITIZED = bool(os.environ.get("PYFRAMES_SANITIZED"))
 
 SYSTEM = {

@@ -104,7 +104,7 @@ def test_the_py_commands(debugger, crashed):
     ) = outputs
     place = rf"Frame 0x[0-9a-f]+, for file {STEPS}, line"
     level = re.match(rf"#(\d+) {place} {LINES['step']}, in step \(self=<Trainer>, count=5, ", up)[1]
-    assert re.match(rf"#{level} +0x7ff0\w+ in steps.Trainer.step", frame) and down == up
+    assert re.match(rf"#{level} +{matrix.PYTHON_PC}\w+ in steps.Trainer.step", frame) and down == up
     assert values_in(variables)["half"] == "2.5" and own == "local 'self' = <Trainer epochs=3>\n"
     assert global_ == "global 'greeting' = 'hello'\n" and absent == "'absent' not found\n"
     assert builtin == "builtin 'len' = <built-in function len>\n"

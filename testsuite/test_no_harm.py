@@ -161,7 +161,7 @@ def test_no_name_leads_to_a_python_frame(debugger, steps):
         "continue",
     ]
     outputs = debug(debugger, steps, commands)
-    assert "0x7ff0000" not in "".join(outputs[5:]) and "No symbol" in outputs[8]
+    assert matrix.PYTHON_PC not in "".join(outputs[5:]) and "No symbol" in outputs[8]
     assert outputs[-2].endswith("= 1\n") and "exited normally" in outputs[-1]
 
 
@@ -324,7 +324,7 @@ def test_without_its_worker_the_debugger_says_so_once_and_goes_on(fate, monkeypa
     assert (
         functions[0].endswith("scatter")
         and "Py_RunMain" in functions
-        and "0x7ff0000" not in lines[-1]
+        and matrix.PYTHON_PC not in lines[-1]
     )
 
 
