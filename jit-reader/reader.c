@@ -43,7 +43,7 @@ static void keep_value(struct register_value *value)
 static void set_caller(struct unwind_callbacks *callbacks, struct registers *caller)
 {
     // The debugger reads the link register of a caller without CFI, and an unknown one is an error.
-    int link = exchange_processor()->link_register;
+    int8_t link = exchange_processor()->link_register;
     if (link >= 0 && link < REGISTER_COUNT && !registers_have(caller, link) &&
         registers_have(caller, REGISTER_PC))
         registers_set(caller, link, caller->value[REGISTER_PC]);
