@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 
-from targets import Target, dump, frames_of
+from targets import Target, dump, frames_of, run
 
 # Tests that only compute: none starts a process, opens a socket or handles a signal.
 MODULES = """argparse asyncgen collections contextlib coroutines dataclasses decimal descr dict
@@ -28,6 +28,14 @@ sys.stdout = io.StringIO()
 module = importlib.import_module("test.test_" + sys.argv[1])
 while True:
     unittest.TextTestRunner(io.StringIO()).run(unittest.defaultTestLoader.loadTestsFromModule(module))
+"""
+FUNCTIONS_WITH_CELLS = """
+import sys
+codes = [compile(open(sys.argv[1], "rb").read(), "", "exec")]
+for code in codes:
+    codes += [inner for inner in code.co_consts if hasattr(inner, "co_code")]
+    if code.co_cellvars or code.co_freevars:
+        print(code.co_name)
 """
 FAULTHANDLER_DEPTH = 100
 SYS_TGKILL = 234
@@ -44,15 +52,18 @@ def as_faulthandler_writes(frame):
     return function, file, str(line or "???")
 
 
-def is_first_line_of(frame):
+def may_be_setting_up(python, frame):
     function, file, line = frame
-    text = linecache.getline(file, int(line)) if line.isdigit() else ""
+    if not os.path.exists(file):
+        return True  # Code that a test has made has no file.
+    if not line.isdigit():
+        # Of a function's set-up, only the instructions that make or copy cells have no line.
+        return function in run(python, "-c", FUNCTIONS_WITH_CELLS, file).stdout.split()
     starts = rf"^\s*@|\b(def|class) {re.escape(function)}\b|\blambda\b|\bfor\b"
-    # Code that a test has made has no file.
-    return re.search(starts, text) if text else not os.path.exists(file)
+    return re.search(starts, linecache.getline(file, int(line)))
 
 
-def verdict(ours, theirs):
+def verdict(python, ours, theirs):
     """The last three are frames or lines that the interpreter's own traceback does not have."""
     if len(theirs) == FAULTHANDLER_DEPTH:
         ours = ours[: FAULTHANDLER_DEPTH - 10]
@@ -62,7 +73,7 @@ def verdict(ours, theirs):
     # Such a frame is innermost, unless the collector has interrupted its set-up.
     for at, frame in enumerate(unnumbered):
         if ours[at : at + 1] != [frame]:
-            if is_first_line_of(frame):
+            if may_be_setting_up(python, frame):
                 readings["frame not started"] = unnumbered[:at] + unnumbered[at + 1 :]
             break
     for name, frames in readings.items():
@@ -92,7 +103,7 @@ def sample(python, chance, tries=20):
     thread = next(thread for thread in process["threads"] if thread["tid"] == target.pid)
     ours = list(map(as_faulthandler_writes, frames_of(thread)))
     # 3.13.0's faulthandler takes an entry frame for a Python one, and crashes in the middle of it.
-    result = verdict(ours, theirs)
+    result = verdict(python, ours, theirs)
     if written.endswith("???, line 0 in ") and process["python"] == "3.13.0":
         result = "faulthandler crashed"
     elif process["warnings"] or not theirs:

@@ -106,6 +106,25 @@ def test_cores_at_random_instants_agree_with_faulthandler():
     random_cores.check(random_cores.survey(20, [matrix.program("python-debian")]))
 
 
+@pytest.mark.parametrize(
+    ("function", "line", "verdict"),
+    [
+        ("with_cell", "???", "frame not started"),
+        ("plain", "???", "different"),
+        ("plain", "5", "frame not started"),
+        ("plain", "6", "different"),
+    ],
+)
+def test_a_missing_frame_is_forgiven_only_where_it_can_be_unfinished(
+    tmp_path, function, line, verdict
+):
+    source = tmp_path / "job.py"
+    source.write_text("def with_cell(x):\n    return lambda: x\n\n\ndef plain(x):\n    return x\n")
+    ours = [("<module>", str(source), "1")]
+    theirs = [(function, str(source), line), *ours]
+    assert random_cores.verdict(sys.executable, ours, theirs) == verdict
+
+
 @pytest.mark.parametrize("kind", ["frame not started", "faulthandler crashed"])
 def test_mismatches_of_a_known_kind_are_forgiven_only_while_rare(kind):
     random_cores.check(collections.Counter({"equal": 994, kind: 6}))
