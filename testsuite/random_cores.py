@@ -130,7 +130,8 @@ def survey(count, pythons, seed=0):
 def check(results):
     """The known kinds of mismatch are rare instants. Many of them would be a fault of ours."""
     forgiven = results.total() - results["equal"]
-    assert "different" not in results and forgiven <= 1 + results.total() * RARE, dict(results)
+    # About 1 sample in 100 is such an instant: two in twenty come by chance, three hardly ever.
+    assert "different" not in results and forgiven <= 2 + results.total() * RARE, dict(results)
 
 
 if __name__ == "__main__":

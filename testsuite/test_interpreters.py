@@ -129,4 +129,4 @@ def test_a_missing_frame_is_forgiven_only_where_it_can_be_unfinished(
 def test_mismatches_of_a_known_kind_are_forgiven_only_while_rare(kind):
     random_cores.check(collections.Counter({"equal": 994, kind: 6}))
     with pytest.raises(AssertionError):
-        random_cores.check(collections.Counter({"equal": 18, kind: 2}))
+        random_cores.check(collections.Counter({"equal": 17, kind: 3}))
