@@ -35,7 +35,13 @@ def build():
     with open(BUILD / "Makefile") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         run("make", "-s", f"-j{os.cpu_count()}", "-C", BUILD, "build/fuzz/fuzzer", timeout=900)
-    return BUILD / "build/fuzz/fuzzer"
+
+
+def run_fuzzer(seconds, *arguments, **options):
+    """0 seconds is no limit."""
+    # libFuzzer limits the process's peak memory, which exec carries over from us and fork does not.
+    forked = ["timeout", "--foreground", seconds, BUILD / "build/fuzz/fuzzer"]
+    return run(*forked, *arguments, timeout=None, **options)
 
 
 def objects_in(image):
@@ -112,14 +118,13 @@ def fuzz(part, core, folder, limit):
     env = environment(
         FUZZ_PART=part, FUZZ_CORE=core, ASAN_OPTIONS=f"detect_leaks={leaks}:quarantine_size_mb=16"
     )
-    return run(
-        BUILD / "build/fuzz/fuzzer",
+    return run_fuzzer(
+        0,
         *options,
         f"-detect_leaks={leaks}",
         corpus,
         env=env,
         check=False,
-        timeout=None,
     )
 
 

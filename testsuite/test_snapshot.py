@@ -5,7 +5,7 @@ import json
 import fuzzing
 import pytest
 from gpu_dumps import write
-from targets import PYFRAMES, dump, environment, run
+from targets import PYFRAMES, TIME_LIMIT, dump, environment, run
 from test_gpu_dumps import cubins, numba_fault  # noqa: F401
 
 PYTHON = "python-3.12"
@@ -13,7 +13,8 @@ PYTHON = "python-3.12"
 
 def assert_is_reported_whole(core, gpu_dump=None):
     env = environment(FUZZ_PART="report", FUZZ_CORE=core, FUZZ_GPU_DUMP=gpu_dump or "")
-    output = run(fuzzing.build(), __file__, "-detect_leaks=0", env=env).stdout
+    fuzzing.build()
+    output = fuzzing.run_fuzzer(TIME_LIMIT, __file__, "-detect_leaks=0", env=env).stdout
     as_json, as_text = output.split("\n", 1)
     arguments = ["--full", "--locals", core, *filter(None, [gpu_dump])]
     assert json.loads(as_json) == dump(*arguments)
