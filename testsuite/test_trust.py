@@ -269,6 +269,15 @@ def test_a_target_that_changes_while_it_is_read(mode, start, compiled):
         assert_runs_untraced(target.pid)
 
 
+def test_an_exec_is_not_held_up_by_threads_that_are_already_traced(start, compiled):
+    program = compiled("execs_when_traced.c", "-pthread")
+    for _ in range(5):
+        target = start(program).ready(idle=False)
+        assert dump(target.pid)["threads"]
+        target.process.stdin.write(b"echoed\n")
+        assert target.read_line() == "echoed\n"
+
+
 def test_a_thousand_dumps_lose_no_signal_and_leave_nothing_stopped(start, compiled):
     target = start(compiled("restless.c", "-pthread"), "count").ready(idle=False)
     sent, is_done = 0, threading.Event()

@@ -151,6 +151,55 @@ static int stop_or_leave(struct hold *hold, struct task *task, int64_t deadline)
     return 0;
 }
 
+static const struct hold *seizing_hold; // for reap_dead_tasks()
+
+static void reap_dead_tasks(int number)
+{
+    (void)number;
+    int code = errno;
+    vector_each (task, &seizing_hold->tasks) {
+        // Any wait also reports a traced thread's stop, which must stay for poll_task().
+        siginfo_t info = {0};
+        waitid(P_PID, task->tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL);
+        if (info.si_pid && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
+            waitpid(task->tid, NULL, WNOHANG | __WALL);
+    }
+    errno = code;
+}
+
+/** Returns 0 or an errno value. */
+static int stop_or_leave_all(struct hold *hold, int64_t deadline)
+{
+    int refusal = 0;
+    for (size_t i = 0; i < hold->tasks.count && !refusal; i++)
+        if (hold->tasks.items[i].state == TASK_NEW)
+            refusal = stop_or_leave(hold, &hold->tasks.items[i], deadline);
+    return refusal;
+}
+
+/**
+ * An exec kills the other threads, and waits for their tracer to reap them with a lock held that
+ * PTRACE_SEIZE waits for. Only a signal's handler can run in that wait. Returns 0 or an errno
+ * value.
+ */
+static int seize_while_reaping(struct hold *hold, int64_t deadline)
+{
+    struct sigaction old_action,
+        action = {.sa_handler = reap_dead_tasks, .sa_flags = SA_NOCLDSTOP | SA_RESTART};
+    sigset_t child, old_signals;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    seizing_hold = hold;
+    sigaction(SIGCHLD, &action, &old_action);
+    sigprocmask(SIG_UNBLOCK, &child, &old_signals);
+    reap_dead_tasks(SIGCHLD); // those whose signal was taken by an earlier wait
+    int refusal = stop_or_leave_all(hold, deadline);
+    sigprocmask(SIG_SETMASK, &old_signals, NULL);
+    sigaction(SIGCHLD, &old_action, NULL);
+    seizing_hold = NULL;
+    return refusal;
+}
+
 /** Returns 0 or an errno value. */
 static int stop_new_tasks(struct hold *hold)
 {
@@ -162,11 +211,9 @@ static int stop_new_tasks(struct hold *hold)
     vector_each (task, &hold->tasks)
         if (task->state == TASK_NEW && task->may_be_in_call && !task->is_blocked)
             watch(task, deadline);
-    int refusal = 0;
-    for (size_t i = 0; i < hold->tasks.count && !refusal; i++)
-        if (hold->tasks.items[i].state == TASK_NEW)
-            refusal = stop_or_leave(hold, &hold->tasks.items[i], deadline + WATCH_MS);
-    return refusal;
+    if (hold->tracer == HOLD_UNTRACED)
+        return seize_while_reaping(hold, deadline + WATCH_MS);
+    return stop_or_leave_all(hold, deadline + WATCH_MS);
 }
 
 /** Returns 0 or an errno value. */
@@ -195,7 +242,7 @@ static int stop_all_tasks(struct hold *hold)
     for (int listing = 0; listing < MAX_LISTINGS; listing++) {
         size_t before = hold->tasks.count;
         int refusal = list_new_tasks(hold);
-        if (!refusal)
+        if (!refusal && (listing == 0 || hold->tasks.count > before))
             refusal = stop_new_tasks(hold);
         wait_for_tasks(hold, deadline);
         if (refusal || hold->tasks.count == before)

@@ -145,7 +145,7 @@ static bool live_stood_still(struct target *target)
         target_forget(target);
         struct error *error = describe(target);
         if (error)
-            target_warn(target, "the process ended while it was read");
+            target_warn(target, "the process ended, or called exec, while it was read");
         error_destroy(error);
         return false;
     }
@@ -208,10 +208,11 @@ static struct error *open_process(int pid, enum hold_tracer tracer,
             *ret = target;
             return NULL;
         }
-        // Another dump lets go in a moment, and may have done so already.
+        // Another dump lets go in a moment, and may have done so already. An exec ends every thread
+        // that was listed, but not the process.
+        bool is_other_dump = live->hold.was_refused && is_named(live->hold.rival, "pyframes");
         bool tries_again =
-            live->hold.was_refused &&
-            tries < (is_named(live->hold.rival, "pyframes") ? MAX_TRIES : LEAST_TRIES);
+            tracer != HOLD_TRACED_BY_US && tries < (is_other_dump ? MAX_TRIES : LEAST_TRIES);
         target_destroy(target);
         if (!tries_again)
             return error;
