@@ -8,6 +8,7 @@ import pytest
 def test_a_parser_survives_its_fuzzer(part, core_of, tmp_path):
     fuzzing.build()
     core = core_of(*fuzzing.CORES[part]) if part in fuzzing.CORES else None
-    runs = 100 if part.startswith(("python", "jit-list")) else 2000
+    # These read a whole process at each run.
+    runs = 100 if part.startswith(("core", "python", "jit-list")) else 2000
     result = fuzzing.fuzz(part, core, tmp_path, f"-runs={runs}")
     assert result.returncode == 0 and "Done" in result.stderr, result.stderr[-4000:]
