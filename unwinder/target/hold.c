@@ -27,24 +27,33 @@ static long trace(long request, long tid, long address, long data)
     return syscall(SYS_ptrace, request, tid, address, data);
 }
 
-static void poll_task(struct task *task)
+/** A stop is described in `info`, and can be asked for again. A dead thread is reaped. */
+static enum task_state peek_or_reap(int tid, siginfo_t *info)
 {
     // WNOWAIT leaves a pending signal with the kernel, which delivers it if we are killed.
-    siginfo_t info = {0};
-    if (waitid(P_PID, task->tid, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) {
-        task->state = TASK_GONE;
-    } else if (info.si_pid && (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)) {
-        bool is_signal = info.si_status < NSIG;
-        task->state = TASK_STOPPED;
-        task->signal = is_signal ? info.si_status : 0;
-        // A process that was stopped before we came has had its calls disturbed by that.
-        if (is_signal || (info.si_status & 0xff) == SIGTRAP)
-            task->write_was_cut = !stopped_call_undo_stop(task->tid, is_signal) && !is_signal;
-    } else if (info.si_pid) {
-        // The thread's real parent learns of its exit only once we, its tracer, have waited for it.
-        waitpid(task->tid, NULL, WNOHANG | __WALL);
-        task->state = TASK_GONE;
-    }
+    *info = (siginfo_t){0};
+    if (waitid(P_PID, tid, info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
+        return TASK_GONE;
+    if (!info->si_pid)
+        return TASK_STOPPING;
+    if (info->si_code == CLD_TRAPPED || info->si_code == CLD_STOPPED)
+        return TASK_STOPPED;
+    // The thread's real parent learns of its exit only once we, its tracer, have waited for it.
+    waitpid(tid, NULL, WNOHANG | __WALL);
+    return TASK_GONE;
+}
+
+static void poll_task(struct task *task)
+{
+    siginfo_t info;
+    task->state = peek_or_reap(task->tid, &info);
+    if (task->state != TASK_STOPPED)
+        return;
+    bool is_signal = info.si_status < NSIG;
+    task->signal = is_signal ? info.si_status : 0;
+    // A process that was stopped before we came has had its calls disturbed by that.
+    if (is_signal || (info.si_status & 0xff) == SIGTRAP)
+        task->write_was_cut = !stopped_call_undo_stop(task->tid, is_signal) && !is_signal;
 }
 
 static void wait_for_tasks(struct hold *hold, int64_t deadline)
@@ -157,13 +166,8 @@ static void reap_dead_tasks(int number)
 {
     (void)number;
     int code = errno;
-    vector_each (task, &seizing_hold->tasks) {
-        // Any wait also reports a traced thread's stop, which must stay for poll_task().
-        siginfo_t info = {0};
-        waitid(P_PID, task->tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL);
-        if (info.si_pid && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
-            waitpid(task->tid, NULL, WNOHANG | __WALL);
-    }
+    vector_each (task, &seizing_hold->tasks)
+        peek_or_reap(task->tid, &(siginfo_t){0});
     errno = code;
 }
 
@@ -242,6 +246,7 @@ static int stop_all_tasks(struct hold *hold)
     for (int listing = 0; listing < MAX_LISTINGS; listing++) {
         size_t before = hold->tasks.count;
         int refusal = list_new_tasks(hold);
+        // hold_catch_woken() makes listed tasks new again, so the first round is never skipped.
         if (!refusal && (listing == 0 || hold->tasks.count > before))
             refusal = stop_new_tasks(hold);
         wait_for_tasks(hold, deadline);
