@@ -142,7 +142,8 @@ def test_a_trap_instruction_is_a_fault_and_a_breakpoint_is_none(debugger, script
 
 @pytest.mark.parametrize("name", ["SIGQUIT", "SIGXCPU", "SIGSYS", "SIGTRAP"])
 def test_every_signal_that_dumps_core_is_a_fault(name, script):
-    code = f"import signal; signal.raise_signal(signal.{name})"
+    # A shell starts a background job with SIGQUIT ignored, and its children inherit that.
+    code = f"from signal import *; signal({name}, SIG_DFL); raise_signal({name})"
     assert dump(script(code).core())["fault"]["signal"] == name
     _, why = debug("gdb", ["--args", matrix.program(PYTHON), "-c", code], ["run", "pyframes why"])
     assert why.startswith(f"{name} in thread")
