@@ -1,0 +1,22 @@
+/**
+ * Rewriting a symbol file that the debugger has loaded. It maps a large section, and reads
+ * locations and names from there at each use, so a change costs it nothing.
+ */
+#pragma once
+
+#include "unwinder/support/buffer.h"
+
+/** Start with `fd` at -1. */
+struct loaded_file {
+    int fd; // -1 unless the debugger is known to see what is written to it
+    bool was_opened;
+};
+
+/** Make a section large enough to be mapped. */
+void loaded_file_pad(struct buffer *section);
+
+/** Call this after the debugger has loaded the file, and before its slot is used again. */
+void loaded_file_open(struct loaded_file *file, int slot);
+bool loaded_file_write(const struct loaded_file *file, size_t offset, const void *bytes,
+                       size_t size);
+void loaded_file_close(struct loaded_file *file);
