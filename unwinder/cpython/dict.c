@@ -1,7 +1,9 @@
 #include "unwinder/cpython/dict.h"
 
-#include "unwinder/cpython/object.h"
 #include <string.h>
+
+#include "unwinder/cpython/object.h"
+#include "unwinder/support/text.h"
 
 enum {
     MAX_STEPS = 1 << 20,
@@ -9,6 +11,8 @@ enum {
     MAX_SKIPPED = 1 << 25,
     MAX_SLOTS = 4096,
     MEMBER_OBJECT_EX = 16,
+    METHOD_DEFINITION_SIZE = 32,
+    GETTER_DEFINITION_SIZE = 40,
     TYPE_FLAG_INLINE_VALUES = 1 << 2,
     TYPE_FLAG_MANAGED_DICT = 1 << 4,
     HASHED_ENTRY_SIZE = 24, // hash, key, value
@@ -83,6 +87,16 @@ static void find_managed(struct cpython *py, uint64_t object, const struct objec
     }
 }
 
+/** The size of an object that ends in items. A tuple's or an int's dict is placed from its end. */
+static uint64_t variable_size(struct cpython *py, uint64_t object, const struct object_type *type)
+{
+    bool negative;
+    uint64_t count = type->kind == OBJECT_INT ? object_count_digits(py, object, &negative)
+                                              : cpython_field(py, object, py->at.object_size);
+    uint64_t item_size = cpython_field(py, type->address, py->at.type_basicsize + 8);
+    return (cpython_field(py, type->address, py->at.type_basicsize) + count * item_size + 7) & -8UL;
+}
+
 void dict_walk_attributes(struct cpython *py, uint64_t object, struct dict_walk *ret)
 {
     *ret = (struct dict_walk){.py = py};
@@ -97,6 +111,8 @@ void dict_walk_attributes(struct cpython *py, uint64_t object, struct dict_walk 
         find_managed(py, object, type, &dict, &values);
     else if (offset > 0)
         dict = target_pointer(py->target, object + offset);
+    else if (offset < 0)
+        dict = target_pointer(py->target, object + variable_size(py, object, type) + offset);
     if (values)
         start_on_keys(py, cpython_field(py, type->address, py->at.type_shared_keys), values, ret);
     else if (dict)
@@ -179,4 +195,63 @@ uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name)
     struct dict_walk walk;
     dict_walk_attributes(py, object, &walk);
     return search(&walk, name);
+}
+
+static bool table_has_name(struct cpython *py, uint64_t table, size_t entry_size, const char *name)
+{
+    for (size_t i = 0; i < MAX_SLOTS && cpython_field(py, table + i * entry_size, 0); i++) {
+        const char *found =
+            target_string(py->target, cpython_field(py, table + i * entry_size, 0), 256);
+        if (!found || strcmp(found, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/** For a type whose dict is out of reach. Its tables of methods and getters flank its members'. */
+static bool may_define(struct cpython *py, uint64_t type, const char *name)
+{
+    int members = py->at.type_members;
+    return (text_starts_with(name, "__") && text_ends_with(name, "__")) ||
+           table_has_name(py, cpython_field(py, type, members - 8), METHOD_DEFINITION_SIZE, name) ||
+           table_has_name(py, cpython_field(py, type, members), py->at.member_sizeof, name) ||
+           table_has_name(py, cpython_field(py, type, members + 8), GETTER_DEFINITION_SIZE, name);
+}
+
+/** A class of 2.7 that is no type has its bases and its dict before its name. */
+static uint64_t old_class_attribute(struct cpython *py, uint64_t class, const char *name,
+                                    int *steps)
+{
+    uint64_t value = dict_lookup(py, cpython_field(py, class, py->at.class_name - 8), name);
+    uint64_t bases, count;
+    if (!object_items(py, cpython_field(py, class, py->at.class_name - 16), &bases, &count))
+        return value;
+    for (uint64_t i = 0; !value && i < count && ++*steps < TYPE_MAX_BASES; i++)
+        value = old_class_attribute(py, target_pointer(py->target, bases + 8 * i), name, steps);
+    return value;
+}
+
+uint64_t dict_class_attribute(struct cpython *py, uint64_t object_or_type, const char *name)
+{
+    const struct object_type *type = object_type_of(py, object_or_type);
+    if (!type)
+        return 0;
+    if (type->kind == OBJECT_OLD_INSTANCE)
+        return old_class_attribute(py, cpython_field(py, object_or_type, py->at.instance_class),
+                                   name, &(int){0});
+    if (!cpython_since(py, 3, 0) && strcmp(type->name, "classobj") == 0)
+        return old_class_attribute(py, object_or_type, name, &(int){0});
+    uint64_t order[TYPE_MAX_BASES];
+    size_t count =
+        object_type_order(py, type->kind == OBJECT_TYPE ? object_or_type : type->address, order);
+    for (size_t i = 0; i < count; i++) {
+        // 2.7 allows a base that is no type.
+        bool is_type = object_type_at(py, order[i]);
+        uint64_t dict = is_type ? cpython_field(py, order[i], py->at.type_dict)
+                                : cpython_field(py, order[i], py->at.class_name - 8);
+        uint64_t value = dict_lookup(py, dict, name);
+        if (value || (!dict && may_define(py, order[i], name)))
+            return value;
+    }
+    return 0;
 }

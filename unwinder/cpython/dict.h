@@ -41,3 +41,8 @@ bool dict_next_slot(struct slot_walk *walk, const char **name, uint64_t *value);
 /** Each of these gives 0 if there is none. */
 uint64_t dict_lookup(struct cpython *py, uint64_t dict, const char *key);
 uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name);
+/**
+ * Look along the bases of a class, or of an instance's class, as Python does. From 3.12 the
+ * built-in types keep their dicts elsewhere, so a name that one of those may define gives 0.
+ */
+uint64_t dict_class_attribute(struct cpython *py, uint64_t object_or_type, const char *name);

@@ -1,6 +1,7 @@
 #include "unwinder/cpython/object.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "unwinder/support/text.h"
 
@@ -203,6 +204,15 @@ bool object_items(struct cpython *py, uint64_t object, uint64_t *items, uint64_t
         return false;
     *count = cpython_field(py, object, py->at.object_size);
     return *count < max_length;
+}
+
+size_t object_type_order(struct cpython *py, uint64_t type, uint64_t ret[static TYPE_MAX_BASES])
+{
+    // The C API fixes the order of a type's members, and tp_mro is the seventh after tp_dictoffset.
+    uint64_t items, count;
+    if (!object_items(py, cpython_field(py, type, py->at.type_dictoffset + 7 * 8), &items, &count))
+        return 0;
+    return target_read_some(py->target, items, ret, 8 * MIN(count, TYPE_MAX_BASES)) / 8;
 }
 
 uint64_t object_count_digits(struct cpython *py, uint64_t object, bool *negative)

@@ -42,6 +42,8 @@ const struct object_type *object_type_at(struct cpython *py, uint64_t address);
 /** NULL if `object` is damaged. */
 const struct object_type *object_type_of(struct cpython *py, uint64_t object);
 bool object_is(struct cpython *py, uint64_t object, enum object_kind kind);
+/** The addresses of a type and its bases, in the order in which attributes are looked up. */
+size_t object_type_order(struct cpython *py, uint64_t type, uint64_t ret[static TYPE_MAX_BASES]);
 
 /** The characters of a str, or the bytes of a bytes. */
 struct characters {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "unwinder/cpython/dict.h"
+#include "unwinder/cpython/library_class.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/ordered_dict.h"
 #include "unwinder/cpython/repr_scalar.h"
@@ -369,4 +370,9 @@ void repr_append(struct cpython *py, uint64_t object, const struct repr_limits *
         &(struct printer){
             .py = py, .limits = limits, .out = out, .end = out->size + limits->length},
         object);
+}
+
+bool repr_is_value(struct cpython *py, uint64_t object)
+{
+    return library_class_of(py, object)->kind == LIBRARY_NUMPY_SCALAR;
 }

@@ -16,3 +16,7 @@ extern const struct repr_limits repr_whole, repr_variable, repr_argument;
  */
 void repr_append(struct cpython *py, uint64_t object, const struct repr_limits *limits,
                  struct buffer *out);
+
+/** Whether it reads as one value, as a date or a path does, so that its attributes are of no use.
+ */
+bool repr_is_value(struct cpython *py, uint64_t object);

@@ -1,10 +1,9 @@
 #include "unwinder/cpython/repr_scalar.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "unwinder/cpython/float_text.h"
 #include "unwinder/cpython/printable.h"
 #include "unwinder/support/text.h"
 
@@ -66,77 +65,13 @@ static bool append_integer(struct cpython *py, uint64_t object, enum object_kind
     return true;
 }
 
-/** The fewest digits that read back as `value`, which is finite and not negative. */
-static void shortest_digits(double value, char digits[static 32], int *exponent)
-{
-    for (int precision = 0;; precision++) {
-        char text[40];
-        snprintf(text, sizeof(text), "%.*e", precision, value);
-        char *mark = strchr(text, 'e');
-        *exponent = (int)strtol(mark + 1, NULL, 10);
-        uint64_t significand = 0;
-        for (const char *c = text; c < mark; c++)
-            significand = *c == '.' ? significand : significand * 10 + (*c - '0');
-        // Above a power of two the gap is wider, so the next string up may do where the nearest
-        // fails.
-        for (uint64_t candidate = significand; candidate <= significand + 1; candidate++) {
-            snprintf(text, sizeof(text), "%" PRIu64 "e%d", candidate, *exponent - precision);
-            if (strtod(text, NULL) == value) {
-                snprintf(digits, 32, "%" PRIu64, candidate);
-                return;
-            }
-        }
-    }
-}
-
-static void append_float(double value, bool needs_point, struct buffer *out)
-{
-    static const char zeros[] = "0000000000000000";
-    if (!isnan(value) && signbit(value)) {
-        buffer_putc(out, '-');
-        value = -value;
-    }
-    if (!isfinite(value)) {
-        buffer_puts(out, isnan(value) ? "nan" : "inf");
-        return;
-    }
-    char digits[32];
-    int exponent;
-    shortest_digits(value, digits, &exponent);
-    int count = (int)strlen(digits);
-    if (exponent < -4 || exponent >= 16)
-        buffer_printf(out, "%c%s%se%+03d", digits[0], count > 1 ? "." : "", digits + 1, exponent);
-    else if (exponent < 0)
-        buffer_printf(out, "0.%.*s%s", -exponent - 1, zeros, digits);
-    else if (count > exponent + 1)
-        buffer_printf(out, "%.*s.%s", exponent + 1, digits, digits + exponent + 1);
-    else
-        buffer_printf(out, "%s%.*s%s", digits, exponent + 1 - count, zeros,
-                      needs_point ? ".0" : "");
-}
-
-static bool read_double(struct cpython *py, uint64_t address, double *ret)
-{
-    uint64_t bits;
-    bool found = target_read_integer(py->target, address, 8, &bits);
-    memcpy(ret, &bits, sizeof(bits));
-    return found;
-}
-
 static bool append_complex(struct cpython *py, uint64_t parts, struct buffer *out)
 {
-    double real, imaginary;
-    if (!read_double(py, parts, &real) || !read_double(py, parts + 8, &imaginary))
+    uint64_t real, imaginary;
+    if (!target_read_integer(py->target, parts, 8, &real) ||
+        !target_read_integer(py->target, parts + 8, 8, &imaginary))
         return false;
-    bool has_real = real != 0 || signbit(real);
-    if (has_real) {
-        buffer_putc(out, '(');
-        append_float(real, false, out);
-        if (isnan(imaginary) || !signbit(imaginary))
-            buffer_putc(out, '+');
-    }
-    append_float(imaginary, false, out);
-    buffer_puts(out, has_real ? "j)" : "j");
+    float_text_append_complex(real, imaginary, FLOAT_DOUBLE, out);
     return true;
 }
 
@@ -155,13 +90,10 @@ static void append_character(uint32_t character, uint32_t quote, bool is_printab
         text_append_code_point(out, character);
 }
 
-static bool append_string(struct cpython *py, uint64_t object, enum object_kind kind, size_t end,
-                          struct buffer *out)
+bool repr_scalar_string(struct cpython *py, struct characters text, enum object_kind kind,
+                        size_t end, struct buffer *out)
 {
     const uint64_t always_shown = 24;
-    struct characters text;
-    if (!object_characters(py, object, &text))
-        return false;
     uint64_t room = always_shown + (end > out->size ? end - out->size : 0);
     bool has_single = false, has_double = false, is_python_3 = cpython_since(py, 3, 0);
     uint32_t character;
@@ -193,7 +125,8 @@ bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, siz
                  struct buffer *out)
 {
     int64_t integer;
-    double real;
+    uint64_t bits;
+    struct characters text;
     switch (kind) {
     case OBJECT_NONE:
         buffer_puts(out, "None");
@@ -207,14 +140,14 @@ bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, siz
     case OBJECT_INT:
         return append_integer(py, object, kind, end, out);
     case OBJECT_FLOAT:
-        if (!read_double(py, object + py->at.float_value, &real))
+        if (!target_read_integer(py->target, object + py->at.float_value, 8, &bits))
             return false;
-        append_float(real, true, out);
+        float_text_append(bits, FLOAT_DOUBLE, out);
         return true;
     case OBJECT_COMPLEX:
         return append_complex(py, object + py->at.complex_value, out);
     default:
-        return append_string(py, object, kind, end, out);
+        return object_characters(py, object, &text) && repr_scalar_string(py, text, kind, end, out);
     }
 }
 

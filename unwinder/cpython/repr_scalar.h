@@ -6,6 +6,9 @@
 /** None, a number or a string. A string is cut, with "...", where `out` reaches the size `end`. */
 bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, size_t end,
                  struct buffer *out);
+/** Characters as a str or a bytes would read, by `kind`. */
+bool repr_scalar_string(struct cpython *py, struct characters text, enum object_kind kind,
+                        size_t end, struct buffer *out);
 /** A NumPy array, by its dtype and shape. */
 bool repr_scalar_array(struct cpython *py, uint64_t array, const struct object_type *type,
                        struct buffer *out);

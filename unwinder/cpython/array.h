@@ -1,0 +1,15 @@
+/** Arrays of numbers, whichever library made them. */
+#pragma once
+
+#include "unwinder/cpython/array_shape.h"
+#include "unwinder/cpython/cpython.h"
+
+/** Read a NumPy array, or a NumPy scalar, whose rank is 0. Fails for anything else. */
+bool array_read(struct cpython *py, uint64_t object, struct array *ret);
+
+/**
+ * Append the item at `address` as Python writes such a value. Fails for ITEM_OTHER and ITEM_OBJECT,
+ * and if it cannot be read.
+ */
+bool array_append_item(struct cpython *py, const struct array *array, uint64_t address,
+                       struct buffer *out);
