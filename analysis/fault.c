@@ -136,7 +136,7 @@ static void locate(struct fault *fault)
         fault->user_frame = place_of_user(launcher, NULL);
     if (launcher)
         fault->python_caller = place_of_python_caller(launcher, NULL);
-    else if (fault->user_frame && fault->user_frame->kind == FRAME_NUMBA)
+    else if (fault->user_frame && frame_is_native(fault->user_frame))
         fault->python_caller = place_of_python_caller(fault->stack, fault->user_frame);
     if (fault->python_caller == fault->user_frame)
         fault->python_caller = NULL;

@@ -14,8 +14,11 @@ struct search {
 static bool is_like(const struct stack *a, const struct stack *b)
 {
     const struct frame *here = place_of_user(a, NULL), *there = place_of_user(b, NULL);
-    return here == there ||
-           (here && there && here->file == there->file && here->line == there->line);
+    if (!here || !there)
+        return here == there;
+    if (here->origin || there->origin)
+        return here->code == there->code;
+    return here->file == there->file && here->line == there->line;
 }
 
 static const struct stack *blocker_of(const struct stack *thread)

@@ -5,18 +5,26 @@
 #include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 
+static bool is_librarys(const struct frame *frame)
+{
+    struct frame_source written = frame_as_written(frame);
+    // An installed extension names its sources where they were built, if at all.
+    if (frame->origin && frame->module && source_path_is_in_library(frame->module))
+        return true;
+    return written.file ? source_path_is_in_library(written.file)
+                        : !written.function || text_starts_with(written.function, "numba.");
+}
+
 static const struct frame *find(const struct stack *stack, const struct frame *first,
-                                bool takes_numba)
+                                bool takes_compiled)
 {
     const struct frame *fallback = NULL;
     for (size_t i = first ? (size_t)(first - stack->frames.items) : 0; i < stack->frames.count;
          i++) {
         const struct frame *frame = &stack->frames.items[i];
-        if (frame->kind != FRAME_PYTHON &&
-            !(takes_numba && (frame->kind == FRAME_NUMBA || frame->kind == FRAME_CUDA)))
+        if (takes_compiled ? !frame_is_high_level(frame) : frame->kind != FRAME_PYTHON)
             continue;
-        if (frame->file ? !source_path_is_in_library(frame->file)
-                        : frame->function && !text_starts_with(frame->function, "numba."))
+        if (!is_librarys(frame))
             return frame;
         fallback = fallback ? fallback : frame;
     }

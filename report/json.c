@@ -17,6 +17,16 @@ static void put_locals(struct buffer *out, const struct frame *frame)
     json_put_close(out, '}');
 }
 
+static void put_source(struct buffer *out, const struct frame_source *source)
+{
+    json_put_open(out, "source", '{');
+    json_put_string(out, "language", source->language);
+    json_put_string(out, "function", source->function);
+    json_put_string(out, "file", source->file);
+    json_put_number(out, "line", source->line);
+    json_put_close(out, '}');
+}
+
 static void put_frame(struct buffer *out, const char *key, const struct frame *frame,
                       bool with_locals)
 {
@@ -35,6 +45,8 @@ static void put_frame(struct buffer *out, const char *key, const struct frame *f
     json_put_flag(out, "inlined", frame->inlined);
     json_put_flag(out, "wrapper", frame->wrapper != NUMBA_BODY);
     json_put_flag(out, "prange", frame->numba && frame->numba->is_prange);
+    if (frame->origin)
+        put_source(out, frame->origin);
     if (with_locals &&
         (frame->kind == FRAME_PYTHON || frame->locals.count || frame->arguments.count))
         put_locals(out, frame);

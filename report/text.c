@@ -17,7 +17,7 @@ enum { MAX_ROWS = 300, INNER_ROWS = 24, OUTER_ROWS = 12 };
 
 struct page {
     struct buffer *out;
-    bool colour, has_variables;
+    bool colour, has_variables, is_full;
 };
 
 static const char bold[] = "1", faint[] = "2", red[] = "1;31", green[] = "32", yellow[] = "1;33";
@@ -60,15 +60,37 @@ static void put_variable(const struct page *page, const struct local *local)
     buffer_printf(page->out, " = %s\n", local->text);
 }
 
+static void put_place(const struct page *page, const char *lead, const char *style,
+                      const char *file, int line)
+{
+    if (!file)
+        return;
+    buffer_puts(page->out, lead);
+    put_styled(page, style, file);
+    if (line)
+        buffer_printf(page->out, ":%d", line);
+}
+
+static void put_generated_code(const struct page *page, const struct frame *frame)
+{
+    buffer_puts(page->out, " (");
+    put_styled(page, NULL, frame->function);
+    if (frame->inlined)
+        buffer_puts(page->out, ", inlined");
+    put_place(page, " at ", faint, frame->file, frame->line);
+    buffer_putc(page->out, ')');
+}
+
 static void put_frame(const struct page *page, const struct frame *frame)
 {
     struct buffer *out = page->out;
-    bool is_users =
-        frame->kind == FRAME_PYTHON || frame->kind == FRAME_NUMBA || frame->kind == FRAME_CUDA;
-    AUTO_FREE char *label = memory_printf("  %-7s", view_kind_name(frame->kind));
+    bool is_users = frame_is_high_level(frame);
+    struct frame_source written = frame_as_written(frame);
+    AUTO_FREE char *label =
+        memory_printf("  %-7s", written.language ? written.language : view_kind_name(frame->kind));
     put_styled(page, faint, label);
     if (frame->function && !frame->entry)
-        put_styled(page, is_users ? yellow : NULL, frame->function);
+        put_styled(page, is_users ? yellow : NULL, written.function);
     else
         put_code_address(page, frame);
     if (frame->numba && frame->numba->signature.text)
@@ -77,14 +99,12 @@ static void put_frame(const struct page *page, const struct frame *frame)
         buffer_puts(out, " (prange loop)");
     else if (frame->wrapper != NUMBA_BODY)
         buffer_puts(out, " (wrapper)");
-    if (frame->inlined)
+    if (frame->inlined && !frame->origin)
         buffer_puts(out, " (inlined)");
-    if (frame->file) {
-        buffer_puts(out, frame->line_is_definition ? " defined at " : " at ");
-        put_styled(page, is_users ? green : faint, frame->file);
-        if (frame->line)
-            buffer_printf(out, ":%d", frame->line);
-    }
+    put_place(page, frame->line_is_definition ? " defined at " : " at ", is_users ? green : faint,
+              written.file, written.line);
+    if (frame->origin && page->is_full)
+        put_generated_code(page, frame);
     if (frame_is_native(frame) && frame->module &&
         ((frame->function && !frame->entry) || !frame->is_in_image)) {
         buffer_puts(out, " in ");
@@ -255,7 +275,7 @@ void report_findings(const struct snapshot *snapshot, const struct findings *fin
 void report_text(const struct snapshot *snapshot, const struct findings *findings,
                  const struct view *view, bool colour, struct buffer *out)
 {
-    struct page page = {out, colour, snapshot->has_locals};
+    struct page page = {out, colour, snapshot->has_locals, view->full};
     bool has_host = snapshot->pid;
     vector_each (stack, &snapshot->stacks)
         has_host |= (*stack)->kind == STACK_THREAD;

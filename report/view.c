@@ -2,8 +2,7 @@
 
 bool view_shows(const struct view *view, const struct frame *frame)
 {
-    if (view->python_only && frame->kind != FRAME_PYTHON && frame->kind != FRAME_NUMBA &&
-        frame->kind != FRAME_CUDA)
+    if (view->python_only && !frame_is_high_level(frame))
         return false;
     return view->full || frame->role == ROLE_SHOWN;
 }

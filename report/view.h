@@ -5,7 +5,7 @@
 
 struct view {
     bool full;        // keep the interpreter's and the dispatcher's plumbing
-    bool python_only; // Python and Numba frames alone
+    bool python_only; // Python, Numba and Cython frames alone
 };
 
 bool view_shows(const struct view *view, const struct frame *frame);

@@ -35,11 +35,12 @@ const char *phrases_signal_name(struct arena *arena, int number)
 
 void phrases_place(const struct frame *frame, struct buffer *out)
 {
-    buffer_puts(out, frame->function ? frame->function : "??");
-    if (frame->file)
-        buffer_printf(out, "%s at %s", frame->line_is_definition ? ", defined" : "", frame->file);
-    if (frame->line)
-        buffer_printf(out, ":%d", frame->line);
+    struct frame_source written = frame_as_written(frame);
+    buffer_puts(out, written.function ? written.function : "??");
+    if (written.file)
+        buffer_printf(out, "%s at %s", frame->line_is_definition ? ", defined" : "", written.file);
+    if (written.line)
+        buffer_printf(out, ":%d", written.line);
 }
 
 void phrases_gpu_thread(const struct gpu_thread *thread, struct buffer *out)

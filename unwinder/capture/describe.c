@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "unwinder/capture/languages.h"
+#include "unwinder/capture/plumbing.h"
 #include "unwinder/image/cfi.h"
 #include "unwinder/image/demangle.h"
 #include "unwinder/image/dynamic.h"
@@ -35,7 +36,8 @@ const char *describe_symbol(struct module *module, const char *symbol, void *cap
 {
     const char *name = NULL;
     for (const struct language *const *language = languages; *language && !name; language++)
-        name = (*language)->name_for_debugger(capture, module, symbol);
+        if ((*language)->name_for_debugger)
+            name = (*language)->name_for_debugger(capture, module, symbol);
     return name;
 }
 
@@ -121,6 +123,9 @@ static void find_lines(struct capture *capture, const struct native_frame *nativ
             name_frame(capture, native->module, positions[i].function, frame);
             frame->entry = 0;
         }
+        for (const struct language *const *language = languages; *language; language++)
+            if ((*language)->translate_line)
+                (*language)->translate_line(capture, native->module, &positions[i], frame);
     }
 }
 
@@ -144,6 +149,9 @@ static bool wants_lines(const struct capture *capture, const struct thread *thre
         return false;
     if (frame->native->module->jit || part == LINES_OF_JIT_CODE)
         return frame->native->module->jit && part == LINES_OF_JIT_CODE;
+    for (const struct language *const *language = languages; *language; language++)
+        if ((*language)->needs_lines && (*language)->needs_lines(frame))
+            return true;
     if (!options->native_lines || options->native_plumbing)
         return options->native_lines;
     bool has_trapped = signal->number && signal->code > 0 && signal->tid == thread->os.tid &&
@@ -152,7 +160,7 @@ static bool wants_lines(const struct capture *capture, const struct thread *thre
            (has_trapped || !is_runtime(capture, frame->native->module));
 }
 
-void describe_lines(struct capture *capture, struct thread *thread, enum describe_part part)
+static void add_lines(struct capture *capture, struct thread *thread, enum describe_part part)
 {
     struct arena *arena = capture->arena;
     bool has_any = false;
@@ -180,6 +188,13 @@ void describe_lines(struct capture *capture, struct thread *thread, enum describ
             added->role = frame->role;
         }
     }
+}
+
+void describe_lines(struct capture *capture, struct thread *thread, enum describe_part part)
+{
+    add_lines(capture, thread, part);
+    if (part == LINES_OF_FILES)
+        plumbing_mark_inlined(&thread->stack);
 }
 
 uint64_t describe_frame_size(struct module *module, const char *name)

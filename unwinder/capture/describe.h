@@ -10,7 +10,10 @@ bool describe_is_driver(const struct module *module);
 
 enum describe_part { LINES_OF_JIT_CODE, LINES_OF_FILES };
 
-/** Add lines, and frames for inlined calls, as far as the snapshot's options ask. */
+/**
+ * Add lines, and frames for inlined calls, as far as the snapshot's options ask. LINES_OF_FILES
+ * comes last, and settles the frames' roles.
+ */
 void describe_lines(struct capture *capture, struct thread *thread, enum describe_part part);
 /** The stack that an exported function takes in its main part, or 0 if that is not fixed. */
 uint64_t describe_frame_size(struct module *module, const char *name);

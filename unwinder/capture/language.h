@@ -2,19 +2,30 @@
 #pragma once
 
 #include "unwinder/capture/state.h"
+#include "unwinder/image/lines.h"
 
 struct language {
     /** If the symbol is this language's, fill in the frame's kind, its name and what else is known.
      */
     bool (*recognise)(struct capture *capture, struct module *module, const char *symbol,
                       struct frame *frame);
+    /** While the target is held, for a thread that has JIT code: read its frames' values. */
+    void (*read_values)(struct capture *capture, struct thread *thread);
+    /** After that: set `launcher` for the threads that do another's work. */
+    void (*link_threads)(struct capture *capture);
+
+    // The rest may be NULL.
+
     /** A readable name to give a debugger for the symbol; NULL if it is not this language's. */
     const char *(*name_for_debugger)(struct capture *capture, struct module *module,
                                      const char *symbol);
     /** Whether the frame only passes a call on to `callee`. */
     bool (*is_plumbing)(const struct frame *frame, const struct frame *callee);
-    /** While the target is held, for a thread that has JIT code: read its frames' values. */
-    void (*read_values)(struct capture *capture, struct thread *thread);
-    /** After that: set `launcher` for the threads that do another's work. */
-    void (*link_threads)(struct capture *capture);
+    /** Whether the frame needs its lines and inlined calls, though they were not asked for. */
+    bool (*needs_lines)(const struct frame *frame);
+    /** If the frame is this language's, find its own line from the place that DWARF gives. */
+    void (*translate_line)(struct capture *capture, struct module *module,
+                           const struct source_position *position, struct frame *frame);
+    /** Once the stack has its inlined frames: choose one frame for each call of a function. */
+    void (*choose_frames)(struct stack *stack);
 };

@@ -40,7 +40,7 @@ static bool is_interpreter_plumbing(const struct frame *frame, bool is_under_pyt
 static bool is_language_plumbing(const struct frame *frame)
 {
     for (const struct language *const *language = languages; *language; language++)
-        if ((*language)->is_plumbing(frame, frame - 1))
+        if ((*language)->is_plumbing && (*language)->is_plumbing(frame, frame - 1))
             return true;
     return false;
 }
@@ -81,4 +81,22 @@ void plumbing_mark(const struct capture *capture, struct thread *thread)
         else if (frame->role == ROLE_SHOWN)
             break;
     }
+}
+
+static void mark_carriers(struct stack *stack)
+{
+    bool carries = false;
+    vector_each (frame, &stack->frames) {
+        if (carries && !frame->inlined && frame->role == ROLE_PLUMBING)
+            frame->role = ROLE_CARRIER;
+        carries = frame->inlined && (carries || frame->role == ROLE_SHOWN);
+    }
+}
+
+void plumbing_mark_inlined(struct stack *stack)
+{
+    for (const struct language *const *language = languages; *language; language++)
+        if ((*language)->choose_frames)
+            (*language)->choose_frames(stack);
+    mark_carriers(stack);
 }

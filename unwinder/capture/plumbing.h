@@ -5,3 +5,5 @@
 
 /** Set each frame's role. A thread's innermost frame is always shown. */
 void plumbing_mark(const struct capture *capture, struct thread *thread);
+/** Then, once the stack has its inlined frames, mark what can be told only with those. */
+void plumbing_mark_inlined(struct stack *stack);

@@ -8,6 +8,9 @@ struct program {
     struct modules modules;
     struct cpython interpreter; // as it was last found running; CPYTHON_ABSENT if it has not been
     uint64_t code_hash;         // of the process and of the code that it had mapped
+    // These are in the arena of `modules`.
+    struct address_map cython_names;   // by the hash of a module and a symbol
+    struct address_map cython_markers; // by the hash of a module and a generated file's path
 };
 
 /** The program owns the target. */

@@ -10,6 +10,7 @@ enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT, FRAME_CUDA
 enum frame_role {
     ROLE_SHOWN,
     ROLE_PLUMBING, // of the interpreter or the dispatcher; the brief view drops it
+    ROLE_CARRIER,  // plumbing that shown code was inlined into; a debugger cannot drop it alone
     ROLE_START,    // main() and what leads to it, or to a thread's function
 };
 
@@ -22,6 +23,14 @@ struct local {
     uint64_t array_data; // where a NumPy array has its items; 0 for anything else
 };
 
+/** Where native code is in the language that it was made from. */
+struct frame_source {
+    const char *language;
+    const char *function; // with its module: "kernel.store"
+    const char *file;     // absolute where that is known; may be NULL
+    int line;             // 0 if unknown
+};
+
 struct frame {
     enum frame_kind kind;
     enum frame_role role;
@@ -32,12 +41,15 @@ struct frame {
     enum numba_wrapper wrapper;
     bool inlined; // into the next frame
     bool line_is_definition;
+    bool is_at_entry; // DWARF puts it on the line that opens its function
     bool is_in_image; // `module` is a loaded ELF file, and `bias` is known
     uint64_t bias;    // what was added to that file's addresses
     uint64_t pc;      // 0 for a Python frame
     uint64_t code;    // the address of its instruction, or of its code object
     uint64_t entry;   // where code that has no symbol starts, by its CFI; 0 if unknown
     const struct numba_name *numba; // for a Numba frame
+    /** On the one frame that stands for a call of a Cython function, and not on its wrappers. */
+    const struct frame_source *origin;
     VECTOR(struct local) locals;
     VECTOR(struct local) arguments; // what Python passed to a Numba function
 
@@ -45,12 +57,28 @@ struct frame {
     const struct native_frame *native; // NULL for a Python frame or a GPU's
     const struct python_frame *python;
     const struct code *source; // the Python function that it was compiled from; may be NULL
+    const struct cython_name *cython;
 };
 
 /** Whether it runs on the host's processor. */
 static inline bool frame_is_native(const struct frame *frame)
 {
     return frame->kind != FRAME_PYTHON && frame->kind != FRAME_CUDA;
+}
+
+/** Whether a Python programmer knows it for a function: it is Python's, Numba's, Cython's or a
+ * kernel. */
+static inline bool frame_is_high_level(const struct frame *frame)
+{
+    return frame->kind == FRAME_PYTHON || frame->kind == FRAME_NUMBA || frame->kind == FRAME_CUDA ||
+           frame->origin;
+}
+
+/** Its function, file and line as they were written. `language` is NULL unless it has an origin. */
+static inline struct frame_source frame_as_written(const struct frame *frame)
+{
+    return frame->origin ? *frame->origin
+                         : (struct frame_source){NULL, frame->function, frame->file, frame->line};
 }
 
 enum gil_state { GIL_UNKNOWN, GIL_HOLDS, GIL_WAITS };

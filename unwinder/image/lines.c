@@ -1,6 +1,7 @@
 #include "unwinder/image/lines.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 #include "unwinder/image/module_files.h"
 #include "unwinder/support/text.h"
@@ -77,10 +78,15 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
 }
 
-static const char *full_path(struct module *module, Dwarf_Die *unit, const char *file)
+static const char *folder_of(Dwarf_Die *unit)
 {
     Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+}
+
+static const char *full_path(struct module *module, Dwarf_Die *unit, const char *file)
+{
+    const char *folder = folder_of(unit);
     if (!file || file[0] == '/' || !folder || folder[0] != '/')
         return file;
     return arena_printf(&module->target->arena, "%s/%s", folder, file);
@@ -101,7 +107,7 @@ static size_t read_lines(struct module *module, uint64_t address, struct source_
     Dwarf_Die unit;
     if (!find_unit(module, address, &unit))
         return 0;
-    struct source_position position = {0};
+    struct source_position position = {.folder = folder_of(&unit)};
     Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
     if (line && dwarf_lineno(line, &position.line) == 0)
         position.file = full_path(module, &unit, dwarf_linesrc(line, NULL, NULL));
@@ -116,6 +122,8 @@ static size_t read_lines(struct module *module, uint64_t address, struct source_
     for (size_t i = 0; i < scopes.count; i++) {
         Dwarf_Die *function = &scopes.functions[scopes.count - 1 - i];
         position.function = function_name(function);
+        if (dwarf_decl_line(function, &position.definition_line) != 0)
+            position.definition_line = 0;
         ret[i] = position;
         position.file = full_path(
             module, &unit, dwarf_filesrc(files, number_of(function, DW_AT_call_file), NULL, NULL));
@@ -126,18 +134,36 @@ static size_t read_lines(struct module *module, uint64_t address, struct source_
 
 static const char *copy_of(struct module *module, const char *text)
 {
-    return text ? arena_strdup(&module->target->arena, text) : NULL;
+    return text ? arena_strdup(module->arena, text) : NULL;
 }
+
+struct known_positions {
+    size_t count;
+    struct source_position items[];
+};
 
 size_t lines_at(struct module *module, uint64_t address,
                 struct source_position ret[static LINES_MAX_INLINE_DEPTH])
 {
     MODULE_READING(module, MODULE_DEBUG, 0);
+    struct known_positions *known = address_map_get(&module->positions, address);
+    if (known) {
+        memcpy(ret, known->items, known->count * sizeof(*ret));
+        return known->count;
+    }
     size_t count = read_lines(module, address, ret);
     // Here, where a crash is laid to the file: a string in a damaged file may have no end.
     for (size_t i = 0; i < count; i++) {
         ret[i].function = copy_of(module, ret[i].function);
         ret[i].file = copy_of(module, ret[i].file);
+        ret[i].folder = copy_of(module, ret[i].folder);
+    }
+    // Where there are none, a later search for the debug file may try harder.
+    if (count) {
+        known = arena_alloc(module->arena, sizeof(*known) + count * sizeof(*ret));
+        known->count = count;
+        memcpy(known->items, ret, count * sizeof(*ret));
+        address_map_put(module->arena, &module->positions, address, known);
     }
     return count;
 }

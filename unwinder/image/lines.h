@@ -9,6 +9,8 @@ struct source_position {
     const char *function; // as linked, where DWARF gives that; may be NULL
     const char *file;     // may be NULL
     int line;
+    int definition_line; // of the function; 0 if unknown
+    const char *folder;  // in which the compiler ran; may be NULL
 };
 
 struct function_scopes {
@@ -19,6 +21,9 @@ struct function_scopes {
 /** The entries of the function at `address` and of those inlined there. */
 void lines_scopes_at(struct module *module, uint64_t address, struct function_scopes *ret);
 
-/** The functions active at `address`, the innermost inlined one first. Returns their number. */
+/**
+ * The functions active at `address`, the innermost inlined one first. Returns their number. The
+ * module remembers them, and owns their strings.
+ */
 size_t lines_at(struct module *module, uint64_t address,
                 struct source_position ret[static LINES_MAX_INLINE_DEPTH]);

@@ -36,6 +36,7 @@ struct module {
     void *image; // behind `elf`, if that was copied from memory
     size_t image_size;
     struct address_map unwind_rows; // by pc
+    struct address_map positions;   // what lines_at() has found, by address
     struct symbol_table *symbol_tables[3];
     struct {
         bool was_sought, may_be_nameless;

@@ -1,0 +1,111 @@
+#include "unwinder/capture/cython_language.h"
+
+#include <string.h>
+
+#include "unwinder/capture/cython_lines.h"
+#include "unwinder/image/demangle.h"
+#include "unwinder/support/text.h"
+
+/** A name may take a search of the module's symbols, so the program remembers it. */
+static const struct cython_name *name_of(struct program *program, struct module *module,
+                                         const char *symbol)
+{
+    uint64_t key = address_map_hash(symbol, strlen(symbol)) ^ module->key;
+    struct cython_name *name = address_map_get(&program->cython_names, key);
+    if (!name) {
+        name = arena_alloc(module->arena, sizeof(*name));
+        cython_name_parse(module, symbol, name);
+        address_map_put(module->arena, &program->cython_names, key, name);
+    }
+    return name->function ? name : NULL;
+}
+
+static void set_origin(struct capture *capture, struct frame *frame, const char *file, int line)
+{
+    struct frame_source source = {.language = "cython",
+                                  .function =
+                                      snapshot_keep(capture->snapshot, frame->cython->function),
+                                  .file = snapshot_keep(capture->snapshot, file),
+                                  .line = line};
+    frame->origin = arena_copy(capture->arena, &source, sizeof(source));
+}
+
+static bool recognise(struct capture *capture, struct module *module, const char *symbol,
+                      struct frame *frame)
+{
+    if (module->jit || !module->path || !strstr(symbol, "__pyx_"))
+        return false;
+    frame->cython = name_of(capture->program, module, symbol);
+    if (!frame->cython)
+        return false;
+    frame->function = demangle_symbol(capture->arena, symbol);
+    set_origin(capture, frame, NULL, 0);
+    return true;
+}
+
+/** The user's functions may be inlined into others too, such as the slots of a type. */
+static bool needs_lines(const struct frame *frame)
+{
+    return frame->function && text_starts_with(frame->function, "__pyx_");
+}
+
+static void translate_line(struct capture *capture, struct module *module,
+                           const struct source_position *position, struct frame *frame)
+{
+    const char *file;
+    int line;
+    if (frame->cython &&
+        cython_lines_find(capture->program, module, frame->cython, position, &file, &line))
+        set_origin(capture, frame, file, line);
+    // GCC splits a function in two, and may then inline the second part back into the first.
+    frame->is_at_entry = position->line && position->line == position->definition_line;
+}
+
+static bool is_openmp(const struct frame *frame)
+{
+    return frame->native && frame->module &&
+           text_matches_any(text_basename(frame->module), "libgomp* libomp* libiomp*");
+}
+
+/** Whether the two frames are one call of a function, and not a recursion. */
+static bool is_same_call(const struct frame *frame, const struct frame *callee)
+{
+    const struct cython_name *outer = frame->cython, *inner = callee->cython;
+    if (!inner || strcmp(outer->function, inner->function) != 0)
+        return false;
+    if (outer->layer != inner->layer)
+        return outer->layer < inner->layer;
+    return (inner->is_outlined && !outer->is_outlined) || frame->is_at_entry;
+}
+
+static void choose_frames(struct stack *stack)
+{
+    const struct frame *callee = NULL;
+    vector_each (frame, &stack->frames) {
+        if (frame->cython && callee && is_same_call(frame, callee)) {
+            frame->origin = NULL;
+            frame->role = ROLE_PLUMBING;
+        }
+        if (!is_openmp(frame))
+            callee = frame;
+    }
+}
+
+// Cython's variables are C's, and its threads are OpenMP's: there is nothing more to read or link.
+static void read_values(struct capture *capture __attribute__((unused)),
+                        struct thread *thread __attribute__((unused)))
+{
+}
+
+static void link_threads(struct capture *capture __attribute__((unused)))
+{
+}
+
+const struct language cython_language = {
+    .recognise = recognise,
+    .read_values = read_values,
+    .link_threads = link_threads,
+    .needs_lines = needs_lines,
+    .translate_line = translate_line,
+    .choose_frames = choose_frames,
+};

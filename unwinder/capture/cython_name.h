@@ -1,0 +1,27 @@
+/** The names that Cython gives to the C functions that it makes. */
+#pragma once
+
+#include "unwinder/image/module.h"
+
+/** One function of a .pyx file becomes up to one C function of each kind. They call in this order.
+ */
+enum cython_layer {
+    CYTHON_GETTER,  // of a property
+    CYTHON_WRAPPER, // unpacks the arguments of a call from Python
+    CYTHON_DEF,     // the body of a `def`, a lambda or a generator; of a `cpdef`, a second wrapper
+    CYTHON_CDEF,    // the body of a `cdef` or a `cpdef`
+    CYTHON_MODULE,  // the module's own statements
+};
+
+struct cython_name {
+    const char *function;   // "package.module.Class.method"
+    const char *c_function; // as the generated file spells it
+    enum cython_layer layer;
+    bool is_outlined; // a piece that the C compiler has made a function of, such as a prange loop
+};
+
+/**
+ * Fails unless `symbol` is made from a function of the user's. Some names can be read only with the
+ * help of the module's other symbols. The strings are in the module's arena.
+ */
+bool cython_name_parse(struct module *module, const char *symbol, struct cython_name *ret);
