@@ -29,8 +29,11 @@ static const struct {
     {"pyframes-show-again",
      "hookpost-watch,hookpost-rwatch,hookpost-awatch,hookpost-return,"
      // One of those may have failed, and so not have run its hook.
-     "hook-print,hook-output,hook-list,info hook-locals,info hook-args",
+     "hook-list",
      false},
+    {"pyframes-show-values", "hook-print,hook-output,info hook-locals,info hook-args", false},
+    {"pyframes-before-display", "hook-display", false},
+    {"pyframes-note-change", "hookpost-set,set hookpost-variable", false},
     {"pyframes-before-info-frame", "info hook-frame,info frame hook-level,info frame hook-function",
      false},
     {"pyframes-follow-selection",

@@ -52,3 +52,12 @@ void loaded_file_close(struct loaded_file *file)
     memory_close_fd(&file->fd);
     file->fd = -1;
 }
+
+bool loaded_bytes_set(struct loaded_bytes *place, const void *bytes, size_t size)
+{
+    uint64_t hash = address_map_hash(bytes, size);
+    if (hash != place->hash && !loaded_file_write(place->file, place->offset, bytes, size))
+        return false;
+    place->hash = hash;
+    return true;
+}

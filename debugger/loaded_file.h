@@ -20,3 +20,13 @@ void loaded_file_open(struct loaded_file *file, int slot);
 bool loaded_file_write(const struct loaded_file *file, size_t offset, const void *bytes,
                        size_t size);
 void loaded_file_close(struct loaded_file *file);
+
+/** A run of bytes in a loaded file. */
+struct loaded_bytes {
+    const struct loaded_file *file;
+    size_t offset;
+    uint64_t hash; // of what is there
+};
+
+/** Fails if they differ from what is there, and cannot be written. */
+bool loaded_bytes_set(struct loaded_bytes *place, const void *bytes, size_t size);

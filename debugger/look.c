@@ -20,6 +20,15 @@ static void forget_capture(struct session *session)
     session->core_key = session->failure = NULL;
 }
 
+void look_drop_if_abandoned(struct session *session)
+{
+    if (!channel_was_abandoned())
+        return;
+    forget_capture(session);
+    program_destroy(session->program);
+    session->program = NULL;
+}
+
 static void take(struct session *session, struct target *target)
 {
     static const struct capture_options options = {.locals = &repr_variable,
@@ -33,13 +42,7 @@ static void take(struct session *session, struct target *target)
         session->program = program_create(target);
     pages_start_stop(target);
     session->capture = capture_take(session->program, &options);
-    pages_end_stop();
-    if (!channel_was_abandoned())
-        return;
-    // What was read has holes.
-    forget_capture(session);
-    program_destroy(session->program);
-    session->program = NULL;
+    look_drop_if_abandoned(session);
 }
 
 void look_at_core(struct session *session, const char *path, const struct target_paths *paths)

@@ -14,3 +14,6 @@ void look_as_described(struct session *session, struct request *request, bool li
  * unless all are stopped, and one has the registers `frame`.
  */
 bool look_again(struct session *session, const struct registers *frame);
+
+/** If Ctrl-C has cut the request short, what was read has holes, and is not kept. */
+void look_drop_if_abandoned(struct session *session);

@@ -1,10 +1,9 @@
-/** The commands that print something: `pyframes view`, `status` and `why`, and py-*. */
-#include <inttypes.h>
+/** The commands that print something: `pyframes view`, `status`, `threads` and `why`. */
 #include <string.h>
 
 #include "debugger/described_target.h"
-#include "debugger/py_commands.h"
 #include "debugger/session.h"
+#include "report/sentences/phrases.h"
 #include "report/text.h"
 #include "unwinder/capture/gather.h"
 #include "unwinder/support/text.h"
@@ -104,157 +103,41 @@ void query_handle_why(struct session *session, struct request *request)
     request_echo(request, text.data);
 }
 
-static struct place next_place(char **text)
+static void describe_thread(const struct stack *stack, const char *number, struct buffer *out)
 {
-    struct place place = {.pc = strtoull(*text, text, 16)};
-    place.sp = strtoull(*text, text, 16);
-    return place;
+    static const char *const gil_states[] = {
+        [GIL_UNKNOWN] = "", [GIL_HOLDS] = "holds", [GIL_WAITS] = "waits"};
+    AUTO_BUFFER struct buffer name = {0};
+    AUTO_BUFFER struct buffer place = {0};
+    text_append_escaped(&name, stack->name ? stack->name : "-");
+    vector_each (frame, &stack->frames)
+        if (frame->python && !place.size)
+            phrases_place(frame, &place);
+    buffer_printf(out, "%-6s %-8d %-5s %-24s ", number, stack->tid, gil_states[stack->gil], name.data);
+    text_append_escaped(out, place.size ? place.data : "-");
+    buffer_putc(out, '\n');
 }
 
-struct frame_choice {
-    struct session *session;
-    struct request *request;
-    const struct thread *thread;
-    size_t first_python;       // the number of the thread's first Python frame, among all
-    const struct frame *frame; // the selected one, or the next outwards that the snapshot has
-};
-
-static bool is_at(const struct registers *registers, struct place place)
+void query_handle_threads(struct session *session, struct request *request)
 {
-    return registers->value[REGISTER_PC] == place.pc && registers->value[REGISTER_SP] == place.sp;
-}
-
-static uint64_t virtual_pc_of(const struct frame_choice *selection, const struct frame *frame)
-{
-    return virtual_frames_pc(&selection->session->frames,
-                             selection->first_python +
-                                 (frame->python - selection->thread->python.frames.items));
-}
-
-static bool find_selection(struct frame_choice *selection)
-{
-    struct place top = next_place(&(char *){request_section(selection->request, "top")});
-    struct place selected = next_place(&(char *){request_section(selection->request, "selected")});
-    vector_each (thread, &selection->session->capture->threads) {
-        if (is_at(&thread->os.registers, top)) {
-            selection->thread = thread;
-            break;
-        }
-        selection->first_python += thread->python.frames.count;
-    }
-    if (!selection->thread)
-        return false;
-    const struct frame *above = NULL; // for a frame that only the debugger has, such as a tail call
-    vector_each (frame, &selection->thread->stack.frames) {
-        if (frame->native ? is_at(&frame->native->registers, selected)
-                          : virtual_pc_of(selection, frame) == selected.pc) {
-            selection->frame = frame;
-            return true;
-        }
-        if (!above && frame->native && frame->native->registers.value[REGISTER_SP] >= selected.sp)
-            above = frame;
-    }
-    selection->frame = above;
-    return above;
-}
-
-/** The nearest Python frame from `frame` on, in the direction of `step`; or NULL. */
-static const struct frame *python_frame_from(const struct thread *thread, const struct frame *frame,
-                                             size_t skipped, int step)
-{
-    for (size_t i = frame - thread->stack.frames.items + skipped * step;
-         i < thread->stack.frames.count; i += step)
-        if (thread->stack.frames.items[i].python)
-            return &thread->stack.frames.items[i];
-    return NULL;
-}
-
-struct levels {
-    char *rest; // the debugger's frames that have not been passed
-    int next;
-};
-
-/** The debugger's number for a Python frame, or -1. Frames must be asked for outwards. */
-static int level_of(const struct frame_choice *selection, struct levels *levels,
-                    const struct frame *frame)
-{
-    for (struct place place; (place = next_place(&levels->rest)).sp;)
-        if (levels->next++, place.pc == virtual_pc_of(selection, frame))
-            return levels->next - 1;
-    return -1;
-}
-
-static void print_summaries(const struct frame_choice *selection, const struct frame *first,
-                            struct buffer *out)
-{
-    struct levels levels = {.rest = request_section(selection->request, "levels")};
-    for (const struct frame *frame = first; frame;
-         frame = python_frame_from(selection->thread, frame, 1, 1))
-        py_commands_summary(selection->session->capture, frame, level_of(selection, &levels, frame),
-                            out);
-}
-
-static void move(const struct frame_choice *selection, const struct frame *current, int step,
-                 struct buffer *out)
-{
-    const struct frame *frame =
-        current ? python_frame_from(selection->thread, current, 1, step)
-                : python_frame_from(selection->thread, selection->frame, 1, step);
-    if (!frame) {
-        buffer_printf(out, "Unable to find %s python frame\n", step > 0 ? "an older" : "a newer");
+    if (!request->thread || !session->capture) {
+        request_echo(request, "No process or core file could be read: see `pyframes status`.\n");
         return;
     }
-    int level = level_of(
-        selection, &(struct levels){.rest = request_section(selection->request, "levels")}, frame);
-    if (level < 0) {
-        buffer_puts(out, "That frame is not in the debugger's stack: try `pyframes view full`\n");
-        return;
+    // Each line is a thread's number in the debugger, and its sp.
+    struct address_map numbers = {0};
+    char *rest = request_section(request, "numbers");
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        long number = strtol(line, &line, 10);
+        address_map_put(&request->arena, &numbers, strtoull(line, NULL, 16),
+                        arena_printf(&request->arena, "%c %ld", number == request->thread ? '*' : ' ', number));
     }
-    buffer_printf(&selection->request->reply, "select-frame level %#x\n", level);
-    py_commands_summary(selection->session->capture, frame, level, out);
-}
-
-/** The Numba function that the selected frame is in or was called by; NULL if Python is nearer. */
-static const struct frame *numba_frame_from(const struct frame_choice *selection)
-{
-    for (const struct frame *frame = selection->frame;
-         frame < vector_end(&selection->thread->stack.frames) && !frame->python; frame++)
-        if (frame->kind == FRAME_NUMBA && frame->role == ROLE_SHOWN)
-            return frame;
-    return NULL;
-}
-
-static bool answer(struct frame_choice *selection, struct buffer *out)
-{
-    struct capture *capture = selection->session->capture;
-    const char *verb = selection->request->verb, *argument = selection->request->argument;
-    const struct frame *frame = python_frame_from(selection->thread, selection->frame, 0, 1);
-    const struct frame *numba = numba_frame_from(selection);
-    if (numba && text_matches_any(verb, "py-up py-list py-locals py-print"))
-        frame = numba;
-    if (strcmp(verb, "py-down") == 0 && selection->thread->python.frames.count)
-        move(selection, frame, -1, out);
-    else if (strcmp(verb, "py-bt") == 0)
-        return py_commands_traceback(capture, selection->thread, selection->frame, out);
-    else if (!frame)
-        return false;
-    else if (strcmp(verb, "py-up") == 0)
-        move(selection, frame, 1, out);
-    else if (strcmp(verb, "py-bt-full") == 0)
-        print_summaries(selection, frame, out);
-    else if (strcmp(verb, "py-list") == 0)
-        py_commands_list(capture, frame, argument, out);
-    else if (strcmp(verb, "py-locals") == 0)
-        py_commands_locals(capture, frame, out);
-    else
-        py_commands_print(capture, frame, argument, out);
-    return true;
-}
-
-void query_handle_python(struct session *session, struct request *request)
-{
-    struct frame_choice selection = {.session = session, .request = request};
     AUTO_BUFFER struct buffer text = {0};
-    bool answered = session->capture && find_selection(&selection) && answer(&selection, &text);
-    request_echo(request, answered ? buffer_text(&text) : "Unable to locate python frame\n");
+    buffer_printf(&text, "%-6s %-8s %-5s %-24s %s\n", "  Id", "LWP", "GIL", "Name", "Python frame");
+    vector_each (thread, &session->capture->threads) {
+        uint64_t sp = thread->os.registers.value[REGISTER_SP];
+        const char *number = sp ? address_map_get(&numbers, sp) : NULL;
+        describe_thread(&thread->stack, number ? number : "  ?", &text);
+    }
+    request_echo(request, text.data);
 }

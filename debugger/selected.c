@@ -24,12 +24,18 @@ void selected_handle_host(struct session *session, struct request *request)
         const struct thread *thread = &session->capture->threads.items[i];
         if (thread->os.tid != place.tid)
             continue;
-        if (place.depth < thread->python.frames.count) {
-            if (thread->native.frames.count)
-                note(request, &thread->native.frames.items[thread->hosts[place.depth]].registers);
+        vector_each (frame, &thread->stack.frames) {
+            if (!frame_has_virtual(frame) || place.depth--)
+                continue;
+            if (frame->native)
+                note(request, &frame->native->registers);
+            else if (thread->native.frames.count)
+                note(request,
+                     &thread->native.frames
+                          .items[thread->hosts[frame->python - thread->python.frames.items]]
+                          .registers);
             return;
         }
-        place.depth -= thread->python.frames.count;
     }
 }
 

@@ -39,6 +39,7 @@ struct session {
     struct sight sight;
     struct virtual_frames frames;
     bool uses_overlay;
+    bool hides_addresses; // `set print address off`
     struct address_map warned;           // hashes of the warnings that were printed
     struct address_map driver_functions; // those that have been named, by address
 
@@ -63,10 +64,13 @@ void show_handle(struct session *session, struct request *request);
 /** The same for a stop that the script has not described. `frame` is its innermost one. */
 void show_handle_glance(struct session *session, const struct registers *frame,
                         struct request *request);
+/** The frames have been taken away, and the target may run. */
+void show_handle_hiding(struct session *session);
 /** Make the reply load the overlay for a core that the debugger has yet to open. */
 void show_early_overlay(struct session *session, struct request *request, const char *core);
 void query_handle_view(struct session *session, struct request *request);
 void query_handle_status(struct session *session, struct request *request);
+void query_handle_threads(struct session *session, struct request *request);
 void query_handle_why(struct session *session, struct request *request);
 /** Any of the py-* commands. */
 void query_handle_python(struct session *session, struct request *request);

@@ -26,10 +26,8 @@ static bool has_frames_to_show(const struct session *session)
 {
     if (!session->capture || session->record.view == VIEW_OFF)
         return false;
-    vector_each (thread, &session->capture->threads)
-        if (thread->python.frames.count)
-            return true;
-    return false;
+    // With no Python frame, native ones may still hold objects.
+    return session->capture->python.state == CPYTHON_RUNNING;
 }
 
 /** A hash of the file for the script to hold. It is never 0, and is positive as a signed number. */
@@ -47,7 +45,7 @@ static void load_symbols(struct session *session, struct request *request)
     if (!has_frames_to_show(session))
         return;
     // -readnow: the next file takes this one's name, so nothing may be left to read.
-    if (session->frames.tag != request->loaded_frames) {
+    if (session->frames.tag && session->frames.tag != request->loaded_frames) {
         buffer_puts(&request->reply, "pyframes-forget-symbols\n");
         request_run_on_slot(request, "add-symbol-file -readnow", SLOT_FRAMES);
         buffer_printf(&request->reply, "pyframes-set $pyframes_file %#" PRIx64 "\n",
@@ -107,9 +105,15 @@ static void splice_frames(struct session *session, struct request *request,
     struct splice splice = {0};
     struct virtual_place selected = selected_python_place(session, request);
     session->uses_overlay = overlay != OVERLAY_NONE;
+    if (session->capture && has_frames_to_show(session))
+        virtual_frames_update(&session->frames, request, session->capture,
+                              (struct virtual_use){session->record.debugger_version,
+                                                   request->has_displays, session->hides_addresses},
+                              &session->record.virtual_size);
+    else
+        virtual_frames_clear(&session->frames);
+    look_drop_if_abandoned(session);
     if (session->capture && has_frames_to_show(session)) {
-        virtual_frames_update(&session->frames, request, session->capture->target,
-                              session->capture->snapshot, &session->record.virtual_size);
         bool is_live = !session->core_key;
         // An overlay must not depend on the debugger's files: it may have read none yet.
         splice_plan(
@@ -203,8 +207,8 @@ static void end_reply(const struct session *session, struct request *request)
 {
     bool may_glance = request->is_eager && sight_covers(&session->sight, session->capture) &&
                       processor_allows_claims(session->capture->target->arch);
-    buffer_printf(&request->reply, "pyframes-shown %d %d\n", has_frames_to_show(session),
-                  may_glance);
+    buffer_printf(&request->reply, "pyframes-shown %d %d %d\n", has_frames_to_show(session),
+                  may_glance, session->capture && session->capture->python.state != CPYTHON_ABSENT);
 }
 
 void show_handle(struct session *session, struct request *request)
@@ -223,6 +227,7 @@ void show_handle(struct session *session, struct request *request)
     // The user may have replaced a hook since the start, and the target must never run without
     // them.
     hooks_install(request, false);
+    session->hides_addresses = strstr(request_section(request, "addresses"), " off.");
     show_capture(session, request);
     end_reply(session, request);
 }
@@ -242,6 +247,11 @@ void show_handle_glance(struct session *session, const struct registers *frame,
         end_reply(session, request);
     else
         buffer_puts(&request->reply, "pyframes-glanced\n");
+}
+
+void show_handle_hiding(struct session *session)
+{
+    captions_clear(&session->frames.captions);
 }
 
 void show_early_overlay(struct session *session, struct request *request, const char *core)

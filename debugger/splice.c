@@ -60,10 +60,12 @@ static void list_levels(struct planner *planner)
 {
     const struct thread *thread = planner->thread;
     const struct native_frame *previous = NULL;
-    size_t waiting = 0; // Python frames that have yet to be listed
+    size_t waiting = 0;  // virtual frames that have yet to be listed
+    size_t compiled = 0; // and those that are to follow the next native frame, which runs them
     planner->levels.count = 0;
     vector_each (frame, &thread->stack.frames) {
         waiting += frame->kind == FRAME_PYTHON;
+        compiled += frame->origin != NULL;
         if (!frame->native || frame->inlined)
             continue;
         bool is_last = !caller_of(planner, frame->native),
@@ -82,6 +84,8 @@ static void list_levels(struct planner *planner)
         *vector_push(planner->arena, &planner->levels) =
             (struct level){.native = frame->native, .is_shown = !is_skipped};
         previous = frame->native;
+        waiting += compiled;
+        compiled = 0;
         if (is_last)
             break;
     }

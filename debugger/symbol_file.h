@@ -1,39 +1,54 @@
-/** The ELF file that gives Python frames their names, lines and variables in a debugger. */
+/** The ELF file that gives virtual frames their names, lines and variables, and objects a caption. */
 #pragma once
 
+#include "debugger/values/shape.h"
 #include "unwinder/arch/arch.h"
-#include "unwinder/capture/stack.h"
-#include "unwinder/support/buffer.h"
 
-/** Each Python frame is a function of this size, with its pc so far in. */
+/** Each virtual frame is a function of this size, with its pc so far in. */
 enum { SYMBOL_FUNCTION_SIZE = 16, SYMBOL_PC_OFFSET = 2 };
 
-/** An int or a float, as the file holds it. */
-struct symbol_number {
-    enum { NUMBER_INTEGER, NUMBER_DOUBLE, NUMBER_DECIMAL } type;
-    size_t size, offset; // in the file
-    uint8_t bytes[16];
+/** The room for a caption, with its NUL. */
+enum { SYMBOL_CAPTION_SIZE = 320 };
+
+struct symbol_variable {
+    const char *name;
+    enum symbol_role {
+        SYMBOL_ARGUMENT,
+        SYMBOL_LOCAL,
+        /** No list of the CLI has it, but an expression finds it before another of its name. */
+        SYMBOL_HIDDEN,
+    } role;
+    /** It outlives its frame in a display or in an IDE's view, which must then be kept true. */
+    bool is_followed;
+    const struct shape *shape;
+    const struct value *value;
+    struct cursor location;
+    size_t offset; // of that in the file, once it is written
 };
 
 struct symbol_function {
-    const struct frame *frame;
-    struct symbol_number *numbers; // to be filled in: one for each that the frame has
+    const char *name, *file;
+    int line; // 0 if it has none
+    VECTOR(struct symbol_variable) variables;
+};
+
+struct symbol_caption {
+    uint64_t address;
+    const char *text;
+    size_t offset; // of that in the file, once it is written
 };
 
 struct symbol_file {
     const struct arch *arch;
     const char *directory; // may be NULL
     uint64_t base;         // the first function's address; the rest follow in order
-    const struct symbol_function *functions;
-    size_t count;
-    bool must_be_mapped; // make it large enough that a debugger does not copy its numbers
+    VECTOR(struct symbol_function *) functions;
+    VECTOR(struct symbol_caption) captions;
+    bool has_unit_per_caption; // gdb 10 takes a unit to cover the gaps between its ranges
 };
 
-/** Returns the size of the addresses that it covers. */
-uint64_t symbol_file_write(const struct symbol_file *file, struct buffer *out);
+/** Returns the size of the virtual addresses that it covers. */
+uint64_t symbol_file_write(struct symbol_file *file, struct buffer *out);
 
-/** All but `offset`. Fails for a variable that is shown as text. */
-bool symbol_file_encode_number(const struct local *local, struct symbol_number *ret);
-
-/** A hash of all that the file says of a frame, except the values of its numbers. */
-uint64_t symbol_file_shape(const struct frame *frame);
+/** A hash of all that the file says of a function, except its variables' locations. */
+uint64_t symbol_file_hash(const struct symbol_function *function);

@@ -1,132 +1,123 @@
 #include "debugger/virtual_frames.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "debugger/channel.h"
-#include "debugger/symbol_file.h"
-#include "unwinder/support/text.h"
-#include "unwinder/target/procfs.h"
+#include "debugger/held_objects.h"
 
 /** Each file takes a descriptor. */
 enum { MAX_FILES = 512 };
 
-struct loaded_file {
-    int fd; // -1 unless the debugger is known to see what is written to it
-    bool has_numbers, was_checked, was_written;
-};
+enum { FIRST_GDB_WITH_GAPS_IN_UNITS = 11 };
 
 struct loaded_function {
     uint64_t address;
-    struct loaded_file *file;
-    struct symbol_number *numbers;
+    struct loaded_bytes *locations; // one for each variable
 };
 
 void virtual_frames_forget(struct virtual_frames *frames)
 {
+    frames->functions = (struct address_map){0};
+    frames->tag = 0;
+    frames->captions.epoch++;
+}
+
+static void open_newest_file(struct virtual_frames *frames)
+{
+    if (frames->files.count)
+        loaded_file_open(frames->files.items[frames->files.count - 1], SLOT_FRAMES);
+}
+
+static void close_files(struct virtual_frames *frames)
+{
+    followers_drop(&frames->followers);
     vector_each (file, &frames->files)
-        memory_close_fd(&(*file)->fd);
+        loaded_file_close(*file);
     arena_deinit(&frames->arena);
-    *frames = (struct virtual_frames){.pcs = frames->pcs, .tids = frames->tids};
+    frames->functions = (struct address_map){0};
+    frames->files = (__typeof__(frames->files)){0};
 }
 
-/** A debugger maps a large section, and copies a small one. Only its maps say which it did. */
-static void check_newest_file(struct virtual_frames *frames)
+void virtual_frames_clear(struct virtual_frames *frames)
 {
-    struct loaded_file *file =
-        frames->files.count ? frames->files.items[frames->files.count - 1] : NULL;
-    if (!file || file->was_checked || !file->has_numbers)
-        return;
-    file->was_checked = true;
-    AUTO_FREE char *path = memory_printf("/proc/%d/fd/%d", getppid(), SLOT_FRAMES);
-    AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
-    AUTO_BUFFER struct buffer maps = {0};
-    struct stat status;
-    if (fstat(fd, &status) != 0 || !procfs_read(getppid(), "maps", &maps))
-        return;
-    AUTO_FREE char *inode = memory_printf(" %ju ", (uintmax_t)status.st_ino);
-    for (const char *at = buffer_text(&maps); file->fd < 0 && (at = strstr(at, inode));) {
-        at += strlen(inode);
-        if (text_starts_with(at + strspn(at, " "), "/memfd:pyframes"))
-            file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    }
+    open_newest_file(frames);
+    followers_update(&frames->followers, &(struct frame_symbols){0});
+    captions_clear(&frames->captions);
 }
 
-/** Make the function show the frame's numbers. Fails if they differ and cannot be written. */
-static bool rewrite_numbers(const struct loaded_function *function, const struct frame *frame)
+/** Make the function show the frame's values. Fails if they differ and cannot be written. */
+static bool rewrite(const struct loaded_function *loaded, const struct symbol_function *function)
 {
-    struct symbol_number *held = function->numbers, wanted;
-    vector_each (local, &frame->locals) {
-        if (!symbol_file_encode_number(local, &wanted))
-            continue;
-        if (memcmp(held->bytes, wanted.bytes, wanted.size) != 0) {
-            function->file->was_written = true;
-            if (pwrite(function->file->fd, wanted.bytes, wanted.size, (off_t)held->offset) !=
-                (ssize_t)wanted.size)
-                return false;
-            memcpy(held->bytes, wanted.bytes, wanted.size);
-        }
-        held++;
-    }
+    struct loaded_bytes *place = loaded->locations;
+    vector_each (variable, &function->variables)
+        if (!loaded_bytes_set(place++, variable->location.next, variable->location.left))
+            return false;
     return true;
 }
 
-/** `run` rereads a symbol file whose time has changed. */
-static void reset_times(const struct virtual_frames *frames)
+/** The frame's function, or a new one that `file` is to hold. */
+static struct loaded_function *function_for(struct virtual_frames *frames, struct frame_symbol *frame,
+                                            struct arena *arena, struct symbol_file *file)
 {
-    vector_each (file, &frames->files) {
-        if ((*file)->was_written)
-            futimens((*file)->fd, (const struct timespec[2]){{0}, {0}});
-        (*file)->was_written = false;
-    }
+    const uint64_t parts[] = {frame->identity, frame->tid, symbol_file_hash(&frame->function)};
+    uint64_t key = address_map_hash(parts, sizeof(parts));
+    struct loaded_function *loaded = address_map_get(&frames->functions, key);
+    // Threads whose ids are not known may be alike, and still need a pc each.
+    if (loaded && loaded->address < file->base && frame->tid && rewrite(loaded, &frame->function))
+        return loaded;
+    loaded = arena_alloc(&frames->arena, sizeof(*loaded));
+    loaded->address = file->base + file->functions.count * SYMBOL_FUNCTION_SIZE;
+    address_map_put(&frames->arena, &frames->functions, key, loaded);
+    *vector_push(arena, &file->functions) = &frame->function;
+    return loaded;
 }
 
-/** One pass over a snapshot. */
-struct update {
-    struct virtual_frames *frames;
-    struct arena arena;
-    struct address_map counts; // of the frames so far that have each shape
-    uint64_t base;             // of the new file
-    struct loaded_file *file;
-    VECTOR(struct symbol_function) added;
-};
-
-/** Frames that are alike, as in a recursion, still need a pc each. */
-static uint64_t key_of(struct update *update, const struct frame *frame)
+static void note_locations(struct virtual_frames *frames, const struct symbol_function *function,
+                           struct loaded_function *loaded)
 {
-    uint64_t shape = symbol_file_shape(frame), *count = address_map_get(&update->counts, shape);
-    if (!count)
-        address_map_put(&update->arena, &update->counts, shape,
-                        count = arena_alloc(&update->arena, sizeof(*count)));
-    const uint64_t parts[] = {shape, (*count)++};
-    return address_map_hash(parts, sizeof(parts));
+    struct loaded_bytes *place = loaded->locations =
+        arena_alloc(&frames->arena, function->variables.count * sizeof(*place));
+    vector_each (variable, &function->variables)
+        *place++ = (struct loaded_bytes){
+            frames->files.items[frames->files.count - 1], variable->offset,
+            address_map_hash(variable->location.next, variable->location.left)};
 }
 
-static uint64_t address_for(struct update *update, const struct frame *frame)
+static void send_file(struct virtual_frames *frames, struct symbol_file *file, uint64_t *used)
 {
-    struct virtual_frames *frames = update->frames;
-    uint64_t key = key_of(update, frame);
-    struct loaded_function *function = address_map_get(&frames->functions, key);
-    if (function && rewrite_numbers(function, frame))
-        return function->address;
-    if (!update->file) {
-        update->file = arena_alloc(&frames->arena, sizeof(*update->file));
-        update->file->fd = -1;
-        *vector_push(&frames->arena, &frames->files) = update->file;
+    AUTO_BUFFER struct buffer bytes = {0};
+    *used += symbol_file_write(file, &bytes);
+    *vector_push(&frames->arena, &frames->files) =
+        arena_copy(&frames->arena, &(struct loaded_file){.fd = -1}, sizeof(struct loaded_file));
+    captions_note_file(&frames->captions, file);
+    frames->tag = file->base;
+    channel_send(WIRE_FILE, SLOT_FRAMES, bytes.data, bytes.size);
+}
+
+static void place_frames(struct virtual_frames *frames, struct frame_symbols *symbols,
+                         struct symbol_file *file, uint64_t *used)
+{
+    struct loaded_function **functions =
+        arena_alloc(symbols->arena, symbols->list.count * sizeof(void *));
+    buffer_truncate(&frames->pcs, 0);
+    buffer_truncate(&frames->tids, 0);
+    for (size_t i = 0; i < symbols->list.count; i++) {
+        functions[i] = function_for(frames, &symbols->list.items[i], symbols->arena, file);
+        buffer_put_integer(&frames->pcs, functions[i]->address + SYMBOL_PC_OFFSET, sizeof(uint64_t));
+        buffer_append(&frames->tids, &symbols->list.items[i].tid, sizeof(int));
     }
-    size_t numbers = 0;
-    vector_each (local, &frame->locals)
-        numbers += local->type == LOCAL_INTEGER || local->type == LOCAL_FLOAT;
-    update->file->has_numbers |= numbers;
-    function = arena_alloc(&frames->arena, sizeof(*function));
-    *function = (struct loaded_function){
-        update->base + update->added.count * SYMBOL_FUNCTION_SIZE, update->file,
-        arena_alloc(&frames->arena, numbers * sizeof(struct symbol_number))};
-    address_map_put(&frames->arena, &frames->functions, key, function);
-    *vector_push(&update->arena, &update->added) =
-        (struct symbol_function){frame, function->numbers};
-    return function->address;
+    if (file->functions.count || file->captions.count)
+        send_file(frames, file, used);
+    for (size_t i = 0; i < symbols->list.count; i++) {
+        const struct frame_symbol *frame = &symbols->list.items[i];
+        if (!functions[i]->locations)
+            note_locations(frames, &frame->function, functions[i]);
+        struct loaded_bytes *place = functions[i]->locations;
+        for (size_t n = 0; n < frame->function.variables.count; n++)
+            if (frame->function.variables.items[n].is_followed)
+                followers_add(&frames->followers, symbols, frame,
+                              &frame->function.variables.items[n], &place[n]);
+    }
 }
 
 static uint64_t context_of(const struct request *request, const struct snapshot *snapshot)
@@ -137,42 +128,40 @@ static uint64_t context_of(const struct request *request, const struct snapshot 
 }
 
 void virtual_frames_update(struct virtual_frames *frames, const struct request *request,
-                           const struct target *target, const struct snapshot *snapshot,
-                           uint64_t *used)
+                           struct capture *capture, struct virtual_use use, uint64_t *used)
 {
-    uint64_t context = context_of(request, snapshot);
-    if (frames->tag != request->loaded_frames || frames->context != context ||
-        frames->files.count >= MAX_FILES)
+    open_newest_file(frames);
+    uint64_t context = context_of(request, capture->snapshot);
+    if (frames->tag != request->loaded_frames || frames->context != context)
         virtual_frames_forget(frames);
+    // A worker that has started anew does not know which names it gave.
+    if (!frames->context)
+        frames->class_names.skipped = *used;
     frames->context = context;
-    check_newest_file(frames);
-    buffer_truncate(&frames->pcs, 0);
-    buffer_truncate(&frames->tids, 0);
-    struct update update = {.frames = frames, .base = target->arch->virtual_code_start + *used};
-    vector_each (stack, &snapshot->stacks) {
-        vector_each (frame, &(*stack)->frames) {
-            if (frame->kind != FRAME_PYTHON)
-                continue;
-            uint64_t pc = address_for(&update, frame) + SYMBOL_PC_OFFSET;
-            buffer_append(&frames->pcs, &pc, sizeof(pc));
-            buffer_append(&frames->tids, &(*stack)->tid, sizeof(int));
-        }
+    if (frames->files.count >= MAX_FILES)
+        close_files(frames);
+
+    struct arena arena = {0};
+    struct frame_symbols symbols = {.arena = &arena,
+                                    .names = &frames->class_names,
+                                    .is_browsed = request->is_eager,
+                                    .is_followed = request->is_eager || use.has_displays};
+    struct held_objects held = {
+        .arena = &arena, .is_thorough = !request->is_eager, .hides_addresses = use.hides_addresses};
+    frame_symbols_make(&symbols, capture);
+    held_objects_find(&held, capture);
+    struct symbol_file file = {
+        .arch = capture->target->arch,
+        .directory = capture->snapshot->directory,
+        .base = capture->target->arch->virtual_code_start + *used,
+        .has_unit_per_caption = use.debugger_version < FIRST_GDB_WITH_GAPS_IN_UNITS};
+    // After Ctrl-C, what was read has holes.
+    if (!channel_was_abandoned()) {
+        followers_update(&frames->followers, &symbols);
+        captions_update(&frames->captions, held.list.items, held.list.count, &arena, &file);
+        place_frames(frames, &symbols, &file, used);
     }
-    reset_times(frames);
-    if (update.file) {
-        AUTO_BUFFER struct buffer bytes = {0};
-        *used +=
-            symbol_file_write(&(struct symbol_file){.arch = target->arch,
-                                                    .directory = snapshot->directory,
-                                                    .base = update.base,
-                                                    .functions = update.added.items,
-                                                    .count = update.added.count,
-                                                    .must_be_mapped = update.file->has_numbers},
-                              &bytes);
-        frames->tag = update.base;
-        channel_send(WIRE_FILE, SLOT_FRAMES, bytes.data, bytes.size);
-    }
-    arena_deinit(&update.arena);
+    arena_deinit(&arena);
 }
 
 static size_t count_of(const struct virtual_frames *frames)

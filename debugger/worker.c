@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "debugger/channel.h"
+#include "debugger/pages.h"
 #include "debugger/processor.h"
 #include "debugger/restart.h"
 #include "debugger/selected.h"
@@ -23,6 +24,7 @@ static const struct {
     {"attach", start_handle_attach},  {"show", show_handle},
     {"host", selected_handle_host},   {"view", query_handle_view},
     {"status", query_handle_status},  {"why", query_handle_why},
+    {"threads", query_handle_threads},
     {"py-*", query_handle_python},    {"breakpoints", objects_handle_breakpoints},
 };
 
@@ -78,11 +80,15 @@ void worker_serve(bool is_resuming)
         } else if (type == WIRE_FRAME) {
             shield_unwind(payload);
             channel_send(WIRE_DONE, 0, NULL, 0);
+        } else if (type == WIRE_HIDE) {
+            show_handle_hiding(&session);
+            channel_send(WIRE_DONE, 0, NULL, 0);
         } else if (type == WIRE_GLANCE) {
             answer_glance(&session, payload);
         } else {
             answer(&session, buffer_text(payload), type == WIRE_REQUEST);
         }
+        pages_end_stop();
         restart_commit();
     }
 }

@@ -59,6 +59,8 @@ define pyframes-describe-stop
   pyframes-describe-start
   echo \n@sysroot\n
   show sysroot
+  echo \n@addresses\n
+  show print address
   echo \n@threads\n
   thread apply all -ascending -c pyframes-describe-registers
 end
@@ -92,6 +94,31 @@ define pyframes-describe-levels
   frame apply all -q -s printf "%lx %lx\n", $pc, $sp
 end
 
+define pyframes-describe-expression
+  pyframes-describe-selection
+  echo \n@expression\n
+  maint show test-settings string-noescape
+  echo \n@frame\n
+  with print frame-info short-location -- with print frame-arguments none -- frame
+end
+
+define pyframes-describe-address
+  printf "%lx", $arg0
+end
+
+define pyframes-describe-addresses
+  pyframes-describe-expression
+  echo \n@root\n
+  eval "thread apply %d -q -s pyframes-describe-address $pyframes_root", $_thread
+  echo \n@whole\n
+  eval "thread apply %d -q -s pyframes-describe-address $pyframes_whole", $_thread
+end
+
+define pyframes-describe-numbers
+  echo \n@numbers\n
+  thread apply all -q -s printf "%d %lx\n", $_thread, $sp
+end
+
 define pyframes-describe-signal
   printf "signal %d %d %d %lx\n", $_inferior, $_siginfo.si_signo, $_siginfo.si_code, $_siginfo._sifields._sigfault.si_addr
 end
@@ -114,7 +141,7 @@ define pyframes-describe
   echo \n@verb\n$arg0\n@argument\n$arg2\n
   printf "@state\n%d %d %d %d", $_inferior, $_thread, $_gdb_major, $pyframes_eager
   printf " %lx %lx", $pyframes_file, $pyframes_overlay
-  printf " %lx %lx %lx\n", $pyframes_pc, $pyframes_sp, $pyframes_python_pc
+  printf " %lx %lx %lx %d\n", $pyframes_pc, $pyframes_sp, $pyframes_python_pc, $pyframes_displays
   pyframes-describe-$arg1
   echo \n@end\n
 end
@@ -197,10 +224,11 @@ define pyframes-stop-glancing
   pyframes-set $pyframes_glance 0
 end
 
-# pyframes-shown SPLICED MAY_GLANCE: the last line of a reply that has shown a stop.
+# pyframes-shown SPLICED MAY_GLANCE HAS_PYTHON: the last line of a reply that has shown a stop.
 define pyframes-shown
   pyframes-set $pyframes_spliced $arg0
   pyframes-set $pyframes_glance $arg1*$_inferior
+  pyframes-set $pyframes_has_python $arg2
   pyframes-set $pyframes_fresh $_inferior
 end
 
@@ -218,7 +246,7 @@ end
 define pyframes-glanced
   if $pyframes_spliced
   else
-    pyframes-shown 1 1
+    pyframes-shown 1 1 1
   end
 end
 
@@ -261,6 +289,35 @@ end
 define pyframes-show-again
   if $pyframes_python_pc + $pyframes_eager
     pyframes-show
+  end
+end
+
+# A pointer to an object gets its caption. A program may load Python soon after its start.
+define pyframes-show-values
+  if $pyframes_has_python + $pyframes_claims + $pyframes_eager
+    pyframes-show
+  end
+end
+
+# The user may have written to an object, so the stop must be read again.
+define pyframes-note-change
+  if $pyframes_spliced
+    pyframes-set $pyframes_fresh 0
+  end
+end
+
+# From the first display in a Python frame, variables are kept true at every stop.
+define pyframes-before-display
+  pyframes-show-again
+  if $pyframes_spliced > $pyframes_displays + $pyframes_eager
+    pyframes-check-processor
+    if $pyframes_known_processor
+      if $pc >= 0x7ff0000000000000
+        pyframes-set $pyframes_displays 1
+        pyframes-hide
+        pyframes-show
+      end
+    end
   end
 end
 
@@ -545,7 +602,7 @@ define pyframes-stopped-in-full
     pyframes-set $pyframes_claims $pyframes_claims-1
     pyframes-claim-commands
   end
-  if $pyframes_eager + $pyframes_was_spliced
+  if $pyframes_eager + $pyframes_displays + $pyframes_was_spliced
     pyframes-show
   end
   if $pyframes_attaching
@@ -554,7 +611,7 @@ define pyframes-stopped-in-full
       pyframes-safely pyframes-wake-attach
     end
   end
-  if $pyframes_claims + $pyframes_eager + $pyframes_new_breakpoints + $pyframes_was_spliced
+  if $pyframes_claims + $pyframes_eager + $pyframes_displays + $pyframes_new_breakpoints + $pyframes_was_spliced
   else
     pyframes-set $pyframes_quiet 1
   end
@@ -635,6 +692,18 @@ document pyframes status
 Say what pyframes found in the target, and what it did not.
 end
 
+define pyframes-threads
+  pyframes-show
+  if $pyframes_on
+    pyframes-ask-aloud threads numbers -
+  else
+    pyframes-say-off
+  end
+end
+document pyframes threads
+List the threads with their names in `threading`, the GIL, and their Python lines.
+end
+
 define pyframes-why
   pyframes-show
   if $pyframes_on
@@ -661,6 +730,8 @@ pyframes-set $pyframes_quiet 0
 pyframes-set $pyframes_fresh 0
 pyframes-set $pyframes_spliced 0
 pyframes-set $pyframes_eager 0
+pyframes-set $pyframes_displays 0
+pyframes-set $pyframes_has_python 1
 pyframes-set $pyframes_file 0
 pyframes-set $pyframes_files_known 0
 pyframes-set $pyframes_glance 0

@@ -30,9 +30,17 @@ if 1
   end
   define py-print
     if $argc
-      pyframes-py print selection $arg0
+      # The words are joined in a setting that does nothing, and that keeps any text as it is.
+      maint set test-settings string-noescape $arg0
+      pyframes-set $pyframes_word 1
+      while $pyframes_word < $argc
+        set var $pyframes_text = $_gdb_maint_setting_str($pyframes_text_setting)
+        eval "maint set test-settings string-noescape %s $arg%d", $pyframes_text, $pyframes_word
+        pyframes-set $pyframes_word $pyframes_word+1
+      end
+      pyframes-py print expression -
     else
-      echo Usage: py-print NAME\n
+      echo Usage: py-print EXPRESSION\n
     end
   end
 end

@@ -25,6 +25,8 @@ Usage: py-list [START[, END]]
 end
 
 document py-print
-Print a local, global or built-in variable of the selected Python frame.
-Usage: py-print NAME
+Print a Python object.
+Usage: py-print NAME[.ATTRIBUTE|[SUBSCRIPT]]...
+NAME is a local, global or built-in variable of the selected Python frame, or an address.
+Anything else is evaluated as C, and must give an object's address.
 end

@@ -2,14 +2,18 @@
 # for each, so the rest waits until there is a target; and the build takes comments and indents out.
 
 # pyframes-set VARIABLE VALUE. In Ada and Pascal `=` only compares, which the probe finds out.
+# `if` evaluates the assignment, since `set` has a hook.
 define pyframes-set
   if $pyframes_probe = 1
   end
   if $pyframes_probe
-    set var $pyframes_probe = 0
-    set var $arg0 = $arg1
+    if $pyframes_probe = 0
+    end
+    if $arg0 = $arg1
+    end
   else
-    set var $arg0 := $arg1
+    if $arg0 := $arg1
+    end
   end
 end
 
@@ -67,12 +71,18 @@ define pyframes status
   pyframes-status
 end
 
+define pyframes threads
+  pyframes-wake
+  pyframes-threads
+end
+
 define pyframes why
   pyframes-wake
   pyframes-why
 end
 
 with language c -- set var $pyframes_trust_setting = "trust-readonly-sections"
+with language c -- set var $pyframes_text_setting = "test-settings string-noescape"
 pyframes-set $pyframes_asleep 1
 pyframes-set $pyframes_exitcode $_shell_exitcode
 pyframes-set $pyframes_loaded 1

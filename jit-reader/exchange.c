@@ -153,6 +153,9 @@ bool exchange_poll(reader_read_memory *read_memory)
         return false;
     if (signal != WIRE_SIGNAL_ASK) {
         steps_set(NULL, 0);
+        struct exchange exchange = {0};
+        if (signal != WIRE_SIGNAL_GLANCE && send_request(&exchange, WIRE_HIDE, NULL, 0))
+            await_reply(&exchange);
         return signal == WIRE_SIGNAL_GLANCE;
     }
     free(request);

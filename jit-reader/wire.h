@@ -34,6 +34,7 @@ enum wire_type {
     WIRE_FRAME,         // struct registers of a frame that is to be unwound; memory can be read
     WIRE_MEMORY,        // what WIRE_READ or WIRE_READ_REGISTERS asked for, or nothing
     WIRE_GLANCE,        // struct registers of the innermost frame of a stop that is to be shown
+    WIRE_HIDE,          // the script has taken the frames away
     // To the module.
     WIRE_READ,           // pages, by their addresses; those that can be read come as wire_page[]
     WIRE_PROGRESS,       // the worker has not stalled

@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 #include "cuda/dump.h"
+#include "debugger/frame_symbols.h"
+#include "debugger/held_objects.h"
 #include "debugger/splice.h"
-#include "debugger/symbol_file.h"
 #include "report/job/intake.h"
 #include "report/job/job_formats.h"
 #include "report/job/job_text.h"
@@ -46,25 +47,25 @@ static void require_json(const struct buffer *text)
 static void give_to_debugger(struct capture *capture)
 {
     struct arena *arena = &capture->target->arena;
-    VECTOR(struct symbol_function) functions = {0};
+    struct class_names names = {0};
+    struct held_objects held = {.arena = arena, .is_thorough = true};
+    held_objects_find(&held, capture);
+    struct symbol_file file = {.arch = capture->target->arch,
+                               .base = WIRE_VIRTUAL_START,
+                               .captions = {held.list.items, held.list.count}};
     VECTOR(uint64_t) pcs = {0};
-    vector_each (stack, &capture->snapshot->stacks) {
-        vector_each (frame, &(*stack)->frames) {
-            if (frame->kind != FRAME_PYTHON)
-                continue;
+    for (int is_browsed = 0; is_browsed <= 1; is_browsed++) {
+        struct frame_symbols symbols = {.arena = arena, .names = &names, .is_browsed = is_browsed};
+        frame_symbols_make(&symbols, capture);
+        vector_each (symbol, &symbols.list) {
             *vector_push(arena, &pcs) =
-                WIRE_VIRTUAL_START + functions.count * SYMBOL_FUNCTION_SIZE + 1;
-            *vector_push(arena, &functions) = (struct symbol_function){
-                frame, arena_alloc(arena, frame->locals.count * sizeof(struct symbol_number))};
-            symbol_file_shape(frame);
+                WIRE_VIRTUAL_START + file.functions.count * SYMBOL_FUNCTION_SIZE + 1;
+            *vector_push(arena, &file.functions) = &symbol->function;
         }
     }
     AUTO_BUFFER struct buffer out = {0};
-    symbol_file_write(&(struct symbol_file){.arch = capture->target->arch,
-                                            .base = WIRE_VIRTUAL_START,
-                                            .functions = functions.items,
-                                            .count = functions.count},
-                      &out);
+    symbol_file_write(&file, &out);
+    arena_deinit(&names.arena);
     splice_plan(arena, capture, &(struct splice_options){.virtual_pcs = pcs.items, .brief = true},
                 &(struct splice){0});
 }

@@ -81,15 +81,15 @@ static bool is_nameless_collector(struct cpython *py, const struct frame *frame,
            calls(py->target, &entry, call.destination);
 }
 
-static bool runs_collector(struct cpython *py, const struct thread *thread)
+static const struct native_frame *find_collector(struct cpython *py, const struct thread *thread)
 {
     const struct native_frame *end = vector_end(&thread->native.frames);
     vector_each (frame, &thread->stack.frames)
         if (is_in(py, frame, collector_functions) ||
             (cpython_since(py, 3, 7) && frame->native && frame->native + 1 < end &&
              is_nameless_collector(py, frame, frame->native + 1)))
-            return true;
-    return false;
+            return frame->native;
+    return NULL;
 }
 
 void activity_find(struct capture *capture, struct thread *thread)
@@ -98,6 +98,7 @@ void activity_find(struct capture *capture, struct thread *thread)
         return;
     if (thread->stack.gil == GIL_UNKNOWN && waits_for_gil(capture, thread))
         thread->stack.gil = GIL_WAITS;
-    thread->stack.is_collecting =
-        thread->stack.is_collecting && runs_collector(&capture->python, thread);
+    if (thread->stack.is_collecting)
+        thread->collector = find_collector(&capture->python, thread);
+    thread->stack.is_collecting = thread->collector;
 }

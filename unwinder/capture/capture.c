@@ -125,6 +125,7 @@ static void read_locals(struct capture *capture, struct value_cache *cache, stru
         struct local *local = vector_push(capture->arena, &frame->locals);
         local->name = variable->name;
         local->is_argument = variable->is_argument;
+        local->object = variable->object;
         local->text = text_of(capture, cache, variable);
         cache->size += sizeof(*local) + sizeof(*variable);
         const struct object_type *type = object_type_of(py, variable->object);

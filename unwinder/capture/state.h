@@ -18,6 +18,7 @@ struct thread {
     struct native_stack native;
     struct python_stack python;
     const struct thread_state *state; // the innermost; NULL if Python does not know the thread
+    const struct native_frame *collector; // the innermost that collects garbage; may be NULL
     size_t *hosts;                    // for each Python frame, the native one that it follows
 };
 

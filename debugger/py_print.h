@@ -1,0 +1,18 @@
+/** The py-print command. */
+#pragma once
+
+#include "unwinder/capture/state.h"
+
+struct py_print {
+    struct capture *capture;
+    const struct frame *frame; // the Python or Numba frame that names are looked up in; may be NULL
+    const char *expression;
+    /** What the debugger made of it as C, and of its first name alone; 0 if nothing. */
+    uint64_t whole_address, root_address;
+};
+
+/** Fails, having written nothing, if the expression starts with no Python variable or address. */
+bool py_print_as_python(const struct py_print *print, struct buffer *out);
+
+/** By the debugger's values, or else say that it was not found. */
+void py_print_as_c(const struct py_print *print, struct buffer *out);
