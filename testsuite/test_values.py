@@ -71,21 +71,22 @@ def test_other_objects_are_named_bounded_and_never_trusted(name, python):
     assert len(found["wide"]) < 9000 and "unbound" not in found
 
 
-ARRAYS = """
-import numpy as np, os
-def holder(matrix, scalar, flags):
-    os.read(0 * os.write(1, b"ready\\n"), 1)
-holder(np.zeros((3, 4), np.float32), np.array(1), np.ones(8, bool))
-"""
+def assert_reads_as_reported(target):
+    found = locals_of(target.pid, "holder")
+    assert [(found[key], text) for key, text in target.report().items() if found[key] != text] == []
 
 
-@pytest.mark.parametrize("name", matrix.NUMBA_PYTHONS)
-def test_arrays_show_dtype_and_shape(name, start):
-    assert locals_of(start(matrix.program(name), "-c", ARRAYS).ready().pid, "holder") == {
-        "matrix": "<numpy.ndarray dtype=float32 shape=(3, 4)>",
-        "scalar": "<numpy.ndarray dtype=int64 shape=()>",
-        "flags": "<numpy.ndarray dtype=bool shape=(8,)>",
-    }
+@every_python
+def test_objects_of_the_standard_library_equal_repr(name, python):
+    assert_reads_as_reported(python(name, "library_values.py", matrix.PYTHONS.index(name)).ready())
+
+
+@pytest.mark.parametrize(
+    ("name", "libraries"),
+    [("python-3.8", ["numpy"]), ("numba-pypi", ["numpy", "pandas"]), ("torch", ["torch"])],
+)
+def test_arrays_tensors_and_tables_read_as_their_libraries_say(name, libraries, python):
+    assert_reads_as_reported(python(name, "array_values.py", len(name), *libraries).ready())
 
 
 HOSTILE = r"""

@@ -5,12 +5,17 @@
 #include "unwinder/cpython/float_text.h"
 #include "unwinder/cpython/numpy.h"
 #include "unwinder/cpython/repr_scalar.h"
+#include "unwinder/cpython/tensor.h"
 
 enum { MAX_STRING_ITEM_SIZE = 1 << 16, SHOWN_STRING_SIZE = 200 };
 
 bool array_read(struct cpython *py, uint64_t object, struct array *ret)
 {
-    return numpy_read(py, object, ret);
+    struct tensor tensor;
+    if (!tensor_read(py, object, &tensor))
+        return numpy_read(py, object, ret);
+    *ret = tensor.array;
+    return tensor.has_elements;
 }
 
 static bool read_bits(struct cpython *py, const struct array *array, uint64_t address, size_t size,

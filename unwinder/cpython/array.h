@@ -4,7 +4,7 @@
 #include "unwinder/cpython/array_shape.h"
 #include "unwinder/cpython/cpython.h"
 
-/** Read a NumPy array, or a NumPy scalar, whose rank is 0. Fails for anything else. */
+/** Read a NumPy array, a NumPy scalar, whose rank is 0, or a dense tensor on the CPU. */
 bool array_read(struct cpython *py, uint64_t object, struct array *ret);
 
 /**

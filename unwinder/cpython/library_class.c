@@ -1,6 +1,9 @@
 #include "unwinder/cpython/library_class.h"
 
+#include <string.h>
+
 #include "unwinder/cpython/dict.h"
+#include "unwinder/cpython/threads.h"
 #include "unwinder/support/text.h"
 
 enum { MEMBER_OBJECT = 6 };
@@ -11,7 +14,21 @@ static const struct known_class {
     enum library_kind kind;
     size_t least_size; // of an instance, less the header
 } known_classes[] = {
+    {NULL, "method instancemethod", LIBRARY_METHOD, 24},
+    {NULL, "method-wrapper", LIBRARY_METHOD_WRAPPER, 16},
     {NULL, "collections.deque", LIBRARY_DEQUE, 56},
+    {"enum", "Enum Flag", LIBRARY_ENUM, 0},
+    {NULL, "datetime.date", LIBRARY_DATE, 16},
+    {NULL, "datetime.datetime", LIBRARY_DATETIME, 32},
+    {NULL, "datetime.time", LIBRARY_TIME, 24},
+    {NULL, "datetime.timedelta", LIBRARY_TIMEDELTA, 24},
+    {NULL, "datetime.timezone", LIBRARY_TIMEZONE, 16},
+    {NULL, "zoneinfo.ZoneInfo", LIBRARY_ZONE_INFO, 8},
+    {NULL, "decimal.Decimal", LIBRARY_C_DECIMAL, 56},
+    {"decimal _pydecimal", "Decimal", LIBRARY_PYTHON_DECIMAL, 0},
+    {"pathlib pathlib._local", "PurePath", LIBRARY_PATH, 0},
+    {NULL, "torch._C.TensorBase torch._C._TensorBase", LIBRARY_TENSOR, 16},
+    {"pandas pandas.core.frame", "DataFrame", LIBRARY_DATA_FRAME, 0},
     {NULL, "numpy.ndarray", LIBRARY_NUMPY_ARRAY, 56},
     {NULL,
      "numpy.bool numpy.bool_ numpy.int8 numpy.int16 numpy.int32 numpy.int64 numpy.longlong "
@@ -25,6 +42,14 @@ static uint64_t own_attribute(struct cpython *py, const struct object_type *type
     return dict_lookup(py, cpython_field(py, type->address, py->at.type_dict), name);
 }
 
+/** A class that C makes at run time has a `__name__` that lacks the module in its C name. */
+static bool is_named_by_c(struct cpython *py, const struct object_type *type)
+{
+    const char *dot = strrchr(type->name, '.');
+    return dot &&
+           object_equals_text(py, cpython_field(py, type->address, py->at.type_qualname), dot + 1);
+}
+
 static bool is_known_as(struct cpython *py, const struct object_type *type,
                         const struct known_class *known)
 {
@@ -32,9 +57,10 @@ static bool is_known_as(struct cpython *py, const struct object_type *type,
         cpython_field(py, type->address, py->at.type_basicsize) <
             py->at.object_sizeof + known->least_size)
         return false;
-    const char *module =
-        known->modules ? object_text(py, own_attribute(py, type, "__module__")) : 0;
-    return !known->modules || (module && text_matches_any(module, known->modules));
+    if (!known->modules)
+        return !(type->flags & TYPE_FLAG_HEAP) || is_named_by_c(py, type);
+    const char *module = object_text(py, own_attribute(py, type, "__module__"));
+    return module && text_matches_any(module, known->modules);
 }
 
 /** Each named tuple has a class of its own, so those are known by what they hold. */
@@ -60,8 +86,8 @@ static enum library_kind tuple_kind(struct cpython *py, const struct object_type
 static void classify(struct cpython *py, const struct object_type *type, struct library_class *ret)
 {
     uint64_t order[TYPE_MAX_BASES];
-    size_t count = object_type_order(py, type->address, order), place = 0;
-    for (; place < count && !ret->kind; place++) {
+    size_t count = object_type_order(py, type->address, order);
+    for (size_t place = 0; place < count && !ret->kind; place++) {
         ret->base = object_type_at(py, order[place]);
         if (!ret->base)
             continue;
@@ -70,10 +96,12 @@ static void classify(struct cpython *py, const struct object_type *type, struct 
             if (is_known_as(py, ret->base, &known_classes[i]))
                 ret->kind = known_classes[i].kind;
     }
-    for (size_t i = 0; ret->kind && i + 1 < place; i++) {
-        const struct object_type *subclass = object_type_at(py, order[i]);
-        ret->has_own_repr |= !subclass || own_attribute(py, subclass, "__repr__");
-    }
+    if (ret->kind == LIBRARY_TENSOR)
+        ret->version = object_text(
+            py, dict_lookup(py, threads_module_globals(py, "torch.version"), "__version__"));
+    if (ret->kind && ret->base != type)
+        ret->has_own_repr = dict_class_attribute(py, type->address, "__repr__") !=
+                            dict_class_attribute(py, ret->base->address, "__repr__");
 }
 
 const struct library_class *library_class_of(struct cpython *py, uint64_t object)

@@ -45,6 +45,12 @@ bool object_is(struct cpython *py, uint64_t object, enum object_kind kind);
 /** The addresses of a type and its bases, in the order in which attributes are looked up. */
 size_t object_type_order(struct cpython *py, uint64_t type, uint64_t ret[static TYPE_MAX_BASES]);
 
+/** The word at `offset` after an object's header; 0 if it cannot be read. */
+static inline uint64_t object_word(struct cpython *py, uint64_t object, int offset)
+{
+    return cpython_field(py, object, py->at.object_sizeof + offset);
+}
+
 /** The characters of a str, or the bytes of a bytes. */
 struct characters {
     uint64_t data, length;

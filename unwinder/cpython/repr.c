@@ -1,54 +1,26 @@
 #include "unwinder/cpython/repr.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "unwinder/cpython/dict.h"
-#include "unwinder/cpython/library_class.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/ordered_dict.h"
+#include "unwinder/cpython/repr_forms.h"
+#include "unwinder/cpython/repr_library.h"
 #include "unwinder/cpython/repr_scalar.h"
-#include "unwinder/support/text.h"
 
-enum { MAX_DEPTH = 16 };
-
-const struct repr_limits repr_whole = {.length = 8192, .depth = MAX_DEPTH, .attributes = true};
+const struct repr_limits repr_whole = {.length = 8192, .depth = REPR_MAX_DEPTH, .attributes = true};
 const struct repr_limits repr_variable = {.length = 1024, .depth = 8, .attributes = true};
 const struct repr_limits repr_argument = {.length = 200, .depth = 4};
 
-struct printer {
-    struct cpython *py;
-    const struct repr_limits *limits;
-    struct buffer *out;
-    size_t end;               // of the room in `out`
-    uint64_t path[MAX_DEPTH]; // the containers that are being printed
-    int depth, instance_depth;
-};
-
 static void print(struct printer *printer, uint64_t object);
-
-/** Start an item of a container. Fails, having written "...", if there is no room for it. */
-static bool start_item(struct printer *printer, size_t *count)
-{
-    if ((*count)++)
-        buffer_puts(printer->out, ", ");
-    if (printer->out->size < printer->end)
-        return true;
-    buffer_puts(printer->out, "...");
-    return false;
-}
-
-static void print_name(struct printer *printer, const char *name)
-{
-    text_append_escaped(printer->out, name ? name : "?");
-}
 
 static bool print_items(struct printer *printer, uint64_t sequence, bool marks_single)
 {
     uint64_t items, count;
     if (!object_items(printer->py, sequence, &items, &count))
         return false;
-    for (size_t done = 0; done < count && start_item(printer, &done);) {
+    for (size_t done = 0; done < count && printer_start_item(printer, &done);) {
         uint64_t item;
         if (!target_read_integer(printer->py->target, items + 8 * (done - 1), 8, &item))
             return false;
@@ -77,7 +49,7 @@ static bool print_ordered_items(struct printer *printer, uint64_t dict)
     bool is_ordered = ordered_dict_read(
         printer->py, dict, printer->limits->length / least_item_size + 1, &arena, &items);
     size_t done = 0;
-    while (done < items.list.count + items.is_cut && start_item(printer, &done))
+    while (done < items.list.count + items.is_cut && printer_start_item(printer, &done))
         if (done <= items.list.count)
             print_pair(printer, items.list.items[done - 1].key, items.list.items[done - 1].value);
     arena_deinit(&arena);
@@ -89,7 +61,8 @@ static bool print_dict_items(struct printer *printer, uint64_t dict)
     struct dict_walk walk;
     dict_walk_start(printer->py, dict, &walk);
     size_t done = 0;
-    for (uint64_t key, value; dict_walk_next(&walk, &key, &value) && start_item(printer, &done);)
+    for (uint64_t key, value;
+         dict_walk_next(&walk, &key, &value) && printer_start_item(printer, &done);)
         print_pair(printer, key, value);
     if (walk.is_cut)
         buffer_puts(printer->out, done ? ", ..." : "...");
@@ -116,7 +89,7 @@ static bool print_set_items(struct printer *printer, uint64_t set)
             buffer_puts(printer->out, done ? ", ..." : "...");
             return true;
         }
-        if (!start_item(printer, &done))
+        if (!printer_start_item(printer, &done))
             return true;
         print(printer, key);
         left--;
@@ -126,11 +99,11 @@ static bool print_set_items(struct printer *printer, uint64_t set)
 
 static bool print_attribute(struct printer *printer, const char *name, uint64_t value, size_t *done)
 {
-    if (!*done)
+    if (!*done && !printer->limits->is_remote)
         buffer_putc(printer->out, ' ');
-    if (!start_item(printer, done))
+    if (!printer_start_item(printer, done))
         return false;
-    print_name(printer, name);
+    printer_name(printer, name);
     buffer_putc(printer->out, '=');
     // One large attribute must not crowd out the rest.
     size_t own_end = printer->out->size + printer->limits->length / 5;
@@ -158,14 +131,6 @@ static bool print_attributes(struct printer *printer, uint64_t object)
     return !walk.damaged;
 }
 
-static bool is_being_printed(const struct printer *printer, uint64_t object)
-{
-    for (int i = 0; i < printer->depth; i++)
-        if (printer->path[i] == object)
-            return true;
-    return false;
-}
-
 static bool print_contents(struct printer *printer, uint64_t object, const struct object_type *type)
 {
     struct cpython *py = printer->py;
@@ -181,11 +146,9 @@ static bool print_contents(struct printer *printer, uint64_t object, const struc
     case OBJECT_EXCEPTION:
         return print_items(printer, cpython_field(py, object, py->at.exception_args),
                            !cpython_since(py, 3, 7));
-    case OBJECT_CELL:
+    default:
         print(printer, cpython_field(py, object, py->at.cell_value));
         return true;
-    default:
-        return print_attributes(printer, object);
     }
 }
 
@@ -195,12 +158,9 @@ static bool print_container(struct printer *printer, uint64_t object,
 {
     bool sound = true;
     buffer_puts(printer->out, opening);
-    if (printer->depth >= printer->limits->depth || is_being_printed(printer, object)) {
-        buffer_puts(printer->out, "...");
-    } else {
-        printer->path[printer->depth++] = object;
+    if (printer_enter(printer, object)) {
         sound = print_contents(printer, object, type);
-        printer->depth--;
+        printer_leave(printer);
     }
     buffer_puts(printer->out, closing);
     return sound;
@@ -212,30 +172,49 @@ static bool print_set(struct printer *printer, uint64_t set, const struct object
     bool is_python_3 = cpython_since(py, 3, 0), is_empty = !cpython_field(py, set, py->at.set_used);
     if (is_python_3 && !is_empty && !type->is_subclass && strcmp(type->name, "set") == 0)
         return print_container(printer, set, type, "{", "}");
-    print_name(printer, type->name);
+    printer_name(printer, type->name);
     if (!is_python_3)
         return print_container(printer, set, type, "([", "])");
     return print_container(printer, set, type, is_empty ? "(" : "({", is_empty ? ")" : "})");
 }
 
+/** A class that C makes at run time has its module in its name. */
+static bool is_written_in_python(const struct object_type *type)
+{
+    return type->flags & TYPE_FLAG_HEAP && !strchr(type->name, '.');
+}
+
+/** With `is_remote` the attributes are in brackets, and the address follows. */
 static bool print_instance(struct printer *printer, uint64_t object, const struct object_type *type)
 {
     // Show an object's own attributes, but not those of the objects that it holds.
     const int max_instance_depth = 2;
     struct cpython *py = printer->py;
+    bool is_remote = printer->limits->is_remote, sound = true;
+    if (is_remote && printer_is_inside(printer, object)) {
+        buffer_puts(printer->out, "<...>");
+        return true;
+    }
     uint64_t old_class =
         type->kind == OBJECT_OLD_INSTANCE ? cpython_field(py, object, py->at.instance_class) : 0;
     buffer_putc(printer->out, '<');
-    print_name(printer, old_class ? object_text(py, cpython_field(py, old_class, py->at.class_name))
-                                  : type->name);
-    if (!printer->limits->attributes || printer->instance_depth == max_instance_depth ||
-        printer->depth >= printer->limits->depth || is_being_printed(printer, object)) {
-        buffer_putc(printer->out, '>');
-        return true;
+    printer_name(printer, old_class
+                              ? object_text(py, cpython_field(py, old_class, py->at.class_name))
+                              : type->name);
+    if (printer->limits->attributes && printer->instance_depth < max_instance_depth &&
+        printer->depth < printer->limits->depth && !printer_is_inside(printer, object) &&
+        (!is_remote || old_class || is_written_in_python(type)) && printer_enter(printer, object)) {
+        buffer_puts(printer->out, is_remote ? "(" : "");
+        printer->instance_depth++;
+        sound = print_attributes(printer, object);
+        printer->instance_depth--;
+        buffer_puts(printer->out, is_remote ? ")" : "");
+        printer_leave(printer);
     }
-    printer->instance_depth++;
-    bool sound = print_container(printer, object, type, "", ">");
-    printer->instance_depth--;
+    if (is_remote)
+        printer_close_at(printer, object);
+    else
+        buffer_putc(printer->out, '>');
     return sound;
 }
 
@@ -245,19 +224,9 @@ static bool print_type(struct printer *printer, uint64_t object)
     const struct object_type *type = object_type_at(py, object);
     if (!type)
         return false;
-    bool is_heap = type->flags & TYPE_FLAG_HEAP;
-    const char *name =
-        is_heap ? object_text(py, cpython_field(py, object, py->at.type_qualname)) : NULL;
-    const char *module =
-        is_heap ? object_text(py, dict_lookup(py, cpython_field(py, object, py->at.type_dict),
-                                              "__module__"))
-                : NULL;
-    buffer_puts(printer->out, is_heap || cpython_since(py, 3, 0) ? "<class '" : "<type '");
-    if (module && strcmp(module, "builtins") != 0) {
-        print_name(printer, module);
-        buffer_putc(printer->out, '.');
-    }
-    print_name(printer, name ? name : type->name);
+    bool is_class = type->flags & TYPE_FLAG_HEAP || cpython_since(py, 3, 0);
+    buffer_puts(printer->out, is_class ? "<class '" : "<type '");
+    printer_qualified_name(printer, type);
     buffer_puts(printer->out, "'>");
     return true;
 }
@@ -281,22 +250,6 @@ static bool print_module(struct printer *printer, uint64_t module)
     return true;
 }
 
-static bool print_function(struct printer *printer, uint64_t object, const struct object_type *type)
-{
-    struct cpython *py = printer->py;
-    if (type->kind == OBJECT_BUILTIN) {
-        uint64_t definition = cpython_field(py, object, py->at.builtin_definition);
-        buffer_puts(printer->out, "<built-in function ");
-        print_name(printer, target_string(py->target, cpython_field(py, definition, 0), 256));
-        buffer_putc(printer->out, '>');
-        return true;
-    }
-    buffer_puts(printer->out, "<function ");
-    print_name(printer, object_text(py, cpython_field(py, object, py->at.function_name)));
-    buffer_printf(printer->out, " at 0x%" PRIx64 ">", object);
-    return true;
-}
-
 static bool print_builtin_value(struct printer *printer, uint64_t object,
                                 const struct object_type *type)
 {
@@ -315,14 +268,20 @@ static bool print_builtin_value(struct printer *printer, uint64_t object,
 static bool print_typed(struct printer *printer, uint64_t object, const struct object_type *type)
 {
     struct cpython *py = printer->py;
+    if (repr_library(printer, object, type))
+        return true;
+    if (printer->limits->is_remote && is_written_in_python(type) &&
+        (type->kind == OBJECT_LIST || type->kind == OBJECT_TUPLE))
+        return print_instance(printer, object, type);
     switch (type->kind) {
     case OBJECT_OTHER:
+    case OBJECT_ARRAY:
     case OBJECT_OLD_INSTANCE:
         return print_instance(printer, object, type);
     case OBJECT_SET:
         return print_set(printer, object, type);
     case OBJECT_EXCEPTION:
-        print_name(printer, strrchr(type->name, '.') ? strrchr(type->name, '.') + 1 : type->name);
+        printer_name(printer, strrchr(type->name, '.') ? strrchr(type->name, '.') + 1 : type->name);
         return print_container(printer, object, type, "(", ")");
     case OBJECT_CELL:
         if (cpython_field(py, object, py->at.cell_value))
@@ -330,19 +289,18 @@ static bool print_typed(struct printer *printer, uint64_t object, const struct o
         buffer_puts(printer->out, "<empty cell>");
         return true;
     case OBJECT_FUNCTION:
+        return repr_function(printer, object, type);
     case OBJECT_BUILTIN:
-        return print_function(printer, object, type);
+        return repr_builtin(printer, object, type);
     case OBJECT_MODULE:
         return print_module(printer, object);
     case OBJECT_TYPE:
         return print_type(printer, object);
-    case OBJECT_ARRAY:
-        return repr_scalar_array(py, object, type, printer->out);
     default:
         if (!type->is_subclass)
             return print_builtin_value(printer, object, type);
         // A subclass may have a __repr__ of its own, so do not pass it off as the base type.
-        print_name(printer, type->name);
+        printer_name(printer, type->name);
         buffer_putc(printer->out, '(');
         bool sound = print_builtin_value(printer, object, type);
         buffer_putc(printer->out, ')');
@@ -356,23 +314,23 @@ static void print(struct printer *printer, uint64_t object)
     const struct object_type *type = object_type_of(printer->py, object);
     if (type && print_typed(printer, object, type))
         return;
-    // Discarded text still counts towards the limit, or nested damage could take any time.
-    size_t discarded = printer->out->size - start;
-    printer->end -= discarded < printer->end ? discarded : printer->end;
-    buffer_truncate(printer->out, start);
-    buffer_printf(printer->out, "<unreadable at 0x%" PRIx64 ">", object);
+    printer_discard(printer, start);
+    buffer_puts(printer->out, "<unreadable");
+    printer_close_at(printer, object);
 }
 
 void repr_append(struct cpython *py, uint64_t object, const struct repr_limits *limits,
                  struct buffer *out)
 {
-    print(
-        &(struct printer){
-            .py = py, .limits = limits, .out = out, .end = out->size + limits->length},
-        object);
+    print(&(struct printer){.py = py,
+                            .limits = limits,
+                            .out = out,
+                            .end = out->size + limits->length,
+                            .print = print},
+          object);
 }
 
 bool repr_is_value(struct cpython *py, uint64_t object)
 {
-    return library_class_of(py, object)->kind == LIBRARY_NUMPY_SCALAR;
+    return repr_library_is_value(py, object);
 }

@@ -1,13 +1,9 @@
-/** Objects as text: what repr() gives, for the built-in types. No code is run in the target. */
+/** Objects as text: what repr() gives, for the types that are known. No code is run in the target.
+ */
 #pragma once
 
 #include "unwinder/cpython/cpython.h"
-
-struct repr_limits {
-    size_t length; // in bytes; near it the text is cut, with "..."
-    int depth;
-    bool attributes; // of instances
-};
+#include "unwinder/cpython/repr_limits.h"
 
 /** For a value that was asked for, for a debugger's variables, and for arguments in a backtrace. */
 extern const struct repr_limits repr_whole, repr_variable, repr_argument;

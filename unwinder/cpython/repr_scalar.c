@@ -2,22 +2,15 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "unwinder/cpython/float_text.h"
+#include "unwinder/cpython/numpy.h"
 #include "unwinder/cpython/printable.h"
 #include "unwinder/support/text.h"
 
 enum { DIGIT_BITS = 30, BILLION = 1000000000, MAX_DIGITS = 1 << 28 };
-
-// After an array's or a dtype's header, as in every NumPy since 1.0.
-enum {
-    ARRAY_DATA = 0,
-    ARRAY_RANK = 8,
-    ARRAY_SHAPE = 16,
-    ARRAY_DTYPE = 40,
-    DTYPE_SCALAR_TYPE = 0,
-    MAX_RANK = 64
-};
+enum { ALWAYS_SHOWN = 24 }; // characters of a string, even with no room left
 
 static bool append_big_integer(struct cpython *py, uint64_t object, size_t room, struct buffer *out)
 {
@@ -90,34 +83,43 @@ static void append_character(uint32_t character, uint32_t quote, bool is_printab
         text_append_code_point(out, character);
 }
 
-bool repr_scalar_string(struct cpython *py, struct characters text, enum object_kind kind,
-                        size_t end, struct buffer *out)
+void repr_scalar_code_points(const struct cpython *py, const struct code_points *text,
+                             enum object_kind kind, size_t end, struct buffer *out)
 {
-    const uint64_t always_shown = 24;
-    uint64_t room = always_shown + (end > out->size ? end - out->size : 0);
     bool has_single = false, has_double = false, is_python_3 = cpython_since(py, 3, 0);
-    uint32_t character;
-    for (uint64_t index = 0; index < text.length && index < room;) {
-        if (!object_next_character(py, &text, &index, &character))
-            return false;
-        has_single |= character == '\'';
-        has_double |= character == '"';
+    for (size_t i = 0; i < text->count; i++) {
+        has_single |= text->items[i] == '\'';
+        has_double |= text->items[i] == '"';
     }
     char quote = has_single && !has_double ? '"' : '\'';
     if (is_python_3 == (kind == OBJECT_BYTES))
         buffer_putc(out, is_python_3 ? 'b' : 'u');
     buffer_putc(out, quote);
-    uint64_t index = 0;
-    while (index < text.length && (index < always_shown || out->size < end) &&
-           object_next_character(py, &text, &index, &character)) {
+    size_t done = 0;
+    while (done < text->count && (done < ALWAYS_SHOWN || out->size < end)) {
+        uint32_t character = text->items[done++];
         bool is_printable = character < 0x80 ? character >= 0x20 && character < 0x7f
                                              : is_python_3 && kind == OBJECT_STR &&
                                                    printable_in(py->version, character);
         append_character(character, quote, is_printable, out);
     }
     buffer_putc(out, quote);
-    if (index < text.length)
+    if (done < text->count || text->is_cut)
         buffer_puts(out, "...");
+}
+
+bool repr_scalar_string(struct cpython *py, struct characters text, enum object_kind kind,
+                        size_t end, struct buffer *out)
+{
+    size_t room = MIN(text.length, ALWAYS_SHOWN + (end > out->size ? end - out->size : 0));
+    AUTO_FREE uint32_t *characters = memory_resize(NULL, sizeof(*characters) * (room + 1));
+    size_t count = 0;
+    uint64_t index = 0;
+    while (count < room && index < text.length)
+        if (!object_next_character(py, &text, &index, &characters[count++]))
+            return false;
+    repr_scalar_code_points(py, &(struct code_points){characters, count, index < text.length}, kind,
+                            end, out);
     return true;
 }
 
@@ -151,37 +153,8 @@ bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, siz
     }
 }
 
-bool repr_scalar_array(struct cpython *py, uint64_t array, const struct object_type *type,
-                       struct buffer *out)
-{
-    int header = py->at.object_sizeof;
-    uint64_t rank = cpython_small_field(py, array, header + ARRAY_RANK, 4);
-    uint64_t shape = cpython_field(py, array, header + ARRAY_SHAPE);
-    uint64_t dtype = cpython_field(py, array, header + ARRAY_DTYPE);
-    const struct object_type *scalar =
-        object_type_at(py, cpython_field(py, dtype, header + DTYPE_SCALAR_TYPE));
-    if (!scalar || rank > MAX_RANK)
-        return false;
-    buffer_putc(out, '<');
-    text_append_escaped(out, type->name);
-    buffer_puts(out, " dtype=");
-    text_append_escaped(out, scalar->name + (text_starts_with(scalar->name, "numpy.") ? 6 : 0));
-    if (out->data[out->size - 1] == '_')
-        buffer_truncate(out, out->size - 1);
-    buffer_puts(out, " shape=(");
-    for (uint64_t axis = 0; axis < rank; axis++) {
-        uint64_t extent;
-        if (!target_read_integer(py->target, shape + 8 * axis, 8, &extent))
-            return false;
-        buffer_printf(out, "%s%" PRId64, axis ? ", " : "", (int64_t)extent);
-    }
-    buffer_puts(out, rank == 1 ? ",)>" : ")>");
-    return true;
-}
-
 uint64_t repr_array_data(struct cpython *py, uint64_t object)
 {
-    return object_is(py, object, OBJECT_ARRAY)
-               ? cpython_field(py, object, py->at.object_sizeof + ARRAY_DATA)
-               : 0;
+    struct array array;
+    return object_is(py, object, OBJECT_ARRAY) && numpy_read(py, object, &array) ? array.data : 0;
 }
