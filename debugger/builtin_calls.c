@@ -19,7 +19,8 @@ struct search {
 static void consider(struct search *search, uint64_t word)
 {
     struct cpython *py = search->py;
-    const struct object_type *type = target_mapping(py->target, word) ? object_type_of(py, word) : NULL;
+    const struct object_type *type =
+        target_mapping(py->target, word) ? object_type_of(py, word) : NULL;
     if (!type || word == search->found)
         return;
     if (search->function ? type->kind == OBJECT_BUILTIN &&
@@ -50,8 +51,9 @@ static void search_python(struct search *search, const struct python_frame *fram
         count = cpython_field(py, frame->address, py->at.object_size);
     }
     for (uint64_t i = 0; i < MIN(count, MAX_VALUES); i++)
-        consider(search, target_pointer(py->target, frame->address + py->at.frame_variables + 8 * i) &
-                             ~(uint64_t)TAG_BITS);
+        consider(search,
+                 target_pointer(py->target, frame->address + py->at.frame_variables + 8 * i) &
+                     ~(uint64_t)TAG_BITS);
 }
 
 uint64_t builtin_calls_find(struct capture *capture, const struct thread *thread,
@@ -59,11 +61,16 @@ uint64_t builtin_calls_find(struct capture *capture, const struct thread *thread
 {
     struct cpython *py = &capture->python;
     const struct frame *end = vector_end(&thread->stack.frames);
-    if (frame->kind != FRAME_NATIVE || frame->inlined || frame->role == ROLE_START || frame + 1 == end)
+    if (frame->kind != FRAME_NATIVE || frame->inlined || frame->role == ROLE_START ||
+        frame + 1 == end)
         return 0;
     bool is_wrapper = frame->native->module == py->module && frame->function &&
                       strcmp(frame->function, "wrapper_call") == 0;
-    struct search search = {py, is_wrapper ? 0 : frame->entry ? frame->entry : describe_entry(capture, frame->native), 0, false};
+    struct search search = {py,
+                            is_wrapper     ? 0
+                            : frame->entry ? frame->entry
+                                           : describe_entry(capture, frame->native),
+                            0, false};
     if (is_wrapper)
         search_native(&search, frame->native);
     for (const struct frame *caller = frame + 1; (is_wrapper || search.function) && !search.found &&

@@ -30,8 +30,7 @@ static void note_shown(struct captions *captions, struct caption *caption)
 static bool may_add_file(const struct captions *captions)
 {
     struct rlimit limit;
-    return
-           getrlimit(RLIMIT_NOFILE, &limit) == 0 && captions->file_count < limit.rlim_cur / 4;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && captions->file_count < limit.rlim_cur / 4;
 }
 
 void captions_update(struct captions *captions, const struct symbol_caption *objects, size_t count,
@@ -67,7 +66,8 @@ void captions_note_file(struct captions *captions, const struct symbol_file *fil
     struct arena *arena = &captions->arena;
     if (!file->captions.count)
         return;
-    captions->newest = arena_copy(arena, &(struct loaded_file){.fd = -1}, sizeof(struct loaded_file));
+    captions->newest =
+        arena_copy(arena, &(struct loaded_file){.fd = -1}, sizeof(struct loaded_file));
     captions->file_count++;
     vector_each (added, &file->captions) {
         struct caption *caption = address_map_get(&captions->by_address, added->address);
@@ -76,8 +76,9 @@ void captions_note_file(struct captions *captions, const struct symbol_file *fil
                             caption = arena_alloc(arena, sizeof(*caption)));
         caption->epoch = captions->epoch;
         note_shown(captions, caption);
-        *vector_push(arena, &caption->symbols) = (struct loaded_bytes){
-            captions->newest, added->offset, address_map_hash(added->text, strlen(added->text) + 1)};
+        *vector_push(arena, &caption->symbols) =
+            (struct loaded_bytes){captions->newest, added->offset,
+                                  address_map_hash(added->text, strlen(added->text) + 1)};
     }
 }
 

@@ -52,7 +52,8 @@ void followers_add(struct followers *followers, const struct frame_symbols *symb
     if (followed->symbols.count == MAX_SYMBOLS) {
         struct follower *middle = &followed->symbols.items[MAX_SYMBOLS / 2];
         clear(middle);
-        memmove(middle, middle + 1, (--followed->symbols.count - MAX_SYMBOLS / 2) * sizeof(*middle));
+        memmove(middle, middle + 1,
+                (--followed->symbols.count - MAX_SYMBOLS / 2) * sizeof(*middle));
     }
     *vector_push(arena, &followed->symbols) = (struct follower){
         shape_keep(&followers->shapes, variable->shape), place, symbols->locating.absence_is_error};
@@ -70,7 +71,8 @@ static void rewrite(const struct followed *followed, const struct frame_symbols 
         }
         if (follower->shape != written) {
             buffer_truncate(&location, 0);
-            location_write(&symbols->locating, written = follower->shape, variable->value, &location);
+            location_write(&symbols->locating, written = follower->shape, variable->value,
+                           &location);
         }
         loaded_bytes_set(follower->place, location.data, location.size);
     }
@@ -82,8 +84,9 @@ void followers_update(struct followers *followers, const struct frame_symbols *s
     vector_each (frame, &symbols->list) {
         vector_each (variable, &frame->function.variables) {
             struct followed *followed =
-                variable->is_followed ? address_map_get(&followers->variables, key_of(frame, variable))
-                                      : NULL;
+                variable->is_followed
+                    ? address_map_get(&followers->variables, key_of(frame, variable))
+                    : NULL;
             if (followed) {
                 note_shown(followers, followed);
                 rewrite(followed, symbols, variable);

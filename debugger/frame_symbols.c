@@ -29,7 +29,9 @@ static struct tree *tree_of(struct maker *maker, const struct local *local)
 {
     struct frame_symbols *symbols = maker->symbols;
     size_t total = symbols->is_browsed ? BROWSED_TOTAL : ASKED_TOTAL;
-    size_t budget = maker->spent < total ? LARGE_BUDGET : maker->spent < 3 * total ? SMALL_BUDGET : 0;
+    size_t budget = maker->spent < total       ? LARGE_BUDGET
+                    : maker->spent < 3 * total ? SMALL_BUDGET
+                                               : 0;
     // An argument has a shorter text than another variable.
     uint64_t key = local->object + local->is_argument;
     struct tree *tree = address_map_get(&maker->trees, key);
@@ -62,7 +64,8 @@ static const struct shape *name_apart(struct frame_symbols *symbols, const struc
     if (!shape->name)
         return shape;
     const uint64_t parts[] = {address_map_hash(shape->name, strlen(shape->name)), shape->outline};
-    size_t *number = number_at(&names->arena, &names->numbers, address_map_hash(parts, sizeof(parts)));
+    size_t *number =
+        number_at(&names->arena, &names->numbers, address_map_hash(parts, sizeof(parts)));
     if (!*number)
         *number = names->skipped + ++*number_at(&names->arena, &names->counts, parts[0]);
     if (*number == 1)
@@ -90,7 +93,8 @@ static void add_variable(struct frame_symbols *symbols, struct symbol_function *
 static void add_local(struct frame_symbols *symbols, struct symbol_function *function,
                       const struct local *local, struct tree *tree, bool floats_are_decimal)
 {
-    const struct shape_options options = {&symbols->reader, symbols->is_browsed, floats_are_decimal};
+    const struct shape_options options = {&symbols->reader, symbols->is_browsed,
+                                          floats_are_decimal};
     const struct shape **shape = &tree->shapes[floats_are_decimal];
     if (!*shape)
         *shape = shape_of(&options, tree->value);
@@ -191,8 +195,8 @@ void frame_symbols_make(struct frame_symbols *symbols, struct capture *capture)
         vector_each (symbol, &symbols->list) {
             level = symbol > symbols->list.items && symbol[-1].tid == symbol->tid ? level + 1 : 0;
             if (!symbol->frame->python ||
-                wants_rest != (level >= INNERMOST_FRAMES &&
-                               source_path_is_in_library(symbol->frame->file)))
+                wants_rest !=
+                    (level >= INNERMOST_FRAMES && source_path_is_in_library(symbol->frame->file)))
                 continue;
             add_locals(&maker, symbol);
             if (capture->target->progress)

@@ -78,8 +78,8 @@ static void consider(struct search *search, uint64_t word)
 static void consider_all(struct search *search, uint64_t start, uint64_t size)
 {
     uint64_t word;
-    for (uint64_t at = 0; at < size && target_read_integer(search->py->target, start + at, 8, &word);
-         at += 8)
+    for (uint64_t at = 0;
+         at < size && target_read_integer(search->py->target, start + at, 8, &word); at += 8)
         consider(search, word);
 }
 

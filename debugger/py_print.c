@@ -11,7 +11,8 @@
 #include "unwinder/cpython/variables.h"
 #include "unwinder/support/text.h"
 
-static struct error *follow(const struct py_print *print, const struct path *path, struct part *part);
+static struct error *follow(const struct py_print *print, const struct path *path,
+                            struct part *part);
 
 static uint64_t find_root(const struct py_print *print, const char *name, const char **scope)
 {
@@ -31,12 +32,14 @@ static struct error *take_attribute(struct cpython *py, const char *name, struct
 {
     const struct object_type *type = object_type_of(py, part->object);
     bool is_computed = true;
-    uint64_t found = part->kind == PART_WHOLE ? attribute_find(py, part->object, name, &is_computed) : 0;
+    uint64_t found =
+        part->kind == PART_WHOLE ? attribute_find(py, part->object, name, &is_computed) : 0;
     if (!type)
         return error_create("the object at %#" PRIx64 " cannot be read", part->object);
     if (!found)
-        return error_create(is_computed ? "this %s stores no attribute %s, and no code is run to get one"
-                                        : "this %s has no attribute %s",
+        return error_create(is_computed
+                                ? "this %s stores no attribute %s, and no code is run to get one"
+                                : "this %s has no attribute %s",
                             type->name, name);
     part->object = found;
     return NULL;
@@ -55,13 +58,15 @@ static struct error *take_subscript(const struct py_print *print, const struct p
     return error ? error : subscript_apply(&print->capture->python, step, key.object, part);
 }
 
-static struct error *follow(const struct py_print *print, const struct path *path, struct part *part)
+static struct error *follow(const struct py_print *print, const struct path *path,
+                            struct part *part)
 {
     struct error *error = NULL;
     for (size_t i = 0; i < path->steps.count && !error; i++) {
         const struct path_step *step = &path->steps.items[i];
-        error = step->kind == STEP_ATTRIBUTE ? take_attribute(&print->capture->python, step->text, part)
-                                             : take_subscript(print, step, part);
+        error = step->kind == STEP_ATTRIBUTE
+                    ? take_attribute(&print->capture->python, step->text, part)
+                    : take_subscript(print, step, part);
     }
     return error;
 }
@@ -100,7 +105,8 @@ bool py_print_as_python(const struct py_print *print, struct buffer *out)
     struct arena arena = {0};
     struct path path;
     const char *scope;
-    uint64_t root = path_parse(&arena, print->expression, &path) ? find_root(print, path.root, &scope) : 0;
+    uint64_t root =
+        path_parse(&arena, print->expression, &path) ? find_root(print, path.root, &scope) : 0;
     if (root)
         put_value(print, scope, root, &path, out);
     arena_deinit(&arena);

@@ -48,7 +48,9 @@ static bool find_thread(struct selection *selection)
         uint64_t *pc = selection->virtual_pcs =
             arena_alloc(&selection->request->arena, thread->stack.frames.count * sizeof(*pc));
         vector_each (frame, &thread->stack.frames)
-            *pc++ = frame_has_virtual(frame) ? virtual_frames_pc(&selection->session->frames, count++) : 0;
+            *pc++ = frame_has_virtual(frame)
+                        ? virtual_frames_pc(&selection->session->frames, count++)
+                        : 0;
         return true;
     }
     return false;
@@ -129,7 +131,8 @@ static const struct py_entry *next_stop(const struct selection *selection,
     bool is_at_stop = selection->is_virtual;
     vector_each (entry, &stack->entries) {
         bool is_virtual = entry->kind == ENTRY_PYTHON || entry->kind == ENTRY_CYTHON;
-        if (!is_virtual && (entry->kind != ENTRY_BUILTIN || !inner || level_of(selection, levels, entry) < 0))
+        if (!is_virtual &&
+            (entry->kind != ENTRY_BUILTIN || !inner || level_of(selection, levels, entry) < 0))
             continue;
         if (entry->frame < selection->frame) {
             inner = entry;
@@ -164,8 +167,8 @@ static void move(const struct selection *selection, const struct py_stack *stack
 }
 
 /**
- * Have the debugger evaluate the expression, and ask again. A name that it does not know is no error,
- * and only `frame apply` can swallow that in the selected frame.
+ * Have the debugger evaluate the expression, and ask again. A name that it does not know is no
+ * error, and only `frame apply` can swallow that in the selected frame.
  */
 static void evaluate_as_c(struct request *request, const char *expression)
 {
@@ -174,7 +177,7 @@ static void evaluate_as_c(struct request *request, const char *expression)
     struct path path;
     // In a command, since a further request overwrites this reply.
     buffer_puts(&request->reply, "if 1\ndefine pyframes-evaluate\n"
-    "pyframes-set $pyframes_root 0\npyframes-set $pyframes_whole 0\n");
+                                 "pyframes-set $pyframes_root 0\npyframes-set $pyframes_whole 0\n");
     if (path_parse(&request->arena, expression, &path))
         buffer_printf(&request->reply,
                       "frame apply level %1$ld -q -s set var $pyframes_root = %2$s\n"
@@ -182,7 +185,8 @@ static void evaluate_as_c(struct request *request, const char *expression)
                       level, path.root, expression);
     else
         buffer_printf(&request->reply, "set var $pyframes_whole = (%s)\n", expression);
-    buffer_puts(&request->reply, "pyframes-query py-print-c addresses -\nend\nend\npyframes-evaluate\n");
+    buffer_puts(&request->reply,
+                "pyframes-query py-print-c addresses -\nend\nend\npyframes-evaluate\n");
 }
 
 static void print(const struct selection *selection, struct buffer *out)

@@ -20,7 +20,9 @@ void py_stack_make(struct capture *capture, const struct thread *thread, struct 
         if (frame->native && frame->native == thread->collector && !frame->inlined)
             add(arena, ret, (struct py_entry){ENTRY_NOTE, frame, 0, "Garbage-collecting"});
         if (frame->python || frame->origin)
-            add(arena, ret, (struct py_entry){.kind = frame->python ? ENTRY_PYTHON : ENTRY_CYTHON, .frame = frame});
+            add(arena, ret,
+                (struct py_entry){.kind = frame->python ? ENTRY_PYTHON : ENTRY_CYTHON,
+                                  .frame = frame});
         else if (frame->kind == FRAME_NUMBA && frame->role == ROLE_SHOWN)
             add(arena, ret, (struct py_entry){.kind = ENTRY_NUMBA, .frame = frame});
         uint64_t callable = thread->state && !(has_cython && frame->cython)
@@ -29,7 +31,8 @@ void py_stack_make(struct capture *capture, const struct thread *thread, struct 
         // The innermost frame is numbered by its caller, as in CPython's own extension.
         if (callable)
             add(arena, ret,
-                (struct py_entry){ENTRY_BUILTIN, frame + (frame == first && frame[1].native), callable, NULL});
+                (struct py_entry){ENTRY_BUILTIN, frame + (frame == first && frame[1].native),
+                                  callable, NULL});
         if (capture->target->progress)
             capture->target->progress();
     }

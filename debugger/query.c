@@ -113,7 +113,8 @@ static void describe_thread(const struct stack *stack, const char *number, struc
     vector_each (frame, &stack->frames)
         if (frame->python && !place.size)
             phrases_place(frame, &place);
-    buffer_printf(out, "%-6s %-8d %-5s %-24s ", number, stack->tid, gil_states[stack->gil], name.data);
+    buffer_printf(out, "%-6s %-8d %-5s %-24s ", number, stack->tid, gil_states[stack->gil],
+                  name.data);
     text_append_escaped(out, place.size ? place.data : "-");
     buffer_putc(out, '\n');
 }
@@ -129,8 +130,9 @@ void query_handle_threads(struct session *session, struct request *request)
     char *rest = request_section(request, "numbers");
     for (char *line; (line = strsep(&rest, "\n"));) {
         long number = strtol(line, &line, 10);
-        address_map_put(&request->arena, &numbers, strtoull(line, NULL, 16),
-                        arena_printf(&request->arena, "%c %ld", number == request->thread ? '*' : ' ', number));
+        address_map_put(
+            &request->arena, &numbers, strtoull(line, NULL, 16),
+            arena_printf(&request->arena, "%c %ld", number == request->thread ? '*' : ' ', number));
     }
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "%-6s %-8s %-5s %-24s %s\n", "  Id", "LWP", "GIL", "Name", "Python frame");

@@ -39,7 +39,7 @@ struct session {
     struct sight sight;
     struct virtual_frames frames;
     bool uses_overlay;
-    bool hides_addresses; // `set print address off`
+    bool hides_addresses;                // `set print address off`
     struct address_map warned;           // hashes of the warnings that were printed
     struct address_map driver_functions; // those that have been named, by address
 

@@ -1,15 +1,18 @@
 #include "debugger/symbol_file.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "debugger/dwarf_writer.h"
 #include "debugger/loaded_file.h"
 #include "debugger/value_types.h"
 #include "unwinder/image/elf_writer.h"
+#include "unwinder/support/text.h"
 
 enum entry {
     ENTRY_END,
     ENTRY_UNIT = TYPE_ENTRY_END,
+    ENTRY_TYPES_UNIT,
     ENTRY_CAPTION_UNIT,
     ENTRY_FUNCTION,
     ENTRY_CAPTION,
@@ -18,26 +21,31 @@ enum entry {
     ENTRY_LOCAL,
     ENTRY_FRAMELESS_ARGUMENT,
     ENTRY_FRAMELESS_LOCAL,
+    ENTRY_NAMESPACE,
+    ENTRY_IMPORT,
     ENTRY_PADDING,
 };
 
 #define NAMED DW_AT_name, DW_FORM_string
 #define RANGED DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8
-#define VALUED NAMED, DW_AT_type, DW_FORM_ref4, DW_AT_location
+#define VALUED NAMED, DW_AT_type, DW_FORM_ref_addr, DW_AT_location
 
 // clang-format off
 static const uint8_t abbreviations[] = {
     ENTRY_UNIT, DW_TAG_compile_unit, 1, NAMED, DW_AT_comp_dir, DW_FORM_string, RANGED,
         DW_AT_language, DW_FORM_data1, DW_AT_stmt_list, DW_FORM_sec_offset, 0, 0,
+    ENTRY_TYPES_UNIT, DW_TAG_compile_unit, 1, NAMED, RANGED, DW_AT_language, DW_FORM_data1, 0, 0,
     ENTRY_CAPTION_UNIT, DW_TAG_compile_unit, 1, NAMED, DW_AT_low_pc, DW_FORM_data1,
         DW_AT_ranges, DW_FORM_sec_offset, DW_AT_language, DW_FORM_data1, 0, 0,
-    ENTRY_FUNCTION, DW_TAG_subprogram, 1, NAMED, RANGED, 0, 0,
+    ENTRY_FUNCTION, DW_TAG_subprogram, 1, NAMED, DW_AT_linkage_name, DW_FORM_string, RANGED, 0, 0,
     ENTRY_CAPTION, DW_TAG_subprogram, 0, DW_AT_name, DW_FORM_strp, RANGED, 0, 0,
     ENTRY_BLOCK, DW_TAG_lexical_block, 1, RANGED, 0, 0,
     ENTRY_ARGUMENT, DW_TAG_formal_parameter, 0, VALUED, DW_FORM_sec_offset, 0, 0,
     ENTRY_LOCAL, DW_TAG_variable, 0, VALUED, DW_FORM_sec_offset, 0, 0,
     ENTRY_FRAMELESS_ARGUMENT, DW_TAG_formal_parameter, 0, VALUED, DW_FORM_exprloc, 0, 0,
     ENTRY_FRAMELESS_LOCAL, DW_TAG_variable, 0, VALUED, DW_FORM_exprloc, 0, 0,
+    ENTRY_NAMESPACE, DW_TAG_namespace, 1, NAMED, 0, 0,
+    ENTRY_IMPORT, DW_TAG_imported_declaration, 0, DW_AT_import, DW_FORM_ref_addr, 0, 0,
     ENTRY_PADDING, DW_TAG_dwarf_procedure, 0, DW_AT_location, DW_FORM_exprloc, 0, 0,
     0,
 };
@@ -50,8 +58,8 @@ struct writer {
     struct arena arena;
     struct buffer sections[SECTION_COUNT];
     struct type_writer types;
-    struct line_writer lines;
-    bool rewrites_info;
+    struct address_map hidden; // where each hidden variable's entry is
+    uint64_t unit_start;
 };
 
 static bool is_in_info(const struct symbol_variable *variable)
@@ -62,7 +70,7 @@ static bool is_in_info(const struct symbol_variable *variable)
 static void put_variable(struct writer *writer, struct symbol_variable *variable, uint64_t function)
 {
     struct buffer *info = &writer->sections[INFO], *locations = &writer->sections[LOCATIONS];
-    bool is_local = variable->role == SYMBOL_LOCAL;
+    bool is_local = variable->role != SYMBOL_ARGUMENT;
     buffer_putc(info, is_in_info(variable) ? ENTRY_FRAMELESS_ARGUMENT + is_local
                                            : ENTRY_ARGUMENT + is_local);
     dwarf_writer_name(info, variable->name);
@@ -73,14 +81,13 @@ static void put_variable(struct writer *writer, struct symbol_variable *variable
         buffer_put_uleb(info, variable->location.left);
         variable->offset = info->size;
         buffer_append(info, variable->location.next, variable->location.left);
-        writer->rewrites_info = true;
         return;
     }
     // It does not hold at the function's first byte, or gdb would seek each argument's value at
     // entry, and fail slowly.
     buffer_put_integer(info, locations->size, 4);
-    buffer_put_integer(locations, function - writer->file->base + 1, 8);
-    buffer_put_integer(locations, function - writer->file->base + SYMBOL_FUNCTION_SIZE, 8);
+    buffer_put_integer(locations, function - writer->unit_start + 1, 8);
+    buffer_put_integer(locations, function - writer->unit_start + SYMBOL_FUNCTION_SIZE, 8);
     buffer_put_integer(locations, variable->location.left, 2);
     variable->offset = locations->size;
     buffer_append(locations, variable->location.next, variable->location.left);
@@ -90,53 +97,91 @@ static void put_variable(struct writer *writer, struct symbol_variable *variable
 static void start_function(struct buffer *info, const char *name, uint64_t address, uint64_t size)
 {
     buffer_putc(info, ENTRY_FUNCTION);
+    // With a linkage name, the debugger does not add the types of the arguments, as for C++.
+    dwarf_writer_name(info, name);
     dwarf_writer_name(info, name);
     dwarf_writer_range(info, address, size);
+}
+
+static bool has_hidden(const struct symbol_function *function)
+{
+    vector_each (variable, &function->variables)
+        if (variable->role == SYMBOL_HIDDEN)
+            return true;
+    return false;
+}
+
+/**
+ * Only C++ has a way to hide a variable: a `using` in an inner block, which no list shows. But in
+ * C++ some names cannot be typed, and there `info locals` must show the hidden variables too.
+ */
+static bool is_as_cpp(const struct symbol_file *file, const struct symbol_function *function)
+{
+    static const char keywords[] =
+        "alignof and_eq bitand bitor compl const_cast delete dynamic_cast false new not_eq "
+        "operator or_eq "
+        "reinterpret_cast static_cast template this true typeid xor xor_eq";
+    vector_each (variable, &function->variables)
+        if (text_matches_any(variable->name, keywords))
+            return false;
+    return file->may_hide;
+}
+
+static void put_namespace(struct writer *writer, struct symbol_function *function, uint64_t address)
+{
+    struct buffer *info = &writer->sections[INFO];
+    buffer_putc(info, ENTRY_NAMESPACE);
+    dwarf_writer_name(info, arena_printf(&writer->arena, "_python_frame_%" PRIx64, address));
+    vector_each (variable, &function->variables) {
+        if (variable->role != SYMBOL_HIDDEN)
+            continue;
+        address_map_put(&writer->arena, &writer->hidden, (uintptr_t)variable,
+                        arena_copy(&writer->arena, &info->size, sizeof(info->size)));
+        put_variable(writer, variable, address);
+    }
+    buffer_putc(info, ENTRY_END);
+}
+
+static void put_inner_block(struct writer *writer, struct symbol_function *function,
+                            uint64_t address)
+{
+    struct buffer *info = &writer->sections[INFO];
+    buffer_putc(info, ENTRY_BLOCK);
+    dwarf_writer_range(info, address, SYMBOL_FUNCTION_SIZE);
+    vector_each (variable, &function->variables) {
+        const size_t *offset = address_map_get(&writer->hidden, (uintptr_t)variable);
+        if (offset) {
+            buffer_putc(info, ENTRY_IMPORT);
+            buffer_put_integer(info, *offset, 4);
+        } else if (variable->role == SYMBOL_HIDDEN) {
+            put_variable(writer, variable, address);
+        }
+    }
+    buffer_putc(info, ENTRY_END);
 }
 
 static void put_function(struct writer *writer, struct symbol_function *function, uint64_t address)
 {
     struct buffer *info = &writer->sections[INFO];
-    bool has_hidden = false;
     start_function(info, function->name, address, SYMBOL_FUNCTION_SIZE);
-    vector_each (variable, &function->variables) {
-        has_hidden |= variable->role == SYMBOL_HIDDEN;
+    vector_each (variable, &function->variables)
         if (variable->role != SYMBOL_HIDDEN)
             put_variable(writer, variable, address);
-    }
-    // `info args` looks only at the function's own block, and `info locals` skips arguments.
-    if (has_hidden) {
-        buffer_putc(info, ENTRY_BLOCK);
-        dwarf_writer_range(info, address, SYMBOL_FUNCTION_SIZE);
-        vector_each (variable, &function->variables)
-            if (variable->role == SYMBOL_HIDDEN)
-                put_variable(writer, variable, address);
-        buffer_putc(info, ENTRY_END);
-    }
-    buffer_putc(info, ENTRY_END);
-    if (function->line)
-        line_writer_add(&writer->lines, function->file, function->line, address,
-                        SYMBOL_FUNCTION_SIZE);
-}
-
-/** In a function that no frame is in, so that no type's name hides a variable of the program's. */
-static void put_types(struct writer *writer, uint64_t address)
-{
-    struct buffer *info = &writer->sections[INFO];
-    start_function(info, "<python types>", address, SYMBOL_FUNCTION_SIZE);
-    vector_each (function, &writer->file->functions)
-        vector_each (variable, &(*function)->variables)
-            types_write(&writer->types, variable->shape);
+    if (has_hidden(function))
+        put_inner_block(writer, function, address);
     buffer_putc(info, ENTRY_END);
 }
 
 /** For an expression such as `done == True`. */
-static void put_truth_values(struct writer *writer)
+static void put_truth_values(struct buffer *info)
 {
+    struct arena arena = {0};
     struct shape_member names[] = {{.name = "False", .number = 0}, {.name = "True", .number = 1}};
-    types_write(&writer->types, &(struct shape){.kind = SHAPE_CHOICE,
-                                                .size = sizeof(uint64_t),
-                                                .members = {names, COUNT_OF(names)}});
+    types_write(&(struct type_writer){.info = info, .arena = &arena},
+                &(struct shape){.kind = SHAPE_CHOICE,
+                                .size = sizeof(uint64_t),
+                                .members = {names, COUNT_OF(names)}});
+    arena_deinit(&arena);
 }
 
 static void put_padding(struct buffer *info)
@@ -148,28 +193,67 @@ static void put_padding(struct buffer *info)
     buffer_append(info, padding.data, padding.size);
 }
 
-static void put_frames_unit(struct writer *writer, uint64_t size)
+/** In a function that no frame is in, so that no type's name hides one of the program's. */
+static void put_types_unit(struct writer *writer, uint64_t address)
 {
-    const struct symbol_file *file = writer->file;
     struct buffer *info = &writer->sections[INFO];
     size_t start = dwarf_writer_start_unit(info);
-    buffer_putc(info, ENTRY_UNIT);
-    dwarf_writer_name(info, "<python>");
-    dwarf_writer_name(info, file->directory ? file->directory : ".");
-    dwarf_writer_range(info, file->base, size);
+    buffer_putc(info, ENTRY_TYPES_UNIT);
+    dwarf_writer_name(info, "<python types>");
+    dwarf_writer_range(info, address, SYMBOL_FUNCTION_SIZE);
     buffer_putc(info, DW_LANG_Python);
-    buffer_put_integer(info, 0, 4);
-    // All else is nested in one function. That keeps it out of the tables in which expressions and
-    // breakpoints look names up, so that neither can lead to a virtual address.
-    start_function(info, "<python frames>", file->base, size);
-    put_truth_values(writer);
-    put_types(writer, file->base + file->functions.count * SYMBOL_FUNCTION_SIZE);
-    for (size_t i = 0; i < file->functions.count; i++)
-        put_function(writer, file->functions.items[i], file->base + i * SYMBOL_FUNCTION_SIZE);
-    if (writer->rewrites_info)
+    start_function(info, "<python types>", address, SYMBOL_FUNCTION_SIZE);
+    bool needs_padding = false;
+    vector_each (function, &writer->file->functions) {
+        vector_each (variable, &(*function)->variables) {
+            types_write(&writer->types, variable->shape);
+            needs_padding |= is_in_info(variable);
+        }
+    }
+    if (needs_padding)
         put_padding(info);
     buffer_extend(info, 2); // the ends of that function and of the unit
     dwarf_writer_end_unit(info, start);
+}
+
+static uint64_t address_of(const struct symbol_file *file, size_t index)
+{
+    return file->base + index * SYMBOL_FUNCTION_STRIDE;
+}
+
+/** The functions from `first` up to `end`, which are all of one language. */
+static void put_frames_unit(struct writer *writer, size_t first, size_t end)
+{
+    const struct symbol_file *file = writer->file;
+    struct symbol_function **functions = file->functions.items;
+    struct buffer *info = &writer->sections[INFO];
+    struct line_writer lines = {0};
+    bool is_cpp = is_as_cpp(file, functions[first]);
+    uint64_t size = (end - first) * SYMBOL_FUNCTION_STRIDE;
+    size_t start = dwarf_writer_start_unit(info);
+    writer->unit_start = address_of(file, first);
+    buffer_putc(info, ENTRY_UNIT);
+    dwarf_writer_name(info, "<python>");
+    dwarf_writer_name(info, file->directory ? file->directory : ".");
+    dwarf_writer_range(info, writer->unit_start, size);
+    buffer_putc(info, is_cpp ? DW_LANG_C_plus_plus : DW_LANG_Python);
+    buffer_put_integer(info, writer->sections[LINES].size, 4);
+    for (size_t i = first; is_cpp && i < end; i++)
+        if (has_hidden(functions[i]))
+            put_namespace(writer, functions[i], address_of(file, i));
+    // All else is nested in one function. That keeps it out of the tables in which expressions and
+    // breakpoints look names up, so that neither can lead to a virtual address.
+    start_function(info, "<python frames>", writer->unit_start, size);
+    put_truth_values(info);
+    for (size_t i = first; i < end; i++) {
+        put_function(writer, functions[i], address_of(file, i));
+        if (functions[i]->line)
+            line_writer_add(&lines, functions[i]->file, functions[i]->line, address_of(file, i),
+                            SYMBOL_FUNCTION_SIZE);
+    }
+    buffer_extend(info, 2);
+    dwarf_writer_end_unit(info, start);
+    line_writer_finish(&lines, &writer->sections[LINES]);
 }
 
 /** gdb prints a pointer with the name of the function that it points to, so a caption is one. */
@@ -188,7 +272,8 @@ static void put_captions_unit(struct writer *writer, struct symbol_caption *capt
         buffer_putc(info, ENTRY_CAPTION);
         buffer_put_integer(info, caption->offset = strings->size, 4);
         dwarf_writer_range(info, caption->address, 1);
-        strncpy(buffer_extend(strings, SYMBOL_CAPTION_SIZE), caption->text, SYMBOL_CAPTION_SIZE - 1);
+        strncpy(buffer_extend(strings, SYMBOL_CAPTION_SIZE), caption->text,
+                SYMBOL_CAPTION_SIZE - 1);
         dwarf_writer_range(ranges, caption->address, caption->address + 1);
     }
     buffer_extend(ranges, 16);
@@ -228,8 +313,8 @@ static void write_sections(struct writer *writer, uint64_t size, struct buffer *
 
 uint64_t symbol_file_write(struct symbol_file *file, struct buffer *out)
 {
-    // One holds the types, and one is spare, so that the outer function is the largest.
-    uint64_t size = (file->functions.count + 2) * SYMBOL_FUNCTION_SIZE;
+    // One more holds the types.
+    uint64_t size = (file->functions.count + 1) * SYMBOL_FUNCTION_STRIDE;
     struct writer writer = {.file = file};
     struct buffer *sections = writer.sections;
     writer.types = (struct type_writer){.info = &sections[INFO], .arena = &writer.arena};
@@ -238,11 +323,16 @@ uint64_t symbol_file_write(struct symbol_file *file, struct buffer *out)
                       file->arch->no_operation_code.size);
     types_put_abbreviations(&sections[ABBREVIATIONS]);
     buffer_append(&sections[ABBREVIATIONS], abbreviations, sizeof(abbreviations));
-    put_frames_unit(&writer, size);
+    put_types_unit(&writer, address_of(file, file->functions.count));
+    for (size_t first = 0, end = 0; first < file->functions.count; first = end) {
+        bool is_cpp = is_as_cpp(file, file->functions.items[first]);
+        while (end < file->functions.count && is_as_cpp(file, file->functions.items[end]) == is_cpp)
+            end++;
+        put_frames_unit(&writer, first, end);
+    }
     size_t unit_size = file->has_unit_per_caption ? 1 : file->captions.count;
     for (size_t i = 0; i < file->captions.count; i += unit_size)
         put_captions_unit(&writer, &file->captions.items[i], unit_size);
-    line_writer_finish(&writer.lines, &sections[LINES]);
     if (sections[LOCATIONS].size)
         loaded_file_pad(&sections[LOCATIONS]);
     if (sections[STRINGS].size)

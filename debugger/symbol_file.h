@@ -1,11 +1,12 @@
-/** The ELF file that gives virtual frames their names, lines and variables, and objects a caption. */
+/** The ELF file that gives virtual frames their names, lines and variables, and objects a caption.
+ */
 #pragma once
 
 #include "debugger/values/shape.h"
 #include "unwinder/arch/arch.h"
 
-/** Each virtual frame is a function of this size, with its pc so far in. */
-enum { SYMBOL_FUNCTION_SIZE = 16, SYMBOL_PC_OFFSET = 2 };
+/** Each virtual frame is a function, with its pc so far in. A gap makes its unit the larger. */
+enum { SYMBOL_FUNCTION_STRIDE = 16, SYMBOL_FUNCTION_SIZE = 12, SYMBOL_PC_OFFSET = 2 };
 
 /** The room for a caption, with its NUL. */
 enum { SYMBOL_CAPTION_SIZE = 320 };
@@ -44,6 +45,7 @@ struct symbol_file {
     uint64_t base;         // the first function's address; the rest follow in order
     VECTOR(struct symbol_function *) functions;
     VECTOR(struct symbol_caption) captions;
+    bool may_hide;             // its variables are for the CLI
     bool has_unit_per_caption; // gdb 10 takes a unit to cover the gaps between its ranges
 };
 

@@ -56,8 +56,9 @@ static bool rewrite(const struct loaded_function *loaded, const struct symbol_fu
 }
 
 /** The frame's function, or a new one that `file` is to hold. */
-static struct loaded_function *function_for(struct virtual_frames *frames, struct frame_symbol *frame,
-                                            struct arena *arena, struct symbol_file *file)
+static struct loaded_function *function_for(struct virtual_frames *frames,
+                                            struct frame_symbol *frame, struct arena *arena,
+                                            struct symbol_file *file)
 {
     const uint64_t parts[] = {frame->identity, frame->tid, symbol_file_hash(&frame->function)};
     uint64_t key = address_map_hash(parts, sizeof(parts));
@@ -66,7 +67,7 @@ static struct loaded_function *function_for(struct virtual_frames *frames, struc
     if (loaded && loaded->address < file->base && frame->tid && rewrite(loaded, &frame->function))
         return loaded;
     loaded = arena_alloc(&frames->arena, sizeof(*loaded));
-    loaded->address = file->base + file->functions.count * SYMBOL_FUNCTION_SIZE;
+    loaded->address = file->base + file->functions.count * SYMBOL_FUNCTION_STRIDE;
     address_map_put(&frames->arena, &frames->functions, key, loaded);
     *vector_push(arena, &file->functions) = &frame->function;
     return loaded;
@@ -103,7 +104,8 @@ static void place_frames(struct virtual_frames *frames, struct frame_symbols *sy
     buffer_truncate(&frames->tids, 0);
     for (size_t i = 0; i < symbols->list.count; i++) {
         functions[i] = function_for(frames, &symbols->list.items[i], symbols->arena, file);
-        buffer_put_integer(&frames->pcs, functions[i]->address + SYMBOL_PC_OFFSET, sizeof(uint64_t));
+        buffer_put_integer(&frames->pcs, functions[i]->address + SYMBOL_PC_OFFSET,
+                           sizeof(uint64_t));
         buffer_append(&frames->tids, &symbols->list.items[i].tid, sizeof(int));
     }
     if (file->functions.count || file->captions.count)
@@ -150,11 +152,12 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
         .arena = &arena, .is_thorough = !request->is_eager, .hides_addresses = use.hides_addresses};
     frame_symbols_make(&symbols, capture);
     held_objects_find(&held, capture);
-    struct symbol_file file = {
-        .arch = capture->target->arch,
-        .directory = capture->snapshot->directory,
-        .base = capture->target->arch->virtual_code_start + *used,
-        .has_unit_per_caption = use.debugger_version < FIRST_GDB_WITH_GAPS_IN_UNITS};
+    struct symbol_file file = {.arch = capture->target->arch,
+                               .directory = capture->snapshot->directory,
+                               .base = capture->target->arch->virtual_code_start + *used,
+                               .may_hide = !request->is_eager,
+                               .has_unit_per_caption =
+                                   use.debugger_version < FIRST_GDB_WITH_GAPS_IN_UNITS};
     // After Ctrl-C, what was read has holes.
     if (!channel_was_abandoned()) {
         followers_update(&frames->followers, &symbols);

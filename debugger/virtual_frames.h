@@ -1,7 +1,7 @@
 /**
- * The function that each virtual frame is to the debugger. Loading a symbol file is slow, so a frame
- * keeps the function that it had while its variables keep their types. Their values are rewritten in
- * the file, which the debugger has mapped.
+ * The function that each virtual frame is to the debugger. Loading a symbol file is slow, so a
+ * frame keeps the function that it had while its variables keep their types. Their values are
+ * rewritten in the file, which the debugger has mapped.
  */
 #pragma once
 
@@ -38,9 +38,9 @@ struct virtual_use {
 };
 
 /**
- * Give each virtual frame of the capture a pc, and each object in a native frame its caption. If any
- * needs a new symbol, this sends a file that the reply must load, and `frames->tag` changes. `*used`
- * counts the virtual addresses taken.
+ * Give each virtual frame of the capture a pc, and each object in a native frame its caption. If
+ * any needs a new symbol, this sends a file that the reply must load, and `frames->tag` changes.
+ * `*used` counts the virtual addresses taken.
  */
 void virtual_frames_update(struct virtual_frames *frames, const struct request *request,
                            struct capture *capture, struct virtual_use use, uint64_t *used);

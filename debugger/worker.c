@@ -20,12 +20,17 @@ static const struct {
     const char *verbs;
     void (*handle)(struct session *session, struct request *request);
 } handlers[] = {
-    {"greet", start_handle_greeting}, {"start", start_handle},
-    {"attach", start_handle_attach},  {"show", show_handle},
-    {"host", selected_handle_host},   {"view", query_handle_view},
-    {"status", query_handle_status},  {"why", query_handle_why},
+    {"greet", start_handle_greeting},
+    {"start", start_handle},
+    {"attach", start_handle_attach},
+    {"show", show_handle},
+    {"host", selected_handle_host},
+    {"view", query_handle_view},
+    {"status", query_handle_status},
+    {"why", query_handle_why},
     {"threads", query_handle_threads},
-    {"py-*", query_handle_python},    {"breakpoints", objects_handle_breakpoints},
+    {"py-*", query_handle_python},
+    {"breakpoints", objects_handle_breakpoints},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */

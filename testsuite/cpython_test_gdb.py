@@ -43,7 +43,7 @@ def run_test_gdb(way, patterns=(), **options):
             cwd=folder,
             text=True,
             **options,
-        ).split()
+        ).splitlines()[-1].split()
     return int(count), int(skipped), failed
 
 

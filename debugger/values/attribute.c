@@ -28,10 +28,11 @@ static uint64_t find_in_torch_module(struct cpython *py, uint64_t object, const 
 {
     static const char *const places[] = {"_parameters", "_buffers", "_modules"};
     uint64_t method = dict_class_attribute(py, object, "__getattr__"), found = 0;
-    const char *file = object_is(py, method, OBJECT_FUNCTION)
-                           ? object_text(py, cpython_field(py, cpython_field(py, method, py->at.function_code),
-                                                           py->at.code_filename))
-                           : NULL;
+    const char *file =
+        object_is(py, method, OBJECT_FUNCTION)
+            ? object_text(py, cpython_field(py, cpython_field(py, method, py->at.function_code),
+                                            py->at.code_filename))
+            : NULL;
     for (size_t i = 0; file && text_ends_with(file, "torch/nn/modules/module.py") && !found &&
                        i < COUNT_OF(places);
          i++)
@@ -72,7 +73,8 @@ uint64_t attribute_find(struct cpython *py, uint64_t object, const char *name, b
     const struct object_type *shared_type = object_type_of(py, shared);
     uint64_t own = find_own(py, object, type, name);
     // A property comes before the object's own attribute of its name.
-    *is_computed = shared_type && type->kind != OBJECT_TYPE && !(own && type->kind == OBJECT_TUPLE) &&
+    *is_computed = shared_type && type->kind != OBJECT_TYPE &&
+                   !(own && type->kind == OBJECT_TUPLE) &&
                    (strcmp(shared_type->name, "property") == 0 ||
                     attribute_is_python_method(py, shared, "__set__"));
     if (*is_computed || own)
@@ -80,9 +82,9 @@ uint64_t attribute_find(struct cpython *py, uint64_t object, const char *name, b
     if (shared && (type->kind == OBJECT_TYPE || !is_descriptor(py, shared)))
         return shared;
     // A slot that is empty is no attribute. Any other type of C's may have members that are unread.
-    *is_computed = shared ? !shared_type || strcmp(shared_type->name, "member_descriptor") != 0 ||
-                                !(type->flags & TYPE_FLAG_HEAP)
-                          : !(type->flags & TYPE_FLAG_HEAP) ||
-                                dict_class_attribute(py, object, "__getattr__");
+    *is_computed =
+        shared ? !shared_type || strcmp(shared_type->name, "member_descriptor") != 0 ||
+                     !(type->flags & TYPE_FLAG_HEAP)
+               : !(type->flags & TYPE_FLAG_HEAP) || dict_class_attribute(py, object, "__getattr__");
     return shared ? 0 : find_in_torch_module(py, object, name);
 }

@@ -139,7 +139,8 @@ static const struct value *source_of(struct value_reader *reader, const struct s
     if (member->source == SOURCE_NAME)
         return member_named(whole, index, member->name);
     if (member->source == SOURCE_INDEX)
-        return whole->kind == VALUE_SEQUENCE && index < whole->count ? &whole->members[index] : NULL;
+        return whole->kind == VALUE_SEQUENCE && index < whole->count ? &whole->members[index]
+                                                                     : NULL;
     made->text = member->source == SOURCE_SELF ? value_text(reader, whole)
                                                : shape_cut_text(reader->arena, whole);
     return made->text ? made : NULL;

@@ -1,4 +1,5 @@
-/** A value as a DWARF location, which holds the value itself. Its size depends on the shape alone. */
+/** A value as a DWARF location, which holds the value itself. Its size depends on the shape alone.
+ */
 #pragma once
 
 #include "debugger/values/shape.h"

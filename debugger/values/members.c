@@ -34,7 +34,8 @@ static void read_items(const struct reader *reader, uint64_t items)
                                      target_read_integer(py->target, items + 8 * i, 8, &item);
          i++)
         add(reader, i,
-            (struct member){.name = may_have_names ? named_tuple_field(py, reader->object, i) : NULL,
+            (struct member){.name =
+                                may_have_names ? named_tuple_field(py, reader->object, i) : NULL,
                             .object = item});
 }
 
@@ -55,9 +56,9 @@ static void read_keys(const struct reader *reader, const struct object_type *typ
         cpython_field(py, reader->object, py->at.object_sizeof + (cpython_since(py, 3, 0) ? 0 : 8));
     uint64_t index = 0;
     struct ordered_items ordered = {0};
-    if (type->is_subclass && ordered_dict_read(py, reader->object,
-                                               MIN(reader->end, MAX_ORDERED_ITEMS), reader->arena,
-                                               &ordered)) {
+    if (type->is_subclass &&
+        ordered_dict_read(py, reader->object, MIN(reader->end, MAX_ORDERED_ITEMS), reader->arena,
+                          &ordered)) {
         for (; index < ordered.list.count && ordered.list.items[index].value; index++)
             add(reader, index,
                 (struct member){.key = ordered.list.items[index].key,

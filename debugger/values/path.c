@@ -81,7 +81,8 @@ static bool parse_string(struct arena *arena, const char *text, struct path_step
         return false;
     for (text++; *text && *text != quote;) {
         int32_t character = text_next_character(&text);
-        *vector_push(arena, &step->characters) = character == '\\' ? parse_escape(&text) : character;
+        *vector_push(arena, &step->characters) =
+            character == '\\' ? parse_escape(&text) : character;
     }
     return *text && !text[1];
 }

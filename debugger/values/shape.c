@@ -67,14 +67,15 @@ static const struct shape *finish(const struct shape_options *options, struct sh
         shape.outline = mix(mix(shape.outline, name), member->shape->outline);
         shape.hash = mix(mix(shape.hash, name + member->source), member->shape->hash);
     }
-    return shape.size <= MAX_SIZE ? arena_copy(options->reader->arena, &shape, sizeof(shape)) : NULL;
+    return shape.size <= MAX_SIZE ? arena_copy(options->reader->arena, &shape, sizeof(shape))
+                                  : NULL;
 }
 
 static const struct shape *text_shape(const struct shape_options *options, const char *name,
                                       const char *text)
 {
-    return finish(options,
-                  (struct shape){.kind = SHAPE_TEXT, .name = name, .text = text, .size = WORD_SIZE});
+    return finish(
+        options, (struct shape){.kind = SHAPE_TEXT, .name = name, .text = text, .size = WORD_SIZE});
 }
 
 int64_t shape_number_of(struct value_reader *reader, const struct value *value)
@@ -157,9 +158,9 @@ static const struct shape *unify_sequences(const struct shape_options *options,
 
 const char *shape_cut_text(struct arena *arena, const struct value *value)
 {
-    return value->total > value->count
-               ? arena_printf(arena, "<%" PRIu64 " more: use py-print>", value->total - value->count)
-               : NULL;
+    return value->total > value->count ? arena_printf(arena, "<%" PRIu64 " more: use py-print>",
+                                                      value->total - value->count)
+                                       : NULL;
 }
 
 static bool have_same_names(const struct value *left, const struct value *right)
@@ -186,7 +187,8 @@ static const struct shape *unify_members(const struct shape_options *options,
             add(arena, &members, &(*value)->members[i]);
         const char *name = first->members[i].name;
         struct shape_member member = {name ? name : arena_printf(arena, "[%zu]", i),
-                                      name ? SOURCE_NAME : SOURCE_INDEX, unify(options, &members), 0};
+                                      name ? SOURCE_NAME : SOURCE_INDEX, unify(options, &members),
+                                      0};
         if (!member.shape)
             return NULL;
         *vector_push(arena, &shape.members) = member;

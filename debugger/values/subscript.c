@@ -28,7 +28,8 @@ static struct error *narrow(const struct path_step *step, uint64_t *first, uint6
     return NULL;
 }
 
-static struct error *index_array(struct cpython *py, const struct path_step *step, struct part *part)
+static struct error *index_array(struct cpython *py, const struct path_step *step,
+                                 struct part *part)
 {
     struct array *array = &part->array;
     const struct path_step *parts = step->parts.count ? step->parts.items : step;
@@ -126,7 +127,8 @@ static struct error *find_key(struct cpython *py, const struct path_step *step, 
             py->target->progress();
     }
     if (walk.is_cut || walk.damaged)
-        return error_create("the key %s is not among the first %" PRIu64 ", and no more can be read",
+        return error_create("the key %s is not among the first %" PRIu64
+                            ", and no more can be read",
                             step->text, walk.index - walk.skipped);
     return error_create("there is no key %s", step->text);
 }
@@ -141,9 +143,11 @@ static struct error *take_range(struct cpython *py, const struct path_step *step
     if (!is_text)
         members_read(py, part->object, 0, 0, &arena, &members);
     if (part->kind == PART_WHOLE)
-        *part = (struct part){part->object, PART_RANGE, 0, is_text ? text.length : members.total, {0}};
+        *part =
+            (struct part){part->object, PART_RANGE, 0, is_text ? text.length : members.total, {0}};
     struct error *error =
-        is_text || members.kind == MEMBERS_ITEMS || (members.kind == MEMBERS_KEYS && step->kind == STEP_SLICE)
+        is_text || members.kind == MEMBERS_ITEMS ||
+                (members.kind == MEMBERS_KEYS && step->kind == STEP_SLICE)
             ? narrow(step, &part->first, &part->count)
             : error_create("a %s cannot be subscripted without running code", type->name);
     if (!error && step->kind == STEP_INDEX && !is_text) {
@@ -152,7 +156,8 @@ static struct error *take_range(struct cpython *py, const struct path_step *step
     } else if (!error && step->kind == STEP_INDEX && type->kind == OBJECT_BYTES &&
                cpython_since(py, 3, 0)) {
         part->kind = PART_ARRAY;
-        part->array = (struct array){.data = text.data + part->first, .item = ITEM_UNSIGNED, .item_size = 1};
+        part->array =
+            (struct array){.data = text.data + part->first, .item = ITEM_UNSIGNED, .item_size = 1};
     }
     arena_deinit(&arena);
     return error;
@@ -202,8 +207,11 @@ static void append_range(struct cpython *py, const struct part *part, struct buf
     struct arena arena = {0};
     struct members members;
     size_t end = out->size + repr_whole.length, done = 0;
-    members_read(py, part->object, part->first, MIN(part->count, repr_whole.length), &arena, &members);
-    const char *brackets = members.kind == MEMBERS_KEYS ? "{}" : object_is(py, part->object, OBJECT_TUPLE) ? "()" : "[]";
+    members_read(py, part->object, part->first, MIN(part->count, repr_whole.length), &arena,
+                 &members);
+    const char *brackets = members.kind == MEMBERS_KEYS                ? "{}"
+                           : object_is(py, part->object, OBJECT_TUPLE) ? "()"
+                                                                       : "[]";
     buffer_putc(out, brackets[0]);
     for (; done < members.list.count && out->size < end; done++) {
         buffer_puts(out, done ? ", " : "");

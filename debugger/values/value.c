@@ -39,7 +39,9 @@ static const char *text_of(struct value_reader *reader, uint64_t object, bool ha
 
 const char *value_text(struct value_reader *reader, const struct value *value)
 {
-    return value->text ? value->text : value->object ? text_of(reader, value->object, false) : "[...]";
+    return value->text     ? value->text
+           : value->object ? text_of(reader, value->object, false)
+                           : "[...]";
 }
 
 static void read_array_item(struct value_reader *reader, const struct array *array,

@@ -59,7 +59,7 @@ static void give_to_debugger(struct capture *capture)
         frame_symbols_make(&symbols, capture);
         vector_each (symbol, &symbols.list) {
             *vector_push(arena, &pcs) =
-                WIRE_VIRTUAL_START + file.functions.count * SYMBOL_FUNCTION_SIZE + 1;
+                WIRE_VIRTUAL_START + file.functions.count * SYMBOL_FUNCTION_STRIDE + 1;
             *vector_push(arena, &file.functions) = &symbol->function;
         }
     }

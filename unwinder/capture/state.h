@@ -17,9 +17,9 @@ struct thread {
     bool is_stray; // Python knows it, but the system does not
     struct native_stack native;
     struct python_stack python;
-    const struct thread_state *state; // the innermost; NULL if Python does not know the thread
+    const struct thread_state *state;     // the innermost; NULL if Python does not know the thread
     const struct native_frame *collector; // the innermost that collects garbage; may be NULL
-    size_t *hosts;                    // for each Python frame, the native one that it follows
+    size_t *hosts;                        // for each Python frame, the native one that it follows
 };
 
 /** `stack` must be a thread's, or NULL. */
