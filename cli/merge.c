@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "cli/redact.h"
 #include "cli/selection.h"
 #include "report/job/intake.h"
 #include "report/json.h"
@@ -37,6 +38,12 @@ static void reject(const char *where, const char *why, void *context)
 static bool take(const struct buffer *text, const char *where, void *context)
 {
     struct merge *merge = context;
+    AUTO_BUFFER struct buffer redacted = {0};
+    if (merge->output.options->redact) {
+        if (!redact_saved_report(text, &redacted))
+            return false;
+        text = &redacted;
+    }
     struct saved_report report;
     bool is_json = saved_report_read(&merge->output.job, text->data, text->size, &report);
     if (is_json && report.is_report && report.schema != REPORT_SCHEMA) {
@@ -111,7 +118,8 @@ int merge_main(int argc, char **argv)
     if (options.locals || options.view.full || options.view.python_only || options.paths.exe ||
         options.paths.sysroot || options.timeout > 0 || options.selection.children ||
         selection_searches(&options.selection))
-        return usage_error("merge takes only --json and --format: give the other options to dump");
+        return usage_error(
+            "merge takes only --json, --format and --redact: give the other options to dump");
     if (optind == argc && isatty(STDIN_FILENO))
         return usage_error("merge needs files, or reports on its standard input");
     struct merge merge = {.output = {.options = &options, .fd = STDOUT_FILENO}};

@@ -33,21 +33,14 @@ static bool parse_timeout(const char *text, double *ret)
 int options_parse(int argc, char **argv, bool stops_at_operand, struct options *ret)
 {
     static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},
-        {"locals", no_argument, NULL, 'l'},
-        {"full", no_argument, NULL, 'f'},
-        {"python-only", no_argument, NULL, 'p'},
-        {"exe", required_argument, NULL, 'e'},
-        {"sysroot", required_argument, NULL, 's'},
-        {"children", no_argument, NULL, 'c'},
-        {"group", no_argument, NULL, 'g'},
-        {"format", required_argument, NULL, 'F'},
-        {"timeout", required_argument, NULL, 't'},
-        {"job", required_argument, NULL, 'J'},
-        {"match", required_argument, NULL, 'm'},
-        {"env", required_argument, NULL, 'E'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"json", no_argument, NULL, 'j'},          {"locals", no_argument, NULL, 'l'},
+        {"redact", no_argument, NULL, 'r'},        {"full", no_argument, NULL, 'f'},
+        {"python-only", no_argument, NULL, 'p'},   {"exe", required_argument, NULL, 'e'},
+        {"sysroot", required_argument, NULL, 's'}, {"children", no_argument, NULL, 'c'},
+        {"group", no_argument, NULL, 'g'},         {"format", required_argument, NULL, 'F'},
+        {"timeout", required_argument, NULL, 't'}, {"job", required_argument, NULL, 'J'},
+        {"match", required_argument, NULL, 'm'},   {"env", required_argument, NULL, 'E'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
 
     for (int option; (option = getopt_long(argc, argv, stops_at_operand ? "+:h" : ":h", options,
@@ -81,6 +74,9 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
             break;
         case 'l':
             ret->locals = true;
+            break;
+        case 'r':
+            ret->redact = true;
             break;
         case 'f':
             ret->view.full = true;

@@ -17,7 +17,7 @@ struct options {
     struct target_paths paths;
     struct selection_options selection;
     enum format format;
-    bool locals, group;
+    bool locals, group, redact;
     bool findings_only; // as `why` prints
     double timeout;     // in seconds, for each target; 0 for the default
 };

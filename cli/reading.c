@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/redact.h"
 #include "cuda/codes.h"
 #include "cuda/dump.h"
 #include "report/json.h"
@@ -47,6 +48,8 @@ static struct error *take_snapshot(struct target *target, const char *gpu_dump,
     codes_warn_of_driver_error(capture->modules);
     struct error *error = gpu_dump ? gpu_dump_read(gpu_dump, capture) : NULL;
     *ret = capture_finish(capture);
+    if (options->redact)
+        redact_snapshot(*ret, &program->target->environment);
     program_destroy(program);
     return error;
 }

@@ -210,7 +210,8 @@ size_t object_type_order(struct cpython *py, uint64_t type, uint64_t ret[static 
 {
     // The C API fixes the order of a type's members, and tp_mro is the seventh after tp_dictoffset.
     uint64_t items, count;
-    if (!object_items(py, cpython_field(py, type, py->at.type_dictoffset + 7 * 8), &items, &count)) {
+    if (!object_items(py, cpython_field(py, type, py->at.type_dictoffset + 7 * 8), &items,
+                      &count)) {
         // 2.7 makes some types ready only when they are first looked into.
         ret[0] = type;
         return 1;

@@ -1,5 +1,6 @@
 /** NumPy's arrays and scalars, and PyTorch's tensors. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "unwinder/cpython/array.h"
 #include "unwinder/cpython/numpy.h"
@@ -54,7 +55,7 @@ static void print_elements(struct printer *printer, uint64_t object, const struc
     buffer_putc(printer->out, ' ');
     if (!printer_enter(printer, object))
         return;
-    size_t start = printer->out->size, left = printer->limits->length / ROOM_PER_ELEMENT + 1;
+    size_t start = printer->out->size, left = MAX(printer->limits->length / ROOM_PER_ELEMENT, 1);
     if (!print_axis(printer, array, 0, array->data, &left)) {
         printer_discard(printer, start);
         buffer_puts(printer->out, "<unreadable");

@@ -1,0 +1,173 @@
+#include "cli/redact.h"
+
+#include "cli/secret_text.h"
+#include "report/job/json_reader.h"
+#include "unwinder/support/text.h"
+
+struct saved_string {
+    json_t *string;
+    const char **place;
+};
+
+struct redaction {
+    struct arena *arena; // for the new texts too
+    struct secret_set secrets;
+    VECTOR(const char **) places; // of every text that may repeat a secret
+    struct address_map copies;    // by hash: many frames may share one large text
+    VECTOR(struct saved_string) saved;
+};
+
+static void set_text(struct redaction *redaction, const char **place, const struct buffer *made)
+{
+    const char *text = buffer_text(made);
+    if (strcmp(*place, text) == 0)
+        return;
+    uint64_t hash = address_map_hash(text, made->size);
+    char *copy = address_map_get(&redaction->copies, hash);
+    if (!copy || strcmp(copy, text) != 0) {
+        copy = arena_strdup(redaction->arena, text);
+        address_map_put(redaction->arena, &redaction->copies, hash, copy);
+    }
+    *place = copy;
+}
+
+/** `name` is NULL for free text. `*place` may be NULL. */
+static void hide(struct redaction *redaction, const char *name, const char **place)
+{
+    if (!*place)
+        return;
+    AUTO_BUFFER struct buffer made = {0};
+    if (name)
+        secret_text_hide_variable(&redaction->secrets, name, *place, &made);
+    else
+        secret_text_hide_plain(&redaction->secrets, *place, &made);
+    set_text(redaction, place, &made);
+    *vector_push(redaction->arena, &redaction->places) = place;
+}
+
+/** `*follows_option` is carried from one argument of a command to the next. */
+static void hide_argument(struct redaction *redaction, const char **place, bool *follows_option)
+{
+    const char *word = *place;
+    bool is_secret = *follows_option && !text_starts_with(word, "--");
+    *follows_option = !is_secret && secret_text_is_option(word, strlen(word));
+    if (is_secret) {
+        secret_set_add(&redaction->secrets, word, strlen(word), false);
+        *place = SECRET_MARK;
+    } else {
+        hide(redaction, NULL, place);
+    }
+}
+
+static void hide_repeats(struct redaction *redaction)
+{
+    AUTO_BUFFER struct buffer made = {0};
+    vector_each (place, &redaction->places) {
+        buffer_truncate(&made, 0);
+        for (const char *at = **place; *at;) {
+            size_t length = text_starts_with(at, SECRET_MARK)
+                                ? strlen(SECRET_MARK)
+                                : secret_set_match(&redaction->secrets, at);
+            buffer_append(&made, length ? SECRET_MARK : at, length ? strlen(SECRET_MARK) : 1);
+            at += length ? length : 1;
+        }
+        set_text(redaction, *place, &made);
+    }
+}
+
+static void hide_local(struct redaction *redaction, struct local *local)
+{
+    hide(redaction, local->name, &local->text);
+    if (strcmp(local->text, SECRET_MARK) == 0)
+        local->type = LOCAL_TEXT;
+}
+
+static void hide_in_stack(struct redaction *redaction, struct stack *stack)
+{
+    hide(redaction, NULL, &stack->name);
+    hide(redaction, NULL, &stack->wait.name);
+    vector_each (frame, &stack->frames) {
+        vector_each (local, &frame->locals)
+            hide_local(redaction, local);
+        vector_each (argument, &frame->arguments)
+            hide_local(redaction, argument);
+    }
+}
+
+void redact_snapshot(struct snapshot *snapshot, const struct strings *environment)
+{
+    struct redaction redaction = {.arena = &snapshot->arena, .secrets.arena = &snapshot->arena};
+    AUTO_BUFFER struct buffer unused = {0};
+    vector_each (setting, environment)
+        secret_text_hide_plain(&redaction.secrets, *setting, &unused);
+    bool follows_option = false;
+    vector_each (word, &snapshot->command)
+        hide_argument(&redaction, word, &follows_option);
+    vector_each (stack, &snapshot->stacks)
+        hide_in_stack(&redaction, *stack);
+    struct abort_evidence *abort = &snapshot->evidence.abort;
+    hide(&redaction, NULL, &abort->glibc_message);
+    hide(&redaction, NULL, &abort->exception_text);
+    hide(&redaction, NULL, &abort->fatal_text);
+    hide_repeats(&redaction);
+}
+
+/** Where the string's text can be changed. It is put back into the tree at the end. */
+static const char **place_of(struct redaction *redaction, json_t *string)
+{
+    const char **place = arena_alloc(redaction->arena, sizeof(*place));
+    *place = json_string_value(string);
+    *vector_push(redaction->arena, &redaction->saved) = (struct saved_string){string, place};
+    return place;
+}
+
+/** `key` is that of the value, or of the list that it is in. jansson bounds the depth. */
+static void hide_in_json(struct redaction *redaction, const char *key, json_t *value)
+{
+    bool follows_option = false;
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        json_t *item = json_array_get(value, i);
+        if (json_is_string(item) && strcmp(key, "command") == 0)
+            hide_argument(redaction, place_of(redaction, item), &follows_option);
+        else
+            hide_in_json(redaction, key, item);
+    }
+    const char *name;
+    json_t *member;
+    json_object_foreach(value, name, member)
+    {
+        if (json_is_string(member) && strcmp(key, "locals") == 0)
+            hide(redaction, name, place_of(redaction, member));
+        else
+            hide_in_json(redaction, name, member);
+    }
+    if (json_is_string(value) && text_matches_any(key, "name summary message exception"))
+        hide(redaction, NULL, place_of(redaction, value));
+}
+
+static int append_json(const char *text, size_t size, void *out)
+{
+    buffer_append(out, text, size);
+    return 0;
+}
+
+bool redact_saved_report(const struct buffer *json, struct buffer *out)
+{
+    struct arena arena = {0};
+    struct redaction redaction = {.arena = &arena, .secrets.arena = &arena};
+    struct json_reader reader = {json->data, json->data + json->size, &arena};
+    json_t *report = json_reader_value(&reader);
+    bool sound = report && reader.at + strspn(reader.at, " \t\r\n") == reader.end;
+    if (sound) {
+        hide_in_json(&redaction, "", report);
+        hide_repeats(&redaction);
+        vector_each (saved, &redaction.saved)
+            sound &= *saved->place == json_string_value(saved->string) ||
+                     json_string_set(saved->string, *saved->place) == 0;
+    }
+    sound =
+        sound && json_dump_callback(report, append_json, out,
+                                    JSON_ENSURE_ASCII | JSON_PRESERVE_ORDER | JSON_ENCODE_ANY) == 0;
+    arena_deinit(&arena);
+    return sound;
+}

@@ -1,0 +1,20 @@
+/**
+ * Hides secrets in text, by the names beside them. Each function appends a copy to `out`, and adds
+ * what it hid to `found`. They work on text so that a saved report can be treated as a new one is.
+ */
+#pragma once
+
+#include "cli/secret_set.h"
+#include "unwinder/support/buffer.h"
+
+#define SECRET_MARK "<redacted>"
+
+/** Whether the argument after this one is a secret, as after `--password`. */
+bool secret_text_is_option(const char *word, size_t length);
+
+/** Free text: `NAME=VALUE`, `NAME: VALUE`, `--NAME VALUE`, and passwords in URLs. */
+void secret_text_hide_plain(struct secret_set *found, const char *text, struct buffer *out);
+
+/** A variable's repr: all of it, or attributes, the values of keys, and parts of strings. */
+void secret_text_hide_variable(struct secret_set *found, const char *name, const char *repr,
+                               struct buffer *out);
