@@ -88,9 +88,9 @@ def test_why_hides_a_secret_in_the_name_of_a_lock(start):
     assert "ann:<redacted>@" in text and "hush" not in text
 
 
-SECRET_NAMES = """password PGPASSWORD db_passwd userPwd DB_PASS passphrase secret client_secret token
-    api_token HF_TOKEN accessToken token2 apiKey APIKey x_api_key OPENAI_KEY
-    private_key AWS_ACCESS_KEY_ID api_keys credentials auth basic_auth authorization cookie""".split()
+SECRET_NAMES = """password PGPASSWORD db_passwd userPwd DB_PASS passphrase secret client_secret
+    token api_token HF_TOKEN accessToken token2 apiKey APIKey x_api_key OPENAI_KEY private_key
+    AWS_ACCESS_KEY_ID api_keys credentials auth basic_auth authorization cookie""".split()
 PLAIN_NAMES = """tokenizer max_tokens tokens token_ids pad_token eos_token_id token_count key keys
     sort_key primary_key keyword monkey author authority secretary passes forward_pass bypass PWD
     password_file compass""".split()
