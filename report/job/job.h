@@ -9,7 +9,7 @@
 struct site {
     const char *kind, *function, *file, *module; // all but the first may be NULL
     int line;
-    bool is_source; // Python, Numba, GPU code, or a kind that we do not know
+    bool is_source; // Python, Numba, Cython, GPU code, or a kind that we do not know
     bool inlined, line_is_definition;
     uint64_t call_key; // of its function and module alone
 };

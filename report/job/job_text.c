@@ -20,7 +20,8 @@ static const char decorators[] =
 
 static bool is_users(const struct site *site)
 {
-    return site->is_source && !(site->file && source_path_is_in_library(site->file));
+    return site->is_source && !(site->file && source_path_is_in_library(site->file)) &&
+           !(site->module && source_path_is_in_library(site->module));
 }
 
 /** The user's innermost line, and the library's function that it called, if there is one. */

@@ -46,6 +46,14 @@ static const struct site *site_of(struct job *job, const json_t *frame)
                         .inlined = json_is_true(json_object_get(frame, "inlined")),
                         .line_is_definition =
                             json_is_true(json_object_get(frame, "line_is_definition"))};
+    // Code that was made from another language is known by its place in that.
+    const json_t *source = json_object_get(frame, "source");
+    if (text_in(source, "language") && text_in(source, "function"))
+        site = (struct site){.kind = text_in(source, "language"),
+                             .function = text_in(source, "function"),
+                             .file = text_in(source, "file"),
+                             .module = site.module,
+                             .line = count_of(json_object_get(source, "line"), 0)};
     return job_site(job, site);
 }
 

@@ -19,8 +19,8 @@ struct language {
     /** A readable name to give a debugger for the symbol; NULL if it is not this language's. */
     const char *(*name_for_debugger)(struct capture *capture, struct module *module,
                                      const char *symbol);
-    /** Whether the frame only passes a call on to `callee`. */
-    bool (*is_plumbing)(const struct frame *frame, const struct frame *callee);
+    /** Whether the frame only passes calls on, whatever it has called. */
+    bool (*is_plumbing)(const struct frame *frame);
     /** Whether the frame needs its lines and inlined calls, though they were not asked for. */
     bool (*needs_lines)(const struct frame *frame);
     /** If the frame is this language's, find its own line from the place that DWARF gives. */

@@ -69,19 +69,27 @@ static const char *name_for_debugger(struct capture *capture, struct module *mod
     return parse_numba_name(capture, module, symbol, &name, &owner) ? name.symbol : NULL;
 }
 
-static bool is_plumbing(const struct frame *frame, const struct frame *callee)
+static bool is_plumbing(const struct frame *frame)
 {
-    // A wrapper stands for its function where LLVM has inlined that into it.
-    if (frame->wrapper != NUMBA_BODY)
-        return callee->kind == FRAME_NUMBA && frame->function &&
-               strcmp(callee->function, frame->function) == 0;
     return frame->module && strstr(frame->module, "/numba/_dispatcher.");
+}
+
+/** A wrapper stands for its function only where LLVM has inlined that into it and left no trace. */
+static void choose_frames(struct stack *stack)
+{
+    for (size_t i = 1; i < stack->frames.count; i++) {
+        struct frame *frame = &stack->frames.items[i], *callee = frame - 1;
+        if (frame->wrapper != NUMBA_BODY && callee->kind == FRAME_NUMBA &&
+            strcmp(callee->function, frame->function) == 0)
+            frame->role = ROLE_PLUMBING;
+    }
 }
 
 const struct language numba_language = {
     .recognise = recognise,
     .name_for_debugger = name_for_debugger,
     .is_plumbing = is_plumbing,
+    .choose_frames = choose_frames,
     .read_values = numba_values_read,
     .link_threads = numba_parallel_link_threads,
 };

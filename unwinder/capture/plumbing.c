@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "unwinder/capture/dispatch.h"
 #include "unwinder/capture/languages.h"
 #include "unwinder/support/text.h"
 
@@ -40,7 +41,7 @@ static bool is_interpreter_plumbing(const struct frame *frame, bool is_under_pyt
 static bool is_language_plumbing(const struct frame *frame)
 {
     for (const struct language *const *language = languages; *language; language++)
-        if ((*language)->is_plumbing && (*language)->is_plumbing(frame, frame - 1))
+        if ((*language)->is_plumbing && (*language)->is_plumbing(frame))
             return true;
     return false;
 }
@@ -98,5 +99,6 @@ void plumbing_mark_inlined(struct stack *stack)
     for (const struct language *const *language = languages; *language; language++)
         if ((*language)->choose_frames)
             (*language)->choose_frames(stack);
+    dispatch_mark(stack);
     mark_carriers(stack);
 }
