@@ -74,7 +74,10 @@ static void put_place(const struct page *page, const char *lead, const char *sty
 static void put_generated_code(const struct page *page, const struct frame *frame)
 {
     buffer_puts(page->out, " (");
-    put_styled(page, NULL, frame->function);
+    if (frame->function)
+        put_styled(page, NULL, frame->function);
+    else
+        put_code_address(page, frame);
     if (frame->inlined)
         buffer_puts(page->out, ", inlined");
     put_place(page, " at ", faint, frame->file, frame->line);
@@ -89,7 +92,8 @@ static void put_frame(const struct page *page, const struct frame *frame)
     AUTO_FREE char *label =
         memory_printf("  %-7s", written.language ? written.language : view_kind_name(frame->kind));
     put_styled(page, faint, label);
-    if (frame->function && !frame->entry)
+    bool is_named = frame->origin || (frame->function && !frame->entry);
+    if (is_named)
         put_styled(page, is_users ? yellow : NULL, written.function);
     else
         put_code_address(page, frame);
@@ -106,7 +110,7 @@ static void put_frame(const struct page *page, const struct frame *frame)
     if (frame->origin && page->is_full)
         put_generated_code(page, frame);
     if (frame_is_native(frame) && frame->module &&
-        ((frame->function && !frame->entry) || !frame->is_in_image)) {
+        (is_named || !frame->is_in_image)) {
         buffer_puts(out, " in ");
         put_styled(page, faint, text_basename(frame->module));
     }

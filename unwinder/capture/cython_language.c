@@ -43,6 +43,33 @@ static bool recognise(struct capture *capture, struct module *module, const char
     return true;
 }
 
+static bool is_cythons(struct program *program, struct module *module)
+{
+    bool *answer = address_map_get(&program->cython_modules, module->start);
+    if (!answer) {
+        answer = arena_alloc(module->arena, sizeof(*answer));
+        *answer = cython_name_is_in(module);
+        address_map_put(module->arena, &program->cython_modules, module->start, answer);
+    }
+    return *answer;
+}
+
+static void recognise_nameless(struct capture *capture, struct module *module, struct frame *frame)
+{
+    if (!is_cythons(capture->program, module))
+        return;
+    struct cython_name *name = address_map_get(&capture->program->cython_names, frame->entry);
+    if (!name) {
+        name = arena_alloc(module->arena, sizeof(*name));
+        cython_name_of_entry(module, frame->entry, name);
+        address_map_put(module->arena, &capture->program->cython_names, frame->entry, name);
+    }
+    if (name->function) {
+        frame->cython = name;
+        set_origin(capture, frame, NULL, 0);
+    }
+}
+
 /** The user's functions may be inlined into others too, such as the slots of a type. */
 static bool needs_lines(const struct frame *frame)
 {
@@ -54,7 +81,7 @@ static void translate_line(struct capture *capture, struct module *module,
 {
     const char *file;
     int line;
-    if (frame->cython &&
+    if (frame->cython && frame->cython->c_function &&
         cython_lines_find(capture->program, module, frame->cython, position, &file, &line))
         set_origin(capture, frame, file, line);
     // GCC splits a function in two, and may then inline the second part back into the first.
@@ -105,6 +132,7 @@ const struct language cython_language = {
     .recognise = recognise,
     .read_values = read_values,
     .link_threads = link_threads,
+    .recognise_nameless = recognise_nameless,
     .needs_lines = needs_lines,
     .translate_line = translate_line,
     .choose_frames = choose_frames,

@@ -8,6 +8,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "unwinder/image/method_table.h"
+#include "unwinder/image/module_files.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
 
@@ -274,4 +276,27 @@ bool cython_name_parse(struct module *module, const char *symbol, struct cython_
     ret->c_function = arena_strdup(module->arena, identifier);
     ret->is_outlined = strstr(symbol, ".part.") || strstr(symbol, "._omp_fn.");
     return true;
+}
+
+bool cython_name_is_in(struct module *module)
+{
+    // The first test spares a search of the constants of every large library.
+    if (!symbols_imports(module, "PyTraceBack_Here"))
+        return false;
+    MODULE_READING(module, MODULE_FILE, false);
+    return module_has_constant(module_elf(module), "cython_runtime");
+}
+
+bool cython_name_of_entry(struct module *module, uint64_t entry, struct cython_name *ret)
+{
+    // Cython's own generators, functions and memory views have methods of these names.
+    static const char own_methods[] = "send throw close asend athrow aclose __await__ __aiter__ "
+                                      "__anext__ __reduce__ __reduce_ex__ __set_name__ copy "
+                                      "copy_fortran is_c_contig is_f_contig";
+    const char *name = method_table_name(module, entry);
+    if (!name || text_matches_any(name, own_methods))
+        return false;
+    name = plain_name(module, name);
+    *ret = (struct cython_name){.function = *name ? name : NULL, .layer = CYTHON_WRAPPER};
+    return ret->function;
 }

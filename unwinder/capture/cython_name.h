@@ -15,7 +15,7 @@ enum cython_layer {
 
 struct cython_name {
     const char *function;   // "package.module.Class.method"
-    const char *c_function; // as the generated file spells it
+    const char *c_function; // as the generated file spells it; NULL if unknown
     enum cython_layer layer;
     bool is_outlined; // a piece that the C compiler has made a function of, such as a prange loop
 };
@@ -25,3 +25,11 @@ struct cython_name {
  * help of the module's other symbols. The strings are in the module's arena.
  */
 bool cython_name_parse(struct module *module, const char *symbol, struct cython_name *ret);
+
+/** Whether Cython has made the module, or a part of it. It need have no symbols. */
+bool cython_name_is_in(struct module *module);
+/**
+ * For a module of Cython's that has no symbols: the `def` whose wrapper starts at `entry`. The name
+ * is without its module and its class.
+ */
+bool cython_name_of_entry(struct module *module, uint64_t entry, struct cython_name *ret);

@@ -46,16 +46,19 @@ bool describe_is_driver(const struct module *module)
     return text_matches_any(module_name(module), "libcuda.so* libcudadebugger.so* libnvidia-*");
 }
 
-static void describe_nameless(struct arena *arena, struct module *module, uint64_t address,
+static void describe_nameless(struct capture *capture, struct module *module, uint64_t address,
                               struct frame *frame)
 {
     uint64_t size;
     if (!cfi_function_at(module, address, &frame->entry, &size))
         frame->entry = 0;
+    for (const struct language *const *language = languages; *language; language++)
+        if (frame->entry && (*language)->recognise_nameless)
+            (*language)->recognise_nameless(capture, module, frame);
     if (!frame->entry || !describe_is_driver(module))
         return;
     const char *soname = dynamic_soname(module);
-    frame->function = arena_printf(arena, "%s+0x%" PRIx64, *soname ? soname : module_name(module),
+    frame->function = arena_printf(capture->arena, "%s+0x%" PRIx64, *soname ? soname : module_name(module),
                                    frame->entry - module->bias);
 }
 
@@ -81,7 +84,7 @@ static struct description *description_of(struct capture *capture,
     else if (module && symbols_at(module, native->instruction, &known->symbol))
         name_frame(capture, module, known->symbol.name, &known->frame);
     else if (module && module->path)
-        describe_nameless(capture->arena, module, native->instruction, &known->frame);
+        describe_nameless(capture, module, native->instruction, &known->frame);
     address_map_put(arena, &capture->descriptions, native->instruction, known);
     return known;
 }

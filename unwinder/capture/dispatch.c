@@ -132,14 +132,21 @@ static bool only_passes_on(const struct dispatch_rule *rule, const struct frame 
                            const struct dispatch_rule *callees_rule)
 {
     const struct frame *callee = frame - 1;
-    if (rule->kind == DISPATCH_INDIRECT ||
-        (callees_rule && callees_rule->kind != DISPATCH_INDIRECT))
-        return true;
-    if (rule->kind == DISPATCH_NAMED)
-        return callee->cython ? callee->cython->layer <= CYTHON_DEF
-                              : is_pyo3_wrapper_of(frame->function, callee->function);
+    bool calls_dispatch = callees_rule && callees_rule->kind != DISPATCH_INDIRECT;
     // A frame that has a file has debug information, and so has frames for what was inlined.
-    return frame->file || is_template_for(frame->function, callee->function);
+    bool hides_nothing = frame->file;
+    switch (rule->kind) {
+    case DISPATCH_INDIRECT:
+        return true;
+    case DISPATCH_NAMED:
+        // The slots of a Cython type call its special methods.
+        if (callee->cython)
+            return text_ends_with(callee->cython->function, "__");
+        return (calls_dispatch && hides_nothing) ||
+               is_pyo3_wrapper_of(frame->function, callee->function);
+    default:
+        return calls_dispatch || hides_nothing || is_template_for(frame->function, callee->function);
+    }
 }
 
 static bool is_called_by_dispatch(struct matcher *matcher, const struct stack *stack,

@@ -19,6 +19,8 @@ struct language {
     /** A readable name to give a debugger for the symbol; NULL if it is not this language's. */
     const char *(*name_for_debugger)(struct capture *capture, struct module *module,
                                      const char *symbol);
+    /** Name a frame that has no symbol, and whose `entry` is known, if it is this language's. */
+    void (*recognise_nameless)(struct capture *capture, struct module *module, struct frame *frame);
     /** Whether the frame only passes calls on, whatever it has called. */
     bool (*is_plumbing)(const struct frame *frame);
     /** Whether the frame needs its lines and inlined calls, though they were not asked for. */

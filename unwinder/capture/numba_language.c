@@ -5,6 +5,7 @@
 #include "unwinder/capture/numba_parallel.h"
 #include "unwinder/capture/numba_source.h"
 #include "unwinder/capture/numba_values.h"
+#include "unwinder/support/text.h"
 
 /** `*owner` is the function as it was written: itself, or the one that a prange loop is in. */
 static bool parse_numba_name(struct capture *capture, struct module *module, const char *symbol,
@@ -74,6 +75,22 @@ static bool is_plumbing(const struct frame *frame)
     return frame->module && strstr(frame->module, "/numba/_dispatcher.");
 }
 
+/**
+ * Numba puts the body of a prange loop in a few lines of its own making, which have no file. DWARF
+ * has the user's line numbers under that name, mixed with those first few.
+ */
+static void translate_line(struct capture *capture __attribute__((unused)),
+                           struct module *module __attribute__((unused)),
+                           const struct source_position *position, struct frame *frame)
+{
+    if (!frame->numba || !frame->numba->is_prange || !frame->source || !position->file ||
+        strcmp(text_basename(position->file), "<string>") != 0)
+        return;
+    frame->file = frame->source->file;
+    frame->line_is_definition = position->line <= frame->source->first_line;
+    frame->line = frame->line_is_definition ? frame->source->first_line : position->line;
+}
+
 /** A wrapper stands for its function only where LLVM has inlined that into it and left no trace. */
 static void choose_frames(struct stack *stack)
 {
@@ -89,6 +106,7 @@ const struct language numba_language = {
     .recognise = recognise,
     .name_for_debugger = name_for_debugger,
     .is_plumbing = is_plumbing,
+    .translate_line = translate_line,
     .choose_frames = choose_frames,
     .read_values = numba_values_read,
     .link_threads = numba_parallel_link_threads,
