@@ -109,8 +109,7 @@ static void put_frame(const struct page *page, const struct frame *frame)
               written.file, written.line);
     if (frame->origin && page->is_full)
         put_generated_code(page, frame);
-    if (frame_is_native(frame) && frame->module &&
-        (is_named || !frame->is_in_image)) {
+    if (frame_is_native(frame) && frame->module && (is_named || !frame->is_in_image)) {
         buffer_puts(out, " in ");
         put_styled(page, faint, text_basename(frame->module));
     }

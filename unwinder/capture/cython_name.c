@@ -57,6 +57,7 @@ struct search {
     bool (*matches)(const char *identifier, const void *context);
     const void *context;
     char found[MAX_NAME_SIZE];
+    uint64_t address; // of what was found
     bool is_ambiguous;
 };
 
@@ -69,6 +70,8 @@ static void consider(const struct symbol *symbol, void *context)
         return;
     search->is_ambiguous |= *search->found && strcmp(search->found, identifier) != 0;
     memcpy(search->found, identifier, strlen(identifier) + 1);
+    if (!strchr(symbol->name, '.'))
+        search->address = symbol->address;
 }
 
 static bool search_functions(struct module *module, struct search *search)
@@ -88,51 +91,51 @@ static const char *after_scope(const char *text, const char **name)
                : NULL;
 }
 
-/** `4load_data` is the function `data` in the scope `load`, or `load_data` with the counter 4. */
-struct doubtful_scope {
-    const char *path;  // "6kernel_4load_"
-    const char *owner; // "load"
-    const char *outer; // "6kernel_"
-    const char *rest;  // "data"
-};
-
-static bool shows_scope(const char *identifier, const void *context)
+static bool is_wrapper_of(const char *identifier, const void *path)
 {
-    const struct doubtful_scope *scope = context;
-    const char *at = strstr(identifier, scope->path);
-    if (at)
-        return strcmp(at + strlen(scope->path), scope->rest) != 0;
-    // The class or the function that it would be. Without a counter, its wrapper must be there too.
-    at = isdigit((unsigned char)*scope->rest) ? strstr(identifier, scope->outer) : NULL;
-    at = at ? at + strlen(scope->outer) : NULL;
-    return at && strcmp(at + strspn(at, digits), scope->owner) == 0;
+    return skip(&identifier, wrapper_prefix) && strcmp(identifier, path) == 0;
 }
 
+/** The start of a name, "6kernel_4load_", and the rest of it, "data". */
+struct doubtful_scope {
+    const char *start, *rest;
+};
+
+static bool is_other_in_scope(const char *identifier, const void *context)
+{
+    const struct doubtful_scope *scope = context;
+    const char *at = strstr(identifier, scope->start);
+    return at && strcmp(at + strlen(scope->start), scope->rest) != 0;
+}
+
+/** Whether Cython or Python gave this name to a function. */
 static bool is_special(const char *name)
 {
-    return strcmp(name, "genexpr") == 0 ||
+    if (skip(&name, "lambda") || skip(&name, "genexpr"))
+        return !name[strspn(name, digits)];
+    return text_starts_with(name, "__pyx_") ||
            (strlen(name) > 4 && text_starts_with(name, "__") && text_ends_with(name, "__"));
 }
 
-/** Whether the last part of a `def`'s name that has the form of a scope is one. */
-static bool is_scope(struct module *module, const char *path, const char *part, const char *name,
-                     const char *rest)
+/**
+ * Whether the last part of a `def`'s name that has the form of a scope is one. `4load_data` is the
+ * function `data` in the scope `load`, or else `load_data` with the counter 4.
+ */
+static bool is_scope(struct module *module, const char *path, const char *rest)
 {
     const char *own_name = rest + strspn(rest, digits);
-    int size = (int)(rest - 1 - name);
-    AUTO_FREE char *owner = memory_printf("%.*s", size, name);
-    AUTO_FREE char *whole = memory_printf("%.*s", (int)(rest - path), path);
-    AUTO_FREE char *outer = memory_printf("%.*s", (int)(part - path), path);
-    const char *file = module_name(module);
-    if (!*own_name)
-        return false;
-    if (part == path || is_special(own_name) ||
-        (own_name > rest && isupper((unsigned char)*name)) ||
-        (text_starts_with(file, owner) && file[size] == '.'))
-        return true;
-    return search_functions(
-        module, &(struct search){.matches = shows_scope,
-                                 .context = &(struct doubtful_scope){whole, owner, outer, rest}});
+    if (!*own_name || is_special(own_name))
+        return *own_name;
+    struct search wrapper = {.matches = is_wrapper_of, .context = path};
+    const char *known =
+        search_functions(module, &wrapper) ? method_table_name(module, wrapper.address) : NULL;
+    if (known)
+        return strcmp(without_fused_prefix(known), without_fused_prefix(own_name)) == 0;
+    // No two functions of a scope have the same counter.
+    AUTO_FREE char *start = memory_printf("%.*s", (int)(rest - path), path);
+    return search_functions(module,
+                            &(struct search){.matches = is_other_in_scope,
+                                             .context = &(struct doubtful_scope){start, rest}});
 }
 
 /** Append the scopes of `path`, each with a dot, and return the rest. */
@@ -141,8 +144,8 @@ static const char *read_scopes(struct module *module, const char *path, bool has
 {
     const char *part = path, *name, *next_name;
     for (const char *rest; (rest = after_scope(part, &name)); part = rest) {
-        if (has_counter && !after_scope(rest, &next_name) &&
-            !is_scope(module, path, part, name, rest))
+        if (has_counter && part != path && !after_scope(rest, &next_name) &&
+            !is_scope(module, path, rest))
             break;
         name = without_fused_prefix(name);
         if (name < rest)
@@ -182,7 +185,7 @@ static bool wraps_lambda(const char *identifier, const void *lambda)
     if (!text_starts_with(identifier, wrapper_prefix) || !text_ends_with(identifier, lambda))
         return false;
     char before = identifier[strlen(identifier) - strlen(lambda) - 1];
-    return isdigit((unsigned char)before) || strstr(identifier, lambda_prefix);
+    return isdigit((unsigned char)before) || before == '_';
 }
 
 /** The name of a lambda in a function has no scopes. Its wrapper's has. */

@@ -58,8 +58,9 @@ static void describe_nameless(struct capture *capture, struct module *module, ui
     if (!frame->entry || !describe_is_driver(module))
         return;
     const char *soname = dynamic_soname(module);
-    frame->function = arena_printf(capture->arena, "%s+0x%" PRIx64, *soname ? soname : module_name(module),
-                                   frame->entry - module->bias);
+    frame->function =
+        arena_printf(capture->arena, "%s+0x%" PRIx64, *soname ? soname : module_name(module),
+                     frame->entry - module->bias);
 }
 
 static struct description *description_of(struct capture *capture,

@@ -93,7 +93,8 @@ static const struct dispatch_rule *rule_for(struct matcher *matcher, const struc
     static const struct dispatch_rule none;
     if (frame->kind != FRAME_NATIVE || !frame->function || frame->role != ROLE_SHOWN)
         return NULL;
-    const struct dispatch_rule *found = address_map_get(&matcher->known, (uintptr_t)frame->function);
+    const struct dispatch_rule *found =
+        address_map_get(&matcher->known, (uintptr_t)frame->function);
     if (found)
         return found == &none ? NULL : found;
     for (const struct dispatch_rule *rule = rules; rule < rules + COUNT_OF(rules) && !found; rule++)
@@ -110,6 +111,9 @@ static bool is_template_for(const char *function, const char *callee)
 {
     const char *pointer = strstr(function, "(*&)("), *lambda = strstr(function, "{lambda");
     if (pointer && (!lambda || pointer < lambda))
+        return true;
+    const char *callback = strstr(function, "::callback_fn<");
+    if (callback && !lambda && strstr(callback, "(*)("))
         return true;
     if (!callee || !text_ends_with(callee, "::operator()"))
         return false;
@@ -145,7 +149,8 @@ static bool only_passes_on(const struct dispatch_rule *rule, const struct frame 
         return (calls_dispatch && hides_nothing) ||
                is_pyo3_wrapper_of(frame->function, callee->function);
     default:
-        return calls_dispatch || hides_nothing || is_template_for(frame->function, callee->function);
+        return calls_dispatch || hides_nothing ||
+               is_template_for(frame->function, callee->function);
     }
 }
 

@@ -3,5 +3,6 @@
 
 #include "unwinder/capture/stack.h"
 
-/** Mark such frames as plumbing, except where one may be all that is left of the user's function. */
+/** Mark such frames as plumbing, except where one may be all that is left of the user's function.
+ */
 void dispatch_mark(struct stack *stack);

@@ -37,7 +37,8 @@ static const char *identifier_at(struct module *module, uint64_t address)
     return NULL;
 }
 
-/** The name in the record whose function is set by relocation `index`; NULL if that is no record. */
+/** The name in the record whose function is set by relocation `index`; NULL if that is no record.
+ */
 static const char *name_in_record(struct module *module, Elf_Data *relocations, int index,
                                   uint64_t place)
 {

@@ -139,15 +139,24 @@ bool symbols_variable_at(struct module *module, uint64_t address, struct symbol 
     return find_at(module, STT_OBJECT, address, ret) && ret->address == address;
 }
 
-void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),
-                           void *context)
+/** Returns whether the table has any entry. */
+static bool visit_functions(struct module *module, enum table_kind kind,
+                            void (*visit)(const struct symbol *, void *), void *context)
 {
-    MODULE_READING(module, MODULE_FILE, );
-    const struct symbol_table *table = table_for(module, TABLE_OWN);
+    MODULE_READING(module, kind == TABLE_IN_DEBUG_FILE ? MODULE_DEBUG : MODULE_FILE, false);
+    const struct symbol_table *table = table_for(module, kind);
     for (size_t i = 0; i < table->count; i++) {
         if (table->entries[i].st_size && symbol_table_is_function(table, &table->entries[i])) {
             struct symbol symbol = symbol_of(module, table, &table->entries[i]);
             visit(&symbol, context);
         }
     }
+    return table->count;
+}
+
+void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),
+                           void *context)
+{
+    if (!visit_functions(module, TABLE_OWN, visit, context) && module->debug_elf)
+        visit_functions(module, TABLE_IN_DEBUG_FILE, visit, context);
 }

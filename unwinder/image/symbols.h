@@ -21,6 +21,7 @@ bool symbols_at(struct module *module, uint64_t address, struct symbol *ret);
 /** The variable that starts at `address`. */
 bool symbols_variable_at(struct module *module, uint64_t address, struct symbol *ret);
 
-/** Call `visit` for each function in the module's own table. */
+/** Call `visit` for each function in the module's own table or else, once open, its debug file's.
+ */
 void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),
                            void *context);

@@ -1,0 +1,2 @@
+def included(then):
+    then()  # frame: included
