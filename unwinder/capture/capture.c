@@ -232,11 +232,13 @@ static void read_while_held(struct capture *capture)
             name_frames(capture, thread);
             describe_lines(capture, thread, LINES_OF_JIT_CODE);
             for (const struct language *const *language = languages; *language; language++)
-                (*language)->read_values(capture, thread);
+                if ((*language)->read_values)
+                    (*language)->read_values(capture, thread);
         }
     }
     for (const struct language *const *language = languages; *language; language++)
-        (*language)->link_threads(capture);
+        if ((*language)->link_threads)
+            (*language)->link_threads(capture);
     if (capture->options.rank) {
         environment_read(capture->modules);
         rank_find(capture->target, &capture->python, is_launcher, &capture->snapshot->rank);

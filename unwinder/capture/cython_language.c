@@ -118,20 +118,8 @@ static void choose_frames(struct stack *stack)
     }
 }
 
-// Cython's variables are C's, and its threads are OpenMP's: there is nothing more to read or link.
-static void read_values(struct capture *capture __attribute__((unused)),
-                        struct thread *thread __attribute__((unused)))
-{
-}
-
-static void link_threads(struct capture *capture __attribute__((unused)))
-{
-}
-
 const struct language cython_language = {
     .recognise = recognise,
-    .read_values = read_values,
-    .link_threads = link_threads,
     .recognise_nameless = recognise_nameless,
     .needs_lines = needs_lines,
     .translate_line = translate_line,
