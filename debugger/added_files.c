@@ -1,59 +1,39 @@
 #include "debugger/added_files.h"
 
-#include "debugger/channel.h"
+#include "debugger/added_slots.h"
 #include "debugger/names_file.h"
+#include "debugger/numba_frames.h"
 #include "unwinder/capture/describe.h"
 #include "unwinder/image/cfi.h"
 #include "unwinder/jit/object.h"
-
-static int slot_of(const struct session *session, const struct added_object *object)
-{
-    return SLOT_FIRST_OBJECT + (int)(object - session->record.added);
-}
-
-static void remove_object(struct session *session, struct request *request,
-                          struct added_object *object)
-{
-    request_run_on_slot(request, "remove-symbol-file", slot_of(session, object));
-    object->is_leaving = true;
-    object->inferior = 0;
-}
 
 void added_files_remove(struct session *session, struct request *request)
 {
     for (size_t i = 0; i < COUNT_OF(session->record.added); i++)
         if (session->record.added[i].inferior == request->inferior)
-            remove_object(session, request, &session->record.added[i]);
+            added_slots_unload(session, request, &session->record.added[i]);
     session->driver_functions = (struct address_map){0};
 }
 
 static void add_file(struct session *session, struct request *request, struct added_object object,
                      const struct buffer *file)
 {
-    for (struct added_object *slot = session->record.added;
-         slot < session->record.added + COUNT_OF(session->record.added); slot++) {
-        if (slot->inferior || slot->is_leaving)
-            continue;
-        *slot = object;
-        channel_send(WIRE_FILE, slot_of(session, slot), file->data, file->size);
-        request_run_on_slot(request, "add-symbol-file", slot_of(session, slot));
-        return;
-    }
-    target_warn(session->capture->target,
-                "only %zu JIT objects are given to this debugger; py-bt has the rest",
-                COUNT_OF(session->record.added));
+    if (!added_slots_load(session, request, "add-symbol-file", object, file))
+        target_warn(session->capture->target,
+                    "only %zu JIT objects are given to this debugger; py-bt has the rest",
+                    COUNT_OF(session->record.added));
 }
 
 static void add_jit_object(struct session *session, struct request *request, struct module *module)
 {
     for (struct added_object *object = session->record.added;
          object < session->record.added + COUNT_OF(session->record.added); object++) {
-        bool overlaps = object->inferior == request->inferior && object->start < module->end &&
-                        module->start < object->end;
+        bool overlaps = object->inferior == request->inferior && !object->numba.locations_size &&
+                        object->start < module->end && module->start < object->end;
         if (overlaps && object->hash == module->jit->hash)
             return;
         if (overlaps)
-            remove_object(session, request, object); // other code was there, in an earlier run
+            added_slots_unload(session, request, object); // other code was there, in an earlier run
     }
     if (address_map_get(&session->offered, module->jit->hash))
         return;
@@ -73,7 +53,7 @@ static void add_driver_names(struct session *session, struct request *request)
     for (struct added_object *object = session->record.added;
          object < session->record.added + COUNT_OF(session->record.added); object++) {
         if (object->inferior == request->inferior && object->pid && object->pid != pid) {
-            remove_object(session, request, object);
+            added_slots_unload(session, request, object);
             session->driver_functions = (struct address_map){0};
         }
     }
@@ -103,6 +83,6 @@ void added_files_update(struct session *session, struct request *request)
     vector_each (module, &session->capture->jit.opened)
         add_jit_object(session, request, *module);
     add_driver_names(session, request);
-    for (size_t i = 0; i < COUNT_OF(session->record.added); i++)
-        session->record.added[i].is_leaving = false;
+    numba_frames_update(session, request);
+    added_slots_settle(session);
 }

@@ -3,7 +3,10 @@
 
 #include "debugger/session.h"
 
-/** JIT objects that it has not found by itself, and the driver's functions that have no symbols. */
+/**
+ * JIT objects that it has not found by itself, the driver's functions that have no symbols, and the
+ * Numba functions that have no debug information.
+ */
 void added_files_update(struct session *session, struct request *request);
 
 /** Those of the request's inferior. */

@@ -3,6 +3,8 @@
  * readable names. It leaves those for which the debugger's own reading gives more: debug
  * information, or a symbol for a breakpoint.
  */
+#include "debugger/objects.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,7 +12,6 @@
 #include "debugger/debuggee.h"
 #include "debugger/main_module.h"
 #include "debugger/processor.h"
-#include "debugger/session.h"
 #include "unwinder/capture/capture.h"
 #include "unwinder/capture/numba_parallel.h"
 #include "unwinder/image/cfi.h"
@@ -18,6 +19,9 @@
 #include "unwinder/image/module_files.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/jit/object.h"
+
+/** In `session->offered`, the text of an object that the module has taken. */
+static char taken[] = "taken";
 
 struct offer {
     struct module *module;
@@ -139,8 +143,10 @@ static void consider(struct session *session, struct offer *offer)
     for (size_t i = 0; is_numbas && i < names.count; i++)
         is_numbas = encode_function(offer, &offer->functions.items[i], names.items[i],
                                     vector_push(arena, &messages));
-    if (is_numbas)
+    if (is_numbas) {
         processor_tell_module(offer->module->target->arch);
+        address_map_put(&session->arena, &session->offered, offer->module->jit->hash, taken);
+    }
     for (size_t i = 0; i < messages.count; i++) {
         if (is_numbas) {
             channel_send(WIRE_FUNCTION, 0, messages.items[i].data, messages.items[i].size);
@@ -204,6 +210,12 @@ bool objects_handle_offer(struct session *session, const struct buffer *image)
     }
     target_destroy(holder);
     return is_dropped;
+}
+
+bool objects_is_taken(const struct session *session, const struct module *module)
+{
+    const char *fate = address_map_get(&session->offered, module->jit->hash);
+    return fate && strcmp(fate, taken) == 0;
 }
 
 void objects_handle_breakpoints(struct session *session, struct request *request)

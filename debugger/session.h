@@ -1,6 +1,7 @@
 /** What the worker remembers of its debugger from one request to the next. */
 #pragma once
 
+#include "debugger/numba_file.h"
 #include "debugger/request.h"
 #include "debugger/sight.h"
 #include "debugger/virtual_frames.h"
@@ -15,6 +16,7 @@ struct added_object {
     uint64_t start, end, hash;
     int pid;         // that the names are for; 0 for a JIT object
     bool is_leaving; // the debugger has its file until it has run this reply
+    struct numba_file numba; // all zero unless the file describes one Numba function
 };
 
 /** What the debugger has been told, and could not be told again. It has no pointers. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "debugger/channel.h"
+#include "debugger/numba_frames.h"
 #include "debugger/processor.h"
 #include "debugger/restart.h"
 #include "debugger/selected.h"
@@ -19,11 +20,17 @@ static const struct {
     const char *verbs;
     void (*handle)(struct session *session, struct request *request);
 } handlers[] = {
-    {"greet", start_handle_greeting}, {"start", start_handle},
-    {"attach", start_handle_attach},  {"show", show_handle},
-    {"host", selected_handle_host},   {"view", query_handle_view},
-    {"status", query_handle_status},  {"why", query_handle_why},
-    {"py-*", query_handle_python},    {"breakpoints", objects_handle_breakpoints},
+    {"greet", start_handle_greeting},
+    {"start", start_handle},
+    {"attach", start_handle_attach},
+    {"show", show_handle},
+    {"host", selected_handle_host},
+    {"view", query_handle_view},
+    {"status", query_handle_status},
+    {"why", query_handle_why},
+    {"py-*", query_handle_python},
+    {"breakpoints", objects_handle_breakpoints},
+    {"retract", numba_frames_handle_retraction},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */

@@ -10,6 +10,9 @@
 
 enum { MAX_DISPATCHER_FRAMES = 3 };
 
+/** In a code object's flags. */
+enum { HAS_STAR_PARAMETER = 4 };
+
 /** Counts the arguments that could be checked in `*checked`. */
 static bool has_type(struct cpython *py, uint64_t object, const char *numba_type, int *checked)
 {
@@ -66,22 +69,43 @@ static uint64_t find_arguments(struct capture *capture, const struct thread *thr
     return found;
 }
 
+bool numba_values_has_parameters(struct capture *capture, const struct frame *frame)
+{
+    struct cpython *py = &capture->python;
+    const struct code *code = frame->source;
+    if (frame->numba->is_prange || frame->wrapper == NUMBA_GUFUNC_WRAPPER)
+        return false;
+    if (!code)
+        return true;
+    uint64_t count = cpython_small_field(py, code->address, py->at.code_argcount, 4) +
+                     cpython_small_field(py, code->address, py->at.code_kwonlyargcount, 4) +
+                     !!(code->flags & HAS_STAR_PARAMETER);
+    return count == frame->numba->signature.types.count;
+}
+
+const char *numba_values_parameter_name(struct capture *capture, const struct frame *frame,
+                                        size_t index)
+{
+    struct cpython *py = &capture->python;
+    uint64_t names = 0, count = 0;
+    if (frame->source)
+        object_items(py, cpython_field(py, frame->source->address, py->at.code_varnames), &names,
+                     &count);
+    const char *name =
+        index < count ? object_text(py, target_pointer(py->target, names + 8 * index)) : NULL;
+    return name ? name : arena_printf(capture->arena, "argument %zu", index + 1);
+}
+
 static void add_arguments(struct capture *capture, struct frame *frame, uint64_t items)
 {
     struct cpython *py = &capture->python;
     struct arena *arena = capture->arena;
-    uint64_t names = 0, name_count = 0;
-    if (frame->source)
-        object_items(py, cpython_field(py, frame->source->address, py->at.code_varnames), &names,
-                     &name_count);
     for (size_t i = 0; i < frame->numba->signature.types.count; i++) {
-        const char *name =
-            i < name_count ? object_text(py, target_pointer(py->target, names + 8 * i)) : NULL;
         uint64_t object = target_pointer(py->target, items + 8 * i);
         AUTO_BUFFER struct buffer text = {0};
         repr_append(py, object, &repr_argument, &text);
         *vector_push(arena, &frame->arguments) =
-            (struct local){.name = name ? name : arena_printf(arena, "argument %zu", i + 1),
+            (struct local){.name = numba_values_parameter_name(capture, frame, i),
                            .text = arena_strdup(arena, buffer_text(&text)),
                            .object = object,
                            .array_data = repr_array_data(py, object),
