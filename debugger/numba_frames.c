@@ -47,7 +47,7 @@ static const char hooks[] = "if $_isvoid($pyframes_numba_values)\n"
 struct found_function {
     struct numba_function function;
     uint64_t hash;  // of all that its file says, except the values
-    bool is_wanted; // a frame of it is more than plumbing, and a file would add to that
+    bool is_wanted; // its name is mangled, or a frame that is not plumbing has a line or values
 };
 
 /** One pass over a capture. */
@@ -111,7 +111,9 @@ static struct found_function *find_function(struct update *update, const struct 
     struct arena *arena = &update->request->arena;
     // A jitclass's method may be inlined in a wrapper whose symbol does not name it.
     bool is_renamed = strcmp(frame->function, frame->numba->function) != 0;
+    enum object_fate fate = objects_fate_of(session, module);
     found = arena_alloc(arena, sizeof(*found));
+    found->is_wanted = fate == OBJECT_LEFT;
     found->function =
         (struct numba_function){.arch = session->capture->target->arch,
                                 .name = is_renamed ? frame->function : frame->numba->symbol,
@@ -121,7 +123,7 @@ static struct found_function *find_function(struct update *update, const struct 
                                 .start = symbol.address,
                                 .size = symbol.size,
                                 .code = code,
-                                .has_elf_symbol = !objects_is_taken(session, module)};
+                                .has_elf_symbol = fate != OBJECT_TAKEN};
     add_parameters(update, frame, &found->function);
     found->hash = hash_of(&found->function);
     address_map_put(arena, &update->by_start, symbol.address, found);
@@ -243,8 +245,13 @@ static void load_file(struct update *update, const struct found_function *found)
     numba_values_deinit(&values);
     // -readnow: gdb looks in a file that it has yet to read only for an address that no other
     // covers.
-    update->has_new_files |=
-        added_slots_load(session, update->request, "add-symbol-file -readnow", object, &bytes);
+    struct request *request = update->request;
+    if (!added_slots_load(session, request, "add-symbol-file -readnow", object, &bytes))
+        return;
+    update->has_new_files = true;
+    // `list` starts at the frame that was last printed, and this one had no line then.
+    if (!request->is_eager && request->noted.pc - function->start < function->size)
+        request_run_quietly(request, "eval \"thread %d\", $_thread", NULL);
 }
 
 static void retract_values(struct session *session, struct request *request,

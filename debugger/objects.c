@@ -23,6 +23,12 @@
 /** In `session->offered`, the text of an object that the module has taken. */
 static char taken[] = "taken";
 
+/**
+ * An object that the module takes has no file behind it. gdb 10 crashes on meeting one as it looks
+ * for unwind rules, which it does for any frame that has none.
+ */
+enum { LEAST_TAKING_GDB = 12 };
+
 struct offer {
     struct module *module;
     VECTOR(struct symbol) functions;
@@ -200,7 +206,8 @@ bool objects_handle_offer(struct session *session, const struct buffer *image)
         module_close(offer.module);
     } else if (offer.module) {
         address_map_put(&session->arena, &session->offered, offer.module->jit->hash, "");
-        if (!module_find_section(offer.module->elf, ".debug_info")) {
+        if (session->record.debugger_version >= LEAST_TAKING_GDB &&
+            !module_find_section(offer.module->elf, ".debug_info")) {
             symbols_each_function(offer.module, add_function, &offer);
             jit_object_each_linked_place(offer.module, add_linked_place, &offer);
             numba_parallel_each_loop(offer.module, note_loop, session);
@@ -212,10 +219,10 @@ bool objects_handle_offer(struct session *session, const struct buffer *image)
     return is_dropped;
 }
 
-bool objects_is_taken(const struct session *session, const struct module *module)
+enum object_fate objects_fate_of(const struct session *session, const struct module *module)
 {
-    const char *fate = address_map_get(&session->offered, module->jit->hash);
-    return fate && strcmp(fate, taken) == 0;
+    const char *text = address_map_get(&session->offered, module->jit->hash);
+    return !text ? OBJECT_NOT_OFFERED : strcmp(text, taken) == 0 ? OBJECT_TAKEN : OBJECT_LEFT;
 }
 
 void objects_handle_breakpoints(struct session *session, struct request *request)

@@ -3,5 +3,10 @@
 
 #include "debugger/session.h"
 
-/** Whether the module has taken the object, so that the debugger has none of its ELF symbols. */
-bool objects_is_taken(const struct session *session, const struct module *module);
+enum object_fate {
+    OBJECT_NOT_OFFERED,
+    OBJECT_TAKEN, // by the module, so the debugger has none of its ELF symbols
+    OBJECT_LEFT,  // to the debugger, which has its mangled names
+};
+
+enum object_fate objects_fate_of(const struct session *session, const struct module *module);
