@@ -7,7 +7,7 @@ import subprocess
 import matrix
 import pytest
 from debuggers import Machine, batch, debug, parse_backtrace, parse_threads
-from targets import PROGRAMS, PYFRAMES, TIME_LIMIT, environment, marked_frames, run
+from targets import PROGRAMS, PYFRAMES, TIME_LIMIT, environment, line_with, marked_frames, run
 
 every_debugger = pytest.mark.parametrize("debugger", matrix.DEBUGGERS)
 CRASHES = ["crash_njit_debug.py", "crash_faulthandler.py"]
@@ -111,21 +111,23 @@ def test_cuda_gdb_13_takes_commands_that_arrive_while_it_waits_for_a_driver(pyth
 
 
 @every_debugger
-def test_numba_code_without_debug_information_has_readable_names(debugger, core_of):
+def test_numba_code_without_debug_information_has_names_and_arguments(debugger, core_of):
     name = python_for(debugger)
     program = "crash_njit_oob.py"
-    live = debug(
-        debugger, ["--args", matrix.program(name), PROGRAMS / program], ["run", "bt", "py-bt"]
-    )
-    dead = debug(
-        debugger, [matrix.program(name), core_of(name, program)], ["bt", "py-bt"], load="-x"
-    )
-    for backtrace, traceback in live[1:], dead:
+    commands = ["bt", "py-bt", "info args", "print idx", "list", "print a + 1"]
+    live = debug(debugger, ["--args", matrix.program(name), PROGRAMS / program], ["run", *commands])
+    dead = debug(debugger, [matrix.program(name), core_of(name, program)], commands, load="-x")
+    # A definition starts at its decorator.
+    line = line_with(program, "def scatter(a, idx):") - 1
+    a, idx = "<numpy.ndarray dtype=float64 shape=(8,)>", "<numpy.ndarray dtype=int64 shape=(3,)>"
+    for backtrace, traceback, arguments, value, source, _ in live[1:], dead:
         functions = [frame.function for frame in parse_backtrace(backtrace)]
-        assert (
-            functions[0].endswith("crash_njit_oob.scatter") and "crash_njit_oob.main" in functions
-        )
+        assert functions[0] == "crash_njit_oob.scatter" and "crash_njit_oob.main" in functions
         assert "abi:" not in backtrace and "crash_njit_oob.scatter" in traceback
+        assert f"scatter (a={a}, idx={idx}) at {PROGRAMS / program}:{line}\n" in backtrace
+        assert (arguments, value) == (f"a = {a}\nidx = {idx}\n", f"$1 = {idx}\n")
+        assert "def scatter(a, idx):" in source
+    assert "not a number" in dead[-1]
 
 
 @every_debugger

@@ -5,10 +5,16 @@ import re
 
 import matrix
 import pytest
-from debuggers import debug, parse_backtrace
+from debuggers import Machine, debug, parse_backtrace
 from targets import PROGRAMS, crash_report, dump, environment, frames_of, line_with, run
 
 FEATURES = PROGRAMS / "numba_features.py"
+CALLS = PROGRAMS / "numba_calls.py"
+TO_FIRST_CALL = ["set breakpoint pending on", "break numba_gamma", "run"]
+UNKNOWN = ", ".join(f"{name}=<optimized out>" for name in ("out", "depth", "scale", "parks"))
+# Into `descend`, out of its recursion into `twice`, and over the second call of it.
+MOVES = ["finish", "stepi", "next", "nexti", "step"]
+STEPS = [line for move in MOVES for line in (move, 'printf "pc %lx\\n", (long)$pc & 0xfff')]
 every_numba = pytest.mark.parametrize("name", matrix.ALL_NUMBAS)
 
 
@@ -76,6 +82,84 @@ def test_a_prange_worker_has_the_users_name_in_a_debugger(debugger):
     _, backtrace, traceback = debug(debugger, arguments, ["run", "bt", "py-bt"], env=env)
     assert parse_backtrace(backtrace)[0].function.endswith("numba_features.bump")
     assert re.search(r"Launched by LWP \d+:.*in parallel", traceback, re.S)
+
+
+def array(size):
+    return f"<numpy.ndarray dtype=float64 shape=({size},)>"
+
+
+def passed(size, depth, scale, parks=False):
+    return f"out={array(size)}, depth={depth}, scale={scale}, parks={parks}"
+
+
+def calls_in(text):
+    """The arguments of each frame of `descend`, which must be at its line of definition."""
+    found = re.findall(r"numba_calls\.descend \((.+)\)(.*)", text)
+    line = line_with(CALLS.name, "# defines: descend")
+    assert {place for _, place in found} == {f" at {CALLS}:{line}"}, text
+    return [arguments for arguments, _ in found]
+
+
+@pytest.fixture(scope="module")
+def stock_steps():
+    arguments = ["--args", matrix.program("python-3.12"), CALLS]
+    commands = [*TO_FIRST_CALL, "continue", "continue", "delete", *STEPS]
+    return places_in(debug("gdb", arguments, commands, load=None))
+
+
+def places_in(outputs):
+    return re.findall(r"^pc \w+$", str(outputs), re.M)
+
+
+# The code is named by the module, by a file that we add, and by the debugger itself.
+@pytest.mark.parametrize("debugger", ["gdb", "gdb-15.1", "gdb-10.2"])
+def test_each_frame_has_its_own_arguments_and_steps_as_ever(debugger, stock_steps):
+    definition = f"{CALLS.name}:{line_with(CALLS.name, '# defines: descend')}"
+    look = ["thread apply all -ascending bt", "maint info bfds"]
+    commands = [
+        *[*TO_FIRST_CALL, *look, "display 6 * 7", "continue"],
+        # With no hook, and so before pyframes has looked at this stop.
+        *["up-silently 4", 'printf "%ld", depth', *look],
+        *["continue", "bt", f"break {definition}", "delete", *STEPS],
+    ]
+    outputs = debug(debugger, ["--args", matrix.program("python-3.12"), CALLS], commands)
+    first, files, _, _, _, unshown, second, later_files, _, third, breakpoint = outputs[3:14]
+    parked = [UNKNOWN, UNKNOWN, passed(3, 2, 0.5, parks=True)]
+    assert calls_in(first) == [UNKNOWN, passed(8, 1, 1.5), *parked]
+    assert "optimized out" in unshown
+    assert calls_in(second) == [UNKNOWN] * 3 + [passed(9, 3, 2.25), *parked]
+    assert set(re.findall(r"/proc/\S+", files)) == set(re.findall(r"/proc/\S+", later_files))
+    assert calls_in(third) == [UNKNOWN] * 2
+    assert f"numba_calls.twice (out={array(4)}, depth=1) at {CALLS}:" in third
+    assert "pending" in breakpoint and "6 * 7 = 42" in outputs[-2]
+    assert places_in(outputs) == stock_steps and len(set(stock_steps)) == len(MOVES)
+
+
+def test_an_ide_gets_the_arguments_of_each_stop():
+    with Machine.start(
+        "cuda-gdb-13.2", ["--args", matrix.program("python-3.12"), CALLS]
+    ) as machine:
+        machine.send("-break-insert -f numba_gamma")
+        for command, size, depth in ("-exec-run", 8, 1), ("-exec-continue", 9, 3):
+            machine.send(command)
+            listed = machine.send(f"-stack-list-arguments 1 {depth + 1} {depth + 1}")
+            assert re.findall(r'value="(.*?)"', listed)[:2] == [array(size), str(depth)]
+
+
+def test_other_code_at_the_same_address_has_its_own_name_and_line(tmp_path):
+    source = (
+        "import numba, numpy\n{}@numba.njit\ndef {}(a, {n}): a[{n}] = 1\n{}(numpy.zeros(2), {})\n"
+    )
+    script, edited = tmp_path / "edited.py", tmp_path / "next.txt"
+    script.write_text(source.format("", "old", "old", 1 << 44, n="i"))
+    edited.write_text(source.format("\n\n", "new", "new", 1 << 45, n="k"))
+    commands = ["run", "bt 1", f"shell mv {edited} {script}", "run"]
+    _, old, _, new = debug("gdb", ["--args", matrix.program("python-3.12"), script], commands)
+    assert f"edited.old (a={array(2)}, i={1 << 44}) at {script}:2" in old
+    # The new code is at another address only if the system randomises them.
+    is_in_its_place = parse_backtrace(old)[0].pc == int(re.search(r"(0x\w+) in", new)[1], 16)
+    shown = f"(a={array(2)}, k={1 << 45}) at {script}:4" if is_in_its_place else "()"
+    assert f"edited.new {shown}" in new
 
 
 @every_numba
