@@ -22,8 +22,8 @@ bool added_slots_load(struct session *session, struct request *request, const ch
     return false;
 }
 
-void added_slots_unload(struct session *session, struct request *request,
-                        struct added_object *object)
+void added_slots_put_removal(const struct session *session, struct request *request,
+                             const struct added_object *object)
 {
     // `thread apply -s` swallows the error for a file that the user has unloaded already.
     buffer_puts(&request->reply, "if $_thread\n");
@@ -37,6 +37,12 @@ void added_slots_unload(struct session *session, struct request *request,
     buffer_puts(&request->reply, "else\n");
     request_run_on_slot(request, "remove-symbol-file", added_slots_descriptor(session, object));
     buffer_puts(&request->reply, "end\n");
+}
+
+void added_slots_unload(struct session *session, struct request *request,
+                        struct added_object *object)
+{
+    added_slots_put_removal(session, request, object);
     object->is_leaving = true;
     object->inferior = 0;
 }

@@ -13,5 +13,9 @@ bool added_slots_load(struct session *session, struct request *request, const ch
 void added_slots_unload(struct session *session, struct request *request,
                         struct added_object *object);
 
+/** Only append the commands that would unload it. */
+void added_slots_put_removal(const struct session *session, struct request *request,
+                             const struct added_object *object);
+
 /** Call this once the reply will load nothing more: it frees the slots of the unloaded files. */
 void added_slots_settle(struct session *session);

@@ -21,7 +21,9 @@ enum entry {
     ENTRY_UNIT,
     ENTRY_UNIT_WITH_LINES,
     ENTRY_FUNCTION,
+    ENTRY_BLOCK,
     ENTRY_PARAMETER,
+    ENTRY_VARIABLE,
     ENTRY_BASE_TYPE,
     ENTRY_TEXT_TYPE,
     ENTRY_ENUMERATION,
@@ -31,6 +33,7 @@ enum entry {
 
 #define RANGED DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8
 #define UNIT DW_AT_name, DW_FORM_string, RANGED, DW_AT_language, DW_FORM_data1
+#define VALUED DW_AT_type, DW_FORM_ref_addr, DW_AT_location, DW_FORM_sec_offset
 #define ENCODED DW_AT_encoding, DW_FORM_data1, DW_AT_byte_size, DW_FORM_data1
 
 // clang-format off
@@ -39,8 +42,9 @@ static const uint8_t abbreviations[] = {
     ENTRY_UNIT_WITH_LINES, DW_TAG_compile_unit, 1, UNIT, DW_AT_comp_dir, DW_FORM_string,
         DW_AT_stmt_list, DW_FORM_sec_offset, 0, 0,
     ENTRY_FUNCTION, DW_TAG_subprogram, 1, DW_AT_name, DW_FORM_string, RANGED, 0, 0,
-    ENTRY_PARAMETER, DW_TAG_formal_parameter, 0, DW_AT_name, DW_FORM_string,
-        DW_AT_type, DW_FORM_ref_addr, DW_AT_location, DW_FORM_sec_offset, 0, 0,
+    ENTRY_BLOCK, DW_TAG_lexical_block, 1, RANGED, 0, 0,
+    ENTRY_PARAMETER, DW_TAG_formal_parameter, 0, DW_AT_name, DW_FORM_string, VALUED, 0, 0,
+    ENTRY_VARIABLE, DW_TAG_variable, 0, DW_AT_name, DW_FORM_string, VALUED, 0, 0,
     ENTRY_BASE_TYPE, DW_TAG_base_type, 0, DW_AT_name, DW_FORM_string, ENCODED, 0, 0,
     ENTRY_TEXT_TYPE, DW_TAG_base_type, 0, DW_AT_name, DW_FORM_strp, ENCODED, 0, 0,
     ENTRY_ENUMERATION, DW_TAG_enumeration_type, 1, DW_AT_byte_size, DW_FORM_data1, 0, 0,
@@ -246,6 +250,17 @@ static void open_function(struct buffer *info, const char *name, uint64_t start,
     dwarf_writer_range(info, start, size);
 }
 
+static void put_parameters(struct writer *writer, enum entry entry)
+{
+    struct buffer *info = &writer->info;
+    for (size_t i = 0; i < writer->function->parameters.count; i++) {
+        buffer_putc(info, entry);
+        dwarf_writer_name(info, writer->function->parameters.items[i].name);
+        buffer_put_integer(info, writer->types[i], 4);
+        buffer_put_integer(info, i * LOCATION_SIZE, 4);
+    }
+}
+
 /** The function covers all its code, whatever part of that its unit does. */
 static void put_function(struct writer *writer, bool with_types)
 {
@@ -256,12 +271,7 @@ static void put_function(struct writer *writer, bool with_types)
     for (size_t i = 0, text = 0; with_types && i < function->parameters.count; i++)
         writer->types[i] = put_type(info, &function->parameters.items[i], writer->form, &text);
     open_function(info, function->name, function->start, function->size);
-    for (size_t i = 0; i < function->parameters.count; i++) {
-        buffer_putc(info, ENTRY_PARAMETER);
-        dwarf_writer_name(info, function->parameters.items[i].name);
-        buffer_put_integer(info, writer->types[i], 4);
-        buffer_put_integer(info, i * LOCATION_SIZE, 4);
-    }
+    put_parameters(writer, ENTRY_PARAMETER);
     buffer_putc(info, ENTRY_END);
     buffer_putc(info, ENTRY_END);
 }
@@ -306,9 +316,15 @@ static void put_main_unit(struct writer *writer, bool has_line)
 static void put_entry_point_unit(struct writer *writer, uint64_t address)
 {
     size_t unit = open_unit(&writer->info, ENTRY_UNIT, address, 1);
-    // gdb's `until` hangs in a function that has no line, but not at a mere ELF symbol.
-    if (!writer->function->has_elf_symbol)
+    if (writer->function->has_elf_symbol) {
+        // gdb's `until` hangs in a function that has no line, but not at a mere ELF symbol.
+        buffer_putc(&writer->info, ENTRY_BLOCK);
+        dwarf_writer_range(&writer->info, address, 1);
+        put_parameters(writer, ENTRY_VARIABLE);
+        buffer_putc(&writer->info, ENTRY_END);
+    } else {
         put_function(writer, false);
+    }
     close_unit(&writer->info, unit);
 }
 

@@ -20,8 +20,9 @@ enum { LEAST_FUNCTION_SIZE = 3 };
 enum { FIRST_GDB_TO_COPY_NAMES = 14 };
 
 /**
- * Values are retracted with the Python frames. A stop in a function that has a file is shown at
- * once, as the debugger prints that frame: its values are new, and after `run` so may its code be.
+ * Values are retracted when the Python frames are taken away; with no worker left, the files go.
+ * A stop in a function that has a file is shown at once, because the debugger prints that frame:
+ * its values are new, and after `run` its code may be too.
  */
 static const char hooks[] = "if $_isvoid($pyframes_numba_values)\n"
                             "pyframes-set $pyframes_numba_values 0\n"
@@ -29,9 +30,15 @@ static const char hooks[] = "if $_isvoid($pyframes_numba_values)\n"
                             "  pyframes-ask retract nothing -\n"
                             "end\n"
                             "define hookpost-pyframes-hide\n"
-                            "  if $pyframes_numba_values * $pyframes_on\n"
+                            "  if $pyframes_numba_values\n"
+                            "    if $pyframes_on\n"
+                            "      pyframes-safely pyframes-ask-to-retract\n"
+                            "    end\n"
+                            "    if $pyframes_on\n"
+                            "    else\n"
+                            "      pyframes-remove-numba-files\n"
+                            "    end\n"
                             "    pyframes-set $pyframes_numba_values 0\n"
-                            "    pyframes-safely pyframes-ask-to-retract\n"
                             "  end\n"
                             "end\n"
                             "define hookpost-pyframes-on-stop\n"
@@ -109,7 +116,7 @@ static struct found_function *find_function(struct update *update, const struct 
         return found;
     struct session *session = update->session;
     struct arena *arena = &update->request->arena;
-    // A jitclass's method may be inlined in a wrapper whose symbol does not name it.
+    // A jitclass's method may be inlined in a wrapper that has other parameters, and another name.
     bool is_renamed = strcmp(frame->function, frame->numba->function) != 0;
     enum object_fate fate = objects_fate_of(session, module);
     found = arena_alloc(arena, sizeof(*found));
@@ -124,7 +131,8 @@ static struct found_function *find_function(struct update *update, const struct 
                                 .size = symbol.size,
                                 .code = code,
                                 .has_elf_symbol = fate != OBJECT_TAKEN};
-    add_parameters(update, frame, &found->function);
+    if (!is_renamed)
+        add_parameters(update, frame, &found->function);
     found->hash = hash_of(&found->function);
     address_map_put(arena, &update->by_start, symbol.address, found);
     *vector_push(arena, &update->functions) = found;
@@ -265,14 +273,19 @@ static void retract_values(struct session *session, struct request *request,
         added_slots_unload(session, request, object);
 }
 
-static void define_hooks(struct session *session, struct buffer *reply)
+static void define_commands(struct session *session, struct request *request)
 {
+    struct buffer *reply = &request->reply;
+    // Inside `if`, a command is replaced without a question.
     buffer_puts(reply, "if 1\ndefine pyframes-check-numba-pc\npyframes-set $pyframes_in_numba 0\n");
     for (struct added_object *object = NULL; (object = next_file(session, object));)
         buffer_printf(reply,
                       "if $pc >= %#" PRIx64 "\nif $pc < %#" PRIx64 "\n"
                       "pyframes-set $pyframes_in_numba 1\nend\nend\n",
                       object->start, object->end);
+    buffer_puts(reply, "end\ndefine pyframes-remove-numba-files\n");
+    for (struct added_object *object = NULL; (object = next_file(session, object));)
+        added_slots_put_removal(session, request, object);
     buffer_printf(reply, "end\nend\n%s", hooks);
 }
 
@@ -303,7 +316,7 @@ void numba_frames_update(struct session *session, struct request *request)
         update.has_values |= found && found->function.calls.count;
     }
     if (update.has_new_files)
-        define_hooks(session, &request->reply);
+        define_commands(session, request);
     if (update.has_values)
         buffer_puts(&request->reply, "pyframes-set $pyframes_numba_values 1\n");
 }
