@@ -1,24 +1,16 @@
 #include "unwinder/cpython/repr_scalar.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "unwinder/cpython/float_text.h"
+#include "unwinder/cpython/numpy.h"
 #include "unwinder/cpython/printable.h"
 #include "unwinder/support/text.h"
 
 enum { DIGIT_BITS = 30, BILLION = 1000000000, MAX_DIGITS = 1 << 28 };
-
-// After an array's or a dtype's header, as in every NumPy since 1.0.
-enum {
-    ARRAY_DATA = 0,
-    ARRAY_RANK = 8,
-    ARRAY_SHAPE = 16,
-    ARRAY_DTYPE = 40,
-    DTYPE_SCALAR_TYPE = 0,
-    MAX_RANK = 64
-};
+enum { ALWAYS_SHOWN = 24 }; // characters of a string, even with no room left
 
 static bool append_big_integer(struct cpython *py, uint64_t object, size_t room, struct buffer *out)
 {
@@ -66,77 +58,13 @@ static bool append_integer(struct cpython *py, uint64_t object, enum object_kind
     return true;
 }
 
-/** The fewest digits that read back as `value`, which is finite and not negative. */
-static void shortest_digits(double value, char digits[static 32], int *exponent)
-{
-    for (int precision = 0;; precision++) {
-        char text[40];
-        snprintf(text, sizeof(text), "%.*e", precision, value);
-        char *mark = strchr(text, 'e');
-        *exponent = (int)strtol(mark + 1, NULL, 10);
-        uint64_t significand = 0;
-        for (const char *c = text; c < mark; c++)
-            significand = *c == '.' ? significand : significand * 10 + (*c - '0');
-        // Above a power of two the gap is wider, so the next string up may do where the nearest
-        // fails.
-        for (uint64_t candidate = significand; candidate <= significand + 1; candidate++) {
-            snprintf(text, sizeof(text), "%" PRIu64 "e%d", candidate, *exponent - precision);
-            if (strtod(text, NULL) == value) {
-                snprintf(digits, 32, "%" PRIu64, candidate);
-                return;
-            }
-        }
-    }
-}
-
-static void append_float(double value, bool needs_point, struct buffer *out)
-{
-    static const char zeros[] = "0000000000000000";
-    if (!isnan(value) && signbit(value)) {
-        buffer_putc(out, '-');
-        value = -value;
-    }
-    if (!isfinite(value)) {
-        buffer_puts(out, isnan(value) ? "nan" : "inf");
-        return;
-    }
-    char digits[32];
-    int exponent;
-    shortest_digits(value, digits, &exponent);
-    int count = (int)strlen(digits);
-    if (exponent < -4 || exponent >= 16)
-        buffer_printf(out, "%c%s%se%+03d", digits[0], count > 1 ? "." : "", digits + 1, exponent);
-    else if (exponent < 0)
-        buffer_printf(out, "0.%.*s%s", -exponent - 1, zeros, digits);
-    else if (count > exponent + 1)
-        buffer_printf(out, "%.*s.%s", exponent + 1, digits, digits + exponent + 1);
-    else
-        buffer_printf(out, "%s%.*s%s", digits, exponent + 1 - count, zeros,
-                      needs_point ? ".0" : "");
-}
-
-static bool read_double(struct cpython *py, uint64_t address, double *ret)
-{
-    uint64_t bits;
-    bool found = target_read_integer(py->target, address, 8, &bits);
-    memcpy(ret, &bits, sizeof(bits));
-    return found;
-}
-
 static bool append_complex(struct cpython *py, uint64_t parts, struct buffer *out)
 {
-    double real, imaginary;
-    if (!read_double(py, parts, &real) || !read_double(py, parts + 8, &imaginary))
+    uint64_t real, imaginary;
+    if (!target_read_integer(py->target, parts, 8, &real) ||
+        !target_read_integer(py->target, parts + 8, 8, &imaginary))
         return false;
-    bool has_real = real != 0 || signbit(real);
-    if (has_real) {
-        buffer_putc(out, '(');
-        append_float(real, false, out);
-        if (isnan(imaginary) || !signbit(imaginary))
-            buffer_putc(out, '+');
-    }
-    append_float(imaginary, false, out);
-    buffer_puts(out, has_real ? "j)" : "j");
+    float_text_append_complex(real, imaginary, FLOAT_DOUBLE, out);
     return true;
 }
 
@@ -155,37 +83,43 @@ static void append_character(uint32_t character, uint32_t quote, bool is_printab
         text_append_code_point(out, character);
 }
 
-static bool append_string(struct cpython *py, uint64_t object, enum object_kind kind, size_t end,
-                          struct buffer *out)
+void repr_scalar_code_points(const struct cpython *py, const struct code_points *text,
+                             enum object_kind kind, size_t end, struct buffer *out)
 {
-    const uint64_t always_shown = 24;
-    struct characters text;
-    if (!object_characters(py, object, &text))
-        return false;
-    uint64_t room = always_shown + (end > out->size ? end - out->size : 0);
     bool has_single = false, has_double = false, is_python_3 = cpython_since(py, 3, 0);
-    uint32_t character;
-    for (uint64_t index = 0; index < text.length && index < room;) {
-        if (!object_next_character(py, &text, &index, &character))
-            return false;
-        has_single |= character == '\'';
-        has_double |= character == '"';
+    for (size_t i = 0; i < text->count; i++) {
+        has_single |= text->items[i] == '\'';
+        has_double |= text->items[i] == '"';
     }
     char quote = has_single && !has_double ? '"' : '\'';
     if (is_python_3 == (kind == OBJECT_BYTES))
         buffer_putc(out, is_python_3 ? 'b' : 'u');
     buffer_putc(out, quote);
-    uint64_t index = 0;
-    while (index < text.length && (index < always_shown || out->size < end) &&
-           object_next_character(py, &text, &index, &character)) {
+    size_t done = 0;
+    while (done < text->count && (done < ALWAYS_SHOWN || out->size < end)) {
+        uint32_t character = text->items[done++];
         bool is_printable = character < 0x80 ? character >= 0x20 && character < 0x7f
                                              : is_python_3 && kind == OBJECT_STR &&
                                                    printable_in(py->version, character);
         append_character(character, quote, is_printable, out);
     }
     buffer_putc(out, quote);
-    if (index < text.length)
+    if (done < text->count || text->is_cut)
         buffer_puts(out, "...");
+}
+
+bool repr_scalar_string(struct cpython *py, struct characters text, enum object_kind kind,
+                        size_t end, struct buffer *out)
+{
+    size_t room = MIN(text.length, ALWAYS_SHOWN + (end > out->size ? end - out->size : 0));
+    AUTO_FREE uint32_t *characters = memory_resize(NULL, sizeof(*characters) * (room + 1));
+    size_t count = 0;
+    uint64_t index = 0;
+    while (count < room && index < text.length)
+        if (!object_next_character(py, &text, &index, &characters[count++]))
+            return false;
+    repr_scalar_code_points(py, &(struct code_points){characters, count, index < text.length}, kind,
+                            end, out);
     return true;
 }
 
@@ -193,7 +127,8 @@ bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, siz
                  struct buffer *out)
 {
     int64_t integer;
-    double real;
+    uint64_t bits;
+    struct characters text;
     switch (kind) {
     case OBJECT_NONE:
         buffer_puts(out, "None");
@@ -207,48 +142,19 @@ bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, siz
     case OBJECT_INT:
         return append_integer(py, object, kind, end, out);
     case OBJECT_FLOAT:
-        if (!read_double(py, object + py->at.float_value, &real))
+        if (!target_read_integer(py->target, object + py->at.float_value, 8, &bits))
             return false;
-        append_float(real, true, out);
+        float_text_append(bits, FLOAT_DOUBLE, out);
         return true;
     case OBJECT_COMPLEX:
         return append_complex(py, object + py->at.complex_value, out);
     default:
-        return append_string(py, object, kind, end, out);
+        return object_characters(py, object, &text) && repr_scalar_string(py, text, kind, end, out);
     }
-}
-
-bool repr_scalar_array(struct cpython *py, uint64_t array, const struct object_type *type,
-                       struct buffer *out)
-{
-    int header = py->at.object_sizeof;
-    uint64_t rank = cpython_small_field(py, array, header + ARRAY_RANK, 4);
-    uint64_t shape = cpython_field(py, array, header + ARRAY_SHAPE);
-    uint64_t dtype = cpython_field(py, array, header + ARRAY_DTYPE);
-    const struct object_type *scalar =
-        object_type_at(py, cpython_field(py, dtype, header + DTYPE_SCALAR_TYPE));
-    if (!scalar || rank > MAX_RANK)
-        return false;
-    buffer_putc(out, '<');
-    text_append_escaped(out, type->name);
-    buffer_puts(out, " dtype=");
-    text_append_escaped(out, scalar->name + (text_starts_with(scalar->name, "numpy.") ? 6 : 0));
-    if (out->data[out->size - 1] == '_')
-        buffer_truncate(out, out->size - 1);
-    buffer_puts(out, " shape=(");
-    for (uint64_t axis = 0; axis < rank; axis++) {
-        uint64_t extent;
-        if (!target_read_integer(py->target, shape + 8 * axis, 8, &extent))
-            return false;
-        buffer_printf(out, "%s%" PRId64, axis ? ", " : "", (int64_t)extent);
-    }
-    buffer_puts(out, rank == 1 ? ",)>" : ")>");
-    return true;
 }
 
 uint64_t repr_array_data(struct cpython *py, uint64_t object)
 {
-    return object_is(py, object, OBJECT_ARRAY)
-               ? cpython_field(py, object, py->at.object_sizeof + ARRAY_DATA)
-               : 0;
+    struct array array;
+    return object_is(py, object, OBJECT_ARRAY) && numpy_read(py, object, &array) ? array.data : 0;
 }
