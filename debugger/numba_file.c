@@ -85,15 +85,15 @@ static size_t text_count(enum kind kind, enum numba_text_form form)
                                           : ENUMERATOR_COUNT;
 }
 
-/** From the repr of a Python number, or of a NumPy one such as `np.int64(7)` or `np.True_`. */
+/** From the repr of a Python number, or of a NumPy one such as `numpy.int64(7)`. */
 static bool parse_number(const char *text, enum kind kind, uint64_t *ret)
 {
-    if (kind == KIND_BOOL) {
-        *ret = text_matches_any(text, "True np.True_");
-        return *ret || text_matches_any(text, "False np.False_");
-    }
-    bool is_wrapped = text_starts_with(text, "np.") && strchr(text, '(');
+    bool is_wrapped = text_starts_with(text, "numpy.") && strchr(text, '(');
     const char *digits = is_wrapped ? strchr(text, '(') + 1 : text;
+    if (kind == KIND_BOOL) {
+        *ret = strcmp(digits, is_wrapped ? "True)" : "True") == 0;
+        return *ret || strcmp(digits, is_wrapped ? "False)" : "False") == 0;
+    }
     char *end;
     errno = 0;
     if (kind == KIND_FLOAT) {
@@ -250,6 +250,7 @@ static void open_function(struct buffer *info, const char *name, uint64_t start,
     dwarf_writer_range(info, start, size);
 }
 
+/** These are all the children of the entry before them. */
 static void put_parameters(struct writer *writer, enum entry entry)
 {
     struct buffer *info = &writer->info;
@@ -259,82 +260,55 @@ static void put_parameters(struct writer *writer, enum entry entry)
         buffer_put_integer(info, writer->types[i], 4);
         buffer_put_integer(info, i * LOCATION_SIZE, 4);
     }
+    buffer_putc(info, ENTRY_END);
 }
 
-/** The function covers all its code, whatever part of that its unit does. */
-static void put_function(struct writer *writer, bool with_types)
+/** The first unit must be the main one, which holds the types. */
+static void put_unit(struct writer *writer, uint64_t start, uint64_t size, bool has_line)
 {
     const struct numba_function *function = writer->function;
     struct buffer *info = &writer->info;
-    // Nested in another, it is in no table where an expression or a breakpoint looks a name up.
-    open_function(info, "<numba>", function->start - 1, function->size + 1);
-    for (size_t i = 0, text = 0; with_types && i < function->parameters.count; i++)
-        writer->types[i] = put_type(info, &function->parameters.items[i], writer->form, &text);
-    open_function(info, function->name, function->start, function->size);
-    put_parameters(writer, ENTRY_PARAMETER);
-    buffer_putc(info, ENTRY_END);
-    buffer_putc(info, ENTRY_END);
-}
-
-static size_t open_unit(struct buffer *info, enum entry entry, uint64_t start, uint64_t size)
-{
     size_t unit = dwarf_writer_start_unit(info);
-    buffer_putc(info, entry);
+    buffer_putc(info, has_line ? ENTRY_UNIT_WITH_LINES : ENTRY_UNIT);
     dwarf_writer_name(info, "<numba>");
     dwarf_writer_range(info, start, size);
     buffer_putc(info, DW_LANG_Python);
-    return unit;
-}
-
-static void close_unit(struct buffer *info, size_t unit)
-{
+    if (has_line) {
+        dwarf_writer_name(info, function->directory ? function->directory : ".");
+        buffer_put_integer(info, 0, 4);
+    }
+    // What is nested in a function is in no table where an expression or a breakpoint looks a name
+    // up. This one lies outside the unit, so no frame is ever in it.
+    open_function(info, "<numba>", function->start - 1, 1);
+    for (size_t i = 0, text = 0; unit == 0 && i < function->parameters.count; i++)
+        writer->types[i] = put_type(info, &function->parameters.items[i], writer->form, &text);
+    // gdb's `until` hangs or aborts in a function that has no line, but not at a mere ELF symbol.
+    bool has_function = has_line || !function->has_elf_symbol || !function->can_run;
+    if (has_function) {
+        open_function(info, function->name, function->start, function->size);
+        put_parameters(writer, ENTRY_PARAMETER);
+    }
+    buffer_putc(info, ENTRY_END);
+    if (!has_function) {
+        buffer_putc(info, ENTRY_BLOCK);
+        dwarf_writer_range(info, start, size);
+        put_parameters(writer, ENTRY_VARIABLE);
+    }
     buffer_putc(info, ENTRY_END);
     dwarf_writer_end_unit(info, unit);
 }
 
 /**
- * Of the units that cover an address, gdb takes the smallest. This one leaves out the first byte,
- * and so wins over the table that the module may have given for the function.
+ * The function's start and the return addresses in it, which must have no line: `step` enters a
+ * function if its first byte has one, and `next` runs on through a caller if the return address
+ * has. Returns 0 if there are too many.
  */
-static void put_main_unit(struct writer *writer, bool has_line)
-{
-    const struct numba_function *function = writer->function;
-    size_t unit = open_unit(&writer->info, has_line ? ENTRY_UNIT_WITH_LINES : ENTRY_UNIT,
-                            function->start + 1, function->size - 1);
-    if (has_line) {
-        dwarf_writer_name(&writer->info, function->directory ? function->directory : ".");
-        buffer_put_integer(&writer->info, 0, 4);
-    }
-    put_function(writer, true);
-    close_unit(&writer->info, unit);
-}
-
-/**
- * `step` enters a function if its first byte has a line, and `next` runs on through a caller if the
- * return address has one. So each of those bytes gets a unit of its own, without lines.
- */
-static void put_entry_point_unit(struct writer *writer, uint64_t address)
-{
-    size_t unit = open_unit(&writer->info, ENTRY_UNIT, address, 1);
-    if (writer->function->has_elf_symbol) {
-        // gdb's `until` hangs in a function that has no line, but not at a mere ELF symbol.
-        buffer_putc(&writer->info, ENTRY_BLOCK);
-        dwarf_writer_range(&writer->info, address, 1);
-        put_parameters(writer, ENTRY_VARIABLE);
-        buffer_putc(&writer->info, ENTRY_END);
-    } else {
-        put_function(writer, false);
-    }
-    close_unit(&writer->info, unit);
-}
-
-/** The function's start and the return addresses in it. Returns 0 if there are too many. */
 static size_t find_entry_points(const struct numba_function *function,
                                 uint64_t ret[MAX_ENTRY_POINTS])
 {
     size_t count = 0;
     ret[count++] = function->start;
-    for (uint64_t at = 0; at < function->size;) {
+    for (uint64_t at = 0; function->can_run && at < function->size;) {
         struct instruction instruction;
         bool is_known = function->arch->decode(function->code + at, function->size - at,
                                                function->start + at, &instruction);
@@ -355,9 +329,11 @@ struct numba_file numba_file_write(const struct numba_function *function, enum n
     size_t count = find_entry_points(function, entry_points);
     bool has_line = count && function->file && function->line > 0;
     struct writer writer = {.function = function, .form = form};
-    put_main_unit(&writer, has_line);
+    // Of the units that cover an address, gdb takes the smallest. The main one leaves out the first
+    // byte, and so wins over the table that the module may have given for the function.
+    put_unit(&writer, function->start + 1, function->size - 1, has_line);
     for (size_t i = 0; i < count; i++)
-        put_entry_point_unit(&writer, entry_points[i]);
+        put_unit(&writer, entry_points[i], 1, has_line && !function->can_run);
     // With one row for the whole function, `next` runs until it returns, as it does with none.
     struct line_writer rows = {0};
     AUTO_BUFFER struct buffer lines = {0};

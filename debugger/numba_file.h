@@ -28,6 +28,7 @@ struct numba_function {
     int line;
     uint64_t start, size;
     const uint8_t *code;
+    bool can_run;        // it is not in a core, so stepping must be left as it is
     bool has_elf_symbol; // the debugger knows the function by one
     VECTOR(struct numba_parameter) parameters;
     VECTOR(struct numba_call) calls;

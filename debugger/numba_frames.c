@@ -19,6 +19,9 @@ enum { LEAST_FUNCTION_SIZE = 3 };
 /** From this version, gdb copies a type's name as it loads the file. */
 enum { FIRST_GDB_TO_COPY_NAMES = 14 };
 
+/** A later gdb takes no line from our file for code that it has from another. */
+enum { LAST_GDB_TO_MIX_FILES = 16 };
+
 /**
  * Values are retracted when the Python frames are taken away; with no worker left, the files go.
  * A stop in a function that has a file is shown at once, because the debugger prints that frame:
@@ -80,9 +83,10 @@ static struct added_object *next_file(struct session *session, struct added_obje
 static uint64_t hash_of(const struct numba_function *function)
 {
     AUTO_BUFFER struct buffer parts = {0};
-    buffer_printf(&parts, "%" PRIx64 " %" PRIx64 " %d %s\n%s:%d\n", function->start,
-                  address_map_hash(function->code, function->size), function->has_elf_symbol,
-                  function->name, function->file ? function->file : "", function->line);
+    buffer_printf(&parts, "%" PRIx64 " %" PRIx64 " %d %d %s\n%s:%d\n", function->start,
+                  address_map_hash(function->code, function->size), function->can_run,
+                  function->has_elf_symbol, function->name, function->file ? function->file : "",
+                  function->line);
     vector_each (parameter, &function->parameters)
         buffer_printf(&parts, "%s %s\n", parameter->name, parameter->type);
     return address_map_hash(parts.data, parts.size);
@@ -130,7 +134,10 @@ static struct found_function *find_function(struct update *update, const struct 
                                 .start = symbol.address,
                                 .size = symbol.size,
                                 .code = code,
+                                .can_run = !session->core_key,
                                 .has_elf_symbol = fate != OBJECT_TAKEN};
+    if (fate != OBJECT_TAKEN && session->record.debugger_version > LAST_GDB_TO_MIX_FILES)
+        found->function.line = 0;
     if (!is_renamed)
         add_parameters(update, frame, &found->function);
     found->hash = hash_of(&found->function);

@@ -111,14 +111,14 @@ def places_in(outputs):
     return re.findall(r"^pc \w+$", str(outputs), re.M)
 
 
-# The code is named by the module, by a file that we add, and by the debugger itself.
-@pytest.mark.parametrize("debugger", ["gdb", "gdb-15.1", "gdb-10.2"])
+# The first has the code from the module, and the second from a file.
+@pytest.mark.parametrize("debugger", ["gdb", "gdb-15.1"])
 def test_each_frame_has_its_own_arguments_and_steps_as_ever(debugger, stock_steps):
     definition = f"{CALLS.name}:{line_with(CALLS.name, '# defines: descend')}"
     look = ["thread apply all -ascending bt", "maint info bfds"]
     commands = [
         *[*TO_FIRST_CALL, *look, "display 6 * 7", "continue"],
-        # With no hook, and so before pyframes has looked at this stop.
+        # These run no hook, so pyframes has yet to look at this stop.
         *["up-silently 4", 'printf "%ld", depth', *look],
         *["continue", "bt", f"break {definition}", "delete", *STEPS],
     ]
@@ -136,13 +136,16 @@ def test_each_frame_has_its_own_arguments_and_steps_as_ever(debugger, stock_step
 
 
 def test_an_ide_gets_the_arguments_of_each_stop():
-    with Machine.start(
-        "cuda-gdb-13.2", ["--args", matrix.program("python-3.12"), CALLS]
-    ) as machine:
+    with Machine.start("gdb-10.2", ["--args", matrix.program("python-3.12"), CALLS]) as machine:
         machine.send("-break-insert -f numba_gamma")
-        for command, size, depth in ("-exec-run", 8, 1), ("-exec-continue", 9, 3):
+        # `twice` calls code that has no unwind rules, on which this debugger is apt to crash.
+        for command, level, size, depth in [
+            ("-exec-run", 2, 8, 1),
+            ("-exec-continue", 4, 9, 3),
+            ("-exec-continue", 3, 4, 1),
+        ]:
             machine.send(command)
-            listed = machine.send(f"-stack-list-arguments 1 {depth + 1} {depth + 1}")
+            listed = machine.send(f"-stack-list-arguments 1 {level} {level}")
             assert re.findall(r'value="(.*?)"', listed)[:2] == [array(size), str(depth)]
 
 

@@ -32,5 +32,5 @@ threading.Thread(target=descend, args=(parked, 2, 0.5, True), daemon=True).start
 while not parked[0]:
     time.sleep(0.01)
 descend(np.zeros(8), 1, 1.5, False)
-descend(np.zeros(9), 3, 2.25, False)
+descend(np.zeros(9), np.int64(3), np.float64(2.25), np.False_)
 twice(np.zeros(4), 1)
