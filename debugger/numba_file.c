@@ -64,7 +64,7 @@ static const struct {
     [KIND_SIGNED] = {"int8 int16 int32 int64", "long", DW_ATE_signed},
     [KIND_UNSIGNED] = {"uint8 uint16 uint32 uint64", "unsigned long", DW_ATE_unsigned},
     [KIND_FLOAT] = {"float32 float64", "double", DW_ATE_float},
-    [KIND_BOOL] = {"bool"},
+    [KIND_BOOL] = {.numba_types = "bool"},
 };
 
 /** A file serves every later call, so a parameter's type comes from the signature. */
