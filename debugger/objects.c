@@ -3,6 +3,8 @@
  * readable names. It leaves those for which the debugger's own reading gives more: debug
  * information, or a symbol for a breakpoint.
  */
+#include "debugger/objects.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,7 +12,6 @@
 #include "debugger/debuggee.h"
 #include "debugger/main_module.h"
 #include "debugger/processor.h"
-#include "debugger/session.h"
 #include "unwinder/capture/capture.h"
 #include "unwinder/capture/numba_parallel.h"
 #include "unwinder/image/cfi.h"
@@ -18,6 +19,15 @@
 #include "unwinder/image/module_files.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/jit/object.h"
+
+/** In `session->offered`, the text of an object that the module has taken. */
+static char taken[] = "taken";
+
+/**
+ * An object that the module takes has no file behind it. gdb 10 crashes on meeting one as it looks
+ * for unwind rules, which it does for any frame that has none.
+ */
+enum { LEAST_TAKING_GDB = 12 };
 
 struct offer {
     struct module *module;
@@ -139,8 +149,10 @@ static void consider(struct session *session, struct offer *offer)
     for (size_t i = 0; is_numbas && i < names.count; i++)
         is_numbas = encode_function(offer, &offer->functions.items[i], names.items[i],
                                     vector_push(arena, &messages));
-    if (is_numbas)
+    if (is_numbas) {
         processor_tell_module(offer->module->target->arch);
+        address_map_put(&session->arena, &session->offered, offer->module->jit->hash, taken);
+    }
     for (size_t i = 0; i < messages.count; i++) {
         if (is_numbas) {
             channel_send(WIRE_FUNCTION, 0, messages.items[i].data, messages.items[i].size);
@@ -194,7 +206,8 @@ bool objects_handle_offer(struct session *session, const struct buffer *image)
         module_close(offer.module);
     } else if (offer.module) {
         address_map_put(&session->arena, &session->offered, offer.module->jit->hash, "");
-        if (!module_find_section(offer.module->elf, ".debug_info")) {
+        if (session->record.debugger_version >= LEAST_TAKING_GDB &&
+            !module_find_section(offer.module->elf, ".debug_info")) {
             symbols_each_function(offer.module, add_function, &offer);
             jit_object_each_linked_place(offer.module, add_linked_place, &offer);
             numba_parallel_each_loop(offer.module, note_loop, session);
@@ -204,6 +217,12 @@ bool objects_handle_offer(struct session *session, const struct buffer *image)
     }
     target_destroy(holder);
     return is_dropped;
+}
+
+enum object_fate objects_fate_of(const struct session *session, const struct module *module)
+{
+    const char *text = address_map_get(&session->offered, module->jit->hash);
+    return !text ? OBJECT_NOT_OFFERED : strcmp(text, taken) == 0 ? OBJECT_TAKEN : OBJECT_LEFT;
 }
 
 void objects_handle_breakpoints(struct session *session, struct request *request)

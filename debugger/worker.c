@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "debugger/channel.h"
+#include "debugger/numba_frames.h"
 #include "debugger/pages.h"
 #include "debugger/processor.h"
 #include "debugger/restart.h"
@@ -31,6 +32,7 @@ static const struct {
     {"threads", query_handle_threads},
     {"py-*", query_handle_python},
     {"breakpoints", objects_handle_breakpoints},
+    {"retract", numba_frames_handle_retraction},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */
