@@ -75,22 +75,15 @@ static void hide_repeats(struct redaction *redaction)
     }
 }
 
-static void hide_local(struct redaction *redaction, struct local *local)
-{
-    hide(redaction, local->name, &local->text);
-    if (strcmp(local->text, SECRET_MARK) == 0)
-        local->type = LOCAL_TEXT;
-}
-
 static void hide_in_stack(struct redaction *redaction, struct stack *stack)
 {
     hide(redaction, NULL, &stack->name);
     hide(redaction, NULL, &stack->wait.name);
     vector_each (frame, &stack->frames) {
         vector_each (local, &frame->locals)
-            hide_local(redaction, local);
+            hide(redaction, local->name, &local->text);
         vector_each (argument, &frame->arguments)
-            hide_local(redaction, argument);
+            hide(redaction, argument->name, &argument->text);
     }
 }
 

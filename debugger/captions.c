@@ -5,14 +5,6 @@
 
 #include "jit-reader/wire.h"
 
-static const char no_text[] = "?";
-
-struct caption {
-    VECTOR(struct loaded_bytes) symbols;
-    uint64_t stop;  // the last at which it had a text
-    uint64_t epoch; // of its newest symbol
-};
-
 static void set_text(struct caption *caption, const char *text)
 {
     vector_each (symbol, &caption->symbols)
@@ -55,7 +47,7 @@ void captions_update(struct captions *captions, const struct symbol_caption *obj
             captions->shown.items[kept++] = *caption;
         } else {
             (*caption)->stop = 0;
-            set_text(*caption, no_text);
+            set_text(*caption, (*caption)->resting_text);
         }
     }
     captions->shown.count = kept;
@@ -74,6 +66,8 @@ void captions_note_file(struct captions *captions, const struct symbol_file *fil
         if (!caption)
             address_map_put(arena, &captions->by_address, added->address,
                             caption = arena_alloc(arena, sizeof(*caption)));
+        caption->address = added->address;
+        caption->resting_text = added->variable ? arena_strdup(arena, added->variable) : "?";
         caption->epoch = captions->epoch;
         note_shown(captions, caption);
         *vector_push(arena, &caption->symbols) =

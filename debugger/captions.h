@@ -7,6 +7,14 @@
 #include "debugger/loaded_file.h"
 #include "debugger/symbol_file.h"
 
+struct caption {
+    uint64_t address;
+    const char *resting_text; // while it is not known what is there
+    VECTOR(struct loaded_bytes) symbols;
+    uint64_t stop;  // the last at which it had a text
+    uint64_t epoch; // of its newest symbol
+};
+
 /** A zeroed one is empty. */
 struct captions {
     struct arena arena;

@@ -6,9 +6,10 @@
 
 #include "unwinder/cpython/object.h"
 #include "unwinder/image/module_files.h"
+#include "unwinder/image/parameters.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_OBJECTS = 8192, MAX_GLOBALS_SIZE = 1 << 16 };
+enum { MAX_OBJECTS = 8192, MAX_PARAMETERS = 32, MAX_GLOBALS_SIZE = 1 << 16 };
 /** A function that calls none may keep its variables this far below sp. */
 enum { RED_ZONE_SIZE = 128 };
 /** The innermost frames, and those of extensions, are followed so many words past each pointer. */
@@ -64,15 +65,43 @@ static const char *caption_of(const struct search *search, uint64_t object)
     return arena_printf(search->held->arena, "%.*s%s", (int)kept, start, kept < size ? "..." : "");
 }
 
+static void add(struct search *search, uint64_t address, const char *text)
+{
+    struct module *module = search->py->module;
+    struct symbol variable = {0};
+    // A type keeps its name in C, which is what `ob_type` is compared with.
+    if (address >= module->start && address < module->end &&
+        symbols_variable_at(module, address, &variable) &&
+        object_is(search->py, address, OBJECT_TYPE))
+        return;
+    *vector_push(search->held->arena, &search->held->list) = (struct symbol_caption){
+        .address = address,
+        .text = text ? text : caption_of(search, address),
+        .variable = variable.address == address && strlen(variable.name) < SYMBOL_CAPTION_SIZE
+                        ? variable.name
+                        : NULL};
+}
+
 static void consider(struct search *search, uint64_t word)
 {
-    struct held_objects *held = search->held;
-    if (held->list.count < MAX_OBJECTS && is_data(search->py->target, word) &&
+    struct cpython *py = search->py;
+    if (search->held->list.count < MAX_OBJECTS && is_data(py->target, word) &&
         is_first_visit(search, &search->seen, word) &&
-        is_data(search->py->target, cpython_field(search->py, word, search->py->at.object_type)) &&
-        object_type_of(search->py, word) && is_alive(search->py, word))
-        *vector_push(held->arena, &held->list) =
-            (struct symbol_caption){.address = word, .text = caption_of(search, word)};
+        is_data(py->target, cpython_field(py, word, py->at.object_type)) &&
+        object_type_of(py, word) && is_alive(py, word))
+        add(search, word, NULL);
+}
+
+/** What is declared to be an object gets a caption even if it is damaged, as after a crash. */
+static void consider_parameters(struct search *search, const struct native_frame *frame)
+{
+    struct cpython *py = search->py;
+    uint64_t objects[MAX_PARAMETERS];
+    for (size_t i = parameters_pointing_to(frame, "_object", objects, COUNT_OF(objects)); i--;)
+        if (is_data(py->target, objects[i]) && is_first_visit(search, &search->seen, objects[i]))
+            add(search, objects[i],
+                object_type_of(py, objects[i]) && !is_alive(py, objects[i]) ? "no references left"
+                                                                            : NULL);
 }
 
 static void consider_all(struct search *search, uint64_t start, uint64_t size)
@@ -81,6 +110,16 @@ static void consider_all(struct search *search, uint64_t start, uint64_t size)
     for (uint64_t at = 0;
          at < size && target_read_integer(search->py->target, start + at, 8, &word); at += 8)
         consider(search, word);
+}
+
+static void follow(struct search *search, uint64_t pointer)
+{
+    uint64_t items, count;
+    consider_all(search, pointer, 8 * FOLLOWED_WORDS);
+    if (is_data(search->py->target,
+                cpython_field(search->py, pointer, search->py->at.object_type)) &&
+        object_items(search->py, pointer, &items, &count) && is_data(search->py->target, items))
+        consider_all(search, items, 8 * MIN(count, FOLLOWED_WORDS));
 }
 
 static void consider_globals(struct search *search, const struct module *module)
@@ -125,7 +164,7 @@ static void search_frame(struct search *search, const struct native_frame *frame
         consider(search, word);
         if (is_followed && search->followed.count < MAX_FOLLOWED && is_data(target, word) &&
             is_first_visit(search, &search->followed, word))
-            consider_all(search, word, 8 * FOLLOWED_WORDS);
+            follow(search, word);
     }
 }
 
@@ -139,9 +178,12 @@ void held_objects_find(struct held_objects *held, struct capture *capture)
             if (level >= thread->native.frames.count)
                 continue;
             const struct native_frame *frame = &thread->native.frames.items[level];
-            if (frame->module && has_variables(&search, frame->module))
-                search_frame(&search, frame, level);
             left++;
+            if (!frame->module || !has_variables(&search, frame->module))
+                continue;
+            if (!level && held->is_thorough && thread->stack.gil == GIL_HOLDS)
+                consider_parameters(&search, frame);
+            search_frame(&search, frame, level);
         }
         if (capture->target->progress)
             capture->target->progress();

@@ -14,8 +14,9 @@ enum stack_view { VIEW_FULL, VIEW_BRIEF, VIEW_OFF };
 struct added_object {
     int inferior; // 0 for a free slot
     uint64_t start, end, hash;
-    int pid;         // that the names are for; 0 for a JIT object
-    bool is_leaving; // the debugger has its file until it has run this reply
+    int pid;                 // that the names are for; 0 for a JIT object
+    bool is_leaving;         // the debugger has its file until it has run this reply
+    bool is_static_data;     // see static_data.h
     struct numba_file numba; // all zero unless the file describes one Numba function
 };
 

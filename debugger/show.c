@@ -11,6 +11,7 @@
 #include "debugger/processor.h"
 #include "debugger/selected.h"
 #include "debugger/session.h"
+#include "debugger/static_data.h"
 #include "unwinder/capture/numba_values.h"
 #include "unwinder/support/text.h"
 
@@ -38,6 +39,7 @@ static uint64_t tag_of(const struct buffer *file, int inferior)
 
 static void load_symbols(struct session *session, struct request *request)
 {
+    static_data_update(session, request);
     if (!session->capture || session->capture->python.state == CPYTHON_ABSENT ||
         session->record.view == VIEW_OFF)
         return;

@@ -36,7 +36,8 @@ struct symbol_function {
 struct symbol_caption {
     uint64_t address;
     const char *text;
-    size_t offset; // of that in the file, once it is written
+    const char *variable; // the name that the address has without it; may be NULL
+    size_t offset;        // of the text in the file, once it is written
 };
 
 struct symbol_file {

@@ -11,7 +11,6 @@
 #include "unwinder/capture/rank.h"
 #include "unwinder/capture/waits.h"
 #include "unwinder/cpython/frames_start.h"
-#include "unwinder/cpython/object.h"
 #include "unwinder/cpython/variables.h"
 #include "unwinder/image/debug_file.h"
 #include "unwinder/image/environment.h"
@@ -128,13 +127,6 @@ static void read_locals(struct capture *capture, struct value_cache *cache, stru
         local->object = variable->object;
         local->text = text_of(capture, cache, variable);
         cache->size += sizeof(*local) + sizeof(*variable);
-        const struct object_type *type = object_type_of(py, variable->object);
-        if (!type || type->is_subclass || local->text[0] == '<')
-            continue;
-        if (type->kind == OBJECT_FLOAT)
-            local->type = LOCAL_FLOAT;
-        else if (object_integer(py, variable->object, &local->integer))
-            local->type = type->kind == OBJECT_BOOL ? LOCAL_BOOL : LOCAL_INTEGER;
     }
 }
 

@@ -9,13 +9,13 @@ struct language {
      */
     bool (*recognise)(struct capture *capture, struct module *module, const char *symbol,
                       struct frame *frame);
+
+    // The rest may be NULL.
+
     /** While the target is held, for a thread that has JIT code: read its frames' values. */
     void (*read_values)(struct capture *capture, struct thread *thread);
     /** After that: set `launcher` for the threads that do another's work. */
     void (*link_threads)(struct capture *capture);
-
-    // The rest may be NULL.
-
     /** A readable name to give a debugger for the symbol; NULL if it is not this language's. */
     const char *(*name_for_debugger)(struct capture *capture, struct module *module,
                                      const char *symbol);

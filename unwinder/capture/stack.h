@@ -17,8 +17,6 @@ enum frame_role {
 struct local {
     const char *name, *text;
     bool is_argument;
-    enum { LOCAL_TEXT, LOCAL_INTEGER, LOCAL_FLOAT, LOCAL_BOOL } type;
-    int64_t integer;
     uint64_t object;
     uint64_t array_data; // where a NumPy array has its items; 0 for anything else
 };

@@ -140,14 +140,18 @@ bool symbols_variable_at(struct module *module, uint64_t address, struct symbol 
 }
 
 /** Returns whether the table has any entry. */
-static bool visit_functions(struct module *module, enum table_kind kind,
-                            void (*visit)(const struct symbol *, void *), void *context)
+static bool visit_symbols(struct module *module, enum table_kind kind, int type,
+                          void (*visit)(const struct symbol *, void *), void *context)
 {
     MODULE_READING(module, kind == TABLE_IN_DEBUG_FILE ? MODULE_DEBUG : MODULE_FILE, false);
     const struct symbol_table *table = table_for(module, kind);
     for (size_t i = 0; i < table->count; i++) {
-        if (table->entries[i].st_size && symbol_table_is_function(table, &table->entries[i])) {
-            struct symbol symbol = symbol_of(module, table, &table->entries[i]);
+        const Elf64_Sym *entry = &table->entries[i];
+        if (entry->st_size &&
+            (type == STT_FUNC ? symbol_table_is_function(table, entry)
+                              : ELF64_ST_TYPE(entry->st_info) == type && entry->st_shndx &&
+                                    entry->st_name < table->names_size)) {
+            struct symbol symbol = symbol_of(module, table, entry);
             visit(&symbol, context);
         }
     }
@@ -157,6 +161,15 @@ static bool visit_functions(struct module *module, enum table_kind kind,
 void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),
                            void *context)
 {
-    if (!visit_functions(module, TABLE_OWN, visit, context) && module->debug_elf)
-        visit_functions(module, TABLE_IN_DEBUG_FILE, visit, context);
+    if (!visit_symbols(module, TABLE_OWN, STT_FUNC, visit, context) && module->debug_elf)
+        visit_symbols(module, TABLE_IN_DEBUG_FILE, STT_FUNC, visit, context);
+}
+
+void symbols_each_variable(struct module *module, void (*visit)(const struct symbol *, void *),
+                           void *context)
+{
+    if (!visit_symbols(module, TABLE_OWN, STT_OBJECT, visit, context) &&
+        !(module->debug_elf &&
+          visit_symbols(module, TABLE_IN_DEBUG_FILE, STT_OBJECT, visit, context)))
+        visit_symbols(module, TABLE_EXPORTED, STT_OBJECT, visit, context);
 }

@@ -25,3 +25,6 @@ bool symbols_variable_at(struct module *module, uint64_t address, struct symbol 
  */
 void symbols_each_function(struct module *module, void (*visit)(const struct symbol *, void *),
                            void *context);
+/** The same for each variable, in the fullest table that it has. */
+void symbols_each_variable(struct module *module, void (*visit)(const struct symbol *, void *),
+                           void *context);
