@@ -61,8 +61,6 @@ static size_t *number_at(struct arena *arena, struct address_map *map, uint64_t 
 static const struct shape *name_apart(struct frame_symbols *symbols, const struct shape *shape)
 {
     struct class_names *names = symbols->names;
-    if (!shape->name)
-        return shape;
     const uint64_t parts[] = {address_map_hash(shape->name, strlen(shape->name)), shape->outline};
     size_t *number =
         number_at(&names->arena, &names->numbers, address_map_hash(parts, sizeof(parts)));

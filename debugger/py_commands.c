@@ -119,7 +119,10 @@ void py_commands_summary(struct capture *capture, const struct py_entry *entry, 
         text_append_escaped(out, frame->file);
         put_line_and_name(frame, out);
         buffer_puts(out, " (");
-        vector_each (local, &frame->locals) {
+        // A module's variables are all its names, which py-locals has.
+        for (size_t i = 0;
+             i < frame->locals.count && strcmp(frame->python->code->name, "<module>") != 0; i++) {
+            const struct local *local = &frame->locals.items[i];
             buffer_puts(out, local == frame->locals.items ? "" : ", ");
             text_append_escaped(out, local->name);
             buffer_printf(out, "=%s", local->text);

@@ -11,8 +11,11 @@ struct py_print {
     uint64_t whole_address, root_address;
 };
 
-/** Fails, having written nothing, if the expression starts with no Python variable or address. */
-bool py_print_as_python(const struct py_print *print, struct buffer *out);
+/**
+ * Fails, having written nothing, if the expression starts with no Python variable or address. In C,
+ * a built-in does not count: `list` and `object` are common names there.
+ */
+bool py_print_as_python(const struct py_print *print, bool is_in_c, struct buffer *out);
 
-/** By the debugger's values, or else say that it was not found. */
+/** By the debugger's values, or else as a built-in, or else say that it was not found. */
 void py_print_as_c(const struct py_print *print, struct buffer *out);

@@ -202,7 +202,7 @@ static void print(const struct selection *selection, struct buffer *out)
         .root_address = strtoull(request_section(request, "root"), NULL, 16)};
     if (strcmp(request->verb, "py-print-c") == 0)
         py_print_as_c(&print, out);
-    else if (!py_print_as_python(&print, out))
+    else if (!py_print_as_python(&print, !selection->is_virtual, out))
         evaluate_as_c(request, expression);
 }
 

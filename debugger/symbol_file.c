@@ -22,6 +22,7 @@ enum entry {
     ENTRY_FRAMELESS_ARGUMENT,
     ENTRY_FRAMELESS_LOCAL,
     ENTRY_NAMESPACE,
+    ENTRY_HIDDEN,
     ENTRY_IMPORT,
     ENTRY_PADDING,
 };
@@ -45,6 +46,7 @@ static const uint8_t abbreviations[] = {
     ENTRY_FRAMELESS_ARGUMENT, DW_TAG_formal_parameter, 0, VALUED, DW_FORM_exprloc, 0, 0,
     ENTRY_FRAMELESS_LOCAL, DW_TAG_variable, 0, VALUED, DW_FORM_exprloc, 0, 0,
     ENTRY_NAMESPACE, DW_TAG_namespace, 1, NAMED, 0, 0,
+    ENTRY_HIDDEN, DW_TAG_variable, 0, DW_AT_linkage_name, DW_FORM_string, VALUED, DW_FORM_exprloc, 0, 0,
     ENTRY_IMPORT, DW_TAG_imported_declaration, 0, DW_AT_import, DW_FORM_ref_addr, 0, 0,
     ENTRY_PADDING, DW_TAG_dwarf_procedure, 0, DW_AT_location, DW_FORM_exprloc, 0, 0,
     0,
@@ -67,12 +69,10 @@ static bool is_in_info(const struct symbol_variable *variable)
     return variable->is_followed || variable->role == SYMBOL_HIDDEN;
 }
 
-static void put_variable(struct writer *writer, struct symbol_variable *variable, uint64_t function)
+/** All of an entry but its start. */
+static void put_value(struct writer *writer, struct symbol_variable *variable, uint64_t function)
 {
     struct buffer *info = &writer->sections[INFO], *locations = &writer->sections[LOCATIONS];
-    bool is_local = variable->role != SYMBOL_ARGUMENT;
-    buffer_putc(info, is_in_info(variable) ? ENTRY_FRAMELESS_ARGUMENT + is_local
-                                           : ENTRY_ARGUMENT + is_local);
     dwarf_writer_name(info, variable->name);
     buffer_put_integer(info, types_write(&writer->types, variable->shape), 4);
     if (is_in_info(variable)) {
@@ -92,6 +92,13 @@ static void put_variable(struct writer *writer, struct symbol_variable *variable
     variable->offset = locations->size;
     buffer_append(locations, variable->location.next, variable->location.left);
     buffer_extend(locations, 16); // the end of the list
+}
+
+static void put_variable(struct writer *writer, struct symbol_variable *variable, uint64_t function)
+{
+    int entry = is_in_info(variable) ? ENTRY_FRAMELESS_ARGUMENT : ENTRY_ARGUMENT;
+    buffer_putc(&writer->sections[INFO], entry + (variable->role != SYMBOL_ARGUMENT));
+    put_value(writer, variable, function);
 }
 
 static void start_function(struct buffer *info, const char *name, uint64_t address, uint64_t size)
@@ -131,13 +138,17 @@ static void put_namespace(struct writer *writer, struct symbol_function *functio
 {
     struct buffer *info = &writer->sections[INFO];
     buffer_putc(info, ENTRY_NAMESPACE);
-    dwarf_writer_name(info, arena_printf(&writer->arena, "_python_frame_%" PRIx64, address));
+    const char *name = arena_printf(&writer->arena, "_python_frame_%" PRIx64, address);
+    dwarf_writer_name(info, name);
     vector_each (variable, &function->variables) {
         if (variable->role != SYMBOL_HIDDEN)
             continue;
         address_map_put(&writer->arena, &writer->hidden, (uintptr_t)variable,
                         arena_copy(&writer->arena, &info->size, sizeof(info->size)));
-        put_variable(writer, variable, address);
+        // cuda-gdb 12.9 does not put the namespace before the name itself.
+        buffer_putc(info, ENTRY_HIDDEN);
+        dwarf_writer_name(info, arena_printf(&writer->arena, "%s::%s", name, variable->name));
+        put_value(writer, variable, address);
     }
     buffer_putc(info, ENTRY_END);
 }
@@ -284,7 +295,8 @@ static void put_captions_unit(struct writer *writer, struct symbol_caption *capt
 uint64_t symbol_file_hash(const struct symbol_function *function)
 {
     AUTO_BUFFER struct buffer parts = {0};
-    buffer_printf(&parts, "%s%c%s%c%d", function->name, 0, function->file, 0, function->line);
+    buffer_printf(&parts, "%zu %s%s:%d ", strlen(function->name), function->name, function->file,
+                  function->line);
     vector_each (variable, &function->variables) {
         buffer_append(&parts, variable->name, strlen(variable->name) + 1);
         buffer_putc(&parts, 2 * (int)variable->role + variable->is_followed);

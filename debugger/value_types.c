@@ -1,5 +1,7 @@
 #include "debugger/value_types.h"
 
+#include <inttypes.h>
+
 #include "debugger/dwarf_writer.h"
 
 void types_put_abbreviations(struct buffer *out)
@@ -10,12 +12,12 @@ void types_put_abbreviations(struct buffer *out)
     static const uint8_t abbreviations[] = {
         TYPE_BASE, DW_TAG_base_type, 0, NAMED, DW_AT_encoding, DW_FORM_data1,
             DW_AT_byte_size, DW_FORM_data1, 0, 0,
-        TYPE_CHOICE, DW_TAG_enumeration_type, 1, DW_AT_byte_size, DW_FORM_data1, 0, 0,
+        TYPE_CHOICE, DW_TAG_enumeration_type, 1, NAMED, DW_AT_byte_size, DW_FORM_data1, 0, 0,
         TYPE_ALTERNATIVE, DW_TAG_enumerator, 0, NAMED, DW_AT_const_value, DW_FORM_sdata, 0, 0,
-        TYPE_ARRAY, DW_TAG_array_type, 1, TYPED, 0, 0,
+        TYPE_ARRAY, DW_TAG_array_type, 1, NAMED, TYPED, 0, 0,
         TYPE_LENGTH, DW_TAG_subrange_type, 0, DW_AT_lower_bound, DW_FORM_data1,
             DW_AT_upper_bound, DW_FORM_udata, 0, 0,
-        TYPE_STRUCT, DW_TAG_structure_type, 1, DW_AT_byte_size, DW_FORM_udata, 0, 0,
+        TYPE_STRUCT, DW_TAG_structure_type, 1, NAMED, DW_AT_byte_size, DW_FORM_udata, 0, 0,
         TYPE_MEMBER, DW_TAG_member, 0, NAMED, TYPED, DW_AT_data_member_location, DW_FORM_udata, 0, 0,
         TYPE_ALIAS, DW_TAG_typedef, 0, NAMED, TYPED, 0, 0,
     };
@@ -31,9 +33,20 @@ static void put_base(struct buffer *info, const char *name, int encoding, size_t
     buffer_putc(info, (int)size);
 }
 
+/**
+ * gdb 13 aborts if it casts a piece that it has not read yet to another type that is just like its
+ * own. So no type here is like another, or like one of C's.
+ */
+static void start_type(struct buffer *info, enum type_entry entry, const struct shape *shape)
+{
+    buffer_putc(info, entry);
+    buffer_printf(info, "python_%" PRIx64, shape->hash);
+    buffer_putc(info, '\0');
+}
+
 static void put_choice(struct buffer *info, const struct shape *shape)
 {
-    buffer_putc(info, TYPE_CHOICE);
+    start_type(info, TYPE_CHOICE, shape);
     buffer_putc(info, (int)shape->size);
     vector_each (member, &shape->members) {
         buffer_putc(info, TYPE_ALTERNATIVE);
@@ -46,7 +59,7 @@ static void put_choice(struct buffer *info, const struct shape *shape)
 static void put_array(struct type_writer *writer, const struct shape *shape)
 {
     struct buffer *info = writer->info;
-    buffer_putc(info, TYPE_ARRAY);
+    start_type(info, TYPE_ARRAY, shape);
     buffer_put_integer(info, types_write(writer, shape->element), 4);
     buffer_putc(info, TYPE_LENGTH);
     buffer_putc(info, 0);
@@ -58,7 +71,7 @@ static void put_struct(struct type_writer *writer, const struct shape *shape)
 {
     struct buffer *info = writer->info;
     size_t offset = 0;
-    buffer_putc(info, TYPE_STRUCT);
+    start_type(info, TYPE_STRUCT, shape);
     buffer_put_uleb(info, shape->size);
     vector_each (member, &shape->members) {
         buffer_putc(info, TYPE_MEMBER);
@@ -80,11 +93,11 @@ static void put_type(struct type_writer *writer, const struct shape *shape)
     case SHAPE_CHOICE:
         return put_choice(writer->info, shape);
     case SHAPE_INTEGER:
-        return put_base(writer->info, "long", DW_ATE_signed, shape->size);
+        return put_base(writer->info, "python_int", DW_ATE_signed, shape->size);
     case SHAPE_DOUBLE:
-        return put_base(writer->info, "double", DW_ATE_float, shape->size);
+        return put_base(writer->info, "python_float", DW_ATE_float, shape->size);
     case SHAPE_DECIMAL:
-        return put_base(writer->info, "_Decimal128", DW_ATE_decimal_float, shape->size);
+        return put_base(writer->info, "python_decimal_float", DW_ATE_decimal_float, shape->size);
     case SHAPE_ARRAY:
         return put_array(writer, shape);
     case SHAPE_STRUCT:

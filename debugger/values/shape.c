@@ -51,7 +51,8 @@ static const char *class_of(const struct column *column)
 /** Work out the hashes, and the size of an array or a struct. NULL if that is too large. */
 static const struct shape *finish(const struct shape_options *options, struct shape shape)
 {
-    shape.hash = mix(mix(shape.kind, hash_text(shape.name)), hash_text(shape.text));
+    // A text has one type, whichever class it was first seen with: see start_type().
+    shape.hash = mix(shape.kind, hash_text(shape.text ? shape.text : shape.name));
     if (shape.element) {
         shape.size = (shape.length + shape.is_cut) * shape.element->size;
         shape.outline = mix(shape.length + shape.is_cut, shape.element->outline);
@@ -204,14 +205,18 @@ static const struct shape *number_shape(const struct shape_options *options,
                                         const struct column *column)
 {
     if (has_only(column, 1U << VALUE_INTEGER))
-        return finish(options, (struct shape){.kind = SHAPE_INTEGER, .size = WORD_SIZE});
+        return finish(options,
+                      (struct shape){.kind = SHAPE_INTEGER, .name = "long", .size = WORD_SIZE});
     // Only a decimal holds an int exactly, and only a double prints "inf" as Python does.
     const struct value *first = column->list.items[0];
     bool is_decimal = column->kinds & 1U << VALUE_INTEGER ||
                       (options->floats_are_decimal &&
                        (column->list.count > 1 || isfinite(strtod(first->text, NULL))));
-    return finish(options, is_decimal ? (struct shape){.kind = SHAPE_DECIMAL, .size = DECIMAL_SIZE}
-                                      : (struct shape){.kind = SHAPE_DOUBLE, .size = WORD_SIZE});
+    return finish(
+        options,
+        is_decimal
+            ? (struct shape){.kind = SHAPE_DECIMAL, .name = "_Decimal128", .size = DECIMAL_SIZE}
+            : (struct shape){.kind = SHAPE_DOUBLE, .name = "double", .size = WORD_SIZE});
 }
 
 /** NULL if they have none; one value alone always has. */

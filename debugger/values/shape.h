@@ -30,7 +30,7 @@ struct shape_member {
 
 struct shape {
     enum shape_kind kind;
-    const char *name; // its class, as the debugger is to say it; NULL for a number
+    const char *name; // its class, as the debugger is to say it
     const char *text; // for SHAPE_TEXT
     size_t size;
     uint64_t hash;    // of all this
