@@ -23,28 +23,25 @@ enum { FIRST_GDB_TO_COPY_NAMES = 14 };
 enum { LAST_GDB_TO_MIX_FILES = 16 };
 
 /**
- * Values are retracted when the Python frames are taken away; with no worker left, the files go.
  * A stop in a function that has a file is shown at once, because the debugger prints that frame:
- * its values are new, and after `run` its code may be too.
+ * its values are new, and after `run` its code may be too. The files are removed where their values
+ * cannot be retracted: the worker is gone, or the debugger has an overlay and so never calls the
+ * module.
  */
-static const char hooks[] = "if $_isvoid($pyframes_numba_values)\n"
-                            "pyframes-set $pyframes_numba_values 0\n"
-                            "define pyframes-ask-to-retract\n"
-                            "  pyframes-ask retract nothing -\n"
-                            "end\n"
-                            "define hookpost-pyframes-hide\n"
-                            "  if $pyframes_numba_values\n"
-                            "    if $pyframes_on\n"
-                            "      pyframes-safely pyframes-ask-to-retract\n"
-                            "    end\n"
-                            "    if $pyframes_on\n"
-                            "    else\n"
-                            "      pyframes-remove-numba-files\n"
-                            "    end\n"
-                            "    pyframes-set $pyframes_numba_values 0\n"
+static const char hooks[] = "if $_isvoid($pyframes_numba_files)\n"
+                            "define pyframes-check-numba-worker\n"
+                            "  if $pyframes_numba_files > $pyframes_on\n"
+                            "    pyframes-remove-numba-files\n"
                             "  end\n"
                             "end\n"
+                            "define hookpost-pyframes-ask\n"
+                            "  pyframes-check-numba-worker\n"
+                            "end\n"
+                            "define hookpost-pyframes-forget-overlay\n"
+                            "  pyframes-remove-numba-files\n"
+                            "end\n"
                             "define hookpost-pyframes-on-stop\n"
+                            "  pyframes-check-numba-worker\n"
                             "  if $_thread * (1 - $pyframes_eager)\n"
                             "    pyframes-check-numba-pc\n"
                             "    if $pyframes_in_numba\n"
@@ -52,7 +49,8 @@ static const char hooks[] = "if $_isvoid($pyframes_numba_values)\n"
                             "    end\n"
                             "  end\n"
                             "end\n"
-                            "end\n";
+                            "end\n"
+                            "pyframes-set $pyframes_numba_files 1\n";
 
 struct found_function {
     struct numba_function function;
@@ -66,7 +64,7 @@ struct update {
     struct request *request;
     struct address_map by_instruction, by_start;
     VECTOR(struct found_function *) functions;
-    bool has_new_files, has_values;
+    bool has_new_files;
 };
 
 /** The next loaded file that describes a Numba function, or NULL. Start from NULL. */
@@ -269,15 +267,12 @@ static void load_file(struct update *update, const struct found_function *found)
         request_run_quietly(request, "eval \"thread %d\", $_thread", NULL);
 }
 
-static void retract_values(struct session *session, struct request *request,
-                           struct added_object *object)
+static bool retract_values(const struct session *session, struct added_object *object)
 {
     struct numba_file *file = &object->numba;
     AUTO_BUFFER struct buffer zeros = {0};
     buffer_extend(&zeros, file->locations_size);
-    if (!rewrite_section(session, object, file->locations_offset, &zeros, &file->locations_hash) &&
-        object->inferior == request->inferior)
-        added_slots_unload(session, request, object);
+    return rewrite_section(session, object, file->locations_offset, &zeros, &file->locations_hash);
 }
 
 static void define_commands(struct session *session, struct request *request)
@@ -290,7 +285,8 @@ static void define_commands(struct session *session, struct request *request)
                       "if $pc >= %#" PRIx64 "\nif $pc < %#" PRIx64 "\n"
                       "pyframes-set $pyframes_in_numba 1\nend\nend\n",
                       object->start, object->end);
-    buffer_puts(reply, "end\ndefine pyframes-remove-numba-files\n");
+    buffer_puts(reply,
+                "end\ndefine pyframes-remove-numba-files\npyframes-set $pyframes_numba_files 0\n");
     for (struct added_object *object = NULL; (object = next_file(session, object));)
         added_slots_put_removal(session, request, object);
     buffer_printf(reply, "end\nend\n%s", hooks);
@@ -305,8 +301,8 @@ void numba_frames_update(struct session *session, struct request *request)
                 note_frame(&update, frame);
     for (struct added_object *object = NULL; (object = next_file(session, object));)
         if (object->inferior == request->inferior &&
-            !address_map_get(&update.by_start, object->start))
-            retract_values(session, request, object);
+            !address_map_get(&update.by_start, object->start) && !retract_values(session, object))
+            added_slots_unload(session, request, object);
     vector_each (each, &update.functions) {
         const struct numba_function *function = &(*each)->function;
         struct added_object *object =
@@ -318,19 +314,13 @@ void numba_frames_update(struct session *session, struct request *request)
         if (!object && (*each)->is_wanted)
             load_file(&update, *each);
     }
-    for (struct added_object *object = NULL; (object = next_file(session, object));) {
-        const struct found_function *found = address_map_get(&update.by_start, object->start);
-        update.has_values |= found && found->function.calls.count;
-    }
     if (update.has_new_files)
         define_commands(session, request);
-    if (update.has_values)
-        buffer_puts(&request->reply, "pyframes-set $pyframes_numba_values 1\n");
 }
 
-void numba_frames_handle_retraction(struct session *session, struct request *request)
+void numba_frames_retract(struct session *session)
 {
+    // A file that cannot be rewritten is unloaded when the next stop is shown.
     for (struct added_object *object = NULL; (object = next_file(session, object));)
-        retract_values(session, request, object);
-    added_slots_settle(session);
+        retract_values(session, object);
 }

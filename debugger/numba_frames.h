@@ -10,4 +10,4 @@
 void numba_frames_update(struct session *session, struct request *request);
 
 /** The target may run or change, so every argument becomes `<optimized out>`. */
-void numba_frames_handle_retraction(struct session *session, struct request *request);
+void numba_frames_retract(struct session *session);

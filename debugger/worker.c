@@ -32,7 +32,6 @@ static const struct {
     {"threads", query_handle_threads},
     {"py-*", query_handle_python},
     {"breakpoints", objects_handle_breakpoints},
-    {"retract", numba_frames_handle_retraction},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */
@@ -89,6 +88,7 @@ void worker_serve(bool is_resuming)
             channel_send(WIRE_DONE, 0, NULL, 0);
         } else if (type == WIRE_HIDE) {
             show_handle_hiding(&session);
+            numba_frames_retract(&session);
             channel_send(WIRE_DONE, 0, NULL, 0);
         } else if (type == WIRE_GLANCE) {
             answer_glance(&session, payload);
