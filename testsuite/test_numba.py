@@ -157,7 +157,7 @@ def test_other_code_at_the_same_address_has_its_own_name_and_line(tmp_path):
     script.write_text(source.format("", "old", "old", 1 << 44, n="i"))
     edited.write_text(source.format("\n\n", "new", "new", 1 << 45, n="k"))
     commands = ["run", "bt 1", f"shell mv {edited} {script}", "run"]
-    _, old, _, new = debug("gdb", ["--args", matrix.program("python-3.12"), script], commands)
+    _, old, _, new = debug("gdb", ["--args", matrix.program("python-debian"), script], commands)
     assert f"edited.old (a={array(2)}, i={1 << 44}) at {script}:2" in old
     # The new code is at another address only if the system randomises them.
     is_in_its_place = parse_backtrace(old)[0].pc == int(re.search(r"(0x\w+) in", new)[1], 16)
