@@ -108,8 +108,8 @@ static struct error *start(struct arena *arena, const struct rescue *plan, const
 {
     // -ix: before the target is loaded, as an attach may already need the module.
     AUTO_FREE char *folder = script_path_folder_command(script);
-    const char *const ours[] = {plan->program,           "-iex", folder, "-ix", script, "-ex",
-                                "pyframes-after-startup"};
+    const char *const ours[] = {
+        plan->program, "-iex", folder, "-ix", script, "-ex", "_pyframes-after-startup"};
     VECTOR(const char *) command = {0};
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         *vector_push(arena, &command) = ours[i];

@@ -11,7 +11,7 @@ struct debugger_description {
     const char *mappings; // `info proc mappings`
     const char *sections; // `info target`
     const char *auxv;     // `info auxv`
-    const char *threads;  // `thread apply all` of pyframes-describe-registers
+    const char *threads;  // `thread apply all` of _pyframes-describe-registers
     struct target_paths paths;
 };
 
@@ -20,5 +20,5 @@ typedef bool debugger_read_page(struct target *target, uint64_t address, uint8_t
 struct target *debugger_open(const struct debugger_description *description,
                              debugger_read_page *read_page);
 
-/** Take the first fault in what `thread apply` of pyframes-describe-signal printed. */
+/** Take the first fault in what `thread apply` of _pyframes-describe-signal printed. */
 void debugger_note_signal(struct target *target, int inferior, char *listing);

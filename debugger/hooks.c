@@ -9,56 +9,56 @@ static const struct {
     const char *hooks; // comma-separated
     bool wakes;        // it is set at the start, and loads the rest of the script
 } groups[] = {
-    {"pyframes-show-anew", "hook-backtrace", true},
-    {"pyframes-show",
+    {"_pyframes-show-anew", "hook-backtrace", true},
+    {"_pyframes-show",
      "info hook-stack,hook-frame,hook-up,hook-down,"
      "hook-select-frame,select-frame hook-level,frame hook-level,frame hook-function,"
      "select-frame hook-function,"
      "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec",
      false},
     // With Python frames in place, these would run to a virtual address, or write one.
-    {"pyframes-before-resuming",
+    {"_pyframes-before-resuming",
      "hook-finish,hook-next,hook-step,hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,"
      "hook-jump,hook-signal",
      false},
-    {"pyframes-hide",
+    {"_pyframes-hide",
      "hook-return,hook-watch,hook-rwatch,hook-awatch,hook-kill,hook-disconnect,hook-reverse-finish,"
      "hook-reverse-next,hook-reverse-step,hook-reverse-nexti,hook-reverse-stepi,"
      "hook-reverse-continue",
      false},
-    {"pyframes-show-again",
+    {"_pyframes-show-again",
      "hookpost-watch,hookpost-rwatch,hookpost-awatch,hookpost-return,"
      // One of those may have failed, and so not have run its hook.
      "hook-list",
      false},
-    {"pyframes-show-values", "hook-print,hook-output,info hook-locals,info hook-args", false},
-    {"pyframes-before-display", "hook-display", false},
-    {"pyframes-note-change", "hookpost-set,set hookpost-variable", false},
-    {"pyframes-before-info-frame", "info hook-frame,info frame hook-level,info frame hook-function",
-     false},
-    {"pyframes-follow-selection",
+    {"_pyframes-show-values", "hook-print,hook-output,info hook-locals,info hook-args", false},
+    {"_pyframes-before-display", "hook-display", false},
+    {"_pyframes-note-change", "hookpost-set,set hookpost-variable", false},
+    {"_pyframes-before-info-frame",
+     "info hook-frame,info frame hook-level,info frame hook-function", false},
+    {"_pyframes-follow-selection",
      "info hookpost-frame,info frame hookpost-level,info frame hookpost-function,"
      "hookpost-up,hookpost-down,hookpost-frame,frame hookpost-level,frame hookpost-function,"
      "hookpost-select-frame,select-frame hookpost-level,select-frame hookpost-function",
      false},
-    {"pyframes-stop-trusting", "hook-thread,hook-inferior", false},
-    {"pyframes-before-running", "hook-run,hook-start,hook-starti", false},
-    {"pyframes-before-attaching", "hook-attach", true},
-    {"pyframes-before-new-target",
+    {"_pyframes-stop-trusting", "hook-thread,hook-inferior", false},
+    {"_pyframes-before-running", "hook-run,hook-start,hook-starti", false},
+    {"_pyframes-before-attaching", "hook-attach", true},
+    {"_pyframes-before-new-target",
      "hook-detach,hook-file,hook-core-file,target hook-core,target hook-remote,"
      "target hook-extended-remote",
      false},
-    {"pyframes-after-new-target", "hookpost-core-file,target hookpost-core", true},
-    {"pyframes-claim-commands", "hookpost-file,hookpost-sharedlibrary", false},
-    {"pyframes-forget-files", "hook-nosharedlibrary,set hook-solib-search-path", false},
-    {"pyframes-stop-glancing", "hook-define,set hook-sysroot", false},
-    {"pyframes-forget-symbols", "hook-symbol-file,hook-remove-symbol-file", false},
-    {"pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf",
+    {"_pyframes-after-new-target", "hookpost-core-file,target hookpost-core", true},
+    {"_pyframes-claim-commands", "hookpost-file,hookpost-sharedlibrary", false},
+    {"_pyframes-forget-files", "hook-nosharedlibrary,set hook-solib-search-path", false},
+    {"_pyframes-stop-glancing", "hook-define,set hook-sysroot", false},
+    {"_pyframes-forget-symbols", "hook-symbol-file,hook-remove-symbol-file", false},
+    {"_pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf",
      true},
-    {"pyframes-on-stop", "hook-stop", true},
-    {"pyframes-new-ui", "hookpost-new-ui", true},
-    {"pyframes-before-reader-load", "hook-jit-reader-load", true},
-    {"pyframes-before-reader-unload", "hook-jit-reader-unload", true},
+    {"_pyframes-on-stop", "hook-stop", true},
+    {"_pyframes-new-ui", "hookpost-new-ui", true},
+    {"_pyframes-before-reader-load", "hook-jit-reader-load", true},
+    {"_pyframes-before-reader-unload", "hook-jit-reader-unload", true},
 };
 
 /** The body that `show user` printed for a command, or "". */
@@ -87,7 +87,7 @@ void hooks_install(struct request *request, bool only_wakers)
             const char *body = body_of(request, listing, name);
             if (!strstr(body, groups[i].action))
                 buffer_printf(&request->reply, "define %s\n%s%s\n%s\nend\n", name,
-                              only_wakers && strcmp(name, "hook-stop") != 0 ? "pyframes-wake\n"
+                              only_wakers && strcmp(name, "hook-stop") != 0 ? "_pyframes-wake\n"
                                                                             : "",
                               groups[i].action, body);
         }

@@ -29,28 +29,28 @@ enum { LAST_GDB_TO_MIX_FILES = 16 };
  * module.
  */
 static const char hooks[] = "if $_isvoid($pyframes_numba_files)\n"
-                            "define pyframes-check-numba-worker\n"
+                            "define _pyframes-check-numba-worker\n"
                             "  if $pyframes_numba_files > $pyframes_on\n"
-                            "    pyframes-remove-numba-files\n"
+                            "    _pyframes-remove-numba-files\n"
                             "  end\n"
                             "end\n"
-                            "define hookpost-pyframes-ask\n"
-                            "  pyframes-check-numba-worker\n"
+                            "define hookpost-_pyframes-ask\n"
+                            "  _pyframes-check-numba-worker\n"
                             "end\n"
-                            "define hookpost-pyframes-forget-overlay\n"
-                            "  pyframes-remove-numba-files\n"
+                            "define hookpost-_pyframes-forget-overlay\n"
+                            "  _pyframes-remove-numba-files\n"
                             "end\n"
-                            "define hookpost-pyframes-on-stop\n"
-                            "  pyframes-check-numba-worker\n"
+                            "define hookpost-_pyframes-on-stop\n"
+                            "  _pyframes-check-numba-worker\n"
                             "  if $_thread * (1 - $pyframes_eager)\n"
-                            "    pyframes-check-numba-pc\n"
+                            "    _pyframes-check-numba-pc\n"
                             "    if $pyframes_in_numba\n"
-                            "      pyframes-show\n"
+                            "      _pyframes-show\n"
                             "    end\n"
                             "  end\n"
                             "end\n"
                             "end\n"
-                            "pyframes-set $pyframes_numba_files 1\n";
+                            "_pyframes-set $pyframes_numba_files 1\n";
 
 struct found_function {
     struct numba_function function;
@@ -279,14 +279,15 @@ static void define_commands(struct session *session, struct request *request)
 {
     struct buffer *reply = &request->reply;
     // Inside `if`, a command is replaced without a question.
-    buffer_puts(reply, "if 1\ndefine pyframes-check-numba-pc\npyframes-set $pyframes_in_numba 0\n");
+    buffer_puts(reply,
+                "if 1\ndefine _pyframes-check-numba-pc\n_pyframes-set $pyframes_in_numba 0\n");
     for (struct added_object *object = NULL; (object = next_file(session, object));)
         buffer_printf(reply,
                       "if $pc >= %#" PRIx64 "\nif $pc < %#" PRIx64 "\n"
-                      "pyframes-set $pyframes_in_numba 1\nend\nend\n",
+                      "_pyframes-set $pyframes_in_numba 1\nend\nend\n",
                       object->start, object->end);
-    buffer_puts(reply,
-                "end\ndefine pyframes-remove-numba-files\npyframes-set $pyframes_numba_files 0\n");
+    buffer_puts(
+        reply, "end\ndefine _pyframes-remove-numba-files\n_pyframes-set $pyframes_numba_files 0\n");
     for (struct added_object *object = NULL; (object = next_file(session, object));)
         added_slots_put_removal(session, request, object);
     buffer_printf(reply, "end\nend\n%s", hooks);

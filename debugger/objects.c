@@ -242,5 +242,5 @@ void objects_handle_breakpoints(struct session *session, struct request *request
     }
     // The objects are then offered again, and this time the debugger gets that one's symbols.
     if (was_taken)
-        buffer_puts(&request->reply, "pyframes-reload\n");
+        buffer_puts(&request->reply, "_pyframes-reload\n");
 }

@@ -47,7 +47,7 @@ static void put_registers(const struct arch *arch, struct buffer *script)
 static void put_known(const struct arch *arch, struct buffer *script)
 {
     (void)arch;
-    buffer_puts(script, "pyframes-set $pyframes_known_processor 1\n");
+    buffer_puts(script, "_pyframes-set $pyframes_known_processor 1\n");
 }
 
 /** Each processor is known by a register that only it has. A GPU's frames have none of them. */
@@ -69,9 +69,9 @@ static void put_choice(const struct arch *const *arch, const char *otherwise,
 void processor_define_commands(struct buffer *script)
 {
     // Inside `if`, a command is replaced without a question.
-    buffer_puts(script, "if 1\ndefine pyframes-describe-registers\n");
+    buffer_puts(script, "if 1\ndefine _pyframes-describe-registers\n");
     put_choice(processors, "", put_registers, script);
-    buffer_puts(script, "end\ndefine pyframes-check-processor\n");
-    put_choice(processors, "pyframes-set $pyframes_known_processor 0\n", put_known, script);
+    buffer_puts(script, "end\ndefine _pyframes-check-processor\n");
+    put_choice(processors, "_pyframes-set $pyframes_known_processor 0\n", put_known, script);
     buffer_puts(script, "end\nend\n");
 }

@@ -7,7 +7,7 @@
 /** Send this ahead of anything that makes the module handle registers. */
 void processor_tell_module(const struct arch *arch);
 
-/** Append the definitions of pyframes-describe-registers and pyframes-check-processor. */
+/** Append the definitions of _pyframes-describe-registers and _pyframes-check-processor. */
 void processor_define_commands(struct buffer *script);
 
 /** `version` is that of the gdb that the debugger is, or is based on. */

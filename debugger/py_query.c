@@ -176,8 +176,9 @@ static void evaluate_as_c(struct request *request, const char *expression)
     long level = strtol(frame + strcspn(frame, "0123456789"), NULL, 10);
     struct path path;
     // In a command, since a further request overwrites this reply.
-    buffer_puts(&request->reply, "if 1\ndefine pyframes-evaluate\n"
-                                 "pyframes-set $pyframes_root 0\npyframes-set $pyframes_whole 0\n");
+    buffer_puts(&request->reply,
+                "if 1\ndefine _pyframes-evaluate\n"
+                "_pyframes-set $pyframes_root 0\n_pyframes-set $pyframes_whole 0\n");
     if (path_parse(&request->arena, expression, &path))
         buffer_printf(&request->reply,
                       "frame apply level %1$ld -q -s set var $pyframes_root = %2$s\n"
@@ -186,7 +187,7 @@ static void evaluate_as_c(struct request *request, const char *expression)
     else
         buffer_printf(&request->reply, "set var $pyframes_whole = (%s)\n", expression);
     buffer_puts(&request->reply,
-                "pyframes-query py-print-c addresses -\nend\nend\npyframes-evaluate\n");
+                "_pyframes-query py-print-c addresses -\nend\nend\n_pyframes-evaluate\n");
 }
 
 static void print(const struct selection *selection, struct buffer *out)

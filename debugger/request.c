@@ -153,12 +153,12 @@ void request_echo(struct request *request, const char *text)
         struct fold fold = fold_find(keys.items + at, keys.count - at, least_looped);
         if (fold.repeats)
             buffer_printf(&request->reply,
-                          "pyframes-set $pyframes_left %#zx\nwhile $pyframes_left\n",
+                          "_pyframes-set $pyframes_left %#zx\nwhile $pyframes_left\n",
                           fold.repeats + 1);
         for (size_t i = 0; i < fold.period; i++)
             echo_line(lines.items[at + i], &request->reply);
         if (fold.repeats)
-            buffer_puts(&request->reply, "pyframes-set $pyframes_left $pyframes_left-1\nend\n");
+            buffer_puts(&request->reply, "_pyframes-set $pyframes_left $pyframes_left-1\nend\n");
         at += fold.period * (fold.repeats + 1);
     }
 }
@@ -167,14 +167,14 @@ void request_run_quietly(struct request *request, const char *command, const cha
 {
     if (path && strpbrk(path, "\n\r"))
         return;
-    buffer_printf(&request->reply, "pyframes-save-shell-status\npipe -d || %s%s", command,
+    buffer_printf(&request->reply, "_pyframes-save-shell-status\npipe -d || %s%s", command,
                   path ? " " : "");
     // With a backslash before each odd character, the path cannot hold the delimiter.
     for (const char *c = path; c && *c; c++)
         buffer_printf(&request->reply, isalnum((unsigned char)*c) || *c == '/' ? "%c" : "\\%c", *c);
     buffer_puts(
         &request->reply,
-        " || PATH=/usr/bin:/bin:$PATH cat >/dev/null 2>&1\npyframes-restore-shell-status\n");
+        " || PATH=/usr/bin:/bin:$PATH cat >/dev/null 2>&1\n_pyframes-restore-shell-status\n");
 }
 
 void request_run_on_slot(struct request *request, const char *command, int slot)

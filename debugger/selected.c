@@ -5,8 +5,8 @@
 static void note(struct request *request, const struct registers *registers)
 {
     buffer_printf(&request->reply,
-                  "pyframes-set $pyframes_pc %#" PRIx64 "\npyframes-set $pyframes_sp %#" PRIx64
-                  "\npyframes-set $pyframes_inlined 0\n",
+                  "_pyframes-set $pyframes_pc %#" PRIx64 "\n_pyframes-set $pyframes_sp %#" PRIx64
+                  "\n_pyframes-set $pyframes_inlined 0\n",
                   registers->value[REGISTER_PC], registers->value[REGISTER_SP]);
 }
 
@@ -53,5 +53,5 @@ void selected_follow_splice(const struct session *session, struct request *reque
         }
     }
     if (splice->steps.count && request->noted_python_pc)
-        buffer_puts(&request->reply, "pyframes-set $pyframes_python_pc 0\n");
+        buffer_puts(&request->reply, "_pyframes-set $pyframes_python_pc 0\n");
 }

@@ -48,9 +48,9 @@ static void load_symbols(struct session *session, struct request *request)
         return;
     // -readnow: the next file takes this one's name, so nothing may be left to read.
     if (session->frames.tag && session->frames.tag != request->loaded_frames) {
-        buffer_puts(&request->reply, "pyframes-forget-symbols\n");
+        buffer_puts(&request->reply, "_pyframes-forget-symbols\n");
         request_run_on_slot(request, "add-symbol-file -readnow", SLOT_FRAMES);
-        buffer_printf(&request->reply, "pyframes-set $pyframes_file %#" PRIx64 "\n",
+        buffer_printf(&request->reply, "_pyframes-set $pyframes_file %#" PRIx64 "\n",
                       session->frames.tag);
     }
 }
@@ -81,16 +81,16 @@ static void replace_overlay(struct session *session, struct request *request,
     if (tag == request->loaded_overlay)
         return;
     if (request->loaded_overlay) {
-        buffer_puts(&request->reply, "pyframes-forget-overlay\n");
+        buffer_puts(&request->reply, "_pyframes-forget-overlay\n");
         request_run_on_slot(request, "remove-symbol-file", SLOT_OVERLAY);
     }
     if (!tag || use == OVERLAY_NONE)
         return;
     if (session->capture->target->arch->overlay_needs_code)
-        buffer_puts(&request->reply, "pyframes-trust-for-overlay\n");
+        buffer_puts(&request->reply, "_pyframes-trust-for-overlay\n");
     channel_send(WIRE_FILE, SLOT_OVERLAY, file.data, file.size);
     request_run_on_slot(request, "add-symbol-file", SLOT_OVERLAY);
-    buffer_printf(&request->reply, "pyframes-set $pyframes_overlay %#" PRIx64 "\n", tag);
+    buffer_printf(&request->reply, "_pyframes-set $pyframes_overlay %#" PRIx64 "\n", tag);
     if (use == OVERLAY_FIRST)
         return;
     // The debugger takes an address's rules from the first file that has any.
@@ -157,7 +157,7 @@ static void rename_prange_loops(struct session *session, struct request *request
         vector_each (frame, &thread->stack.frames) {
             if (session->record.has_nameless_loops && frame->numba && frame->numba->is_prange) {
                 session->record.has_nameless_loops = false;
-                buffer_puts(&request->reply, "pyframes-reload\n");
+                buffer_puts(&request->reply, "_pyframes-reload\n");
             }
         }
     }
@@ -209,7 +209,7 @@ static void end_reply(const struct session *session, struct request *request)
 {
     bool may_glance = request->is_eager && sight_covers(&session->sight, session->capture) &&
                       processor_allows_claims(session->capture->target->arch);
-    buffer_printf(&request->reply, "pyframes-shown %d %d %d\n", has_frames_to_show(session),
+    buffer_printf(&request->reply, "_pyframes-shown %d %d %d\n", has_frames_to_show(session),
                   may_glance, session->capture && session->capture->python.state != CPYTHON_ABSENT);
 }
 
@@ -223,7 +223,7 @@ void show_handle(struct session *session, struct request *request)
             sight_update(&session->sight, request, session->capture);
         files_known = sight_covers(&session->sight, session->capture);
     }
-    buffer_printf(&request->reply, "pyframes-set $pyframes_files_known %d\n", files_known);
+    buffer_printf(&request->reply, "_pyframes-set $pyframes_files_known %d\n", files_known);
     if ((!files_known && !lists_files) || channel_was_abandoned())
         return;
     // The user may have replaced a hook since the start, and the target must never run without
@@ -241,14 +241,14 @@ void show_handle_glance(struct session *session, const struct registers *frame,
     request->inferior = session->sight.inferior;
     request->loaded_frames = session->frames.tag;
     if (!look_again(session, frame) || !sight_covers(&session->sight, session->capture)) {
-        buffer_puts(&request->reply, "pyframes-glance-failed\n");
+        buffer_puts(&request->reply, "_pyframes-glance-failed\n");
         return;
     }
     show_capture(session, request);
     if (request->reply.size || !has_frames_to_show(session))
         end_reply(session, request);
     else
-        buffer_puts(&request->reply, "pyframes-glanced\n");
+        buffer_puts(&request->reply, "_pyframes-glanced\n");
 }
 
 void show_handle_hiding(struct session *session)

@@ -77,7 +77,7 @@ void start_handle_greeting(struct session *session, struct request *request)
     if (!has_work)
         hooks_install(request, true);
     buffer_puts(&request->reply,
-                has_work ? "pyframes-wake\n" : "if $pyframes_shield\npyframes-wake\nend\n");
+                has_work ? "_pyframes-wake\n" : "if $pyframes_shield\n_pyframes-wake\nend\n");
 }
 
 void start_handle(struct session *session, struct request *request)
@@ -88,19 +88,20 @@ void start_handle(struct session *session, struct request *request)
     request->is_eager = arguments.is_scripted;
     bool has_target = request->thread != 0, is_cuda = is_cuda_gdb(request);
     buffer_printf(&request->reply,
-                  "pyframes-set $pyframes_eager %d\n"
-                  "pyframes-set $pyframes_slow_attach %d\n"
-                  "pyframes-set $pyframes_attaching %d\n",
+                  "_pyframes-set $pyframes_eager %d\n"
+                  "_pyframes-set $pyframes_slow_attach %d\n"
+                  "_pyframes-set $pyframes_attaching %d\n",
                   request->is_eager, is_cuda, is_cuda && arguments.pid && !has_target);
     hooks_install(request, false);
     processor_define_commands(&request->reply);
     // The debugger has read the JIT objects that are there, and offers them only after a reload.
     if (has_target && request->can_read && !session->record.has_greeted)
-        buffer_puts(&request->reply, "pyframes-safely pyframes-reload\n");
+        buffer_puts(&request->reply, "_pyframes-safely _pyframes-reload\n");
     if (!has_target &&
         (arguments.core ? prepare_core(session, request, request_own_path(request, arguments.core))
                         : process_may_have_python(arguments.pid)))
-        buffer_puts(&request->reply, "pyframes-set $pyframes_starting 1\npyframes-watch-loader\n");
+        buffer_puts(&request->reply,
+                    "_pyframes-set $pyframes_starting 1\n_pyframes-watch-loader\n");
 }
 
 void start_handle_attach(struct session *session, struct request *request)

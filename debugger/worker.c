@@ -47,9 +47,9 @@ static void answer(struct session *session, const char *text, bool can_read)
 {
     struct request request;
     request_parse(text, can_read, &request);
-    buffer_puts(&request.reply, "pyframes-set $pyframes_waiting 0\n");
+    buffer_puts(&request.reply, "_pyframes-set $pyframes_waiting 0\n");
     if (request.is_whole) {
-        buffer_puts(&request.reply, "pyframes-set $pyframes_answered 1\n");
+        buffer_puts(&request.reply, "_pyframes-set $pyframes_answered 1\n");
         processor_note_debugger(session->record.debugger_version = request.debugger_version);
     } else if (!session->record.has_lost_request) {
         session->record.has_lost_request = true;

@@ -1,3 +1,3 @@
 # The debugger runs this for the dynamic loader, once it has the core or the process that its command
 # line names and has auto-loaded CPython's own commands. No hook runs at that time.
-pyframes-after-startup
+_pyframes-after-startup

@@ -3,28 +3,28 @@
 # before it replaces a command.
 if 1
   define py-bt
-    pyframes-py bt selection -
+    _pyframes-py bt selection -
   end
   define py-bt-full
-    pyframes-py bt-full levels -
+    _pyframes-py bt-full levels -
   end
   define py-up
-    pyframes-py up levels -
+    _pyframes-py up levels -
   end
   define py-down
-    pyframes-py down levels -
+    _pyframes-py down levels -
   end
   define py-locals
-    pyframes-py locals selection -
+    _pyframes-py locals selection -
   end
   define py-list
     if $argc > 1
-      pyframes-py list selection $arg0,$arg1
+      _pyframes-py list selection $arg0,$arg1
     else
       if $argc
-        pyframes-py list selection $arg0
+        _pyframes-py list selection $arg0
       else
-        pyframes-py list selection -
+        _pyframes-py list selection -
       end
     end
   end
@@ -32,13 +32,13 @@ if 1
     if $argc
       # The words are joined in a setting that does nothing, and that keeps any text as it is.
       maint set test-settings string-noescape $arg0
-      pyframes-set $pyframes_word 1
+      _pyframes-set $pyframes_word 1
       while $pyframes_word < $argc
         set var $pyframes_text = $_gdb_maint_setting_str($pyframes_text_setting)
         eval "maint set test-settings string-noescape %s $arg%d", $pyframes_text, $pyframes_word
-        pyframes-set $pyframes_word $pyframes_word+1
+        _pyframes-set $pyframes_word $pyframes_word+1
       end
-      pyframes-py print expression -
+      _pyframes-py print expression -
     else
       echo Usage: py-print EXPRESSION\n
     end

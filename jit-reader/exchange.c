@@ -134,9 +134,9 @@ static void answer(reader_read_memory *read_memory, enum wire_type type, const v
     if (!script) {
         steps_set(NULL, 0);
         snprintf(farewell, sizeof(farewell),
-                 "pyframes-set $pyframes_waiting 0\n"
-                 "pyframes-set $pyframes_on 0\n"
-                 "pyframes-set $pyframes_glance 0\n"
+                 "_pyframes-set $pyframes_waiting 0\n"
+                 "_pyframes-set $pyframes_on 0\n"
+                 "_pyframes-set $pyframes_glance 0\n"
                  "echo pyframes: the worker %s; backtraces are now the debugger's own\\n\n",
                  link_failure());
         script = farewell;

@@ -165,7 +165,7 @@ struct reader *gdb_init_reader(void)
     broken_pipe_survive();
     link_start();
     if (!has_slots) {
-        static const char ready[] = "pyframes-set $pyframes_on 1\n";
+        static const char ready[] = "_pyframes-set $pyframes_on 1\n";
         has_slots = slots_fill(SLOT_SIGNAL, "", 0) && slots_fill(SLOT_REQUEST, "", 0) &&
                     slots_fill(SLOT_REPLY, ready, strlen(ready));
     }

@@ -354,8 +354,8 @@ def test_each_frame_stays_selected_when_the_python_frames_go(strip, view, start,
     target = start(tmp_path / "python", PROGRAMS / "stacks.py", env=env).ready()
     commands = [f"pyframes view {view}"]
     for thread, level in itertools.product([2, 3, 4, 7], range(4, 24)):
-        commands += [f"thread {thread}", f"select-frame {level}", "pyframes-leave-python-frame"]
-        commands += ["output $sp", "pyframes-hide", "output $sp"]
+        commands += [f"thread {thread}", f"select-frame {level}", "_pyframes-leave-python-frame"]
+        commands += ["output $sp", "_pyframes-hide", "output $sp"]
     outputs = debug("gdb-minimal", ["-p", target.pid], commands)
     assert outputs[4::6] == outputs[6::6] and len(set(outputs[4::6])) > 10
     assert not any(outputs[5::6])
