@@ -14,7 +14,7 @@ int usage_help(void)
           "      --locals                with the variables of Python frames\n"
           "      --redact                hide values and arguments whose names suggest a secret\n"
           "      --full                  with the interpreter's own frames\n"
-          "      --python-only           Python and Numba frames alone\n"
+          "      --python-only           Python, Numba and Cython frames alone\n"
           "      --exe FILE              the executable, if it has moved\n"
           "      --sysroot DIR           a copy of the target's file system\n"
           "      --children              with every process under each target\n"

@@ -9,7 +9,12 @@
 #include "unwinder/image/parameters.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_OBJECTS = 8192, MAX_PARAMETERS = 32, MAX_GLOBALS_SIZE = 1 << 16 };
+enum {
+    MAX_OBJECTS = 8192,
+    MAX_PARAMETERS = 32,
+    MAX_SMALL_INTEGER = 1024,
+    MAX_GLOBALS_SIZE = 1 << 16
+};
 /** A function that calls none may keep its variables this far below sp. */
 enum { RED_ZONE_SIZE = 128 };
 /** The innermost frames, and those of extensions, are followed so many words past each pointer. */
@@ -82,14 +87,33 @@ static void add(struct search *search, uint64_t address, const char *text)
                         : NULL};
 }
 
+/** They lie in a row. Were each to get its symbol only when it is seen, a counter would cost a file
+ * at every stop. */
+static void add_small_integers(struct search *search, uint64_t object)
+{
+    struct cpython *py = search->py;
+    int64_t value, found;
+    if (!object_integer(py, object, &value) || value < 0 || value > MAX_SMALL_INTEGER ||
+        address_map_get(search->held->captioned, object))
+        return;
+    uint64_t size = py->free_threaded ? 48 : 32, next = object - value * size;
+    for (value = 0; value <= MAX_SMALL_INTEGER && is_data(py->target, next) &&
+                    object_integer(py, next, &found) && found == value && is_alive(py, next);
+         value++, next += size)
+        if (is_first_visit(search, &search->seen, next))
+            add(search, next, NULL);
+}
+
 static void consider(struct search *search, uint64_t word)
 {
     struct cpython *py = search->py;
     if (search->held->list.count < MAX_OBJECTS && is_data(py->target, word) &&
         is_first_visit(search, &search->seen, word) &&
         is_data(py->target, cpython_field(py, word, py->at.object_type)) &&
-        object_type_of(py, word) && is_alive(py, word))
+        object_type_of(py, word) && is_alive(py, word)) {
         add(search, word, NULL);
+        add_small_integers(search, word);
+    }
 }
 
 /** What is declared to be an object gets a caption even if it is damaged, as after a crash. */

@@ -7,6 +7,7 @@
 struct held_objects {
     // The caller sets these.
     struct arena *arena;
+    const struct address_map *captioned; // the addresses that have a symbol
     bool is_thorough;     // also those one pointer further, and those in global variables
     bool hides_addresses; // the debugger prints none, so an object's text has it
 

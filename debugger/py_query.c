@@ -163,6 +163,8 @@ static void move(const struct selection *selection, const struct py_stack *stack
         return;
     }
     buffer_printf(&selection->request->reply, "select-frame level %#x\n", level);
+    // `list` starts at the frame that was last printed.
+    request_run_quietly(selection->request, "frame", NULL);
     py_commands_summary(selection->session->capture, entry, level, out);
 }
 

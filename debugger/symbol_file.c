@@ -145,9 +145,10 @@ static void put_namespace(struct writer *writer, struct symbol_function *functio
             continue;
         address_map_put(&writer->arena, &writer->hidden, (uintptr_t)variable,
                         arena_copy(&writer->arena, &info->size, sizeof(info->size)));
-        // cuda-gdb 12.9 does not put the namespace before the name itself.
+        // cuda-gdb 12.9 takes the namespace only from a mangled name.
         buffer_putc(info, ENTRY_HIDDEN);
-        dwarf_writer_name(info, arena_printf(&writer->arena, "%s::%s", name, variable->name));
+        dwarf_writer_name(info, arena_printf(&writer->arena, "_ZN%zu%s%zu%sE", strlen(name), name,
+                                             strlen(variable->name), variable->name));
         put_value(writer, variable, address);
     }
     buffer_putc(info, ENTRY_END);

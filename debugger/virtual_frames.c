@@ -148,8 +148,10 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
                                     .names = &frames->class_names,
                                     .is_browsed = request->is_eager,
                                     .is_followed = request->is_eager || use.has_displays};
-    struct held_objects held = {
-        .arena = &arena, .is_thorough = !request->is_eager, .hides_addresses = use.hides_addresses};
+    struct held_objects held = {.arena = &arena,
+                                .captioned = &frames->captions.by_address,
+                                .is_thorough = !request->is_eager,
+                                .hides_addresses = use.hides_addresses};
     frame_symbols_make(&symbols, capture);
     held_objects_find(&held, capture);
     struct symbol_file file = {.arch = capture->target->arch,

@@ -28,11 +28,13 @@ class Variables:
     def __init__(self, machine, function):
         self.machine = machine
         frames = tuples_of(machine.send("-stack-list-frames --thread 1 0 1000"))
-        level = next(frame["level"] for frame in frames if frame["func"] == function)
-        self.place = f"--thread 1 --frame {level}"
+        frame = next(frame for frame in frames if frame["func"] == function)
+        self.place, self.line = f"--thread 1 --frame {frame['level']}", int(frame["line"])
 
     def names(self):
-        return [v["name"] for v in tuples_of(self.machine.send(f"-stack-list-variables {self.place} 0"))]
+        return [
+            v["name"] for v in tuples_of(self.machine.send(f"-stack-list-variables {self.place} 0"))
+        ]
 
     def create(self, expression, binding="*"):
         answer = self.machine.send(f'-var-create {self.place} - {binding} "{expression}"')
@@ -43,7 +45,9 @@ class Variables:
         """Its value or, if it has children, theirs by their names."""
         if variable["numchild"] == "0":
             return variable["value"]
-        answer = self.machine.send(f'-var-list-children --simple-values "{variable["name"]}" 0 1000')
+        answer = self.machine.send(
+            f'-var-list-children --simple-values "{variable["name"]}" 0 1000'
+        )
         return {child["exp"]: self.open(child) for child in tuples_of(answer)}
 
     def update(self):
@@ -84,7 +88,9 @@ class Adapter:
 
     def send(self, command, **arguments):
         self.count += 1
-        body = json.dumps(dict(seq=self.count, type="request", command=command, arguments=arguments))
+        body = json.dumps(
+            dict(seq=self.count, type="request", command=command, arguments=arguments)
+        )
         self.process.stdin.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
         self.process.stdin.flush()
         return self.count

@@ -37,13 +37,17 @@ def run_test_gdb(way, patterns=(), **options):
         command = ["timeout", str(TIME_LIMIT), matrix.program("gdb"), *WAYS[way]]
         gdb.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
         gdb.chmod(0o755)
-        count, skipped, *failed = subprocess.check_output(
-            [matrix.program("python-dbg"), "-c", RUNNER, *(f"-k{p}" for p in patterns)],
-            env=environment(PATH=f"{folder}:{os.environ['PATH']}"),
-            cwd=folder,
-            text=True,
-            **options,
-        ).splitlines()[-1].split()
+        count, skipped, *failed = (
+            subprocess.check_output(
+                [matrix.program("python-dbg"), "-c", RUNNER, *(f"-k{p}" for p in patterns)],
+                env=environment(PATH=f"{folder}:{os.environ['PATH']}"),
+                cwd=folder,
+                text=True,
+                **options,
+            )
+            .splitlines()[-1]
+            .split()
+        )
     return int(count), int(skipped), failed
 
 

@@ -44,7 +44,7 @@ def test_a_pointer_shows_its_object_and_never_a_stale_one(debugger, name, taking
     for count, (stop, text) in enumerate(zip(stops, ["{'key': 1}", "42", "None", "Point x=1"])):
         number = 1.5 + count
         assert stop == dict(
-            object=f"<{text}>", list=f"<[{number}]>", item=f"<{number}>", bytes='"not an object"'
+            object=f"<{text}>", list=f"<[{number}]>", item=f"<{number}>", data='"not an object"'
         )
     assert seen.endswith(" <{'key': 1}>\n")
     alive, freed = captions_in(outputs[23]), captions_in(outputs[26])
@@ -56,7 +56,9 @@ def test_the_line_of_a_stop_and_a_write_by_hand_leave_no_old_caption(taking):
     commands = ["set breakpoint pending on", "break take", "run", "info args", "continue"]
     commands += ["print list", "set var ((PyFloatObject *) list->ob_item[0])->ob_fval = 9"]
     commands += ["print list", "set var object->ob_type = 0", "print object", "print *list"]
-    *_, first, stop, before, _, after, _, damaged, whole = debug("gdb", taking("python-3.12"), commands)
+    *_, first, stop, before, _, after, _, damaged, whole = debug(
+        "gdb", taking("python-3.12"), commands
+    )
     assert "<[1.5]>" in first and "1.5" not in stop
     assert "<[2.5]>" in before and "<[9.0]>" in after
     assert "<unreadable at" in damaged and "<PyList_Type>" in whole
@@ -70,7 +72,7 @@ def test_an_ide_sees_captions_change(taking):
 
 
 def test_py_print_takes_c_expressions_and_addresses(taking):
-    expressions = ["object", "object['key']", "list->ob_item[0]", "(PyObject *) list", "bytes"]
+    expressions = ["object", "object['key']", "list->ob_item[0]", "(PyObject *) list", "data"]
     expressions += ["items", "absent", "absent + 1", "0x10"]
     commands = [*TO_FIRST_STOP, "frame function take", *(f"py-print {e}" for e in expressions)]
     commands += ['eval "py-print %#lx[0]", list', "frame"]

@@ -1,9 +1,11 @@
 """Python frames under the debugger's own commands, and the py-* ones."""
 
 import re
+import subprocess
 
 import matrix
 import pytest
+from cpython_test_gdb import run_test_gdb
 from debuggers import Machine, debug, parse_backtrace
 from targets import PROGRAMS, SCRIPT, marked_frames
 
@@ -60,54 +62,25 @@ def test_mi_lists_a_python_frames_variables(debugger, crashed):
         level = machine.functions().index("steps.Trainer.step")
         listed = machine.send(f"-stack-list-variables --thread 1 --frame {level} --all-values")
     assert '{name="count",arg="1",value="5"}' in listed and '{name="half",value="2.5"}' in listed
-    assert '{name="flags",value="[True, None]"}' in listed
+    assert '{name="flags",value="{True, None}"}' in listed
 
 
 @every_debugger
 def test_the_py_commands(debugger, crashed):
-    commands = [
-        "py-up",
-        "py-locals",
-        "py-print self",
-        "py-print greeting",
-        "py-print len",
-        "py-print absent",
-    ]
-    commands += [
-        "py-list",
-        "py-list 1, 2",
-        "frame",
-        "py-up",
-        "py-bt",
-        "py-bt-full",
-        "py-down",
-        "py-down",
-        "py-down",
-    ]
-    outputs = debug(debugger, crashed, commands)
-    (
-        up,
-        variables,
-        own,
-        global_,
-        builtin,
-        absent,
-        listing,
-        ranged,
-        frame,
-        _,
-        bt,
-        full,
-        down,
-        _,
-        bottom,
-    ) = outputs
+    commands = ["py-up", "py-up", "py-locals", "py-list", "py-list 1, 2", "frame"]
+    commands += [f"py-print {name}" for name in ("self", "greeting", "len", "absent")]
+    commands += ["py-up", "py-bt", "py-bt-full", "py-down", "py-down", "py-down"]
+    first, up, variables, listing, ranged, frame, *rest = debug(debugger, crashed, commands)
+    own, global_, builtin, absent, _, bt, full, down, innermost, bottom = rest
     place = rf"Frame 0x[0-9a-f]+, for file {STEPS}, line"
     level = re.match(rf"#(\d+) {place} {LINES['step']}, in step \(self=<Trainer>, count=5, ", up)[1]
+    assert ", in <lambda> (" in first and innermost == first
     assert re.match(rf"#{level} +{matrix.PYTHON_PC}\w+ in steps.Trainer.step", frame) and down == up
-    assert values_in(variables)["half"] == "2.5" and own == "local 'self' = <Trainer epochs=3>\n"
+    assert variables.startswith("Locals for step\nself = <Trainer epochs=3>\ncount = 5\n")
+    assert "\nLocals for malloc\nvalue = 5\n" in variables
+    assert own == "local 'self' = <Trainer epochs=3>\n"
     assert global_ == "global 'greeting' = 'hello'\n" and absent == "'absent' not found\n"
-    assert builtin == "builtin 'len' = <built-in function len>\n"
+    assert builtin.startswith("builtin 'len' = <built-in method len of module object at remote 0x")
     assert f" >{LINES['step']}            return library" in listing and listing.count("\n") == 11
     assert ranged.startswith('   1    """steps.py') and ranged.count("\n") == 2
     assert bt.startswith(
@@ -117,6 +90,63 @@ def test_the_py_commands(debugger, crashed):
     )
     assert re.match(rf"#{int(level) + 1} {place} {LINES['malloc']}, in malloc \(value=5\)\n", full)
     assert bottom == "Unable to find a newer python frame\n"
+
+
+def test_cpythons_own_tests_of_the_py_commands_pass():
+    """docs/support.md has the command for all of them, which takes minutes."""
+    picked = ["PyBtTests.test_[btgw]", "StackNavigation", "PyLocals", "PyPrint", "modern_class"]
+    patterns = [f"*{name}*" for name in picked]
+    assert run_test_gdb("ours", patterns, stderr=subprocess.DEVNULL) == (16, 0, [])
+
+
+BUILTINS = """
+import os, time
+def key(item):
+    stale = [time.sleep, os.getpid]
+    os.read(0 * os.write(1, b"ready\\n"), 1)
+max([1, 2], key=key)
+"""
+
+
+@pytest.mark.parametrize("name", ["python-2.7", "python-debian", "python-3.12", "python-3.14t"])
+def test_py_bt_names_the_builtins_that_are_running_and_no_others(name, start):
+    target = start(matrix.program(name), "-c", BUILTINS).ready()
+    (traceback,) = debug("gdb-minimal", ["-p", target.pid], ["py-bt"])
+    assert re.findall(r"(?:<built-in method|, in) (\S+)", traceback) == [
+        "read",
+        "key",
+        "max",
+        "<module>",
+    ]
+
+
+THREADS = """
+import os, threading
+def wait():
+    os.read(0 * os.write(1, b"%d\\n" % threading.get_native_id()), 1)
+threading.Thread(target=wait, name="loader\\x1b[2J").start()
+"""
+
+
+def test_threads_are_listed_with_their_names_and_lines(start):
+    target = start(matrix.program("python-3.12"), "-c", THREADS).ready()
+    commands = ["thread 2", "pyframes threads"]
+    _, main, loader = debug("gdb-minimal", ["-p", target.pid], commands)[1].splitlines()
+    assert re.match(rf"  1 +{target.pid} +MainThread +_shutdown at .*threading.py:\d+$", main)
+    assert loader.split() == [
+        "*",
+        "2",
+        target.greeting.strip(),
+        r"loader\x1b[2J",
+        "wait",
+        "at",
+        "<string>:4",
+    ]
+
+
+def test_helper_commands_are_not_completed(crashed):
+    _, listed = debug("gdb-minimal", crashed, ["bt", "complete pyf"])
+    assert listed == "pyframes\n"
 
 
 def test_py_bt_prints_what_cpythons_own_does(core_of):

@@ -270,3 +270,20 @@ def test_a_separate_debug_file_gives_the_same_frames(shapes, tmp_path):
     threads, tracebacks = threads_and_tracebacks(tmp_path, tmp_path)
     for call, places in tracebacks.items():
         assert sources_of(threads[call]) == marked(top, places)
+
+
+@pytest.mark.parametrize("debugger", ["gdb-minimal", "cuda-gdb-13.2"])
+def test_a_debugger_has_a_frame_for_each_function(debugger, kernel, start):
+    target = start(*extensions.command(kernel, CRASH))
+    commands = ["bt", "py-bt", "py-up", "py-up", "list", "py-locals", "py-up", "py-down"]
+    backtrace, traceback, _, run_, listing, limit, module, down = debug(
+        debugger, [extensions.interpreter(), target.core()], commands
+    )
+    virtual = [(f.function, f.file, f.line) for f in parse_backtrace(backtrace) if f.is_python]
+    assert virtual[:2] == kernel_frames(kernel) and virtual[2][0] == "__main__.<module>"
+    assert traceback.splitlines()[1:5:2] == [
+        f'  File "{file}", line {line}, in {name}' for name, file, line in kernel_frames(kernel)
+    ]
+    assert len(traceback.splitlines()) == 6 and "# frame: store" in traceback
+    assert run_.endswith("# frame: run\n") and "# frame: run" in listing and down == run_
+    assert limit.startswith("Cython has compiled kernel.run") and "in <module>" in module

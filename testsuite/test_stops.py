@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import matrix
 import pytest
+from adapters import Variables
 from debuggers import Machine, debug
 from targets import PROGRAMS, run
 
@@ -60,6 +61,34 @@ def test_changing_numbers_need_no_new_file_and_no_shell(debugger, tmp_path):
             ide.send("-exec-continue")
     # Each phase has a new text, and in it the floats and the bool have eight forms.
     assert len(set(costs)) <= 4 + 2 * 8 and costs[23] != costs[24]
+
+
+MOVES = """
+import os
+def step(items, label):
+    os.getloadavg()
+    os.getloadavg()
+for n in range(40):
+    step([n, n + 0.1], "same" if n < 20 else str(n))
+"""
+
+
+def test_a_stop_costs_at_most_one_file_and_a_list_of_numbers_none(tmp_path):
+    (tmp_path / "counters.gdb").write_text(COUNTERS)
+    (tmp_path / "moves.py").write_text(MOVES)
+    arguments = ["-x", tmp_path / "counters.gdb", "--args", matrix.program(PYTHON)]
+    with Machine.start("gdb-minimal", [*arguments, tmp_path / "moves.py"]) as ide:
+        ide.send("-break-insert -f getloadavg")
+        ide.send("-exec-run")
+        loads = []
+        for stop in range(50):
+            frame = Variables(ide, "moves.step")
+            assert frame.line == 4 + stop % 2
+            assert frame.create("items[1]")["value"] == str(stop // 2 + 0.1)
+            loads.append(int(value_of(ide, "$loads")))
+            ide.send("-exec-continue")
+    assert max(later - earlier for earlier, later in zip(loads, loads[1:])) == 1
+    assert loads[39] - loads[9] <= 3 and loads[49] - loads[39] == 10
 
 
 def test_a_value_in_the_history_keeps_its_number_and_a_watched_one_follows(tmp_path):

@@ -6,7 +6,7 @@ import matrix
 import pytest
 from adapters import Adapter, Variables
 from debuggers import Machine, debug
-from targets import PROGRAMS
+from targets import PROGRAMS, marked_frames
 
 every_debugger = pytest.mark.parametrize("debugger", matrix.DEBUGGERS)
 TRAINS = ["--args", matrix.program("python-3.12"), PROGRAMS / "trains.py"]
@@ -45,14 +45,15 @@ VALUES = {
     "mixed[1]": "{repr = 'two'}",
     "samples[1].name": "'b'",
     "corner.y": "8",
-    "slotted": "{size = 4}",
+    "slotted.size": "4",
     "strided": "{{19, 13, 7, 1}, {21, 15, 9, 3}, {23, 17, 11, 5}}",
     "queue[99]": "99",
     "label": "'café'",
-    "loop": "{1, [1, [...]]}",
+    "loop": "{{repr = 1}, {repr = [1, [...]]}}",
 }
 MEANINGLESS = ["names + 1", "label + 1", "nothing * 2", "self - 1", "self.name + 1", "grid[0] * 2"]
 MEANINGLESS += ["mixed[2] * 2", "ragged[0][1] + 1", "names[2]", "-label", "names == 1", "*names"]
+MEANINGLESS += ["slotted.large[0] + 1"]
 ASSIGNMENTS = ["half = 1", "self.count = 5", "grid[0][0] = 5", "batch[0] = 5", "label = 1"]
 ASSIGNMENTS += ["self.count = corner.x", "grid[0] = grid[1]", "self.history.loss = batch"]
 
@@ -68,7 +69,9 @@ def test_variables_are_values(debugger, way, request):
     assert {e: value_in(found[e]) for e in VALUES} == VALUES
     assert not [e for e in MEANINGLESS if value_in(found[e]) or "may-call" in found[e]], found
     for assignment in ASSIGNMENTS:
-        assert re.search("not an lvalue|unmodifiable|Invalid cast|-write", found[assignment]), found
+        assert re.search("not an lvalue|unmodifiable|cast|-write|not located", found[assignment]), (
+            found
+        )
     assert value_in(found["self.count"]) == "1"
 
 
@@ -78,7 +81,9 @@ def test_lists_stay_as_python_writes_them_and_what_is_cut_is_marked(trains_core)
     *_, frame, arguments, variables, _, huge, kind, last, past, table = debug(
         "gdb-minimal", trains_core, ["set print elements unlimited", *commands]
     )
-    assert f"{STEP} (self=<Trainer>, batch=<numpy.ndarray dtype=float64 shape=(4,)>, names=[" in frame
+    assert (
+        f"{STEP} (self=<Trainer>, batch=<numpy.ndarray dtype=float64 shape=(4,)>, names=[" in frame
+    )
     assert arguments.startswith("self = <Trainer>\n") and arguments.count("\n") == 3
     assert variables.startswith("grid = [[1, 2, 3], [4, 5, 6]]\n") and variables.count("\n") == 12
     assert value_in(huge) == "{0 <repeats 200 times>, <optimized out>}"
@@ -132,7 +137,9 @@ def test_py_print_takes_attributes_and_subscripts(debugger, trains_core):
     for expression, text in shown.items():
         assert next(outputs) == f"local '{expression}' = {text}\n"
     for expression, reason in refused.items():
-        assert re.fullmatch(rf"'{re.escape(expression)}' cannot be shown: .*{reason}.*\n", next(outputs))
+        assert re.fullmatch(
+            rf"'{re.escape(expression)}' cannot be shown: .*{reason}.*\n", next(outputs)
+        )
     assert list(outputs)[2:] == [f"local '{e}' = {text}\n" for e, text in outer.items()]
 
 
@@ -181,7 +188,7 @@ FIRST_STOP = {
     "ragged": {"[0]": {"0": "1"}, "[1]": {"0": "2", "1": "3"}},
     "mixed": {"[0]": "1", "[1]": "'two'", "[2]": "3.5"},
     "samples": {"0": {"weight": "1", "name": "'a'"}, "1": {"weight": "2", "name": "'b'"}},
-    "slotted": {"size": "4"},
+    "slotted": {"size": "4", "large": {"[0]": str(2**70), "[1]": str(2**71)}},
     "corner": {"x": "7", "y": "8"},
     "label": "'café'",
 }
@@ -208,6 +215,7 @@ def test_an_ide_opens_variables_and_follows_them(debugger):
         machine.send("-exec-continue")
         frame = Variables(machine, STEP)
         changes = frame.update()
+        assert frame.line == dict(marked_frames("trains.py"))["second"]
         assert (changes[count]["value"], changes[first]["value"]) == ("2", "-1.0")
         assert not [name for name in changes if name.startswith(made["grid"]["name"] + ".")]
         # These have other types now, so the IDE must ask for them anew.

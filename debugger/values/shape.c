@@ -106,11 +106,16 @@ static const struct shape *unify_choices(const struct shape_options *options,
         add_choice(reader->arena, &shape, "False", 0);
         add_choice(reader->arena, &shape, "True", 1);
     }
-    vector_each (value, &column->list)
+    bool has_other_texts = false;
+    vector_each (value, &column->list) {
+        has_other_texts |= (*value)->kind == VALUE_TEXT && !(*value)->is_word;
         if (!add_choice(reader->arena, &shape, (*value)->text, shape_number_of(reader, *value)))
             return NULL;
-    return shape.members.count == 1 ? text_shape(options, shape.name, shape.members.items[0].name)
-                                    : finish(options, shape);
+    }
+    if (shape.members.count == 1)
+        return text_shape(options, shape.name, shape.members.items[0].name);
+    // gdb computes with a choice's number, so a long int or a Decimal would give a wrong result.
+    return has_other_texts ? NULL : finish(options, shape);
 }
 
 /** Any values fit this: a struct that holds only their text. */

@@ -53,6 +53,7 @@ static void read_array_item(struct value_reader *reader, const struct array *arr
         return;
     }
     ret->text = arena_strdup(reader->arena, text.data);
+    ret->is_word = array->item == ITEM_TEXT || array->item == ITEM_BYTES;
     errno = 0;
     if (array->item == ITEM_FLOAT) {
         ret->kind = VALUE_FLOAT;
@@ -105,6 +106,9 @@ static void read_object(struct value_reader *reader, struct value *value, struct
     struct cpython *py = reader->py;
     const struct object_type *type = object_type_of(py, value->object);
     value->class_name = type ? type->name : "unreadable";
+    value->is_word =
+        type && !type->is_subclass &&
+        (type->kind == OBJECT_STR || type->kind == OBJECT_BYTES || type->kind == OBJECT_NONE);
     if (type && read_number(reader, type, value))
         return;
     struct closed closed = {.value = value};

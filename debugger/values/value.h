@@ -17,6 +17,7 @@ struct value {
     const char *name; // as a member of a record
     const char *class_name;
     const char *text; // NULL for a sequence or a record
+    bool is_word;     // a string or None, which nobody takes for a number
     int64_t integer;
     uint64_t object; // 0 for a part of an array
     struct value *members;

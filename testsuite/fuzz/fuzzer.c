@@ -48,7 +48,8 @@ static void give_to_debugger(struct capture *capture)
 {
     struct arena *arena = &capture->target->arena;
     struct class_names names = {0};
-    struct held_objects held = {.arena = arena, .is_thorough = true};
+    struct held_objects held = {
+        .arena = arena, .captioned = &(struct address_map){0}, .is_thorough = true};
     held_objects_find(&held, capture);
     struct symbol_file file = {.arch = capture->target->arch,
                                .base = WIRE_VIRTUAL_START,

@@ -29,7 +29,7 @@ def any_float():
 
 
 def any_text():
-    return random.choice(["", "a b", "it's", "]", 'say "x"', "a,b", "\\", "\n\x01", None, (), 2**70])
+    return random.choice(["", "a b", "it's", "]", 'say "x"', "a,b", "\\", "\n\x01", None])
 
 
 def maker(depth):
@@ -46,7 +46,7 @@ def maker(depth):
 
 def any_value(depth):
     if depth == 0:
-        return maker(0)()
+        return random.choice([maker(0)(), maker(0)(), (), 2**70, 1j])
     items = [any_value(random.randrange(depth)) for _ in range(random.randint(1, 3))]
     keys = [any_int(), any_text(), (1, "a b"), 2.5, b"\xff", "k"]
     return random.choice(

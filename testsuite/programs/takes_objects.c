@@ -4,11 +4,11 @@
 
 static PyObject *first_seen;
 
-void take(PyObject *object, PyListObject *list, const char *bytes)
+void take(PyObject *object, PyListObject *list, const char *data)
 {
     PyObject *item = PyList_GET_ITEM((PyObject *)list, 0);
     first_seen = first_seen ? first_seen : (Py_INCREF(object), object);
-    getloadavg((double[]){0}, item && bytes);
+    getloadavg((double[]){0}, item && data);
 }
 
 /** Its variables still point to objects that it has freed. */

@@ -16,7 +16,7 @@ class Sample:
 
 
 class Slotted:
-    __slots__ = ("size", "unset")
+    __slots__ = ("size", "large", "unset")
 
 
 class Trainer:
@@ -35,7 +35,7 @@ class Trainer:
         samples, corner, slotted = [Sample(1, "a"), Sample(2, "b")], Corner(7, 8), Slotted()
         strided = numpy.arange(24, dtype=numpy.int32).reshape(4, 6)[::-1, 1::2].T
         queue, label, nothing, half, loop = collections.deque(range(100)), "café", None, 2.5, [1]
-        slotted.size = 4
+        slotted.size, slotted.large = 4, [2**70, 2**71]
         loop.append(loop)
         self.count += 1
         os.getloadavg()  # frame: first
