@@ -32,6 +32,7 @@ static const struct {
      "hook-list",
      false},
     {"_pyframes-show-values", "hook-print,hook-output,info hook-locals,info hook-args", false},
+    {"_pyframes-name-threads", "info hook-threads", false},
     {"_pyframes-before-display", "hook-display", false},
     {"_pyframes-note-change", "hookpost-set,set hookpost-variable", false},
     {"_pyframes-before-info-frame",

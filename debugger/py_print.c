@@ -31,6 +31,14 @@ static uint64_t find_root(const struct py_print *print, const char *name, const 
 static struct error *take_attribute(struct cpython *py, const char *name, struct part *part)
 {
     const struct object_type *type = object_type_of(py, part->object);
+    if (strcmp(name, "shape") == 0 &&
+        (part->kind == PART_ARRAY ||
+         (part->kind == PART_WHOLE && array_read(py, part->object, &part->array)))) {
+        part->kind = PART_SHAPE;
+        part->first = 0;
+        part->count = part->array.rank;
+        return NULL;
+    }
     bool is_computed = true;
     uint64_t found =
         part->kind == PART_WHOLE ? attribute_find(py, part->object, name, &is_computed) : 0;

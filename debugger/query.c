@@ -1,9 +1,8 @@
-/** The commands that print something: `pyframes view`, `status`, `threads` and `why`. */
+/** The commands that print something: `pyframes view`, `status` and `why`. */
 #include <string.h>
 
 #include "debugger/described_target.h"
 #include "debugger/session.h"
-#include "report/sentences/phrases.h"
 #include "report/text.h"
 #include "unwinder/capture/gather.h"
 #include "unwinder/support/text.h"
@@ -100,46 +99,5 @@ void query_handle_why(struct session *session, struct request *request)
     gather_evidence(session->capture);
     findings_make(&request->arena, session->capture->snapshot, &findings);
     report_findings(session->capture->snapshot, &findings, false, &text);
-    request_echo(request, text.data);
-}
-
-static void describe_thread(const struct stack *stack, const char *number, struct buffer *out)
-{
-    static const char *const gil_states[] = {
-        [GIL_UNKNOWN] = "", [GIL_HOLDS] = "holds", [GIL_WAITS] = "waits"};
-    AUTO_BUFFER struct buffer name = {0};
-    AUTO_BUFFER struct buffer place = {0};
-    text_append_escaped(&name, stack->name ? stack->name : "-");
-    vector_each (frame, &stack->frames)
-        if (frame->python && !place.size)
-            phrases_place(frame, &place);
-    buffer_printf(out, "%-6s %-8d %-5s %-24s ", number, stack->tid, gil_states[stack->gil],
-                  name.data);
-    text_append_escaped(out, place.size ? place.data : "-");
-    buffer_putc(out, '\n');
-}
-
-void query_handle_threads(struct session *session, struct request *request)
-{
-    if (!request->thread || !session->capture) {
-        request_echo(request, "No process or core file could be read: see `pyframes status`.\n");
-        return;
-    }
-    // Each line is a thread's number in the debugger, and its sp.
-    struct address_map numbers = {0};
-    char *rest = request_section(request, "numbers");
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        long number = strtol(line, &line, 10);
-        address_map_put(
-            &request->arena, &numbers, strtoull(line, NULL, 16),
-            arena_printf(&request->arena, "%c %ld", number == request->thread ? '*' : ' ', number));
-    }
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "%-6s %-8s %-5s %-24s %s\n", "  Id", "LWP", "GIL", "Name", "Python frame");
-    vector_each (thread, &session->capture->threads) {
-        uint64_t sp = thread->os.registers.value[REGISTER_SP];
-        const char *number = sp ? address_map_get(&numbers, sp) : NULL;
-        describe_thread(&thread->stack, number ? number : "  ?", &text);
-    }
     request_echo(request, text.data);
 }

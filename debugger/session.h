@@ -50,6 +50,7 @@ struct session {
     struct address_map offered; // hashes of the JIT objects that the debugger found by itself
     struct address_map dropped; // and of those that it was spared
     struct address_map taken_names, breakpoint_names; // by hash
+    struct address_map thread_names;                  // those that the debugger was given, by tid
     struct address_map loop_owners; // the symbol of each prange loop's function, by hash
 };
 
@@ -73,7 +74,6 @@ void show_handle_hiding(struct session *session);
 void show_early_overlay(struct session *session, struct request *request, const char *core);
 void query_handle_view(struct session *session, struct request *request);
 void query_handle_status(struct session *session, struct request *request);
-void query_handle_threads(struct session *session, struct request *request);
 void query_handle_why(struct session *session, struct request *request);
 /** Any of the py-* commands. */
 void query_handle_python(struct session *session, struct request *request);

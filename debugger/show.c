@@ -12,6 +12,7 @@
 #include "debugger/selected.h"
 #include "debugger/session.h"
 #include "debugger/static_data.h"
+#include "debugger/threads.h"
 #include "unwinder/capture/numba_values.h"
 #include "unwinder/support/text.h"
 
@@ -211,6 +212,9 @@ static void end_reply(const struct session *session, struct request *request)
                       processor_allows_claims(session->capture->target->arch);
     buffer_printf(&request->reply, "_pyframes-shown %d %d %d\n", has_frames_to_show(session),
                   may_glance, session->capture && session->capture->python.state != CPYTHON_ABSENT);
+    // MI's list of threads runs no hook. This comes last, since a request overwrites the reply.
+    if (request->is_eager && threads_have_new_names(session))
+        buffer_puts(&request->reply, "_pyframes-ask names numbers -\n");
 }
 
 void show_handle(struct session *session, struct request *request)
@@ -229,6 +233,9 @@ void show_handle(struct session *session, struct request *request)
     // The user may have replaced a hook since the start, and the target must never run without
     // them.
     hooks_install(request, false);
+    // The same process or core may have been opened again, and its threads have lost their names.
+    if (lists_files && !request->loaded_frames)
+        session->thread_names = (struct address_map){0};
     session->hides_addresses = strstr(request_section(request, "addresses"), " off.");
     show_capture(session, request);
     end_reply(session, request);
@@ -245,7 +252,7 @@ void show_handle_glance(struct session *session, const struct registers *frame,
         return;
     }
     show_capture(session, request);
-    if (request->reply.size || !has_frames_to_show(session))
+    if (request->reply.size || !has_frames_to_show(session) || threads_have_new_names(session))
         end_reply(session, request);
     else
         buffer_puts(&request->reply, "_pyframes-glanced\n");

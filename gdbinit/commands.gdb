@@ -299,6 +299,13 @@ define _pyframes-show-values
   end
 end
 
+define _pyframes-name-threads
+  _pyframes-show-values
+  if $pyframes_spliced * $pyframes_on
+    _pyframes-ask names numbers -
+  end
+end
+
 # The user may have written to an object, so the stop must be read again.
 define _pyframes-note-change
   if $pyframes_spliced

@@ -1,7 +1,7 @@
-"""cpython_test_gdb.py theirs|ours|both [PATTERN...]: run CPython's own test_gdb, and list what fails.
+"""cpython_test_gdb.py theirs|ours|both [PATTERN...]: list what fails of CPython's own test_gdb.
 
-It is the one that Debian's debug interpreter has. `theirs` is CPython's gdb extension, and `ours` is
-pyframes. A pattern picks tests, as for `unittest -k`.
+It is the one that Debian's debug interpreter has. `theirs` is CPython's gdb extension, and `ours`
+is pyframes. A pattern picks tests, as for `unittest -k`.
 """
 
 import os

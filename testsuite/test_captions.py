@@ -41,7 +41,9 @@ def test_a_pointer_shows_its_object_and_never_a_stale_one(debugger, name, taking
     assert re.search(r"take \(object=0x\w+ <\{'key': 1\}>, list=0x\w+ <\[1\.5\]>, ", backtrace)
     assert re.fullmatch(r"\$1 = \(PyListObject \*\) 0x\w+ <\[1\.5\]>\n", printed)
     stops = [captions_in(*outputs[at : at + 2]) for at in (5, 10, 14, 18)]
-    for count, (stop, text) in enumerate(zip(stops, ["{'key': 1}", "42", "None", "Point x=1"])):
+    for count, (stop, text) in enumerate(
+        zip(stops, ["{'key': 1}", "42", "None", "Point x=1"], strict=True)
+    ):
         number = 1.5 + count
         assert stop == dict(
             object=f"<{text}>", list=f"<[{number}]>", item=f"<{number}>", data='"not an object"'

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import matrix
 import pytest
@@ -124,20 +125,28 @@ THREADS = """
 import os, threading
 def wait():
     os.read(0 * os.write(1, b"%d\\n" % threading.get_native_id()), 1)
-threading.Thread(target=wait, name="loader\\x1b[2J").start()
+threading.Thread(target=wait, name="loader\\x1b[2J\\n$arg0\\\\").start()
 """
 
 
-def test_threads_are_listed_with_their_names_and_lines(start):
+@pytest.mark.parametrize("debugger", ["gdb-minimal", "gdb-18.1"])
+def test_threads_are_listed_with_their_names_and_lines(debugger, start):
+    name = r"loader\x1b[2J\x0a$arg0" + "\\"
     target = start(matrix.program("python-3.12"), "-c", THREADS).ready()
-    commands = ["thread 2", "pyframes threads"]
-    _, main, loader = debug("gdb-minimal", ["-p", target.pid], commands)[1].splitlines()
+    commands = ["thread 2", "pyframes threads", "info threads", "thread name own", "info threads"]
+    _, listed, named, _, renamed = debug(debugger, ["-p", target.pid], commands)
+    assert re.findall(r'\) "(.*?)" ', named) == ["MainThread", name]
+    assert re.findall(r'\) "(.*?)" ', renamed) == ["MainThread", "own"]
+    with Machine.start(debugger, ["-p", target.pid]) as machine:
+        assert 'name="MainThread"' in machine.send("-thread-info")
+    assert Path(f"/proc/{target.pid}/comm").read_text() == "python\n"
+    _, main, loader = listed.splitlines()
     assert re.match(rf"  1 +{target.pid} +MainThread +_shutdown at .*threading.py:\d+$", main)
     assert loader.split() == [
         "*",
         "2",
         target.greeting.strip(),
-        r"loader\x1b[2J",
+        name,
         "wait",
         "at",
         "<string>:4",

@@ -1,5 +1,6 @@
 """From stop to stop, little is loaded again, and nothing that is kept goes stale."""
 
+import itertools
 import json
 import re
 from contextlib import contextmanager
@@ -87,7 +88,7 @@ def test_a_stop_costs_at_most_one_file_and_a_list_of_numbers_none(tmp_path):
             assert frame.create("items[1]")["value"] == str(stop // 2 + 0.1)
             loads.append(int(value_of(ide, "$loads")))
             ide.send("-exec-continue")
-    assert max(later - earlier for earlier, later in zip(loads, loads[1:])) == 1
+    assert max(later - earlier for earlier, later in itertools.pairwise(loads)) == 1
     assert loads[39] - loads[9] <= 3 and loads[49] - loads[39] == 10
 
 

@@ -21,7 +21,7 @@ def value_in(output):
 
 def printed(debugger, arguments, first, command, expressions):
     outputs = debug(debugger, arguments, [*first, *(f"{command} {e}" for e in expressions)])
-    return dict(zip(expressions, outputs[len(first) :]))
+    return dict(zip(expressions, outputs[len(first) :], strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -115,6 +115,8 @@ def test_py_print_takes_attributes_and_subscripts(debugger, trains_core):
         "strided[2, 1]": "17",
         "strided[1:][0]": "[21, 15, 9, 3]",
         "strided[:, 0]": "[19, 21, 23]",
+        "strided.shape": "(3, 4)",
+        "strided[0].shape[-1]": "4",
         "queue[70:72]": "[70, 71]",
         "label[2:]": "'fé'",
         "loop[1][1][1][0]": "1",
@@ -131,6 +133,7 @@ def test_py_print_takes_attributes_and_subscripts(debugger, trains_core):
         "names[absent]": "absent is not found",
     }
     outer = {"huge[9999999]": "7", "huge[-2:]": "[0, 7]", "table[999]": "-999"}
+    outer["tags[998:]"] = "{998, 999}"
     outer["table[998:]"] = "{998: -998, 999: -999}"
     commands = [f"py-print {e}" for e in [*shown, *refused]] + ["py-up", "py-up"]
     outputs = iter(debug(debugger, trains_core, commands + [f"py-print {e}" for e in outer]))
@@ -151,7 +154,7 @@ def test_random_nested_values_equal_eval(version, python):
     commands = [f"{command} {expression}" for command, expression, _ in cases]
     _, *outputs = debug("gdb-minimal", ["-p", target.pid], ["py-up", *commands])
     assert len(cases) > 130
-    for (command, expression, text), output in zip(cases, outputs):
+    for (command, expression, text), output in zip(cases, outputs, strict=True):
         if command == "py-print":
             assert output == f"local '{expression}' = {text}\n"
         elif re.fullmatch(r"-?\d[\d.]*(e[-+]\d+)?", text) and not text.lstrip("-").isdigit():

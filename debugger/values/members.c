@@ -8,8 +8,9 @@
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/ordered_dict.h"
 #include "unwinder/cpython/repr.h"
+#include "unwinder/cpython/set.h"
 
-enum { MAX_ATTRIBUTES = 4096, MAX_ORDERED_ITEMS = 1 << 20 };
+enum { MAX_ATTRIBUTES = 4096, MAX_WALKED_ITEMS = 1 << 20 };
 
 struct reader {
     struct cpython *py;
@@ -48,6 +49,15 @@ static void read_deque(const struct reader *reader)
         add(reader, reader->first + i, (struct member){.object = items[i]});
 }
 
+static void read_set(const struct reader *reader)
+{
+    struct set_walk walk = set_walk_start(reader->py, reader->object);
+    reader->members->total = walk.left;
+    uint64_t item;
+    for (uint64_t i = 0; i < MIN(reader->end, MAX_WALKED_ITEMS) && set_walk_next(&walk, &item); i++)
+        add(reader, i, (struct member){.object = item});
+}
+
 static void read_keys(const struct reader *reader, const struct object_type *type)
 {
     struct cpython *py = reader->py;
@@ -57,7 +67,7 @@ static void read_keys(const struct reader *reader, const struct object_type *typ
     uint64_t index = 0;
     struct ordered_items ordered = {0};
     if (type->is_subclass &&
-        ordered_dict_read(py, reader->object, MIN(reader->end, MAX_ORDERED_ITEMS), reader->arena,
+        ordered_dict_read(py, reader->object, MIN(reader->end, MAX_WALKED_ITEMS), reader->arena,
                           &ordered)) {
         for (; index < ordered.list.count && ordered.list.items[index].value; index++)
             add(reader, index,
@@ -99,6 +109,9 @@ void members_read(struct cpython *py, uint64_t object, uint64_t first, size_t li
     if (object_items(py, object, &items, &ret->total)) {
         ret->kind = MEMBERS_ITEMS;
         read_items(&reader, items);
+    } else if (type->kind == OBJECT_SET) {
+        ret->kind = MEMBERS_ITEMS;
+        read_set(&reader);
     } else if (type->kind == OBJECT_DICT) {
         ret->kind = MEMBERS_KEYS;
         read_keys(&reader, type);

@@ -57,6 +57,14 @@ static struct error *index_array(struct cpython *py, const struct path_step *ste
     return NULL;
 }
 
+static struct error *index_shape(const struct path_step *step, struct part *part)
+{
+    if (part->is_one_extent)
+        return error_create("an int cannot be subscripted");
+    part->is_one_extent = step->kind == STEP_INDEX;
+    return narrow(step, &part->first, &part->count);
+}
+
 static bool is_string(struct cpython *py, const struct path_step *step, uint64_t object)
 {
     struct characters text;
@@ -143,8 +151,9 @@ static struct error *take_range(struct cpython *py, const struct path_step *step
     if (!is_text)
         members_read(py, part->object, 0, 0, &arena, &members);
     if (part->kind == PART_WHOLE)
-        *part =
-            (struct part){part->object, PART_RANGE, 0, is_text ? text.length : members.total, {0}};
+        *part = (struct part){.object = part->object,
+                              .kind = PART_RANGE,
+                              .count = is_text ? text.length : members.total};
     struct error *error =
         is_text || members.kind == MEMBERS_ITEMS ||
                 (members.kind == MEMBERS_KEYS && step->kind == STEP_SLICE)
@@ -174,6 +183,8 @@ struct error *subscript_apply(struct cpython *py, const struct path_step *step, 
         return error_create("a %s has its own __getitem__, which is not run", type->name);
     if (key && object_integer(py, key, &index.start))
         step = &index;
+    if (part->kind == PART_SHAPE)
+        return index_shape(step, part);
     if (part->kind == PART_ARRAY || array_read(py, part->object, &part->array))
         return index_array(py, step, part);
     if (type->kind == OBJECT_DICT && part->kind == PART_WHOLE && step->kind != STEP_SLICE)
@@ -209,7 +220,8 @@ static void append_range(struct cpython *py, const struct part *part, struct buf
     size_t end = out->size + repr_whole.length, done = 0;
     members_read(py, part->object, part->first, MIN(part->count, repr_whole.length), &arena,
                  &members);
-    const char *brackets = members.kind == MEMBERS_KEYS                ? "{}"
+    const char *brackets = members.kind == MEMBERS_KEYS || object_is(py, part->object, OBJECT_SET)
+                               ? "{}"
                            : object_is(py, part->object, OBJECT_TUPLE) ? "()"
                                                                        : "[]";
     buffer_putc(out, brackets[0]);
@@ -229,6 +241,14 @@ static void append_range(struct cpython *py, const struct part *part, struct buf
     arena_deinit(&arena);
 }
 
+static void append_shape(const struct part *part, struct buffer *out)
+{
+    buffer_puts(out, part->is_one_extent ? "" : "(");
+    for (uint64_t i = 0; i < part->count; i++)
+        buffer_printf(out, "%s%" PRId64, i ? ", " : "", part->array.shape[part->first + i]);
+    buffer_puts(out, part->is_one_extent ? "" : part->count == 1 ? ",)" : ")");
+}
+
 void subscript_append_part(struct cpython *py, const struct part *part, struct buffer *out)
 {
     size_t end = out->size + repr_whole.length;
@@ -237,6 +257,8 @@ void subscript_append_part(struct cpython *py, const struct part *part, struct b
         repr_append(py, part->object, &repr_whole, out);
     } else if (part->kind == PART_ARRAY) {
         append_axis(py, &part->array, 0, part->array.data, end, out);
+    } else if (part->kind == PART_SHAPE) {
+        append_shape(part, out);
     } else if (object_characters(py, part->object, &text)) {
         text.data += part->first * text.width;
         text.length = part->count;

@@ -8,8 +8,9 @@
 /** An object, or a part of one that is no object itself. */
 struct part {
     uint64_t object;
-    enum { PART_WHOLE, PART_RANGE, PART_ARRAY } kind;
-    uint64_t first, count; // of its items or characters
+    enum { PART_WHOLE, PART_RANGE, PART_ARRAY, PART_SHAPE } kind;
+    uint64_t first, count; // of its items, its characters or its axes
+    bool is_one_extent;    // of the shape
     struct array array;
 };
 

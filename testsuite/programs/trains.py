@@ -1,4 +1,4 @@
-"""Stops in getloadavg() twice in each of three steps, with variables of many shapes. Needs NumPy."""
+"""Calls getloadavg() twice in each of three steps, among many kinds of value. Needs NumPy."""
 
 import collections
 import dataclasses
@@ -46,11 +46,11 @@ class Trainer:
         return grid, ragged, mixed, samples, corner, strided, queue, label, nothing, half
 
 
-def train(huge, table):
+def train(huge, table, tags):
     trainer = Trainer()
     for n in range(3):
         trainer.step(numpy.arange(4.0) + n, ["a", "b"])
-    return huge, table
+    return huge, table, tags
 
 
-train([0] * (10**7 - 1) + [7], {n: -n for n in range(1000)})
+train([0] * (10**7 - 1) + [7], {n: -n for n in range(1000)}, set(range(1000)))

@@ -8,6 +8,7 @@
 #include "unwinder/cpython/repr_forms.h"
 #include "unwinder/cpython/repr_library.h"
 #include "unwinder/cpython/repr_scalar.h"
+#include "unwinder/cpython/set.h"
 
 const struct repr_limits repr_whole = {.length = 8192, .depth = REPR_MAX_DEPTH, .attributes = true};
 const struct repr_limits repr_variable = {.length = 1024, .depth = 8, .attributes = true};
@@ -71,30 +72,16 @@ static bool print_dict_items(struct printer *printer, uint64_t dict)
 
 static bool print_set_items(struct printer *printer, uint64_t set)
 {
-    struct cpython *py = printer->py;
-    const size_t entry_size = 16;
-    uint64_t table = cpython_field(py, set, py->at.set_table);
-    uint64_t mask = cpython_field(py, set, py->at.set_mask);
-    uint64_t left = cpython_field(py, set, py->at.set_used);
+    struct set_walk walk = set_walk_start(printer->py, set);
     size_t done = 0;
-    for (uint64_t slot = 0, skipped = 0; left && slot <= mask; slot++) {
-        uint64_t entry = table + slot * entry_size, key;
-        if (!target_read_integer(py->target, entry + py->at.set_entry_key, 8, &key))
-            return false;
-        // A removed key leaves a marker: a hash of -1 or, in 2.7, a certain string.
-        if (!key || cpython_field(py, entry, py->at.set_entry_hash) == UINT64_MAX ||
-            (!cpython_since(py, 3, 0) && object_equals_text(py, key, "<dummy key>"))) {
-            if (dict_may_skip(py, &skipped))
-                continue;
-            buffer_puts(printer->out, done ? ", ..." : "...");
-            return true;
-        }
+    for (uint64_t item; set_walk_next(&walk, &item);) {
         if (!printer_start_item(printer, &done))
             return true;
-        print(printer, key);
-        left--;
+        print(printer, item);
     }
-    return !left;
+    if (walk.is_cut)
+        buffer_puts(printer->out, done ? ", ..." : "...");
+    return walk.is_cut || !walk.left;
 }
 
 static bool print_attribute(struct printer *printer, const char *name, uint64_t value, size_t *done)
