@@ -1,6 +1,6 @@
 # Help is lost with a command that is replaced, so this follows py-commands.gdb.
 document py-bt
-Print the Python and Numba frames, from the selected frame outwards.
+Print the Python, Cython and Numba frames, from the selected frame outwards.
 end
 
 document py-bt-full
@@ -16,7 +16,7 @@ Select and print the Python frame that this one called.
 end
 
 document py-locals
-Print the variables of the selected Python frame.
+Print the variables of the selected Python frame, and of its callers in the same eval loop.
 end
 
 document py-list
