@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "debugger/keywords.h"
 #include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 
@@ -108,10 +109,13 @@ static void add_local(struct frame_symbols *symbols, struct symbol_function *fun
     }
     struct symbol_variable hidden = listed;
     hidden.role = SYMBOL_HIDDEN;
-    if (symbols->is_followed || value_is_open(tree->value))
+    hidden.name = keywords_rename(symbols->arena, local->name);
+    // A tensor of one number is more than that number.
+    bool has_other_text = value_is_open(tree->value) || strcmp(tree->value->text, local->text) != 0;
+    if (symbols->is_followed || has_other_text || keywords_include(local->name))
         add_variable(symbols, function, hidden);
     const struct value text = {.class_name = tree->value->class_name, .text = local->text};
-    if (value_is_open(tree->value)) {
+    if (has_other_text) {
         listed.value = arena_copy(symbols->arena, &text, sizeof(text));
         listed.shape = shape_of(&options, listed.value);
     }

@@ -4,14 +4,15 @@
 #include <string.h>
 
 #include "debugger/dwarf_writer.h"
+#include "debugger/keywords.h"
 #include "debugger/loaded_file.h"
 #include "debugger/value_types.h"
 #include "unwinder/image/elf_writer.h"
-#include "unwinder/support/text.h"
 
 enum entry {
     ENTRY_END,
     ENTRY_UNIT = TYPE_ENTRY_END,
+    ENTRY_CPP_UNIT,
     ENTRY_TYPES_UNIT,
     ENTRY_CAPTION_UNIT,
     ENTRY_FUNCTION,
@@ -35,6 +36,9 @@ enum entry {
 static const uint8_t abbreviations[] = {
     ENTRY_UNIT, DW_TAG_compile_unit, 1, NAMED, DW_AT_comp_dir, DW_FORM_string, RANGED,
         DW_AT_language, DW_FORM_data1, DW_AT_stmt_list, DW_FORM_sec_offset, 0, 0,
+    ENTRY_CPP_UNIT, DW_TAG_compile_unit, 1, NAMED, DW_AT_comp_dir, DW_FORM_string, RANGED,
+        DW_AT_language, DW_FORM_data1, DW_AT_stmt_list, DW_FORM_sec_offset,
+        DW_AT_macro_info, DW_FORM_sec_offset, 0, 0,
     ENTRY_TYPES_UNIT, DW_TAG_compile_unit, 1, NAMED, RANGED, DW_AT_language, DW_FORM_data1, 0, 0,
     ENTRY_CAPTION_UNIT, DW_TAG_compile_unit, 1, NAMED, DW_AT_low_pc, DW_FORM_data1,
         DW_AT_ranges, DW_FORM_sec_offset, DW_AT_language, DW_FORM_data1, 0, 0,
@@ -53,7 +57,17 @@ static const uint8_t abbreviations[] = {
 };
 // clang-format on
 
-enum section { CODE, INFO, LOCATIONS, STRINGS, RANGES, LINES, ABBREVIATIONS, SECTION_COUNT };
+enum section {
+    CODE,
+    INFO,
+    LOCATIONS,
+    STRINGS,
+    RANGES,
+    LINES,
+    MACROS,
+    ABBREVIATIONS,
+    SECTION_COUNT
+};
 
 struct writer {
     struct symbol_file *file;
@@ -61,7 +75,6 @@ struct writer {
     struct buffer sections[SECTION_COUNT];
     struct type_writer types;
     struct address_map hidden; // where each hidden variable's entry is
-    uint64_t unit_start;
 };
 
 static bool is_in_info(const struct symbol_variable *variable)
@@ -86,8 +99,8 @@ static void put_value(struct writer *writer, struct symbol_variable *variable, u
     // It does not hold at the function's first byte, or gdb would seek each argument's value at
     // entry, and fail slowly.
     buffer_put_integer(info, locations->size, 4);
-    buffer_put_integer(locations, function - writer->unit_start + 1, 8);
-    buffer_put_integer(locations, function - writer->unit_start + SYMBOL_FUNCTION_SIZE, 8);
+    buffer_put_integer(locations, function - writer->file->base + 1, 8);
+    buffer_put_integer(locations, function - writer->file->base + SYMBOL_FUNCTION_SIZE, 8);
     buffer_put_integer(locations, variable->location.left, 2);
     variable->offset = locations->size;
     buffer_append(locations, variable->location.next, variable->location.left);
@@ -118,22 +131,7 @@ static bool has_hidden(const struct symbol_function *function)
     return false;
 }
 
-/**
- * Only C++ has a way to hide a variable: a `using` in an inner block, which no list shows. But in
- * C++ some names cannot be typed, and there `info locals` must show the hidden variables too.
- */
-static bool is_as_cpp(const struct symbol_file *file, const struct symbol_function *function)
-{
-    static const char keywords[] =
-        "alignof and_eq bitand bitor compl const_cast delete dynamic_cast false new not_eq "
-        "operator or_eq "
-        "reinterpret_cast static_cast template this true typeid xor xor_eq";
-    vector_each (variable, &function->variables)
-        if (text_matches_any(variable->name, keywords))
-            return false;
-    return file->may_hide;
-}
-
+/** Only C++ has a way to hide a variable: a `using` in an inner block, which no list shows. */
 static void put_namespace(struct writer *writer, struct symbol_function *function, uint64_t address)
 {
     struct buffer *info = &writer->sections[INFO];
@@ -165,8 +163,6 @@ static void put_inner_block(struct writer *writer, struct symbol_function *funct
         if (offset) {
             buffer_putc(info, ENTRY_IMPORT);
             buffer_put_integer(info, *offset, 4);
-        } else if (variable->role == SYMBOL_HIDDEN) {
-            put_variable(writer, variable, address);
         }
     }
     buffer_putc(info, ENTRY_END);
@@ -233,31 +229,29 @@ static uint64_t address_of(const struct symbol_file *file, size_t index)
     return file->base + index * SYMBOL_FUNCTION_STRIDE;
 }
 
-/** The functions from `first` up to `end`, which are all of one language. */
-static void put_frames_unit(struct writer *writer, size_t first, size_t end)
+static void put_frames_unit(struct writer *writer)
 {
     const struct symbol_file *file = writer->file;
     struct symbol_function **functions = file->functions.items;
     struct buffer *info = &writer->sections[INFO];
     struct line_writer lines = {0};
-    bool is_cpp = is_as_cpp(file, functions[first]);
-    uint64_t size = (end - first) * SYMBOL_FUNCTION_STRIDE;
+    bool is_cpp = file->is_for_cli;
+    uint64_t size = file->functions.count * SYMBOL_FUNCTION_STRIDE;
     size_t start = dwarf_writer_start_unit(info);
-    writer->unit_start = address_of(file, first);
-    buffer_putc(info, ENTRY_UNIT);
+    buffer_putc(info, is_cpp ? ENTRY_CPP_UNIT : ENTRY_UNIT);
     dwarf_writer_name(info, "<python>");
     dwarf_writer_name(info, file->directory ? file->directory : ".");
-    dwarf_writer_range(info, writer->unit_start, size);
+    dwarf_writer_range(info, file->base, size);
     buffer_putc(info, is_cpp ? DW_LANG_C_plus_plus : DW_LANG_Python);
-    buffer_put_integer(info, writer->sections[LINES].size, 4);
-    for (size_t i = first; is_cpp && i < end; i++)
+    buffer_extend(info, is_cpp ? 8 : 4); // where its lines and its macros start
+    for (size_t i = 0; i < file->functions.count; i++)
         if (has_hidden(functions[i]))
             put_namespace(writer, functions[i], address_of(file, i));
     // All else is nested in one function. That keeps it out of the tables in which expressions and
     // breakpoints look names up, so that neither can lead to a virtual address.
-    start_function(info, "<python frames>", writer->unit_start, size);
+    start_function(info, "<python frames>", file->base, size);
     put_truth_values(info);
-    for (size_t i = first; i < end; i++) {
+    for (size_t i = 0; i < file->functions.count; i++) {
         put_function(writer, functions[i], address_of(file, i));
         if (functions[i]->line)
             line_writer_add(&lines, functions[i]->file, functions[i]->line, address_of(file, i),
@@ -309,8 +303,9 @@ uint64_t symbol_file_hash(const struct symbol_function *function)
 static void write_sections(struct writer *writer, uint64_t size, struct buffer *out)
 {
     static const char *const names[] = {
-        [INFO] = ".debug_info",     [LOCATIONS] = ".debug_loc", [STRINGS] = ".debug_str",
-        [RANGES] = ".debug_ranges", [LINES] = ".debug_line",    [ABBREVIATIONS] = ".debug_abbrev"};
+        [INFO] = ".debug_info",           [LOCATIONS] = ".debug_loc", [STRINGS] = ".debug_str",
+        [RANGES] = ".debug_ranges",       [LINES] = ".debug_line",    [MACROS] = ".debug_macinfo",
+        [ABBREVIATIONS] = ".debug_abbrev"};
     struct symbol_file *file = writer->file;
     struct elf_section sections[SECTION_COUNT] = {
         [CODE] = elf_writer_code(file->base, size, &writer->sections[CODE])};
@@ -330,19 +325,17 @@ uint64_t symbol_file_write(struct symbol_file *file, struct buffer *out)
     uint64_t size = (file->functions.count + 1) * SYMBOL_FUNCTION_STRIDE;
     struct writer writer = {.file = file};
     struct buffer *sections = writer.sections;
-    writer.types = (struct type_writer){.info = &sections[INFO], .arena = &writer.arena};
+    writer.types = (struct type_writer){
+        .info = &sections[INFO], .arena = &writer.arena, .is_for_cli = file->is_for_cli};
     while (sections[CODE].size < size)
         buffer_append(&sections[CODE], file->arch->no_operation_code.bytes,
                       file->arch->no_operation_code.size);
+    keywords_put_macros(&sections[MACROS]);
     types_put_abbreviations(&sections[ABBREVIATIONS]);
     buffer_append(&sections[ABBREVIATIONS], abbreviations, sizeof(abbreviations));
     put_types_unit(&writer, address_of(file, file->functions.count));
-    for (size_t first = 0, end = 0; first < file->functions.count; first = end) {
-        bool is_cpp = is_as_cpp(file, file->functions.items[first]);
-        while (end < file->functions.count && is_as_cpp(file, file->functions.items[end]) == is_cpp)
-            end++;
-        put_frames_unit(&writer, first, end);
-    }
+    if (file->functions.count)
+        put_frames_unit(&writer);
     size_t unit_size = file->has_unit_per_caption ? 1 : file->captions.count;
     for (size_t i = 0; i < file->captions.count; i += unit_size)
         put_captions_unit(&writer, &file->captions.items[i], unit_size);

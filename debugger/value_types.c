@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "debugger/dwarf_writer.h"
+#include "debugger/keywords.h"
 
 void types_put_abbreviations(struct buffer *out)
 {
@@ -75,7 +76,8 @@ static void put_struct(struct type_writer *writer, const struct shape *shape)
     buffer_put_uleb(info, shape->size);
     vector_each (member, &shape->members) {
         buffer_putc(info, TYPE_MEMBER);
-        dwarf_writer_name(info, member->name);
+        dwarf_writer_name(info, writer->is_for_cli ? keywords_rename(writer->arena, member->name)
+                                                   : member->name);
         buffer_put_integer(info, types_write(writer, member->shape), 4);
         buffer_put_uleb(info, offset);
         offset += member->shape->size;

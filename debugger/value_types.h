@@ -19,10 +19,11 @@ enum type_entry {
 
 void types_put_abbreviations(struct buffer *out);
 
-/** Set `info` and `arena`, and leave the rest zero. The unit must be the first in `info`. */
+/** Leave `offsets` zero. The unit must be the first in `info`. */
 struct type_writer {
     struct buffer *info;
     struct arena *arena;
+    bool is_for_cli;            // see keywords.h
     struct address_map offsets; // by a shape's hash
 };
 

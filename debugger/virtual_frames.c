@@ -157,7 +157,7 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
     struct symbol_file file = {.arch = capture->target->arch,
                                .directory = capture->snapshot->directory,
                                .base = capture->target->arch->virtual_code_start + *used,
-                               .may_hide = !request->is_eager,
+                               .is_for_cli = !request->is_eager,
                                .has_unit_per_caption =
                                    use.debugger_version < FIRST_GDB_WITH_GAPS_IN_UNITS};
     // After Ctrl-C, what was read has holes.

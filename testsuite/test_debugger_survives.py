@@ -47,7 +47,7 @@ def test_a_python_frame_stays_selected(debugger, target, core_of):
         debugger, where, [*start, "py-up", *(c for one in changes for c in (one, "frame"))]
     )
     frames = {parse_backtrace(output)[0].function for output in outputs[len(start) + 2 :: 2]}
-    assert frames == {"__main__.g" if target == "process" else "crash_plain.outer"}
+    assert frames == {"__main__.f" if target == "process" else "crash_plain.inner"}
     assert not re.search("restore|Cannot access", "".join(outputs[len(start) :]))
 
 

@@ -92,11 +92,25 @@ def test_lists_stay_as_python_writes_them_and_what_is_cut_is_marked(trains_core)
     assert table.endswith("[199] = -199, ... = <800 more: use py-print>}\n")
 
 
-def test_a_variable_that_is_a_keyword_of_cpp_is_a_value_too(start):
-    code = "import os\ndef f(new, this): os.read(0 * os.write(1, b'\\n'), 1)\nf([4, 5], 6)"
-    target = start(matrix.program("python-3.12"), "-c", code).ready()
-    found = printed("gdb", ["-p", target.pid], ["py-up"], "print", ["new[1] + this"])
-    assert value_in(found["new[1] + this"]) == "11"
+KEYWORDS = """
+import os
+def inner(new, template):
+    os.read(0 * os.write(1, b"ready\\n"), 1)
+def outer(this, true):
+    inner([4, 5], {"operator": 6})
+outer([7], 8)
+"""
+
+
+@pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb-18.1", "cuda-gdb-13.2"])
+def test_a_variable_that_is_a_keyword_of_cpp_is_a_value_too(debugger, start):
+    target = start(matrix.program("python-3.12"), "-c", KEYWORDS)
+    commands = ["py-up", "print new[1] + template.operator", "info locals"]
+    commands += ["py-up", "print this[0] + true"]
+    _, inner, variables, _, outer = debug(
+        debugger, [target.command[0], target.ready().abort()], commands
+    )
+    assert (value_in(inner), variables, value_in(outer)) == ("11", "No locals.\n", "15")
 
 
 @pytest.mark.parametrize("debugger", ["gdb-minimal", "cuda-gdb-13.2"])
