@@ -67,7 +67,8 @@ void captions_note_file(struct captions *captions, const struct symbol_file *fil
             address_map_put(arena, &captions->by_address, added->address,
                             caption = arena_alloc(arena, sizeof(*caption)));
         caption->address = added->address;
-        caption->resting_text = added->variable ? arena_strdup(arena, added->variable) : "?";
+        if (!caption->resting_text)
+            caption->resting_text = added->variable ? arena_strdup(arena, added->variable) : "?";
         caption->epoch = captions->epoch;
         note_shown(captions, caption);
         *vector_push(arena, &caption->symbols) =

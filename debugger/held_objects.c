@@ -1,5 +1,6 @@
 #include "debugger/held_objects.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -70,21 +71,30 @@ static const char *caption_of(const struct search *search, uint64_t object)
     return arena_printf(search->held->arena, "%.*s%s", (int)kept, start, kept < size ? "..." : "");
 }
 
-static void add(struct search *search, uint64_t address, const char *text)
+/** As the debugger names an address in one of the interpreter's variables; NULL for any other. */
+static const char *name_of(const struct search *search, uint64_t address)
 {
     struct module *module = search->py->module;
-    struct symbol variable = {0};
+    struct symbol variable;
+    if (address < module->start || address >= module->end ||
+        !symbols_variable_holding(module, address, &variable))
+        return NULL;
+    return arena_printf(search->held->arena,
+                        address > variable.address ? "%.200s+%" PRIu64 : "%.200s", variable.name,
+                        address - variable.address);
+}
+
+static void add(struct search *search, uint64_t address, const char *text)
+{
+    // Only a new symbol needs its name.
+    bool is_new = !address_map_get(search->held->captioned, address);
+    const char *variable = is_new ? name_of(search, address) : NULL;
     // A type keeps its name in C, which is what `ob_type` is compared with.
-    if (address >= module->start && address < module->end &&
-        symbols_variable_at(module, address, &variable) &&
-        object_is(search->py, address, OBJECT_TYPE))
-        return;
-    *vector_push(search->held->arena, &search->held->list) = (struct symbol_caption){
-        .address = address,
-        .text = text ? text : caption_of(search, address),
-        .variable = variable.address == address && strlen(variable.name) < SYMBOL_CAPTION_SIZE
-                        ? variable.name
-                        : NULL};
+    if (!variable || !object_is(search->py, address, OBJECT_TYPE))
+        *vector_push(search->held->arena, &search->held->list) =
+            (struct symbol_caption){.address = address,
+                                    .text = text ? text : caption_of(search, address),
+                                    .variable = variable};
 }
 
 /** They lie in a row. Were each to get its symbol only when it is seen, a counter would cost a file

@@ -108,19 +108,24 @@ static void put_value(const struct py_print *print, const char *scope, uint64_t 
     error_destroy(error);
 }
 
-bool py_print_as_python(const struct py_print *print, bool is_in_c, struct buffer *out)
+static bool put_python_value(const struct py_print *print, bool may_be_builtin, struct buffer *out)
 {
     struct arena arena = {0};
     struct path path;
     const char *scope;
     uint64_t root =
         path_parse(&arena, print->expression, &path) ? find_root(print, path.root, &scope) : 0;
-    if (root && is_in_c && strcmp(scope, "builtin") == 0)
+    if (root && !may_be_builtin && strcmp(scope, "builtin") == 0)
         root = 0;
     if (root)
         put_value(print, scope, root, &path, out);
     arena_deinit(&arena);
     return root;
+}
+
+bool py_print_as_python(const struct py_print *print, struct buffer *out)
+{
+    return put_python_value(print, !print->is_in_c, out);
 }
 
 void py_print_as_c(const struct py_print *print, struct buffer *out)
@@ -134,9 +139,9 @@ void py_print_as_c(const struct py_print *print, struct buffer *out)
         put_value(print, "object", print->root_address, &path, out);
     } else if (object_type_of(py, print->whole_address) || !is_path) {
         put_value(print, "object", print->whole_address, &(struct path){0}, out);
-    } else if (py_print_as_python(print, false, out)) {
+    } else if (put_python_value(print, true, out)) {
         // A built-in whose name C has for something else, such as the function abs().
-    } else if (print->whole_address) {
+    } else if (print->whole_address && print->is_in_c) {
         put_value(print, "object", print->whole_address, &(struct path){0}, out);
     } else {
         put_expression(print, out);

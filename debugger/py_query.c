@@ -201,11 +201,12 @@ static void print(const struct selection *selection, struct buffer *out)
         .capture = selection->session->capture,
         .frame = selection->frame ? nearest_frame(selection, selection->is_virtual) : NULL,
         .expression = expression,
+        .is_in_c = !selection->is_virtual,
         .whole_address = strtoull(request_section(request, "whole"), NULL, 16),
         .root_address = strtoull(request_section(request, "root"), NULL, 16)};
     if (strcmp(request->verb, "py-print-c") == 0)
         py_print_as_c(&print, out);
-    else if (!py_print_as_python(&print, !selection->is_virtual, out))
+    else if (!py_print_as_python(&print, out))
         evaluate_as_c(request, expression);
 }
 

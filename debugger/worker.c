@@ -39,6 +39,19 @@ static void leave_debugger(void)
     files_raise_limit();
 }
 
+/**
+ * As one command: after each, gdb runs the breakpoint's own, and may warn that it has lost its
+ * location. But in one, it would put the running command's arguments in the place of "$arg0".
+ */
+static void send_reply(const struct request *request)
+{
+    const char *reply = buffer_text(&request->reply);
+    bool is_one_line = strchr(reply, '\n') == strrchr(reply, '\n');
+    AUTO_FREE char *script =
+        memory_printf(is_one_line || strstr(reply, "$arg") ? "%s" : "if 1\n%send\n", reply);
+    channel_send(WIRE_DONE, 0, script, strlen(script));
+}
+
 static void answer(struct session *session, const char *text, bool can_read)
 {
     struct request request;
@@ -55,7 +68,7 @@ static void answer(struct session *session, const char *text, bool can_read)
     for (size_t i = 0; request.is_whole && i < COUNT_OF(handlers); i++)
         if (text_matches_any(request.verb, handlers[i].verbs))
             handlers[i].handle(session, &request);
-    channel_send(WIRE_DONE, 0, request.reply.data, request.reply.size);
+    send_reply(&request);
     request_deinit(&request);
 }
 
@@ -64,7 +77,7 @@ static void answer_glance(struct session *session, const struct buffer *payload)
     struct request request = {.text = "", .can_read = true, .is_eager = true};
     if (payload->size == sizeof(struct registers))
         show_handle_glance(session, (const struct registers *)payload->data, &request);
-    channel_send(WIRE_DONE, 0, request.reply.data, request.reply.size);
+    send_reply(&request);
     request_deinit(&request);
 }
 

@@ -101,11 +101,11 @@ def test_cpythons_own_tests_of_the_py_commands_pass():
 
 
 BUILTINS = """
-import os, time
-def key(item):
+import functools, os, time
+def key(*items):
     stale = [time.sleep, os.getpid]
     os.read(0 * os.write(1, b"ready\\n"), 1)
-max([1, 2], key=key)
+functools.reduce(key, [1, 2])
 """
 
 
@@ -113,10 +113,10 @@ max([1, 2], key=key)
 def test_py_bt_names_the_builtins_that_are_running_and_no_others(name, start):
     target = start(matrix.program(name), "-c", BUILTINS).ready()
     (traceback,) = debug("gdb-minimal", ["-p", target.pid], ["py-bt"])
-    assert re.findall(r"(?:<built-in method|, in) (\S+)", traceback) == [
+    assert re.findall(r"(?:<built-in \w+|, in) (\w+|<module>)", traceback) == [
         "read",
         "key",
-        "max",
+        "reduce",
         "<module>",
     ]
 

@@ -80,7 +80,7 @@ def test_the_assembly_window_on_a_python_frame(debugger, tmp_path):
             down,
         ):
             screen.type(keys)
-        assert "__main__.g" in screen.ask("frame")
+        assert "__main__.f" in screen.ask("frame")
         screen.type("frame 0")
         assert "off" in screen.ask("show trust-readonly-sections")
     finally:
@@ -126,11 +126,15 @@ def test_a_failing_shell_helper_costs_only_the_python_frames(debugger, broken, w
 
 
 @pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1", "cuda-gdb-13.2"])
-def test_a_breakpoint_with_many_locations_brings_no_warnings(debugger, natives):
+def test_a_breakpoint_with_many_locations_brings_only_the_debuggers_own_warning(debugger, natives):
     program = ["--args", matrix.program("python-3.12"), PROGRAMS / "steps.py", natives]
     commands = ["set breakpoint pending on", "tbreak leaf", "run", "py-up", "break Py_DECREF"]
     commands += ["bt", "continue", "py-up", "pyframes view brief", "bt", "finish", "bt"]
-    assert not random_commands.warnings_in("".join(debug(debugger, program, commands)[3:]))
+    outputs = debug(debugger, program, commands)[3:]
+    # From gdb 13, after any symbol file is loaded at such a stop: see docs/debugger.md.
+    lost = "warning: location number not found"
+    assert all(text.startswith(lost) for text in random_commands.warnings_in("".join(outputs)))
+    assert max(output.count(lost) for output in outputs) <= 6
 
 
 @pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1"])
@@ -139,7 +143,7 @@ def test_a_python_frame_is_selected_in_any_language_without_running_the_target(d
     for language in "c++", "rust", "ada", "pascal", "fortran", "d", "objective-c", "opencl", "asm":
         commands += [f"set language {language}", "py-up", "info frame", "frame 0"]
     outputs = debug(debugger, arguments(), [*STOP, "set may-call-functions off", *commands])
-    assert all("in g ()" in output for output in outputs[5::4])
+    assert all("in f (_=1)" in output for output in outputs[5::4])
     assert all("Previous frame's sp" in output for output in outputs[6::4])
     assert not re.search("(?i)cannot|may-call|error", "".join(outputs[4:]))
 

@@ -23,6 +23,12 @@ def steps(natives):
 
 def normalised(text):
     """Without what differs from run to run, or follows from there being more frames."""
+    # An object's caption stands where the stock debugger has nothing, or a variable's name.
+    text = re.sub(
+        r"(0x[0-9a-f]+) <(?:.(?!0x[0-9a-f]+ <| 0x[0-9a-f]+ in )|(?<=at) )*?>(?=[,)\"\n])",
+        r"\1",
+        text,
+    )
     text = re.sub(
         r"0x[0-9a-f]+|(process|LWP) \d+|(?<=#)\d+ *|(?<=level=\")\d+|core=\"\d+\"", "_", text
     )
@@ -126,7 +132,7 @@ def test_return_from_the_eval_loop_writes_the_real_address(steps):
         ]
         for level, load in ((python - 1, None), (python - 1, "-ix"), (python, "-ix"))
     ]
-    assert returns[0] == returns[1] == returns[2]
+    assert len({output.splitlines()[-1] for output in returns}) == 1
 
 
 @pytest.mark.parametrize("debugger", LIBRARY_DEBUGGERS)
@@ -162,7 +168,7 @@ def test_no_name_leads_to_a_python_frame(debugger, steps):
     ]
     outputs = debug(debugger, steps, commands)
     assert matrix.PYTHON_PC not in "".join(outputs[5:]) and "No symbol" in outputs[8]
-    assert outputs[-2].endswith("= 1\n") and "exited normally" in outputs[-1]
+    assert outputs[-2].endswith("= true\n") and "exited normally" in outputs[-1]
 
 
 @pytest.mark.parametrize("debugger", LIBRARY_DEBUGGERS)

@@ -29,11 +29,12 @@ def test_random_values_equal_repr_in_the_debugger(python):
     expected = {key: text for key, text in target.report().items() if len(text.encode()) < 900}
     commands = [
         "py-up",
+        "py-up",
         "info locals",
         "py-locals",
         *(f"py-print {key}" for key in list(expected)[:5]),
     ]
-    _, listed, py_listed, *printed = debug("gdb", ["-p", target.pid], commands)
+    _, _, listed, py_listed, *printed = debug("gdb", ["-p", target.pid], commands)
     assert printed == [f"local '{key}' = {text}\n" for key, text in list(expected.items())[:5]]
     listed, py_listed = (dict(re.findall(r"^(\w+) = (.*)$", t, re.M)) for t in (listed, py_listed))
     for key, text in expected.items():

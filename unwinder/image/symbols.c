@@ -134,9 +134,14 @@ bool symbols_at(struct module *module, uint64_t address, struct symbol *ret)
     return find_at(module, STT_FUNC, address, ret);
 }
 
+bool symbols_variable_holding(struct module *module, uint64_t address, struct symbol *ret)
+{
+    return find_at(module, STT_OBJECT, address, ret);
+}
+
 bool symbols_variable_at(struct module *module, uint64_t address, struct symbol *ret)
 {
-    return find_at(module, STT_OBJECT, address, ret) && ret->address == address;
+    return symbols_variable_holding(module, address, ret) && ret->address == address;
 }
 
 /** Returns whether the table has any entry. */

@@ -18,6 +18,8 @@ bool symbols_imports(struct module *module, const char *name);
 
 /** The function whose extent holds `address`: never a mere neighbour. Uses the debug file. */
 bool symbols_at(struct module *module, uint64_t address, struct symbol *ret);
+/** The variable whose extent holds `address`. */
+bool symbols_variable_holding(struct module *module, uint64_t address, struct symbol *ret);
 /** The variable that starts at `address`. */
 bool symbols_variable_at(struct module *module, uint64_t address, struct symbol *ret);
 
