@@ -155,11 +155,13 @@ static void list_frames(struct frame_symbols *symbols, const struct capture *cap
                                   address_map_hash(name, strlen(name))};
         // A debugger would show a line of definition as the one that is running.
         bool has_line = source.file && (frame->origin || !frame->line_is_definition);
-        *vector_push(symbols->arena, &symbols->list) = (struct frame_symbol){
-            .frame = frame,
-            .tid = stack->tid,
-            .identity = address_map_hash(parts, sizeof(parts)),
-            .function = {name, has_line ? source.file : "", has_line ? source.line : 0}};
+        *vector_push(symbols->arena, &symbols->list) =
+            (struct frame_symbol){.frame = frame,
+                                  .tid = stack->tid,
+                                  .identity = address_map_hash(parts, sizeof(parts)),
+                                  .function = {.name = name,
+                                               .file = has_line ? source.file : "",
+                                               .line = has_line ? source.line : 0}};
     }
 }
 

@@ -135,15 +135,15 @@ void py_print_as_c(const struct py_print *print, struct buffer *out)
     struct cpython *py = &print->capture->python;
     bool is_path = path_parse(&arena, print->expression, &path);
     // `list[0]` is Python if `list` is an object, and `args[0]` is C if `args` is none.
-    if (is_path && object_type_of(py, print->root_address)) {
+    bool is_rooted = is_path && object_type_of(py, print->root_address);
+    bool is_object = is_rooted || !is_path || object_type_of(py, print->whole_address);
+    // C may have the name of a built-in for something else, such as the function abs().
+    bool is_shown = !is_object && put_python_value(print, true, out);
+    if (is_rooted) {
         put_value(print, "object", print->root_address, &path, out);
-    } else if (object_type_of(py, print->whole_address) || !is_path) {
+    } else if (is_object || (!is_shown && print->whole_address && print->is_in_c)) {
         put_value(print, "object", print->whole_address, &(struct path){0}, out);
-    } else if (put_python_value(print, true, out)) {
-        // A built-in whose name C has for something else, such as the function abs().
-    } else if (print->whole_address && print->is_in_c) {
-        put_value(print, "object", print->whole_address, &(struct path){0}, out);
-    } else {
+    } else if (!is_shown) {
         put_expression(print, out);
         buffer_puts(out, " not found\n");
         if (print->frame && !print->frame->python)

@@ -188,7 +188,7 @@ static void put_truth_values(struct buffer *info)
     types_write(&(struct type_writer){.info = info, .arena = &arena},
                 &(struct shape){.kind = SHAPE_CHOICE,
                                 .size = sizeof(uint64_t),
-                                .members = {names, COUNT_OF(names)}});
+                                .members = {.items = names, .count = COUNT_OF(names)}});
     arena_deinit(&arena);
 }
 

@@ -112,11 +112,10 @@ size_t types_write(struct type_writer *writer, const struct shape *shape)
     size_t *offset = address_map_get(&writer->offsets, shape->hash);
     if (offset)
         return *offset;
-    if (shape->element)
+    if (shape->kind == SHAPE_ARRAY)
         types_write(writer, shape->element);
-    vector_each (member, &shape->members)
-        if (member->shape)
-            types_write(writer, member->shape);
+    for (size_t i = 0; shape->kind == SHAPE_STRUCT && i < shape->members.count; i++)
+        types_write(writer, shape->members.items[i].shape);
     struct buffer *info = writer->info;
     offset = arena_alloc(writer->arena, sizeof(*offset));
     *offset = info->size;

@@ -38,7 +38,7 @@ static const char *find_mark(const char *text, const char *marks)
         if (quote && *text == '\\' && text[1])
             text++;
         else if (quote ? *text == quote : *text == '\'' || *text == '"')
-            quote = quote ? '\0' : *text;
+            quote = (char)(quote ? '\0' : *text);
         else if (!quote)
             depth += !!strchr("([{", *text) - !!strchr(")]}", *text);
     }

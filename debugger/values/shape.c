@@ -227,6 +227,8 @@ static const struct shape *number_shape(const struct shape_options *options,
 /** NULL if they have none; one value alone always has. */
 static const struct shape *unify(const struct shape_options *options, const struct column *column)
 {
+    if (!column->list.count)
+        return NULL;
     const struct value *first = column->list.items[0];
     const struct shape *shape = NULL;
     if (has_only(column, 1U << VALUE_INTEGER | 1U << VALUE_FLOAT))

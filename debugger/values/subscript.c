@@ -88,7 +88,7 @@ static void append_bare(const char *text, struct buffer *out)
     char quote = 0;
     for (text += is_tuple; text < end - is_tuple; text++) {
         if (quote ? *text == quote && text[-1] != '\\' : *text == '\'' || *text == '"')
-            quote = quote ? '\0' : *text;
+            quote = (char)(quote ? '\0' : *text);
         if (quote || *text != ' ')
             buffer_putc(out, *text);
     }

@@ -53,7 +53,7 @@ static void give_to_debugger(struct capture *capture)
     held_objects_find(&held, capture);
     struct symbol_file file = {.arch = capture->target->arch,
                                .base = WIRE_VIRTUAL_START,
-                               .captions = {held.list.items, held.list.count}};
+                               .captions = {.items = held.list.items, .count = held.list.count}};
     VECTOR(uint64_t) pcs = {0};
     for (int is_browsed = 0; is_browsed <= 1; is_browsed++) {
         struct frame_symbols symbols = {.arena = arena, .names = &names, .is_browsed = is_browsed};
