@@ -29,15 +29,7 @@ bin_PROGRAMS = cli/pyframes
 cli_pyframes_CPPFLAGS = $(AM_CPPFLAGS) -DINSTALLED_SCRIPT='"$(gdbscriptdir)/pyframes"' \
 	-DSCRIPT_FROM_PROGRAM="\"$(call relative,$(bindir),$(gdbscriptdir))/pyframes\""
 cli_pyframes_LDADD = libpyframes.a $(LIBRARIES_LIBS)
-cli_pyframes_SOURCES = \
-	cli/commands.h cli/doctor.c cli/dump.c cli/launch.c cli/leak_check.c cli/leak_check.h \
-	cli/locate.c cli/main.c cli/merge.c cli/options.c cli/options.h cli/output.c cli/output.h \
-	cli/pool.c cli/pool.h cli/privileges.c cli/privileges.h cli/progress.c cli/progress.h \
-	cli/reading.c cli/reading.h cli/rescue.c cli/rescue.h cli/run.c cli/script_path.c \
-	cli/redact.c cli/redact.h cli/secret_name.c cli/secret_name.h cli/secret_set.c \
-	cli/secret_set.h cli/secret_text.c cli/secret_text.h \
-	cli/script_path.h cli/selection.c cli/selection.h cli/setup.c cli/tracer.c cli/tracer.h \
-	cli/usage.c cli/worker.c
+include cli/sources.am
 # It holds the installed path, which follows the prefix.
 cli/pyframes-script_path.$(OBJEXT): Makefile
 

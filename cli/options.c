@@ -2,10 +2,12 @@
 
 #include <getopt.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
+#include "unwinder/support/text.h"
 
 static bool parse_format(const char *name, struct options *ret)
 {
@@ -23,28 +25,98 @@ static bool parse_format(const char *name, struct options *ret)
     return false;
 }
 
-static bool parse_timeout(const char *text, double *ret)
+static bool parse_seconds(const char *text, double *ret)
 {
     char *end;
     *ret = strtod(text, &end);
     return !*end && *ret > 0 && *ret <= INT_MAX;
 }
 
+/** A name, with or without SIG, or a number. It must be one that a tracer sees on its way. */
+static bool parse_signal(const char *text, uint64_t *signals)
+{
+    static const struct {
+        const char *name;
+        int number;
+    } known[] = {{"HUP", SIGHUP},   {"INT", SIGINT},   {"QUIT", SIGQUIT}, {"USR1", SIGUSR1},
+                 {"USR2", SIGUSR2}, {"ALRM", SIGALRM}, {"TERM", SIGTERM}, {"URG", SIGURG},
+                 {"XCPU", SIGXCPU}, {"PWR", SIGPWR}};
+    char *end;
+    long number = strtol(text, &end, 10);
+    bool is_known = !*end && number >= SIGRTMIN && number <= SIGRTMAX;
+    const char *name = text + (strncasecmp(text, "SIG", 3) == 0 ? 3 : 0);
+    for (size_t i = 0; i < COUNT_OF(known) && !is_known; i++) {
+        is_known = *end ? strcasecmp(name, known[i].name) == 0 : number == known[i].number;
+        if (is_known)
+            number = known[i].number;
+    }
+    if (is_known)
+        *signals |= UINT64_C(1) << (number - 1);
+    return is_known;
+}
+
+/** The commands that take an option, or NULL if the command itself decides. */
+static const char *commands_of(int option)
+{
+    switch (option) {
+    case 'T':
+        return "dump why run";
+    case 'G':
+    case 'X':
+        return "dump why";
+    case 'D':
+        return "why";
+    case 'A':
+    case 'S':
+    case 'O':
+    case 'o':
+        return "run";
+    default:
+        return NULL;
+    }
+}
+
+static double *seconds_of(int option, struct options *options)
+{
+    return option == 't'   ? &options->timeout
+           : option == 'D' ? &options->duration
+           : option == 'A' ? &options->watch.after
+                           : &options->watch.silence;
+}
+
 int options_parse(int argc, char **argv, bool stops_at_operand, struct options *ret)
 {
     static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},          {"locals", no_argument, NULL, 'l'},
-        {"redact", no_argument, NULL, 'r'},        {"full", no_argument, NULL, 'f'},
-        {"python-only", no_argument, NULL, 'p'},   {"exe", required_argument, NULL, 'e'},
-        {"sysroot", required_argument, NULL, 's'}, {"children", no_argument, NULL, 'c'},
-        {"group", no_argument, NULL, 'g'},         {"format", required_argument, NULL, 'F'},
-        {"timeout", required_argument, NULL, 't'}, {"job", required_argument, NULL, 'J'},
-        {"match", required_argument, NULL, 'm'},   {"env", required_argument, NULL, 'E'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"json", no_argument, NULL, 'j'},
+        {"locals", no_argument, NULL, 'l'},
+        {"redact", no_argument, NULL, 'r'},
+        {"full", no_argument, NULL, 'f'},
+        {"python-only", no_argument, NULL, 'p'},
+        {"exe", required_argument, NULL, 'e'},
+        {"sysroot", required_argument, NULL, 's'},
+        {"children", no_argument, NULL, 'c'},
+        {"group", no_argument, NULL, 'g'},
+        {"format", required_argument, NULL, 'F'},
+        {"timeout", required_argument, NULL, 't'},
+        {"job", required_argument, NULL, 'J'},
+        {"match", required_argument, NULL, 'm'},
+        {"env", required_argument, NULL, 'E'},
+        {"tasks", no_argument, NULL, 'T'},
+        {"gpu", no_argument, NULL, 'G'},
+        {"force", no_argument, NULL, 'X'},
+        {"for", required_argument, NULL, 'D'},
+        {"dump-after", required_argument, NULL, 'A'},
+        {"dump-on-silence", required_argument, NULL, 'S'},
+        {"dump-on", required_argument, NULL, 'O'},
+        {"output", required_argument, NULL, 'o'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
 
-    for (int option; (option = getopt_long(argc, argv, stops_at_operand ? "+:h" : ":h", options,
-                                           NULL)) != -1;) {
+    for (int option, index = 0; (option = getopt_long(argc, argv, stops_at_operand ? "+:h" : ":h",
+                                                      options, &index)) != -1;) {
+        if (commands_of(option) && !text_matches_any(argv[0], commands_of(option)))
+            return usage_error("%s does not take --%s", argv[0], options[index].name);
         switch (option) {
         case 'j':
             ret->format = FORMAT_JSON;
@@ -60,8 +132,30 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
                 return usage_error("--format is text, json, dot or folded, not %s", optarg);
             break;
         case 't':
-            if (!parse_timeout(optarg, &ret->timeout))
-                return usage_error("--timeout takes a number of seconds, not %s", optarg);
+        case 'D':
+        case 'A':
+        case 'S':
+            if (!parse_seconds(optarg, seconds_of(option, ret)))
+                return usage_error("--%s takes a number of seconds, not %s", options[index].name,
+                                   optarg);
+            break;
+        case 'O':
+            if (!parse_signal(optarg, &ret->watch.signals))
+                return usage_error("--dump-on takes TERM, INT, HUP, QUIT, USR1, USR2, ALRM, URG, "
+                                   "XCPU, PWR or the number of a real-time signal, not %s",
+                                   optarg);
+            break;
+        case 'o':
+            ret->watch.output = optarg;
+            break;
+        case 'T':
+            ret->tasks = true;
+            break;
+        case 'G':
+            ret->gpu = true;
+            break;
+        case 'X':
+            ret->force = true;
             break;
         case 'J':
             ret->selection.job = optarg;
@@ -96,6 +190,8 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
             return usage_bad_option(option, argv);
         }
     }
+    if (ret->force && !ret->gpu)
+        return usage_error("--force goes with --gpu");
     struct stat status;
     if (ret->paths.sysroot && (stat(ret->paths.sysroot, &status) != 0 || !S_ISDIR(status.st_mode)))
         return usage_error("--sysroot %s is not a folder", ret->paths.sysroot);

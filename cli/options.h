@@ -12,19 +12,30 @@ struct selection_options {
     bool children;
 };
 
+/** When `run` reports on a command that has not crashed, and where its reports go. */
+struct watch_options {
+    double after, silence; // in seconds; 0 for never
+    uint64_t signals;      // bit N - 1 for signal N
+    const char *output;    // NULL for stderr
+};
+
 struct options {
     struct view view;
     struct target_paths paths;
     struct selection_options selection;
+    struct watch_options watch;
     enum format format;
     bool locals, group, redact;
     bool findings_only; // as `why` prints
+    bool tasks;         // --tasks was given; `why` looks at tasks without it
+    bool gpu, force;    // ask the driver for a GPU dump; even if that may harm the process
     double timeout;     // in seconds, for each target; 0 for the default
+    double duration;    // of --for, in seconds; 0 for one look
 };
 
 /**
- * Parse up to `optind`. With `stops_at_operand`, what follows the first operand is left alone.
- * Returns -1 to go on, or else the exit status.
+ * Parse up to `optind`, for the command argv[0]. With `stops_at_operand`, what follows the first
+ * operand is left alone. Returns -1 to go on, or else the exit status.
  */
 int options_parse(int argc, char **argv, bool stops_at_operand, struct options *ret);
 
