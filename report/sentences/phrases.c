@@ -60,6 +60,19 @@ void phrases_thread(const struct stack *thread, struct buffer *out)
         buffer_printf(out, " (%s)", thread->name);
 }
 
+void phrases_stack(const struct stack *stack, struct buffer *out)
+{
+    const char *task = stack->task_kind == TASK_GREENLET ? "greenlet" : "task";
+    if (stack->kind != STACK_TASK) {
+        buffer_puts(out, "thread ");
+        phrases_thread(stack, out);
+    } else if (stack->name) {
+        buffer_printf(out, "%s `%s`", task, stack->name);
+    } else {
+        buffer_printf(out, "a %s", task);
+    }
+}
+
 void phrases_object(const struct blockage *wait, const char *type, struct buffer *out)
 {
     if (wait->name)

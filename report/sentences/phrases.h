@@ -12,8 +12,12 @@ const char *phrases_signal_name(struct arena *arena, int number);
 void phrases_place(const struct frame *frame, struct buffer *out);
 /** "7 (audit)". */
 void phrases_thread(const struct stack *thread, struct buffer *out);
+/** "thread 7 (audit)", "task `fetch`" or "a greenlet". */
+void phrases_stack(const struct stack *stack, struct buffer *out);
 /** "block (1, 0, 0), thread (5, 0, 0)". */
 void phrases_gpu_thread(const struct gpu_thread *thread, struct buffer *out);
+
+// These two are in wait.c.
 /** "the lock `journal`". */
 void phrases_object(const struct blockage *wait, const char *type, struct buffer *out);
 /** "the lock `journal`, held by thread 7 (audit)". */

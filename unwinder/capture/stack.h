@@ -1,8 +1,10 @@
-/** A stack of frames: a thread's, or that of a GPU's threads. It is part of a snapshot. */
+/** A stack of frames: a thread's, a task's, or that of a GPU's threads. It is part of a snapshot.
+ */
 #pragma once
 
 #include <stdint.h>
 
+#include "unwinder/capture/blockage.h"
 #include "unwinder/jit/numba_name.h"
 
 enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT, FRAME_CUDA };
@@ -32,10 +34,11 @@ struct frame_source {
 struct frame {
     enum frame_kind kind;
     enum frame_role role;
-    const char *function; // NULL if unknown
-    const char *module;   // a Python module's name, or a library's path; NULL if unknown
-    const char *file;     // NULL if unknown
-    int line;             // 0 if unknown
+    const char *function;    // NULL if unknown
+    const char *module;      // a Python module's name, or a library's path; NULL if unknown
+    const char *file;        // NULL if unknown
+    int line;                // 0 if unknown
+    const char *source_text; // that line as it was written; NULL if it was not read
     enum numba_wrapper wrapper;
     bool inlined; // into the next frame
     bool line_is_definition;
@@ -81,36 +84,6 @@ static inline struct frame_source frame_as_written(const struct frame *frame)
 
 enum gil_state { GIL_UNKNOWN, GIL_HOLDS, GIL_WAITS };
 
-enum wait_kind {
-    WAIT_NONE,
-    WAIT_LOCK,
-    WAIT_RLOCK,
-    WAIT_MUTEX,
-    WAIT_IMPORT,
-    WAIT_THREAD, // for it to end
-    WAIT_SIGNAL, // on an Event, a Queue or the like, which no thread owns
-    WAIT_GIL,
-    WAIT_GPU,
-};
-
-struct blockage {
-    enum wait_kind kind;
-    uint64_t object;  // the lock or the like; 0 if unknown
-    const char *type; // of that object, for WAIT_SIGNAL
-    const char *name; // a variable, the module that is being imported, or the GPU call; may be NULL
-    const struct stack *holder; // NULL if unknown
-    /** For a plain Lock in a cycle of waits: a thread outside it that may yet release the lock. */
-    const struct stack *releaser;
-    bool holder_is_gone;
-    bool has_timeout;
-};
-
-/** The thread without which the wait will not end. A wait with a timeout ends by itself. */
-static inline const struct stack *wait_blocker(const struct blockage *wait)
-{
-    return wait->has_timeout ? NULL : wait->holder;
-}
-
 /** The first of a GPU's threads that have one stack. */
 struct gpu_thread {
     uint32_t device, block[3], thread[3];
@@ -122,18 +95,26 @@ struct gpu_thread {
     size_t threads, warps, order;
 };
 
-enum stack_kind { STACK_THREAD, STACK_GPU };
+enum stack_kind { STACK_THREAD, STACK_GPU, STACK_TASK };
+
+enum task_kind { TASK_ASYNCIO, TASK_GREENLET };
+
+/** What several looks at a thread have shown. */
+enum progress { PROGRESS_UNKNOWN, PROGRESS_STUCK, PROGRESS_MOVING };
 
 struct stack {
     enum stack_kind kind;
     size_t index;        // in its snapshot
     int tid;             // 0 if unknown, or if it is not a thread's
-    const char *name;    // in `threading`; NULL if it has none
+    const char *name;    // in `threading`, or a task's; NULL if it has none
     const char *os_name; // may be NULL
     enum gil_state gil;
     bool is_collecting;
+    enum progress progress;
     struct blockage wait;
     const struct stack *launcher; // whose parallel region or kernel it works on; may be NULL
     VECTOR(struct frame) frames;  // innermost first
     struct gpu_thread *gpu;       // for STACK_GPU
+    enum task_kind task_kind;     // for STACK_TASK
+    size_t task_count;            // how many equal tasks it stands for
 };

@@ -5,26 +5,15 @@
 
 #include "unwinder/arch/arch.h"
 #include "unwinder/capture/describe.h"
+#include "unwinder/capture/gpu_waits.h"
 #include "unwinder/capture/python_waits.h"
 #include "unwinder/capture/releasers.h"
 #include "unwinder/cpython/object_name.h"
 #include "unwinder/image/demangle.h"
 #include "unwinder/image/symbols.h"
-#include "unwinder/support/text.h"
 
 enum { MUTEX_CONTENDED = 2, MUTEX_OWNER = 8, MAX_LIBC_FRAMES = 4 };
 enum { THREAD_RECORD_SIZE = 4096, MAX_NAMED_OBJECTS = 256 };
-
-static const char gpu_calls[] =
-    "cuCtxSynchronize* cuStreamSynchronize* cuEventSynchronize* cuMemcpy cuMemcpyDtoH "
-    "cuMemcpyDtoH_v2* "
-    "cuMemcpyHtoD cuMemcpyHtoD_v2* cudaDeviceSynchronize cudaThreadSynchronize "
-    "cudaStreamSynchronize* "
-    "cudaEventSynchronize cudaMemcpy cudaMemcpy_ptds ncclGroupEnd ncclCommInit* ncclCommSplit "
-    "ncclCommDestroy "
-    "ncclCommFinalize ncclCommAbort ncclAll* ncclBroadcast ncclBcast ncclReduce* ncclSend ncclRecv "
-    "c10d::ProcessGroupNCCL::WorkNCCL::wait c10d::ProcessGroupNCCL::WorkNCCL::synchronize* "
-    "c10::cuda::device_synchronize c10::cuda::stream_synchronize c10::cuda::memcpy_and_sync";
 
 bool waits_futex_of(const struct arch *arch, const struct target_thread *thread, struct futex *ret)
 {
@@ -138,17 +127,6 @@ static void find_gil_wait(const struct capture *capture, struct thread *waiter)
             waiter->stack.wait.holder = &thread->stack;
 }
 
-static void find_gpu_wait(struct thread *thread)
-{
-    // The outermost such call is the one that the user knows.
-    vector_each (frame, &thread->stack.frames) {
-        if (frame->kind == FRAME_PYTHON)
-            break;
-        if (frame->function && text_matches_any(frame->function, gpu_calls))
-            thread->stack.wait = (struct blockage){.kind = WAIT_GPU, .name = frame->function};
-    }
-}
-
 static const char *name_of_mutex(struct capture *capture, uint64_t mutex)
 {
     struct module *module = modules_file_at(capture->modules, mutex);
@@ -166,7 +144,7 @@ void waits_complete(struct capture *capture)
         if (thread->stack.gil == GIL_WAITS)
             find_gil_wait(capture, thread);
         else if (!wait->kind)
-            find_gpu_wait(thread);
+            gpu_waits_find(capture, thread);
         if (wait->kind != WAIT_MUTEX)
             continue;
         const struct blockage *first = address_map_get(&first_waiters, wait->object);

@@ -1,0 +1,78 @@
+#include "report/json_wait.h"
+
+#include "report/json_writer.h"
+
+static const char *const kinds[] = {
+    [WAIT_LOCK] = "lock",
+    [WAIT_RLOCK] = "rlock",
+    [WAIT_MUTEX] = "mutex",
+    [WAIT_IMPORT] = "import",
+    [WAIT_THREAD] = "thread",
+    [WAIT_SIGNAL] = "notification",
+    [WAIT_GIL] = "gil",
+    [WAIT_GPU] = "gpu",
+    [WAIT_SEMAPHORE] = "semaphore",
+    [WAIT_FILE_LOCK] = "file-lock",
+    [WAIT_PIPE] = "pipe",
+    [WAIT_SOCKET] = "socket",
+    [WAIT_CHILD] = "child",
+    [WAIT_ONCE] = "once",
+    [WAIT_TASK] = "task",
+    [WAIT_COLLECTIVE] = "collective",
+    [WAIT_IO] = "io",
+};
+
+static const char *const actions[] = {
+    [ACTION_READ] = "read",     [ACTION_WRITE] = "write",     [ACTION_OPEN] = "open",
+    [ACTION_ACCEPT] = "accept", [ACTION_CONNECT] = "connect",
+};
+
+static bool object_is_inode(enum wait_kind kind)
+{
+    return kind == WAIT_FILE_LOCK || kind == WAIT_PIPE || kind == WAIT_SOCKET || kind == WAIT_IO;
+}
+
+static void put_peers(struct buffer *out, const struct blockage *wait)
+{
+    json_put_number(out, "holder_pid", wait->holder_pid);
+    json_put_number(out, "holder_tid", wait->holder_tid);
+    json_put_open(out, "peers", '[');
+    vector_each (peer, &wait->peers) {
+        json_put_open(out, NULL, '{');
+        json_put_integer(out, "pid", peer->pid);
+        json_put_string(out, "name", peer->name);
+        json_put_close(out, '}');
+    }
+    json_put_close(out, ']');
+    json_put_flag(out, "peers_are_complete", wait->peers_are_complete);
+}
+
+void json_wait_put(struct buffer *out, const struct blockage *wait)
+{
+    json_put_open(out, "waits_for", '{');
+    json_put_string(out, "kind", kinds[wait->kind]);
+    json_put_string(out, "action", actions[wait->action]);
+    json_put_string(out, "type", wait->type);
+    json_put_string(out, "name", wait->name);
+    json_put_string(out, wait->kind == WAIT_SOCKET ? "peer_address" : "file_system", wait->detail);
+    if (object_is_inode(wait->kind))
+        json_put_number(out, "inode", (int64_t)wait->object);
+    else if (wait->object)
+        json_put_address(out, "address", wait->object);
+    if (wait->collective) {
+        json_put_string(out, "group", wait->collective->group);
+        json_put_string(out, "shape", wait->collective->shape);
+        json_put_string(out, "dtype", wait->collective->dtype);
+    }
+    if (wait->holder && wait->holder->kind == STACK_TASK)
+        json_put_string(out, "holder_task", wait->holder->name);
+    else if (wait->holder)
+        json_put_number(out, "holder", wait->holder->tid);
+    json_put_number(out, "awaited", (int64_t)wait->awaited.count);
+    if (wait->peers.count)
+        put_peers(out, wait);
+    json_put_flag(out, "needs_all", wait->needs_all);
+    json_put_flag(out, "holder_is_gone", wait->holder_is_gone);
+    json_put_flag(out, "timeout", wait->has_timeout);
+    json_put_close(out, '}');
+}

@@ -1,0 +1,8 @@
+/** One wait as JSON. */
+#pragma once
+
+#include "unwinder/capture/snapshot.h"
+#include "unwinder/support/buffer.h"
+
+/** Write the key `waits_for`. */
+void json_wait_put(struct buffer *out, const struct blockage *wait);
