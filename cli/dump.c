@@ -1,4 +1,6 @@
 /** `pyframes dump` and `pyframes why`. */
+#include "cli/dump.h"
+
 #include <getopt.h>
 #include <limits.h>
 #include <sys/param.h>
@@ -8,23 +10,20 @@
 #include "cli/output.h"
 #include "cli/pool.h"
 #include "cli/reading.h"
-#include "cli/selection.h"
 #include "report/json_writer.h"
 #include "unwinder/capture/rank.h"
 #include "unwinder/image/environment.h"
 #include "unwinder/support/quarantine.h"
 #include "unwinder/support/text.h"
-#include "unwinder/target/core.h"
 #include "unwinder/target/files.h"
-#include "unwinder/target/live.h"
 #include "unwinder/target/procfs.h"
 
 enum { DEFAULT_TIMEOUT_S = 30 };
 enum { PART_REPORT, PART_MESSAGES, PART_FAILURE };
 
 struct dump {
-    struct options options;
-    struct selection selection;
+    const struct options *options;
+    struct selection *selection;
     struct output output;
     bool has_colour;
     int status;
@@ -50,23 +49,14 @@ static void describe_failure(const struct selected *target, struct error *error,
     error_destroy(error);
 }
 
-static struct error *open_target(const struct selected *target, const struct target_paths *paths,
-                                 struct target **ret)
-{
-    if (target->pid < 0)
-        return error_advise(error_create("cannot read process %s: no such process", target->name),
-                            "check the pid with `ps`");
-    return target->pid ? live_open(target->pid, paths, ret) : core_open(target->name, paths, ret);
-}
-
 static void read_target(size_t index, struct buffer parts[static POOL_PARTS], void *context)
 {
     const struct dump *dump = context;
-    const struct selected *selected = &dump->selection.targets.items[index];
+    const struct selected *selected = &dump->selection->targets.items[index];
     struct target *target = NULL;
     struct error *error = selected->gpu_dump == selected->name
                               ? NULL
-                              : open_target(selected, &dump->options.paths, &target);
+                              : reading_open(selected, &dump->options->paths, &target);
     // A pipe can be read only once, so a reader of one must start again from here.
     struct stat status;
     if (target && !selected->pid &&
@@ -86,13 +76,13 @@ static void read_target(size_t index, struct buffer parts[static POOL_PARTS], vo
             return;
     }
     struct reading reading = {0};
-    if (dump->options.findings_only && !options_need_json(&dump->options) &&
-        dump->selection.targets.count > 1) {
+    if (dump->options->findings_only && !options_need_json(dump->options) &&
+        dump->selection->targets.count > 1) {
         text_append_escaped(&reading.report, selected->name);
         buffer_puts(&reading.report, ":\n");
     }
     bool has_host = target;
-    error = reading_make(target, selected->gpu_dump, &dump->options, dump->has_colour, &reading);
+    error = reading_make(target, selected->gpu_dump, dump->options, dump->has_colour, &reading);
     if (has_host || !error) {
         parts[PART_REPORT] = reading.report;
         reading.report = (struct buffer){0};
@@ -107,9 +97,9 @@ static void read_target(size_t index, struct buffer parts[static POOL_PARTS], vo
 static int64_t time_limit(size_t index, void *context)
 {
     const struct dump *dump = context;
-    if (dump->options.timeout > 0)
-        return MAX((int64_t)(dump->options.timeout * 1000), 1);
-    return dump->selection.targets.items[index].pid ? DEFAULT_TIMEOUT_S * 1000 : 0;
+    if (dump->options->timeout > 0)
+        return MAX((int64_t)(dump->options->timeout * 1000), 1);
+    return dump->selection->targets.items[index].pid ? DEFAULT_TIMEOUT_S * 1000 : 0;
 }
 
 static void print(struct dump *dump, const struct selected *target,
@@ -138,7 +128,7 @@ static void print_failure(struct dump *dump, const struct selected *target, stru
 static void take_result(size_t index, const struct pool_result *result, void *context)
 {
     struct dump *dump = context;
-    const struct selected *target = &dump->selection.targets.items[index];
+    const struct selected *target = &dump->selection->targets.items[index];
     const char *kind = target->pid ? "process " : "";
     if (result->end == POOL_TIMED_OUT)
         print_failure(
@@ -157,34 +147,38 @@ static void take_result(size_t index, const struct pool_result *result, void *co
         print(dump, target, result->parts);
 }
 
+int dump_report(const struct options *options, struct selection *selection, int fd)
+{
+    struct dump dump = {.options = options,
+                        .selection = selection,
+                        .output = {.options = options, .fd = fd},
+                        .has_colour = reading_wants_colour(fd)};
+    files_raise_limit();
+    if (!selection->targets.count)
+        print_failure(
+            &dump, &(struct selected){0},
+            error_advise(
+                error_create("no process matches"),
+                "`ps e` shows what the job's processes have; those of another user need root"));
+    pool_run(&(struct pool){selection->targets.count, read_target, take_result, time_limit, &dump});
+    return output_finish(&dump.output) ? dump.status : EXIT_FAILURE;
+}
+
 static int read_targets(int argc, char **argv, bool findings_only)
 {
-    struct dump dump = {.options.findings_only = findings_only,
-                        .output = {.options = &dump.options, .fd = STDOUT_FILENO}};
-    int status = options_parse(argc, argv, false, &dump.options);
+    struct options options = {.findings_only = findings_only};
+    int status = options_parse(argc, argv, false, &options);
     if (status >= 0)
         return status;
-    if (optind == argc && !selection_searches(&dump.options.selection))
+    if (optind == argc && !selection_searches(&options.selection))
         return usage_error("%s needs a pid or a core file", argv[0]);
+    struct selection selection = {0};
     struct error *error =
-        selection_make(&dump.options.selection, argc - optind, argv + optind, &dump.selection);
-    if (error) {
-        status = usage_error("%s", error->message);
-        error_destroy(error);
-    } else {
-        files_raise_limit();
-        dump.has_colour = reading_wants_colour(STDOUT_FILENO);
-        if (!dump.selection.targets.count)
-            print_failure(
-                &dump, &(struct selected){0},
-                error_advise(
-                    error_create("no process matches"),
-                    "`ps e` shows what the job's processes have; those of another user need root"));
-        pool_run(&(struct pool){dump.selection.targets.count, read_target, take_result, time_limit,
-                                &dump});
-        status = output_finish(&dump.output) ? dump.status : EXIT_FAILURE;
-    }
-    arena_deinit(&dump.selection.arena);
+        selection_make(&options.selection, argc - optind, argv + optind, &selection);
+    status = error ? usage_error("%s", error->message)
+                   : dump_report(&options, &selection, STDOUT_FILENO);
+    error_destroy(error);
+    arena_deinit(&selection.arena);
     return status;
 }
 

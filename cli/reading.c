@@ -11,6 +11,8 @@
 #include "report/text.h"
 #include "unwinder/capture/capture.h"
 #include "unwinder/support/text.h"
+#include "unwinder/target/core.h"
+#include "unwinder/target/live.h"
 
 bool reading_wants_colour(int fd)
 {
@@ -27,9 +29,17 @@ static void warn_if_no_python(struct capture *capture)
                                      "down, or is in memory that cannot be read");
 }
 
-/** `*ret` is set even if the GPU dump cannot be read. */
-static struct error *take_snapshot(struct target *target, const char *gpu_dump,
-                                   const struct options *options, struct snapshot **ret)
+struct error *reading_open(const struct selected *target, const struct target_paths *paths,
+                           struct target **ret)
+{
+    if (target->pid < 0)
+        return error_advise(error_create("cannot read process %s: no such process", target->name),
+                            "check the pid with `ps`");
+    return target->pid ? live_open(target->pid, paths, ret) : core_open(target->name, paths, ret);
+}
+
+struct error *reading_take(struct target *target, const char *gpu_dump,
+                           const struct options *options, struct snapshot **ret)
 {
     struct program *program = program_create(target ? target : target_create_empty());
     const struct repr_limits *values = options->locals ? &repr_whole : NULL;
@@ -54,8 +64,8 @@ static struct error *take_snapshot(struct target *target, const char *gpu_dump,
     return error;
 }
 
-static void report(const struct snapshot *snapshot, const struct options *options, bool colour,
-                   struct reading *ret)
+void reading_report(const struct snapshot *snapshot, const struct options *options, bool colour,
+                    struct reading *ret)
 {
     struct arena arena = {0};
     struct findings findings;
@@ -81,9 +91,9 @@ struct error *reading_make(struct target *target, const char *gpu_dump,
 {
     bool has_host = target;
     struct snapshot *snapshot;
-    struct error *error = take_snapshot(target, gpu_dump, options, &snapshot);
+    struct error *error = reading_take(target, gpu_dump, options, &snapshot);
     if (has_host || !error)
-        report(snapshot, options, colour, ret);
+        reading_report(snapshot, options, colour, ret);
     snapshot_destroy(snapshot);
     return error;
 }
