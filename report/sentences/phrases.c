@@ -1,7 +1,5 @@
 #include "report/sentences/phrases.h"
 
-#include <inttypes.h>
-
 const char *phrases_cause_name(enum fault_cause cause)
 {
     static const char *const names[] = {
@@ -70,51 +68,5 @@ void phrases_stack(const struct stack *stack, struct buffer *out)
         buffer_printf(out, "%s `%s`", task, stack->name);
     } else {
         buffer_printf(out, "a %s", task);
-    }
-}
-
-void phrases_object(const struct blockage *wait, const char *type, struct buffer *out)
-{
-    if (wait->name)
-        buffer_printf(out, "the %s `%s`", type, wait->name);
-    else
-        buffer_printf(out, "the %s at 0x%" PRIx64, type, wait->object);
-}
-
-void phrases_wait(const struct blockage *wait, struct buffer *out)
-{
-    static const char *const types[] = {
-        [WAIT_LOCK] = "lock", [WAIT_RLOCK] = "RLock", [WAIT_MUTEX] = "mutex"};
-    switch (wait->kind) {
-    case WAIT_GPU:
-        buffer_printf(out, "the GPU, in %s", wait->name);
-        return;
-    case WAIT_SIGNAL:
-        phrases_object(wait, wait->type, out);
-        return;
-    case WAIT_THREAD:
-        buffer_puts(out, wait->holder ? "thread " : "another thread");
-        if (wait->holder)
-            phrases_thread(wait->holder, out);
-        buffer_puts(out, " to end");
-        return;
-    case WAIT_GIL:
-        buffer_puts(out, "the GIL");
-        break;
-    case WAIT_IMPORT:
-        buffer_puts(out, "the import lock");
-        if (wait->name)
-            buffer_printf(out, " of `%s`", wait->name);
-        break;
-    default:
-        phrases_object(wait, types[wait->kind], out);
-    }
-    if (wait->holder) {
-        buffer_puts(out, ", held by thread ");
-        phrases_thread(wait->holder, out);
-    } else if (wait->kind != WAIT_GIL) {
-        buffer_puts(out, wait->holder_is_gone ? ", held by a thread that is not in this process: "
-                                                "it has ended, or was lost in a fork"
-                                              : ", whose holder is unknown");
     }
 }
