@@ -1,6 +1,7 @@
 #include "report/json_wait.h"
 
 #include "report/json_writer.h"
+#include "report/sentences/phrases.h"
 
 static const char *const kinds[] = {
     [WAIT_LOCK] = "lock",
@@ -20,6 +21,8 @@ static const char *const kinds[] = {
     [WAIT_TASK] = "task",
     [WAIT_COLLECTIVE] = "collective",
     [WAIT_IO] = "io",
+    [WAIT_SLEEP] = "sleep",
+    [WAIT_WORKER] = "worker",
 };
 
 static const char *const actions[] = {
@@ -74,5 +77,8 @@ void json_wait_put(struct buffer *out, const struct blockage *wait)
     json_put_flag(out, "needs_all", wait->needs_all);
     json_put_flag(out, "holder_is_gone", wait->holder_is_gone);
     json_put_flag(out, "timeout", wait->has_timeout);
+    AUTO_BUFFER struct buffer summary = {0};
+    phrases_wait(wait, &summary);
+    json_put_string(out, "summary", summary.data);
     json_put_close(out, '}');
 }

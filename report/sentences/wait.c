@@ -46,14 +46,19 @@ static void tell_end(const struct blockage *wait, struct buffer *out)
 
 void phrases_wait(const struct blockage *wait, struct buffer *out)
 {
-    static const char *const types[] = {
-        [WAIT_LOCK] = "lock", [WAIT_RLOCK] = "RLock", [WAIT_MUTEX] = "mutex"};
+    static const char *const types[] = {[WAIT_LOCK] = "lock",
+                                        [WAIT_RLOCK] = "RLock",
+                                        [WAIT_MUTEX] = "mutex",
+                                        [WAIT_SEMAPHORE] = "semaphore"};
     switch (wait->kind) {
     case WAIT_GPU:
         buffer_printf(out, "the GPU, in %s", wait->name);
         return;
     case WAIT_COLLECTIVE:
         buffer_printf(out, "the other ranks, in %s", wait->name);
+        return;
+    case WAIT_SLEEP:
+        buffer_puts(out, "a timer");
         return;
     case WAIT_SIGNAL:
         phrases_object(wait, wait->type, out);

@@ -26,7 +26,9 @@ enum wait_kind {
     WAIT_ONCE,  // for another thread to finish an initialization
     WAIT_TASK,  // for it to end
     WAIT_COLLECTIVE,
-    WAIT_IO, // on a file, in uninterruptible sleep
+    WAIT_IO,     // on a file, in uninterruptible sleep
+    WAIT_SLEEP,  // of a task
+    WAIT_WORKER, // for a result from the process that is making it
 };
 
 /** What the waiter tries to do with a pipe, a socket or a file. */

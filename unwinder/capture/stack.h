@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "unwinder/capture/blockage.h"
+#include "unwinder/capture/gpu_thread.h"
 #include "unwinder/jit/numba_name.h"
 
 enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT, FRAME_CUDA };
@@ -84,17 +85,6 @@ static inline struct frame_source frame_as_written(const struct frame *frame)
 
 enum gil_state { GIL_UNKNOWN, GIL_HOLDS, GIL_WAITS };
 
-/** The first of a GPU's threads that have one stack. */
-struct gpu_thread {
-    uint32_t device, block[3], thread[3];
-    const char *device_name, *kernel; // each of these may be NULL
-    const char *exception, *detail;
-    bool has_exited;   // only its SM's record is left, with no block or thread
-    uint64_t entry;    // the kernel's address
-    uint32_t host_tid; // of the owner of its context; 0 if unknown
-    size_t threads, warps, order;
-};
-
 enum stack_kind { STACK_THREAD, STACK_GPU, STACK_TASK };
 
 enum task_kind { TASK_ASYNCIO, TASK_GREENLET };
@@ -112,9 +102,12 @@ struct stack {
     bool is_collecting;
     enum progress progress;
     struct blockage wait;
+    const char
+        *gpu_call; // the entry point of CUDA or NCCL that it is in, waiting or not; may be NULL
     const struct stack *launcher; // whose parallel region or kernel it works on; may be NULL
     VECTOR(struct frame) frames;  // innermost first
     struct gpu_thread *gpu;       // for STACK_GPU
+    struct task *task;            // for STACK_TASK
     enum task_kind task_kind;     // for STACK_TASK
     size_t task_count;            // how many equal tasks it stands for
 };

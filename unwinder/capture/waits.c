@@ -143,8 +143,7 @@ void waits_complete(struct capture *capture)
         struct blockage *wait = &thread->stack.wait;
         if (thread->stack.gil == GIL_WAITS)
             find_gil_wait(capture, thread);
-        else if (!wait->kind)
-            gpu_waits_find(capture, thread);
+        gpu_waits_find(capture, thread);
         if (wait->kind != WAIT_MUTEX)
             continue;
         const struct blockage *first = address_map_get(&first_waiters, wait->object);

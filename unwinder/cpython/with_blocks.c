@@ -37,11 +37,8 @@ static uint64_t depth_by_table(struct cpython *py, const struct python_frame *fr
     return 0;
 }
 
-/**
- * The slots of the value stack that an exception here would keep. They hold the `__exit__` of each
- * block that has been entered, and not that of one which is still waiting to be.
- */
-static uint64_t kept_slots(struct cpython *py, const struct python_frame *frame, uint64_t *first)
+uint64_t with_blocks_kept_slots(struct cpython *py, const struct python_frame *frame,
+                                uint64_t *first)
 {
     const struct offsets *at = &py->at;
     if (cpython_since(py, 3, 11)) {
@@ -62,7 +59,7 @@ static uint64_t kept_slots(struct cpython *py, const struct python_frame *frame,
 
 bool with_blocks_hold(struct cpython *py, const struct python_frame *frame, uint64_t manager)
 {
-    uint64_t first, count = kept_slots(py, frame, &first), previous = 0;
+    uint64_t first, count = with_blocks_kept_slots(py, frame, &first), previous = 0;
     for (uint64_t i = 0; i < count && i < MAX_DEPTH; i++) {
         uint64_t object = target_pointer(py->target, first + 8 * i) & ~(uint64_t)TAG_BITS;
         // From 3.14 the method is not bound: its object has the next slot.
