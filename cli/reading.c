@@ -48,6 +48,7 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
                                            .arguments = values,
                                            .thread_names = true,
                                            .waits = true,
+                                           .tasks = options->tasks || options->findings_only,
                                            .rank = true,
                                            .evidence = true,
                                            .native_lines = !options->view.python_only &&

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "report/json_wait.h"
 #include "report/json_writer.h"
 #include "report/sentences/phrases.h"
 #include "report/sentences/sentences.h"
@@ -72,24 +73,6 @@ static void put_gpu_place(struct buffer *out, const struct gpu_thread *gpu)
     }
 }
 
-static void put_wait(struct buffer *out, const struct blockage *wait)
-{
-    static const char *const kinds[] = {
-        [WAIT_LOCK] = "lock",     [WAIT_RLOCK] = "rlock",   [WAIT_MUTEX] = "mutex",
-        [WAIT_IMPORT] = "import", [WAIT_THREAD] = "thread", [WAIT_SIGNAL] = "notification",
-        [WAIT_GIL] = "gil",       [WAIT_GPU] = "gpu"};
-    json_put_open(out, "waits_for", '{');
-    json_put_string(out, "kind", kinds[wait->kind]);
-    json_put_string(out, "type", wait->type);
-    json_put_string(out, "name", wait->name);
-    if (wait->object)
-        json_put_address(out, "address", wait->object);
-    json_put_number(out, "holder", wait->holder ? wait->holder->tid : 0);
-    json_put_flag(out, "holder_is_gone", wait->holder_is_gone);
-    json_put_flag(out, "timeout", wait->has_timeout);
-    json_put_close(out, '}');
-}
-
 static void put_deadlocks(struct buffer *out, const struct hang *hang,
                           const struct sentences *sentences)
 {
@@ -124,10 +107,11 @@ static void put_stack(struct buffer *out, const struct snapshot *snapshot, const
     json_put_string(out, "name", stack->name);
     json_put_string(out, "os_name", stack->os_name);
     json_put_string(out, "gil", gil_states[stack->gil]);
+    json_put_string(out, "progress", view_progress_name(stack->progress));
     json_put_flag(out, "collecting_garbage", stack->is_collecting);
     json_put_number(out, "launched_by", stack->launcher && !stack->gpu ? stack->launcher->tid : 0);
     if (stack->wait.kind)
-        put_wait(out, &stack->wait);
+        json_wait_put(out, &stack->wait);
     json_put_open(out, "frames", '[');
     vector_each (frame, &stack->frames)
         if (view_shows(view, frame))

@@ -191,6 +191,8 @@ static void append_thread_title(const struct stack *stack, struct buffer *out)
         buffer_printf(out, " \"%s\"", stack->name);
     else if (stack->os_name)
         buffer_printf(out, " [%s]", stack->os_name);
+    if (stack->progress != PROGRESS_UNKNOWN)
+        buffer_printf(out, ", %s", view_progress_name(stack->progress));
     if (stack->gil != GIL_UNKNOWN)
         buffer_puts(out, stack->gil == GIL_HOLDS ? ", holds the GIL" : ", waits for the GIL");
     if (stack->wait.kind && stack->wait.kind != WAIT_GIL) {

@@ -16,3 +16,9 @@ const char *view_kind_name(enum frame_kind kind)
                                         [FRAME_CUDA] = "cuda"};
     return names[kind];
 }
+
+const char *view_progress_name(enum progress progress)
+{
+    static const char *const names[] = {[PROGRESS_STUCK] = "stuck", [PROGRESS_MOVING] = "moving"};
+    return names[progress];
+}

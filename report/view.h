@@ -10,3 +10,5 @@ struct view {
 
 bool view_shows(const struct view *view, const struct frame *frame);
 const char *view_kind_name(enum frame_kind kind);
+/** NULL if it is unknown. */
+const char *view_progress_name(enum progress progress);

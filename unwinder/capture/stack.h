@@ -109,5 +109,5 @@ struct stack {
     struct gpu_thread *gpu;       // for STACK_GPU
     struct task *task;            // for STACK_TASK
     enum task_kind task_kind;     // for STACK_TASK
-    size_t task_count;            // how many equal tasks it stands for
+    struct task *task;            // for STACK_TASK: see task.h
 };

@@ -38,6 +38,8 @@ struct capture_options {
     const struct repr_limits *locals, *arguments; // NULL: do not read variables
     bool thread_names, rank;
     bool waits;           // find what blocked threads wait for
+    bool tasks;           // asyncio's, and greenlets
+    bool source_lines;    // the text of the user's own Python frames
     bool native_lines;    // and inlined calls; JIT code always has them
     bool native_plumbing; // look those up even for frames that the brief view drops
     bool evidence;        // of a fatal signal, and of a symbol clash
