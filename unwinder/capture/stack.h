@@ -107,7 +107,6 @@ struct stack {
     const struct stack *launcher; // whose parallel region or kernel it works on; may be NULL
     VECTOR(struct frame) frames;  // innermost first
     struct gpu_thread *gpu;       // for STACK_GPU
-    struct task *task;            // for STACK_TASK
     enum task_kind task_kind;     // for STACK_TASK
     struct task *task;            // for STACK_TASK: see task.h
 };
