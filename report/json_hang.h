@@ -1,0 +1,9 @@
+/** What a process's waits add up to, as JSON. */
+#pragma once
+
+#include "report/sentences/sentences.h"
+#include "unwinder/support/buffer.h"
+
+/** Append the process's `stopped`, `launcher`, `deadlocks` and `waits`, where it has them. */
+void json_hang_put(struct buffer *out, const struct snapshot *snapshot, const struct hang *hang,
+                   const struct sentences *sentences);
