@@ -63,6 +63,7 @@ struct target {
     const struct arch *arch; // the host's, unless what describes the target says otherwise
     int pid, parent;
     bool is_local_process; // /proc/PID describes it
+    bool is_stopped;       // by a signal such as SIGSTOP, before we came
     struct strings command;
     struct strings first_environment; // where it was at the start, which may have been overwritten
     struct strings environment;       // empty until environment_read()
