@@ -28,7 +28,7 @@ static long trace(long request, long tid, long address, long data)
 }
 
 /** A stop is described in `info`, and can be asked for again. A dead thread is reaped. */
-static enum task_state peek_or_reap(int tid, siginfo_t *info)
+static enum task_state peek_or_reap(const struct hold *hold, int tid, siginfo_t *info)
 {
     // WNOWAIT leaves a pending signal with the kernel, which delivers it if we are killed.
     *info = (siginfo_t){0};
@@ -39,14 +39,15 @@ static enum task_state peek_or_reap(int tid, siginfo_t *info)
     if (info->si_code == CLD_TRAPPED || info->si_code == CLD_STOPPED)
         return TASK_STOPPED;
     // The thread's real parent learns of its exit only once we, its tracer, have waited for it.
-    waitpid(tid, NULL, WNOHANG | __WALL);
+    if (hold->tracer != HOLD_WE_ARE_RUN)
+        waitpid(tid, NULL, WNOHANG | __WALL);
     return TASK_GONE;
 }
 
-static void poll_task(struct task *task)
+static void poll_task(const struct hold *hold, struct task *task)
 {
     siginfo_t info;
-    task->state = peek_or_reap(task->tid, &info);
+    task->state = peek_or_reap(hold, task->tid, &info);
     if (task->state != TASK_STOPPED)
         return;
     bool is_signal = info.si_status < NSIG;
@@ -64,7 +65,7 @@ static void wait_for_tasks(struct hold *hold, int64_t deadline)
     sigaddset(&child, SIGCHLD);
     vector_each (task, &hold->tasks) {
         while (task->state == TASK_STOPPING) {
-            poll_task(task);
+            poll_task(hold, task);
             if (task->state != TASK_STOPPING || process_now_ms() >= deadline)
                 break;
             // One in uninterruptible sleep will stop before it runs any code, so it is as good as
@@ -138,6 +139,11 @@ static void watch(struct task *task, int64_t deadline)
 /** Returns 0 or an errno value. */
 static int stop_or_leave(struct hold *hold, struct task *task, int64_t deadline)
 {
+    if (hold->tracer == HOLD_WE_ARE_RUN) {
+        poll_task(hold, task);
+        if (task->state != TASK_STOPPING)
+            return 0;
+    }
     if (hold->tracer != HOLD_TRACED_BY_US) {
         watch(task, deadline);
         if (hold->tracer == HOLD_TRACED_BY_RUN || (task->is_blocked && would_be_disturbed(task) &&
@@ -155,7 +161,7 @@ static int stop_or_leave(struct hold *hold, struct task *task, int64_t deadline)
         return code == ESRCH || has_exited(task->tid) ? 0 : code;
     }
     if (trace(PTRACE_INTERRUPT, task->tid, 0, 0) == 0 &&
-        !(hold->tracer == HOLD_TRACED_BY_US && has_exited(task->tid)))
+        !(hold->tracer != HOLD_UNTRACED && has_exited(task->tid)))
         task->state = TASK_STOPPING;
     return 0;
 }
@@ -167,7 +173,7 @@ static void reap_dead_tasks(int number)
     (void)number;
     int code = errno;
     vector_each (task, &seizing_hold->tasks)
-        peek_or_reap(task->tid, &(siginfo_t){0});
+        peek_or_reap(seizing_hold, task->tid, &(siginfo_t){0});
     errno = code;
 }
 
@@ -269,14 +275,25 @@ struct error *hold_start(struct hold *hold)
     return code ? procfs_explain_refusal(hold->pid, code, hold->rival) : NULL;
 }
 
+/** For the watcher's child, which Yama does not let see a thread's system call. */
+static bool has_run_on(const struct task *task)
+{
+    if (task->state == TASK_STOPPED)
+        return procfs_state(task->tid) != 't';
+    return task->state == TASK_LEFT_ALONE &&
+           (procfs_state(task->tid) == 'R' || count_sleeps(task->tid) != task->sleeps);
+}
+
 bool hold_find_woken(struct hold *hold)
 {
     bool has_any = false;
     vector_each (task, &hold->tasks) {
         struct system_call call;
-        task->has_woken =
-            task->state == TASK_LEFT_ALONE && task->is_blocked &&
-            (!system_call_read(task->tid, &call) || count_sleeps(task->tid) != task->sleeps);
+        task->has_woken = hold->tracer == HOLD_WE_ARE_RUN
+                              ? has_run_on(task)
+                              : task->state == TASK_LEFT_ALONE && task->is_blocked &&
+                                    (!system_call_read(task->tid, &call) ||
+                                     count_sleeps(task->tid) != task->sleeps);
         has_any |= task->has_woken;
     }
     return has_any;
@@ -316,6 +333,10 @@ void hold_release(struct hold *hold)
     if (hold->is_released)
         return;
     hold->is_released = true;
+    if (hold->tracer == HOLD_WE_ARE_RUN) {
+        sigprocmask(SIG_SETMASK, &hold->old_signals, NULL);
+        return;
+    }
     // A thread that has still not stopped cannot be detached; the kernel does that when we exit.
     wait_for_tasks(hold, 0);
     if (hold->first_released)

@@ -140,7 +140,7 @@ static bool live_stood_still(struct target *target)
     struct live *live = target->state;
     if (!hold_find_woken(&live->hold))
         return true;
-    if (++live->readings < MAX_READINGS) {
+    if (live->hold.tracer != HOLD_WE_ARE_RUN && ++live->readings < MAX_READINGS) {
         hold_catch_woken(&live->hold);
         target_forget(target);
         struct error *error = describe(target);
@@ -225,6 +225,11 @@ struct error *live_open(int pid, const struct target_paths *paths, struct target
 {
     bool is_under_run = is_named(procfs_status_number(pid, "TracerPid"), LIVE_TRACER_NAME);
     return open_process(pid, is_under_run ? HOLD_TRACED_BY_RUN : HOLD_UNTRACED, paths, ret);
+}
+
+struct error *live_open_watched(int pid, const struct target_paths *paths, struct target **ret)
+{
+    return open_process(pid, HOLD_WE_ARE_RUN, paths, ret);
 }
 
 struct target *live_open_running(int pid)

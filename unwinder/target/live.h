@@ -18,5 +18,11 @@ struct error *live_open(int pid, const struct target_paths *paths, struct target
  */
 struct error *live_open_traced(int tid, const struct target_paths *paths, struct target **ret);
 
+/**
+ * For the watcher of `pyframes run`, which may hold any number of its processes, and have them read
+ * by a child. A thread stays stopped until the watcher handles its stop.
+ */
+struct error *live_open_watched(int pid, const struct target_paths *paths, struct target **ret);
+
 /** The process with no threads, and left running. What we may not read of it is absent. */
 struct target *live_open_running(int pid);
