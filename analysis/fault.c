@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "analysis/gpu_kernels.h"
 #include "analysis/place.h"
 #include "unwinder/support/text.h"
 
@@ -165,7 +166,7 @@ static struct fault fault_of_gpu(const struct snapshot *snapshot, const struct s
         .signal = {.number = snapshot->signal.number, .tid = launcher ? launcher->tid : 0},
         .cause = CAUSE_GPU_EXCEPTION,
         .stack = stack,
-        .user_frame = place_of_user(stack, NULL),
+        .user_frame = gpu_kernels_place(stack),
         .python_caller = launcher ? place_of_python_caller(launcher, NULL) : NULL,
         .message = stack->gpu->detail,
         .exception = stack->gpu->exception};

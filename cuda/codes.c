@@ -5,7 +5,8 @@
 #include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
 
-// A test holds these to cudadebugger.h. The driver never gives a number a new meaning.
+// A test holds these to the cudadebugger.h of several releases. A number may be retired, and an
+// older driver still gives it, but it never gets a new meaning.
 static const char *const errors[] = {
     [0x1] = "UNKNOWN",
     [0x2] = "BUFFER_TOO_SMALL",
@@ -40,6 +41,7 @@ static const char *const errors[] = {
     [0x20] = "INCOMPATIBLE_DISPLAY_DRIVER",
     [0x21] = "INVALID_MODULE",
     [0x22] = "LANE_NOT_IN_SYSCALL",
+    [0x23] = "MEMCHECK_NOT_ENABLED",
     [0x24] = "INVALID_ENVVAR_ARGS",
     [0x25] = "OS_RESOURCES",
     [0x26] = "FORK_FAILED",
@@ -54,6 +56,9 @@ static const char *const errors[] = {
     [0x2f] = "BREAKPOINT_STATE_CONFLICT",
 };
 static const char *const exceptions[] = {
+    [1] = "LANE_ILLEGAL_ADDRESS",
+    [2] = "LANE_USER_STACK_OVERFLOW",
+    [3] = "DEVICE_HARDWARE_STACK_OVERFLOW",
     [4] = "WARP_ILLEGAL_INSTRUCTION",
     [5] = "WARP_OUT_OF_RANGE_ADDRESS",
     [6] = "WARP_MISALIGNED_ADDRESS",
@@ -61,8 +66,12 @@ static const char *const exceptions[] = {
     [8] = "WARP_INVALID_PC",
     [9] = "WARP_HARDWARE_STACK_OVERFLOW",
     [10] = "DEVICE_ILLEGAL_ADDRESS",
+    [11] = "LANE_MISALIGNED_ADDRESS",
     [12] = "WARP_ASSERT",
+    [13] = "LANE_SYSCALL_ERROR",
     [14] = "WARP_ILLEGAL_ADDRESS",
+    [15] = "LANE_NONMIGRATABLE_ATOMSYS",
+    [16] = "LANE_INVALID_ATOMSYS",
     [17] = "CLUSTER_OUT_OF_RANGE_ADDRESS",
     [18] = "CLUSTER_BLOCK_NOT_PRESENT",
     [19] = "WARP_STACK_CANARY",
@@ -100,6 +109,12 @@ const char *codes_exception_name(struct arena *arena, uint32_t code)
     return code < COUNT_OF(exceptions) && exceptions[code]
                ? arena_printf(arena, "CUDBG_EXCEPTION_%s", exceptions[code])
                : arena_printf(arena, "exception %" PRIu32, code);
+}
+
+const char *codes_barrier_scope(uint32_t code)
+{
+    static const char *const scopes[] = {NULL, "warp", "warp group", "block", "cluster", "kernel"};
+    return code < COUNT_OF(scopes) ? scopes[code] : NULL;
 }
 
 void codes_warn_of_driver_error(struct modules *modules)

@@ -7,8 +7,9 @@
 enum { MAX_GROUPS = 10000, MAX_FRAMES = 200000 };
 
 struct group {
-    struct stack stack;
+    struct stack stack; // first, so that a pointer to it is one to the group
     struct gpu_thread thread;
+    struct gpu_grid grid;
     size_t last_warp;
 };
 
@@ -38,112 +39,172 @@ static const struct place *place_at(struct gpu_stacks *stacks, uint32_t device, 
     return place;
 }
 
-static void add_frames(struct gpu_stacks *stacks, struct stack *stack, uint64_t pc, bool is_return)
+uint64_t gpu_stacks_function_start(struct gpu_stacks *stacks, uint32_t device, uint64_t address)
 {
-    vector_each (frame, &place_at(stacks, stack->gpu->device, pc - is_return)->frames.frames) {
+    const struct cubin_function *function = place_at(stacks, device, address)->function;
+    return function ? function->address : 0;
+}
+
+/** The place of the lane's frame at `level`. A return address follows its call. */
+static const struct place *place_of_level(struct gpu_stacks *stacks, const struct gpu_lane *lane,
+                                          size_t level)
+{
+    return place_at(stacks, lane->place.device, level ? lane->callers[level - 1] - 1 : lane->pc);
+}
+
+static void add_frames(struct gpu_stacks *stacks, const struct place *place, uint64_t pc,
+                       bool is_drivers, struct stack *stack)
+{
+    vector_each (frame, &place->frames.frames) {
         struct frame *added = vector_push(stacks->capture->arena, &stack->frames);
         *added = *frame;
         added->pc = added->code = pc;
+        added->role = is_drivers ? ROLE_PLUMBING : ROLE_SHOWN;
         stacks->frame_count++;
     }
 }
 
 static void add_stack(struct gpu_stacks *stacks, const struct gpu_lane *lane, struct stack *stack)
 {
-    uint32_t device = lane->place.device;
-    uint64_t top = lane->error_pc ? lane->error_pc : lane->pc;
-    if (!top)
-        return;
-    add_frames(stacks, stack, top, false);
     // The callers are those of the lane's pc, which may have left the function that faulted.
-    const struct cubin_function *faulted = place_at(stacks, device, top)->function;
-    size_t first = 0;
-    if (place_at(stacks, device, lane->pc)->function != faulted) {
-        while (first < lane->depth &&
-               place_at(stacks, device, lane->callers[first] - 1)->function != faulted)
-            first++;
-        if (first++ == lane->depth) {
-            target_warn(stacks->capture->target,
-                        "the faulting GPU thread had left the function that faulted: the frames "
-                        "under that one are where it then stopped");
-            add_frames(stacks, stack, lane->pc, false);
-            first = 0;
-        }
+    const struct place *top = place_at(stacks, lane->place.device, lane->top);
+    size_t level = 0;
+    while (level <= lane->depth && place_of_level(stacks, lane, level)->function != top->function)
+        level++;
+    add_frames(stacks, top, lane->top, level < lane->driver_depth, stack);
+    if (level++ > lane->depth) {
+        target_warn(stacks->capture->target,
+                    "the faulting GPU thread had left the function that faulted: the frames "
+                    "under that one are where it then stopped");
+        level = 0;
     }
-    for (size_t i = first; i < lane->depth && stacks->frame_count < MAX_FRAMES; i++)
-        add_frames(stacks, stack, lane->callers[i], true);
+    for (; level <= lane->depth && stacks->frame_count < MAX_FRAMES; level++)
+        add_frames(stacks, place_of_level(stacks, lane, level),
+                   level ? lane->callers[level - 1] : lane->pc, level < lane->driver_depth, stack);
+}
+
+static const char *outermost_function(const struct stack *stack)
+{
+    return stack->frames.count ? stack->frames.items[stack->frames.count - 1].function : NULL;
+}
+
+/** NULL if there is no room for it. */
+static struct group *add_group(struct gpu_stacks *stacks, const struct gpu_lane *lane)
+{
+    struct capture *capture = stacks->capture;
+    struct arena *arena = capture->arena;
+    // Room is kept for the faults.
+    bool is_fault = lane->exception || lane->place.is_trap;
+    if (stacks->found.count >= (is_fault ? 2 * MAX_GROUPS : MAX_GROUPS) ||
+        (stacks->frame_count >= MAX_FRAMES && !is_fault)) {
+        target_warn(capture->target,
+                    "GPU stacks past the first %d, or past %d frames, are left out", MAX_GROUPS,
+                    MAX_FRAMES);
+        return NULL;
+    }
+    struct group *group = arena_alloc(arena, sizeof(*group));
+    struct gpu_thread *thread = &group->thread;
+    group->grid = lane->grid;
+    *thread = lane->place;
+    thread->entry = lane->grid.entry;
+    thread->exception = lane->exception ? codes_exception_name(arena, lane->exception)
+                        : is_fault      ? "SIGTRAP"
+                                        : NULL;
+    thread->device_name = snapshot_keep(capture->snapshot, lane->place.device_name);
+    thread->detail = lane->exception ? snapshot_keep(capture->snapshot, lane->place.detail) : NULL;
+    struct stack *stack = *vector_push(arena, &stacks->found) = &group->stack;
+    *stack = (struct stack){.kind = STACK_GPU, .gpu = thread};
+    if (!lane->has_no_pc)
+        add_stack(stacks, lane, stack);
+    thread->kernel = outermost_function(&place_at(stacks, thread->device, thread->entry)->frames);
+    if (!thread->kernel && !thread->has_exited)
+        thread->kernel = outermost_function(stack);
+    return group;
 }
 
 void gpu_stacks_add(struct gpu_stacks *stacks, const struct gpu_lane *lane)
 {
-    struct capture *capture = stacks->capture;
-    struct arena *arena = capture->arena;
-    const uint64_t parts[] = {
-        lane->place.device,     lane->place.entry,
-        lane->exception,        lane->error_pc ? lane->error_pc : lane->pc,
-        lane->place.has_exited, address_map_hash(lane->callers, lane->depth * sizeof(uint64_t))};
+    const struct gpu_thread *place = &lane->place;
+    const uint64_t parts[] = {place->device,
+                              place->is_trap,
+                              place->has_exited,
+                              (uintptr_t)place->barrier,
+                              lane->grid.entry,
+                              lane->grid.launcher_tid,
+                              lane->grid.owner_tid,
+                              lane->exception,
+                              lane->top,
+                              address_map_hash(lane->callers, lane->depth * sizeof(uint64_t))};
     uint64_t key = address_map_hash(parts, sizeof(parts));
     struct group *group = address_map_get(&stacks->groups, key);
-    if (!group) {
-        // Room is kept for the faults.
-        size_t most = lane->exception ? 2 * MAX_GROUPS : MAX_GROUPS;
-        if (stacks->found.count >= most ||
-            (stacks->frame_count >= MAX_FRAMES && !lane->exception)) {
-            target_warn(capture->target,
-                        "GPU stacks past the first %d, or past %d frames, are left out", MAX_GROUPS,
-                        MAX_FRAMES);
-            return;
-        }
-        group = arena_alloc(arena, sizeof(*group));
-        group->thread = lane->place;
-        group->thread.exception =
-            lane->exception ? codes_exception_name(arena, lane->exception) : NULL;
-        address_map_put(arena, &stacks->groups, key, group);
-        group->thread.device_name = snapshot_keep(capture->snapshot, lane->place.device_name);
-        group->thread.detail = snapshot_keep(capture->snapshot, lane->place.detail);
-        group->thread.order = stacks->found.count;
-        struct stack *stack = *vector_push(arena, &stacks->found) = &group->stack;
-        *stack = (struct stack){.kind = STACK_GPU, .gpu = &group->thread};
-        add_stack(stacks, lane, stack);
-        const struct stack *entry =
-            &place_at(stacks, lane->place.device, lane->place.entry)->frames;
-        group->thread.kernel = entry->frames.items[entry->frames.count - 1].function;
-        if (!group->thread.kernel && stack->frames.count && !lane->place.has_exited)
-            group->thread.kernel = stack->frames.items[stack->frames.count - 1].function;
+    if (!group && (group = add_group(stacks, lane)))
+        address_map_put(stacks->capture->arena, &stacks->groups, key, group);
+    if (!group)
+        return;
+    struct gpu_thread *first = &group->thread;
+    if (place->order < first->order) {
+        first->order = place->order;
+        memcpy(first->block, place->block, sizeof(first->block));
+        memcpy(first->thread, place->thread, sizeof(first->thread));
     }
-    group->thread.threads += !lane->place.has_exited;
-    group->thread.warps += group->last_warp != stacks->warp;
+    first->threads += !place->has_exited;
+    first->warps += group->last_warp != stacks->warp;
     group->last_warp = stacks->warp;
 }
 
+/** The first fault is the one that cuda-gdb reports. */
 static int compare_stacks(const void *left, const void *right)
 {
     const struct gpu_thread *a = (*(struct stack *const *)left)->gpu,
                             *b = (*(struct stack *const *)right)->gpu;
     if (!a->exception != !b->exception)
         return a->exception ? -1 : 1;
-    if (a->has_exited != b->has_exited)
-        return a->has_exited ? 1 : -1;
+    if (a->is_trap != b->is_trap)
+        return a->is_trap ? 1 : -1;
     if (!a->exception && a->threads != b->threads)
         return a->threads > b->threads ? -1 : 1;
+    if (a->device != b->device)
+        return a->device < b->device ? -1 : 1;
+    if (a->has_exited != b->has_exited)
+        return a->has_exited ? 1 : -1;
     return (a->order > b->order) - (a->order < b->order);
+}
+
+/** A driver may know a thread by the low half of its pthread_t. */
+static const struct stack *host_numbered(const struct capture *capture, uint32_t tid)
+{
+    vector_each (host, &capture->threads)
+        if (tid && ((uint32_t)host->os.inner_tid == tid || (uint32_t)host->os.pthread == tid))
+            return &host->stack;
+    return NULL;
+}
+
+/** The thread that launched the kernel or, if that is unknown or gone, the owner of its context. */
+static void find_host(struct capture *capture, struct group *group)
+{
+    const struct gpu_grid *grid = &group->grid;
+    struct gpu_thread *thread = &group->thread;
+    const struct stack *launcher = host_numbered(capture, grid->launcher_tid),
+                       *owner = host_numbered(capture, grid->owner_tid);
+    thread->host_launched = grid->launcher_tid && (launcher || !owner);
+    thread->host_tid = thread->host_launched ? grid->launcher_tid : grid->owner_tid;
+    group->stack.launcher = launcher ? launcher : owner;
+    if (capture->threads.count && thread->host_tid && !group->stack.launcher)
+        target_warn(capture->target,
+                    "the GPU dump's host thread %" PRIu32
+                    " is not among these: it has ended, or the dump is of another process",
+                    thread->host_tid);
+    else if (grid->launcher_tid && !thread->host_launched)
+        target_warn(capture->target,
+                    "thread %" PRIu32 ", which launched a kernel of the GPU dump, has ended",
+                    grid->launcher_tid);
 }
 
 void gpu_stacks_finish(struct gpu_stacks *stacks)
 {
     struct capture *capture = stacks->capture;
-    vector_each (entry, &stacks->found) {
-        struct stack *stack = *entry;
-        uint32_t tid = stack->gpu->host_tid;
-        vector_each (host, &capture->threads)
-            if (tid && ((uint32_t)host->os.inner_tid == tid || (uint32_t)host->os.pthread == tid))
-                stack->launcher = &host->stack;
-        if (capture->threads.count && tid && !stack->launcher)
-            target_warn(capture->target,
-                        "the GPU dump's host thread %" PRIu32
-                        " is not among these: it has ended, or the dump is of another process",
-                        tid);
-    }
+    vector_each (stack, &stacks->found)
+        find_host(capture, (struct group *)*stack);
     vector_sort(&stacks->found, compare_stacks);
     snapshot_insert_stacks(capture->snapshot, 0, stacks->found.items, stacks->found.count);
     if (!stacks->found.count)

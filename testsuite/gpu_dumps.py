@@ -57,9 +57,17 @@ class Warp:
     block: tuple = (0, 0, 0)
     first_thread: int = 0
     faulting_lane: int = None
-    error_pc: int = 0
+    error_pc: int = None
     callers: list = field(default_factory=list)
     lanes: int = 32
+    exception: int = ILLEGAL_ADDRESS
+    all_fault: bool = False  # each lane's row has the exception, as the hardware blames the warp
+    diverged: int = 0  # a mask of the lanes that are not active
+    is_broken: bool = False
+    barrier: int = 0
+    driver_depth: int = 0  # of its innermost frames
+    sm: int = None  # by default, it has one to itself
+    number: int = 0  # in its SM
 
 
 class Writer:
@@ -126,14 +134,15 @@ class Writer:
 
 def add_warp(out, warp, table, row, suffix):
     def lane(n):
-        faults = n == warp.faulting_lane
-        where = {"virtualPC": warp.pc, "physPC": warp.pc & 0xFFFF, "callDepth": len(warp.callers)}
         return out.row(
             "Thread",
             ln=n,
             threadIdxX=warp.first_thread + n,
-            exception=ILLEGAL_ADDRESS * faults,
-            **where,
+            exception=warp.exception * (warp.all_fault or n == warp.faulting_lane),
+            virtualPC=warp.pc,
+            physPC=warp.pc & 0xFFFF,
+            callDepth=len(warp.callers),
+            syscallCallDepth=warp.driver_depth,
         )
 
     lanes = out.add("LN_TABLE", "LNTABLE", suffix, [lane(n) for n in range(warp.lanes)], table, row)
@@ -148,8 +157,49 @@ def add_warp(out, warp, table, row, suffix):
             out.add("BT", "BT", f"{suffix}.ln{n}", callers, lanes, n)
 
 
-def write(path, cubin, kernel, warps, release=590, host_tid=0, exited_at=0, hole=0, extended=False):
-    """Each warp gets an SM and a block of its own. One more SM is idle, or has lost its warp."""
+def add_sms(out, devices, warps, count, exited_at):
+    residents = [[] for _ in range(count)]
+    for n, warp in enumerate(warps):
+        residents[n if warp.sm is None else warp.sm].append(warp)
+
+    def sm(n):
+        faults = [(w.exception, w.error_pc) for w in residents[n] if w.error_pc is not None]
+        faults += [(ILLEGAL_ADDRESS, exited_at)] if exited_at and n == count - 1 else []
+        exception, pc = faults[0] if faults else (0, 0)
+        return out.row("Sm", smId=n, exception=exception, errorPCValid=bool(faults), errorPC=pc)
+
+    sms = out.add("SM_TABLE", "SMTABLE", ".dev0", [sm(n) for n in range(count)], devices)
+    for n in filter(residents.__getitem__, range(count)):
+        axes = ["blockIdxX", "blockIdxY", "blockIdxZ"]
+        rows = [
+            out.row("CTA", gridId64=1, **dict(zip(axes, warp.block, strict=True)))
+            for warp in residents[n]
+        ]
+        blocks = out.add("CTA_TABLE", "CTATABLE", f".dev0.sm{n}", rows, sms, n)
+        for block, warp in enumerate(residents[n]):
+            valid, suffix = (1 << warp.lanes) - 1, f".dev0.sm{n}.cta{block}"
+            row = out.row(
+                "Warp",
+                warpId=warp.number,
+                errorPC=warp.error_pc or 0,
+                errorPCValid=warp.error_pc is not None,
+                validLanesMask=valid,
+                activeLanesMask=valid & ~warp.diverged,
+                isWarpBroken=warp.is_broken,
+                barrierScope=warp.barrier,
+                numRegs=32,
+            )
+            table = out.add("WP_TABLE", "WPTABLE", suffix, [row], blocks, block)
+            add_warp(out, warp, table, 0, f"{suffix}.wp0")
+
+
+def write(
+    path, cubin, kernel, warps, release=590, host_tid=0, exited_at=0, hole=0, extended=False, **grid
+):
+    """Each warp gets a block of its own. The last SM is idle, or has lost its warp.
+
+    `host_tid` owns the context, and `grid` has more fields for the grid's row.
+    """
     out = Writer(release)
     if hole:
         out.add("GLOBAL_MEM", "GLOBAL", ".0", [])
@@ -185,35 +235,17 @@ def write(path, cubin, kernel, warps, release=590, host_tid=0, exited_at=0, hole
         for axis in "XYZ"
     }
     ids = {"gridId64": 1, "contextId": 0x77, "moduleHandle": 0x88, "function": 0x99}
-    grid = out.row(
+    launch = out.row(
         "Grid",
         functionEntry=kernel,
         kernelType=2,
         gridStatus=2,
         numRegs=32,
-        attrHostTid=host_tid,
+        **grid,
         **ids,
         **shape,
     )
-    out.add("GRID_TABLE", "GRIDTABLE", ".dev0", [grid], devices)
-
-    def sm(n, pc):
-        return out.row(
-            "Sm", smId=n, exception=ILLEGAL_ADDRESS * bool(pc), errorPCValid=bool(pc), errorPC=pc
-        )
-
-    rows = [sm(n, warp.error_pc) for n, warp in enumerate(warps)] + [sm(len(warps), exited_at)]
-    sms = out.add("SM_TABLE", "SMTABLE", ".dev0", rows, devices)
-    for n, warp in enumerate(warps):
-        place = dict(zip(["blockIdxX", "blockIdxY", "blockIdxZ"], warp.block, strict=True))
-        blocks = out.add(
-            "CTA_TABLE", "CTATABLE", f".dev0.sm{n}", [out.row("CTA", gridId64=1, **place)], sms, n
-        )
-        masks = dict.fromkeys(["validLanesMask", "activeLanesMask"], (1 << warp.lanes) - 1)
-        row = out.row(
-            "Warp", errorPC=warp.error_pc, errorPCValid=bool(warp.error_pc), numRegs=32, **masks
-        )
-        table = out.add("WP_TABLE", "WPTABLE", f".dev0.sm{n}.cta0", [row], blocks)
-        add_warp(out, warp, table, 0, f".dev0.sm{n}.cta0.wp0")
+    out.add("GRID_TABLE", "GRIDTABLE", ".dev0", [launch], devices)
+    add_sms(out, devices, warps, len(warps) + 1, exited_at)
     out.save(path, hole, extended)
     return path

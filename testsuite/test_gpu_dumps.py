@@ -16,6 +16,7 @@ from gpu_dumps import Cubin, Warp, write
 from targets import PROGRAMS, PYFRAMES, SOURCE, dump, environment, frames_of, line_with, run
 
 TOOLS = matrix.ROOT / "cuda-tools"
+CUDA_GDBS = ["cuda-gdb-12.9", "cuda-gdb-13.2"]
 STEP, SWEEP = "_ZN7physics4stepILi3EEEvPfl", "_ZN7physics5sweepEPKfl"
 
 
@@ -60,7 +61,7 @@ def numba_fault(cubins):
     return cubin, kernel, [*others, faulting]
 
 
-@pytest.mark.parametrize("debugger", ["cuda-gdb-12.9", "cuda-gdb-13.2"])
+@pytest.mark.parametrize("debugger", CUDA_GDBS)
 def test_a_numba_kernel_agrees_with_cuda_gdb(debugger, numba_fault, tmp_path):
     path = write(tmp_path / "gpu", *numba_fault, release=570)
     opened, backtrace = debug(debugger, [], [f"target cudacore {path}", "bt"], load=None)
@@ -193,7 +194,7 @@ def test_the_host_core_joins_the_report(numba_fault, core_of, tmp_path):
     assert "of another process" in other["warnings"][0]
 
 
-@pytest.mark.parametrize("debugger", ["cuda-gdb-12.9", "cuda-gdb-13.2"])
+@pytest.mark.parametrize("debugger", CUDA_GDBS)
 def test_cuda_gdb_has_python_on_the_host_and_the_device_as_before(
     debugger, numba_fault, core_of, tmp_path
 ):
@@ -246,8 +247,9 @@ def test_a_damaged_dump_gets_the_sections_name(numba_fault, tmp_path):
         assert "truncated" in result.stderr and "died" not in result.stderr
 
 
-def test_the_names_of_codes_are_those_of_nvidias_header():
-    header = (gpu_dumps.INCLUDE / "cudadebugger.h").read_text()
+def test_the_names_of_codes_are_those_of_nvidias_headers():
+    headers = [next((matrix.ROOT / name).rglob("cudadebugger.h")) for name in CUDA_GDBS]
+    header = "".join(path.read_text() for path in headers)
     tables = (SOURCE / "cuda/codes.c").read_text().split("exceptions[] =")
     for prefix, table in zip(["ERROR", "EXCEPTION"], tables, strict=True):
         ours = {name: int(n, 0) for n, name in re.findall(r'\[(\w+)\] = "(\w+)"', table)}

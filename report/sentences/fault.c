@@ -1,8 +1,8 @@
 #include "report/sentences/fault.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
+#include "report/sentences/gpu.h"
 #include "report/sentences/phrases.h"
 #include "report/sentences/trap.h"
 #include "unwinder/support/text.h"
@@ -29,27 +29,6 @@ void fault_tell_headline(const struct fault *fault, struct buffer *out)
     if (fault->cause != CAUSE_UNKNOWN)
         buffer_printf(out, ": %s", phrases_cause_name(fault->cause));
     arena_deinit(&arena);
-}
-
-/** "Warp Illegal Address", as cuda-gdb would put it. */
-static void append_in_words(const char *name, struct buffer *out)
-{
-    static const char prefix[] = "CUDBG_EXCEPTION_";
-    bool starts_word = true;
-    for (name += text_starts_with(name, prefix) ? strlen(prefix) : 0; *name;
-         starts_word = *name++ == '_')
-        buffer_putc(out, *name == '_' ? ' ' : starts_word ? toupper(*name) : tolower(*name));
-}
-
-static void tell_gpu_exception(const struct gpu_thread *gpu, struct buffer *out)
-{
-    append_in_words(gpu->exception, out);
-    if (gpu->kernel)
-        buffer_printf(out, " in the kernel %s", gpu->kernel);
-    buffer_puts(out, ", by ");
-    phrases_gpu_thread(gpu, out);
-    if (gpu->detail)
-        buffer_printf(out, ": %s", gpu->detail);
 }
 
 static void append_caller(const char *preposition, const struct frame *caller, struct buffer *out)
@@ -106,7 +85,7 @@ static void tell_cause(const struct fault *fault, struct buffer *out)
         [ORIGIN_SECCOMP] = "A seccomp filter forbade a system call",
     };
     if (gpu_of(fault))
-        tell_gpu_exception(gpu_of(fault), out);
+        gpu_tell_exception(fault->stack, out);
     else if (fault->trap)
         trap_tell(fault, out);
     else if (fault->abort)
@@ -123,11 +102,12 @@ static void tell_place(const struct fault *fault, struct buffer *out)
     if (!fault->user_frame)
         return;
     buffer_puts(out, "In ");
+    if (gpu_of(fault)) {
+        gpu_tell_place(fault->user_frame, out);
+        return;
+    }
     phrases_place(fault->user_frame, out);
-    if (gpu_of(fault) && !fault->user_frame->line)
-        buffer_puts(out,
-                    ", which has no lines: build it with -lineinfo, or lineinfo=True in Numba");
-    if (gpu_of(fault) || !fault->python_caller)
+    if (!fault->python_caller)
         return;
     if (fault->stack->launcher)
         buffer_printf(out, ", launched by thread %d from ", fault->stack->launcher->tid);
@@ -138,15 +118,8 @@ static void tell_place(const struct fault *fault, struct buffer *out)
 
 static void tell_gpu_host(const struct fault *fault, struct buffer *out)
 {
-    const struct gpu_thread *gpu = gpu_of(fault);
-    if (!gpu || (!fault->stack->launcher && !gpu->host_tid))
-        return;
-    buffer_printf(out, "Host thread %u owns the context",
-                  fault->stack->launcher ? (uint32_t)fault->stack->launcher->tid : gpu->host_tid);
-    if (fault->python_caller) {
-        buffer_puts(out, "; it is now in ");
-        phrases_place(fault->python_caller, out);
-    }
+    if (gpu_of(fault))
+        gpu_tell_host(fault->stack, out);
 }
 
 static void tell_arguments(const struct fault *fault, struct buffer *out)
