@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "report/json_hang.h"
 #include "report/json_wait.h"
 #include "report/json_writer.h"
 #include "report/sentences/phrases.h"
@@ -71,23 +72,6 @@ static void put_gpu_place(struct buffer *out, const struct gpu_thread *gpu)
         put_triple(out, "block", gpu->block);
         put_triple(out, "thread", gpu->thread);
     }
-}
-
-static void put_deadlocks(struct buffer *out, const struct hang *hang,
-                          const struct sentences *sentences)
-{
-    json_put_open(out, "deadlocks", '[');
-    vector_each (deadlock, &hang->deadlocks) {
-        json_put_open(out, NULL, '{');
-        json_put_open(out, "tids", '[');
-        vector_each (stack, &deadlock->stacks)
-            json_put_integer(out, NULL, (*stack)->tid);
-        json_put_close(out, ']');
-        json_put_string(out, "summary",
-                        sentences->deadlocks.items[deadlock - hang->deadlocks.items]);
-        json_put_close(out, '}');
-    }
-    json_put_close(out, ']');
 }
 
 static void put_stack(struct buffer *out, const struct snapshot *snapshot, const struct view *view,
@@ -193,8 +177,7 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
         put_fault(out, &arena, findings->fault, &sentences);
     if (findings->clash)
         put_clash(out, findings->clash);
-    if (findings->hang.deadlocks.count)
-        put_deadlocks(out, &findings->hang, &sentences);
+    json_hang_put(out, snapshot, &findings->hang, &sentences);
     json_put_open(out, "threads", '[');
     vector_each (stack, &snapshot->stacks)
         put_stack(out, snapshot, view, *stack);

@@ -235,6 +235,8 @@ static void read_while_held(struct capture *capture)
         environment_read(capture->modules);
         rank_find(capture->target, &capture->python, is_launcher, &capture->snapshot->rank);
     }
+    if (capture->options.while_held)
+        capture->options.while_held(capture, capture->options.context);
 }
 
 static void keep_all(struct snapshot *snapshot, const char *const *texts, size_t count,

@@ -11,7 +11,8 @@
 struct rank {
     const char *source; // the variable that gave it, or RANK_FROM_TORCH; NULL if it has no rank
     long number;
-    long world_size; // 0 if unknown
+    long world_size;  // 0 if unknown
+    bool is_launcher; // it starts ranks, and waits for them
 };
 
 #define RANK_FROM_TORCH "torch.distributed"
@@ -26,7 +27,8 @@ static inline bool rank_is_frameworks(const char *source)
 struct snapshot {
     struct arena arena;
     int pid, parent;
-    bool is_local; // the process is on this machine
+    bool is_local;   // the process is on this machine
+    bool is_stopped; // by a signal such as SIGSTOP, before we came
     struct strings command;
     const char *directory;      // may be NULL
     const char *python_version; // may be NULL

@@ -34,6 +34,8 @@ static inline const struct stack *stack_of_thread(const struct thread *thread)
     return (const struct stack *)thread;
 }
 
+struct capture;
+
 struct capture_options {
     const struct repr_limits *locals, *arguments; // NULL: do not read variables
     bool thread_names, rank;
@@ -44,6 +46,9 @@ struct capture_options {
     bool native_plumbing; // look those up even for frames that the brief view drops
     bool evidence;        // of a fatal signal, and of a symbol clash
     void (*progress)(void);
+    /** Called at the end of each reading, while the target is held. May be NULL. */
+    void (*while_held)(struct capture *capture, void *context);
+    void *context;
 };
 
 struct capture {
