@@ -32,6 +32,10 @@ static void warn_if_no_python(struct capture *capture)
 struct error *reading_open(const struct selected *target, const struct target_paths *paths,
                            struct target **ret)
 {
+    if (target->held) {
+        *ret = target->held;
+        return NULL;
+    }
     if (target->pid < 0)
         return error_advise(error_create("cannot read process %s: no such process", target->name),
                             "check the pid with `ps`");

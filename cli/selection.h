@@ -8,6 +8,7 @@ struct selected {
     const char *gpu_dump; // `name` itself, one that goes with it, or NULL
     int pid;              // 0 for a file
     bool is_found;        // by a search, and not named: it may have ended since
+    struct target *held;  // the process, if it is open already; else NULL
 };
 
 struct selection {
