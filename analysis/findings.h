@@ -2,12 +2,14 @@
 #pragma once
 
 #include "analysis/fault.h"
+#include "analysis/gpu_kernels.h"
 #include "analysis/hang.h"
 
 struct findings {
     const struct fault *fault; // NULL if there was none
     const struct clash *clash; // likewise
     struct hang hang;
+    struct gpu_activity gpu; // empty after a crash
 };
 
 /** The result points into the snapshot, and into `arena`. */

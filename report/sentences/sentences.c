@@ -1,6 +1,7 @@
 #include "report/sentences/sentences.h"
 
 #include "report/sentences/fault.h"
+#include "report/sentences/gpu.h"
 #include "report/sentences/hang.h"
 
 static void tell_clash(const struct clash *clash, struct buffer *out)
@@ -48,6 +49,7 @@ void sentences_make(struct arena *arena, const struct findings *findings, struct
         hang_tell_cycle(cycle, &text);
         end_sentence(arena, &text, &ret->deadlocks);
     }
+    gpu_tell_activity(arena, &findings->gpu, &ret->waits);
     vector_each (cycle, &hang->open_cycles) {
         hang_tell_cycle(cycle, &text);
         end_sentence(arena, &text, &ret->waits);
