@@ -11,8 +11,7 @@
 struct rank {
     const char *source; // the variable that gave it, or RANK_FROM_TORCH; NULL if it has no rank
     long number;
-    long world_size;  // 0 if unknown
-    bool is_launcher; // it starts ranks, and waits for them
+    long world_size; // 0 if unknown
 };
 
 #define RANK_FROM_TORCH "torch.distributed"
