@@ -1,18 +1,126 @@
 #include "analysis/hang.h"
 
 #include "analysis/place.h"
+#include "analysis/wait_graph.h"
+#include "unwinder/support/address_map.h"
 
-enum { MAX_TOLD_WAITS = 12 };
+enum { MAX_TOLD_WAITS = 12, MAX_TASK_DEADLOCKS = 12 };
+
+/** In the order in which waits are told. */
+enum urgency { URGENCY_HOPELESS, URGENCY_BLOCKED, URGENCY_ONWARD, URGENCY_IDLE, URGENCY_SLEEPING };
 
 struct search {
     struct arena *arena;
     const struct snapshot *snapshot;
-    bool *is_placed; // for each stack: it is in a cycle or a group already
+    struct wait_graph graph; // its nodes are in the order of the stacks
+    struct busy_loop *loops; // for each thread, by its index
     struct hang *hang;
 };
 
+static struct wait_node *node_of(const struct search *search, const struct stack *stack)
+{
+    return search->graph.nodes.items[stack->index];
+}
+
+static void link_stacks(struct search *search, const struct stack *waiter,
+                        const struct stack *blocker)
+{
+    wait_graph_link(&search->graph, node_of(search, waiter),
+                    (struct wait_edge){.node = node_of(search, blocker)});
+}
+
+static void count_tasks(struct search *search)
+{
+    vector_each (stack, &search->snapshot->stacks) {
+        const struct task *task = (*stack)->task;
+        if (!task || !task->thread)
+            continue;
+        struct busy_loop *loop = &search->loops[task->thread->index];
+        if (task->state == TASK_RUNNING)
+            loop->task = *stack;
+        loop->ready += task->state == TASK_READY;
+        loop->suspended += task->state == TASK_SUSPENDED;
+    }
+}
+
+/** While one task has blocked its thread, no other task of that thread runs, even on a timeout. */
+static const struct stack *blocking_thread(const struct search *search, const struct stack *stack)
+{
+    const struct stack *thread = stack->task ? stack->task->thread : NULL;
+    if (!thread || stack->task->state == TASK_RUNNING)
+        return thread;
+    return search->loops[thread->index].task && wait_blocker(&thread->wait) ? thread : NULL;
+}
+
+static void add_edges(struct search *search, const struct stack *stack)
+{
+    const struct blockage *wait = &stack->wait;
+    const struct stack *thread = blocking_thread(search, stack);
+    if (thread) {
+        link_stacks(search, stack, thread);
+        return;
+    }
+    node_of(search, stack)->is_blocked = wait->kind;
+    node_of(search, stack)->may_end = wait->has_timeout;
+    node_of(search, stack)->needs_any = !wait->needs_all;
+    if (wait->holder)
+        link_stacks(search, stack, wait->holder);
+    else
+        vector_each (awaited, &wait->awaited)
+            link_stacks(search, stack, *awaited);
+}
+
+static void add_cycle(const struct search *search, const struct wait_cycle *found)
+{
+    struct hang *hang = search->hang;
+    struct cycle cycle = {0};
+    bool has_gil = false, has_thread = false;
+    vector_each (node, &found->nodes) {
+        const struct stack *stack = (*node)->subject;
+        *vector_push(search->arena, &cycle.stacks) = stack;
+        cycle.way_out = stack->wait.releaser ? &stack->wait : cycle.way_out;
+        has_gil |= stack->gil == GIL_HOLDS;
+        has_thread |= stack->kind == STACK_THREAD;
+    }
+    // With the GIL caught in the cycle, no other thread runs any Python.
+    cycle.way_out = has_gil ? NULL : cycle.way_out;
+    if (cycle.way_out && hang->open_cycles.count < MAX_TOLD_WAITS)
+        *vector_push(search->arena, &hang->open_cycles) = cycle;
+    else if (cycle.way_out)
+        *(has_thread ? &hang->other_threads : &hang->other_tasks) += cycle.stacks.count;
+    else if (has_thread || hang->deadlocks.count < MAX_TASK_DEADLOCKS)
+        *vector_push(search->arena, &hang->deadlocks) = cycle;
+    else
+        hang->other_deadlocks++;
+}
+
+/** A cycle with a timeout in it ends by itself, so its waits are told one by one. */
+static bool is_in_told_cycle(const struct wait_node *node)
+{
+    return node->cycle && node->cycle->is_deadlock;
+}
+
+static enum urgency urgency_of(const struct search *search, const struct stack *stack)
+{
+    const struct blockage *wait = &stack->wait;
+    const struct wait_node *next = node_of(search, stack)->next;
+    if (wait->holder_is_gone && !wait->has_timeout)
+        return URGENCY_HOPELESS;
+    if (wait->kind == WAIT_SLEEP)
+        return URGENCY_SLEEPING;
+    if (wait->kind == WAIT_SIGNAL || wait->action == ACTION_ACCEPT)
+        return URGENCY_IDLE;
+    if (wait->kind != WAIT_THREAD && wait->kind != WAIT_TASK)
+        return URGENCY_BLOCKED;
+    // A join says less than the wait of the one that is joined.
+    return next && !((const struct stack *)next->subject)->wait.kind ? URGENCY_BLOCKED
+                                                                     : URGENCY_ONWARD;
+}
+
 static bool is_like(const struct stack *a, const struct stack *b)
 {
+    if (a->task && b->task && a->task->first_alike && a->task->first_alike == b->task->first_alike)
+        return true;
     const struct frame *here = place_of_user(a, NULL), *there = place_of_user(b, NULL);
     if (!here || !there)
         return here == there;
@@ -21,93 +129,110 @@ static bool is_like(const struct stack *a, const struct stack *b)
     return here->file == there->file && here->line == there->line;
 }
 
-static const struct stack *blocker_of(const struct stack *thread)
+static uint64_t hash_of(const char *text)
 {
-    return wait_blocker(&thread->wait);
+    return text ? address_map_hash(text, strlen(text)) : 0;
 }
 
-/** The wait of the cycle whose lock a thread outside may release; NULL if there is none. */
-static const struct blockage *way_out_of(const struct stack *first)
+/** Waits that have one key are told in one sentence. */
+static uint64_t key_of(const struct stack *stack)
 {
-    const struct blockage *way_out = NULL;
-    const struct stack *thread = first;
-    do {
-        // With the GIL caught in the cycle, no other thread runs any Python.
-        if (thread->gil == GIL_HOLDS)
-            return NULL;
-        way_out = thread->wait.releaser ? &thread->wait : way_out;
-    } while ((thread = blocker_of(thread)) != first);
-    return way_out;
+    const struct blockage *wait = &stack->wait;
+    // A server may have a task for each of 100,000 clients, each with an object of its own.
+    if (stack->task && stack->task->first_alike)
+        return (uintptr_t)stack->task->first_alike;
+    bool is_alone = wait->kind == WAIT_GPU || wait->kind == WAIT_COLLECTIVE || wait->awaited.count;
+    const uint64_t parts[] = {is_alone ? stack->index + 1 : 0,
+                              (uint64_t)stack->kind << 32 | wait->kind << 16 | wait->action,
+                              wait->object ? wait->object : hash_of(wait->name),
+                              hash_of(wait->detail),
+                              (uintptr_t)wait->holder,
+                              wait->peers.count ? wait->peers.items[0].pid : 0};
+    return address_map_hash(parts, sizeof(parts));
 }
 
-static void add_cycle(const struct search *search, const struct stack *first)
+static struct waiters start_waiters(const struct search *search, const struct stack *first)
 {
-    struct cycle cycle = {.way_out = way_out_of(first)};
-    const struct stack *stack = first;
-    do {
-        search->is_placed[stack->index] = true;
-        *vector_push(search->arena, &cycle.stacks) = stack;
-    } while ((stack = blocker_of(stack)) != first);
-    if (cycle.way_out)
-        *vector_push(search->arena, &search->hang->open_cycles) = cycle;
-    else
-        *vector_push(search->arena, &search->hang->deadlocks) = cycle;
-}
-
-static void find_cycles(const struct search *search)
-{
-    size_t count = search->snapshot->stacks.count;
-    AUTO_FREE size_t *walk_of = memory_zeroed(count * sizeof(size_t));
-    for (size_t walk = 1; walk <= count; walk++) {
-        const struct stack *stack = search->snapshot->stacks.items[walk - 1];
-        if (walk_of[stack->index])
-            continue;
-        do
-            walk_of[stack->index] = walk;
-        while ((stack = blocker_of(stack)) && !walk_of[stack->index]);
-        if (stack && walk_of[stack->index] == walk)
-            add_cycle(search, stack);
+    const struct wait_node *node = node_of(search, first);
+    struct waiters waiters = {.are_in_one_place = true,
+                              .are_idle = urgency_of(search, first) >= URGENCY_IDLE};
+    if (node->root != node && (first->wait.holder || first->wait.awaited.count)) {
+        waiters.root = node->root->subject;
+        waiters.root_is_next = node->root->subject == first->wait.holder;
+        waiters.root_is_in_cycle = node->root->cycle;
     }
+    return waiters;
 }
 
-/** Group `first` with those after it that wait for the same. */
-static void add_waiters(const struct search *search, const struct stack *first)
+static void add_waiter(struct search *search, struct address_map *by_key, const struct stack *stack)
 {
-    const struct blockage *wait = &first->wait;
-    struct waiters waiters = {.are_in_one_place = true};
-    for (size_t i = first->index; i < search->snapshot->stacks.count; i++) {
-        const struct stack *stack = search->snapshot->stacks.items[i];
-        if (search->is_placed[i] || stack->wait.kind != wait->kind ||
-            stack->wait.object != wait->object || stack->wait.holder != wait->holder ||
-            (wait->kind == WAIT_GPU && stack != first))
-            continue;
-        search->is_placed[i] = true;
-        waiters.are_in_one_place &= is_like(first, stack);
-        *vector_push(search->arena, &waiters.stacks) = stack;
+    struct hang *hang = search->hang;
+    uint64_t key = key_of(stack);
+    struct waiters *waiters = address_map_get(by_key, key);
+    if (!waiters && hang->open_cycles.count + hang->waiters.count >= MAX_TOLD_WAITS) {
+        ++*(stack->task ? &hang->other_tasks : &hang->other_threads);
+        return;
     }
-    *vector_push(search->arena, &search->hang->waiters) = waiters;
+    if (!waiters) {
+        waiters = vector_push(search->arena, &hang->waiters);
+        *waiters = start_waiters(search, stack);
+        address_map_put(search->graph.arena, by_key, key, waiters);
+    }
+    *vector_push(search->arena, &waiters->stacks) = stack;
+    const struct stack *first = waiters->stacks.items[0];
+    waiters->are_in_one_place = waiters->are_in_one_place && is_like(first, stack);
+    waiters->have_own_objects |= stack->wait.object != first->wait.object ||
+                                 stack->wait.holder != first->wait.holder ||
+                                 stack->wait.awaited.items != first->wait.awaited.items;
+}
+
+static void find_waiters(struct search *search)
+{
+    struct address_map by_key = {0};
+    // The map points into the vector, so that must not move.
+    vector_reserve(search->arena, &search->hang->waiters, MAX_TOLD_WAITS);
+    for (enum urgency urgency = URGENCY_HOPELESS; urgency <= URGENCY_SLEEPING; urgency++)
+        vector_each (stack, &search->snapshot->stacks)
+            if ((*stack)->wait.kind && !is_in_told_cycle(node_of(search, *stack)) &&
+                urgency_of(search, *stack) == urgency)
+                add_waiter(search, &by_key, *stack);
+}
+
+/** A task that computes may be about to yield. One whose thread lets the GIL go is in a call. */
+static void find_busy_loops(const struct search *search)
+{
+    vector_each (entry, &search->snapshot->stacks) {
+        const struct stack *thread = *entry;
+        const struct busy_loop *loop = &search->loops[thread->index];
+        if (loop->task && !is_in_told_cycle(node_of(search, thread)) &&
+            (loop->ready || (loop->suspended && thread->gil == GIL_UNKNOWN)) &&
+            search->hang->busy_loops.count < MAX_TOLD_WAITS)
+            *vector_push(search->arena, &search->hang->busy_loops) = *loop;
+    }
 }
 
 void hang_find(struct arena *arena, const struct snapshot *snapshot, bool only_deadlocks,
                struct hang *ret)
 {
-    AUTO_FREE bool *is_placed = memory_zeroed(snapshot->stacks.count);
-    struct search search = {arena, snapshot, is_placed, ret};
-    *ret = (struct hang){0};
-    find_cycles(&search);
-    if (only_deadlocks)
-        ret->open_cycles.count = 0;
-    // Those that idle on an Event or a Queue come last: most are meant to.
-    for (int idle = 0; idle <= 1 && !only_deadlocks; idle++) {
-        vector_each (entry, &snapshot->stacks) {
-            const struct stack *stack = *entry;
-            if (!stack->wait.kind || is_placed[stack->index] ||
-                (stack->wait.kind == WAIT_SIGNAL) != idle)
-                continue;
-            if (ret->open_cycles.count + ret->waiters.count < MAX_TOLD_WAITS)
-                add_waiters(&search, stack);
-            else
-                ret->other_waiters++;
-        }
+    struct arena scratch = {0};
+    AUTO_FREE struct busy_loop *loops = memory_zeroed(snapshot->stacks.count * sizeof(*loops));
+    struct search search = {arena, snapshot, {.arena = &scratch}, loops, ret};
+    *ret = (struct hang){.is_stopped = snapshot->is_stopped};
+    count_tasks(&search);
+    vector_reserve(&scratch, &search.graph.nodes, snapshot->stacks.count);
+    vector_each (stack, &snapshot->stacks)
+        wait_graph_add(&search.graph, *stack);
+    vector_each (stack, &snapshot->stacks)
+        add_edges(&search, *stack);
+    wait_graph_solve(&search.graph);
+    vector_each (cycle, &search.graph.cycles)
+        if ((*cycle)->is_deadlock)
+            add_cycle(&search, *cycle);
+    if (only_deadlocks) {
+        ret->open_cycles.count = ret->other_threads = ret->other_tasks = 0;
+    } else {
+        find_busy_loops(&search);
+        find_waiters(&search);
     }
+    arena_deinit(&scratch);
 }

@@ -9,17 +9,31 @@ struct cycle {
     const struct blockage *way_out;
 };
 
-/** Those that wait for the same thing. */
+/** Those that wait for the same thing, or tasks that wait alike. */
 struct waiters {
     VECTOR(const struct stack *) stacks;
     bool are_in_one_place;
+    bool have_own_objects; // they wait for several things of one kind
+    bool are_idle;         // healthy programs wait so, for long
+    /** The end of the first one's chain of waits; NULL if no holder is known. */
+    const struct stack *root;
+    bool root_is_next, root_is_in_cycle;
+};
+
+/** A task that is on its thread's stack, while other tasks of that thread wait for their turn. */
+struct busy_loop {
+    const struct stack *task;
+    size_t ready, suspended;
 };
 
 struct hang {
+    bool is_stopped; // by a signal
     VECTOR(struct cycle) deadlocks;
+    size_t other_deadlocks;           // of tasks, past the limit of those
     VECTOR(struct cycle) open_cycles; // those with a way out
-    VECTOR(struct waiters) waiters;   // in no cycle; the idle ones come last
-    size_t other_waiters;             // past the limit of those
+    VECTOR(struct busy_loop) busy_loops;
+    VECTOR(struct waiters) waiters;    // in no cycle; those nearest to a cause come first
+    size_t other_threads, other_tasks; // that wait, past the limit of those
 };
 
 /** With `only_deadlocks`, other waits are left out. */

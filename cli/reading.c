@@ -13,6 +13,7 @@
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
 #include "unwinder/target/live.h"
+#include "unwinder/target/procfs.h"
 
 bool reading_wants_colour(int fd)
 {
@@ -29,6 +30,21 @@ static void warn_if_no_python(struct capture *capture)
                                      "down, or is in memory that cannot be read");
 }
 
+bool reading_is_stopped(int pid)
+{
+    // A traced process is in state `t` when it is stopped, and for a moment at each signal.
+    const useconds_t moment = 50000;
+    long sleeps = procfs_status_number(pid, "voluntary_ctxt_switches");
+    if (procfs_state(pid) != 't')
+        return procfs_state(pid) == 'T';
+    struct arena arena = {0};
+    const char *tracer = procfs_name(&arena, (int)procfs_status_number(pid, "TracerPid"));
+    bool is_under_run = tracer && strcmp(tracer, LIVE_TRACER_NAME) == 0;
+    arena_deinit(&arena);
+    return is_under_run && usleep(moment) == 0 && procfs_state(pid) == 't' &&
+           procfs_status_number(pid, "voluntary_ctxt_switches") == sleeps;
+}
+
 struct error *reading_open(const struct selected *target, const struct target_paths *paths,
                            struct target **ret)
 {
@@ -39,7 +55,13 @@ struct error *reading_open(const struct selected *target, const struct target_pa
     if (target->pid < 0)
         return error_advise(error_create("cannot read process %s: no such process", target->name),
                             "check the pid with `ps`");
-    return target->pid ? live_open(target->pid, paths, ret) : core_open(target->name, paths, ret);
+    if (!target->pid)
+        return core_open(target->name, paths, ret);
+    bool was_stopped = reading_is_stopped(target->pid);
+    struct error *error = live_open(target->pid, paths, ret);
+    if (!error)
+        (*ret)->is_stopped = was_stopped;
+    return error;
 }
 
 struct error *reading_take(struct target *target, const char *gpu_dump,
@@ -63,6 +85,7 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
     codes_warn_of_driver_error(capture->modules);
     struct error *error = gpu_dump ? gpu_dump_read(gpu_dump, capture) : NULL;
     *ret = capture_finish(capture);
+    (*ret)->is_stopped = program->target->is_stopped;
     if (options->redact)
         redact_snapshot(*ret, &program->target->environment);
     program_destroy(program);

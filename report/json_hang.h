@@ -4,6 +4,6 @@
 #include "report/sentences/sentences.h"
 #include "unwinder/support/buffer.h"
 
-/** Append the process's `stopped`, `launcher`, `deadlocks` and `waits`, where it has them. */
+/** Append the process's `stopped`, `launcher`, `deadlocks`, `waits` and `stillness`. */
 void json_hang_put(struct buffer *out, const struct snapshot *snapshot, const struct hang *hang,
                    const struct sentences *sentences);

@@ -63,6 +63,8 @@ void json_wait_put(struct buffer *out, const struct blockage *wait)
     else if (wait->object)
         json_put_address(out, "address", wait->object);
     if (wait->collective) {
+        json_put_string(out, "call", wait->collective->call);
+        json_put_string(out, "ranks", wait->collective->ranks);
         json_put_string(out, "group", wait->collective->group);
         json_put_string(out, "shape", wait->collective->shape);
         json_put_string(out, "dtype", wait->collective->dtype);

@@ -17,7 +17,9 @@ void phrases_stack(const struct stack *stack, struct buffer *out);
 /** "block (1, 0, 0), thread (5, 0, 0)". */
 void phrases_gpu_thread(const struct gpu_thread *thread, struct buffer *out);
 
-// These two are in wait.c.
+// These are in wait.c.
+/** ", on group 1, with shape (4,) and dtype float32", less what is NULL. */
+void phrases_collective(const struct collective *collective, struct buffer *out);
 /** "the lock `journal`". */
 void phrases_object(const struct blockage *wait, const char *type, struct buffer *out);
 /** "the lock `journal`, held by thread 7 (audit)". */

@@ -4,7 +4,7 @@
 #include "report/sentences/gpu.h"
 #include "report/sentences/hang.h"
 
-static void tell_clash(const struct clash *clash, struct buffer *out)
+void sentences_tell_clash(const struct clash *clash, struct buffer *out)
 {
     if (clash->is_data)
         buffer_printf(
@@ -43,22 +43,33 @@ void sentences_make(struct arena *arena, const struct findings *findings, struct
         end_sentence(arena, &text, &ret->crash);
     }
     if (findings->clash)
-        tell_clash(findings->clash, &text);
+        sentences_tell_clash(findings->clash, &text);
     end_sentence(arena, &text, &ret->crash);
     vector_each (cycle, &hang->deadlocks) {
         hang_tell_cycle(cycle, &text);
         end_sentence(arena, &text, &ret->deadlocks);
     }
+    if (hang->other_deadlocks)
+        buffer_printf(&text, "Tasks are in %zu more deadlocks", hang->other_deadlocks);
+    end_sentence(arena, &text, &ret->deadlocks);
+    if (hang->is_stopped)
+        buffer_puts(&text,
+                    "The process is stopped, by a signal such as SIGSTOP: SIGCONT lets it go on");
+    end_sentence(arena, &text, &ret->waits);
     gpu_tell_activity(arena, &findings->gpu, &ret->waits);
+    ret->first_of_hang = ret->waits.count;
     vector_each (cycle, &hang->open_cycles) {
         hang_tell_cycle(cycle, &text);
+        end_sentence(arena, &text, &ret->waits);
+    }
+    vector_each (loop, &hang->busy_loops) {
+        hang_tell_busy_loop(loop, &text);
         end_sentence(arena, &text, &ret->waits);
     }
     vector_each (waiters, &hang->waiters) {
         hang_tell_waiters(waiters, &text);
         end_sentence(arena, &text, &ret->waits);
     }
-    if (hang->other_waiters)
-        buffer_printf(&text, "%zu more threads wait: `dump` says for what", hang->other_waiters);
+    hang_tell_untold(hang, &text);
     end_sentence(arena, &text, &ret->waits);
 }

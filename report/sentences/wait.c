@@ -44,6 +44,18 @@ static void tell_end(const struct blockage *wait, struct buffer *out)
     buffer_puts(out, " to end");
 }
 
+void phrases_collective(const struct collective *collective, struct buffer *out)
+{
+    if (collective->group && strcmp(collective->group, "default") == 0)
+        buffer_puts(out, ", on the default group");
+    else if (collective->group)
+        buffer_printf(out, ", on group %s", collective->group);
+    if (collective->shape)
+        buffer_printf(out, ", with shape %s", collective->shape);
+    if (collective->dtype)
+        buffer_printf(out, "%s dtype %s", collective->shape ? " and" : ", with", collective->dtype);
+}
+
 void phrases_wait(const struct blockage *wait, struct buffer *out)
 {
     static const char *const types[] = {[WAIT_LOCK] = "lock",
@@ -56,6 +68,13 @@ void phrases_wait(const struct blockage *wait, struct buffer *out)
         return;
     case WAIT_COLLECTIVE:
         buffer_printf(out, "the other ranks, in %s", wait->name);
+        if (wait->collective)
+            phrases_collective(wait->collective, out);
+        return;
+    case WAIT_WORKER:
+        buffer_printf(out, "a batch from %s", wait->name);
+        if (wait->holder_pid)
+            buffer_printf(out, ", process %d", wait->holder_pid);
         return;
     case WAIT_SLEEP:
         buffer_puts(out, "a timer");

@@ -49,7 +49,8 @@ struct peer {
 
 /** The arguments of a collective call. Each may be NULL. */
 struct collective {
-    const char *group, *shape, *dtype;
+    const char *call, *group, *shape, *dtype;
+    const char *ranks; // that it waits for, as "0-3,7"
 };
 
 struct blockage {

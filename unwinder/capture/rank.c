@@ -41,7 +41,8 @@ static bool find_in_environment(const struct strings *settings, struct rank *ret
             text_setting(settings, "ENVIRONMENT") && !text_setting(settings, "SLURM_STEP_ID");
         if (number >= 0 && !is_batch) {
             long size = number_in(text_setting(settings, variables[i][1]), "");
-            *ret = (struct rank){variables[i][0], number, MAX(size, 0)};
+            *ret = (struct rank){
+                .source = variables[i][0], .number = number, .world_size = MAX(size, 0)};
             return true;
         }
     }
@@ -126,10 +127,10 @@ bool rank_stack_is_launchers(const struct python_stack *stack)
 
 void rank_find(const struct target *target, struct cpython *py, bool is_launcher, struct rank *ret)
 {
-    *ret = (struct rank){0};
+    is_launcher = is_launcher || is_launcher_command(&target->command);
+    *ret = (struct rank){.is_launcher = is_launcher};
     // A launcher has its tasks' variables, its shell's or its batch script's.
-    if (!is_launcher && !is_launcher_command(&target->command) &&
-        !find_in_environment(&target->environment, ret))
+    if (!is_launcher && !find_in_environment(&target->environment, ret))
         find_in_environment(&target->first_environment, ret);
     long number = py && py->state == CPYTHON_RUNNING ? rank_in_torch(py) : -1;
     if (number < 0)

@@ -92,6 +92,14 @@ enum task_kind { TASK_ASYNCIO, TASK_GREENLET };
 /** What several looks at a thread have shown. */
 enum progress { PROGRESS_UNKNOWN, PROGRESS_STUCK, PROGRESS_MOVING };
 
+/** What a live thread did from an instant before its process was held, until it was. */
+struct stillness {
+    int64_t since;   // that instant, in microseconds of the machine's own clock; 0 if there is none
+    bool is_settled; // what was on its way through a local socket then has had time to arrive
+    bool has_slept;  // all that time, in one call
+    bool is_parked;  // with no timeout, on a futex that only its own process can wake
+};
+
 struct stack {
     enum stack_kind kind;
     size_t index;        // in its snapshot
@@ -102,6 +110,8 @@ struct stack {
     bool is_collecting;
     enum progress progress;
     struct blockage wait;
+    const struct collective *collective; // the call that it is in, waiting or not; may be NULL
+    struct stillness stillness;
     const char
         *gpu_call; // the entry point of CUDA or NCCL that it is in, waiting or not; may be NULL
     const struct stack *launcher; // whose parallel region or kernel it works on; may be NULL

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "unwinder/arch/arch.h"
+#include "unwinder/capture/collectives.h"
+#include "unwinder/capture/data_loader.h"
 #include "unwinder/capture/describe.h"
 #include "unwinder/capture/gpu_waits.h"
 #include "unwinder/capture/python_waits.h"
@@ -113,6 +115,10 @@ void waits_read(struct capture *capture)
             python_waits_read(capture, thread, futex.address);
         thread->stack.wait.has_timeout = thread->stack.wait.kind && futex.has_timeout;
     }
+    vector_each (thread, &capture->threads) {
+        collectives_read(capture, thread);
+        data_loader_read(capture, thread);
+    }
     python_waits_find_holders(capture);
     releasers_find(capture);
     name_python_objects(capture);
@@ -144,6 +150,7 @@ void waits_complete(struct capture *capture)
         if (thread->stack.gil == GIL_WAITS)
             find_gil_wait(capture, thread);
         gpu_waits_find(capture, thread);
+        collectives_complete(thread);
         if (wait->kind != WAIT_MUTEX)
             continue;
         const struct blockage *first = address_map_get(&first_waiters, wait->object);

@@ -1,0 +1,52 @@
+/**
+ * Who waits for whom. A node is a thread, a task, a process or a collective call; the graph does
+ * not care which. Deadlocks and root causes both come from it, in time that is linear in its size.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "unwinder/support/memory.h"
+
+struct wait_edge {
+    struct wait_node *node;
+    bool is_aside; // that node could end the wait, but no chain is followed through it
+};
+
+struct wait_node {
+    void *subject; // the caller's own
+    /** Any one of the blockers can end the wait. Otherwise it needs them all. */
+    bool needs_any;
+    /** The wait can end without them: it has a timeout, or they may not all be known. */
+    bool may_end;
+    /** It waits, if only for what is not in the graph. As a root, one that runs explains more. */
+    bool is_blocked;
+    VECTOR(struct wait_edge) blockers, waiters;
+
+    // These are set by wait_graph_solve().
+    bool is_stuck;          // it waits, in the end, only for nodes that can never run
+    struct wait_node *next; // the blocker that best explains its wait; NULL at a root
+    /** Where following `next` leads: to a node that waits for no other, or into a cycle. */
+    struct wait_node *root;
+    const struct wait_cycle *cycle; // the one that it is in; may be NULL
+
+    size_t missing, walk; // the solver's own
+};
+
+struct wait_cycle {
+    VECTOR(struct wait_node *) nodes; // each waits for the next, and the last for the first
+    bool is_deadlock;                 // its nodes are stuck
+};
+
+/** Set `arena`, and leave the rest zero. */
+struct wait_graph {
+    struct arena *arena;
+    VECTOR(struct wait_node *) nodes;
+    VECTOR(struct wait_cycle *) cycles; // no two share a node
+};
+
+struct wait_node *wait_graph_add(struct wait_graph *graph, void *subject);
+void wait_graph_link(struct wait_graph *graph, struct wait_node *waiter, struct wait_edge edge);
+
+/** Call this once, when the graph is complete. */
+void wait_graph_solve(struct wait_graph *graph);
