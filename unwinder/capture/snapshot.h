@@ -11,7 +11,8 @@
 struct rank {
     const char *source; // the variable that gave it, or RANK_FROM_TORCH; NULL if it has no rank
     long number;
-    long world_size; // 0 if unknown
+    long world_size;  // 0 if unknown
+    bool is_launcher; // it starts ranks, and waits for them
 };
 
 #define RANK_FROM_TORCH "torch.distributed"
