@@ -2,6 +2,7 @@
 
 #include "analysis/place.h"
 #include "analysis/wait_graph.h"
+#include "unwinder/capture/task.h"
 #include "unwinder/support/address_map.h"
 
 enum { MAX_TOLD_WAITS = 12, MAX_TASK_DEADLOCKS = 12 };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "unwinder/capture/snapshot.h"
-#include "unwinder/capture/task.h"
 
 struct cycle {
     VECTOR(const struct stack *) stacks; // each waits for the next, and the last for the first
