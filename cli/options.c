@@ -2,11 +2,11 @@
 
 #include <getopt.h>
 #include <limits.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
+#include "cli/signal_names.h"
 #include "unwinder/support/text.h"
 
 static bool parse_format(const char *name, struct options *ret)
@@ -32,27 +32,11 @@ static bool parse_seconds(const char *text, double *ret)
     return !*end && *ret > 0 && *ret <= INT_MAX;
 }
 
-/** A name, with or without SIG, or a number. It must be one that a tracer sees on its way. */
 static bool parse_signal(const char *text, uint64_t *signals)
 {
-    static const struct {
-        const char *name;
-        int number;
-    } known[] = {{"HUP", SIGHUP},   {"INT", SIGINT},   {"QUIT", SIGQUIT}, {"USR1", SIGUSR1},
-                 {"USR2", SIGUSR2}, {"ALRM", SIGALRM}, {"TERM", SIGTERM}, {"URG", SIGURG},
-                 {"XCPU", SIGXCPU}, {"PWR", SIGPWR}};
-    char *end;
-    long number = strtol(text, &end, 10);
-    bool is_known = !*end && number >= SIGRTMIN && number <= SIGRTMAX;
-    const char *name = text + (strncasecmp(text, "SIG", 3) == 0 ? 3 : 0);
-    for (size_t i = 0; i < COUNT_OF(known) && !is_known; i++) {
-        is_known = *end ? strcasecmp(name, known[i].name) == 0 : number == known[i].number;
-        if (is_known)
-            number = known[i].number;
-    }
-    if (is_known)
-        *signals |= UINT64_C(1) << (number - 1);
-    return is_known;
+    int number = signal_names_parse(text);
+    *signals |= number ? UINT64_C(1) << (number - 1) : 0;
+    return number;
 }
 
 /** The commands that take an option, or NULL if the command itself decides. */
@@ -113,10 +97,12 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
         {0},
     };
 
+    bool has_format = false;
     for (int option, index = 0; (option = getopt_long(argc, argv, stops_at_operand ? "+:h" : ":h",
                                                       options, &index)) != -1;) {
         if (commands_of(option) && !text_matches_any(argv[0], commands_of(option)))
             return usage_error("%s does not take --%s", argv[0], options[index].name);
+        has_format |= option == 'F';
         switch (option) {
         case 'j':
             ret->format = FORMAT_JSON;
@@ -190,6 +176,9 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
             return usage_bad_option(option, argv);
         }
     }
+    // A file is for `merge`.
+    if (ret->watch.output && !has_format)
+        ret->format = FORMAT_JSON;
     if (ret->force && !ret->gpu)
         return usage_error("--force goes with --gpu");
     struct stat status;

@@ -27,6 +27,11 @@ void progress_show(const char *format, ...)
     is_shown = true;
 }
 
+void progress_disable(void)
+{
+    next_time = INT64_MAX;
+}
+
 void progress_clear(void)
 {
     if (is_shown)

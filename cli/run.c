@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/report_file.h"
 #include "cli/tracer.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, TRACER_STACK_SIZE = 8 << 20 };
@@ -94,7 +95,12 @@ int run_main(int argc, char **argv)
         return status;
     if (optind == argc)
         return usage_error("run needs a command");
-    struct error *error = start_tracer(&options);
+    struct error *error = options.watch.output ? report_file_check(options.watch.output) : NULL;
+    if (error) {
+        error_report(error);
+        return EXIT_USAGE;
+    }
+    error = start_tracer(&options);
     if (error)
         error_report(error);
     execvp(argv[optind], argv + optind);

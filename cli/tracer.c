@@ -11,19 +11,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/crash_report.h"
+#include "cli/killed.h"
 #include "cli/leak_check.h"
-#include "cli/output.h"
-#include "cli/reading.h"
-#include "report/json.h"
+#include "cli/progress.h"
+#include "cli/triggers.h"
 #include "unwinder/support/process.h"
-#include "unwinder/support/quarantine.h"
 #include "unwinder/target/files.h"
 #include "unwinder/target/hold.h"
 #include "unwinder/target/live.h"
 #include "unwinder/target/procfs.h"
 #include "unwinder/target/stopped_call.h"
 
-enum { REPORT_TIMEOUT_S = 120, SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
+enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
 enum { EVENT_STOP = 128 }; // PTRACE_EVENT_STOP, which glibc 2.17 lacks
 enum { RECENT_THREADS = 4, MANY_THREADS = 500 };
 enum { LATEST_ONLY_MS = 25, QUIET_NS = 2000000, MAX_POLLS = 200 };
@@ -40,6 +40,8 @@ struct tracer {
     struct address_map
         handled; // the tracer itself, for each stopped_call_hash() that a handler had
     pid_t recent[RECENT_THREADS]; // the threads that had the last events, the latest first
+    struct triggers triggers;
+    struct killed killed;
 };
 
 bool tracer_seize(pid_t command)
@@ -67,50 +69,6 @@ static bool is_fatal_fault(int tid, const siginfo_t *info)
     bool is_init = strtol(procfs_status_field(&status, "Tgid"), NULL, 10) == 1;
     return !has_signal(&status, "SigCgt", number) && !has_signal(&status, "SigIgn", number) &&
            (!is_init || info->si_code > 0 || (number == SIGABRT && info->si_code == SI_TKILL));
-}
-
-static void print_report(struct target *target, const struct options *options)
-{
-    struct reading reading = {0};
-    error_destroy(
-        reading_make(target, NULL, options, reading_wants_colour(STDERR_FILENO), &reading));
-    if (options->format == FORMAT_TEXT)
-        fputs("pyframes: a process has crashed\n", stderr);
-    struct output output = {.options = options, .fd = STDERR_FILENO};
-    output_add(&output, &reading.report);
-    output_finish(&output);
-    buffer_write_fd(&reading.messages, STDERR_FILENO);
-    reading_deinit(&reading);
-}
-
-/**
- * The process is let go after the report. A tracer could cut its core short by touching it again,
- * and the kernel does not let a fault kill a pid 1 that is traced.
- */
-static void report(struct tracer *tracer, int tid, const siginfo_t *info)
-{
-    const struct options *options = tracer->options;
-    struct target *target;
-    tracer->is_done |= procfs_status_number(tid, "Tgid") == tracer->command;
-    struct error *error = live_open_traced(tid, &options->paths, &target);
-    if (error) {
-        error_report(error);
-        syscall(SYS_ptrace, PTRACE_DETACH, tid, 0, (long)info->si_signo);
-        return;
-    }
-    target_note_signal(target, tid, info->si_signo, info->si_code, (uintptr_t)info->si_addr);
-    // In a child, so that nothing in the target can take the tracer down.
-    pid_t reader = fork();
-    if (reader == 0) {
-        alarm(options->timeout > 0 ? (unsigned)options->timeout + 1 : REPORT_TIMEOUT_S);
-        quarantine_fork_reader();
-        print_report(target, options);
-        _exit(EXIT_SUCCESS);
-    }
-    int status = 1;
-    if (reader < 0 || waitpid(reader, &status, 0) != reader || status)
-        error_report(error_create("process %d has crashed, and could not be read", target->pid));
-    target_destroy(target);
 }
 
 static bool stops_the_group(int number)
@@ -168,8 +126,15 @@ static bool is_ignored(int tid, int number)
            (is_by_default && !has_signal(&status, "SigCgt", number));
 }
 
+static bool is_caught(int tid, int number)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    procfs_read(tid, "status", &status);
+    return has_signal(&status, "SigCgt", number);
+}
+
 /** Keep an ignored signal from disturbing a call. Returns whether a write is being resumed. */
-static bool shield_call(struct tracer *tracer, int tid, int signal_number)
+static bool shield_call(struct tracer *tracer, int tid, int signal_number, bool is_dropped)
 {
     struct resumed_write *write = address_map_get(&tracer->writes, tid), begun;
     if (write && write->done && !stopped_call_finish_write(tid, write))
@@ -179,7 +144,7 @@ static bool shield_call(struct tracer *tracer, int tid, int signal_number)
     if (!signal_number)
         return false;
     uint64_t hash = stopped_call_hash(tid);
-    bool is_handled = !is_ignored(tid, signal_number),
+    bool is_handled = !is_dropped && !is_ignored(tid, signal_number),
          follows_handler = address_map_get(&tracer->handled, hash) == tracer;
     if (hash && (is_handled || follows_handler))
         address_map_put(&tracer->arena, &tracer->handled, hash, is_handled ? (void *)tracer : "");
@@ -196,11 +161,14 @@ static void resume(struct tracer *tracer, int tid, int status)
 {
     int number = status & 0xff, event = status >> 8;
     bool is_signal = !event && number != SYSTEM_CALL_STOP;
-    bool resumes_write = shield_call(tracer, tid, is_signal ? number : 0);
     siginfo_t info;
-    if (is_signal && syscall(SYS_ptrace, PTRACE_GETSIGINFO, tid, 0, &info) == 0 &&
-        is_fatal_fault(tid, &info)) {
-        report(tracer, tid, &info);
+    bool has_info = is_signal && syscall(SYS_ptrace, PTRACE_GETSIGINFO, tid, 0, &info) == 0;
+    bool is_dropped =
+        has_info && triggers_note_signal(&tracer->triggers, tid, &info) && !is_caught(tid, number);
+    bool resumes_write = shield_call(tracer, tid, is_signal ? number : 0, is_dropped);
+    if (has_info && is_fatal_fault(tid, &info)) {
+        tracer->is_done |= procfs_status_number(tid, "Tgid") == tracer->command;
+        crash_report(tracer->options, tid, &info);
         return;
     }
     if (number == SYSTEM_CALL_STOP && is_leak_checked(tracer, tid) && leak_check_is_starting(tid)) {
@@ -219,7 +187,7 @@ static void resume(struct tracer *tracer, int tid, int status)
         syscall(SYS_ptrace, PTRACE_LISTEN, tid, 0, 0);
     else
         syscall(SYS_ptrace, watches_calls || resumes_write ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0,
-                is_signal ? (long)number : 0L);
+                is_signal && !is_dropped ? (long)number : 0L);
 }
 
 /** Handle an event of thread `tid` or, if that is 0, of any. Returns whether there was one. */
@@ -236,11 +204,39 @@ static bool serve(struct tracer *tracer, pid_t tid, bool blocks)
         note_recent(tracer, event.si_pid);
         resume(tracer, event.si_pid, event.si_status);
     } else {
+        if (event.si_code == CLD_KILLED && event.si_status == SIGKILL)
+            killed_tell(&tracer->killed, tracer->options, event.si_pid,
+                        event.si_pid == tracer->command);
         waitpid(event.si_pid, NULL, __WALL);
+        triggers_note_exit(&tracer->triggers, event.si_pid);
         tracer->threads--;
         tracer->is_done |= event.si_pid == tracer->command;
     }
     return true;
+}
+
+/** A signal that a thread is about to take stays pending until the report is over. */
+static void resume_if_only_held(int tid, void *tracer)
+{
+    siginfo_t event = {0};
+    if (waitid(P_PID, tid, &event, WSTOPPED | WNOWAIT | WNOHANG | __WALL) == 0 &&
+        event.si_status >> 8 == EVENT_STOP)
+        resume(tracer, tid, event.si_status);
+}
+
+/** Wait for an event, and handle it. Fails when there are to be no more. */
+static bool serve_next(struct tracer *tracer)
+{
+    if (!triggers_are_set(&tracer->triggers))
+        return serve(tracer, 0, true);
+    while (!tracer->is_done) {
+        triggers_check(&tracer->triggers);
+        if (serve(tracer, 0, false))
+            return true;
+        if (!tracer->is_done)
+            triggers_wait(&tracer->triggers);
+    }
+    return false;
 }
 
 static bool has_spare_processor(void)
@@ -290,7 +286,7 @@ static void serve_all(struct tracer *tracer)
     sigaddset(&child, SIGCHLD);
     sigprocmask(SIG_BLOCK, &child, NULL);
     // Threads that end together are found quickly, as each leaves the kernel's list.
-    for (long before = 0; serve(tracer, 0, true); before = tracer->threads)
+    for (long before = 0; serve_next(tracer); before = tracer->threads)
         if (tracer->threads > MANY_THREADS && tracer->threads >= before)
             serve_latest(tracer, &child);
 }
@@ -307,7 +303,14 @@ void tracer_serve(pid_t command, const struct options *options)
     for (size_t i = 0; i < COUNT_OF(spared); i++)
         signal(spared[i], SIG_IGN);
     files_raise_limit();
+    progress_disable();
     struct tracer tracer = {.command = command, .options = options};
+    tracer.triggers.report = (struct tree_report){command, options, resume_if_only_held, &tracer};
+    // The command cannot get past its exec before we serve that.
+    killed_start(&tracer.killed);
+    triggers_start(&tracer.triggers);
     serve_all(&tracer);
+    killed_deinit(&tracer.killed);
+    arena_deinit(&tracer.triggers.volley.arena);
     arena_deinit(&tracer.arena);
 }

@@ -1,0 +1,13 @@
+/** The report of `run` on a process that a fault is about to kill. */
+#pragma once
+
+#include <signal.h>
+
+#include "cli/options.h"
+
+/**
+ * For the tracer of thread `tid`, which is stopped at that signal. The process is let go after the
+ * report. A tracer could cut its core short by touching it again, and the kernel does not let a
+ * fault kill a pid 1 that is traced.
+ */
+void crash_report(const struct options *options, int tid, const siginfo_t *info);

@@ -1,0 +1,44 @@
+/** When `run` reports on a command that has not crashed: at a time, on silence, or on a signal. */
+#pragma once
+
+#include <signal.h>
+
+#include "cli/silence.h"
+#include "cli/tree_report.h"
+
+/** Set `report`, and leave the rest zero. */
+struct triggers {
+    struct tree_report report;
+    int64_t due_time; // of --dump-after; 0 once it has passed
+    struct silence silence;
+    pid_t writer; // of the latest report; 0 once that has ended
+
+    /** A batch system sends its signal to each process in turn. One report serves them all. */
+    struct {
+        int signal;
+        int64_t end;
+        struct arena arena;
+        struct address_map receivers;
+    } volley;
+};
+
+/** Whether any was asked for. If not, there is no need to check or to wait. */
+bool triggers_are_set(const struct triggers *triggers);
+
+/** Call before the command runs. */
+void triggers_start(struct triggers *triggers);
+
+/** Report, if a time has come. */
+void triggers_check(struct triggers *triggers);
+
+/** Wait until SIGCHLD, which must be blocked, or until there may be something to check. */
+void triggers_wait(struct triggers *triggers);
+
+/**
+ * Thread `tid` is about to take a signal: report, if that calls for it. Returns whether the signal
+ * did no more than ask for a report, and so must not be let kill the process.
+ */
+bool triggers_note_signal(struct triggers *triggers, int tid, const siginfo_t *info);
+
+/** A child or a tracee has been waited for. */
+void triggers_note_exit(struct triggers *triggers, pid_t pid);
