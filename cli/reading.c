@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/looks.h"
 #include "cli/redact.h"
 #include "cuda/codes.h"
 #include "cuda/dump.h"
@@ -69,8 +70,7 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
 {
     struct program *program = program_create(target ? target : target_create_empty());
     const struct repr_limits *values = options->locals ? &repr_whole : NULL;
-    struct capture *capture = capture_take(
-        program, &(struct capture_options){.locals = values,
+    const struct capture_options wanted = {.locals = values,
                                            .arguments = values,
                                            .thread_names = true,
                                            .waits = true,
@@ -79,7 +79,10 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
                                            .evidence = true,
                                            .native_lines = !options->view.python_only &&
                                                            !options->findings_only,
-                                           .native_plumbing = options->view.full});
+                                           .native_plumbing = options->view.full};
+    struct capture *capture = options->duration > 0
+                                  ? looks_take(program, &wanted, options->duration)
+                                  : capture_take(program, &wanted);
     if (target)
         warn_if_no_python(capture);
     codes_warn_of_driver_error(capture->modules);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "report/json_hang.h"
+#include "report/json_progress.h"
 #include "report/json_wait.h"
 #include "report/json_writer.h"
 #include "report/sentences/phrases.h"
@@ -177,6 +178,7 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
         put_fault(out, &arena, findings->fault, &sentences);
     if (findings->clash)
         put_clash(out, findings->clash);
+    json_progress_put(out, snapshot);
     json_hang_put(out, snapshot, &findings->hang, &sentences);
     json_put_open(out, "threads", '[');
     vector_each (stack, &snapshot->stacks)

@@ -6,6 +6,7 @@
 #include "analysis/place.h"
 #include "report/fold.h"
 #include "report/sentences/phrases.h"
+#include "report/sentences/progress.h"
 #include "report/sentences/sentences.h"
 #include "unwinder/support/address_map.h"
 #include "unwinder/support/text.h"
@@ -233,7 +234,8 @@ static void put_head(const struct page *page, const struct snapshot *snapshot)
 }
 
 /** Returns whether there were any. */
-static bool put_findings(const struct page *page, const struct findings *findings)
+static bool put_findings(const struct page *page, const struct snapshot *snapshot,
+                         const struct findings *findings)
 {
     struct arena arena = {0};
     struct sentences sentences;
@@ -245,6 +247,10 @@ static bool put_findings(const struct page *page, const struct findings *finding
         put_line(page, sentences.headline ? "  " : "", NULL, *sentence);
     vector_each (sentence, &sentences.deadlocks)
         put_line(page, "", red, *sentence);
+    struct strings progress = {0};
+    progress_tell(&arena, snapshot, &progress);
+    vector_each (sentence, &progress)
+        put_line(page, "", NULL, *sentence);
     vector_each (sentence, &sentences.waits)
         put_line(page, "", NULL, *sentence);
     arena_deinit(&arena);
@@ -255,7 +261,7 @@ void report_findings(const struct snapshot *snapshot, const struct findings *fin
                      struct buffer *out)
 {
     struct page page = {.out = out, .colour = colour};
-    bool has_any = put_findings(&page, findings);
+    bool has_any = put_findings(&page, snapshot, findings);
     if (findings->fault)
         return;
     if (snapshot->signal_is_unknown)
@@ -265,7 +271,7 @@ void report_findings(const struct snapshot *snapshot, const struct findings *fin
     vector_each (entry, &snapshot->stacks) {
         const struct stack *stack = *entry;
         const struct frame *frame = place_of_user(stack, NULL);
-        if (!frame || stack->kind != STACK_THREAD ||
+        if (!frame || stack->kind != STACK_THREAD || stack->motion ||
             (stack->gil != GIL_HOLDS && (stack->wait.kind || stack->tid != snapshot->pid)))
             continue;
         AUTO_BUFFER struct buffer line = {0};
@@ -286,7 +292,7 @@ void report_text(const struct snapshot *snapshot, const struct findings *finding
         has_host |= (*stack)->kind == STACK_THREAD;
     if (has_host)
         put_head(&page, snapshot);
-    put_findings(&page, findings);
+    put_findings(&page, snapshot, findings);
     vector_each (stack, &snapshot->stacks) {
         AUTO_BUFFER struct buffer title = {0};
         if ((*stack)->kind == STACK_GPU)

@@ -6,6 +6,7 @@
 
 #include "unwinder/capture/blockage.h"
 #include "unwinder/capture/gpu_thread.h"
+#include "unwinder/capture/motion.h"
 #include "unwinder/jit/numba_name.h"
 
 enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT, FRAME_CUDA };
@@ -109,6 +110,7 @@ struct stack {
     enum gil_state gil;
     bool is_collecting;
     enum progress progress;
+    const struct motion *motion; // the evidence for that; NULL after a single look
     struct blockage wait;
     const struct collective *collective; // the call that it is in, waiting or not; may be NULL
     struct stillness stillness;

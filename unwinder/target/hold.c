@@ -158,7 +158,9 @@ static int stop_or_leave(struct hold *hold, struct task *task, int64_t deadline)
     if (hold->tracer == HOLD_UNTRACED && trace(PTRACE_SEIZE, task->tid, 0, 0) != 0) {
         int code = errno;
         hold->rival = (int)MAX(procfs_status_number(task->tid, "TracerPid"), 0);
-        return code == ESRCH || has_exited(task->tid) ? 0 : code;
+        // We may still have it from an earlier hold, in which it did not stop.
+        if (hold->rival != getpid())
+            return code == ESRCH || has_exited(task->tid) ? 0 : code;
     }
     if (trace(PTRACE_INTERRUPT, task->tid, 0, 0) == 0 &&
         !(hold->tracer != HOLD_UNTRACED && has_exited(task->tid)))
@@ -351,4 +353,25 @@ void hold_deinit(struct hold *hold)
 {
     hold_release(hold);
     arena_deinit(&hold->arena);
+}
+
+void hold_rest(int64_t milliseconds)
+{
+    sigset_t child, old_signals;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, &old_signals);
+    for (int64_t end = process_now_ms() + milliseconds, left;
+         (left = end - process_now_ms()) > 0;) {
+        siginfo_t info = {0};
+        waitid(P_ALL, 0, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL);
+        struct task late = {.tid = info.si_pid};
+        if (late.tid)
+            poll_task(&(struct hold){0}, &late);
+        else
+            sigtimedwait(&child, NULL, &(struct timespec){left / 1000, left % 1000 * 1000000});
+        if (late.state == TASK_STOPPED)
+            trace(PTRACE_DETACH, late.tid, 0, late.signal);
+    }
+    sigprocmask(SIG_SETMASK, &old_signals, NULL);
 }

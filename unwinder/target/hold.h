@@ -64,3 +64,9 @@ void hold_catch_woken(struct hold *hold);
 /** Let the threads go, each with the signal that it was about to take. */
 void hold_release(struct hold *hold);
 void hold_deinit(struct hold *hold);
+
+/**
+ * Sleep between two holds. A thread that had not stopped by the release is let go as soon as it
+ * does. The caller must have no children.
+ */
+void hold_rest(int64_t milliseconds);

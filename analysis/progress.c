@@ -1,0 +1,153 @@
+#include "analysis/progress.h"
+
+#include "analysis/place.h"
+#include "unwinder/support/text.h"
+
+/** With fewer, a state that repeats may be chance. */
+enum { LEAST_ACTIVE_LOOKS = 4 };
+
+static bool is_most(unsigned count, const struct motion *motion)
+{
+    return 4 * count >= 3 * motion->looks;
+}
+
+static bool is_some(unsigned count, const struct motion *motion)
+{
+    return 4 * count >= motion->looks;
+}
+
+/** In a wait that is known by its name or its instructions, what it counts makes no difference. */
+static bool looks_like_known_wait(const struct motion *motion)
+{
+    return motion->in_group_wait == motion->looks ||
+           (motion->in_wait_loop == motion->looks &&
+            2 * motion->doing[DOING_YIELDING] >= motion->looks);
+}
+
+/** A loop that stores nothing, and finds its registers and its stack as before, does no work. */
+static bool repeats_itself(const struct motion *motion)
+{
+    return is_most(motion->in_wait_loop, motion) && motion->active >= LEAST_ACTIVE_LOOKS &&
+           2 * motion->states <= motion->active;
+}
+
+/** For a thread that ran, and was found in the same Python frames each time. */
+static enum pace pace_in_native_code(const struct motion *motion)
+{
+    if (motion->doing[DOING_UNSEEN])
+        return PACE_UNCLEAR;
+    // Something ended a call that has no timeout.
+    if (is_some(motion->doing[DOING_BLOCKING], motion))
+        return PACE_MOVES;
+    // A function that sleeps once returns after each nap, while its caller's wait goes on.
+    bool naps = is_most(motion->doing[DOING_NAPPING], motion);
+    if (naps && repeats_itself(motion))
+        return !motion->has_python || motion->into_python == PASSAGE_NONE ? PACE_SPINS
+                                                                          : PACE_UNCLEAR;
+    if (motion->out_of_wait == PASSAGE_SEEN ||
+        (!looks_like_known_wait(motion) && !repeats_itself(motion)))
+        return PACE_MOVES;
+    // A wait that ends and is called again looks just the same.
+    return motion->out_of_wait == PASSAGE_NONE ? PACE_SPINS : PACE_UNCLEAR;
+}
+
+static enum pace own_pace(const struct stack *stack)
+{
+    const struct motion *motion = stack->motion;
+    if (motion->is_new || motion->has_run_python || motion->into_python == PASSAGE_SEEN)
+        return PACE_MOVES;
+    if (!motion->active)
+        return motion->starved ? PACE_MOVES : PACE_STILL;
+    // It wakes to ask for the GIL again, or for a signal, but the holder decides.
+    if (is_most(motion->in_lock_wait, motion) && stack->wait.holder && stack->wait.holder->motion)
+        return PACE_STILL;
+    return pace_in_native_code(motion);
+}
+
+static bool has_busy_peer(const struct stack *stack)
+{
+    return is_some(stack->motion->with_busy_peer, stack->motion);
+}
+
+/** The thread that decides whether one which stands still is stuck; NULL if there is none. */
+static struct stack *leader_of(const struct stack *stack)
+{
+    const struct stack *holder = stack->wait.holder;
+    return own_pace(stack) == PACE_STILL && !has_busy_peer(stack) && holder && holder->motion
+               ? (struct stack *)holder
+               : NULL;
+}
+
+static enum progress own_progress(const struct stack *stack)
+{
+    enum pace pace = own_pace(stack);
+    return pace == PACE_UNCLEAR                         ? PROGRESS_UNKNOWN
+           : pace == PACE_MOVES || has_busy_peer(stack) ? PROGRESS_MOVING
+                                                        : PROGRESS_STUCK;
+}
+
+void progress_judge(struct snapshot *snapshot)
+{
+    AUTO_FREE bool *is_seen = memory_zeroed(snapshot->stacks.count + 1);
+    vector_each (first, &snapshot->stacks) {
+        if (!(*first)->motion)
+            continue;
+        // Follow the waits to their end, to a thread that has been judged, or round a cycle.
+        struct stack *end = *first;
+        size_t length = 0;
+        for (; !is_seen[end->index]; end = leader_of(end), length++) {
+            is_seen[end->index] = true;
+            end->progress = own_progress(end);
+            if (!leader_of(end))
+                break;
+        }
+        for (struct stack *at = *first; length--; at = leader_of(at))
+            at->progress = end->progress;
+    }
+}
+
+enum pace progress_pace(const struct stack *stack)
+{
+    enum pace pace = own_pace(stack);
+    if (stack->progress == PROGRESS_MOVING && pace != PACE_MOVES)
+        return PACE_BEHIND;
+    return stack->progress == PROGRESS_UNKNOWN ? PACE_UNCLEAR : pace;
+}
+
+const struct stack *progress_main(const struct snapshot *snapshot)
+{
+    const struct stack *main = NULL;
+    vector_each (stack, &snapshot->stacks)
+        if ((*stack)->motion && (!main || (*stack)->tid == snapshot->pid))
+            main = *stack;
+    return main;
+}
+
+bool progress_has_ceased(const struct snapshot *snapshot)
+{
+    const struct stack *main = progress_main(snapshot);
+    if (!main || main->progress != PROGRESS_STUCK ||
+        is_some(main->motion->with_busy_child, main->motion))
+        return false;
+    vector_each (entry, &snapshot->stacks) {
+        const struct stack *stack = *entry;
+        const struct motion *motion = stack->motion;
+        if (motion && stack->progress != PROGRESS_STUCK &&
+            (motion->has_python || motion->has_run_python || !main->motion->has_python ||
+             is_some(motion->doing[DOING_COMPUTING] + motion->doing[DOING_UNSEEN], motion)))
+            return false;
+    }
+    return true;
+}
+
+const struct frame *progress_place(const struct stack *stack)
+{
+    const struct frame *place = place_of_user(stack, NULL);
+    if (place)
+        return place;
+    vector_each (frame, &stack->frames)
+        if (!frame->module ||
+            !text_matches_any(text_basename(frame->module), "libc.* libc-* libpthread* [vdso]"))
+            return frame;
+    return stack->frames.count ? stack->frames.items : NULL;
+}

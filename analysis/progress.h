@@ -1,0 +1,27 @@
+/** Stuck, or only slow: what the looks at each thread add up to. */
+#pragma once
+
+#include "unwinder/capture/snapshot.h"
+
+enum pace {
+    PACE_MOVES,
+    PACE_BEHIND,  // it waits for a thread or a process that moves
+    PACE_STILL,   // it has been in one wait all the time
+    PACE_SPINS,   // the same, but it runs there
+    PACE_UNCLEAR, // it runs, and nothing says whether it gets anywhere
+};
+
+/** Set `progress` in each stack that has a `motion`. */
+void progress_judge(struct snapshot *snapshot);
+
+/** For such a stack, after that. */
+enum pace progress_pace(const struct stack *stack);
+
+/** The main thread or, if that has ended, the first; NULL unless it has a `motion`. */
+const struct stack *progress_main(const struct snapshot *snapshot);
+
+/** Whether no work is being done. A library's thread that wakes now and then does none. */
+bool progress_has_ceased(const struct snapshot *snapshot);
+
+/** The frame at which a thread is said to spend its time; NULL if it has none. */
+const struct frame *progress_place(const struct stack *stack);

@@ -1,0 +1,71 @@
+#include "cli/looks.h"
+
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "analysis/progress.h"
+#include "unwinder/capture/history.h"
+#include "unwinder/support/process.h"
+#include "unwinder/target/hold.h"
+#include "unwinder/target/live.h"
+
+enum { LEAST_LOOKS = 10, USUAL_LOOKS = 50, LEAST_GAP_MS = 10 };
+
+/** The process runs at least this many times as long as a look takes. */
+enum { GAP_PER_LOOK = 4 };
+
+/** Uneven, so that the looks do not fall in step with a loop. */
+static int64_t next_gap(double seconds, int64_t last_look_ms, unsigned *seed)
+{
+    double usual = MAX(seconds * 1000 / USUAL_LOOKS - (double)last_look_ms, LEAST_GAP_MS);
+    usual = MAX(usual, (double)(GAP_PER_LOOK * last_look_ms));
+    return (int64_t)(usual * (0.5 + (double)rand_r(seed) / RAND_MAX));
+}
+
+struct capture *looks_take(struct program *program, const struct capture_options *options,
+                           double seconds)
+{
+    if (!program->target->is_local_process) {
+        target_warn(program->target, "--for needs a process: a file shows one moment");
+        return capture_take(program, options);
+    }
+    struct history history = {0};
+    struct capture_options last = *options;
+    last.while_held = history_glimpse;
+    last.context = &history;
+    struct capture_options brief = {.thread_names = true,
+                                    .rank = options->rank,
+                                    .waits = true,
+                                    .while_held = history_glimpse,
+                                    .context = &history};
+    struct capture *capture = capture_take(program, &brief);
+    history_add(&history, capture, progress_place);
+
+    int64_t end = history.start + (int64_t)(seconds * 1000), look_ms = 0;
+    unsigned seed = getpid();
+    struct error *error = NULL;
+    for (bool is_last = false; !is_last;) {
+        int64_t now = process_now_ms(), gap = next_gap(seconds, look_ms, &seed);
+        is_last = history.looks + 1 >= LEAST_LOOKS && now + gap >= end;
+        hold_rest(is_last && end > now ? MAX(end - now, LEAST_GAP_MS) : gap);
+        int64_t start = process_now_ms();
+        struct target *target;
+        if ((error = live_open(program->target->pid, &program->target->paths, &target)))
+            break;
+        capture_discard(capture);
+        program_update(program, target);
+        capture = capture_take(program, is_last ? &last : &brief);
+        history_add(&history, capture, progress_place);
+        look_ms = process_now_ms() - start;
+    }
+    if (error) {
+        target_warn(program->target, "the looks ended after %.1f s, and this is the last: %s",
+                    history.seconds, error->message);
+    } else {
+        history_conclude(&history, capture);
+        progress_judge(capture->snapshot);
+    }
+    error_destroy(error);
+    history_deinit(&history);
+    return capture;
+}

@@ -1,0 +1,8 @@
+/** What several looks at a process have shown, as JSON. */
+#pragma once
+
+#include "unwinder/capture/snapshot.h"
+#include "unwinder/support/buffer.h"
+
+/** The process's `progress`. Writes nothing after a single look. */
+void json_progress_put(struct buffer *out, const struct snapshot *snapshot);

@@ -1,0 +1,312 @@
+#include "unwinder/capture/history.h"
+
+#include <sys/param.h>
+
+#include "unwinder/capture/busy_tree.h"
+#include "unwinder/capture/tripwire.h"
+#include "unwinder/capture/wait_loop.h"
+#include "unwinder/support/process.h"
+#include "unwinder/support/text.h"
+
+enum { MAX_WIRED_SLEEPERS = 16, MAX_WIRED_OTHERS = 256, MAX_LOOP_FRAMES = 8 };
+
+/** More than our own stop costs a thread, even on a loaded machine. */
+enum { STOP_COST_NS = 1000000 };
+/** Enough for a thread that computes to change its registers. */
+enum { LEAST_RUN_NS = 100000 };
+
+struct record {
+    struct motion motion;
+    struct glimpse first, last;
+    bool has_new_variables, has_new_wait;
+    struct tripwire python_return, python_entry, wait_return;
+    struct address_map states, haunts;
+};
+
+void history_glimpse(struct capture *capture, void *context)
+{
+    struct history *history = context;
+    history->glimpses =
+        arena_alloc(capture->arena, capture->threads.count * sizeof(struct glimpse));
+    for (size_t i = 0; i < capture->threads.count; i++)
+        if (!capture->threads.items[i].is_stray)
+            glimpse_take(capture, &capture->threads.items[i], &history->glimpses[i]);
+}
+
+static bool is_group_wait(const struct blockage *wait)
+{
+    return wait->kind == WAIT_GPU || wait->kind == WAIT_COLLECTIVE;
+}
+
+static bool is_lock_wait(const struct blockage *wait)
+{
+    return wait->kind == WAIT_GIL ||
+           (!wait->has_timeout &&
+            (wait->kind == WAIT_LOCK || wait->kind == WAIT_RLOCK || wait->kind == WAIT_MUTEX ||
+             wait->kind == WAIT_IMPORT || wait->kind == WAIT_ONCE || wait->kind == WAIT_THREAD));
+}
+
+static uint64_t return_address_of(const struct thread *thread, const struct native_frame *frame)
+{
+    return frame + 1 < vector_end(&thread->native.frames) ? frame[1].registers.value[REGISTER_PC]
+                                                          : 0;
+}
+
+/** The innermost loop, if that waits. The C library's sleeps have loops of their own, which say
+ * nothing. */
+static const struct native_frame *find_wait_loop(struct target *target, const struct thread *thread,
+                                                 const struct glimpse *glimpse)
+{
+    bool is_in_call = thread->os.system_call != ARCH_NO_SYSTEM_CALL;
+    for (size_t i = 0; i < MIN(glimpse->foreign_frames, MAX_LOOP_FRAMES); i++) {
+        const struct native_frame *frame = &thread->native.frames.items[i];
+        enum loop_kind kind = is_in_call && glimpse_is_system_code(frame->module)
+                                  ? LOOP_NONE
+                                  : wait_loop_around(target, frame);
+        if (kind != LOOP_NONE)
+            return kind == LOOP_WAITS ? frame : NULL;
+    }
+    return NULL;
+}
+
+/** Where the thread would go on once its wait is over; 0 if it is in none. `loop` may be NULL. */
+static uint64_t find_wait_return(const struct thread *thread, const struct glimpse *glimpse,
+                                 const struct native_frame *loop)
+{
+    const struct blockage *wait = &thread->stack.wait;
+    if (!is_group_wait(wait))
+        return loop ? return_address_of(thread, loop) : 0;
+    uint64_t address = glimpse->python_return;
+    vector_each (frame, &thread->stack.frames) {
+        if (!frame->native)
+            break;
+        if (frame->function && wait->name && text_ends_with(frame->function, wait->name))
+            address = return_address_of(thread, frame->native);
+    }
+    return address;
+}
+
+/** For a thread that is asleep in the interpreter, its count of sleeps says nearly as much. */
+static void set_wires(struct history *history, struct capture *capture, const struct thread *thread,
+                      struct record *record)
+{
+    const struct glimpse *glimpse = &record->first;
+    const struct native_frame *loop = find_wait_loop(capture->target, thread, glimpse);
+    uint64_t wait_return = find_wait_return(thread, glimpse, loop);
+    bool may_spin = wait_return && glimpse->doing != DOING_BLOCKING;
+    if ((!may_spin && !glimpse->python_return) ||
+        (may_spin ? history->wired_others++ >= MAX_WIRED_OTHERS
+                  : history->wired_sleepers++ >= MAX_WIRED_SLEEPERS))
+        return;
+    tripwire_set(&record->python_return, thread->os.tid, glimpse->python_return);
+    if (may_spin && glimpse->python_return)
+        tripwire_set(&record->python_entry, thread->os.tid, capture->eval_loop.address);
+    if (may_spin)
+        tripwire_set(&record->wait_return, thread->os.tid, wait_return);
+}
+
+static bool is_asleep(const struct glimpse *glimpse)
+{
+    return glimpse->doing == DOING_NAPPING || glimpse->doing == DOING_BLOCKING;
+}
+
+/** A thread that we hold sleeps in our stop, and once more when it goes back to its own call. */
+static bool has_run(const struct record *record, const struct glimpse *now)
+{
+    const struct glimpse *last = &record->last;
+    if (now->is_stopped && last->is_stopped)
+        return false;
+    if (now->sleeps - last->sleeps > last->is_held + now->is_held)
+        return true;
+    if (is_asleep(now) && is_asleep(last))
+        return now->time_used - record->first.time_used >
+               (uint64_t)STOP_COST_NS * (record->motion.looks + 4);
+    // Some kernels keep no time.
+    return !now->time_used || now->time_used - last->time_used >= LEAST_RUN_NS;
+}
+
+static void add_haunt(struct arena *arena, struct record *record, const struct frame *frame)
+{
+    struct frame_source place = frame_as_written(frame);
+    if (!frame_is_high_level(frame))
+        place = (struct frame_source){.function = frame->function || !frame->module
+                                                      ? frame->function
+                                                      : text_basename(frame->module)};
+    const char *function = place.function ? place.function : "??";
+    AUTO_FREE char *text = memory_printf("%s %s %d", function, place.file ?: "", place.line);
+    uint64_t key = address_map_hash(text, strlen(text));
+    struct haunt *haunt = address_map_get(&record->haunts, key);
+    if (!haunt) {
+        haunt = arena_alloc(arena, sizeof(*haunt));
+        *haunt = (struct haunt){arena_strdup(arena, function),
+                                place.file ? arena_strdup(arena, place.file) : NULL, place.line, 0};
+        address_map_put(arena, &record->haunts, key, haunt);
+    }
+    haunt->looks++;
+}
+
+/** The outermost function under Python, or else the one that has `loop`. May be NULL. */
+static const char *function_of(const struct thread *thread, const struct glimpse *glimpse,
+                               const struct native_frame *loop)
+{
+    const char *function = NULL;
+    vector_each (frame, &thread->stack.frames) {
+        if (!frame->native ||
+            (size_t)(frame->native - thread->native.frames.items) >= glimpse->foreign_frames)
+            break;
+        if (loop ? frame->native == loop
+                 : frame->role == ROLE_SHOWN && !glimpse_is_system_code(frame->native->module))
+            function = frame->function;
+    }
+    return function;
+}
+
+/** A name is kept only if every look has it. */
+static void agree(struct arena *arena, const struct motion *motion, const char **kept,
+                  const char *name)
+{
+    if (motion->looks == 1 && name)
+        *kept = arena_strdup(arena, name);
+    else if (!name || (*kept && strcmp(name, *kept) != 0))
+        *kept = NULL;
+}
+
+static void add_native_look(struct arena *arena, struct target *target, const struct thread *thread,
+                            const struct glimpse *now, struct record *record)
+{
+    struct motion *motion = &record->motion;
+    const struct native_frame *loop = find_wait_loop(target, thread, now);
+    uint64_t wait_return = find_wait_return(thread, now, loop);
+    record->has_new_wait |= wait_return && wait_return != record->wait_return.address;
+    motion->in_wait_loop += loop != NULL;
+    agree(arena, motion, &motion->call, function_of(thread, now, NULL));
+    if (is_group_wait(&thread->stack.wait))
+        agree(arena, motion, &motion->wait, thread->stack.wait.name);
+    else
+        agree(arena, motion, &motion->wait, loop ? function_of(thread, now, loop) : NULL);
+}
+
+static void add_look(struct history *history, struct capture *capture, const struct thread *thread,
+                     const struct glimpse *now, struct record *record)
+{
+    struct motion *motion = &record->motion;
+    bool is_active = has_run(record, now);
+    motion->looks++;
+    motion->doing[now->doing]++;
+    motion->active += is_active;
+    motion->starved += !is_active && !is_asleep(now);
+    motion->in_lock_wait += is_lock_wait(&thread->stack.wait);
+    motion->in_group_wait += is_group_wait(&thread->stack.wait);
+    motion->has_run_python |= now->python_frames != record->first.python_frames ||
+                              now->python_return != record->first.python_return ||
+                              (is_active && now->is_in_bytecode);
+    record->has_new_variables |= now->variables != record->first.variables;
+    if (is_active)
+        address_map_put(&history->arena, &record->states, now->native_state, record);
+    if (!motion->has_run_python)
+        add_native_look(&history->arena, capture->target, thread, now, record);
+}
+
+static void add_other_processes(struct busy_trees *trees, int pid, bool has_busy_child,
+                                const struct blockage *wait, struct motion *motion)
+{
+    bool has_busy_peer = false;
+    vector_each (peer, &wait->peers)
+        has_busy_peer = has_busy_peer || (peer->pid != pid && busy_tree_at(trees, peer->pid));
+    motion->with_busy_peer += has_busy_peer;
+    motion->with_busy_child += has_busy_child;
+}
+
+void history_add(struct history *history, struct capture *capture,
+                 const struct frame *(*place_of)(const struct stack *stack))
+{
+    struct busy_trees trees = {0};
+    int pid = capture->target->pid;
+    bool has_busy_child = busy_tree_under(&trees, pid);
+    vector_each (thread, &capture->threads) {
+        if (thread->is_stray)
+            continue;
+        const struct glimpse *now = &history->glimpses[thread - capture->threads.items];
+        struct record *record = address_map_get(&history->threads, thread->os.tid);
+        if (!record) {
+            record = arena_alloc(&history->arena, sizeof(*record));
+            address_map_put(&history->arena, &history->threads, thread->os.tid, record);
+            record->first = record->last = *now;
+            record->motion.is_new = history->start;
+            record->motion.has_python = thread->python.frames.count;
+        }
+        if (!history->start) {
+            set_wires(history, capture, thread, record);
+            continue;
+        }
+        add_look(history, capture, thread, now, record);
+        add_other_processes(&trees, pid, has_busy_child, &thread->stack.wait, &record->motion);
+        const struct frame *place = place_of(&thread->stack);
+        if (place)
+            add_haunt(&history->arena, record, place);
+        record->last = *now;
+    }
+    arena_deinit(&trees.arena);
+    history->looks += history->start != 0;
+    history->start = history->start ? history->start : process_now_ms();
+    history->seconds = (double)(process_now_ms() - history->start) / 1000;
+}
+
+static int compare_haunts(const void *left, const void *right)
+{
+    const struct haunt *a = left, *b = right;
+    if (a->looks != b->looks)
+        return a->looks > b->looks ? -1 : 1;
+    return a->line != b->line ? a->line - b->line : strcmp(a->function, b->function);
+}
+
+static struct motion *conclude(struct snapshot *snapshot, const struct record *record)
+{
+    struct motion *motion = arena_copy(&snapshot->arena, &record->motion, sizeof(*motion));
+    motion->states = record->states.count;
+    motion->into_python = tripwire_read(&record->python_entry) == PASSAGE_SEEN
+                              ? PASSAGE_SEEN
+                              : tripwire_read(&record->python_return);
+    motion->out_of_wait = record->wait_return.address && record->has_new_wait
+                              ? PASSAGE_SEEN
+                              : tripwire_read(&record->wait_return);
+    // Another thread can rebind a variable too, so this is the lesser evidence.
+    motion->has_run_python |=
+        motion->into_python == PASSAGE_UNKNOWN && motion->active && record->has_new_variables;
+    motion->call = snapshot_keep(snapshot, motion->has_run_python ? NULL : motion->call);
+    motion->wait = snapshot_keep(snapshot, motion->has_run_python ? NULL : motion->wait);
+    for (size_t i = 0; i < record->haunts.capacity; i++) {
+        const struct haunt *haunt = record->haunts.entries[i].value;
+        if (haunt)
+            *vector_push(&snapshot->arena, &motion->haunts) =
+                (struct haunt){snapshot_keep(snapshot, haunt->function),
+                               snapshot_keep(snapshot, haunt->file), haunt->line, haunt->looks};
+    }
+    vector_sort(&motion->haunts, compare_haunts);
+    return motion;
+}
+
+void history_conclude(const struct history *history, struct capture *capture)
+{
+    vector_each (thread, &capture->threads) {
+        const struct record *record = address_map_get(&history->threads, thread->os.tid);
+        if (!record || thread->is_stray)
+            continue;
+        struct motion *motion = conclude(capture->snapshot, record);
+        motion->seconds = history->seconds;
+        thread->stack.motion = motion;
+    }
+}
+
+void history_deinit(struct history *history)
+{
+    for (size_t i = 0; i < history->threads.capacity; i++) {
+        const struct record *record = history->threads.entries[i].value;
+        if (!record)
+            continue;
+        tripwire_deinit(&record->python_return);
+        tripwire_deinit(&record->python_entry);
+        tripwire_deinit(&record->wait_return);
+    }
+    arena_deinit(&history->arena);
+}

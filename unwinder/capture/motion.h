@@ -1,0 +1,54 @@
+/** What several looks at a thread have shown. It is part of a snapshot. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "unwinder/support/memory.h"
+
+/** What a thread was found doing. */
+enum doing {
+    DOING_UNSEEN,    // running, and it could not be held
+    DOING_COMPUTING, // outside any system call
+    DOING_YIELDING,  // giving the processor away, as a busy wait does
+    DOING_NAPPING,   // in a sleep, a poll or a wait with a timeout
+    DOING_BLOCKING,  // in any other system call, or stopped by a signal
+    DOING_COUNT,
+};
+
+/** Whether a thread got to some instruction, by a hardware breakpoint. */
+enum passage { PASSAGE_UNKNOWN, PASSAGE_NONE, PASSAGE_SEEN };
+
+/** A line of the user's or, without one, a native function. */
+struct haunt {
+    const char *function, *file; // the file may be NULL
+    int line;
+    unsigned looks;
+};
+
+/** Each count is of looks. */
+struct motion {
+    double seconds; // from the first look to the last
+    unsigned looks;
+
+    bool is_new;         // it started after the first look
+    bool has_run_python; // its Python frames or their variables changed, or it was in bytecode
+    bool has_python;
+    enum passage into_python; // back from its native call, or into a callback
+    enum passage out_of_wait; // back from the function that waits
+
+    unsigned doing[DOING_COUNT];
+    unsigned active;        // after it had run
+    unsigned starved;       // while it was ready to run, and had not
+    unsigned states;        // different ones of its registers and native stack, at the active looks
+    unsigned in_wait_loop;  // in native code that loops, and stores nothing outside its stack
+    unsigned in_lock_wait;  // waiting for the GIL or another lock, which it can only be given
+    unsigned in_group_wait; // waiting for the GPU or for other ranks
+    unsigned with_busy_peer;  // while a process at the other end of its wait was running
+    unsigned with_busy_child; // while one under its own process was
+
+    // Each of these is NULL unless it was the same at every look.
+    const char *call; // the outermost native function under Python
+    const char *wait; // the function that waits
+
+    VECTOR(struct haunt) haunts; // the commonest first
+};
