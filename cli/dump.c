@@ -2,165 +2,217 @@
 #include "cli/dump.h"
 
 #include <getopt.h>
-#include <limits.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/follow.h"
 #include "cli/output.h"
-#include "cli/pool.h"
 #include "cli/reading.h"
-#include "report/json_writer.h"
-#include "unwinder/capture/rank.h"
-#include "unwinder/image/environment.h"
-#include "unwinder/support/quarantine.h"
-#include "unwinder/support/text.h"
+#include "cli/stillness.h"
+#include "cli/target_report.h"
 #include "unwinder/target/files.h"
 #include "unwinder/target/procfs.h"
 
-enum { DEFAULT_TIMEOUT_S = 30 };
-enum { PART_REPORT, PART_MESSAGES, PART_FAILURE };
+enum { DEFAULT_TIMEOUT_S = 30, MAX_FOLLOWED_HOPS = 8 };
+
+struct result {
+    struct buffer parts[POOL_PARTS];
+};
 
 struct dump {
-    const struct options *options;
+    struct target_reader reader;
     struct selection *selection;
+    VECTOR(size_t) round; // the targets that the pool is reading
+    /** Findings across processes need them all. Other reports are printed as they come. */
+    bool keeps_results;
+    VECTOR(struct result) results; // for each target
     struct output output;
-    bool has_colour;
     int status;
 };
 
-/** The item of `errors`, and the message. `rank` may be NULL. */
-static void describe_failure(const struct selected *target, struct error *error,
-                             const struct rank *rank, struct buffer parts[static POOL_PARTS])
+static struct selected *target_at(const struct dump *dump, size_t index)
 {
-    struct buffer *out = &parts[PART_FAILURE];
-    char host[HOST_NAME_MAX + 1] = {0};
-    buffer_truncate(out, 0);
-    json_put_open(out, NULL, '{');
-    json_put_string(out, "target", target->name);
-    json_put_number(out, "pid", MAX(target->pid, 0));
-    if ((target->pid || !target->name) && gethostname(host, sizeof(host) - 1) == 0)
-        json_put_string(out, "host", host);
-    if (rank && rank->source)
-        json_put_integer(out, "rank", rank->number);
-    json_put_string(out, "message", error->message);
-    json_put_close(out, '}');
-    error_format(error, &parts[PART_MESSAGES]);
-    error_destroy(error);
+    return &dump->selection->targets.items[dump->round.items[index]];
 }
 
 static void read_target(size_t index, struct buffer parts[static POOL_PARTS], void *context)
 {
     const struct dump *dump = context;
-    const struct selected *selected = &dump->selection->targets.items[index];
-    struct target *target = NULL;
-    struct error *error = selected->gpu_dump == selected->name
-                              ? NULL
-                              : reading_open(selected, &dump->options->paths, &target);
-    // A pipe can be read only once, so a reader of one must start again from here.
-    struct stat status;
-    if (target && !selected->pid &&
-        (strcmp(selected->name, "-") == 0 || stat(selected->name, &status) != 0 ||
-         !S_ISREG(status.st_mode)))
-        quarantine_fork_reader();
-    if (error) {
-        struct rank rank = {0};
-        if (selected->pid > 0) {
-            struct target *process;
-            environment_read_process(selected->pid, &process);
-            rank_find(process, NULL, false, &rank);
-            target_destroy(process);
-        }
-        describe_failure(selected, error, &rank, parts);
-        if (!selected->gpu_dump)
-            return;
-    }
-    struct reading reading = {0};
-    if (dump->options->findings_only && !options_need_json(dump->options) &&
-        dump->selection->targets.count > 1) {
-        text_append_escaped(&reading.report, selected->name);
-        buffer_puts(&reading.report, ":\n");
-    }
-    bool has_host = target;
-    error = reading_make(target, selected->gpu_dump, dump->options, dump->has_colour, &reading);
-    if (has_host || !error) {
-        parts[PART_REPORT] = reading.report;
-        reading.report = (struct buffer){0};
-    }
-    buffer_append(&parts[PART_MESSAGES], reading.messages.data, reading.messages.size);
-    if (error)
-        describe_failure(&(struct selected){.name = selected->gpu_dump}, error, NULL, parts);
-    reading_deinit(&reading);
+    target_report_make(&dump->reader, target_at(dump, index), parts);
 }
 
 /** A large core can rightly take long. */
 static int64_t time_limit(size_t index, void *context)
 {
     const struct dump *dump = context;
-    if (dump->options->timeout > 0)
-        return MAX((int64_t)(dump->options->timeout * 1000), 1);
-    return dump->selection->targets.items[index].pid ? DEFAULT_TIMEOUT_S * 1000 : 0;
+    const struct options *options = dump->reader.options;
+    if (options->timeout > 0)
+        return MAX((int64_t)((options->timeout + options->duration) * 1000), 1);
+    return target_at(dump, index)->pid ? (int64_t)((DEFAULT_TIMEOUT_S + options->duration) * 1000)
+                                       : 0;
 }
 
 static void print(struct dump *dump, const struct selected *target,
                   const struct buffer parts[static POOL_PARTS])
 {
+    // One that was found, and that has ended or is a zombie, was no target of the user's.
+    bool has_ended = parts[PART_FAILURE].size && target->is_found &&
+                     procfs_status_number(target->pid, "VmSize") < 0;
+    if (target->following) {
+        if (parts[PART_REPORT].size)
+            output_add_followed(&dump->output, &parts[PART_REPORT]);
+        else if (parts[PART_FAILURE].size && !has_ended)
+            output_add_followed_failure(&dump->output, &parts[PART_FAILURE]);
+        return;
+    }
     if (parts[PART_FAILURE].size) {
         output_add_failure(&dump->output, &parts[PART_FAILURE]);
-        // One that a search found and that has ended, or is a zombie, was no target of the user's.
-        if (!target->is_found || procfs_status_number(target->pid, "VmSize") >= 0)
-            dump->status = EXIT_FAILURE;
+        dump->status = has_ended ? dump->status : EXIT_FAILURE;
     }
+    if (parts[PART_JSON].size)
+        output_add_to_job(&dump->output, &parts[PART_JSON]);
     if (parts[PART_REPORT].size)
         output_add(&dump->output, &parts[PART_REPORT]);
     buffer_write_fd(&parts[PART_MESSAGES], STDERR_FILENO);
 }
 
-static void print_failure(struct dump *dump, const struct selected *target, struct error *error)
+static void clear(struct result *result)
 {
-    struct buffer parts[POOL_PARTS] = {0};
-    describe_failure(target, error, NULL, parts);
-    print(dump, target, parts);
     for (size_t i = 0; i < POOL_PARTS; i++)
-        buffer_deinit(&parts[i]);
+        buffer_deinit(&result->parts[i]);
+}
+
+static struct error *explain_end(const struct selected *target, enum pool_end end, int64_t limit)
+{
+    const char *kind = target->pid ? "process " : "";
+    if (end == POOL_TIMED_OUT)
+        return error_advise(error_create("cannot read %s%s: no answer in %g seconds", kind,
+                                         target->name, (double)limit / 1000),
+                            "a longer --timeout; for a process in uninterruptible sleep, "
+                            "/proc/PID/stack says where the kernel has it");
+    return error_advise(
+        error_create("cannot read %s%s: the process that was reading it died", kind, target->name),
+        "--python-only, which reads less; check that there is memory to spare");
+}
+
+/** If a second reading fails, the first stands. */
+static void keep(struct result *kept, const struct buffer parts[static POOL_PARTS])
+{
+    if (kept->parts[PART_REPORT].size && !parts[PART_REPORT].size)
+        return;
+    clear(kept);
+    for (size_t i = 0; i < POOL_PARTS; i++)
+        buffer_append(&kept->parts[i], parts[i].data, parts[i].size);
 }
 
 static void take_result(size_t index, const struct pool_result *result, void *context)
 {
     struct dump *dump = context;
-    const struct selected *target = &dump->selection->targets.items[index];
-    const char *kind = target->pid ? "process " : "";
-    if (result->end == POOL_TIMED_OUT)
-        print_failure(
-            dump, target,
-            error_advise(error_create("cannot read %s%s: no answer in %g seconds", kind,
-                                      target->name, (double)time_limit(index, dump) / 1000),
-                         "a longer --timeout; for a process in uninterruptible sleep, "
-                         "/proc/PID/stack says where the kernel has it"));
-    else if (result->end == POOL_DIED)
-        print_failure(
-            dump, target,
-            error_advise(error_create("cannot read %s%s: the process that was reading it died",
-                                      kind, target->name),
-                         "--python-only, which reads less; check that there is memory to spare"));
+    const struct selected *target = target_at(dump, index);
+    struct result failure = {0};
+    if (result->end != POOL_DONE)
+        target_report_failure(target, explain_end(target, result->end, time_limit(index, dump)),
+                              NULL, failure.parts);
+    const struct buffer *parts = result->end == POOL_DONE ? result->parts : failure.parts;
+    if (dump->keeps_results)
+        keep(&dump->results.items[dump->round.items[index]], parts);
     else
-        print(dump, target, result->parts);
+        print(dump, target, parts);
+    clear(&failure);
+}
+
+static void read_round(struct dump *dump)
+{
+    struct pool pool = {dump->round.count, read_target, take_result, time_limit, dump};
+    if (dump->reader.options->duration > 0)
+        pool_run_at_once(&pool);
+    else
+        pool_run(&pool);
+    dump->round.count = 0;
+}
+
+/** Read the targets that have no result yet, and then those that they lead to. */
+static void read_and_follow(struct dump *dump)
+{
+    struct selection *selection = dump->selection;
+    bool has_all = true;
+    for (int hops = 0; hops <= MAX_FOLLOWED_HOPS && dump->results.count < selection->targets.count;
+         hops++) {
+        size_t first = dump->results.count;
+        while (dump->results.count < selection->targets.count) {
+            *vector_push(&selection->arena, &dump->round) = dump->results.count;
+            (void)vector_push(&selection->arena, &dump->results);
+        }
+        read_round(dump);
+        for (size_t i = first; i < dump->results.count; i++)
+            has_all &= follow_leads(selection, &dump->results.items[i].parts[PART_LEADS]);
+    }
+    if (!has_all || dump->results.count < selection->targets.count)
+        error_report(error_advise(
+            error_create("warning: the waits lead to more processes than are followed"),
+            "name those that matter, or add --children"));
+}
+
+/**
+ * Processes that seem to wait in a cycle are read again, this time with the evidence of whether
+ * they all slept at one instant.
+ */
+static void check_cycles(struct dump *dump)
+{
+    struct arena *arena = &dump->selection->arena;
+    VECTOR(struct selected *) targets = {0};
+    VECTOR(const struct buffer *) reports = {0};
+    for (size_t i = 0; i < dump->results.count; i++) {
+        struct selected *target = &dump->selection->targets.items[i];
+        const struct buffer *parts = dump->results.items[i].parts;
+        if (!parts[PART_HAS_PEERS].size || target->held)
+            continue;
+        *vector_push(arena, &dump->round) = i;
+        *vector_push(arena, &targets) = target;
+        *vector_push(arena, &reports) = &parts[parts[PART_JSON].size ? PART_JSON : PART_REPORT];
+    }
+    if (targets.count < 2 || !output_sees_cycle(reports.items, reports.count))
+        return;
+    stillness_note(arena, targets.items, targets.count, true);
+    read_round(dump);
+}
+
+static bool has_held(const struct selection *selection)
+{
+    vector_each (target, &selection->targets)
+        if (target->held)
+            return true;
+    return false;
 }
 
 int dump_report(const struct options *options, struct selection *selection, int fd)
 {
-    struct dump dump = {.options = options,
+    struct dump dump = {.reader = {options, reading_wants_colour(fd), selection->targets.count > 1},
                         .selection = selection,
-                        .output = {.options = options, .fd = fd},
-                        .has_colour = reading_wants_colour(fd)};
+                        .keeps_results = options->findings_only || options->group,
+                        .output = {.options = options, .fd = fd}};
     files_raise_limit();
-    if (!selection->targets.count)
-        print_failure(
-            &dump, &(struct selected){0},
+    if (!selection->targets.count) {
+        struct result failure = {0};
+        target_report_failure(
+            &(struct selected){0},
             error_advise(
                 error_create("no process matches"),
-                "`ps e` shows what the job's processes have; those of another user need root"));
-    pool_run(&(struct pool){selection->targets.count, read_target, take_result, time_limit, &dump});
+                "`ps e` shows what the job's processes have; those of another user need root"),
+            NULL, failure.parts);
+        print(&dump, &(struct selected){0}, failure.parts);
+        clear(&failure);
+    }
+    // A report that is printed as it comes cannot be taken back, so `merge` gets its evidence now.
+    if (!dump.keeps_results && options->format == FORMAT_JSON && !has_held(selection))
+        stillness_note_all(selection, false);
+    read_and_follow(&dump);
+    check_cycles(&dump);
+    for (size_t i = 0; dump.keeps_results && i < dump.results.count; i++) {
+        print(&dump, &selection->targets.items[i], dump.results.items[i].parts);
+        clear(&dump.results.items[i]);
+    }
     return output_finish(&dump.output) ? dump.status : EXIT_FAILURE;
 }
 

@@ -11,12 +11,20 @@ struct output {
     struct job job;
     struct buffer pending;  // what has yet to be written
     struct buffer failures; // as JSON
+    struct buffer followed; // likewise
     size_t count;
     int write_error; // an errno value
 };
 
 /** `report` is JSON if the options need that, and text otherwise. */
 void output_add(struct output *output, const struct buffer *report);
+
+/** For `why` in text: the JSON of a process whose text is added too. */
+void output_add_to_job(struct output *output, const struct buffer *json);
+
+/** A process that was read only because another led to it, or the failure to read one. */
+void output_add_followed(struct output *output, const struct buffer *json);
+void output_add_followed_failure(struct output *output, const struct buffer *failure);
 
 /** An item of the document's `errors`. */
 void output_add_failure(struct output *output, const struct buffer *failure);
@@ -27,3 +35,6 @@ void output_add_saved(struct output *output, const struct saved_report *report);
 /** Print the rest, and free the output. Fails, with a message, if any of it could not be written.
  */
 bool output_finish(struct output *output);
+
+/** Whether waits go in a cycle through several of these processes, which are given as JSON. */
+bool output_sees_cycle(const struct buffer *const *reports, size_t count);

@@ -133,10 +133,10 @@ static void work_here(const struct pool *pool, size_t index)
         buffer_deinit(&result.parts[i]);
 }
 
-void pool_run(const struct pool *pool)
+/** `width` is how many children may be busy. */
+static void run(const struct pool *pool, size_t width)
 {
     AUTO_FREE struct task *tasks = memory_zeroed(pool->count * sizeof(*tasks));
-    size_t width = MIN(2 * (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), MAX_BUSY);
     signal(SIGCHLD, SIG_DFL);
     for (size_t started = 0, delivered = 0; delivered < pool->count;) {
         struct pollfd waits[MAX_CHILDREN];
@@ -167,4 +167,14 @@ void pool_run(const struct pool *pool)
         for (; delivered < started && tasks[delivered].has_ended; delivered++)
             deliver(pool, delivered, &tasks[delivered]);
     }
+}
+
+void pool_run(const struct pool *pool)
+{
+    run(pool, MIN(2 * (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), MAX_BUSY));
+}
+
+void pool_run_at_once(const struct pool *pool)
+{
+    run(pool, MAX_CHILDREN);
 }

@@ -3,7 +3,7 @@
 
 #include "unwinder/support/buffer.h"
 
-enum { POOL_PARTS = 3 };
+enum { POOL_PARTS = 6 };
 
 enum pool_end { POOL_DONE, POOL_TIMED_OUT, POOL_DIED };
 
@@ -24,3 +24,5 @@ struct pool {
 };
 
 void pool_run(const struct pool *pool);
+/** For work that mostly sleeps, so that it need not take turns. */
+void pool_run_at_once(const struct pool *pool);

@@ -3,12 +3,17 @@
 
 #include "cli/options.h"
 
+/** Why a process is read, if it was not asked for. */
+enum following { FOLLOWING_NONE, FOLLOWING_PEER, FOLLOWING_RANK };
+
 struct selected {
     const char *name;
     const char *gpu_dump; // `name` itself, one that goes with it, or NULL
     int pid;              // 0 for a file
     bool is_found;        // by a search, and not named: it may have ended since
     struct target *held;  // the process, if it is open already; else NULL
+    enum following following;
+    struct sleepers *sleepers; // see stillness.h; may be NULL
 };
 
 struct selection {

@@ -7,15 +7,15 @@
 
 enum { MAX_WORLD_SIZE = 1 << 22, MAX_ANCESTORS = 8 };
 
-static uint64_t mix(uint64_t hash, uint64_t value)
+uint64_t job_mix(uint64_t hash, uint64_t value)
 {
     hash = (hash ^ value) * 0x9e3779b97f4a7c15;
     return hash ^ hash >> 29;
 }
 
-static uint64_t mix_text(uint64_t hash, const char *text)
+uint64_t job_mix_text(uint64_t hash, const char *text)
 {
-    return mix(hash, text ? address_map_hash(text, strlen(text)) : 0);
+    return job_mix(hash, text ? address_map_hash(text, strlen(text)) : 0);
 }
 
 static const char *copy_of(struct job *job, const char *text)
@@ -28,10 +28,11 @@ const struct site *job_site(struct job *job, struct site site)
     site.kind = site.kind ? site.kind : "native";
     // A later release may know more languages. Their frames must tell stacks apart too.
     site.is_source = strcmp(site.kind, "native") != 0 && strcmp(site.kind, "jit") != 0;
-    site.call_key = mix_text(mix_text(0, site.function),
-                             site.module && !site.is_source ? text_basename(site.module) : NULL);
-    uint64_t key =
-        mix(mix_text(mix_text(site.call_key, site.file), site.kind), site.line * 2L + site.inlined);
+    site.call_key =
+        job_mix_text(job_mix_text(0, site.function),
+                     site.module && !site.is_source ? text_basename(site.module) : NULL);
+    uint64_t key = job_mix(job_mix_text(job_mix_text(site.call_key, site.file), site.kind),
+                           site.line * 2L + site.inlined);
     struct site *known = address_map_get(&job->sites, key);
     if (known)
         return known;
@@ -70,27 +71,39 @@ static uint64_t key_of(const struct site *const *sites, size_t count, size_t *de
     *depth = 0;
     for (size_t i = 0; i < count; i++) {
         if (sites[i]->is_source) {
-            key = mix(key, (uintptr_t)sites[i]);
+            key = job_mix(key, (uintptr_t)sites[i]);
             *depth = i + 1;
         }
     }
-    bool has_source = *depth;
+    bool is_under_source = *depth;
     const struct site *caller = NULL;
     for (size_t i = *depth; i < count; i++) {
         if (is_common_code(sites[i]))
             continue;
-        key = mix(mix(key, caller ? caller->line : 0), sites[i]->call_key);
+        key = job_mix(job_mix(key, caller ? caller->line : 0), sites[i]->call_key);
         *depth = i + 1;
-        if (has_source || (caller && strcmp(module_of(caller), module_of(sites[i])) != 0))
+        if (is_under_source || (caller && strcmp(module_of(caller), module_of(sites[i])) != 0))
             break;
         caller = sites[i];
     }
     return key;
 }
 
+bool job_wait_is(const struct job_wait *wait, const char *kinds)
+{
+    return wait && wait->kind && text_matches_any(wait->kind, kinds);
+}
+
 static bool is_named(const struct job_thread *thread, const char *name)
 {
-    return thread->name && strcmp(thread->name, name) == 0;
+    return thread->stack.name && strcmp(thread->stack.name, name) == 0;
+}
+
+static bool has_source(const struct site *const *sites, size_t count)
+{
+    while (count && !sites[count - 1]->is_source)
+        count--;
+    return count;
 }
 
 static void add_stack(struct job *job, struct job_process *process, const struct job_thread *thread,
@@ -98,7 +111,7 @@ static void add_stack(struct job *job, struct job_process *process, const struct
 {
     const struct site **sites = thread->sites;
     size_t count = thread->depth, key_depth;
-    uint64_t key = mix(key_of(sites, count, &key_depth), is_main);
+    uint64_t key = job_mix(key_of(sites, count, &key_depth), is_main);
     struct job_group *group = address_map_get(&job->groups_by_key, key);
     if (!group) {
         group = arena_alloc(&job->arena, sizeof(*group));
@@ -107,7 +120,8 @@ static void add_stack(struct job *job, struct job_process *process, const struct
             .depth = count,
             .key_depth = key_depth,
             .is_main = is_main,
-            .thread_name = copy_of(job, thread->name),
+            .thread_name = thread->stack.name,
+            .has_python = has_source(sites, key_depth),
             .order = job->groups.count};
         *vector_push(&job->arena, &job->groups) = group;
         address_map_put(&job->arena, &job->groups_by_key, key, group);
@@ -120,9 +134,15 @@ static void add_stack(struct job *job, struct job_process *process, const struct
         group->key_depth + shared < group->depth || key_depth + shared < count;
     group->depth = group->key_depth + shared;
     *vector_push(&job->arena, &group->members) = process;
-    group->waits_for_gpu |= thread->waits_for_gpu;
+    group->waits_for_gpu |= job_wait_is(thread->stack.wait, "gpu");
     if (group->thread_name && !is_named(thread, group->thread_name))
         group->thread_name = NULL;
+
+    struct job_stack *stack = vector_push(&job->arena, &process->stacks);
+    *stack = thread->stack;
+    stack->process = process;
+    stack->group = group;
+    process->main = is_main ? stack : process->main;
 }
 
 void job_add_process(struct job *job, const struct job_entry *entry)
@@ -131,11 +151,12 @@ void job_add_process(struct job *job, const struct job_entry *entry)
     *vector_push(&job->arena, &job->processes) = process;
     const struct job_thread *main = entry->threads.items;
     vector_each (thread, &entry->threads)
-        if (thread->tid == process->pid ||
-            (is_named(thread, "MainThread") && main->tid != process->pid))
+        if (thread->stack.tid == process->pid ||
+            (is_named(thread, "MainThread") && main->stack.tid != process->pid))
             main = thread;
+    vector_reserve(&job->arena, &process->stacks, MAX(entry->threads.count, 1));
     if (!entry->threads.count)
-        add_stack(job, process, &(struct job_thread){0}, true);
+        add_stack(job, process, &(struct job_thread){.stack.tid = -1}, true);
     vector_each (thread, &entry->threads)
         add_stack(job, process, thread, thread == main);
 }
@@ -146,12 +167,16 @@ void job_add_failure(struct job *job, struct job_failure failure)
         *vector_push(&job->arena, &job->failures) = failure;
 }
 
+struct job_process *job_process_at(const struct job *job, const struct job_process *near, int pid)
+{
+    return address_map_get(&job->by_pid, job_mix_text(job_mix(0, pid), near->host));
+}
+
 /** The nearest that has a rank, as a launcher between the two has none; or NULL. */
-static struct job_process *ranked_ancestor(const struct address_map *by_pid,
-                                           struct job_process *process)
+static struct job_process *ranked_ancestor(const struct job *job, struct job_process *process)
 {
     for (int depth = 0; depth < MAX_ANCESTORS && process->parent; depth++) {
-        process = address_map_get(by_pid, mix_text(process->parent, process->host));
+        process = job_process_at(job, process, process->parent);
         if (!process || process->rank >= 0)
             return process;
     }
@@ -163,12 +188,9 @@ static struct job_process *ranked_ancestor(const struct address_map *by_pid,
 static void drop_inherited_ranks(struct job *job)
 {
     struct arena arena = {0};
-    struct address_map by_pid = {0};
     VECTOR(struct job_process *) dropped = {0};
-    vector_each (process, &job->processes)
-        address_map_put(&arena, &by_pid, mix_text((*process)->pid, (*process)->host), *process);
     vector_each (entry, &job->processes) {
-        struct job_process *child = *entry, *ancestor = ranked_ancestor(&by_pid, child);
+        struct job_process *child = *entry, *ancestor = ranked_ancestor(job, child);
         if (!ancestor || ancestor == child || child->rank < 0)
             continue;
         if ((child->has_frameworks_rank && !ancestor->has_frameworks_rank) ||
@@ -222,11 +244,26 @@ static int compare_groups(const void *left, const void *right)
     return order ? order : (a->order > b->order) - (a->order < b->order);
 }
 
-void job_finish(struct job *job)
+void job_find_ranks(struct job *job)
 {
+    vector_each (process, &job->processes)
+        address_map_put(&job->arena, &job->by_pid,
+                        job_mix_text(job_mix(0, (*process)->pid), (*process)->host), *process);
     drop_inherited_ranks(job);
     find_missing_ranks(job);
+}
+
+void job_sort(struct job *job)
+{
     vector_each (group, &job->groups)
         vector_sort(&(*group)->members, compare_members);
     vector_sort(&job->groups, compare_groups);
+}
+
+bool job_has_ranks(const struct job *job)
+{
+    vector_each (process, &job->processes)
+        if ((*process)->rank >= 0)
+            return true;
+    return false;
 }

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "report/job/call_tree.h"
-#include "report/job/job_text.h"
 #include "report/job/labels.h"
 #include "report/json_writer.h"
 #include "unwinder/support/text.h"
@@ -53,6 +52,10 @@ static void put_group(const struct job_group *group, struct buffer *out)
     arena_deinit(&arena);
 
     json_put_number(out, "threads", group->is_main ? 0 : (int64_t)group->members.count);
+    json_put_flag(out, "stopped", group->is_stopped);
+    json_put_string(out, "group", group->collective.group);
+    json_put_string(out, "shape", group->collective.shape);
+    json_put_string(out, "dtype", group->collective.dtype);
     json_put_open(out, "frames", '[');
     for (size_t i = group->depth; i--;)
         put_site(group->sites[i], out);
@@ -60,11 +63,42 @@ static void put_group(const struct job_group *group, struct buffer *out)
     json_put_close(out, '}');
 }
 
-void job_formats_json(const struct job *job, struct buffer *out)
+static void put_chain(const struct chain *chain, struct buffer *out)
 {
-    AUTO_BUFFER struct buffer finding = {0};
-    job_text_finding(job, &finding);
-    json_put_string(out, "finding", finding.data);
+    json_put_open(out, NULL, '{');
+    json_put_open(out, "threads", '[');
+    vector_each (stack, &chain->stacks) {
+        json_put_open(out, NULL, '{');
+        json_put_string(out, "host", (*stack)->process->host);
+        json_put_integer(out, "pid", (*stack)->process->pid);
+        json_put_number(out, "tid", MAX((*stack)->tid, 0));
+        json_put_close(out, '}');
+    }
+    json_put_close(out, ']');
+    json_put_string(out, "summary", chain->text);
+    json_put_close(out, '}');
+}
+
+void job_formats_chains(const struct job_findings *findings, struct buffer *out)
+{
+    if (findings->deadlocks.count) {
+        json_put_open(out, "deadlocks", '[');
+        vector_each (deadlock, &findings->deadlocks)
+            put_chain(deadlock, out);
+        json_put_close(out, ']');
+    }
+    if (findings->chains.count) {
+        json_put_open(out, "chains", '[');
+        vector_each (chain, &findings->chains)
+            put_chain(chain, out);
+        json_put_close(out, ']');
+    }
+}
+
+void job_formats_json(const struct job *job, const struct job_findings *findings,
+                      struct buffer *out)
+{
+    json_put_string(out, "finding", findings->headline);
     json_put_number(out, "world_size", job->world_size);
     if (job->world_size || job->missing_ranks.count) {
         json_put_open(out, "missing_ranks", '[');

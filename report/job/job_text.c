@@ -6,88 +6,14 @@
 #include "report/fold.h"
 #include "report/job/call_tree.h"
 #include "report/job/labels.h"
-#include "unwinder/support/source_path.h"
+#include "report/sentences/phrases.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_FOUND_GROUPS = 6, MAX_NOTES = 20, MAX_INDENT = 20, LEAST_FOLDED = 16 };
-
-static const char collectives[] =
-    "all_reduce* all_gather* all_to_all* reduce reduce_scatter* broadcast* barrier "
-    "monitored_barrier gather* scatter* "
-    "send* recv* init_process_group new_group synchronize MPI_* PMPI_*";
-static const char decorators[] =
-    "wrapper* _wrap* wrapped* inner* decorate* _call_impl __call__ <lambda>";
-
-static bool is_users(const struct site *site)
-{
-    return site->is_source && !(site->file && source_path_is_in_library(site->file)) &&
-           !(site->module && source_path_is_in_library(site->module));
-}
-
-/** The user's innermost line, and the library's function that it called, if there is one. */
-static void append_place(const struct job_group *group, bool is_plural, struct buffer *out)
-{
-    const struct site *line = NULL, *call = NULL;
-    bool is_collective = false;
-    for (size_t i = 0; i < group->key_depth; i++) {
-        const struct site *site = group->sites[i];
-        if (is_users(site) || (site->is_source && (!line || !is_users(line)))) {
-            line = site;
-            call = NULL;
-            is_collective = false;
-        }
-        if (!site->function || is_collective || (site == line && is_users(site)))
-            continue;
-        is_collective = text_matches_any(site->function, collectives);
-        if (is_collective ||
-            (!call && site->is_source && !text_matches_any(site->function, decorators)))
-            call = site;
-    }
-    if (!line && !group->depth) {
-        buffer_puts(out, is_plural ? " have no frames" : " has no frames");
-        return;
-    }
-    if (is_collective || group->waits_for_gpu)
-        buffer_printf(out, " %s%s in ", is_plural ? "wait" : "waits",
-                      group->waits_for_gpu ? " for the GPU" : "");
-    else
-        buffer_puts(out, is_plural ? " are in " : " is in ");
-    struct site place =
-        line ? *line : *group->sites[(group->key_depth ? group->key_depth : group->depth) - 1];
-    place.function = call ? call->function : place.function;
-    labels_site(&place, false, out);
-}
+enum { MAX_NOTES = 20, MAX_INDENT = 20, LEAST_FOLDED = 16 };
 
 static bool has_rank(const struct job_group *group)
 {
     return group->members.items[0]->rank >= 0;
-}
-
-static bool has_ranks(const struct job *job)
-{
-    vector_each (process, &job->processes)
-        if ((*process)->rank >= 0)
-            return true;
-    return false;
-}
-
-void job_text_finding(const struct job *job, struct buffer *out)
-{
-    bool only_ranks = has_ranks(job);
-    size_t total = 0, index = 0;
-    vector_each (group, &job->groups)
-        total += (*group)->is_main && has_rank(*group) == only_ranks;
-    vector_each (group, &job->groups) {
-        if (!(*group)->is_main || has_rank(*group) != only_ranks)
-            continue;
-        // Of many, the largest groups and the smallest say most.
-        if (index++ >= MAX_FOUND_GROUPS / 2 && total - index >= MAX_FOUND_GROUPS / 2)
-            continue;
-        buffer_puts(out, index > 1 ? "; " : "");
-        append_place(*group, labels_members(group, 1, out) > 1, out);
-    }
-    if (total > MAX_FOUND_GROUPS)
-        buffer_printf(out, "; %zu more groups are elsewhere", total - MAX_FOUND_GROUPS);
 }
 
 static void put_line(struct buffer *line, size_t indent, const char *style, struct buffer *out)
@@ -143,6 +69,10 @@ static void put_branch(const struct branch *branch, const char *style, struct bu
     }
     labels_members(branch->groups, branch->count, &line);
     labels_hosts(branch->groups, branch->count, &line);
+    if (branch->count == 1 && group->is_stopped)
+        buffer_puts(&line, ", stopped");
+    if (branch->count == 1)
+        phrases_collective(&group->collective, &line);
     buffer_putc(&line, ':');
     put_line(&line, branch->level, style, out);
     put_sites(branch, out);
@@ -170,55 +100,26 @@ static void put_section(struct job *job, enum section section, const char *title
     }
 }
 
-static void put_notes(const struct job *job, struct buffer *out)
+void job_text_lines(const struct strings *lines, bool is_first_bold, struct buffer *out)
 {
     AUTO_BUFFER struct buffer line = {0};
-    size_t count = 0;
-    if (job->missing_ranks.count) {
-        buffer_printf(&line, "Missing: rank%s ", job->missing_ranks.count > 1 ? "s" : "");
-        labels_ranges(job->missing_ranks.items, job->missing_ranks.count, &line);
-        if (job->world_size)
-            buffer_printf(&line, " of %d", job->world_size);
-        put_line(&line, 0, NULL, out);
+    vector_each (text, lines) {
+        buffer_puts(&line, *text);
+        put_line(&line, 0, is_first_bold && text == lines->items ? "\033[1m" : NULL, out);
     }
-    vector_each (failure, &job->failures) {
-        if (count++ >= MAX_NOTES)
-            continue;
-        buffer_puts(&line, "Not read");
-        if (failure->rank >= 0)
-            buffer_printf(&line, ", rank %d", failure->rank);
-        buffer_printf(&line, "%s%s: %s", failure->host ? ", on " : "",
-                      failure->host ? failure->host : "", failure->message);
-        put_line(&line, 0, NULL, out);
-    }
-    vector_each (process, &job->processes) {
-        vector_each (note, &(*process)->notes) {
-            if (count++ >= MAX_NOTES)
-                continue;
-            labels_members(&(struct job_group *){&(struct job_group){.members = {process, 1, 1}}},
-                           1, &line);
-            buffer_printf(&line, ": %s", *note);
-            put_line(&line, 0, NULL, out);
-        }
-    }
-    if (count > MAX_NOTES)
-        buffer_printf(out, "... and %zu more such findings; --json has them all\n",
-                      count - MAX_NOTES);
 }
 
-void job_text(struct job *job, bool is_brief, bool colour, struct buffer *out)
+void job_text(struct job *job, const struct job_findings *findings, bool is_brief, bool colour,
+              struct buffer *out)
 {
     const char *bold = colour ? "\033[1m" : NULL;
-    AUTO_BUFFER struct buffer line = {0};
-    job_text_finding(job, &line);
-    if (line.size)
-        put_line(&line, 0, bold, out);
-    put_notes(job, out);
+    job_text_lines(&findings->lead, colour, out);
+    job_text_lines(&findings->rest, false, out);
     if (is_brief)
         return;
     put_section(job, SECTION_RANKS, "Main threads", bold, out);
-    put_section(job, SECTION_UNRANKED, has_ranks(job) ? "Other processes" : "Main threads", bold,
-                out);
+    put_section(job, SECTION_UNRANKED, job_has_ranks(job) ? "Other processes" : "Main threads",
+                bold, out);
     put_section(job, SECTION_THREADS, "Other threads", bold, out);
 }
 

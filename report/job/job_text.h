@@ -1,14 +1,14 @@
 /** A job as text for people. */
 #pragma once
 
-#include "report/job/job.h"
-#include "unwinder/support/buffer.h"
+#include "report/job/job_findings.h"
 
-/** "ranks 0-1 wait in all_reduce at train.py:9; rank 2 is in wait_for_data at train.py:12". */
-void job_text_finding(const struct job *job, struct buffer *out);
+/** Append them escaped, each on a line. */
+void job_text_lines(const struct strings *lines, bool is_first_bold, struct buffer *out);
 
 /** With `is_brief`, the findings without the stacks. */
-void job_text(struct job *job, bool is_brief, bool colour, struct buffer *out);
+void job_text(struct job *job, const struct job_findings *findings, bool is_brief, bool colour,
+              struct buffer *out);
 
 /** The processes' warnings, each once. */
 void job_text_warnings(struct job *job, struct buffer *out);

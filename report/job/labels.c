@@ -88,3 +88,30 @@ void labels_site(const struct site *site, bool is_long, struct buffer *out)
         buffer_printf(out, " in %s", text_basename(site->module));
     }
 }
+
+void labels_process(const struct job_process *process, struct buffer *out)
+{
+    if (process->rank >= 0)
+        buffer_printf(out, "rank %d", process->rank);
+    else
+        buffer_printf(out, "process %d", process->pid);
+    if (process->rank < 0 && !process->has_python && process->program)
+        buffer_printf(out, " (%s)", process->program);
+}
+
+void labels_stack(const struct job_stack *stack, struct buffer *out)
+{
+    if (stack != stack->process->main) {
+        buffer_printf(out, "thread %d ", stack->tid);
+        if (stack->name)
+            buffer_printf(out, "(%s) ", stack->name);
+        buffer_puts(out, "of ");
+    }
+    labels_process(stack->process, out);
+}
+
+size_t labels_processes(struct job_process **processes, size_t count, struct buffer *out)
+{
+    struct job_group *group = &(struct job_group){.members = {processes, count, count}};
+    return labels_members(&group, 1, out);
+}

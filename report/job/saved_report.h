@@ -3,7 +3,7 @@
 
 #include "report/job/job.h"
 
-/** An item of `processes` or of `errors`. */
+/** An item of `processes`, of `followed` or of `errors`. */
 struct saved_item {
     const char *text; // its JSON, inside the report's
     size_t size;

@@ -1,0 +1,117 @@
+#include "cli/stillness.h"
+
+#include <dirent.h>
+#include <linux/futex.h>
+#include <unistd.h>
+
+#include "unwinder/arch/processors.h"
+#include "unwinder/target/procfs.h"
+#include "unwinder/target/system_call.h"
+
+/** TCP may hold back an acknowledgement for 200 ms, and a small segment until that comes. */
+enum { SETTLING_US = 250000 };
+
+struct sleeper {
+    long sleeps; // how often it had blocked
+    uint64_t sp;
+    bool is_parked;
+    bool was_stopped_asleep; // by our hold
+};
+
+struct sleepers {
+    const struct stillness *instant;
+    struct address_map by_tid;
+};
+
+/** How often the thread has blocked, or -1 unless it is in that state. */
+static long sleeps_in_state(int tid, char state)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    procfs_read(tid, "status", &status);
+    const char *letter = procfs_status_field(&status, "State"),
+               *count = procfs_status_field(&status, "voluntary_ctxt_switches");
+    return letter[strspn(letter, " \t")] == state && *count ? strtol(count, NULL, 10) : -1;
+}
+
+static bool is_parked(const struct system_call *call)
+{
+    uint32_t operation = (uint32_t)system_call_argument(call, 1),
+             command = operation & FUTEX_CMD_MASK;
+    return call->number == processors_host()->futex_call && operation & FUTEX_PRIVATE_FLAG &&
+           (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) &&
+           !system_call_argument(call, 3);
+}
+
+static void note_process(struct arena *arena, int pid, struct sleepers *ret)
+{
+    AUTO_FREE char *path = memory_printf("/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int tid = (int)strtol(entry->d_name, NULL, 10);
+        struct system_call call;
+        struct sleeper sleeper = {.sleeps = tid > 0 ? sleeps_in_state(tid, 'S') : -1};
+        if (sleeper.sleeps <= 0 || !system_call_read(tid, &call))
+            continue;
+        sleeper.sp = call.registers.value[REGISTER_SP];
+        sleeper.is_parked = is_parked(&call);
+        address_map_put(arena, &ret->by_tid, tid, arena_copy(arena, &sleeper, sizeof(sleeper)));
+    }
+    if (folder)
+        closedir(folder);
+}
+
+void stillness_note(struct arena *arena, struct selected *const *targets, size_t count,
+                    bool settles)
+{
+    struct stillness *instant = arena_alloc(arena, sizeof(*instant));
+    for (size_t i = 0; i < count; i++) {
+        targets[i]->sleepers = arena_alloc(arena, sizeof(struct sleepers));
+        targets[i]->sleepers->instant = instant;
+        note_process(arena, targets[i]->pid, targets[i]->sleepers);
+    }
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    instant->since = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    instant->is_settled = settles && usleep(SETTLING_US) == 0;
+}
+
+void stillness_note_all(struct selection *selection, bool settles)
+{
+    VECTOR(struct selected *) processes = {0};
+    vector_each (target, &selection->targets)
+        if (target->pid > 0)
+            *vector_push(&selection->arena, &processes) = target;
+    if (processes.count > 1)
+        stillness_note(&selection->arena, processes.items, processes.count, settles);
+}
+
+void stillness_check_held(const struct selected *selected, const struct target *target)
+{
+    if (!selected->sleepers)
+        return;
+    vector_each (thread, &target->threads) {
+        struct sleeper *sleeper = address_map_get(&selected->sleepers->by_tid, thread->tid);
+        // Our stop is one more sleep. A thread that had woken by itself would be elsewhere, or
+        // would have slept again.
+        if (sleeper)
+            sleeper->was_stopped_asleep =
+                sleeps_in_state(thread->tid, 't') == sleeper->sleeps + 1 &&
+                thread->registers.value[REGISTER_SP] == sleeper->sp;
+    }
+}
+
+void stillness_apply(const struct selected *selected, struct snapshot *snapshot)
+{
+    if (!selected->sleepers)
+        return;
+    vector_each (entry, &snapshot->stacks) {
+        struct stack *stack = *entry;
+        const struct sleeper *sleeper = address_map_get(&selected->sleepers->by_tid, stack->tid);
+        stack->stillness = *selected->sleepers->instant;
+        // A thread that a stop would have disturbed was left to sleep on.
+        stack->stillness.has_slept =
+            sleeper && stack->progress != PROGRESS_MOVING &&
+            (sleeper->was_stopped_asleep || sleeps_in_state(stack->tid, 'S') == sleeper->sleeps);
+        stack->stillness.is_parked = stack->stillness.has_slept && sleeper->is_parked;
+    }
+}

@@ -1,0 +1,181 @@
+#include "report/job/chains.h"
+
+#include <ctype.h>
+
+#include "report/job/headline.h"
+#include "report/job/labels.h"
+
+enum { MAX_LINKS = 16 };
+
+static void tell_stack(const struct job_stack *stack, struct buffer *out)
+{
+    labels_stack(stack, out);
+    const struct job_wait *wait = stack->wait;
+    if (!stack->process->is_stopped && wait && wait->summary) {
+        headline_tell_place(stack->group, out);
+        buffer_printf(out, " waits for %s", wait->summary);
+        return;
+    }
+    buffer_puts(out, stack->process->is_stopped ? " is stopped by a signal"
+                     : stack->group->depth      ? " is"
+                                                : " has no frames");
+    headline_tell_place(stack->group, out);
+}
+
+static void tell_links(const struct chain *chain, struct buffer *out)
+{
+    for (size_t i = 0; i < chain->stacks.count && i < MAX_LINKS; i++) {
+        buffer_puts(out, i ? "; " : "");
+        tell_stack(chain->stacks.items[i], out);
+    }
+    if (chain->stacks.count > MAX_LINKS)
+        buffer_printf(out, "; and so on through %zu more", chain->stacks.count - MAX_LINKS);
+}
+
+static const char *sentence_of(struct arena *arena, struct buffer *text)
+{
+    text->data[0] = (char)toupper((unsigned char)text->data[0]);
+    return arena_printf(arena, "%s.", text->data);
+}
+
+/** A thread outside the cycle that can run, and may end the wait of `node`; NULL if none is known.
+ */
+static const struct job_stack *way_out_of(const struct wait_node *node)
+{
+    const struct job_stack *found = NULL;
+    vector_each (edge, &node->blockers) {
+        const struct job_stack *stack = job_graph_stack(edge->node);
+        // A parked thread runs only after some other one has.
+        if (node->needs_any && stack && !edge->node->cycle && !edge->node->is_stuck &&
+            (!found || found->stillness.is_parked))
+            found = stack;
+    }
+    return found;
+}
+
+static void tell_doubt(const struct wait_cycle *cycle, const struct chain *chain,
+                       struct buffer *out)
+{
+    const struct job_stack *first = chain->stacks.items[0], *awake = NULL, *timed = NULL,
+                           *way_out = NULL;
+    bool share_instant = first->stillness.since;
+    vector_each (entry, &chain->stacks) {
+        const struct job_stack *stack = *entry;
+        share_instant &= stack->stillness.since == first->stillness.since &&
+                         (stack->stillness.is_settled || !job_wait_is(stack->wait, "socket"));
+        timed = stack->wait && stack->wait->has_timeout ? stack : timed;
+        // A DataLoader wakes now and then, only to poll again.
+        awake = stack->stillness.has_slept || job_wait_is(stack->wait, "worker") ? awake : stack;
+    }
+    vector_each (node, &cycle->nodes)
+        way_out = way_out ? way_out : way_out_of(*node);
+    if (!share_instant) {
+        buffer_printf(out,
+                      ". They were read at different instants, so that need not be a cycle: "
+                      "`pyframes why %d`%s%s tells",
+                      first->process->pid, first->process->host ? " on " : "",
+                      first->process->host ? first->process->host : "");
+    } else if (awake) {
+        buffer_puts(out, ". That need not be a cycle: ");
+        labels_stack(awake, out);
+        buffer_puts(out, " ran while they were read");
+    } else if (timed) {
+        buffer_puts(out, ". That is a cycle, until the timeout of ");
+        labels_stack(timed, out);
+    } else if (way_out) {
+        buffer_puts(out, ". That is a cycle, unless another thread ends one of the waits, as ");
+        labels_stack(way_out, out);
+        buffer_puts(out, " may");
+    } else {
+        buffer_puts(out, ". That is a cycle, unless something outside it ends one of the waits");
+    }
+}
+
+struct chain chains_of_cycle(struct arena *arena, const struct wait_cycle *cycle)
+{
+    struct chain chain = {0};
+    vector_each (node, &cycle->nodes)
+        if (job_graph_stack(*node))
+            *vector_push(arena, &chain.stacks) = job_graph_stack(*node);
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_puts(&text, cycle->is_deadlock ? "Deadlock: " : "");
+    tell_links(&chain, &text);
+    if (!cycle->is_deadlock)
+        tell_doubt(cycle, &chain, &text);
+    chain.text = sentence_of(arena, &text);
+    return chain;
+}
+
+struct chain chains_from(struct arena *arena, struct job_stack *first)
+{
+    struct chain chain = {0};
+    bool leaves = false;
+    const struct wait_node *node = first->node;
+    for (; node && !job_graph_is_call(node) && chain.stacks.count < MAX_LINKS - 1;
+         node = node->next) {
+        struct job_stack *stack = job_graph_stack(node);
+        if (!stack)
+            continue;
+        *vector_push(arena, &chain.stacks) = stack;
+        leaves |= stack->process != first->process;
+        // Another sentence has the rest.
+        if (node->cycle)
+            break;
+    }
+    struct job_stack *root = node && !node->cycle ? job_graph_stack(node->root) : NULL;
+    if (!leaves)
+        return chain;
+    AUTO_BUFFER struct buffer text = {0};
+    tell_links(&chain, &text);
+    if (root && !job_graph_is_call(node)) {
+        buffer_puts(&text, "; and so on, until ");
+        tell_stack(root, &text);
+        *vector_push(arena, &chain.stacks) = root;
+    }
+    chain.text = sentence_of(arena, &text);
+    return chain;
+}
+
+static bool waits_in_call(const struct wait_node *node)
+{
+    return node->next && job_graph_is_call(node->next);
+}
+
+/** The ranks in the calls of a cycle that has only calls and their threads; false for any other. */
+static bool tell_mismatch(struct arena *arena, const struct wait_cycle *cycle, struct buffer *out)
+{
+    VECTOR(struct job_process *) ranks = {0};
+    vector_each (node, &cycle->nodes)
+        if (!job_graph_is_call(*node) && !waits_in_call(*node))
+            return false;
+    vector_each (node, &cycle->nodes)
+        for (size_t i = 0; job_graph_is_call(*node) && i < (*node)->waiters.count; i++)
+            *vector_push(arena, &ranks) = job_graph_stack((*node)->waiters.items[i].node)->process;
+    labels_processes(ranks.items, ranks.count, out);
+    buffer_puts(out, " were seen waiting for one another, in calls that do not match");
+    return true;
+}
+
+const char *chains_of_calls(struct arena *arena, const struct wait_graph *graph)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    VECTOR(struct job_process *) absent = {0};
+    size_t calls = 0;
+    vector_each (node, &graph->nodes) {
+        if (!job_graph_is_call(*node))
+            continue;
+        calls++;
+        vector_each (edge, &(*node)->blockers)
+            if (!waits_in_call(edge->node))
+                *vector_push(arena, &absent) = job_graph_stack(edge->node)->process;
+    }
+    // With one call, the headline shows who is not in it.
+    if (calls > 1 && absent.count) {
+        buffer_puts(&text, "The collective calls wait, in the end, for ");
+        labels_processes(absent.items, absent.count, &text);
+    }
+    vector_each (cycle, &graph->cycles)
+        if (text.size || tell_mismatch(arena, *cycle, &text))
+            break;
+    return text.size ? sentence_of(arena, &text) : NULL;
+}

@@ -1,0 +1,19 @@
+/** The waits that lead from one process to another, in words. They are not yet escaped. */
+#pragma once
+
+#include "report/job/job_graph.h"
+
+struct chain {
+    VECTOR(struct job_stack *) stacks; // each waits for the next
+    const char *text;
+};
+
+/** A cycle that crosses processes: a deadlock, or what keeps it from being called one. */
+struct chain chains_of_cycle(struct arena *arena, const struct wait_cycle *cycle);
+
+/** From the thread to the end of its waits. It has no text unless it leaves the thread's process.
+ */
+struct chain chains_from(struct arena *arena, struct job_stack *first);
+
+/** The ranks that the collective calls wait for in the end. NULL if there is nothing to add. */
+const char *chains_of_calls(struct arena *arena, const struct wait_graph *graph);

@@ -1,0 +1,235 @@
+#include "report/job/job_findings.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+
+#include "report/job/headline.h"
+#include "report/job/labels.h"
+#include "report/job/variants.h"
+
+enum { MAX_NOTES = 20, MAX_WAITS = 12 };
+
+/** Sentences that differ only in their ids. The first stands for them all. */
+struct alike {
+    const char *text;
+    VECTOR(struct job_process *) processes;
+    bool is_chain, leads;
+};
+
+struct teller {
+    struct job *job;
+    bool has_own_reports;
+    struct job_findings *findings;
+    size_t notes;
+    VECTOR(struct alike *) waits;
+    struct address_map waits_by_key;
+};
+
+static void add_line(struct teller *teller, struct strings *lines, const char *text)
+{
+    if (text && *text)
+        *vector_push(&teller->job->arena, lines) = arena_strdup(&teller->job->arena, text);
+}
+
+static void add_note(struct teller *teller, const char *text)
+{
+    if (teller->notes++ < MAX_NOTES)
+        add_line(teller, &teller->findings->lead, text);
+}
+
+/** A key for the text less its ids and addresses. The digits of lines and of names count. */
+static uint64_t key_without_ids(const char *text)
+{
+    AUTO_BUFFER struct buffer kept = {0};
+    while (*text) {
+        bool starts_id = isdigit((unsigned char)*text) && kept.size && text[-1] == ' ';
+        buffer_putc(&kept, starts_id ? '0' : *text++);
+        while (starts_id && isalnum((unsigned char)*text))
+            text++;
+    }
+    return job_mix_text(0, buffer_text(&kept));
+}
+
+static void add_wait(struct teller *teller, struct job_process *process, struct alike wait)
+{
+    struct arena *arena = &teller->job->arena;
+    uint64_t key = key_without_ids(wait.text);
+    struct alike *first = address_map_get(&teller->waits_by_key, key);
+    // Two sentences of one process are about different things.
+    if (!first || first->processes.items[first->processes.count - 1] == process) {
+        struct alike *own = *vector_push(arena, &teller->waits) =
+            arena_copy(arena, &wait, sizeof(wait));
+        if (!first)
+            address_map_put(arena, &teller->waits_by_key, key, own);
+        first = own;
+    }
+    *vector_push(arena, &first->processes) = process;
+}
+
+static void tell_headline(struct teller *teller)
+{
+    const struct job *job = teller->job;
+    size_t ranks = 0;
+    vector_each (process, &job->processes)
+        ranks += (*process)->rank >= 0;
+    if (teller->has_own_reports && ranks < 2)
+        return;
+    AUTO_BUFFER struct buffer line = {0};
+    headline_tell(job, &line);
+    teller->findings->headline = line.size ? arena_strdup(&teller->job->arena, line.data) : NULL;
+    add_line(teller, &teller->findings->lead, line.data);
+    if (!job->missing_ranks.count)
+        return;
+    buffer_truncate(&line, 0);
+    buffer_printf(&line, "%s: rank%s ", teller->has_own_reports ? "Not read" : "Missing",
+                  job->missing_ranks.count > 1 ? "s" : "");
+    labels_ranges(job->missing_ranks.items, job->missing_ranks.count, &line);
+    if (job->world_size)
+        buffer_printf(&line, " of %d", job->world_size);
+    add_line(teller, &teller->findings->lead, line.data);
+}
+
+static void tell_failure(struct teller *teller, const struct job_failure *failure)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_puts(&line, "Not read");
+    if (failure->rank >= 0)
+        buffer_printf(&line, ", rank %d", failure->rank);
+    buffer_printf(&line, "%s%s: %s", failure->host ? ", on " : "",
+                  failure->host ? failure->host : "", failure->message);
+    if (!teller->has_own_reports)
+        add_note(teller, line.data);
+    else if (failure->is_followed && teller->findings->rest.count < MAX_NOTES)
+        add_line(teller, &teller->findings->rest, line.data);
+}
+
+static bool is_told_apart(const struct teller *teller, const struct job_process *process)
+{
+    return teller->has_own_reports && !process->is_followed;
+}
+
+static void tell_notes(struct teller *teller, struct job_process *process)
+{
+    vector_each (note, &process->notes) {
+        AUTO_BUFFER struct buffer line = {0};
+        labels_processes(&process, 1, &line);
+        buffer_printf(&line, ": %s", *note);
+        add_note(teller, line.data);
+    }
+}
+
+static void mark_told(const struct chain *chain)
+{
+    vector_each (stack, &chain->stacks)
+        (*stack)->is_told = true;
+}
+
+static void tell_cycles(struct teller *teller, const struct wait_graph *graph, bool are_deadlocks)
+{
+    struct arena *arena = &teller->job->arena;
+    vector_each (cycle, &graph->cycles) {
+        if ((*cycle)->is_deadlock != are_deadlocks || !job_graph_crosses(*cycle))
+            continue;
+        struct chain chain = chains_of_cycle(arena, *cycle);
+        mark_told(&chain);
+        if (are_deadlocks) {
+            *vector_push(arena, &teller->findings->deadlocks) = chain;
+            add_note(teller, chain.text);
+        } else {
+            *vector_push(arena, &teller->findings->chains) = chain;
+            add_wait(teller, chain.stacks.items[0]->process,
+                     (struct alike){.text = chain.text, .is_chain = true, .leads = true});
+        }
+    }
+}
+
+/** Each root is told once, with the first chain that comes to it. */
+static void tell_chain(struct teller *teller, struct job_stack *first)
+{
+    bool is_main = first == first->process->main;
+    // Helper threads poll their queues all the time.
+    if (!first->node || !first->wait || first->is_told || first->node->cycle ||
+        (!is_main && (!first->wait->peers.count || first->wait->has_timeout)))
+        return;
+    struct chain chain = chains_from(&teller->job->arena, first);
+    if (!chain.text || chain.stacks.items[chain.stacks.count - 1]->is_told)
+        return;
+    mark_told(&chain);
+    *vector_push(&teller->job->arena, &teller->findings->chains) = chain;
+    add_wait(teller, first->process,
+             (struct alike){.text = chain.text,
+                            .is_chain = true,
+                            .leads = is_main && !first->process->notes.count});
+}
+
+/** The headline has a main thread's collective call, and whether its process is stopped. */
+static void tell_own_waits(struct teller *teller, struct job_process *process)
+{
+    struct arena arena = {0};
+    struct address_map told = {0};
+    vector_each (stack, &process->stacks)
+        if (stack->is_told || (stack == process->main && job_wait_is(stack->wait, "collective")))
+            address_map_put(&arena, &told, stack->tid, stack);
+    vector_each (note, &process->waits)
+        if (!address_map_get(&told, note->tid) &&
+            (!note->is_idle || !note->tid || note->tid == process->main->tid))
+            add_wait(teller, process, (struct alike){.text = note->text});
+    arena_deinit(&arena);
+}
+
+static void put_waits(struct teller *teller)
+{
+    struct job_findings *findings = teller->findings;
+    for (size_t i = 0; i < teller->waits.count && i < MAX_WAITS; i++) {
+        const struct alike *wait = teller->waits.items[i];
+        AUTO_BUFFER struct buffer line = {0};
+        if (!wait->is_chain) {
+            labels_processes(wait->processes.items, 1, &line);
+            buffer_puts(&line, ": ");
+        }
+        buffer_puts(&line, wait->text);
+        if (wait->processes.count > 1) {
+            buffer_puts(&line, " Likewise ");
+            labels_processes(wait->processes.items + 1, wait->processes.count - 1, &line);
+            buffer_putc(&line, '.');
+        }
+        add_line(teller, wait->leads ? &findings->lead : &findings->rest, line.data);
+    }
+    size_t untold = teller->notes - MIN(teller->notes, MAX_NOTES) + teller->waits.count -
+                    MIN(teller->waits.count, MAX_WAITS);
+    if (untold)
+        add_line(teller, &findings->rest,
+                 arena_printf(&teller->job->arena,
+                              "... and %zu more such findings; --json has them all", untold));
+}
+
+void job_findings_make(struct job *job, bool has_own_reports, struct job_findings *ret)
+{
+    struct teller teller = {.job = job, .has_own_reports = has_own_reports, .findings = ret};
+    struct wait_graph graph;
+    *ret = (struct job_findings){0};
+    job_find_ranks(job);
+    variants_split(job);
+    job_sort(job);
+    job_graph_make(job, &graph);
+
+    tell_headline(&teller);
+    tell_cycles(&teller, &graph, true);
+    add_line(&teller, &ret->lead, chains_of_calls(&job->arena, &graph));
+    vector_each (failure, &job->failures)
+        tell_failure(&teller, failure);
+    vector_each (process, &job->processes)
+        if (!is_told_apart(&teller, *process))
+            tell_notes(&teller, *process);
+    tell_cycles(&teller, &graph, false);
+    vector_each (process, &job->processes)
+        if (!(*process)->is_followed || (*process)->rank >= 0)
+            tell_chain(&teller, (*process)->main);
+    vector_each (process, &job->processes)
+        for (size_t i = 0; !(*process)->is_followed && i < (*process)->stacks.count; i++)
+            tell_chain(&teller, &(*process)->stacks.items[i]);
+    vector_each (process, &job->processes)
+        if (!has_own_reports || ((*process)->is_followed && (*process)->rank >= 0))
+            tell_own_waits(&teller, *process);
+    put_waits(&teller);
+}

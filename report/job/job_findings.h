@@ -1,0 +1,19 @@
+/** What a job's processes add up to, in words. They are not yet escaped. */
+#pragma once
+
+#include "report/job/chains.h"
+#include "unwinder/support/buffer.h"
+
+struct job_findings {
+    const char *headline; // NULL if there is none
+    VECTOR(struct chain) deadlocks;
+    VECTOR(struct chain) chains; // and cycles that are not known to be deadlocks
+    /** The lines of text: those that go before the processes' own reports, and those after. */
+    struct strings lead, rest;
+};
+
+/**
+ * Finish the job, to which nothing can then be added. With `has_own_reports`, each process that was
+ * asked for is printed by itself too, so its own findings are left out.
+ */
+void job_findings_make(struct job *job, bool has_own_reports, struct job_findings *ret);

@@ -1,0 +1,203 @@
+#include "report/job/job_graph.h"
+
+#include <ctype.h>
+
+#include "unwinder/support/text.h"
+
+/** The ranks of a job of 100,000 are in a few process groups each. */
+enum { MAX_RANK_LOOKUPS = 1 << 22 };
+
+struct builder {
+    struct job *job;
+    struct wait_graph *graph;
+    struct address_map stacks, ranks, calls;
+    struct address_map indexed; // the processes whose threads `stacks` has
+    struct address_map entered; // each call, with each process that is in it
+    size_t rank_lookups;
+};
+
+static struct wait_node *add_node(struct builder *builder, struct job_subject subject)
+{
+    return wait_graph_add(builder->graph,
+                          arena_copy(builder->graph->arena, &subject, sizeof(subject)));
+}
+
+static struct wait_node *node_of_stack(struct builder *builder, struct job_stack *stack)
+{
+    if (!stack->node)
+        stack->node = add_node(builder, (struct job_subject){.stack = stack});
+    return stack->node;
+}
+
+static struct wait_node *node_of_process(struct builder *builder, struct job_process *process)
+{
+    if (!process->node)
+        process->node = add_node(builder, (struct job_subject){.process = process});
+    return process->node;
+}
+
+/** NULL if the process has no such thread. */
+static struct wait_node *node_of_tid(struct builder *builder, struct job_process *process, int tid)
+{
+    struct arena *arena = builder->graph->arena;
+    uint64_t key = job_mix(0, (uintptr_t)process);
+    if (!address_map_get(&builder->indexed, key)) {
+        address_map_put(arena, &builder->indexed, key, process);
+        vector_each (stack, &process->stacks)
+            address_map_put(arena, &builder->stacks, job_mix(key, stack->tid), stack);
+    }
+    struct job_stack *stack = address_map_get(&builder->stacks, job_mix(key, tid));
+    return stack ? node_of_stack(builder, stack) : NULL;
+}
+
+static void link_nodes(struct builder *builder, struct wait_node *waiter, struct wait_node *blocker,
+                       bool is_aside)
+{
+    if (blocker)
+        wait_graph_link(builder->graph, waiter, (struct wait_edge){blocker, is_aside});
+    else
+        waiter->may_end = true;
+}
+
+/** A chain that comes to a process goes on from its main thread. */
+static void link_process(struct builder *builder, struct job_process *process)
+{
+    process->node->needs_any = true;
+    vector_each (stack, &process->stacks)
+        link_nodes(builder, process->node, node_of_stack(builder, stack), stack != process->main);
+}
+
+static void link_peer(struct builder *builder, struct job_stack *stack, int pid)
+{
+    const struct job_wait *wait = stack->wait;
+    struct job_process *peer = job_process_at(builder->job, stack->process, pid);
+    struct wait_node *blocker = NULL;
+    if (peer && wait->holder_tid)
+        blocker = node_of_tid(builder, peer, wait->holder_tid);
+    else if (peer)
+        blocker = job_wait_is(wait, "child") ? node_of_stack(builder, peer->main)
+                                             : node_of_process(builder, peer);
+    link_nodes(builder, stack->node, blocker, peer == stack->process);
+    stack->node->may_end |= peer && peer->main->stillness.since != stack->stillness.since;
+}
+
+/** Whether only another thread of its process can wake the thread. */
+static bool is_left_to_its_process(const struct job_stack *stack)
+{
+    // Signal handlers run in the main thread, which may be waiting for just that.
+    bool awaits_future =
+        stack->wait && stack->wait->type && strcmp(stack->wait->type, "Future") == 0;
+    return stack->stillness.is_parked && (stack != stack->process->main || awaits_future);
+}
+
+static void link_stack(struct builder *builder, struct job_stack *stack)
+{
+    const struct job_wait *wait = stack->wait;
+    struct wait_node *node = stack->node;
+    if (stack->process->is_stopped)
+        return;
+    node->is_blocked = wait;
+    node->needs_any = !wait || wait->holder || !wait->needs_all;
+    node->may_end |= !stack->stillness.has_slept || (wait && wait->has_timeout);
+    if (wait && wait->holder) {
+        link_nodes(builder, node, node_of_tid(builder, stack->process, wait->holder), false);
+        // Any thread may release a plain Lock.
+        if (job_wait_is(wait, "lock"))
+            link_nodes(builder, node, node_of_process(builder, stack->process), true);
+    } else if (wait && wait->peers.count) {
+        node->may_end |= !wait->peers_are_complete ||
+                         (job_wait_is(wait, "socket") && !stack->stillness.is_settled);
+        vector_each (pid, &wait->peers)
+            link_peer(builder, stack, *pid);
+    } else if (is_left_to_its_process(stack)) {
+        link_nodes(builder, node, node_of_process(builder, stack->process), true);
+    }
+}
+
+static bool is_in_call(const struct job_stack *stack)
+{
+    return stack->wait && stack->wait->collective.call && stack->wait->collective.ranks &&
+           stack->process->rank >= 0 && !stack->process->is_stopped;
+}
+
+/** Threads that are in the same call on the same group wait for one node. */
+static void enter_call(struct builder *builder, struct job_stack *stack)
+{
+    const struct collective *call = &stack->wait->collective;
+    uint64_t key =
+        job_mix_text(job_mix_text(job_mix_text(0, call->call), call->group), call->ranks);
+    struct wait_node *node = address_map_get(&builder->calls, key);
+    link_nodes(builder, node_of_stack(builder, stack),
+               node ? node : (node = add_node(builder, (struct job_subject){0})), false);
+    address_map_put(builder->graph->arena, &builder->calls, key, node);
+    address_map_put(builder->graph->arena, &builder->entered,
+                    job_mix(job_mix(0, (uintptr_t)node), (uintptr_t)stack->process), node);
+}
+
+/** A send() is matched by a recv(). */
+static bool is_counterpart(const struct collective *call, const struct job_stack *other)
+{
+    const char *wanted = text_starts_with(call->call, "send")   ? "recv"
+                         : text_starts_with(call->call, "recv") ? "send"
+                                                                : NULL;
+    return wanted && is_in_call(other) && text_starts_with(other->wait->collective.call, wanted);
+}
+
+/** A call waits for each rank of its group that is not in it. It ends, at worst, by a timeout. */
+static void link_call(struct builder *builder, struct wait_node *node)
+{
+    const struct collective *call = &job_graph_stack(node->waiters.items[0].node)->wait->collective;
+    node->may_end = node->is_blocked = true;
+    for (char *rest = (char *)call->ranks; isdigit((unsigned char)*rest); rest += *rest == ',') {
+        unsigned long rank = strtoul(rest, &rest, 10),
+                      last = *rest == '-' ? strtoul(rest + 1, &rest, 10) : rank;
+        for (; rank <= last && builder->rank_lookups++ < MAX_RANK_LOOKUPS; rank++) {
+            struct job_process *member = address_map_get(&builder->ranks, rank);
+            if (member && !is_counterpart(call, member->main) &&
+                !address_map_get(&builder->entered,
+                                 job_mix(job_mix(0, (uintptr_t)node), (uintptr_t)member)))
+                link_nodes(builder, node, node_of_stack(builder, member->main), false);
+        }
+    }
+}
+
+void job_graph_make(struct job *job, struct wait_graph *ret)
+{
+    struct builder builder = {.job = job, .graph = ret};
+    *ret = (struct wait_graph){.arena = &job->arena};
+    vector_each (process, &job->processes) {
+        if ((*process)->rank >= 0)
+            address_map_put(&job->arena, &builder.ranks, (*process)->rank, *process);
+        vector_each (stack, &(*process)->stacks) {
+            if (is_in_call(stack))
+                enter_call(&builder, stack);
+            else if (stack->wait && (stack->wait->peers.count || stack == (*process)->main))
+                node_of_stack(&builder, stack);
+        }
+    }
+    // Linking a node may add others.
+    for (size_t i = 0; i < ret->nodes.count; i++) {
+        const struct job_subject *subject = ret->nodes.items[i]->subject;
+        if (subject->process)
+            link_process(&builder, subject->process);
+        else if (!subject->stack)
+            link_call(&builder, ret->nodes.items[i]);
+        else if (!is_in_call(subject->stack))
+            link_stack(&builder, subject->stack);
+    }
+    wait_graph_solve(ret);
+}
+
+bool job_graph_crosses(const struct wait_cycle *cycle)
+{
+    const struct job_process *first = NULL;
+    bool crosses = false;
+    vector_each (node, &cycle->nodes) {
+        const struct job_stack *stack = job_graph_stack(*node);
+        if (job_graph_is_call(*node))
+            return false;
+        first = first || !stack ? first : stack->process;
+        crosses |= stack && stack->process != first;
+    }
+    return crosses;
+}
