@@ -2,6 +2,7 @@
 
 #include "cli/secret_text.h"
 #include "report/job/json_reader.h"
+#include "unwinder/capture/task.h"
 #include "unwinder/support/text.h"
 
 struct saved_string {
@@ -79,7 +80,10 @@ static void hide_in_stack(struct redaction *redaction, struct stack *stack)
 {
     hide(redaction, NULL, &stack->name);
     hide(redaction, NULL, &stack->wait.name);
+    if (stack->task && stack->task->shares_frames)
+        return;
     vector_each (frame, &stack->frames) {
+        hide(redaction, NULL, &frame->source_text);
         vector_each (local, &frame->locals)
             hide(redaction, local->name, &local->text);
         vector_each (argument, &frame->arguments)

@@ -82,7 +82,7 @@ static void report_on_signal(struct triggers *triggers, int number, pid_t receiv
     if (volley->signal != number || process_now_ms() > volley->end ||
         address_map_get(&volley->receivers, receiver)) {
         AUTO_FREE char *name = signal_names_print(number);
-        AUTO_FREE char *reason = memory_printf("the command was sent %s", name);
+        AUTO_FREE char *reason = memory_printf("the job was sent %s", name);
         report(triggers, reason, true);
         arena_deinit(&volley->arena);
         *volley = (__typeof__(*volley)){.signal = number, .end = process_now_ms() + VOLLEY_MS};
