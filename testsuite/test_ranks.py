@@ -1,0 +1,121 @@
+"""What tells a job's ranks apart, on real gloo ranks."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+
+import matrix
+import pytest
+from targets import (
+    PROGRAMS,
+    PYFRAMES,
+    Target,
+    children_of,
+    descendants_of,
+    line_with,
+    run,
+    states_of,
+    wait_until,
+)
+
+
+def at(mark):
+    return f"odd_rank.py:{line_with('odd_rank.py', mark)}"
+
+
+@pytest.fixture(scope="module")
+def factory(tmp_path_factory):
+    """Importing torch takes longer than the rest, so one process forks every job."""
+    target = Target(
+        tmp_path_factory.mktemp("ranks"), matrix.program("torch"), PROGRAMS / "odd_rank.py"
+    )
+    yield target
+    target.close()
+
+
+@pytest.fixture
+def job(factory):
+    def job(mode):
+        factory.process.stdin.write(f"{mode}\n".encode())
+        return int(factory.read_line())
+
+    yield job
+    for pid in descendants_of(factory.pid):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def why(*arguments):
+    return run(PYFRAMES, "why", *arguments).stdout.splitlines()
+
+
+def await_headline(launcher, pattern):
+    """The ranks cannot say that they have blocked. The last headline is shown on a failure."""
+
+    def has_it():
+        print(headline := why(launcher)[0])
+        return re.fullmatch(pattern, headline)
+
+    wait_until(has_it)
+    return why(launcher)
+
+
+def test_another_process_group_at_the_same_line(job):
+    launcher = job("group")
+    lines = await_headline(
+        launcher,
+        f"ranks 0-1 wait in all_reduce at {at('the helper')}, on the default group; "
+        f"rank 2 waits in all_reduce at {at('the helper')}, on group 1",
+    )
+    assert lines[1] == "Ranks 0-2 were seen waiting for one another, in calls that do not match."
+    ranks = children_of(launcher)
+    assert why(ranks[0])[:2] == why("--group", "--children", launcher)[:2] == lines[:2]
+    saved = "".join(run(PYFRAMES, "dump", "--json", rank).stdout for rank in ranks)
+    assert run(PYFRAMES, "merge", input=saved).stdout.splitlines()[:2] == lines[:2]
+    wait = json.loads(saved.splitlines()[2])["processes"][0]["threads"][0]["waits_for"]
+    assert {key: wait[key] for key in ("kind", "name", "group", "ranks", "shape", "dtype")} == {
+        "kind": "collective",
+        "name": "all_reduce",
+        "group": "1",
+        "ranks": "0-2",
+        "shape": "(4,)",
+        "dtype": "float32",
+    }
+
+    os.kill(ranks[1], signal.SIGSTOP)
+    wait_until(lambda: set(states_of(ranks[1])) == {"T"})
+    assert f"rank 1 is stopped by a signal in all_reduce at {at('the helper')}" in why(launcher)[0]
+    assert any(line.startswith("The process is stopped") for line in why(ranks[1]))
+
+
+def test_the_frame_where_the_stacks_part(job):
+    await_headline(
+        job("caller"),
+        f"ranks 0-1 wait .*, called from train at {at('the usual way')}; "
+        f"rank 2 waits .*, called from train at {at('the odd way')} through log_metrics",
+    )
+
+
+def test_another_shape_and_dtype(job):
+    await_headline(
+        job("tensor"),
+        rf"ranks 0-1 wait in recv at {at('the ring')}, with shape \(4,\) and dtype float32; "
+        rf"rank 2 waits in recv at {at('the ring')}, with shape \(2, 3\) and dtype int64",
+    )
+
+
+def test_a_rank_is_followed_into_the_worker_whose_batch_it_needs(job):
+    launcher = job("loader")
+    lines = await_headline(
+        launcher,
+        f"ranks 0-1 wait in all_reduce at {at('the helper')}; "
+        f"rank 2 waits for a DataLoader worker in train at {at('the loader')}, "
+        rf"and that worker, process \d+, is in Images.__getitem__ at {at('the second worker')}",
+    )
+    idle, stuck = children_of(children_of(launcher)[2])
+    assert f"process {stuck}," in lines[0] and "DataLoader worker 1" in lines[1]
+    # The idle worker's stack has its parent's lines too, from before the fork.
+    wait_until(lambda: "_worker_loop" in "".join(why(idle)))
+    assert "odd_rank.py" not in run(PYFRAMES, "dump", "--group", idle).stdout.splitlines()[0]
