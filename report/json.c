@@ -3,12 +3,15 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "report/json_gpu.h"
 #include "report/json_hang.h"
 #include "report/json_progress.h"
 #include "report/json_wait.h"
 #include "report/json_writer.h"
 #include "report/sentences/phrases.h"
 #include "report/sentences/sentences.h"
+#include "unwinder/capture/task.h"
+#include "unwinder/support/address_map.h"
 
 static void put_locals(struct buffer *out, const struct frame *frame)
 {
@@ -56,23 +59,14 @@ static void put_frame(struct buffer *out, const char *key, const struct frame *f
     json_put_close(out, '}');
 }
 
-static void put_triple(struct buffer *out, const char *key, const uint32_t values[static 3])
+static void put_frames(struct buffer *out, const char *key, const struct snapshot *snapshot,
+                       const struct view *view, const struct stack *stack)
 {
     json_put_open(out, key, '[');
-    for (size_t i = 0; i < 3; i++)
-        json_put_integer(out, NULL, values[i]);
+    vector_each (frame, &stack->frames)
+        if (view_shows(view, frame))
+            put_frame(out, NULL, frame, snapshot->has_locals);
     json_put_close(out, ']');
-}
-
-static void put_gpu_place(struct buffer *out, const struct gpu_thread *gpu)
-{
-    json_put_integer(out, "device", gpu->device);
-    json_put_string(out, "kernel", gpu->kernel);
-    json_put_flag(out, "warp_has_exited", gpu->has_exited);
-    if (!gpu->has_exited) {
-        put_triple(out, "block", gpu->block);
-        put_triple(out, "thread", gpu->thread);
-    }
 }
 
 static void put_stack(struct buffer *out, const struct snapshot *snapshot, const struct view *view,
@@ -81,14 +75,7 @@ static void put_stack(struct buffer *out, const struct snapshot *snapshot, const
     static const char *const gil_states[] = {[GIL_HOLDS] = "holds", [GIL_WAITS] = "waits"};
     json_put_open(out, NULL, '{');
     json_put_number(out, "tid", stack->tid);
-    if (stack->gpu) {
-        put_gpu_place(out, stack->gpu);
-        json_put_string(out, "exception", stack->gpu->exception);
-        json_put_number(out, "count", (int64_t)stack->gpu->threads);
-        json_put_number(out, "warps", (int64_t)stack->gpu->warps);
-        json_put_number(out, "host_tid",
-                        stack->launcher ? stack->launcher->tid : (int64_t)stack->gpu->host_tid);
-    }
+    json_gpu_put_stack(out, stack);
     json_put_string(out, "name", stack->name);
     json_put_string(out, "os_name", stack->os_name);
     json_put_string(out, "gil", gil_states[stack->gil]);
@@ -97,12 +84,49 @@ static void put_stack(struct buffer *out, const struct snapshot *snapshot, const
     json_put_number(out, "launched_by", stack->launcher && !stack->gpu ? stack->launcher->tid : 0);
     if (stack->wait.kind)
         json_wait_put(out, &stack->wait);
-    json_put_open(out, "frames", '[');
-    vector_each (frame, &stack->frames)
-        if (view_shows(view, frame))
-            put_frame(out, NULL, frame, snapshot->has_locals);
-    json_put_close(out, ']');
+    put_frames(out, "frames", snapshot, view, stack);
     json_put_close(out, '}');
+}
+
+static void put_task(struct buffer *out, const struct stack *stack, const char *frames)
+{
+    static const char *const states[] = {
+        [TASK_SUSPENDED] = "suspended", [TASK_READY] = "ready", [TASK_RUNNING] = "running"};
+    const struct task *task = stack->task;
+    json_put_open(out, NULL, '{');
+    json_put_integer(out, "id", (int64_t)task->id);
+    json_put_string(out, "kind", stack->task_kind == TASK_GREENLET ? "greenlet" : "asyncio");
+    json_put_string(out, "name", stack->name);
+    json_put_address(out, "address", task->object);
+    json_put_string(out, "state", states[task->state]);
+    json_put_number(out, "thread", task->thread ? task->thread->tid : 0);
+    if (stack->wait.kind)
+        json_wait_put(out, &stack->wait);
+    json_put_raw(out, "frames", frames);
+    json_put_close(out, '}');
+}
+
+static void put_tasks(struct buffer *out, const struct snapshot *snapshot, const struct view *view)
+{
+    struct arena arena = {0};
+    struct address_map written = {0}; // by the array of frames, which equal tasks share
+    json_put_open(out, "tasks", '[');
+    vector_each (entry, &snapshot->stacks) {
+        const struct stack *stack = *entry;
+        if (stack->kind != STACK_TASK)
+            continue;
+        uintptr_t key = stack->frames.count ? (uintptr_t)stack->frames.items : 0;
+        char *text = address_map_get(&written, key);
+        if (!text) {
+            AUTO_BUFFER struct buffer frames = {0};
+            put_frames(&frames, NULL, snapshot, view, stack);
+            text = arena_strdup(&arena, frames.data);
+            address_map_put(&arena, &written, key, text);
+        }
+        put_task(out, stack, text);
+    }
+    json_put_close(out, ']');
+    arena_deinit(&arena);
 }
 
 static void put_summary(struct buffer *out, const struct sentences *sentences)
@@ -120,7 +144,7 @@ static void put_fault(struct buffer *out, struct arena *arena, const struct faul
     if (fault->signal.number)
         json_put_string(out, "signal", phrases_signal_name(arena, fault->signal.number));
     if (fault->stack && fault->stack->gpu)
-        put_gpu_place(out, fault->stack->gpu);
+        json_gpu_put_place(out, fault->stack->gpu);
     json_put_number(out, "tid", fault->signal.tid);
     if (fault->signal.has_address)
         json_put_address(out, "address", fault->signal.address);
@@ -180,10 +204,14 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
         put_clash(out, findings->clash);
     json_progress_put(out, snapshot);
     json_hang_put(out, snapshot, &findings->hang, &sentences);
+    json_gpu_put_kernels(out, &findings->gpu);
     json_put_open(out, "threads", '[');
     vector_each (stack, &snapshot->stacks)
-        put_stack(out, snapshot, view, *stack);
+        if ((*stack)->kind != STACK_TASK)
+            put_stack(out, snapshot, view, *stack);
     json_put_close(out, ']');
+    if (snapshot->has_tasks)
+        put_tasks(out, snapshot, view);
     put_strings(out, "warnings", snapshot->warnings.items, snapshot->warnings.count);
     json_put_close(out, '}');
     arena_deinit(&arena);

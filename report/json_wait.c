@@ -2,6 +2,7 @@
 
 #include "report/json_writer.h"
 #include "report/sentences/phrases.h"
+#include "unwinder/capture/task.h"
 
 static const char *const kinds[] = {
     [WAIT_LOCK] = "lock",
@@ -50,6 +51,20 @@ static void put_peers(struct buffer *out, const struct blockage *wait)
     json_put_flag(out, "peers_are_complete", wait->peers_are_complete);
 }
 
+static void put_tasks(struct buffer *out, const struct blockage *wait)
+{
+    if (wait->holder && wait->holder->kind == STACK_TASK) {
+        json_put_string(out, "holder_task", wait->holder->name);
+        json_put_integer(out, "holder_task_id", (int64_t)wait->holder->task->id);
+    }
+    if (!wait->awaited.count)
+        return;
+    json_put_open(out, "awaited", '[');
+    vector_each (task, &wait->awaited)
+        json_put_integer(out, NULL, (int64_t)(*task)->task->id);
+    json_put_close(out, ']');
+}
+
 void json_wait_put(struct buffer *out, const struct blockage *wait)
 {
     json_put_open(out, "waits_for", '{');
@@ -69,11 +84,9 @@ void json_wait_put(struct buffer *out, const struct blockage *wait)
         json_put_string(out, "shape", wait->collective->shape);
         json_put_string(out, "dtype", wait->collective->dtype);
     }
-    if (wait->holder && wait->holder->kind == STACK_TASK)
-        json_put_string(out, "holder_task", wait->holder->name);
-    else if (wait->holder)
+    if (wait->holder)
         json_put_number(out, "holder", wait->holder->tid);
-    json_put_number(out, "awaited", (int64_t)wait->awaited.count);
+    put_tasks(out, wait);
     if (wait->peers.count)
         put_peers(out, wait);
     json_put_flag(out, "needs_all", wait->needs_all);

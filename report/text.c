@@ -5,9 +5,11 @@
 
 #include "analysis/place.h"
 #include "report/fold.h"
+#include "report/sentences/gpu.h"
 #include "report/sentences/phrases.h"
 #include "report/sentences/progress.h"
 #include "report/sentences/sentences.h"
+#include "report/sentences/task.h"
 #include "unwinder/support/address_map.h"
 #include "unwinder/support/text.h"
 
@@ -200,21 +202,39 @@ static void append_thread_title(const struct stack *stack, struct buffer *out)
         buffer_puts(out, ", waits for ");
         phrases_wait(&stack->wait, out);
     }
+    if (stack->gpu_call && stack->wait.kind != WAIT_GPU)
+        buffer_printf(out, ", is in %s", stack->gpu_call);
     if (stack->is_collecting)
         buffer_puts(out, ", collecting garbage");
     if (stack->launcher)
         buffer_printf(out, ", working for thread %d", stack->launcher->tid);
 }
 
-static void append_gpu_title(const struct gpu_thread *gpu, struct buffer *out)
+/** Tasks that are alike are put together, unless each has its variables to show. */
+static void put_tasks(const struct page *page, const struct snapshot *snapshot,
+                      const struct view *view)
 {
-    buffer_printf(out, "GPU %" PRIu32 ", ", gpu->device);
-    phrases_gpu_thread(gpu, out);
-    if (gpu->threads > 1)
-        buffer_printf(out, ", and %zu more like it, in %zu warp%s", gpu->threads - 1, gpu->warps,
-                      gpu->warps > 1 ? "s" : "");
-    if (gpu->exception)
-        buffer_printf(out, ": %s", gpu->exception);
+    bool has_any = false;
+    vector_each (entry, &snapshot->stacks) {
+        const struct stack *stack = *entry;
+        if (stack->kind != STACK_TASK || !(page->has_variables || stack->task->alike))
+            continue;
+        struct arena arena = {0};
+        struct strings lines = {0};
+        task_tell_title(&arena, stack, page->has_variables ? 1 : stack->task->alike, &lines);
+        vector_each (line, &lines)
+            put_line(page, line == lines.items ? "\n" : "  ", bold, *line);
+        put_frames(page, view, stack);
+        arena_deinit(&arena);
+        has_any = true;
+    }
+    if (snapshot->has_tasks && !has_any)
+        buffer_puts(page->out, "\nNo asyncio task or suspended greenlet was found.\n");
+}
+
+void report_tasks(const struct snapshot *snapshot, struct buffer *out)
+{
+    put_tasks(&(struct page){.out = out}, snapshot, &(struct view){0});
 }
 
 static void put_head(const struct page *page, const struct snapshot *snapshot)
@@ -294,12 +314,15 @@ void report_text(const struct snapshot *snapshot, const struct findings *finding
         put_head(&page, snapshot);
     put_findings(&page, snapshot, findings);
     vector_each (stack, &snapshot->stacks) {
+        if ((*stack)->kind == STACK_TASK)
+            continue;
         AUTO_BUFFER struct buffer title = {0};
         if ((*stack)->kind == STACK_GPU)
-            append_gpu_title((*stack)->gpu, &title);
+            gpu_tell_title((*stack)->gpu, &title);
         else
             append_thread_title(*stack, &title);
         put_line(&page, "\n", bold, title.data);
         put_frames(&page, view, *stack);
     }
+    put_tasks(&page, snapshot, view);
 }

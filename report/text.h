@@ -10,3 +10,5 @@ void report_text(const struct snapshot *snapshot, const struct findings *finding
 /** The findings alone, as `why` prints them. */
 void report_findings(const struct snapshot *snapshot, const struct findings *findings, bool colour,
                      struct buffer *out);
+/** The tasks alone, without their variables. Each stack follows an empty line. */
+void report_tasks(const struct snapshot *snapshot, struct buffer *out);

@@ -29,10 +29,16 @@ static void tell_holder(const struct blockage *wait, struct buffer *out)
 static void tell_end(const struct blockage *wait, struct buffer *out)
 {
     size_t count = wait->awaited.count;
+    if (wait->kind == WAIT_THREAD && wait->type && wait->holder) {
+        buffer_puts(out, "a call that runs in ");
+        phrases_stack(wait->holder, out);
+        return;
+    }
     if (count > 1 && !wait->needs_all)
         buffer_puts(out, "one of ");
     if (count > MAX_NAMED_TASKS)
-        buffer_printf(out, "%zu tasks", count);
+        buffer_printf(out, "%zu %s", count,
+                      wait->awaited.items[0]->task_kind == TASK_GREENLET ? "greenlets" : "tasks");
     for (size_t i = 0; count <= MAX_NAMED_TASKS && i < count; i++) {
         buffer_puts(out, !i ? "" : i + 1 < count ? ", " : " and ");
         phrases_stack(wait->awaited.items[i], out);

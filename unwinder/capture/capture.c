@@ -8,14 +8,16 @@
 #include "unwinder/capture/languages.h"
 #include "unwinder/capture/merge.h"
 #include "unwinder/capture/plumbing.h"
+#include "unwinder/capture/python_frames.h"
 #include "unwinder/capture/rank.h"
+#include "unwinder/capture/tasks.h"
 #include "unwinder/capture/waits.h"
 #include "unwinder/cpython/frames_start.h"
 #include "unwinder/cpython/variables.h"
 #include "unwinder/image/debug_file.h"
 #include "unwinder/image/environment.h"
 
-enum { MAX_LOCALS_SIZE = 256 << 20, MAX_EXPECTED_FRAMES = 256 };
+enum { MAX_EXPECTED_FRAMES = 256 };
 
 static void report_progress(const struct capture *capture)
 {
@@ -46,8 +48,8 @@ static void read_python_threads(struct capture *capture)
 {
     struct cpython *py = &capture->python;
     struct arena *arena = capture->arena;
-    struct thread_states states = {0};
-    threads_read(py, &states);
+    struct thread_states *states = &capture->states;
+    threads_read(py, states);
     symbols_find_exported(py->module, "_PyEval_EvalFrameDefault", &capture->eval_loop);
     struct address_map by_id = {0};
     vector_each (os, &capture->target->threads) {
@@ -56,7 +58,7 @@ static void read_python_threads(struct capture *capture)
         if (os->inner_tid)
             address_map_put(arena, &by_id, os->inner_tid, os);
     }
-    vector_each (state, &states.list) {
+    vector_each (state, &states->list) {
         struct thread stray = {.os = {.tid = state->native_id,
                                       .pthread = state->ident,
                                       .system_call = ARCH_NO_SYSTEM_CALL},
@@ -76,7 +78,7 @@ static void read_python_threads(struct capture *capture)
     capture->main_module = variables_name_of_globals(py, threads_module_globals(py, "__main__"));
     struct address_map names = {0};
     if (capture->options.thread_names)
-        threads_read_names(py, &states, &names);
+        threads_read_names(py, states, &names);
     vector_each (thread, &capture->threads) {
         thread->stack.name = thread->state ? address_map_get(&names, thread->state->ident) : NULL;
         if (thread->python.damaged)
@@ -84,70 +86,6 @@ static void read_python_threads(struct capture *capture)
                         "thread %d: its Python frames cannot be read to the end: outer ones "
                         "may be missing",
                         thread->os.tid);
-    }
-}
-
-struct value_cache {
-    struct address_map texts[2]; // of locals, and of arguments
-    size_t size;
-};
-
-static const char *text_of(struct capture *capture, struct value_cache *cache,
-                           const struct variable *variable)
-{
-    struct arena *arena = capture->arena;
-    struct address_map *texts = &cache->texts[variable->is_argument];
-    char *text = address_map_get(texts, variable->object);
-    if (!text) {
-        AUTO_BUFFER struct buffer made = {0};
-        repr_append(&capture->python, variable->object,
-                    variable->is_argument ? capture->options.arguments : capture->options.locals,
-                    &made);
-        text = arena_strdup(arena, buffer_text(&made));
-        address_map_put(arena, texts, variable->object, text);
-        cache->size += made.size;
-    }
-    return text;
-}
-
-static void read_locals(struct capture *capture, struct value_cache *cache, struct frame *frame)
-{
-    struct cpython *py = &capture->python;
-    if (cache->size > MAX_LOCALS_SIZE) {
-        target_warn(capture->target, "variables past the first %d MiB are left out",
-                    MAX_LOCALS_SIZE >> 20);
-        return;
-    }
-    struct variables variables = {0};
-    variables_read(py, frame->python, &variables);
-    vector_each (variable, &variables.list) {
-        struct local *local = vector_push(capture->arena, &frame->locals);
-        local->name = variable->name;
-        local->is_argument = variable->is_argument;
-        local->object = variable->object;
-        local->text = text_of(capture, cache, variable);
-        cache->size += sizeof(*local) + sizeof(*variable);
-    }
-}
-
-/** While the target is held, `frames` gets the Python frames alone. */
-static void add_python_frames(struct capture *capture, struct value_cache *cache,
-                              struct thread *thread)
-{
-    vector_reserve(capture->arena, &thread->stack.frames,
-                   thread->python.frames.count + thread->native.frames.count);
-    vector_each (python, &thread->python.frames) {
-        struct frame *frame = vector_push(capture->arena, &thread->stack.frames);
-        *frame = (struct frame){.kind = FRAME_PYTHON,
-                                .function = python->code->qualified_name,
-                                .module = variables_module_name(&capture->python, python),
-                                .file = python->code->file,
-                                .line = python->line,
-                                .line_is_definition = python->code->is_stub,
-                                .code = python->code->address,
-                                .python = python};
-        if (capture->options.locals)
-            read_locals(capture, cache, frame);
     }
 }
 
@@ -184,10 +122,12 @@ static void read_target(struct capture *capture)
     }
     if (capture->python.state == CPYTHON_RUNNING)
         read_python_threads(capture);
-    struct value_cache cache = {0};
     vector_each (thread, &capture->threads) {
         merge_place_frames(capture, thread);
-        add_python_frames(capture, &cache, thread);
+        // While the target is held, the stack gets the Python frames alone.
+        vector_reserve(capture->arena, &thread->stack.frames,
+                       thread->python.frames.count + thread->native.frames.count);
+        python_frames_add(capture, &thread->python, capture->options.locals, &thread->stack);
         thread->stack.is_collecting =
             thread->state &&
             threads_may_be_collecting(&capture->python, thread->state->interpreter);
@@ -216,6 +156,8 @@ static void read_while_held(struct capture *capture)
     read_target(capture);
     if (capture->options.waits)
         waits_read(capture);
+    if (capture->options.tasks)
+        tasks_read(capture, capture->options.locals);
     bool is_launcher = false;
     vector_each (thread, &capture->threads) {
         is_launcher |= capture->options.rank && rank_stack_is_launchers(&thread->python);
@@ -307,6 +249,8 @@ struct capture *capture_take(struct program *program, const struct capture_optio
     if (options->waits)
         waits_complete(capture);
     describe_process(capture);
+    if (options->tasks)
+        tasks_complete(capture);
     if (options->evidence)
         gather_evidence(capture);
     target_release(target);

@@ -35,6 +35,7 @@ struct snapshot {
     const char *architecture;   // as `uname -m` prints it; NULL if there is no host
     struct rank rank;
     bool has_locals;               // they were asked for
+    bool has_tasks;                // they were looked for
     VECTOR(struct stack *) stacks; // in the order of a report
 
     struct fatal_signal signal; // as the kernel gave it

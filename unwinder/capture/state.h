@@ -62,7 +62,11 @@ struct capture {
     struct cpython python;
     struct symbol eval_loop; // its size is 0 if it is not known
     const char *main_module; // what `__main__` is called; NULL if unknown
+    struct thread_states states;
     VECTOR(struct thread) threads;
+    struct task_set *tasks;            // NULL until they have been read
+    struct address_map value_texts[2]; // of locals, and of arguments, by object
+    size_t values_size;
     struct address_map descriptions;  // of native code, by address
     struct address_map numba_sources; // by the hash of a symbol
 };

@@ -28,7 +28,8 @@ struct cpython {
     bool has_met_builtins;
     struct address_map type_names;
     uint64_t skipped_entries; // empty ones of large dicts and sets, which have a limit in all
-    struct address_map types, codes, module_names, texts, library_classes;
+    struct address_map types, codes, module_names, texts, library_classes, future_classes;
+    struct address_map member_offsets, method_names;
 };
 
 static inline bool cpython_since(const struct cpython *py, uint32_t major, uint32_t minor)

@@ -170,6 +170,28 @@ bool dict_next_slot(struct slot_walk *walk, const char **name, uint64_t *value)
     return false;
 }
 
+int dict_member_offset(struct cpython *py, uint64_t type, const char *names)
+{
+    const uint64_t parts[] = {type, address_map_hash(names, strlen(names))};
+    uint64_t key = address_map_hash(parts, sizeof(parts)), member = 0;
+    int *offset = address_map_get(&py->member_offsets, key);
+    if (offset)
+        return *offset;
+    offset = arena_copy(py->arena, &(int){LAYOUT_ABSENT}, sizeof(*offset));
+    address_map_put(py->arena, &py->member_offsets, key, offset);
+    for (int steps = 0; steps < MAX_SLOTS && *offset == LAYOUT_ABSENT; steps++) {
+        const char *name = target_string(py->target, cpython_field(py, member, 0), 256);
+        if (!name && !type)
+            break;
+        if (name && text_matches_any(name, names))
+            *offset = (int)cpython_small_field(py, member, py->at.member_offset, 2);
+        member =
+            name ? member + py->at.member_sizeof : cpython_field(py, type, py->at.type_members);
+        type = name ? type : cpython_field(py, type, py->at.type_base);
+    }
+    return *offset;
+}
+
 static uint64_t search(struct dict_walk *walk, const char *name)
 {
     for (uint64_t key, value; dict_walk_next(walk, &key, &value);)

@@ -38,6 +38,12 @@ struct slot_walk {
 /** The next of an instance's `__slots__` that has a value. `*name` may be NULL. */
 bool dict_next_slot(struct slot_walk *walk, const char **name, uint64_t *value);
 
+/**
+ * Where a type's instances keep the member or slot that has one of `names`, as for
+ * text_matches_any(); or LAYOUT_ABSENT.
+ */
+int dict_member_offset(struct cpython *py, uint64_t type, const char *names);
+
 /** Each of these gives 0 if there is none. */
 uint64_t dict_lookup(struct cpython *py, uint64_t dict, const char *key);
 uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name);

@@ -55,21 +55,31 @@ static bool is_half_built(struct cpython *py, uint64_t frame, const struct code 
            offset < 2L * cpython_small_field(py, code->address, at->code_first_traceable, 4);
 }
 
-static bool add_frame(struct cpython *py, uint64_t frame, struct python_stack *stack)
+bool frames_read_one(struct cpython *py, uint64_t frame, struct python_frame *ret)
 {
     const struct code *code = frames_code_of(py, frame);
     if (!code)
         return false;
     int64_t offset = instruction_offset(py, frame, code);
-    if (!is_half_built(py, frame, code, offset))
-        *vector_push(py->arena, &stack->frames) = (struct python_frame){
-            .address = frame,
-            .code = code,
-            .offset = offset,
-            .line = code->is_stub            ? code->first_line
-                    : offset < MAX_CODE_SIZE ? code_line(py, code, offset)
-                                             : 0,
-        };
+    *ret = (struct python_frame){
+        .address = frame,
+        .code = code,
+        .offset = offset,
+        .line = code->is_stub            ? code->first_line
+                : offset < MAX_CODE_SIZE ? code_line(py, code, offset)
+                                         : 0,
+    };
+    return true;
+}
+
+static bool add_frame(struct cpython *py, struct arena *arena, uint64_t address,
+                      struct python_stack *stack)
+{
+    struct python_frame frame;
+    if (!frames_read_one(py, address, &frame))
+        return false;
+    if (!is_half_built(py, address, frame.code, frame.offset))
+        *vector_push(arena, &stack->frames) = frame;
     return true;
 }
 
@@ -191,7 +201,7 @@ void frames_read(struct cpython *py, uint64_t thread_state, struct frames_start 
             anchor = frame;
         } else {
             note_builtins(py, frame);
-            damaged = !add_frame(py, frame, ret);
+            damaged = !add_frame(py, py->arena, frame, ret);
         }
         if (!damaged && cpython_small_field(py, frame, at->frame_is_entry, 1)) {
             anchor = cframe;
@@ -206,4 +216,18 @@ void frames_read(struct cpython *py, uint64_t thread_state, struct frames_start 
     for (; !cpython_since(py, 3, 12) && run_start < ret->frames.count; run_start++)
         ret->frames.items[run_start].anchor = cframe;
     ret->damaged |= damaged;
+}
+
+void frames_read_suspended(struct cpython *py, struct arena *arena, uint64_t frame,
+                           const struct moved_stack *moved, struct python_stack *ret)
+{
+    for (struct cycle_check check = {0}; frame && !ret->damaged;) {
+        if (frame - moved->start < moved->size)
+            frame += moved->copy - moved->start;
+        ret->damaged = !target_count_frame(py->target, check.steps) || is_endless(&check, frame) ||
+                       (!frames_is_entry(py, frame) && !add_frame(py, arena, frame, ret)) ||
+                       !target_read_integer(py->target, frame + py->at.frame_previous, 8, &frame);
+    }
+    if (ret->damaged)
+        drop_repeats(ret, 0);
 }

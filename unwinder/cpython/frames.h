@@ -28,6 +28,18 @@ struct frames_start {
 void frames_read(struct cpython *py, uint64_t thread_state, struct frames_start start,
                  struct python_stack *ret);
 
+/** The part of a C stack that has been copied out, so that other code can use its place. */
+struct moved_stack {
+    uint64_t start, size, copy;
+};
+
+/** Append `frame` and its callers, which no thread is running: they are a greenlet's. */
+void frames_read_suspended(struct cpython *py, struct arena *arena, uint64_t frame,
+                           const struct moved_stack *moved, struct python_stack *ret);
+
+/** Fails if `frame` is not the address of a readable frame. */
+bool frames_read_one(struct cpython *py, uint64_t frame, struct python_frame *ret);
+
 /** NULL if `frame` is not the address of a readable frame. */
 const struct code *frames_code_of(struct cpython *py, uint64_t frame);
 /** Whether it is the frame that each call of the eval loop keeps on the C stack, from 3.12. */

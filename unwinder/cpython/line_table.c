@@ -15,18 +15,21 @@ static int64_t find_in_lnotab(struct cursor table, int64_t line, int64_t offset,
     return line;
 }
 
+/** From 3.10, a table is a list of ranges of instructions. */
+struct ranges {
+    struct cursor table;
+    int64_t line;
+    int64_t size; // of the last range, in bytes
+    bool has_line;
+};
+
 /** 3.10: pairs of (bytes covered, lines to add for them); -128 means that they have no line. */
-static int64_t find_in_ranges(struct cursor table, int64_t line, int64_t offset)
+static void next_pair(struct ranges *ranges)
 {
-    while (table.left >= 2) {
-        offset -= (int64_t)cursor_integer(&table, 1);
-        int8_t change = (int8_t)cursor_integer(&table, 1);
-        if (change != INT8_MIN)
-            line += change;
-        if (offset < 0)
-            return change == INT8_MIN ? 0 : line;
-    }
-    return 0;
+    ranges->size = (int64_t)cursor_integer(&ranges->table, 1);
+    int8_t change = (int8_t)cursor_integer(&ranges->table, 1);
+    ranges->has_line = change != INT8_MIN;
+    ranges->line += ranges->has_line ? change : 0;
 }
 
 /** Six bits a byte, low ones first; the lowest bit of the whole is the sign. */
@@ -41,32 +44,73 @@ static int64_t read_signed(struct cursor *table)
 }
 
 /** From 3.11: entries whose first byte, alone, has the top bit, and gives a form and a length. */
-static int64_t find_in_locations(struct cursor table, int64_t line, int64_t offset)
+static void next_location(struct ranges *ranges)
 {
     enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG = 14, NO_LOCATION = 15 };
-    while (table.left) {
-        int64_t first = (int64_t)cursor_integer(&table, 1), form = first >> 3 & 0xf;
-        if (form == NO_COLUMNS || form == LONG)
-            line += read_signed(&table);
-        else if (form >= ONE_LINE && form != NO_LOCATION)
-            line += form - ONE_LINE;
-        offset -= 2 * ((first & 7) + 1);
-        if (offset < 0)
-            return form == NO_LOCATION ? 0 : line;
-        while (table.left && !(cursor_peek(table, 0, 1) & 0x80))
-            cursor_take(&table, 1);
-    }
-    return 0;
+    struct cursor *table = &ranges->table;
+    int64_t first = (int64_t)cursor_integer(table, 1), form = first >> 3 & 0xf;
+    if (form == NO_COLUMNS || form == LONG)
+        ranges->line += read_signed(table);
+    else if (form >= ONE_LINE && form != NO_LOCATION)
+        ranges->line += form - ONE_LINE;
+    ranges->size = 2 * ((first & 7) + 1);
+    ranges->has_line = form != NO_LOCATION;
+    while (table->left && !(cursor_peek(*table, 0, 1) & 0x80))
+        cursor_take(table, 1);
+}
+
+static int plausible(int64_t line)
+{
+    return line > 0 && line <= INT32_MAX ? (int)line : 0;
+}
+
+/** Returns the range's line, or 0. */
+static int next_range(uint32_t version, struct ranges *ranges)
+{
+    (version >= PYTHON_VERSION(3, 11) ? next_location : next_pair)(ranges);
+    return ranges->has_line && !ranges->table.failed ? plausible(ranges->line) : 0;
 }
 
 int line_table_find(uint32_t version, struct cursor table, int first_line, int64_t offset)
 {
-    int64_t line = first_line;
-    if (offset >= 0 && version >= PYTHON_VERSION(3, 11))
-        line = find_in_locations(table, line, offset);
-    else if (offset >= 0 && version >= PYTHON_VERSION(3, 10))
-        line = find_in_ranges(table, line, offset);
-    else if (offset >= 0)
-        line = find_in_lnotab(table, line, offset, version >= PYTHON_VERSION(3, 6));
-    return line > 0 && line <= INT32_MAX ? (int)line : 0;
+    if (offset < 0)
+        return plausible(first_line);
+    if (version < PYTHON_VERSION(3, 10))
+        return plausible(
+            find_in_lnotab(table, first_line, offset, version >= PYTHON_VERSION(3, 6)));
+    for (struct ranges ranges = {.table = table, .line = first_line}; ranges.table.left;) {
+        int line = next_range(version, &ranges);
+        if ((offset -= ranges.size) < 0)
+            return line;
+    }
+    return 0;
+}
+
+void line_table_fill(uint32_t version, struct cursor table, int first_line, int *lines, int count)
+{
+    const int *end = lines + count;
+    for (struct ranges ranges = {.table = table, .line = first_line}; ranges.table.left;)
+        for (int line = next_range(version, &ranges); ranges.size > 0 && lines < end;
+             ranges.size -= 2)
+            *lines++ = line;
+}
+
+/** Six bits to a byte, the high ones first. */
+static uint64_t next_number(struct cursor *table)
+{
+    uint64_t value = 0, byte;
+    do {
+        byte = cursor_integer(table, 1);
+        value = value << 6 | (byte & 0x3f);
+    } while (byte & 0x40);
+    return value;
+}
+
+bool line_table_next_handler(struct cursor *table, struct handler_range *ret)
+{
+    ret->start = next_number(table);
+    ret->size = next_number(table);
+    ret->handler = next_number(table);
+    ret->depth = next_number(table) >> 1;
+    return !table->failed;
 }

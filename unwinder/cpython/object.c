@@ -101,6 +101,28 @@ bool object_is(struct cpython *py, uint64_t object, enum object_kind kind)
     return type && type->kind == kind;
 }
 
+const struct object_type *object_base_named(struct cpython *py, const struct object_type *type,
+                                            const char *names)
+{
+    for (int depth = 0; type && depth < TYPE_MAX_BASES; depth++) {
+        if (text_matches_any(type->name, names))
+            return type;
+        type = object_type_at(py, cpython_field(py, type->address, py->at.type_base));
+    }
+    return NULL;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+void objects_sort(struct objects *objects)
+{
+    vector_sort(objects, compare_addresses);
+}
+
 static uint32_t bits_at(struct cpython *py, uint64_t object, int bit, int count)
 {
     return cpython_small_field(py, object, bit / 8, 2) >> bit % 8 & ((1U << count) - 1);

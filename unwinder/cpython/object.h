@@ -42,8 +42,32 @@ const struct object_type *object_type_at(struct cpython *py, uint64_t address);
 /** NULL if `object` is damaged. */
 const struct object_type *object_type_of(struct cpython *py, uint64_t object);
 bool object_is(struct cpython *py, uint64_t object, enum object_kind kind);
+/** `type` or its nearest base with one of `names`, as for text_matches_any(). Either may be NULL.
+ */
+const struct object_type *object_base_named(struct cpython *py, const struct object_type *type,
+                                            const char *names);
 /** The addresses of a type and its bases, in the order in which attributes are looked up. */
 size_t object_type_order(struct cpython *py, uint64_t type, uint64_t ret[static TYPE_MAX_BASES]);
+
+/** Whether the object's type, or a base of that, has one of `names`. */
+static inline bool object_is_a(struct cpython *py, uint64_t object, const char *names)
+{
+    return object_base_named(py, object_type_of(py, object), names);
+}
+
+/** 0 for None, and else the object. */
+static inline uint64_t object_or_null(struct cpython *py, uint64_t object)
+{
+    return object_is(py, object, OBJECT_NONE) ? 0 : object;
+}
+
+struct objects {
+    uint64_t *items;
+    size_t count, capacity;
+};
+
+/** By address, which is the fastest order to read them in. */
+void objects_sort(struct objects *objects);
 
 /** The word at `offset` after an object's header; 0 if it cannot be read. */
 static inline uint64_t object_word(struct cpython *py, uint64_t object, int offset)

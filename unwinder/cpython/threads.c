@@ -63,7 +63,7 @@ void threads_read(struct cpython *py, struct thread_states *ret)
     }
 }
 
-static uint64_t module_globals(struct cpython *py, uint64_t interpreter, const char *name)
+uint64_t threads_module_globals_in(struct cpython *py, uint64_t interpreter, const char *name)
 {
     uint64_t module = dict_lookup(py, cpython_field(py, interpreter, py->at.interp_modules), name);
     return cpython_field(py, module, py->at.module_dict);
@@ -73,8 +73,9 @@ static void read_names_in(struct cpython *py, uint64_t interpreter, struct addre
 {
     const char *attribute = cpython_since(py, 3, 0) ? "_name" : "_Thread__name";
     struct dict_walk walk;
-    dict_walk_start(py, dict_lookup(py, module_globals(py, interpreter, "threading"), "_active"),
-                    &walk);
+    dict_walk_start(
+        py, dict_lookup(py, threads_module_globals_in(py, interpreter, "threading"), "_active"),
+        &walk);
     for (uint64_t key, thread; dict_walk_next(&walk, &key, &thread);) {
         int64_t ident;
         const char *name = object_text(py, dict_attribute(py, thread, attribute));
@@ -108,5 +109,5 @@ uint64_t threads_module_globals(struct cpython *py, const char *name)
     uint64_t main = py->first_interpreter;
     for (int i = 0; i < MAX_INTERPRETERS && cpython_field(py, main, py->at.interp_next); i++)
         main = cpython_field(py, main, py->at.interp_next);
-    return module_globals(py, main, name);
+    return threads_module_globals_in(py, main, name);
 }

@@ -23,3 +23,5 @@ void threads_read_names(struct cpython *py, const struct thread_states *states,
 bool threads_may_be_collecting(struct cpython *py, uint64_t interpreter);
 /** The globals of the main interpreter's module of that name, or 0. */
 uint64_t threads_module_globals(struct cpython *py, const char *name);
+/** The same for any interpreter. */
+uint64_t threads_module_globals_in(struct cpython *py, uint64_t interpreter, const char *name);

@@ -126,6 +126,14 @@ uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, 
                   : dict_lookup(py, cpython_field(py, frame->address, py->at.frame_builtins), name);
 }
 
+uint64_t variables_local(struct cpython *py, const struct python_frame *frame, const char *name)
+{
+    struct variables variables = {0};
+    variables_read(py, frame, &variables);
+    const struct variable *variable = find(&variables, name);
+    return variable ? variable->object : 0;
+}
+
 uint64_t variables_self(struct cpython *py, const struct python_frame *frame)
 {
     struct variables variables = {0};

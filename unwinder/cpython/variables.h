@@ -24,6 +24,9 @@ void variables_read(struct cpython *py, const struct python_frame *frame, struct
 uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, const char *name,
                           const char **scope);
 
+/** The frame's own variable of that name; 0 if it is unbound. */
+uint64_t variables_local(struct cpython *py, const struct python_frame *frame, const char *name);
+
 /** Whether the code has a variable of that name, bound or not. */
 bool variables_declares(struct cpython *py, const struct code *code, const char *name);
 

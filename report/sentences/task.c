@@ -1,0 +1,78 @@
+#include "report/sentences/task.h"
+
+#include <ctype.h>
+
+#include "report/sentences/phrases.h"
+
+enum { MAX_TOLD = 5 };
+
+static void tell_state(const struct stack *stack, bool are_several, struct buffer *out)
+{
+    const struct task *task = stack->task;
+    if (task->state == TASK_RUNNING) {
+        buffer_puts(out, "running");
+        if (task->thread)
+            buffer_printf(out, " in thread %d", task->thread->tid);
+    } else if (task->state == TASK_READY) {
+        buffer_puts(out, "ready to run");
+    } else if (stack->wait.kind) {
+        buffer_puts(out, are_several ? "wait for " : "waits for ");
+        phrases_wait(&stack->wait, out);
+        if (stack->wait.has_timeout && stack->wait.kind != WAIT_SLEEP)
+            buffer_puts(out, ", with a timeout");
+    } else {
+        buffer_puts(out, "suspended");
+    }
+}
+
+static bool is_same_wait(const struct stack *a, const struct stack *b)
+{
+    const struct blockage *x = &a->wait, *y = &b->wait;
+    return x->object == y->object && x->holder == y->holder && x->holder_pid == y->holder_pid &&
+           x->detail == y->detail && !x->awaited.count && !y->awaited.count &&
+           (a->task->state != TASK_RUNNING || a->task->thread == b->task->thread);
+}
+
+static const char *tell_one(struct arena *arena, const struct stack *stack)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    phrases_stack(stack, &line);
+    line.data[0] = (char)toupper(line.data[0]);
+    buffer_puts(&line, ", ");
+    tell_state(stack, false, &line);
+    return arena_strdup(arena, line.data);
+}
+
+void task_tell_title(struct arena *arena, const struct stack *first, size_t count,
+                     struct strings *ret)
+{
+    if (count == 1) {
+        *vector_push(arena, ret) = tell_one(arena, first);
+        return;
+    }
+    bool have_one_wait = true;
+    for (const struct stack *stack = first; stack; stack = stack->task->next_alike)
+        have_one_wait &= is_same_wait(first, stack);
+    AUTO_BUFFER struct buffer title = {0};
+    buffer_printf(&title, "%zu %s", count,
+                  first->task_kind == TASK_GREENLET ? "greenlets" : "tasks");
+    (void)vector_push(arena, ret);
+    size_t told = 0;
+    for (const struct stack *stack = first; stack && told < MAX_TOLD;
+         stack = stack->task->next_alike, told++) {
+        if (!have_one_wait)
+            *vector_push(arena, ret) = tell_one(arena, stack);
+        else if (stack->name)
+            buffer_printf(&title, "%s`%s`", told ? ", " : " (", stack->name);
+    }
+    if (have_one_wait) {
+        buffer_puts(&title, !first->name ? ", " : told < count ? ", ...), " : "), ");
+        tell_state(first, true, &title);
+    } else {
+        buffer_puts(&title, " with one stack:");
+        if (told < count)
+            *vector_push(arena, ret) =
+                arena_printf(arena, "... and %zu more; --json has them all", count - told);
+    }
+    ret->items[0] = arena_strdup(arena, title.data);
+}
