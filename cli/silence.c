@@ -6,29 +6,64 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "cli/pool.h"
 #include "cli/traced.h"
 #include "unwinder/support/process.h"
 #include "unwinder/target/procfs.h"
 
 enum { CHECKS_PER_LENGTH = 10, LEAST_INTERVAL_MS = 50, LONGEST_INTERVAL_MS = 10000 };
+enum { COUNTING_MS = 1000 };
 
-/** Whether the traced processes have written to anything since the last call, or may have. */
+struct counting {
+    struct traced traced;
+    bool is_known;
+    uint64_t bytes;
+};
+
+static void count_bytes(size_t index, struct buffer parts[static POOL_PARTS], void *context)
+{
+    (void)index;
+    const struct counting *counting = context;
+    uint64_t bytes = 0;
+    vector_each (pid, &counting->traced.pids) {
+        AUTO_BUFFER struct buffer counts = {0};
+        procfs_read(*pid, "io", &counts);
+        const char *field = strstr(buffer_text(&counts), "wchar: ");
+        if (!field)
+            return;
+        bytes += strtoull(field + strlen("wchar: "), NULL, 10);
+    }
+    buffer_append(parts, &bytes, sizeof(bytes));
+}
+
+static void take_count(size_t index, const struct pool_result *result, void *context)
+{
+    (void)index;
+    struct counting *counting = context;
+    counting->is_known = result->parts[0].size == sizeof(counting->bytes);
+    if (counting->is_known)
+        memcpy(&counting->bytes, result->parts[0].data, sizeof(counting->bytes));
+}
+
+static int64_t counting_limit(size_t index, void *context)
+{
+    (void)index, (void)context;
+    return COUNTING_MS;
+}
+
+/**
+ * Whether the traced processes have written to anything since the last call, or may have. A child
+ * counts: before Linux 5.7 that blocks during an exec, which may itself be waiting for the tracer.
+ */
 static bool have_written(struct silence *silence)
 {
-    struct traced traced = {0};
-    traced_list(&traced);
+    struct counting counting = {0};
+    traced_list(&counting.traced);
+    pool_run(&(struct pool){1, count_bytes, take_count, counting_limit, &counting});
+    arena_deinit(&counting.traced.arena);
     uint64_t before = silence->bytes_written;
-    bool is_known = true;
-    silence->bytes_written = 0;
-    vector_each (pid, &traced.pids) {
-        AUTO_BUFFER struct buffer counts = {0};
-        const char *field =
-            procfs_read(*pid, "io", &counts) && counts.size ? strstr(counts.data, "wchar: ") : NULL;
-        is_known &= field != NULL;
-        silence->bytes_written += field ? strtoull(field + strlen("wchar: "), NULL, 10) : 0;
-    }
-    arena_deinit(&traced.arena);
-    return !is_known || silence->bytes_written != before;
+    silence->bytes_written = counting.bytes;
+    return !counting.is_known || counting.bytes != before;
 }
 
 /** Others may write to the same terminal, log or /dev/null, so an event alone is not enough. */

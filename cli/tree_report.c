@@ -12,6 +12,7 @@
 #include "cli/dump.h"
 #include "cli/pool.h"
 #include "cli/report_file.h"
+#include "cli/stillness.h"
 #include "cli/traced.h"
 #include "unwinder/support/process.h"
 #include "unwinder/target/live.h"
@@ -47,8 +48,8 @@ static void read_memory_once(size_t index, struct buffer parts[static POOL_PARTS
 {
     (void)parts;
     const struct holding *holding = context;
-    AUTO_BUFFER struct buffer command = {0};
-    procfs_read(holding->selection->targets.items[index].pid, "cmdline", &command);
+    AUTO_BUFFER struct buffer settings = {0};
+    procfs_read(holding->selection->targets.items[index].pid, "environ", &settings);
 }
 
 static void note_answer(size_t index, const struct pool_result *result, void *context)
@@ -67,7 +68,8 @@ static int64_t answer_limit(size_t index, void *context)
  * Only the tracer can stop the threads and, under Yama, open their memory. But it must never
  * block, so a process whose memory is locked is left to the reader, which has a time limit.
  */
-static size_t hold_all(struct selection *selection, const struct target_paths *paths)
+static size_t hold_all(struct selection *selection, const struct target_paths *paths,
+                       bool is_urgent)
 {
     size_t count = selection->targets.count, held = 0;
     AUTO_FREE bool *answers = memory_zeroed(count);
@@ -76,6 +78,7 @@ static size_t hold_all(struct selection *selection, const struct target_paths *p
                             .take = note_answer,
                             .time_limit = answer_limit,
                             .context = &(struct holding){selection, answers}});
+    stillness_note_all(selection, !is_urgent);
     for (size_t i = 0; i < count; i++) {
         struct selected *target = &selection->targets.items[i];
         if (answers[i] && traced_includes(target->pid))
@@ -147,7 +150,7 @@ pid_t tree_report_start(const struct tree_report *report, const char *reason, bo
     sigprocmask(SIG_BLOCK, NULL, &blocked);
     struct selection selection = {0};
     select_tree(report->command, &selection);
-    size_t held = hold_all(&selection, &options.paths);
+    size_t held = hold_all(&selection, &options.paths, may_end);
 
     int ends[2] = {-1, -1};
     pid_t writer = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;

@@ -54,6 +54,7 @@ struct job_process {
     VECTOR(const char *) notes; // its fault, its symbol clash and its deadlocks
     VECTOR(struct job_note) waits;
     VECTOR(const char *) warnings;
+    struct job_progress *progress; // NULL unless it was read with --for
 
     VECTOR(struct job_stack) stacks;
     struct job_stack *main;

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "report/job/headline.h"
+#include "report/job/job_progress.h"
 #include "report/job/labels.h"
 #include "report/job/variants.h"
 
@@ -213,6 +214,9 @@ void job_findings_make(struct job *job, bool has_own_reports, struct job_finding
     job_sort(job);
     job_graph_make(job, &graph);
 
+    job_progress_tell(job, &ret->progress);
+    vector_each (line, &ret->progress)
+        add_line(&teller, &ret->lead, *line);
     tell_headline(&teller);
     tell_cycles(&teller, &graph, true);
     add_line(&teller, &ret->lead, chains_of_calls(&job->arena, &graph));

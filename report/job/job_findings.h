@@ -8,6 +8,7 @@ struct job_findings {
     const char *headline; // NULL if there is none
     VECTOR(struct chain) deadlocks;
     VECTOR(struct chain) chains; // and cycles that are not known to be deadlocks
+    struct strings progress;     // of the ranks, with --for
     /** The lines of text: those that go before the processes' own reports, and those after. */
     struct strings lead, rest;
 };

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "report/job/job_progress.h"
 #include "report/job/json_reader.h"
 #include "report/sentences/sentences.h"
 #include "unwinder/support/text.h"
@@ -218,6 +219,7 @@ static void read_process(struct job *job, const json_t *object, struct job_proce
     const json_t *deadlocks = json_object_get(object, "deadlocks"),
                  *waits = json_object_get(object, "waits"),
                  *warnings = json_object_get(object, "warnings");
+    job_progress_read(job, json_object_get(object, "progress"), process);
     add_note(job, process, json_object_get(object, "fault"));
     add_clash(job, process, json_object_get(object, "symbol_clash"));
     for (size_t i = 0; i < json_array_size(waits); i++)

@@ -53,6 +53,9 @@ static enum verdict verdict_of(const struct stack *stack, bool has_ceased)
     case PACE_UNCLEAR:
         return VERDICT_UNCLEAR;
     default:
+        // Only the other ranks can say whether it is stuck, or they are slow.
+        if (stack->wait.kind == WAIT_COLLECTIVE && progress_pace(stack) == PACE_STILL)
+            return VERDICT_IDLE;
         return has_ceased || !may_be_idle(stack) ? VERDICT_STUCK : VERDICT_IDLE;
     }
 }

@@ -52,6 +52,7 @@ static void poll_task(const struct hold *hold, struct task *task)
         return;
     bool is_signal = info.si_status < NSIG;
     task->signal = is_signal ? info.si_status : 0;
+    task->was_stopped = !is_signal && (info.si_status & 0x7f) != SIGTRAP;
     // A process that was stopped before we came has had its calls disturbed by that.
     if (is_signal || (info.si_status & 0xff) == SIGTRAP)
         task->write_was_cut = !stopped_call_undo_stop(task->tid, is_signal) && !is_signal;

@@ -30,6 +30,7 @@ struct task {
     enum task_state state;
     int signal; // one that it was about to take, and must still get
     bool write_was_cut;
+    bool was_stopped; // with its whole process, by a signal such as SIGSTOP
 
     // What was last seen of it from outside.
     bool is_blocked, may_be_in_call;

@@ -127,6 +127,7 @@ static struct error *describe(struct target *target)
         first++;
     if (first == end || !open_memory(live, first->tid))
         return procfs_explain_refusal(target->pid, first == end ? ESRCH : errno, 0);
+    target->is_stopped |= first->was_stopped;
     bool in_namespace = inner_tid(target->pid) != target->pid;
     vector_each (task, &live->hold.tasks)
         if (task->state != TASK_GONE && target_count_thread(target, target->threads.count))

@@ -1,0 +1,167 @@
+#include "report/job/job_progress.h"
+
+#include <limits.h>
+#include <sys/param.h>
+
+#include "report/job/labels.h"
+#include "report/sentences/progress.h"
+#include "unwinder/support/text.h"
+
+enum { MAX_PLACES = 3, MAX_OWN_SENTENCES = 2, MAX_STRAGGLERS = 3 };
+
+enum state { STATE_MOVING, STATE_WAITING, STATE_STUCK, STATE_UNKNOWN, STATE_COUNT };
+
+struct job_progress {
+    enum state state;
+    double seconds;
+    unsigned looks, in_collective;
+    VECTOR(struct haunt) places;
+};
+
+struct ranks {
+    VECTOR(struct job_process *) list;
+    double seconds; // the least of any
+    double looks, in_collective;
+};
+
+static unsigned count_in(const json_t *object, const char *key, unsigned limit)
+{
+    json_int_t count = json_integer_value(json_object_get(object, key));
+    return (unsigned)MIN(MAX(count, 0), limit);
+}
+
+/** NULL unless it is a string. */
+static const char *keep(struct job *job, const json_t *text)
+{
+    return json_is_string(text) ? arena_strdup(&job->arena, json_string_value(text)) : NULL;
+}
+
+static enum state state_named(const char *name)
+{
+    static const char *const names[] = {"moving", "waiting", "stuck"};
+    enum state state = name ? STATE_MOVING : STATE_UNKNOWN;
+    while (state < STATE_UNKNOWN && strcmp(name, names[state]) != 0)
+        state++;
+    return state;
+}
+
+void job_progress_read(struct job *job, const json_t *progress, struct job_process *process)
+{
+    unsigned looks = count_in(progress, "looks", INT_MAX);
+    if (!looks)
+        return;
+    struct job_progress *own = process->progress = arena_alloc(&job->arena, sizeof(*own));
+    own->state = state_named(json_string_value(json_object_get(progress, "state")));
+    own->seconds = json_number_value(json_object_get(progress, "seconds"));
+    own->looks = looks;
+    own->in_collective = count_in(progress, "looks_in_collective", looks);
+    const json_t *places = json_object_get(progress, "places"),
+                 *sentences = json_object_get(progress, "summary");
+    for (size_t i = 0; i < MIN(json_array_size(places), MAX_PLACES); i++) {
+        const json_t *place = json_array_get(places, i);
+        const char *file = keep(job, json_object_get(place, "file"));
+        *vector_push(&job->arena, &own->places) = (struct haunt){
+            keep(job, json_object_get(place, "function")), file ? text_basename(file) : NULL,
+            (int)count_in(place, "line", INT_MAX), count_in(place, "looks", looks)};
+    }
+    for (size_t i = 0; i < MIN(json_array_size(sentences), MAX_OWN_SENTENCES); i++)
+        if (json_is_string(json_array_get(sentences, i)))
+            *vector_push(&job->arena, &process->waits) =
+                (struct job_note){.text = keep(job, json_array_get(sentences, i))};
+}
+
+static const char *tell_states(struct job *job, const struct ranks *ranks)
+{
+    static const char *const verbs[][2] = {
+        [STATE_MOVING] = {"is moving", "are moving"},
+        [STATE_WAITING] = {"waited all the time", "waited all the time"},
+        [STATE_UNKNOWN] = {"showed no progress", "showed no progress"}};
+    VECTOR(struct job_process *) by_state[STATE_COUNT] = {0};
+    size_t stuck = 0;
+    // One that stands still may be waiting for another that is slow, or that was not read.
+    vector_each (rank, &ranks->list) {
+        enum state state = (*rank)->progress->state;
+        stuck += state == STATE_STUCK;
+        *vector_push(&job->arena, &by_state[state == STATE_STUCK ? STATE_WAITING : state]) = *rank;
+    }
+    AUTO_BUFFER struct buffer text = {0};
+    if (stuck == ranks->list.count && !job->missing_ranks.count) {
+        labels_processes(ranks->list.items, stuck, &text);
+        return arena_printf(&job->arena, "Stuck for %.1f s: %s made no progress.", ranks->seconds,
+                            text.data);
+    }
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        if (!by_state[state].count)
+            continue;
+        buffer_puts(&text, text.size ? "; " : "");
+        size_t count = labels_processes(by_state[state].items, by_state[state].count, &text);
+        buffer_printf(&text, " %s", verbs[state][count > 1]);
+    }
+    return arena_printf(&job->arena, "Over %.1f s, %s.", ranks->seconds, text.data);
+}
+
+static double own_share(const struct job_progress *progress)
+{
+    return (double)progress->in_collective / progress->looks;
+}
+
+static double others_share(const struct ranks *ranks, const struct job_progress *progress)
+{
+    return (ranks->in_collective - progress->in_collective) / (ranks->looks - progress->looks);
+}
+
+/** The others mostly wait, and it does so far less: by over three standard errors of the looks. */
+static bool is_straggler(const struct ranks *ranks, const struct job_progress *progress)
+{
+    const double least_share = 0.5, least_gap = 0.4, errors = 3;
+    double others = others_share(ranks, progress), gap = others - own_share(progress);
+    double all = ranks->in_collective / ranks->looks;
+    double variance =
+        all * (1 - all) * (1.0 / progress->looks + 1 / (ranks->looks - progress->looks));
+    return progress->state <= STATE_WAITING && others >= least_share && gap >= least_gap &&
+           gap * gap > errors * errors * variance;
+}
+
+static const char *tell_straggler(struct job *job, const struct ranks *ranks,
+                                  const struct job_process *rank)
+{
+    const struct job_progress *progress = rank->progress;
+    AUTO_BUFFER struct buffer places = {0};
+    progress_tell_haunts(progress->places.items, progress->places.count, progress->looks, &places);
+    return arena_printf(&job->arena,
+                        "Straggler: rank %d%s%s. It waits for the others %.0f%% of the time, and "
+                        "they wait %.0f%%.",
+                        rank->rank, places.size ? " spends its time in " : "", buffer_text(&places),
+                        100 * own_share(progress), 100 * others_share(ranks, progress));
+}
+
+void job_progress_tell(struct job *job, struct strings *lines)
+{
+    struct ranks ranks = {0};
+    vector_each (process, &job->processes) {
+        const struct job_progress *progress = (*process)->progress;
+        if (!progress || (*process)->rank < 0)
+            continue;
+        ranks.seconds =
+            ranks.list.count ? MIN(ranks.seconds, progress->seconds) : progress->seconds;
+        ranks.looks += progress->looks;
+        ranks.in_collective += progress->in_collective;
+        *vector_push(&job->arena, &ranks.list) = *process;
+    }
+    if (ranks.list.count < 2)
+        return;
+    *vector_push(&job->arena, lines) = tell_states(job, &ranks);
+    VECTOR(struct job_process *) untold = {0};
+    size_t told = 0;
+    vector_each (rank, &ranks.list) {
+        if (!is_straggler(&ranks, (*rank)->progress))
+            continue;
+        if (told++ < MAX_STRAGGLERS)
+            *vector_push(&job->arena, lines) = tell_straggler(job, &ranks, *rank);
+        else
+            *vector_push(&job->arena, &untold) = *rank;
+    }
+    AUTO_BUFFER struct buffer text = {0};
+    if (untold.count && labels_processes(untold.items, untold.count, &text))
+        *vector_push(&job->arena, lines) = arena_printf(&job->arena, "Likewise %s.", text.data);
+}
