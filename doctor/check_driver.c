@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include "doctor/checks.h"
+#include "doctor/gpu_use.h"
 #include "doctor/libraries.h"
 #include "doctor/trial_load.h"
 #include "unwinder/support/text.h"
 
-enum { FIRST_DRIVER_WITH_BACKEND = 520 };
+/** The drivers of CUDA 11.8, 13.0 and 13.1. */
+enum { FIRST_WITH_BACKEND = 520, FIRST_WITHOUT_LEGACY = 580, FIRST_WITHOUT_WSL_ATTACH = 590 };
 
 static const char backend_name[] = "libcudadebugger.so.1";
 
@@ -23,12 +25,10 @@ static bool differ(const char *a, const char *b)
     return a && b && strcmp(a, b) != 0;
 }
 
-static const char *kernel_version(const struct subject *subject)
+/** 0 if it is unknown. */
+static long release_of(const struct library *driver)
 {
-    const char *text = subject_read(subject, "%s/proc/driver/nvidia/version", subject->prefix);
-    if (!text)
-        text = subject_read(subject, "%s/sys/module/nvidia/version", subject->prefix);
-    return text ? libraries_version_in(subject->arena, text) : NULL;
+    return driver->version ? strtol(driver->version, NULL, 10) : 0;
 }
 
 static const char *put_first(const struct subject *subject, const struct libraries *copies,
@@ -47,6 +47,41 @@ static const char *put_first(const struct subject *subject, const struct librari
     return NULL;
 }
 
+/** There, one libcuda loads another from Windows's driver store, and their versions may differ. */
+static void check_wsl(const struct libraries *mapped, const struct library *used, struct check *ret)
+{
+    long release = release_of(used);
+    vector_each (library, &mapped->list)
+        release = MAX(release, release_of(library));
+    check_say(ret, CHECK_OK, NULL,
+              "This is WSL2, which has no kernel module. Debugging needs the value "
+              "EnableInterface=1 in Windows's registry, under "
+              "HKEY_LOCAL_MACHINE\\SOFTWARE\\NVIDIA Corporation\\GPUDebugger");
+    if (release >= FIRST_WITHOUT_WSL_ATTACH)
+        check_say(ret, CHECK_WARNING, "pyframes cuda-gdb --args python ...  # start it there",
+                  "NVIDIA lists attaching as not supported on WSL from CUDA 13.1");
+}
+
+/** A libcuda that is newer than the module may be a forward-compatible one, under any path. */
+static void check_module(const struct subject *subject, const struct library *used,
+                         const char *kernel, const char *fix, struct check *ret)
+{
+    if (!kernel)
+        check_say(ret, CHECK_OK, NULL, "No NVIDIA kernel module is loaded");
+    else if (!differ(kernel, used->version))
+        check_say(ret, CHECK_OK, NULL, "The kernel module's is %s", kernel);
+    else if (gpu_use_devices(subject))
+        check_say(ret, CHECK_OK, NULL,
+                  "The kernel module's is %s, and it has opened a GPU with that", kernel);
+    else if (strverscmp(used->version, kernel) > 0)
+        check_say(ret, CHECK_WARNING, fix,
+                  "The kernel module's is the older %s, which works only with a "
+                  "forward-compatibility libcuda, on the GPUs that allow one",
+                  kernel);
+    else
+        check_say(ret, CHECK_BLOCKER, fix, "The kernel module's is the newer %s", kernel);
+}
+
 void check_driver(const struct subject *subject, struct check *ret)
 {
     struct libraries mapped = {0}, copies = {0};
@@ -55,10 +90,10 @@ void check_driver(const struct subject *subject, struct check *ret)
     const struct library *used = mapped.list.count ? mapped.list.items
                                  : subject->pid    ? NULL
                                                    : copies.list.items;
-    const char *kernel = kernel_version(subject), *fix = put_first(subject, &copies,
-                                                                   kernel ? kernel
-                                                                   : used ? used->version
-                                                                          : NULL);
+    const char *kernel = gpu_use_kernel_version(subject), *fix = put_first(subject, &copies,
+                                                                           kernel ? kernel
+                                                                           : used ? used->version
+                                                                                  : NULL);
     if (!fix)
         fix = "ldconfig -p | grep libcuda.so; cat /proc/driver/nvidia/version  # keep the one that "
               "matches, and start the job again";
@@ -72,20 +107,19 @@ void check_driver(const struct subject *subject, struct check *ret)
     check_say(ret, CHECK_OK, NULL, "%s %s, version %s",
               subject->pid ? "It has mapped" : "A program would load", used->path,
               or_unknown(used->version));
-    for (size_t i = 1; i < mapped.list.count; i++)
-        check_say(ret, CHECK_BLOCKER, fix, "It has also mapped %s, version %s",
-                  mapped.list.items[i].path, or_unknown(mapped.list.items[i].version));
-    if (!kernel)
-        check_say(ret, CHECK_OK, NULL, "No NVIDIA kernel module is loaded");
-    else if (!differ(kernel, used->version))
-        check_say(ret, CHECK_OK, NULL, "The kernel module's is %s", kernel);
-    else if (strverscmp(used->version, kernel) > 0 && strstr(used->path, "compat"))
-        check_say(ret, CHECK_WARNING, fix,
-                  "The kernel module's is the older %s, which only data-centre GPUs allow", kernel);
-    else
-        check_say(ret, CHECK_BLOCKER, fix, "The kernel module's is %s", kernel);
+    if (gpu_use_is_wsl(subject)) {
+        check_wsl(&mapped, used, ret);
+        return;
+    }
+    for (size_t i = 1; i < mapped.list.count; i++) {
+        const struct library *other = &mapped.list.items[i];
+        check_say(ret, differ(other->version, used->version) ? CHECK_BLOCKER : CHECK_WARNING, fix,
+                  "It has also mapped %s, version %s", other->path, or_unknown(other->version));
+    }
+    check_module(subject, used, kernel, fix, ret);
+    // The module's own libcuda is meant to stay installed beside a forward-compatible one.
     vector_each (copy, &copies.list)
-        if (differ(copy->version, used->version))
+        if (differ(copy->version, used->version) && (!kernel || differ(copy->version, kernel)))
             check_say(ret, CHECK_WARNING, fix,
                       "Another copy is on the library path: %s, version %s", copy->path,
                       copy->version);
@@ -124,6 +158,23 @@ static void try_backend(const struct subject *subject, const struct library *dri
     }
 }
 
+/** The legacy backend is inside libcuda. The driver goes by the environment of its own process. */
+static bool uses_legacy_backend(const struct subject *subject, const struct library *driver,
+                                struct check *ret)
+{
+    static const char name[] = "CUDBG_USE_LEGACY_DEBUGGER";
+    const char *theirs = text_setting(&subject->process->environment, name), *ours = getenv(name);
+    bool is_asked = theirs && *theirs == '1';
+    if (!is_asked && ours && *ours == '1')
+        check_say(ret, CHECK_OK, NULL, "%s is set for us, but not for its driver", name);
+    else if (is_asked && release_of(driver) >= FIRST_WITHOUT_LEGACY)
+        check_say(ret, CHECK_OK, NULL, "It sets %s, which drivers ignore from %d on", name,
+                  FIRST_WITHOUT_LEGACY);
+    else if (is_asked)
+        check_say(ret, CHECK_OK, NULL, "It sets %s, and so needs no %s", name, backend_name);
+    return is_asked && release_of(driver) < FIRST_WITHOUT_LEGACY;
+}
+
 void check_backend(const struct subject *subject, struct check *ret)
 {
     struct libraries drivers = {0}, backends = {0};
@@ -132,15 +183,18 @@ void check_backend(const struct subject *subject, struct check *ret)
     else
         libraries_on_path(subject, "libcuda.so.1", NULL, &drivers);
     const struct library *driver = drivers.list.items;
-    const char *legacy = text_setting(&subject->process->environment, "CUDBG_USE_LEGACY_DEBUGGER");
     if (!driver) {
         check_say(ret, CHECK_SKIPPED, NULL, "There is no libcuda to need one");
         return;
     }
-    if (driver->version && strtol(driver->version, NULL, 10) < FIRST_DRIVER_WITH_BACKEND) {
+    if (driver->version && release_of(driver) < FIRST_WITH_BACKEND) {
         check_say(ret, CHECK_OK, NULL, "Driver %s needs no %s", driver->version, backend_name);
         return;
     }
+    if (uses_legacy_backend(subject, driver, ret))
+        return;
+    // Where WSL's driver looks for its backend, and how that is numbered, is not documented.
+    enum check_status gravest = gpu_use_is_wsl(subject) ? CHECK_WARNING : CHECK_BLOCKER;
     libraries_mapped(subject, "libcudadebugger.so", &backends);
     bool is_loaded = backends.list.count;
     libraries_on_path(subject, backend_name, driver->path, &backends);
@@ -159,7 +213,7 @@ void check_backend(const struct subject *subject, struct check *ret)
                 text_shell_word(subject->arena,
                                 subject_path(subject, arena_printf(subject->arena, "/usr/lib/%s",
                                                                    backend_name))));
-        check_say(ret, legacy && *legacy == '1' ? CHECK_WARNING : CHECK_BLOCKER, fix,
+        check_say(ret, gravest, fix,
                   "%s is not on its library path, so an attach fails with "
                   "CUDBG_ERROR_INITIALIZATION_FAILURE",
                   backend_name);
@@ -169,8 +223,7 @@ void check_backend(const struct subject *subject, struct check *ret)
               backend->path, or_unknown(backend->version));
     if (differ(backend->version, driver->version)) {
         const char *reorder = put_first(subject, &backends, driver->version);
-        check_say(ret, CHECK_BLOCKER, reorder ? reorder : fix, "The driver's is %s",
-                  driver->version);
+        check_say(ret, gravest, reorder ? reorder : fix, "The driver's is %s", driver->version);
     }
     if (!is_loaded)
         try_backend(subject, driver, backend, fix, ret);

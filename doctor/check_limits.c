@@ -11,34 +11,31 @@
 #include "doctor/checks.h"
 #include "unwinder/support/text.h"
 
-/** Two amounts of a resource: with less than the first an attach fails; the second is ample. */
+/** The room that an attach should have. It is an estimate, so less is a warning and no blocker. */
 struct need {
-    uint64_t least, comfortable;
+    uint64_t comfortable;
     const char *unit;
     int shift;
 };
 
-static const struct need files = {16, 64, "", 0}, memory = {64 << 20, 512 << 20, " MiB", 20},
-                         tasks = {4, 32, "", 0};
+static const struct need files = {64, "", 0}, memory = {512 << 20, " MiB", 20}, tasks = {32, "", 0};
 
 static void weigh(const struct need *need, const char *what, uint64_t used, uint64_t limit,
-                  enum check_status gravest, const char *fix, struct check *ret)
+                  const char *fix, struct check *ret)
 {
     uint64_t room = limit > used ? limit - used : 0;
-    enum check_status status = room < need->least         ? gravest
-                               : room < need->comfortable ? CHECK_WARNING
-                                                          : CHECK_OK;
+    enum check_status status = room < need->comfortable ? CHECK_WARNING : CHECK_OK;
     if (limit == UINT64_MAX)
         check_say(ret, CHECK_OK, NULL, "%s: %" PRIu64 "%s, with no limit", what,
                   used >> need->shift, need->unit);
     else
-        check_say(ret, status, status ? fix : NULL, "%s: %" PRIu64 " of %" PRIu64 "%s", what,
-                  used >> need->shift, limit >> need->shift, need->unit);
+        check_say(ret, status, status ? fix : NULL, "%s: %" PRIu64 " of %" PRIu64 "%s%s", what,
+                  used >> need->shift, limit >> need->shift, need->unit,
+                  status ? ", which may be too little room for an attach" : "");
 }
 
 static void weigh_limit(const struct subject *subject, const struct need *need, const char *what,
-                        const char *row, const char *option, uint64_t used,
-                        enum check_status gravest, struct check *ret)
+                        const char *row, const char *option, uint64_t used, struct check *ret)
 {
     uint64_t hard, limit = subject_limit(subject, row, &hard),
                    wanted = used + 16 * need->comfortable;
@@ -48,7 +45,7 @@ static void weigh_limit(const struct subject *subject, const struct need *need, 
                                          option, MIN(wanted, hard))
                           : arena_printf(subject->arena, "sudo prlimit --pid %s --%s=%" PRIu64, pid,
                                          option, wanted);
-    weigh(need, what, used, limit, gravest, fix, ret);
+    weigh(need, what, used, limit, fix, ret);
 }
 
 /** The folder of its cgroup, in version 1 for that controller, else in version 2. `*top` is the
@@ -115,7 +112,7 @@ static void weigh_cgroup(const struct subject *subject, const struct need *need,
         return;
     }
     weigh(need, arena_printf(subject->arena, "Under %s", tightest), its_use, its_limit,
-          CHECK_BLOCKER,
+
           arena_printf(subject->arena, "echo %" PRIu64 " | sudo tee %s",
                        its_use + 4 * need->comfortable, text_shell_word(subject->arena, tightest)),
           ret);
@@ -123,25 +120,20 @@ static void weigh_cgroup(const struct subject *subject, const struct need *need,
 
 void check_open_files(const struct subject *subject, struct check *ret)
 {
-    DIR *folder = opendir(arena_printf(subject->arena, "%s/fd", subject->folder));
-    if (!folder) {
+    struct open_files open;
+    if (subject_open_files(subject, &open))
+        weigh_limit(subject, &files, "Open files", "Max open files", "nofile", open.list.count,
+                    ret);
+    else
         check_say(ret, CHECK_SKIPPED, NULL, "Its open files cannot be listed: %s", strerror(errno));
-        return;
-    }
-    uint64_t count = 0;
-    for (struct dirent *entry; (entry = readdir(folder));)
-        count += entry->d_name[0] != '.';
-    closedir(folder);
-    weigh_limit(subject, &files, "Open files", "Max open files", "nofile", count, CHECK_BLOCKER,
-                ret);
 }
 
 void check_memory(const struct subject *subject, struct check *ret)
 {
     weigh_limit(subject, &memory, "Address space", "Max address space", "as",
-                subject_status(subject, "VmSize", 10) << 10, CHECK_BLOCKER, ret);
+                subject_status(subject, "VmSize", 10) << 10, ret);
     weigh_limit(subject, &memory, "Data", "Max data size", "data",
-                subject_status(subject, "VmData", 10) << 10, CHECK_BLOCKER, ret);
+                subject_status(subject, "VmData", 10) << 10, ret);
     weigh_cgroup(subject, &memory, "memory", ret);
 }
 
@@ -159,8 +151,6 @@ void check_processes(const struct subject *subject, struct check *ret)
     }
     if (folder)
         closedir(folder);
-    // The limit binds root only inside a user namespace.
-    weigh_limit(subject, &tasks, "Its user's threads", "Max processes", "nproc", count,
-                uid ? CHECK_BLOCKER : CHECK_WARNING, ret);
+    weigh_limit(subject, &tasks, "Its user's threads", "Max processes", "nproc", count, ret);
     weigh_cgroup(subject, &tasks, "pids", ret);
 }

@@ -10,7 +10,7 @@
 #include "doctor/checks.h"
 #include "unwinder/support/text.h"
 
-enum { LEAST_FREE_BYTES = 1 << 20, LEAST_FREE_FILES = 16 };
+enum { AMPLE_BYTES = 1 << 20, AMPLE_FILES = 16 };
 
 static const char *folder_from(const char *setting)
 {
@@ -38,37 +38,40 @@ static void check_file_system(const struct subject *subject, const char *path, s
         subject->arena,
         text_starts_with(path, subject->root) && *enter ? path + strlen(subject->root) : path);
     const char *remount = "sudo %ssh -c 'mount -o remount,%s \"$(stat -c %%m \"$0\")\"' %s";
+    bool is_full = (system.f_blocks && !system.f_bfree) || (system.f_files && !system.f_ffree);
     if (system.f_flag & ST_RDONLY)
         check_say(ret, CHECK_BLOCKER, arena_printf(arena, remount, enter, "rw", own_word),
                   "It is not writable: it is mounted read-only");
-    else if ((system.f_blocks && system.f_bavail * system.f_frsize < LEAST_FREE_BYTES) ||
-             (system.f_files && system.f_favail < LEAST_FREE_FILES))
+    else if ((system.f_blocks && system.f_bavail * system.f_frsize < AMPLE_BYTES) ||
+             (system.f_files && system.f_favail < AMPLE_FILES))
         check_say(
-            ret, CHECK_BLOCKER,
+            ret, is_full ? CHECK_BLOCKER : CHECK_WARNING,
             arena_printf(arena, "du -sh %s/* | sort -h  # and delete what is not needed", word),
-            "It is full: %" PRIu64 " KiB and %" PRIu64 " files are free",
-            (uint64_t)system.f_bavail * system.f_frsize >> 10, (uint64_t)system.f_favail);
+            "It is %s: %" PRIu64 " KiB and %" PRIu64 " files are free",
+            is_full ? "full" : "nearly full", (uint64_t)system.f_bavail * system.f_frsize >> 10,
+            (uint64_t)system.f_favail);
+    // cuda-gdb keeps only pipes and cubins there. Whether a driver runs something is not known.
     if (system.f_flag & ST_NOEXEC)
-        check_say(ret, CHECK_BLOCKER, arena_printf(arena, remount, enter, "exec", own_word),
-                  "It is mounted noexec");
+        check_say(ret, CHECK_WARNING, arena_printf(arena, remount, enter, "exec", own_word),
+                  "It is mounted noexec. cuda-gdb runs nothing from it, but NVIDIA's manual asks "
+                  "for execute permission");
 }
 
+/** All users share this folder, so one that another made is sound, and may be in use. */
 static void check_meeting_place(const struct subject *subject, const char *path, struct check *ret)
 {
     const char *place = arena_printf(subject->arena, "%s/cuda-dbg", path);
-    struct stat status;
-    if (lstat(place, &status) != 0)
+    struct stat entry, status;
+    if (lstat(place, &entry) != 0 || (stat(place, &status) == 0 && S_ISDIR(status.st_mode) &&
+                                      subject_may(subject, &status, W_OK | X_OK) &&
+                                      (access(place, W_OK | X_OK) == 0 || errno == EROFS)))
         return;
-    bool is_usable = S_ISDIR(status.st_mode) && subject_may(subject, &status, W_OK | X_OK) &&
-                     access(place, W_OK | X_OK) == 0;
-    if (is_usable && status.st_uid == subject->uid)
-        return;
-    check_say(ret, is_usable ? CHECK_WARNING : CHECK_BLOCKER,
-              arena_printf(
-                  subject->arena, "sudo mv %s %s", text_shell_word(subject->arena, place),
-                  text_shell_word(subject->arena, arena_printf(subject->arena, "%s.old", place))),
-              "%s is owned by user %u, with mode %04o", place, status.st_uid,
-              status.st_mode & 07777);
+    check_say(ret, CHECK_BLOCKER,
+              S_ISDIR(entry.st_mode) ? arena_printf(subject->arena, "sudo chmod 1777 %s",
+                                                    text_shell_word(subject->arena, place))
+                                     : "export TMPDIR=$(mktemp -d)  # and start the job again",
+              "%s is owned by user %u, with mode %04o, and is no folder that both may write to",
+              place, entry.st_uid, entry.st_mode & 07777);
 }
 
 void check_tmpdir(const struct subject *subject, struct check *ret)
@@ -86,6 +89,10 @@ void check_tmpdir(const struct subject *subject, struct check *ret)
         check_say(ret, CHECK_OK, NULL, "Its TMPDIR is %s, and ours is %s", theirs, ours);
     else
         check_say(ret, CHECK_OK, NULL, "TMPDIR is %s", ours);
+
+    if (getenv("TMPDIR") && !*getenv("TMPDIR"))
+        check_say(ret, CHECK_WARNING, "unset TMPDIR",
+                  "Ours is set and empty, which cuda-gdb takes for the root folder");
 
     struct stat status;
     bool exists = stat(path, &status) == 0 && S_ISDIR(status.st_mode);

@@ -5,11 +5,12 @@
 #include "unwinder/support/text.h"
 
 const struct check_entry checks[CHECK_COUNT] = {
-    {"ptrace", check_ptrace, true},          {"tmpdir", check_tmpdir, true},
-    {"open-files", check_open_files, true},  {"memory", check_memory, true},
-    {"processes", check_processes, true},    {"driver", check_driver, true},
-    {"backend", check_backend, true},        {"debugger", check_debugger, false},
-    {"core-dumps", check_core_dumps, false},
+    {"ptrace", check_ptrace, true},         {"tmpdir", check_tmpdir, true},
+    {"open-files", check_open_files, true}, {"memory", check_memory, true},
+    {"processes", check_processes, true},   {"driver", check_driver, true},
+    {"backend", check_backend, true},       {"mps", check_mps, true},
+    {"checkpoint", check_checkpoint, true}, {"watchdog", check_watchdog, true},
+    {"debugger", check_debugger, false},    {"core-dumps", check_core_dumps, false},
 };
 
 void check_say(struct check *check, enum check_status status, const char *fix, const char *format,

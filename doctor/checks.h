@@ -26,7 +26,8 @@ const char *check_status_name(enum check_status status);
 typedef void check_function(const struct subject *subject, struct check *ret);
 
 check_function check_ptrace, check_tmpdir, check_open_files, check_memory, check_processes,
-    check_driver, check_backend, check_debugger, check_core_dumps;
+    check_driver, check_backend, check_mps, check_checkpoint, check_watchdog, check_debugger,
+    check_core_dumps;
 
 struct check_entry {
     const char *id;
@@ -34,5 +35,5 @@ struct check_entry {
     bool before_attach; // the launcher runs it
 };
 
-enum { CHECK_COUNT = 9, CHECK_TIME_MS = 1500 };
+enum { CHECK_COUNT = 12, CHECK_TIME_MS = 1500 };
 extern const struct check_entry checks[CHECK_COUNT];

@@ -37,6 +37,18 @@ uint64_t subject_status(const struct subject *subject, const char *key, int base
 /** Where we reach what it calls `path`. */
 const char *subject_path(const struct subject *subject, const char *path);
 
+struct open_file {
+    const char *name; // as the subject knows it, or such as "socket:[123]"
+    const char *link; // through which we reach it
+};
+
+struct open_files {
+    VECTOR(struct open_file) list;
+};
+
+/** Fails, with errno, if they cannot be listed. `*ret` is always set. */
+bool subject_open_files(const struct subject *subject, struct open_files *ret);
+
 /** Whether a namespace of its, such as "mnt", is not ours. */
 bool subject_is_apart(const struct subject *subject, const char *namespace);
 

@@ -10,7 +10,8 @@ import matrix
 import pytest
 from targets import PROGRAMS, PYFRAMES, environment, run, states_of, wait_until
 
-IDS = "ptrace tmpdir open-files memory processes driver backend debugger core-dumps".split()
+IDS = "ptrace tmpdir open-files memory processes driver backend".split()
+IDS += "mps checkpoint watchdog debugger core-dumps".split()
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 SLEEP = ["sh", "-c", "echo; exec sleep 3600"]
 VERSION = os.readlink(matrix.DRIVER / "libcuda.so.1").removeprefix("libcuda.so.")
@@ -35,7 +36,8 @@ def test_a_sound_process_passes_and_is_not_touched(start, tmp_path):
     target = start(*SLEEP, env=environment(TMPDIR=tmp_path)).ready()
     before = Path(f"/proc/{target.pid}/status").read_text()
     checks = doctor(target.pid, TMPDIR=f"{tmp_path}/.")
-    assert [c["id"] for c in checks.values() if c["status"] != "ok"] == ["driver", "backend"]
+    others = {c["id"]: c["status"] for c in checks.values() if c["status"] != "ok"}
+    assert others == dict.fromkeys(["driver", "backend", "checkpoint", "watchdog"], "skipped")
     assert (
         Path(f"/proc/{target.pid}/status").read_text().split("volun")[1:]
         == before.split("volun")[1:]
@@ -70,17 +72,23 @@ def test_a_different_tmpdir_is_found_in_any_process(start, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "words"),
-    [("rw", "different folders"), ("noexec", "noexec"), ("ro", "read-only"), ("size=4k", "full")],
+    ("options", "words", "status"),
+    [
+        ("rw", "different folders", "ok"),
+        ("noexec", "noexec", "warning"),
+        ("ro", "read-only", "blocker"),
+        ("size=4k", "nearly full", "warning"),
+        ("nr_inodes=1", "is full", "blocker"),
+    ],
 )
-def test_a_tmpdir_is_seen_from_the_targets_mount_namespace(options, words, start, tmp_path):
+def test_a_tmpdir_is_seen_from_the_targets_mount_namespace(options, words, status, start, tmp_path):
     folder = tmp_path / "private"
     folder.mkdir()
     script = f"mount -t tmpfs -o {options} none {folder} && echo && exec sleep 3600"
     target = start("unshare", "-m", "sh", "-c", script, env=environment(TMPDIR=folder)).ready()
     assert_says(doctor(target.pid, TMPDIR=folder)["tmpdir"], "blocker", words)
     through = doctor(target.pid, TMPDIR=f"/proc/{target.pid}/root{folder}")["tmpdir"]
-    assert through["status"] == ("ok" if options == "rw" else "blocker")
+    assert through["status"] == status
 
 
 def test_a_tmpdir_that_is_not_the_targets_to_write(start, shared_folder):
@@ -92,6 +100,11 @@ def test_a_tmpdir_that_is_not_the_targets_to_write(start, shared_folder):
     assert_says(
         doctor(target.pid, TMPDIR=shared_folder)["tmpdir"], "blocker", "cuda-dbg is owned by user 0"
     )
+    run("sh", "-c", doctor(target.pid, TMPDIR=shared_folder)["tmpdir"]["fix"].removeprefix("sudo "))
+    # Another user's folder, as their cuda-gdb would have made it.
+    (shared_folder / "cuda-dbg").chmod(0o777)
+    check = doctor(target.pid, TMPDIR=shared_folder)["tmpdir"]
+    assert check["status"] == "ok" and "fix" not in check
     launch = [
         PYFRAMES,
         "cuda-gdb",
@@ -123,7 +136,7 @@ def test_each_limit(name, limit, start):
     assert doctor(target.pid)[name]["status"] == "ok"
     run(*as_target, "prlimit", "--pid", target.pid, limit)
     check = doctor(target.pid)[name]
-    assert check["status"] == ("warning" if name == "core-dumps" else "blocker")
+    assert check["status"] == "warning"
     if name == "core-dumps":
         assert "CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1" in check["fix"]
     else:
@@ -135,14 +148,17 @@ def test_each_limit(name, limit, start):
 def stand_in(tmp_path):
     """Checks on a made-up /proc and /sys, for what this kernel lacks or a test must not change."""
 
-    def stand_in(files):
+    def stand_in(files, **settings):
         status = "Name:\tjob\nState:\tS\nUid:\t1000\t1000\nGid:\t1\t1\nThreads:\t1\nCapEff:\t0\n"
         root = Path(tempfile.mkdtemp(dir=tmp_path))
         usual = {"proc/7/status": status, "proc/self/status": status, "proc/7/environ": ""}
         for name, text in {**usual, **files}.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_text(text)
-        return doctor(7, PYFRAMES_SYSTEM_ROOT=root)
+            if "/fd/" in name:
+                (root / name).symlink_to(text)
+            else:
+                (root / name).write_text(text)
+        return doctor(7, PYFRAMES_SYSTEM_ROOT=root, **settings)
 
     return stand_in
 
@@ -173,16 +189,91 @@ def test_the_limits_of_a_cgroup_further_up(version, is_tight, stand_in):
         }
     member = "0::/job/step\n" if version == 2 else "4:memory:/job/step\n3:pids:/job\n0::/\n"
     checks = stand_in({"proc/7/cgroup": member, **files})
-    assert_says(checks["memory"], "blocker" if is_tight else "ok", "of 4096 MiB")
-    assert_says(checks["processes"], "blocker" if is_tight else "ok", "of 100")
+    assert_says(checks["memory"], "warning" if is_tight else "ok", "of 4096 MiB")
+    assert_says(checks["processes"], "warning" if is_tight else "ok", "of 100")
 
 
-@pytest.mark.parametrize(("kernel", "status"), [("550.54.15", "ok"), ("535.104.05", "blocker")])
-def test_the_driver_against_the_kernel_module(kernel, status, stand_in):
-    version = f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {kernel}  Tue Mar  5 2024\n"
-    maps = "1000-2000 r--p 00000000 08:01 5  /usr/lib/libcuda.so.550.54.15\n"
-    check = stand_in({"proc/driver/nvidia/version": version, "proc/7/maps": maps})["driver"]
-    assert_says(check, status, kernel, "550.54.15")
+HAS_GPU = {"proc/7/fd/5": "/dev/nvidia1"}
+
+
+def with_module(version):
+    text = f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {version}  Tue Mar  5 2024\n"
+    return {"proc/driver/nvidia/version": text}
+
+
+def mapping(*paths):
+    rows = [f"{n}000-{n + 1}000 r--p 00000000 08:01 {n}  {p}\n" for n, p in enumerate(paths, 1)]
+    return {"proc/7/maps": "".join(rows)}
+
+
+@pytest.mark.parametrize(
+    ("kernel", "more", "status"),
+    [
+        ("550.54.15", {}, "ok"),
+        ("570.86.10", {}, "blocker"),
+        ("535.104.05", {"proc/7/fd/5": "/dev/nvidiactl"}, "warning"),
+        ("535.104.05", HAS_GPU, "ok"),
+    ],
+)
+def test_the_driver_against_the_kernel_module(kernel, more, status, stand_in):
+    """A newer libcuda may be a forward-compatible one, though its path does not say so."""
+    files = with_module(kernel) | mapping("/.singularity.d/libs/libcuda.so.550.54.15") | more
+    assert_says(stand_in(files)["driver"], status, kernel, "550.54.15")
+
+
+def test_wsl_has_two_libcudas_and_no_module(stand_in):
+    files = mapping(
+        "/usr/lib/wsl/lib/libcuda.so.550.65", "/usr/lib/wsl/drivers/n/libcuda.so.551.86"
+    )
+    assert_says(stand_in(files)["driver"], "blocker", "also mapped")
+    checks = stand_in(files | {"proc/sys/kernel/osrelease": "5.15.167.4-microsoft-standard-WSL2\n"})
+    assert_says(checks["driver"], "ok", "WSL2", "EnableInterface")
+    assert checks["backend"]["status"] == "warning"
+
+
+@pytest.mark.parametrize(
+    ("version", "theirs", "ours", "status", "words"),
+    [
+        ("550.54.15", "1", "", "ok", "needs no"),
+        ("550.54.15", "0", "1", "blocker", "not for its driver"),
+        ("580.65.06", "1", "", "blocker", "ignore"),
+    ],
+)
+def test_the_legacy_backend_needs_no_library(version, theirs, ours, status, words, stand_in):
+    files = mapping(f"/nowhere/libcuda.so.{version}")
+    files["proc/7/environ"] = f"CUDBG_USE_LEGACY_DEBUGGER={theirs}\0"
+    assert_says(stand_in(files, CUDBG_USE_LEGACY_DEBUGGER=ours)["backend"], status, words)
+    assert b"CUDBG_USE_LEGACY_DEBUGGER" not in (matrix.DRIVER / "libcuda.so.1").read_bytes()
+
+
+def with_tool(folder, name, output):
+    (folder / name).write_text(f"#!/bin/sh\nprintf '{output}'\n")
+    (folder / name).chmod(0o755)
+    return {"PATH": folder}
+
+
+def test_a_checkpointed_process_has_the_drivers_threads_and_no_gpu(stand_in, tmp_path):
+    idle = with_module("570.86.10") | mapping("/usr/lib/libcuda.so.570.86.10")
+    started = idle | {"proc/7/task/9/comm": "cuda00001400006\n"}
+    assert stand_in(idle, PATH=tmp_path)["checkpoint"]["status"] == "skipped"
+    assert_says(stand_in(started | HAS_GPU, PATH=tmp_path)["checkpoint"], "ok", "has a GPU open")
+    assert_says(stand_in(started, PATH=tmp_path)["checkpoint"], "warning", "or it is checkpointed")
+    for state, status in ("checkpointed", "blocker"), ("running", "ok"):
+        tool = with_tool(tmp_path, "cuda-checkpoint", state)
+        assert_says(stand_in(started, **tool)["checkpoint"], status, state)
+
+
+@pytest.mark.parametrize(("minor", "status"), [(1, "warning"), (0, "ok")])
+def test_a_display_matters_on_a_gpu_that_is_in_use(minor, status, stand_in, tmp_path):
+    rows = "00000000:3B:00.0, Enabled\\n00000000:5E:00.0, Disabled\\n"
+    facts = {"proc/driver/nvidia/gpus/0000:3b:00.0/information": f"Device Minor: \t {minor}\n"}
+    check = stand_in(HAS_GPU | facts, **with_tool(tmp_path, "nvidia-smi", rows))["watchdog"]
+    assert_says(check, status, "display")
+    assert "5E:00" not in check["detail"]
+
+
+def test_an_empty_tmpdir_is_the_root_to_cuda_gdb():
+    assert_says(doctor(TMPDIR="")["tmpdir"], "warning", "empty")
 
 
 @pytest.fixture
