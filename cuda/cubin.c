@@ -112,6 +112,36 @@ static size_t read_named(const struct cubin *cubin, const struct tables *tables,
     return found;
 }
 
+/** The same, with its relocations applied. */
+static size_t read_relocated(const struct cubin *cubin, const struct tables *tables,
+                             const char *wanted, struct buffer *ret)
+{
+    size_t index = read_named(cubin, tables, wanted, ret), relocated = 0;
+    for (const Elf64_Shdr *section = tables->sections;
+         index && section < tables->sections + tables->count; section++)
+        if ((section->sh_type == SHT_REL || section->sh_type == SHT_RELA) &&
+            section->sh_info == index && relocated++ < 2)
+            relocate(cubin, tables, section, ret);
+    return index;
+}
+
+static void read_inlines(struct cubin *cubin, const struct tables *tables)
+{
+    AUTO_BUFFER struct buffer entries = {0};
+    AUTO_BUFFER struct buffer image = {0};
+    size_t index = read_relocated(cubin, tables, ".debug_info", &entries);
+    if (!entries.size || !index)
+        return;
+    bool is_read = elf_file_read(&cubin->file, 0, cubin->file.size, &image);
+    if (is_read)
+        memcpy(image.data + tables->sections[index].sh_offset, entries.data, entries.size);
+    if (!is_read || !cubin_inlines_read(&cubin->target->arena, &image, &cubin->inlines))
+        target_warn(cubin->target,
+                    "the module in section %s of the GPU dump has a .debug_info that is damaged "
+                    "or too large: inlined calls may be missing",
+                    cubin->section);
+}
+
 static void read_lines(struct cubin *cubin)
 {
     struct arena *arena = &cubin->target->arena;
@@ -120,13 +150,9 @@ static void read_lines(struct cubin *cubin)
     AUTO_BUFFER struct buffer strings = {0};
     cubin->has_lines = true;
     read_tables(cubin, &tables);
-    size_t index = read_named(cubin, &tables, ".debug_line", &lines), relocated = 0;
+    size_t index = read_relocated(cubin, &tables, ".debug_line", &lines);
     read_named(cubin, &tables, ".debug_str", &strings);
-    for (const Elf64_Shdr *section = tables.sections;
-         index && section < tables.sections + tables.count; section++)
-        if ((section->sh_type == SHT_REL || section->sh_type == SHT_RELA) &&
-            section->sh_info == index && relocated++ < 2)
-            relocate(cubin, &tables, section, &lines);
+    read_inlines(cubin, &tables);
     tables_deinit(&tables);
     if (index &&
         !cubin_lines_read(arena, cursor_over(arena_copy(arena, lines.data, lines.size), lines.size),
@@ -153,24 +179,40 @@ static void name_frame(struct arena *arena, const char *symbol, const char *main
     }
 }
 
+static void add_frame(struct arena *arena, const char *symbol, const char *main_module,
+                      struct frame frame, struct stack *stack)
+{
+    frame.kind = FRAME_CUDA;
+    frame.file = frame.file ? arena_strdup(arena, frame.file) : NULL;
+    frame.line = MAX(frame.line, 0);
+    name_frame(arena, symbol, main_module, &frame);
+    *vector_push(arena, &stack->frames) = frame;
+}
+
 void cubin_describe(struct arena *arena, struct cubin *cubin, const struct cubin_function *function,
                     uint64_t address, const char *main_module, struct stack *stack)
 {
     if (!cubin->has_lines)
         read_lines(cubin);
     const struct cubin_row *row = cubin_lines_at(&cubin->lines, address);
-    for (int depth = 1;; depth++, row = &cubin->lines.rows.items[row->caller - 1]) {
-        struct frame *frame = vector_push(arena, &stack->frames);
-        *frame = (struct frame){.kind = FRAME_CUDA,
-                                .file = row && row->file ? arena_strdup(arena, row->file) : NULL,
-                                .line = row ? MAX(row->line, 0) : 0,
-                                .inlined = row && row->caller && depth < MAX_INLINE_DEPTH};
-        name_frame(arena,
-                   frame->inlined
-                       ? row->function
-                       : elf_file_string(&cubin->file, arena, cubin->names, function->name),
-                   main_module, frame);
-        if (!row || !frame->inlined)
-            return;
+    struct frame frame = {
+        .file = row ? row->file : NULL, .line = row ? row->line : 0, .inlined = true};
+    // With -lineinfo the line table has the inlined calls, and with -G .debug_info has.
+    const struct cubin_inline *call =
+        row && row->caller ? NULL : cubin_inlines_at(&cubin->inlines, address, NULL);
+    for (int depth = 1; depth < MAX_INLINE_DEPTH && row && row->caller; depth++) {
+        add_frame(arena, row->function, main_module, frame, stack);
+        row = &cubin->lines.rows.items[row->caller - 1];
+        frame.file = row->file;
+        frame.line = row->line;
     }
+    for (int depth = 1; depth < MAX_INLINE_DEPTH && call; depth++) {
+        add_frame(arena, call->function, main_module, frame, stack);
+        frame.file = call->call_file;
+        frame.line = call->call_line;
+        call = cubin_inlines_at(&cubin->inlines, address, call);
+    }
+    frame.inlined = false;
+    add_frame(arena, elf_file_string(&cubin->file, arena, cubin->names, function->name),
+              main_module, frame, stack);
 }

@@ -1,6 +1,7 @@
 /** A module of GPU code, as the driver relocated it. Its parts are read when first needed. */
 #pragma once
 
+#include "cuda/cubin_inlines.h"
 #include "cuda/cubin_lines.h"
 #include "cuda/elf_file.h"
 #include "unwinder/capture/state.h"
@@ -18,6 +19,7 @@ struct cubin {
     uint64_t names; // the section of the functions' names
     VECTOR(struct cubin_function) functions;
     struct cubin_lines lines;
+    struct cubin_inlines inlines;
 };
 
 /** The innermost function that holds `address`, or NULL. */

@@ -6,6 +6,9 @@
 /** Whether the file, which may be compressed, is one. */
 bool gpu_dump_is_at(const char *path);
 
+/** Whether the driver has written all of it. A compressed one is read through to tell. */
+bool gpu_dump_is_whole(const char *path);
+
 /** Add its stacks to the snapshot. The capture is of the host's process, or of nothing. */
 struct error *gpu_dump_read(const char *path, struct capture *capture);
 

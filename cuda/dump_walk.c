@@ -208,6 +208,8 @@ static void read_sm(struct walk *walk, const struct dump_rows *sm)
 {
     struct gpu_thread *place = &walk->lane.place;
     uint64_t text = dump_field_in(sm->row, SM_EXCEPTION_TEXT);
+    if (walk->tables.target->progress)
+        walk->tables.target->progress();
     walk->sm.id = dump_field_in(sm->row, SM_ID);
     walk->sm.exception = dump_field_in(sm->row, SM_EXCEPTION);
     walk->sm.error_pc = dump_field_in(sm->row, SM_ERROR_PC);

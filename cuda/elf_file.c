@@ -37,6 +37,18 @@ size_t elf_file_headers(const struct elf_file *file, uint64_t first, size_t coun
     return size > 0 ? size / sizeof(*ret) : 0;
 }
 
+bool elf_file_is_whole(const struct elf_file *file)
+{
+    Elf64_Shdr headers[256];
+    for (size_t first = 1, got; (got = elf_file_headers(file, first, COUNT_OF(headers), headers));
+         first += got)
+        for (const Elf64_Shdr *header = headers; header < headers + got; header++)
+            if (header->sh_type != SHT_NOBITS && (header->sh_offset > file->size ||
+                                                  header->sh_size > file->size - header->sh_offset))
+                return false;
+    return !file->is_cut;
+}
+
 bool elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size, struct buffer *ret)
 {
     buffer_truncate(ret, 0);

@@ -19,6 +19,9 @@ bool elf_file_open(int fd, uint64_t start, uint64_t size, struct elf_file *ret);
 /** Read up to `count` headers from number `first`, and return how many there were. */
 size_t elf_file_headers(const struct elf_file *file, uint64_t first, size_t count, Elf64_Shdr *ret);
 
+/** Whether every header and every section is there. */
+bool elf_file_is_whole(const struct elf_file *file);
+
 /** Replace `ret` with that part of the image. Fails if it is not all there. */
 bool elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size, struct buffer *ret);
 

@@ -32,10 +32,14 @@ void gpu_tell_title(const struct gpu_thread *gpu, struct buffer *out)
 static void append_in_words(const char *name, struct buffer *out)
 {
     static const char prefix[] = "CUDBG_EXCEPTION_";
-    bool starts_word = true;
-    for (name += text_starts_with(name, prefix) ? strlen(prefix) : 0; *name;
-         starts_word = *name++ == '_')
-        buffer_putc(out, *name == '_' ? ' ' : starts_word ? toupper(*name) : tolower(*name));
+    AUTO_FREE char *words =
+        memory_printf("%s", name + (text_starts_with(name, prefix) ? strlen(prefix) : 0));
+    for (char *rest = words, *word; (word = strsep(&rest, "_"));) {
+        bool is_acronym = text_matches_any(word, "PC API MMU LDC TMEM");
+        buffer_puts(out, word == words ? "" : " ");
+        for (const char *at = word; *at; at++)
+            buffer_putc(out, at == word || is_acronym ? toupper(*at) : tolower(*at));
+    }
 }
 
 void gpu_tell_exception(const struct stack *stack, struct buffer *out)
