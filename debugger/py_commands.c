@@ -60,8 +60,13 @@ static void put_entry(struct capture *capture, const struct py_entry *entry,
         buffer_puts(out, entry->note);
     } else if (entry->kind == ENTRY_BUILTIN) {
         py_commands_callable(&capture->python, entry->callable, out);
+    } else if (!place.function) {
+        buffer_printf(out, "<code at 0x%" PRIx64 ">", entry->frame->pc);
     } else if (!place.file) {
-        buffer_printf(out, "<%s function ", entry->kind == ENTRY_NUMBA ? "Numba" : "Cython");
+        buffer_printf(out, "<%s function ",
+                      entry->kind == ENTRY_NUMBA ? "Numba"
+                      : entry->kind == ENTRY_GPU ? "GPU"
+                                                 : "Cython");
         text_append_escaped(out, place.function);
         buffer_putc(out, '>');
     } else {
@@ -93,6 +98,11 @@ static void put_entries(struct capture *capture, const struct thread *thread,
     arena_deinit(&arena);
 }
 
+void py_commands_entries(struct capture *capture, const struct thread *thread, struct buffer *out)
+{
+    put_entries(capture, thread, thread->stack.frames.items, out);
+}
+
 bool py_commands_traceback(struct capture *capture, const struct thread *thread,
                            const struct frame *first, struct buffer *out)
 {
@@ -102,7 +112,7 @@ bool py_commands_traceback(struct capture *capture, const struct thread *thread,
     const struct stack *launcher = thread->stack.launcher;
     if (launcher) {
         buffer_printf(out, "  Launched by LWP %d:\n", launcher->tid);
-        put_entries(capture, thread_of_stack(launcher), launcher->frames.items, out);
+        py_commands_entries(capture, thread_of_stack(launcher), out);
     }
     return out->size > start;
 }

@@ -6,6 +6,8 @@
 /** The entries of `thread`, from the frame `first` outwards. Fails if there are none. */
 bool py_commands_traceback(struct capture *capture, const struct thread *thread,
                            const struct frame *first, struct buffer *out);
+/** All its entries, with no heading. */
+void py_commands_entries(struct capture *capture, const struct thread *thread, struct buffer *out);
 /** An entry with its variables and its source line. `level` is the debugger's, or negative. */
 void py_commands_summary(struct capture *capture, const struct py_entry *entry, int level,
                          struct buffer *out);

@@ -8,6 +8,7 @@ struct py_entry {
         ENTRY_PYTHON,
         ENTRY_CYTHON,
         ENTRY_NUMBA,
+        ENTRY_GPU,
         ENTRY_BUILTIN,
         ENTRY_NOTE, // what the interpreter is doing
     } kind;

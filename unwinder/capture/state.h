@@ -67,6 +67,7 @@ struct capture {
     struct task_set *tasks;            // NULL until they have been read
     struct address_map value_texts[2]; // of locals, and of arguments, by object
     size_t values_size;
-    struct address_map descriptions;  // of native code, by address
+    uint64_t gpu_dump_key;           // of the debugger's GPU dump, once the snapshot has its stacks
+    struct address_map descriptions; // of native code, by address
     struct address_map numba_sources; // by the hash of a symbol
 };
