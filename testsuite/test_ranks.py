@@ -118,4 +118,4 @@ def test_a_rank_is_followed_into_the_worker_whose_batch_it_needs(job):
     assert f"process {stuck}," in lines[0] and "DataLoader worker 1" in lines[1]
     # The idle worker's stack has its parent's lines too, from before the fork.
     wait_until(lambda: "_worker_loop" in "".join(why(idle)))
-    assert "odd_rank.py" not in run(PYFRAMES, "dump", "--group", idle).stdout.splitlines()[0]
+    assert re.fullmatch(rf"pid {idle} is in \S+ at worker.py:\d+", why("--group", idle)[0])

@@ -183,6 +183,19 @@ static struct job_process *ranked_ancestor(const struct job *job, struct job_pro
     return NULL;
 }
 
+/** Such a worker may have outlived its rank, or have been read without it. */
+static bool is_loader_worker(const struct job_process *process)
+{
+    const struct job_group *group = process->main->group;
+    for (size_t i = 0; i < group->key_depth; i++) {
+        const struct site *site = group->sites[i];
+        if (site->function && strcmp(site->function, "_worker_loop") == 0 && site->file &&
+            text_ends_with(site->file, "/torch/utils/data/_utils/worker.py"))
+            return true;
+    }
+    return false;
+}
+
 /** A rank is in the environment, and so also in the shell that starts it and in its data loaders.
  */
 static void drop_inherited_ranks(struct job *job)
@@ -191,6 +204,8 @@ static void drop_inherited_ranks(struct job *job)
     VECTOR(struct job_process *) dropped = {0};
     vector_each (entry, &job->processes) {
         struct job_process *child = *entry, *ancestor = ranked_ancestor(job, child);
+        if (child->rank >= 0 && is_loader_worker(child))
+            *vector_push(&arena, &dropped) = child;
         if (!ancestor || ancestor == child || child->rank < 0)
             continue;
         if ((child->has_frameworks_rank && !ancestor->has_frameworks_rank) ||
