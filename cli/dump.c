@@ -7,7 +7,9 @@
 
 #include "cli/commands.h"
 #include "cli/follow.h"
+#include "cli/gpu_request.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/reading.h"
 #include "cli/stillness.h"
 #include "cli/target_report.h"
@@ -47,6 +49,9 @@ static int64_t time_limit(size_t index, void *context)
 {
     const struct dump *dump = context;
     const struct options *options = dump->reader.options;
+    if (options->gpu && target_at(dump, index)->pid)
+        return (int64_t)((DEFAULT_TIMEOUT_S + options->duration) * 1000) +
+               gpu_request_time_limit(options);
     if (options->timeout > 0)
         return MAX((int64_t)((options->timeout + options->duration) * 1000), 1);
     return target_at(dump, index)->pid ? (int64_t)((DEFAULT_TIMEOUT_S + options->duration) * 1000)
@@ -193,6 +198,8 @@ int dump_report(const struct options *options, struct selection *selection, int 
                         .keeps_results = options->findings_only || options->group,
                         .output = {.options = options, .fd = fd}};
     files_raise_limit();
+    if (options->gpu)
+        progress_listen_to_children();
     if (!selection->targets.count) {
         struct result failure = {0};
         target_report_failure(

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/gpu_request.h"
 #include "cli/looks.h"
 #include "cli/redact.h"
 #include "cuda/codes.h"
@@ -86,7 +87,9 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
     if (target)
         warn_if_no_python(capture);
     codes_warn_of_driver_error(capture->modules);
-    struct error *error = gpu_dump ? gpu_dump_read(gpu_dump, capture) : NULL;
+    struct error *error = gpu_dump       ? gpu_dump_read(gpu_dump, capture)
+                          : options->gpu ? gpu_request_add(options, capture)
+                                         : NULL;
     *ret = capture_finish(capture);
     (*ret)->is_stopped = program->target->is_stopped;
     if (options->redact)

@@ -116,6 +116,8 @@ void target_report_make(const struct target_reader *reader, const struct selecte
     if (has_host || !error)
         add_report(reader, &options, selected, snapshot, parts);
     if (error)
-        target_report_failure(&(struct selected){.name = selected->gpu_dump}, error, NULL, parts);
+        target_report_failure(selected->gpu_dump ? &(struct selected){.name = selected->gpu_dump}
+                                                 : selected,
+                              error, NULL, parts);
     snapshot_destroy(snapshot);
 }
