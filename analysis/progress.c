@@ -54,6 +54,9 @@ static enum pace pace_in_native_code(const struct motion *motion)
 static enum pace own_pace(const struct stack *stack)
 {
     const struct motion *motion = stack->motion;
+    // The loader polls, in Python.
+    if (motion->awaits_one_batch && !motion->is_new)
+        return PACE_STILL;
     if (motion->is_new || motion->has_run_python || motion->into_python == PASSAGE_SEEN)
         return PACE_MOVES;
     if (!motion->active)

@@ -183,6 +183,23 @@ static void check_cycles(struct dump *dump)
     read_round(dump);
 }
 
+/** One look finds the processes that the waits lead to. All are then watched over the same time. */
+static void follow_and_watch(struct dump *dump)
+{
+    const struct options *options = dump->reader.options;
+    struct options at_once = *options;
+    at_once.duration = 0;
+    at_once.gpu = false;
+    dump->reader.options = &at_once;
+    read_and_follow(dump);
+    dump->reader.options = options;
+    for (size_t i = 0; i < dump->results.count; i++)
+        if (dump->selection->targets.items[i].pid > 0 &&
+            dump->results.items[i].parts[PART_REPORT].size)
+            *vector_push(&dump->selection->arena, &dump->round) = i;
+    read_round(dump);
+}
+
 static bool has_held(const struct selection *selection)
 {
     vector_each (target, &selection->targets)
@@ -214,7 +231,10 @@ int dump_report(const struct options *options, struct selection *selection, int 
     // A report that is printed as it comes cannot be taken back, so `merge` gets its evidence now.
     if (!dump.keeps_results && options->format == FORMAT_JSON && !has_held(selection))
         stillness_note_all(selection, false);
-    read_and_follow(&dump);
+    if (options->duration > 0)
+        follow_and_watch(&dump);
+    else
+        read_and_follow(&dump);
     check_cycles(&dump);
     for (size_t i = 0; dump.keeps_results && i < dump.results.count; i++) {
         print(&dump, &selection->targets.items[i], dump.results.items[i].parts);
@@ -234,6 +254,9 @@ static int read_targets(int argc, char **argv, bool findings_only)
     struct selection selection = {0};
     struct error *error =
         selection_make(&options.selection, argc - optind, argv + optind, &selection);
+    vector_each (target, &selection.targets)
+        if (!error && options.duration > 0 && !target->pid)
+            error = error_create("--for needs a process, and %s is not a pid", target->name);
     status = error ? usage_error("%s", error->message)
                    : dump_report(&options, &selection, STDOUT_FILENO);
     error_destroy(error);

@@ -25,10 +25,6 @@ static int64_t next_gap(double seconds, int64_t last_look_ms, unsigned *seed)
 struct capture *looks_take(struct program *program, const struct capture_options *options,
                            double seconds)
 {
-    if (!program->target->is_local_process) {
-        target_warn(program->target, "--for needs a process: a file shows one moment");
-        return capture_take(program, options);
-    }
     struct history history = {0};
     struct capture_options last = *options;
     last.while_held = history_glimpse;
@@ -60,9 +56,9 @@ struct capture *looks_take(struct program *program, const struct capture_options
     }
     if (error) {
         target_warn(program->target, "the looks ended after %.1f s, and this is the last: %s",
-                    history.seconds, error->message);
+                    (double)(process_now_ms() - history.start) / 1000, error->message);
     } else {
-        history_conclude(&history, capture);
+        history_conclude(&history, capture, seconds);
         progress_judge(capture->snapshot);
     }
     error_destroy(error);

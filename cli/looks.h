@@ -4,8 +4,8 @@
 #include "unwinder/capture/capture.h"
 
 /**
- * As capture_take(), but the capture is the last of those taken over `seconds`, and its stacks have
- * their `progress`. The program's target is replaced by a later one.
+ * As capture_take() on a live process, but the capture is the last of those taken over `seconds`,
+ * and its stacks have their `progress`. The program's target is replaced by a later one.
  */
 struct capture *looks_take(struct program *program, const struct capture_options *options,
                            double seconds);

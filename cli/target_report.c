@@ -94,7 +94,6 @@ static struct options options_for(const struct options *given, const struct sele
         options.format = FORMAT_JSON;
         options.gpu = false;
         options.paths.exe = NULL;
-        options.duration = selected->following == FOLLOWING_RANK ? given->duration : 0;
     }
     return options;
 }

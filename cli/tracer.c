@@ -311,6 +311,6 @@ void tracer_serve(pid_t command, const struct options *options)
     triggers_start(&tracer.triggers);
     serve_all(&tracer);
     killed_deinit(&tracer.killed);
-    arena_deinit(&tracer.triggers.volley.arena);
+    triggers_deinit(&tracer.triggers);
     arena_deinit(&tracer.arena);
 }

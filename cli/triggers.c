@@ -9,7 +9,7 @@
 #include "unwinder/support/process.h"
 #include "unwinder/target/procfs.h"
 
-enum { VOLLEY_MS = 1000, LONGEST_WAIT_MS = 3600000 };
+enum { VOLLEY_MS = 1000, SHUTDOWN_MS = 60000, LONGEST_WAIT_MS = 3600000 };
 
 static const struct watch_options *options_of(const struct triggers *triggers)
 {
@@ -76,16 +76,23 @@ void triggers_check(struct triggers *triggers)
     }
 }
 
+/** Whether the signal means nothing of itself, and so may be sent only to ask for a report. */
+static bool is_request(int number)
+{
+    return number == SIGUSR1 || number == SIGUSR2 || number >= SIGRTMIN;
+}
+
 static void report_on_signal(struct triggers *triggers, int number, pid_t receiver)
 {
-    __typeof__(triggers->volley) *volley = &triggers->volley;
-    if (volley->signal != number || process_now_ms() > volley->end ||
-        address_map_get(&volley->receivers, receiver)) {
+    struct volley *volley = &triggers->volleys[number];
+    if (process_now_ms() >= volley->end ||
+        (is_request(number) && address_map_get(&volley->receivers, receiver))) {
         AUTO_FREE char *name = signal_names_print(number);
         AUTO_FREE char *reason = memory_printf("the job was sent %s", name);
         report(triggers, reason, true);
         arena_deinit(&volley->arena);
-        *volley = (__typeof__(*volley)){.signal = number, .end = process_now_ms() + VOLLEY_MS};
+        *volley = (struct volley){.end = process_now_ms() +
+                                         (is_request(number) ? VOLLEY_MS : SHUTDOWN_MS)};
     }
     address_map_put(&volley->arena, &volley->receivers, receiver, volley);
 }
@@ -111,15 +118,12 @@ bool triggers_note_signal(struct triggers *triggers, int tid, const siginfo_t *i
     int number = info->si_signo;
     if (!is_wanted(triggers, number))
         return false;
-    bool is_request = number == SIGUSR1 || number == SIGUSR2 || number >= SIGRTMIN;
     pid_t receiver = (pid_t)procfs_status_number(tid, "Tgid");
-    // A job ends its own workers with SIGTERM, and a handler may raise the signal again.
-    if (info->si_code <= 0 && traced_includes(info->si_pid) &&
-        (receiver != triggers->report.command ||
-         (!is_request && triggers->volley.signal == number)))
+    // A job ends its own workers with SIGTERM.
+    if (info->si_code <= 0 && traced_includes(info->si_pid) && receiver != triggers->report.command)
         return false;
     report_on_signal(triggers, number, receiver);
-    return is_request;
+    return is_request(number);
 }
 
 void triggers_note_exit(struct triggers *triggers, pid_t pid)
@@ -129,4 +133,10 @@ void triggers_note_exit(struct triggers *triggers, pid_t pid)
     triggers->writer = 0;
     if (options_of(triggers)->silence > 0)
         silence_resume(&triggers->silence);
+}
+
+void triggers_deinit(struct triggers *triggers)
+{
+    for (int number = 0; number < NSIG; number++)
+        arena_deinit(&triggers->volleys[number].arena);
 }

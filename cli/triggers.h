@@ -6,20 +6,23 @@
 #include "cli/silence.h"
 #include "cli/tree_report.h"
 
+/**
+ * A batch system sends its signal to each process in turn, and launchers pass it on as they shut
+ * down. One report serves them all.
+ */
+struct volley {
+    int64_t end;
+    struct arena arena;
+    struct address_map receivers;
+};
+
 /** Set `report`, and leave the rest zero. */
 struct triggers {
     struct tree_report report;
     int64_t due_time; // of --dump-after; 0 once it has passed
     struct silence silence;
     pid_t writer; // of the latest report; 0 once that has ended
-
-    /** A batch system sends its signal to each process in turn. One report serves them all. */
-    struct {
-        int signal;
-        int64_t end;
-        struct arena arena;
-        struct address_map receivers;
-    } volley;
+    struct volley volleys[NSIG];
 };
 
 /** Whether any was asked for. If not, there is no need to check or to wait. */
@@ -42,3 +45,5 @@ bool triggers_note_signal(struct triggers *triggers, int tid, const siginfo_t *i
 
 /** A child or a tracee has been waited for. */
 void triggers_note_exit(struct triggers *triggers, pid_t pid);
+
+void triggers_deinit(struct triggers *triggers);

@@ -22,7 +22,7 @@ void json_progress_put(struct buffer *out, const struct snapshot *snapshot)
     struct arena arena = {0};
     json_put_open(out, "progress", '{');
     json_put_string(out, "state", state_of(snapshot, main));
-    json_put_raw(out, "seconds", arena_printf(&arena, "%.3f", motion->seconds));
+    json_put_raw(out, "seconds", arena_printf(&arena, "%.10g", motion->seconds));
     json_put_integer(out, "looks", motion->looks);
     json_put_integer(out, "looks_in_collective", motion->in_group_wait);
     json_put_open(out, "places", '[');

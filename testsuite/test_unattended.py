@@ -99,6 +99,9 @@ def test_a_handler_gets_the_signal_after_the_report(job):
         os.kill(target.pid, number)
         assert target.read_line() == "caught\n"
         assert len(reports(target)) == count
+    # A launcher repeats SIGTERM as it shuts down.
+    os.kill(target.pid, signal.SIGTERM)
+    assert target.read_line() == "caught\n" and len(reports(target)) == 2
 
 
 def test_a_request_does_not_kill_a_job_that_has_no_handler(job):

@@ -16,6 +16,7 @@ struct job_progress {
     double seconds;
     unsigned looks, in_collective;
     VECTOR(struct haunt) places;
+    struct strings sentences; // the first of its own report
 };
 
 struct ranks {
@@ -66,8 +67,7 @@ void job_progress_read(struct job *job, const json_t *progress, struct job_proce
     }
     for (size_t i = 0; i < MIN(json_array_size(sentences), MAX_OWN_SENTENCES); i++)
         if (json_is_string(json_array_get(sentences, i)))
-            *vector_push(&job->arena, &process->waits) =
-                (struct job_note){.text = keep(job, json_array_get(sentences, i))};
+            *vector_push(&job->arena, &own->sentences) = keep(job, json_array_get(sentences, i));
 }
 
 static const char *tell_states(struct job *job, const struct ranks *ranks)
@@ -87,7 +87,7 @@ static const char *tell_states(struct job *job, const struct ranks *ranks)
     AUTO_BUFFER struct buffer text = {0};
     if (stuck == ranks->list.count && !job->missing_ranks.count) {
         labels_processes(ranks->list.items, stuck, &text);
-        return arena_printf(&job->arena, "Stuck for %.1f s: %s made no progress.", ranks->seconds,
+        return arena_printf(&job->arena, "Stuck for %g s: %s made no progress.", ranks->seconds,
                             text.data);
     }
     for (enum state state = 0; state < STATE_COUNT; state++) {
@@ -97,7 +97,7 @@ static const char *tell_states(struct job *job, const struct ranks *ranks)
         size_t count = labels_processes(by_state[state].items, by_state[state].count, &text);
         buffer_printf(&text, " %s", verbs[state][count > 1]);
     }
-    return arena_printf(&job->arena, "Over %.1f s, %s.", ranks->seconds, text.data);
+    return arena_printf(&job->arena, "Over %g s, %s.", ranks->seconds, text.data);
 }
 
 static double own_share(const struct job_progress *progress)
@@ -135,6 +135,25 @@ static const char *tell_straggler(struct job *job, const struct ranks *ranks,
                         100 * own_share(progress), 100 * others_share(ranks, progress));
 }
 
+/** Returns whether there is any. */
+static bool tell_stragglers(struct job *job, const struct ranks *ranks, struct strings *lines)
+{
+    VECTOR(struct job_process *) untold = {0};
+    size_t told = 0;
+    vector_each (rank, &ranks->list) {
+        if (!is_straggler(ranks, (*rank)->progress))
+            continue;
+        if (told++ < MAX_STRAGGLERS)
+            *vector_push(&job->arena, lines) = tell_straggler(job, ranks, *rank);
+        else
+            *vector_push(&job->arena, &untold) = *rank;
+    }
+    AUTO_BUFFER struct buffer text = {0};
+    if (untold.count && labels_processes(untold.items, untold.count, &text))
+        *vector_push(&job->arena, lines) = arena_printf(&job->arena, "Likewise %s.", text.data);
+    return told;
+}
+
 void job_progress_tell(struct job *job, struct strings *lines)
 {
     struct ranks ranks = {0};
@@ -148,20 +167,18 @@ void job_progress_tell(struct job *job, struct strings *lines)
         ranks.in_collective += progress->in_collective;
         *vector_push(&job->arena, &ranks.list) = *process;
     }
-    if (ranks.list.count < 2)
-        return;
-    *vector_push(&job->arena, lines) = tell_states(job, &ranks);
-    VECTOR(struct job_process *) untold = {0};
-    size_t told = 0;
-    vector_each (rank, &ranks.list) {
-        if (!is_straggler(&ranks, (*rank)->progress))
-            continue;
-        if (told++ < MAX_STRAGGLERS)
-            *vector_push(&job->arena, lines) = tell_straggler(job, &ranks, *rank);
-        else
-            *vector_push(&job->arena, &untold) = *rank;
+    bool are_told = ranks.list.count > 1, has_straggler = false;
+    if (are_told) {
+        *vector_push(&job->arena, lines) = tell_states(job, &ranks);
+        has_straggler = tell_stragglers(job, &ranks, lines);
     }
-    AUTO_BUFFER struct buffer text = {0};
-    if (untold.count && labels_processes(untold.items, untold.count, &text))
-        *vector_push(&job->arena, lines) = arena_printf(&job->arena, "Likewise %s.", text.data);
+    // The headline says where the ranks that wait are.
+    vector_each (entry, &job->processes) {
+        struct job_process *process = *entry;
+        const struct job_progress *progress = process->progress;
+        if (progress &&
+            !(are_told && process->rank >= 0 && (has_straggler || progress->state == STATE_STUCK)))
+            vector_each (sentence, &progress->sentences)
+                *vector_push(&job->arena, &process->waits) = (struct job_note){.text = *sentence};
+    }
 }

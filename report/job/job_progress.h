@@ -8,5 +8,8 @@
 /** Take a report's `progress`, which may be NULL. */
 void job_progress_read(struct job *job, const json_t *progress, struct job_process *process);
 
-/** After job_find_ranks(). Adds no line unless several ranks were read with --for. */
+/**
+ * After job_find_ranks(). Adds no line unless several ranks were read with --for. What the lines
+ * leave out is added to each process's `waits`.
+ */
 void job_progress_tell(struct job *job, struct strings *lines);

@@ -3,6 +3,7 @@
 #include "analysis/progress.h"
 #include "report/sentences/phrases.h"
 #include "unwinder/support/address_map.h"
+#include "unwinder/support/source_path.h"
 
 enum { MAX_HAUNTS = 3, MAX_NAMED_THREADS = 3, MAX_SENTENCES_OF_A_KIND = 6 };
 
@@ -128,7 +129,7 @@ static const char *sentence_of(struct arena *arena, const struct alike *alike)
                                            [VERDICT_IDLE] = "Waiting for"};
     size_t count = alike->stacks.count;
     AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "%s %.1f s: thread%s ", openings[alike->verdict],
+    buffer_printf(&text, "%s %g s: thread%s ", openings[alike->verdict],
                   alike->stacks.items[0]->motion->seconds, count > 1 ? "s" : "");
     for (size_t i = 0; i < count && i < MAX_NAMED_THREADS; i++) {
         buffer_puts(&text, i ? ", " : "");
@@ -143,6 +144,10 @@ static const char *sentence_of(struct arena *arena, const struct alike *alike)
 static bool is_worth_telling(const struct stack *stack, const struct stack *main)
 {
     const struct motion *motion = stack->motion;
+    const char *file = motion->haunts.count ? motion->haunts.items[0].file : NULL;
+    if (stack != main && stack->progress == PROGRESS_STUCK && file &&
+        source_path_is_in_library(file) && may_be_idle(stack))
+        return false;
     return stack == main || motion->has_python || motion->has_run_python ||
            !main->motion->has_python ||
            (stack->progress == PROGRESS_MOVING &&

@@ -64,6 +64,7 @@ struct blockage {
     const char *name;
     const char *detail; // the address of a socket's peer, or a file's file system; may be NULL
     const struct collective *collective; // for WAIT_COLLECTIVE; may be NULL
+    int64_t batch;                       // for WAIT_WORKER: the number of the result
 
     const struct stack *holder; // in this process; NULL if unknown
     /** For a plain Lock in a cycle of waits: a thread outside it that may yet release the lock. */

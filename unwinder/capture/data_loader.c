@@ -103,6 +103,7 @@ void data_loader_read(struct capture *capture, struct thread *thread)
         .name = arena_printf(capture->arena, "DataLoader worker %" PRId64, worker),
         .holder_pid = pid,
         .has_timeout = !integer_attribute(py, iterator, "_timeout", &timeout) || timeout};
+    integer_attribute(py, iterator, "_rcvd_idx", &wait->batch);
     if (pid)
         vector_push(capture->arena, &wait->peers)->pid = pid;
 }

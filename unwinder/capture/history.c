@@ -18,6 +18,7 @@ enum { LEAST_RUN_NS = 100000 };
 struct record {
     struct motion motion;
     struct glimpse first, last;
+    struct blockage first_wait; // what it points to is gone
     bool has_new_variables, has_new_wait;
     struct tripwire python_return, python_entry, wait_return;
     struct address_map states, haunts;
@@ -232,6 +233,7 @@ void history_add(struct history *history, struct capture *capture,
             record = arena_alloc(&history->arena, sizeof(*record));
             address_map_put(&history->arena, &history->threads, thread->os.tid, record);
             record->first = record->last = *now;
+            record->first_wait = thread->stack.wait;
             record->motion.is_new = history->start;
             record->motion.has_python = thread->python.frames.count;
         }
@@ -249,7 +251,6 @@ void history_add(struct history *history, struct capture *capture,
     arena_deinit(&trees.arena);
     history->looks += history->start != 0;
     history->start = history->start ? history->start : process_now_ms();
-    history->seconds = (double)(process_now_ms() - history->start) / 1000;
 }
 
 static int compare_haunts(const void *left, const void *right)
@@ -258,6 +259,12 @@ static int compare_haunts(const void *left, const void *right)
     if (a->looks != b->looks)
         return a->looks > b->looks ? -1 : 1;
     return a->line != b->line ? a->line - b->line : strcmp(a->function, b->function);
+}
+
+static bool is_same_batch(const struct blockage *a, const struct blockage *b)
+{
+    return a->kind == WAIT_WORKER && b->kind == WAIT_WORKER && a->object == b->object &&
+           a->holder_pid == b->holder_pid && a->batch == b->batch;
 }
 
 static struct motion *conclude(struct snapshot *snapshot, const struct record *record)
@@ -286,14 +293,15 @@ static struct motion *conclude(struct snapshot *snapshot, const struct record *r
     return motion;
 }
 
-void history_conclude(const struct history *history, struct capture *capture)
+void history_conclude(const struct history *history, struct capture *capture, double seconds)
 {
     vector_each (thread, &capture->threads) {
         const struct record *record = address_map_get(&history->threads, thread->os.tid);
         if (!record || thread->is_stray)
             continue;
         struct motion *motion = conclude(capture->snapshot, record);
-        motion->seconds = history->seconds;
+        motion->seconds = seconds;
+        motion->awaits_one_batch = is_same_batch(&record->first_wait, &thread->stack.wait);
         thread->stack.motion = motion;
     }
 }

@@ -10,7 +10,6 @@ struct history {
     struct glimpse *glimpses;   // of the present capture, in its arena
     unsigned looks;             // the first is not counted, as it only sets the start
     int64_t start;              // in milliseconds; 0 before the first look
-    double seconds;
     size_t wired_sleepers, wired_others;
 };
 
@@ -22,6 +21,6 @@ void history_add(struct history *history, struct capture *capture,
                  const struct frame *(*place_of)(const struct stack *stack));
 
 /** Set `motion` in the stacks of the last capture that was added. */
-void history_conclude(const struct history *history, struct capture *capture);
+void history_conclude(const struct history *history, struct capture *capture, double seconds);
 
 void history_deinit(struct history *history);

@@ -27,12 +27,13 @@ struct haunt {
 
 /** Each count is of looks. */
 struct motion {
-    double seconds; // from the first look to the last
+    double seconds; // as asked for: the looks took at least that
     unsigned looks;
 
     bool is_new;         // it started after the first look
     bool has_run_python; // its Python frames or their variables changed, or it was in bytecode
     bool has_python;
+    bool awaits_one_batch;    // of a DataLoader, from the first look to the last
     enum passage into_python; // back from its native call, or into a callback
     enum passage out_of_wait; // back from the function that waits
 
