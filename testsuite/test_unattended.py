@@ -186,22 +186,22 @@ def test_each_silence_is_reported_and_a_write_to_another_file_ends_none(job):
     assert "the command has printed nothing for 0.3 seconds" in target.stderr()
 
 
-@pytest.mark.parametrize("output", ["pipe", "file", "null", "terminal"])
-def test_output_is_seen_and_the_job_has_it_as_without_us(start, output):
-    """It prints for longer than the limit, and the first report must be of the sleep after that."""
+def test_output_is_seen_and_the_job_has_it_as_without_us(start):
+    """Each prints for longer than the limit, so its first report must be of the sleep after that."""
     reader, terminal = pty.openpty()
-    path = {"file": "log", "null": "/dev/null", "terminal": os.ttyname(terminal)}.get(output)
-    script = f'exec "$@" {f">{path} 2>&1" if path else ""}'
-    options = ["--dump-on-silence", "2", "--output", "hang.json"]
-    target = start("sh", "-c", script, "sh", PYFRAMES, "run", *options, "--", *JOB)
-    facts = (
-        "open('facts', 'w').write(str([os.readlink('/proc/self/fd/1'), sys.stdout.line_buffering]))"
-    )
-    target.process.stdin.write(f"{facts}\nchatter(2.5)\ntime.sleep(3600)\n".encode())
-    assert names_in(report(target)["processes"][0]) == ["<module>", "serve", "<module>"]
-    pipe = os.readlink(f"/proc/self/fd/{target.process.stdout.fileno()}")
-    expected = [str(target.folder / path) if path else pipe, output == "terminal"]
-    assert (target.folder / "facts").read_text() == str(expected)
+    facts = "os.readlink('/proc/self/fd/1'), sys.stdout.line_buffering"
+    code = f"open('facts', 'w').write(str([{facts}]))\nchatter(3)\ntime.sleep(3600)\n"
+    command = [PYFRAMES, "run", "--dump-on-silence", "2", "--output", "hang.json", "--", *JOB]
+    targets = {}
+    for path in None, "log", "/dev/null", os.ttyname(terminal):
+        script = f'exec "$@" {f">{path} 2>&1" if path else ""}'
+        targets[path] = start("sh", "-c", script, "sh", *command)
+        targets[path].process.stdin.write(code.encode())
+    for path, target in targets.items():
+        assert names_in(report(target)["processes"][0]) == ["<module>", "serve", "<module>"]
+        pipe = os.readlink(f"/proc/self/fd/{target.process.stdout.fileno()}")
+        expected = [str(target.folder / path) if path else pipe, path == os.ttyname(terminal)]
+        assert (target.folder / "facts").read_text() == str(expected)
     os.close(reader)
     os.close(terminal)
 
