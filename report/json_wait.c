@@ -28,7 +28,7 @@ static const char *const kinds[] = {
 
 static const char *const actions[] = {
     [ACTION_READ] = "read",     [ACTION_WRITE] = "write",     [ACTION_OPEN] = "open",
-    [ACTION_ACCEPT] = "accept", [ACTION_CONNECT] = "connect",
+    [ACTION_ACCEPT] = "accept", [ACTION_CONNECT] = "connect", [ACTION_LOCK] = "lock",
 };
 
 static bool object_is_inode(enum wait_kind kind)
@@ -65,6 +65,43 @@ static void put_tasks(struct buffer *out, const struct blockage *wait)
     json_put_close(out, ']');
 }
 
+static void put_place(struct buffer *out, const struct lock_place *place)
+{
+    json_put_string(out, "kind", place->kind);
+    json_put_string(out, "function", place->function);
+    json_put_string(out, "file", place->file);
+    json_put_number(out, "line", place->line);
+}
+
+static void put_absent_holder(struct buffer *out, const struct blockage *wait)
+{
+    if (wait->suspended) {
+        json_put_open(out, "suspended", '{');
+        put_place(out, wait->suspended);
+        json_put_close(out, '}');
+    }
+    if (wait->parent_thread) {
+        json_put_open(out, "inherited_from", '{');
+        json_put_number(out, "pid", wait->parent_thread->pid);
+        json_put_number(out, "tid", wait->parent_thread->tid);
+        json_put_string(out, "name", wait->parent_thread->name);
+        put_place(out, &wait->parent_thread->place);
+        json_put_close(out, '}');
+    }
+    json_put_flag(out, "may_be_inherited", wait->may_be_inherited && !wait->parent_thread);
+    json_put_flag(out, "holder_may_be_killed", wait->holder_may_be_killed);
+}
+
+static void put_call(struct buffer *out, const struct blockage *wait)
+{
+    json_put_string(out, "system_call", wait->call);
+    if (wait->has_descriptor)
+        json_put_integer(out, "descriptor", wait->descriptor);
+    json_put_number(out, "other_descriptors", (int64_t)wait->other_descriptors);
+    json_put_flag(out, "uninterruptible", wait->is_uninterruptible);
+    json_put_flag(out, "unaccepted", wait->is_unaccepted);
+}
+
 void json_wait_put(struct buffer *out, const struct blockage *wait)
 {
     json_put_open(out, "waits_for", '{');
@@ -87,6 +124,8 @@ void json_wait_put(struct buffer *out, const struct blockage *wait)
     if (wait->holder)
         json_put_number(out, "holder", wait->holder->tid);
     put_tasks(out, wait);
+    put_call(out, wait);
+    put_absent_holder(out, wait);
     if (wait->peers.count)
         put_peers(out, wait);
     json_put_flag(out, "needs_all", wait->needs_all);

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "report/sentences/phrases.h"
+#include "report/sentences/process_wait.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_NAMED_TASKS = 3 };
 
@@ -13,16 +15,47 @@ void phrases_object(const struct blockage *wait, const char *type, struct buffer
         buffer_printf(out, "the %s at 0x%" PRIx64, type, wait->object);
 }
 
+static void tell_place(const struct lock_place *place, struct buffer *out)
+{
+    buffer_printf(out, "%s at %s:%d", place->function, place->file, place->line);
+}
+
+static void tell_parent_thread(const struct parent_thread *thread, struct buffer *out)
+{
+    buffer_puts(out, ", which was locked when this process was forked: its holder, ");
+    buffer_printf(out, thread->tid ? "thread %d" : "a thread", thread->tid);
+    if (thread->name)
+        buffer_printf(out, " (%s)", thread->name);
+    if (thread->place.function) {
+        buffer_puts(out, " in ");
+        tell_place(&thread->place, out);
+    }
+    buffer_printf(out, ", stayed behind in process %d", thread->pid);
+}
+
 static void tell_holder(const struct blockage *wait, struct buffer *out)
 {
-    if (wait->holder) {
-        buffer_puts(out, ", held by ");
-        phrases_stack(wait->holder, out);
+    bool is_once = wait->kind == WAIT_ONCE;
+    if (wait->holder || wait->suspended) {
+        buffer_puts(out, is_once ? ", which is being run by " : ", held by ");
+        if (wait->holder)
+            phrases_stack(wait->holder, out);
+        if (wait->suspended) {
+            buffer_printf(out, "%sthe suspended %s ", wait->holder ? " through " : "",
+                          wait->suspended->kind);
+            tell_place(wait->suspended, out);
+        }
+    } else if (wait->parent_thread) {
+        tell_parent_thread(wait->parent_thread, out);
     } else if (wait->holder_is_gone) {
         buffer_puts(out, ", held by a thread that is not in this process: it has ended, or was "
                          "lost in a fork");
     } else if (wait->kind != WAIT_GIL) {
-        buffer_puts(out, ", whose holder is unknown");
+        buffer_puts(out, is_once ? ", whose thread is unknown" : ", whose holder is unknown");
+        if (wait->may_be_inherited)
+            buffer_puts(
+                out,
+                ": this process is a fork, so it may be a thread that stayed behind in the parent");
     }
 }
 
@@ -90,8 +123,23 @@ void phrases_wait(const struct blockage *wait, struct buffer *out)
         return;
     case WAIT_THREAD:
     case WAIT_TASK:
-        tell_end(wait, out);
+        if (wait->type && strcmp(wait->type, "OpenMP") == 0)
+            buffer_puts(out, "OpenMP's threads, which stayed behind when this process was forked: "
+                             "libgomp cannot run in a fork of a process that has used it");
+        else
+            tell_end(wait, out);
         return;
+    case WAIT_FILE_LOCK:
+    case WAIT_PIPE:
+    case WAIT_SOCKET:
+    case WAIT_CHILD:
+    case WAIT_IO:
+        process_wait_tell(wait, out);
+        return;
+    case WAIT_ONCE:
+        buffer_puts(out, "the initializer of ");
+        phrases_object(wait, wait->type, out);
+        break;
     case WAIT_GIL:
         buffer_puts(out, "the GIL");
         break;
@@ -101,6 +149,12 @@ void phrases_wait(const struct blockage *wait, struct buffer *out)
             buffer_printf(out, " of `%s`", wait->name);
         break;
     default:
+        if (wait->type && text_starts_with(wait->type, "multiprocessing.")) {
+            process_wait_tell(wait, out);
+            return;
+        }
+        if (wait->kind == WAIT_MUTEX && wait->type)
+            buffer_puts(out, "the buffer lock of ");
         phrases_object(wait, wait->type ? wait->type : types[wait->kind], out);
     }
     tell_holder(wait, out);

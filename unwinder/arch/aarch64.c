@@ -85,6 +85,7 @@ const struct arch aarch64_arch = {
     .stub_length = 6,
     .signs_returns = true,
     .no_operation_code = {"\x1f\x20\x03\xd5", 4},
+    .spin_hint_code = {"\x3f\x20\x03\xd5", 4},
 
     .system_call_code = {"\x01\x00\x00\xd4", 4},
     .system_call_registers = FIRST_SIX,

@@ -53,6 +53,7 @@ struct arch {
     int stub_length;            // the most instructions in an entry of a procedure linkage table
     bool signs_returns;         // a return address may have a signature in its high bits
     struct arch_code no_operation_code;
+    struct arch_code spin_hint_code; // the instruction of a busy-wait loop
 
     struct arch_code system_call_code;
     int system_call_registers[ARCH_ARGUMENT_REGISTERS];

@@ -101,6 +101,7 @@ const struct arch x86_64_arch = {
     .start_function_size = 48,
     .stub_length = 2,
     .no_operation_code = {"\x90", 1},
+    .spin_hint_code = {"\xf3\x90", 2},
 
     .system_call_code = {"\x0f\x05", 2},
     .system_call_registers = {X86_64_RDI, X86_64_RSI, X86_64_RDX, X86_64_R10, X86_64_R8, X86_64_R9},

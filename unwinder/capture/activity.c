@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "unwinder/capture/waits.h"
+#include "unwinder/capture/waits_futex.h"
 #include "unwinder/image/instructions.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"

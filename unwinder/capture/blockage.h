@@ -26,12 +26,12 @@ enum wait_kind {
     WAIT_ONCE,  // for another thread to finish an initialization
     WAIT_TASK,  // for it to end
     WAIT_COLLECTIVE,
-    WAIT_IO,     // on a file, in uninterruptible sleep
+    WAIT_IO,     // on a file, a terminal, or a descriptor of an unknown kind
     WAIT_SLEEP,  // of a task
     WAIT_WORKER, // for a result from the process that is making it
 };
 
-/** What the waiter tries to do with a pipe, a socket or a file. */
+/** What the waiter tries to do with a pipe, a socket, a file or a semaphore. */
 enum wait_action {
     ACTION_UNKNOWN,
     ACTION_READ,
@@ -39,12 +39,29 @@ enum wait_action {
     ACTION_OPEN,
     ACTION_ACCEPT,
     ACTION_CONNECT,
+    ACTION_LOCK, // a semaphore that serves as a lock, and so has a holder
 };
 
 /** A process at the other end of a wait. */
 struct peer {
     int pid;
     const char *name; // as `ps` shows it; may be NULL
+    bool is_self;
+};
+
+/** Where the `with` block is that holds a lock. */
+struct lock_place {
+    const char *kind; // of a suspended frame: "generator", "coroutine" or "call"
+    const char *function, *file;
+    int line;
+    uint64_t generator; // if any thread that has this object may resume it; else 0
+};
+
+/** The thread of the parent from which a fork inherited a lock. */
+struct parent_thread {
+    int pid, tid;            // the second is 0 if unknown
+    const char *name;        // may be NULL
+    struct lock_place place; // its function is NULL if unknown
 };
 
 /** The arguments of a collective call. Each may be NULL. */
@@ -66,7 +83,17 @@ struct blockage {
     const struct collective *collective; // for WAIT_COLLECTIVE; may be NULL
     int64_t batch;                       // for WAIT_WORKER: the number of the result
 
+    // For a wait in a system call.
+    const char *call; // its name, if the wait is for a file system
+    bool has_descriptor;
+    int descriptor;
+    size_t other_descriptors; // that it polls too
+    bool is_uninterruptible;
+    bool is_unaccepted; // the peers of a socket are those that listen for it
+
     const struct stack *holder; // in this process; NULL if unknown
+    /** The suspended frame that holds a Lock. Any `holder` is the thread that would resume it. */
+    const struct lock_place *suspended;
     /** For a plain Lock in a cycle of waits: a thread outside it that may yet release the lock. */
     const struct stack *releaser;
     /** For a wait on several tasks, as in gather(): those that have not ended. */
@@ -80,11 +107,38 @@ struct blockage {
     bool needs_all;          // of `peers` or `awaited`; else any one of them can end the wait
 
     bool holder_is_gone;
+    bool holder_may_be_killed; // no process that shares the lock shows that it has it
+    bool may_be_inherited;     // over a fork, from a thread that this process lacks
+    const struct parent_thread *parent_thread; // that thread, if it was found
     bool has_timeout;
+
+    // These mean nothing once the capture has ended.
+    uint64_t lost_owner; // with `holder_is_gone`, the pthread_t or the id that the lock records
+    const struct wait_clues *clues; // NULL once the peers have been sought
 };
 
 /** The thread without which the wait will not end. A wait with a timeout ends by itself. */
 static inline const struct stack *wait_blocker(const struct blockage *wait)
 {
     return wait->has_timeout ? NULL : wait->holder;
+}
+
+/** Whether something outside the process, such as another process or a device, can end the wait. */
+static inline bool wait_is_on_outside(const struct blockage *wait)
+{
+    switch (wait->kind) {
+    case WAIT_SEMAPHORE:
+        return !wait->holder;
+    case WAIT_FILE_LOCK:
+    case WAIT_PIPE:
+    case WAIT_SOCKET:
+    case WAIT_CHILD:
+    case WAIT_IO:
+    case WAIT_GPU:
+    case WAIT_COLLECTIVE:
+    case WAIT_WORKER:
+        return true;
+    default:
+        return false;
+    }
 }

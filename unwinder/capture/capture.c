@@ -6,6 +6,7 @@
 #include "unwinder/capture/describe.h"
 #include "unwinder/capture/gather.h"
 #include "unwinder/capture/languages.h"
+#include "unwinder/capture/lock_holders.h"
 #include "unwinder/capture/merge.h"
 #include "unwinder/capture/plumbing.h"
 #include "unwinder/capture/python_frames.h"
@@ -158,6 +159,7 @@ static void read_while_held(struct capture *capture)
         waits_read(capture);
     if (capture->options.tasks)
         tasks_read(capture, capture->options.locals);
+    lock_holders_find_in_tasks(capture);
     bool is_launcher = false;
     vector_each (thread, &capture->threads) {
         is_launcher |= capture->options.rank && rank_stack_is_launchers(&thread->python);

@@ -3,15 +3,18 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "unwinder/capture/native_waits.h"
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/variables.h"
-#include "unwinder/cpython/with_blocks.h"
 #include "unwinder/image/instructions.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
 
-/** In an RLock and in the import lock, the owner's ident follows the lock proper. */
+enum { MAX_STREAM_SIZE = 256 };
+
+/** In an RLock, a buffered stream and the import lock, the owner's ident follows the lock proper.
+ */
 enum { OWNER_AFTER_LOCK = 8, MAX_LOCKING_FRAMES = 12, MAX_LIBRARY_FRAMES = 6, PARKED_ADDRESS = -8 };
 
 static void set_holder(const struct capture *capture, struct blockage *wait, uint64_t ident)
@@ -21,6 +24,7 @@ static void set_holder(const struct capture *capture, struct blockage *wait, uin
             (thread->os.pthread == ident || (thread->state && thread->state->ident == ident)))
             wait->holder = &thread->stack;
     wait->holder_is_gone = ident && ident != UINT64_MAX && !wait->holder;
+    wait->lost_owner = wait->holder_is_gone ? ident : 0;
 }
 
 static uint64_t ident_in(struct cpython *py, uint64_t object, const char *name,
@@ -60,22 +64,81 @@ static enum wait_kind kind_of_lock(struct cpython *py, uint64_t object)
     return WAIT_NONE;
 }
 
-static uint64_t find_lock_object(struct cpython *py, const struct thread *thread,
-                                 const struct lock_key *key)
+/** `_io` may be a library of its own. */
+static bool is_interpreters(const struct cpython *py, const struct module *module)
 {
-    if (key->parked && kind_of_lock(py, key->parked - py->at.object_sizeof))
-        return key->parked - py->at.object_sizeof;
+    return module == py->module || text_starts_with(module_name(module), "_io.");
+}
+
+/** Where a Lock or an RLock has the lock, if `object` is one and that is the lock; else 0. */
+static uint64_t place_in_lock(struct cpython *py, uint64_t object, const struct lock_key *key)
+{
+    uint64_t place = object + py->at.object_sizeof;
+    return is_lock_at(py, place, key) && kind_of_lock(py, object) ? place : 0;
+}
+
+/** The same for a buffered stream, whose fields differ from version to version. */
+static uint64_t place_in_stream(struct cpython *py, uint64_t object, const struct lock_key *key)
+{
+    const struct object_type *type = object_type_of(py, object);
+    for (int depth = 0; type && !text_starts_with(type->name, "_io.Buffered"); depth++)
+        type = depth < TYPE_MAX_BASES
+                   ? object_type_at(py, cpython_field(py, type->address, py->at.type_base))
+                   : NULL;
+    uint64_t size = type ? cpython_field(py, type->address, py->at.type_basicsize) : 0;
+    for (uint64_t at = py->at.object_sizeof; at < MIN(size, MAX_STREAM_SIZE); at += 8)
+        if (is_lock_at(py, object + at, key))
+            return object + at;
+    return 0;
+}
+
+typedef uint64_t lock_finder(struct cpython *py, uint64_t object, const struct lock_key *key);
+
+/** The object with the lock, among the words of the innermost frames of the interpreter; or 0. */
+static uint64_t find_object(struct cpython *py, const struct thread *thread,
+                            const struct lock_key *key, lock_finder *place_in)
+{
     uint64_t word;
     for (size_t i = 0;
          i < thread->native.frames.count && i < MAX_LOCKING_FRAMES && i <= thread->hosts[0]; i++) {
         const struct native_frame *frame = &thread->native.frames.items[i];
         for (size_t at = 0;
-             frame->module == py->module && stack_next_word(py->target, frame, &at, &word);)
-            if (word % 8 == 0 && target_mapping(py->target, word) &&
-                is_lock_at(py, word + py->at.object_sizeof, key) && kind_of_lock(py, word))
+             is_interpreters(py, frame->module) && stack_next_word(py->target, frame, &at, &word);)
+            if (word % 8 == 0 && target_mapping(py->target, word) && place_in(py, word, key))
                 return word;
     }
     return 0;
+}
+
+static bool read_lock(struct capture *capture, struct thread *thread, const struct lock_key *key)
+{
+    struct cpython *py = &capture->python;
+    uint64_t lock = key->parked && kind_of_lock(py, key->parked - py->at.object_sizeof)
+                        ? key->parked - py->at.object_sizeof
+                        : find_object(py, thread, key, place_in_lock);
+    if (!lock)
+        return false;
+    thread->stack.wait = (struct blockage){.kind = kind_of_lock(py, lock), .object = lock};
+    if (thread->stack.wait.kind == WAIT_RLOCK)
+        set_holder(capture, &thread->stack.wait, object_word(py, lock, OWNER_AFTER_LOCK));
+    return true;
+}
+
+static void read_stream_lock(struct capture *capture, struct thread *thread,
+                             const struct lock_key *key)
+{
+    struct cpython *py = &capture->python;
+    uint64_t stream = find_object(py, thread, key, place_in_stream);
+    if (!stream)
+        return;
+    uint64_t raw = object_word(py, stream, 0);
+    thread->stack.wait =
+        (struct blockage){.kind = WAIT_MUTEX,
+                          .object = stream,
+                          .type = "stream",
+                          .name = object_text(py, dict_attribute(py, raw, "name"))};
+    set_holder(capture, &thread->stack.wait,
+               target_pointer(py->target, place_in_stream(py, stream, key) + OWNER_AFTER_LOCK));
 }
 
 /** A stripped interpreter has no names for the lock and its owner, but this function uses both. */
@@ -182,8 +245,7 @@ static bool is_blocked_in_interpreter(const struct cpython *py, const struct thr
 {
     for (size_t i = 0; i < thread->native.frames.count && i <= thread->hosts[0]; i++) {
         const struct module *module = thread->native.frames.items[i].module;
-        if (module != py->module &&
-            !text_matches_any(module_name(module), "libc.* libc-* libpthread*"))
+        if (module != py->module && !native_waits_is_libc(module))
             return false;
     }
     return true;
@@ -200,58 +262,6 @@ void python_waits_read(struct capture *capture, struct thread *thread, uint64_t 
     uint64_t sp = thread->os.registers.value[REGISTER_SP];
     if (cpython_since(py, 3, 13) && futex - sp < TARGET_PAGE_SIZE)
         key.parked = target_pointer(py->target, futex + PARKED_ADDRESS);
-    uint64_t lock = find_lock_object(py, thread, &key);
-    if (!lock) {
-        read_global_import_lock(capture, thread, &key);
-        return;
-    }
-    thread->stack.wait = (struct blockage){.kind = kind_of_lock(py, lock), .object = lock};
-    if (thread->stack.wait.kind == WAIT_RLOCK)
-        set_holder(capture, &thread->stack.wait,
-                   target_pointer(py->target, lock + py->at.object_sizeof + OWNER_AFTER_LOCK));
-}
-
-/** A Condition lets its lock go while it waits, though the `with` block stays open. */
-static bool has_lent(struct cpython *py, const struct thread *thread, uint64_t lock)
-{
-    const struct python_frame *frame = thread->python.frames.items;
-    const char *attribute = cpython_since(py, 3, 0) ? "_lock" : "_Condition__lock";
-    return is_in(frame, "threading.py", "wait _acquire_restore") &&
-           dict_attribute(py, variables_self(py, frame), attribute) == lock;
-}
-
-/** NULL unless just one thread is inside a block on the lock. */
-static const struct thread *holder_of(struct capture *capture, uint64_t lock)
-{
-    const struct thread *holder = NULL;
-    vector_each (thread, &capture->threads) {
-        vector_each (frame, &thread->python.frames) {
-            if (!with_blocks_hold(&capture->python, frame, lock) ||
-                has_lent(&capture->python, thread, lock))
-                continue;
-            if (holder)
-                return NULL;
-            holder = thread;
-            break;
-        }
-    }
-    return holder;
-}
-
-void python_waits_find_holders(struct capture *capture)
-{
-    const size_t max_locks = 64;
-    struct address_map first_waiters = {0};
-    vector_each (thread, &capture->threads) {
-        struct blockage *wait = &thread->stack.wait;
-        if (wait->kind != WAIT_LOCK)
-            continue;
-        const struct blockage *first = address_map_get(&first_waiters, wait->object);
-        if (first) {
-            wait->holder = first->holder;
-        } else if (first_waiters.count < max_locks) {
-            wait->holder = stack_of_thread(holder_of(capture, wait->object));
-            address_map_put(capture->arena, &first_waiters, wait->object, wait);
-        }
-    }
+    if (!read_lock(capture, thread, &key) && !read_global_import_lock(capture, thread, &key))
+        read_stream_lock(capture, thread, &key);
 }

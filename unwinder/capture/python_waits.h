@@ -5,6 +5,3 @@
 
 /** For a thread that is blocked on the word at `futex`. */
 void python_waits_read(struct capture *capture, struct thread *thread, uint64_t futex);
-
-/** A plain Lock records no owner, but the `with` block that entered it shows one. */
-void python_waits_find_holders(struct capture *capture);

@@ -28,9 +28,19 @@ static bool has_free_thread(const struct capture *capture)
 {
     vector_each (thread, &capture->threads)
         if (thread->python.frames.count &&
-            (!thread->stack.wait.kind || thread->stack.wait.has_timeout))
+            (!thread->stack.wait.kind || thread->stack.wait.has_timeout ||
+             wait_is_on_outside(&thread->stack.wait)))
             return true;
     return false;
+}
+
+/** A thread that can get at a suspended generator may resume it, and so end its block. */
+static bool may_release(const struct reach *reach, const struct blockage *wait)
+{
+    uint64_t generator = wait->suspended ? wait->suspended->generator : 0;
+    return reach_may_release(reach, wait->object) ||
+           (generator && (address_map_get(&reach->held, generator) ||
+                          address_map_get(&reach->named, generator)));
 }
 
 void releasers_find(struct capture *capture)
@@ -49,7 +59,7 @@ void releasers_find(struct capture *capture)
             continue;
         reach_add_stack(&reach, &thread->python);
         vector_each (wait, &waits)
-            if (!(*wait)->releaser && reach_may_release(&reach, (*wait)->object))
+            if (!(*wait)->releaser && may_release(&reach, *wait))
                 (*wait)->releaser = &thread->stack;
     }
     arena_deinit(&reach.arena);

@@ -1,125 +1,94 @@
 #include "unwinder/capture/waits.h"
 
-#include <linux/futex.h>
 #include <string.h>
 
-#include "unwinder/arch/arch.h"
+#include "unwinder/capture/call_waits.h"
 #include "unwinder/capture/collectives.h"
 #include "unwinder/capture/data_loader.h"
-#include "unwinder/capture/describe.h"
+#include "unwinder/capture/fork_waits.h"
 #include "unwinder/capture/gpu_waits.h"
+#include "unwinder/capture/lock_holders.h"
+#include "unwinder/capture/native_waits.h"
+#include "unwinder/capture/once_waits.h"
+#include "unwinder/capture/peers.h"
 #include "unwinder/capture/python_waits.h"
 #include "unwinder/capture/releasers.h"
+#include "unwinder/capture/shared_locks.h"
 #include "unwinder/cpython/object_name.h"
 #include "unwinder/image/demangle.h"
 #include "unwinder/image/symbols.h"
+#include "unwinder/support/text.h"
 
-enum { MUTEX_CONTENDED = 2, MUTEX_OWNER = 8, MAX_LIBC_FRAMES = 4 };
-enum { THREAD_RECORD_SIZE = 4096, MAX_NAMED_OBJECTS = 256 };
+enum { MAX_NAMED_OBJECTS = 256 };
 
-bool waits_futex_of(const struct arch *arch, const struct target_thread *thread, struct futex *ret)
+static void read_futex_wait(struct capture *capture, struct thread *thread)
 {
-    uint64_t arguments[4];
-    if (thread->system_call != arch->futex_call && thread->system_call != arch->restart_call)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(arguments); i++)
-        arguments[i] = thread->registers.value[arch->system_call_registers[i]];
-    *ret = (struct futex){arguments[0], (uint32_t)arguments[2], arguments[3] != 0};
-    uint32_t operation = (uint32_t)arguments[1] & FUTEX_CMD_MASK;
-    return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+    struct blockage *wait = &thread->stack.wait;
+    struct futex futex;
+    if (!waits_futex_sleeps(capture->target, &thread->os, &futex))
+        return;
+    native_waits_read(capture, thread, &futex);
+    if (!wait->kind)
+        once_waits_read(capture, thread, &futex);
+    if (!wait->kind && thread->python.frames.count && !futex.is_private)
+        shared_locks_read(capture, thread, futex.address);
+    if (!wait->kind && thread->python.frames.count)
+        python_waits_read(capture, thread, futex.address);
+    wait->has_timeout = wait->kind && futex.has_timeout;
 }
 
-/**
- * Whether the thread sleeps on a futex. If the word has changed, it is about to wake. That test
- * also tells a futex from the other calls that the kernel resumes under one number, such as poll().
- */
-static bool sleeps_on_futex(struct target *target, const struct target_thread *thread,
-                            struct futex *ret)
+/** The Python object that is waited on; or 0. */
+static uint64_t python_object_of(const struct blockage *wait)
 {
-    uint64_t value;
-    return waits_futex_of(target->arch, thread, ret) &&
-           target_read_integer(target, ret->address, 4, &value) && value == ret->expected;
+    if (wait->clues)
+        return wait->clues->owner;
+    return wait->kind == WAIT_LOCK || wait->kind == WAIT_RLOCK || wait->kind == WAIT_SIGNAL
+               ? wait->object
+               : 0;
 }
 
-static const struct thread *thread_numbered(const struct capture *capture, uint64_t tid)
+static const char *name_python_object(struct cpython *py, const struct thread *thread,
+                                      uint64_t object)
 {
-    vector_each (thread, &capture->threads)
-        if (tid && (uint64_t)thread->os.inner_tid == tid && !thread->is_stray)
-            return thread;
-    return NULL;
-}
-
-static bool is_in_mutex_lock(struct capture *capture, const struct thread *thread)
-{
-    for (size_t i = 0; i < thread->native.frames.count && i < MAX_LIBC_FRAMES; i++) {
-        const char *function = describe_frame(capture, &thread->native.frames.items[i]).function;
-        if (function && strstr(function, "pthread_mutex_"))
-            return true;
-    }
-    return false;
-}
-
-static uint64_t pthread_of(const struct thread *thread)
-{
-    return thread->os.pthread || !thread->state ? thread->os.pthread : thread->state->ident;
-}
-
-static void read_native_wait(struct capture *capture, struct thread *thread,
-                             const struct futex *futex)
-{
-    struct target *target = capture->target;
-    const struct thread *joined = thread_numbered(capture, futex->expected);
-    if (joined && futex->address - pthread_of(joined) < THREAD_RECORD_SIZE) {
-        thread->stack.wait = (struct blockage){.kind = WAIT_THREAD, .holder = &joined->stack};
-    } else if (futex->expected == MUTEX_CONTENDED && is_in_mutex_lock(capture, thread)) {
-        uint64_t owner;
-        target_read_integer(target, futex->address + MUTEX_OWNER, 4, &owner);
-        thread->stack.wait =
-            (struct blockage){.kind = WAIT_MUTEX,
-                              .object = futex->address,
-                              .holder = stack_of_thread(thread_numbered(capture, owner))};
-        thread->stack.wait.holder_is_gone = owner && !thread->stack.wait.holder;
-    }
+    // multiprocessing's locks have the methods of the object in this attribute.
+    static const char inner[] = "._semlock";
+    const struct stack *holder = thread->stack.wait.holder;
+    const char *name = object_name_find(py, &thread->python, object);
+    if (!name && holder)
+        name = object_name_find(py, &thread_of_stack(holder)->python, object);
+    return name && text_ends_with(name, inner)
+               ? arena_copy(py->arena, name, strlen(name) - strlen(inner))
+               : name;
 }
 
 /** Each object is looked for once, from the frames of its first waiter and of its holder. */
 static void name_python_objects(struct capture *capture)
 {
-    struct cpython *py = &capture->python;
     struct address_map first_waiters = {0};
     vector_each (thread, &capture->threads) {
         struct blockage *wait = &thread->stack.wait;
-        if (wait->kind != WAIT_LOCK && wait->kind != WAIT_RLOCK && wait->kind != WAIT_SIGNAL)
-            continue;
-        const struct blockage *first = address_map_get(&first_waiters, wait->object);
+        uint64_t object = python_object_of(wait);
+        const struct blockage *first = object ? address_map_get(&first_waiters, object) : NULL;
         if (first) {
             wait->name = first->name;
-        } else if (wait->object && first_waiters.count < MAX_NAMED_OBJECTS) {
-            wait->name = object_name_find(py, &thread->python, wait->object);
-            if (!wait->name && wait->holder)
-                wait->name =
-                    object_name_find(py, &thread_of_stack(wait->holder)->python, wait->object);
-            address_map_put(capture->arena, &first_waiters, wait->object, wait);
+        } else if (object && first_waiters.count < MAX_NAMED_OBJECTS) {
+            wait->name = name_python_object(&capture->python, thread, object);
+            address_map_put(capture->arena, &first_waiters, object, wait);
         }
     }
 }
 
 void waits_read(struct capture *capture)
 {
-    vector_each (thread, &capture->threads) {
-        struct futex futex;
-        if (!sleeps_on_futex(capture->target, &thread->os, &futex))
-            continue;
-        read_native_wait(capture, thread, &futex);
-        if (!thread->stack.wait.kind && thread->python.frames.count)
-            python_waits_read(capture, thread, futex.address);
-        thread->stack.wait.has_timeout = thread->stack.wait.kind && futex.has_timeout;
-    }
+    vector_each (thread, &capture->threads)
+        read_futex_wait(capture, thread);
+    call_waits_read(capture);
     vector_each (thread, &capture->threads) {
         collectives_read(capture, thread);
         data_loader_read(capture, thread);
     }
-    python_waits_find_holders(capture);
+    lock_holders_find(capture);
+    fork_waits_mark(capture);
     releasers_find(capture);
     name_python_objects(capture);
 }
@@ -133,13 +102,21 @@ static void find_gil_wait(const struct capture *capture, struct thread *waiter)
             waiter->stack.wait.holder = &thread->stack;
 }
 
-static const char *name_of_mutex(struct capture *capture, uint64_t mutex)
+static const char *name_of_variable(struct capture *capture, uint64_t address)
 {
-    struct module *module = modules_file_at(capture->modules, mutex);
+    static const char guard[] = "guard variable for ";
+    struct module *module = modules_file_at(capture->modules, address);
     struct symbol variable;
-    return module && symbols_variable_at(module, mutex, &variable)
-               ? demangle_symbol(capture->arena, variable.name)
-               : NULL;
+    if (!module || !symbols_variable_at(module, address, &variable))
+        return NULL;
+    const char *name = demangle_symbol(capture->arena, variable.name);
+    return text_starts_with(name, guard) ? name + strlen(guard) : name;
+}
+
+void waits_look_outside(struct capture *capture)
+{
+    peers_find(capture);
+    fork_waits_find_holders(capture);
 }
 
 void waits_complete(struct capture *capture)
@@ -151,14 +128,16 @@ void waits_complete(struct capture *capture)
             find_gil_wait(capture, thread);
         gpu_waits_find(capture, thread);
         collectives_complete(thread);
-        if (wait->kind != WAIT_MUTEX)
+        if ((wait->kind != WAIT_MUTEX && wait->kind != WAIT_ONCE) || wait->name)
             continue;
         const struct blockage *first = address_map_get(&first_waiters, wait->object);
         if (first) {
             wait->name = first->name;
         } else if (first_waiters.count < MAX_NAMED_OBJECTS) {
-            wait->name = name_of_mutex(capture, wait->object);
+            wait->name = name_of_variable(capture, wait->object);
             address_map_put(capture->arena, &first_waiters, wait->object, wait);
         }
     }
+    if (!capture->target->is_debuggers_stop || !capture->target->is_local_process)
+        waits_look_outside(capture);
 }

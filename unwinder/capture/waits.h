@@ -2,19 +2,18 @@
 #pragma once
 
 #include "unwinder/capture/state.h"
-
-struct futex {
-    uint64_t address, expected;
-    bool has_timeout;
-};
-
-/** The arguments of the futex wait that the thread is in, by the number of its system call. */
-bool waits_futex_of(const struct arch *arch, const struct target_thread *thread, struct futex *ret);
+#include "unwinder/capture/waits_futex.h"
 
 /** While the target is held: fill in `wait` for each thread that is blocked on a lock or the like.
  */
 void waits_read(struct capture *capture);
 
-/** Once frames have their names: add the waits for the GIL and the GPU, and the mutexes' names.
+/**
+ * Once frames have their names: add the waits for the GIL and the GPU, and the names of variables
+ * in native code. Unless a debugger has stopped the target, this ends with waits_look_outside().
  */
 void waits_complete(struct capture *capture);
+
+/** Find the other processes that are waited for. That is too slow for each of a debugger's stops.
+ */
+void waits_look_outside(struct capture *capture);

@@ -3,8 +3,13 @@
 #include <string.h>
 
 #include "unwinder/cpython/object.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_BLOCKS = 20, MAX_DEPTH = 256, MAX_TABLE_SIZE = 1 << 20, TAG_BITS = 3 };
+enum { MAX_NAME_SIZE = 64 };
+
+// After the object's header, in every version.
+enum { METHOD_FUNCTION = 0, METHOD_SELF = 8, DESCRIPTOR_NAME = 8 };
 
 /** Six bits to a byte, the high ones first. */
 static uint64_t next_number(struct cursor *table)
@@ -57,19 +62,50 @@ uint64_t with_blocks_kept_slots(struct cpython *py, const struct python_frame *f
                                at->block_level, 4);
 }
 
-bool with_blocks_hold(struct cpython *py, const struct python_frame *frame, uint64_t manager)
+/** A core without binaries lacks the names of built-in methods. */
+static bool is_exit(const char *name)
 {
-    uint64_t first, count = with_blocks_kept_slots(py, frame, &first), previous = 0;
-    for (uint64_t i = 0; i < count && i < MAX_DEPTH; i++) {
+    return !name || text_ends_with(name, "exit__");
+}
+
+static bool is_exit_function(struct cpython *py, uint64_t function)
+{
+    const struct object_type *type = object_type_of(py, function);
+    if (type && strcmp(type->name, "method_descriptor") == 0)
+        return is_exit(object_text(py, object_word(py, function, DESCRIPTOR_NAME)));
+    return type && type->kind == OBJECT_FUNCTION &&
+           is_exit(object_text(py, cpython_field(py, function, py->at.function_name)));
+}
+
+uint64_t with_blocks_manager_of(struct cpython *py, uint64_t method)
+{
+    const struct object_type *type = object_type_of(py, method);
+    if (type && type->kind == OBJECT_BUILTIN) {
+        uint64_t definition = cpython_field(py, method, py->at.builtin_definition);
+        return is_exit(target_string(py->target, cpython_field(py, definition, 0), MAX_NAME_SIZE))
+                   ? cpython_field(py, method, py->at.builtin_self)
+                   : 0;
+    }
+    return type && text_matches_any(type->name, "method instancemethod") &&
+                   is_exit_function(py, object_word(py, method, METHOD_FUNCTION))
+               ? object_word(py, method, METHOD_SELF)
+               : 0;
+}
+
+size_t with_blocks_managers(struct cpython *py, const struct python_frame *frame,
+                            uint64_t ret[static WITH_BLOCKS_MAX])
+{
+    uint64_t first, slots = with_blocks_kept_slots(py, frame, &first), previous = 0;
+    size_t count = 0;
+    for (uint64_t i = 0; i < slots && i < MAX_DEPTH && count < WITH_BLOCKS_MAX; i++) {
         uint64_t object = target_pointer(py->target, first + 8 * i) & ~(uint64_t)TAG_BITS;
         // From 3.14 the method is not bound: its object has the next slot.
-        const struct object_type *type = object == manager ? object_type_of(py, previous) : NULL;
-        if (type && strcmp(type->name, "method_descriptor") == 0)
-            return true;
-        if (object_is(py, object, OBJECT_BUILTIN) &&
-            cpython_field(py, object, py->at.builtin_self) == manager)
-            return true;
+        uint64_t manager = cpython_since(py, 3, 14) && is_exit_function(py, previous)
+                               ? object
+                               : with_blocks_manager_of(py, object);
+        if (manager)
+            ret[count++] = manager;
         previous = object;
     }
-    return false;
+    return count;
 }

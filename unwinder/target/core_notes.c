@@ -15,6 +15,7 @@ enum {
     STATUS_SIGNAL = 12,
     STATUS_TID = 32,
     STATUS_REGISTERS = 112,
+    INFO_FLAGS = 8,
     INFO_UID = 16,
     INFO_PID = 24,
     INFO_PARENT = 28,
@@ -54,6 +55,7 @@ static void read_siginfo(struct target *target, struct cursor note)
 static void read_process_info(struct target *target, struct cursor note, struct core_notes *notes)
 {
     target->pid = (int)cursor_peek(note, INFO_PID, 4);
+    target->is_fork = cursor_peek(note, INFO_FLAGS, 4) & TARGET_FLAG_FORK;
     target->core.uid = cursor_peek(note, INFO_UID, 4);
     target->parent = (int)cursor_peek(note, INFO_PARENT, 4);
     cursor_take(&note, INFO_COMMAND);

@@ -20,20 +20,6 @@ struct live {
     int readings;
 };
 
-static int inner_tid(int tid)
-{
-    AUTO_BUFFER struct buffer status = {0};
-    procfs_read(tid, "status", &status);
-    char *ids = (char *)procfs_status_field(&status, "NSpid");
-    while (*ids && *ids != '\n') {
-        char *start = ids;
-        tid = (int)strtol(start, &ids, 10);
-        if (ids == start)
-            break;
-    }
-    return tid;
-}
-
 /**
  * For a thread whose registers cannot be read. glibc tells the kernel of a list inside the thread's
  * record, just after its id.
@@ -58,6 +44,7 @@ static void add_unstopped_registers(struct target *target, const struct task *ta
     thread->registers = call.registers;
     thread->system_call = call.number;
     thread->pthread = find_pthread(target, thread);
+    thread->is_uninterruptible = procfs_state(task->tid) == 'D';
     if (task->state != TASK_LEFT_ALONE)
         target_warn(
             target, "thread %d did not stop, as happens in uninterruptible sleep: %s", task->tid,
@@ -67,7 +54,7 @@ static void add_unstopped_registers(struct target *target, const struct task *ta
                     "thread %d is running, and under `pyframes run` it cannot be held: its native "
                     "frames are missing, and its Python frames may be changing",
                     task->tid);
-    else if (procfs_state(task->tid) == 'D')
+    else if (thread->is_uninterruptible)
         target_warn(target, "thread %d is in uninterruptible sleep", task->tid);
 }
 
@@ -86,7 +73,7 @@ static void add_thread(struct target *target, const struct task *task, bool in_n
 {
     struct target_thread *thread = vector_push(&target->arena, &target->threads);
     thread->tid = task->tid;
-    thread->inner_tid = in_namespace ? inner_tid(task->tid) : task->tid;
+    thread->inner_tid = in_namespace ? procfs_inner_id(task->tid, "NSpid", task->tid) : task->tid;
     thread->name = procfs_name(&target->arena, task->tid);
     size_t size = task->state == TASK_STOPPED ? read_registers(target, NT_PRSTATUS, thread) : 0;
     if (!size) {
@@ -128,7 +115,7 @@ static struct error *describe(struct target *target)
     if (first == end || !open_memory(live, first->tid))
         return procfs_explain_refusal(target->pid, first == end ? ESRCH : errno, 0);
     target->is_stopped |= first->was_stopped;
-    bool in_namespace = inner_tid(target->pid) != target->pid;
+    bool in_namespace = procfs_inner_id(target->pid, "NSpid", target->pid) != target->pid;
     vector_each (task, &live->hold.tasks)
         if (task->state != TASK_GONE && target_count_thread(target, target->threads.count))
             add_thread(target, task, in_namespace);

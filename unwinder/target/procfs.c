@@ -1,5 +1,6 @@
 #include "unwinder/target/procfs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
@@ -54,6 +55,50 @@ int procfs_state(int tid)
     return procfs_read(tid, "status", &status) ? *procfs_status_field(&status, "State") : 'X';
 }
 
+int procfs_inner_id(int tid, const char *key, int outer)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    procfs_read(tid, "status", &status);
+    int id = outer;
+    for (char *ids = (char *)procfs_status_field(&status, key); *ids >= '0' && *ids <= '9';
+         ids += *ids == '\t')
+        id = (int)strtol(ids, &ids, 10);
+    return id;
+}
+
+void procfs_list_numbers(struct arena *arena, const char *path, struct numbers *ret)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        int number = (int)strtol(entry->d_name, NULL, 10);
+        if (number > 0)
+            *vector_push(arena, ret) = number;
+    }
+    closedir(folder);
+}
+
+bool procfs_read_stat(int pid, struct procfs_stat *ret)
+{
+    enum { PARENT, GROUP, FLAGS = 5, THREADS = 16, FIELD_COUNT };
+    AUTO_BUFFER struct buffer text = {0};
+    procfs_read(pid, "stat", &text);
+    // The name before the state may have anything in it.
+    char *rest = strrchr(buffer_text(&text), ')');
+    *ret = (struct procfs_stat){0};
+    if (!rest || !rest[1] || !rest[2])
+        return false;
+    char state = rest[2];
+    long fields[FIELD_COUNT];
+    rest += strlen(") S");
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        fields[i] = strtol(rest, &rest, 10);
+    *ret = (struct procfs_stat){state, (int)fields[PARENT], (int)fields[GROUP], fields[FLAGS],
+                                fields[THREADS]};
+    return true;
+}
+
 static char *after_field(char *text)
 {
     text += strspn(text, " ");
@@ -67,7 +112,8 @@ void procfs_parse_mappings(struct target *target, char *rest)
         mapping.end = strtoull(line + 1, &line, 16);
         mapping.protection = target_parse_protection(line + 1);
         mapping.offset = strtoull(after_field(line), &line, 16);
-        char *path = after_field(after_field(line));
+        char *path;
+        mapping.inode = strtoull(after_field(line), &path, 10);
         target_add_mapping(target, mapping, path + strspn(path, " "));
     }
     target_sort_mappings(target);
@@ -93,7 +139,10 @@ void procfs_describe(struct target *target, int tid)
         uint64_t type = cursor_integer(&entries, 8);
         target_note_auxv(target, type, cursor_integer(&entries, 8));
     }
-    target->parent = (int)MAX(procfs_status_number(tid, "PPid"), 0);
+    struct procfs_stat stat;
+    procfs_read_stat(target->pid, &stat);
+    target->parent = stat.parent;
+    target->is_fork = stat.flags & TARGET_FLAG_FORK;
     target->directory = procfs_link(&target->arena, tid, "cwd");
     AUTO_BUFFER struct buffer maps = {0};
     procfs_read(tid, "maps", &maps);

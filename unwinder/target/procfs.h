@@ -3,6 +3,28 @@
 
 #include "unwinder/target/target.h"
 
+struct numbers {
+    int *items;
+    size_t count, capacity;
+};
+
+struct procfs_stat {
+    char state;
+    int parent, group;
+    unsigned flags;
+    long threads;
+};
+
+/** Append the names in the folder that are positive numbers. */
+void procfs_list_numbers(struct arena *arena, const char *path, struct numbers *ret);
+/** `*ret` is zero if the process is gone. */
+bool procfs_read_stat(int pid, struct procfs_stat *ret);
+/**
+ * One of a thread's ids as its own pid namespace has it. `key` is "NSpid" or "NSpgid". A kernel
+ * that does not say gives `outer`.
+ */
+int procfs_inner_id(int tid, const char *key, int outer);
+
 /** Append /proc/PID/NAME to `ret`. */
 bool procfs_read(int pid, const char *name, struct buffer *ret);
 /** The value after "KEY:" in the text of a status file, up to the end of the text; or "". */

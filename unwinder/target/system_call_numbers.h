@@ -5,6 +5,7 @@
 
 // These are the same on every processor.
 enum { CALL_IO_URING_ENTER = 426, CALL_CLONE3 = 435, CALL_EPOLL_PWAIT2 = 441 };
+enum { CALL_PIDFD_OPEN = 434, CALL_PIDFD_GETFD = 438 };
 
 #ifdef SYS_epoll_wait
 enum { CALL_EPOLL_WAIT = SYS_epoll_wait };

@@ -9,12 +9,16 @@
 #include "unwinder/support/error.h"
 #include "unwinder/support/fatal_signal.h"
 
+/** Among the kernel's flags for a process, PF_FORKNOEXEC. */
+enum { TARGET_FLAG_FORK = 0x40 };
+
 enum { TARGET_PAGE_SIZE = 4096, TARGET_MAX_THREADS = 100000, TARGET_MAX_FRAMES = 2000000 };
 
 struct mapping {
     uint64_t start, end, offset;
     const char *path; // NULL for anonymous memory
     bool deleted;
+    uint64_t inode; // 0 where the source does not say
     int protection; // PROT_*; all of them where the source does not say
 };
 
@@ -31,8 +35,9 @@ struct target_thread {
     const char *name;
     struct registers registers; // none known if the thread could not be stopped
     uint64_t thread_pointer;
-    uint64_t pthread; // its pthread_t; 0 if unknown, and until target_complete_thread()
-    int system_call;  // the number of the one that it is in, or ARCH_NO_SYSTEM_CALL
+    uint64_t pthread;        // its pthread_t; 0 if unknown, and until target_complete_thread()
+    int system_call;         // the number of the one that it is in, or ARCH_NO_SYSTEM_CALL
+    bool is_uninterruptible; // known only for a live process
 };
 
 /** Where to look for the target's files. Either may be NULL. */
@@ -64,6 +69,7 @@ struct target {
     int pid, parent;
     bool is_local_process; // /proc/PID describes it
     bool is_stopped;       // by a signal such as SIGSTOP, before we came
+    bool is_fork;          // it is known not to have called exec() since fork() made it
     struct strings command;
     struct strings first_environment; // where it was at the start, which may have been overwritten
     struct strings environment;       // empty until environment_read()

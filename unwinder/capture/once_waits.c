@@ -1,0 +1,158 @@
+#include "unwinder/capture/once_waits.h"
+
+#include <string.h>
+
+#include "unwinder/capture/describe.h"
+#include "unwinder/capture/native_waits.h"
+#include "unwinder/capture/static_guard.h"
+#include "unwinder/image/arguments.h"
+#include "unwinder/support/text.h"
+
+enum { MAX_WAITING_FRAMES = 8, MAX_SEARCHES = 64 };
+
+// What each futex holds while its initializer runs and another thread waits.
+enum { GNU_GUARD_AWAITED = 0x10100, GLIBC_STATE_BITS = 3, GLIBC_RUNNING = 1, MUSL_AWAITED = 3 };
+enum { RUST_LEAST_AWAITED = 3, RUST_MOST_AWAITED = 7 }; // it has changed between releases
+
+struct once {
+    struct capture *capture;
+    const char *type;
+    uint64_t address;
+    struct static_guard guard;
+    /** Whether the frame runs the initializer. */
+    bool (*is_run_by)(struct once *once, const struct thread *thread,
+                      const struct native_frame *frame);
+};
+
+static bool has_word(struct target *target, const struct native_frame *frame, uint64_t wanted)
+{
+    uint64_t word;
+    for (size_t at = 0; stack_next_word(target, frame, &at, &word);)
+        if (word == wanted)
+            return true;
+    return false;
+}
+
+static bool is_named(struct capture *capture, const struct native_frame *frame, const char *part)
+{
+    const char *function = describe_frame(capture, frame).function;
+    return function && strstr(function, part);
+}
+
+static bool runs_static(struct once *once, const struct thread *thread,
+                        const struct native_frame *frame)
+{
+    (void)thread;
+    return static_guard_is_held_by(&once->guard, frame);
+}
+
+/** libstdc++ sleeps on the guard itself, and libc++abi on a condition that all guards share. */
+static bool is_static(const struct thread *thread, const struct futex *futex, struct once *ret)
+{
+    struct capture *capture = ret->capture;
+    const struct native_frame *frames = thread->native.frames.items;
+    for (size_t i = 0; i + 1 < thread->native.frames.count && i < MAX_WAITING_FRAMES; i++) {
+        bool is_gnu = futex->expected == GNU_GUARD_AWAITED && i == 1 &&
+                      native_waits_is_in(capture, thread, "syscall");
+        if (!is_gnu &&
+            !(text_starts_with(module_name(frames[i].module), "libc++") &&
+              is_named(capture, &frames[i], "__cxa_guard_acquire") &&
+              arguments_recover(capture->modules, &thread->native, &frames[i], 0, &ret->address)))
+            continue;
+        ret->type = "C++ static";
+        ret->guard = (struct static_guard){capture->modules, ret->address, &frames[i + 1], 0};
+        ret->is_run_by = runs_static;
+        return true;
+    }
+    return false;
+}
+
+/** The C library calls the initializer, and keeps the flag's address to mark it done afterwards. */
+static bool runs_pthread_once(struct once *once, const struct thread *thread,
+                              const struct native_frame *frame)
+{
+    if (!native_waits_is_libc(frame->module) || frame->is_signal ||
+        frame == thread->native.frames.items || native_waits_is_libc(frame[-1].module) ||
+        !has_word(once->capture->target, frame, once->address))
+        return false;
+    // What starts a thread calls out of the library too, but nothing else calls that.
+    while (frame < vector_end(&thread->native.frames) && native_waits_is_libc(frame->module))
+        frame++;
+    return frame + 1 < vector_end(&thread->native.frames);
+}
+
+static bool is_pthread_once(const struct thread *thread, const struct futex *futex,
+                            struct once *ret)
+{
+    ret->type = "once flag";
+    ret->is_run_by = runs_pthread_once;
+    return ((futex->expected & GLIBC_STATE_BITS) == GLIBC_RUNNING ||
+            futex->expected == MUSL_AWAITED) &&
+           (native_waits_is_in(ret->capture, thread, "pthread_once") ||
+            native_waits_is_in(ret->capture, thread, "call_once"));
+}
+
+static const struct native_frame *waiting_rust_frame(struct capture *capture,
+                                                     const struct thread *thread)
+{
+    // syscall(), perhaps futex_wait(), and then the Once.
+    for (size_t i = 1; i < thread->native.frames.count && i <= 2; i++)
+        if (is_named(capture, &thread->native.frames.items[i], "futex::Once"))
+            return &thread->native.frames.items[i];
+    return NULL;
+}
+
+static bool runs_rust_once(struct once *once, const struct thread *thread,
+                           const struct native_frame *frame)
+{
+    return frame->module == once->guard.waiter->module &&
+           is_named(once->capture, frame, "futex::Once") &&
+           has_word(once->capture->target, frame, once->address) &&
+           !(frame == waiting_rust_frame(once->capture, thread) &&
+             waits_futex_of(once->capture->target->arch, &thread->os, &(struct futex){0}));
+}
+
+static bool is_rust_once(const struct thread *thread, const struct futex *futex, struct once *ret)
+{
+    ret->type = "Rust Once";
+    ret->is_run_by = runs_rust_once;
+    return futex->expected >= RUST_LEAST_AWAITED && futex->expected <= RUST_MOST_AWAITED &&
+           native_waits_is_in(ret->capture, thread, "syscall") &&
+           (ret->guard.waiter = waiting_rust_frame(ret->capture, thread));
+}
+
+/** NULL unless just one thread fits. It may be the waiter, if the initializer has called itself. */
+static const struct thread *find_runner(struct once *once)
+{
+    const struct thread *runner = NULL;
+    vector_each (thread, &once->capture->threads) {
+        vector_each (frame, &thread->native.frames) {
+            if (!once->is_run_by(once, thread, frame))
+                continue;
+            if (runner)
+                return NULL;
+            runner = thread;
+            break;
+        }
+    }
+    return runner;
+}
+
+void once_waits_read(struct capture *capture, struct thread *thread, const struct futex *futex)
+{
+    struct once once = {.capture = capture, .address = futex->address};
+    if (!is_static(thread, futex, &once) && !is_pthread_once(thread, futex, &once) &&
+        !is_rust_once(thread, futex, &once))
+        return;
+    struct blockage *wait = &thread->stack.wait;
+    *wait = (struct blockage){.kind = WAIT_ONCE, .object = once.address, .type = once.type};
+    size_t unlike = 0;
+    for (const struct thread *earlier = capture->threads.items; earlier < thread; earlier++) {
+        if (earlier->stack.wait.kind == WAIT_ONCE && earlier->stack.wait.object == wait->object) {
+            wait->holder = earlier->stack.wait.holder;
+            return;
+        }
+        unlike += earlier->stack.wait.kind == WAIT_ONCE;
+    }
+    wait->holder = unlike < MAX_SEARCHES ? stack_of_thread(find_runner(&once)) : NULL;
+}

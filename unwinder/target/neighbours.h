@@ -1,0 +1,46 @@
+/** The processes of this machine, and what they have open. Each part is read when first needed. */
+#pragma once
+
+#include "unwinder/support/address_map.h"
+#include "unwinder/support/buffer.h"
+
+struct neighbour {
+    int pid;
+    bool is_unreadable; // its descriptors are not shown
+
+    bool has_family;
+    int parent, group;
+    bool has_exited;
+};
+
+/** One of the descriptors that refer to something. */
+struct opening {
+    int pid, number;
+    const struct opening *next;
+};
+
+/** Leave it zero at first. The caller frees the arena. */
+struct neighbours {
+    struct arena arena;
+    VECTOR(struct neighbour) list;
+    struct address_map by_pid, openings;
+    bool has_openings;
+    size_t descriptors;
+};
+
+/** Fill in `list`, with each one's family. */
+void neighbours_list(struct neighbours *neighbours);
+/** Whether `pid` is below `ancestor` in the tree of processes. */
+bool neighbours_is_under(struct neighbours *neighbours, int pid, int ancestor);
+
+/**
+ * The descriptors whose link in /proc is `link`. Only the last part of a path is compared, because
+ * the rest depends on the process's mounts.
+ */
+const struct opening *neighbours_openings(struct neighbours *neighbours, const char *link);
+
+/**
+ * Whether a process whose descriptors were not read may have inherited one together with `pid`, or
+ * from it.
+ */
+bool neighbours_may_hide_sharer(struct neighbours *neighbours, int pid);
