@@ -192,7 +192,8 @@ void frame_symbols_make(struct frame_symbols *symbols, struct capture *capture)
     symbols->locating = (struct location_options){
         &symbols->reader, lock_for(capture->target, symbols->is_followed), symbols->is_browsed};
     vector_each (stack, &capture->snapshot->stacks)
-        list_frames(symbols, capture, *stack);
+        if ((*stack)->kind != STACK_TASK)
+            list_frames(symbols, capture, *stack);
     struct maker maker = {.symbols = symbols};
     for (int wants_rest = 0; wants_rest <= 1; wants_rest++) {
         size_t level = 0;

@@ -13,6 +13,7 @@
 #include "debugger/selected.h"
 #include "debugger/session.h"
 #include "debugger/shield.h"
+#include "debugger/tasks.h"
 #include "debugger/threads.h"
 #include "unwinder/support/process.h"
 #include "unwinder/support/text.h"
@@ -22,12 +23,19 @@ static const struct {
     const char *verbs;
     void (*handle)(struct session *session, struct request *request);
 } handlers[] = {
-    {"greet", start_handle_greeting}, {"start", start_handle},
-    {"attach", start_handle_attach},  {"show", show_handle},
-    {"host", selected_handle_host},   {"view", query_handle_view},
-    {"status", query_handle_status},  {"why", query_handle_why},
-    {"threads", threads_handle_list}, {"names", threads_handle_names},
-    {"py-*", query_handle_python},    {"breakpoints", objects_handle_breakpoints},
+    {"greet", start_handle_greeting},
+    {"start", start_handle},
+    {"attach", start_handle_attach},
+    {"show", show_handle},
+    {"host", selected_handle_host},
+    {"view", query_handle_view},
+    {"status", query_handle_status},
+    {"why", query_handle_why},
+    {"tasks", tasks_handle_list},
+    {"threads", threads_handle_list},
+    {"names", threads_handle_names},
+    {"py-*", query_handle_python},
+    {"breakpoints", objects_handle_breakpoints},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */

@@ -80,8 +80,28 @@ define _pyframes-describe-breakpoints
 end
 
 define _pyframes-describe-selection
-  printf "@selected\n%lx %lx\n", $pc, $sp
-  eval "thread apply %d -q -s _pyframes-describe-thread", $_thread
+  _pyframes-check-processor
+  if $pyframes_known_processor
+    printf "@selected\n%lx %lx\n", $pc, $sp
+    eval "thread apply %d -q -s _pyframes-describe-thread", $_thread
+  else
+    # Only a GPU has this register, and a GPU has no $sp.
+    if $_isvoid($errorpc)
+    else
+      _pyframes-describe-device
+    end
+  end
+end
+
+define _pyframes-describe-device
+  echo \n@device\n
+  cuda device
+  echo \n@device-top\n
+  with print address -- with print frame-info location-and-address -- frame apply 1 echo
+  echo \n@device-frames\n
+  with print address -- with print frame-arguments none -- frame apply all echo
+  echo \n@device-level\n
+  with print frame-info short-location -- with print frame-arguments none -- frame
 end
 
 define _pyframes-describe-thread
@@ -711,6 +731,18 @@ document pyframes threads
 List the threads with their names in `threading`, the GIL, and their Python lines.
 end
 
+define _pyframes-tasks
+  _pyframes-show
+  if $pyframes_on
+    _pyframes-ask-aloud tasks nothing -
+  else
+    _pyframes-say-off
+  end
+end
+document pyframes tasks
+List asyncio's tasks and the suspended greenlets, with their stacks and what they wait for.
+end
+
 define _pyframes-why
   _pyframes-show
   if $pyframes_on
@@ -742,7 +774,6 @@ _pyframes-set $pyframes_has_python 1
 _pyframes-set $pyframes_file 0
 _pyframes-set $pyframes_files_known 0
 _pyframes-set $pyframes_glance 0
-with language c -- set var $pyframes_no_reply = "_pyframes-glance-failed\n"
 _pyframes-set $pyframes_overlay 0
 _pyframes-set $pyframes_attaching 0
 _pyframes-set $pyframes_slow_attach 0

@@ -71,6 +71,11 @@ define pyframes status
   _pyframes-status
 end
 
+define pyframes tasks
+  _pyframes-wake
+  _pyframes-tasks
+end
+
 define pyframes threads
   _pyframes-wake
   _pyframes-threads
@@ -83,6 +88,7 @@ end
 
 with language c -- set var $pyframes_trust_setting = "trust-readonly-sections"
 with language c -- set var $pyframes_text_setting = "test-settings string-noescape"
+with language c -- set var $pyframes_no_reply = "_pyframes-glance-failed\n"
 _pyframes-set $pyframes_asleep 1
 _pyframes-set $pyframes_exitcode $_shell_exitcode
 _pyframes-set $pyframes_loaded 1

@@ -1,9 +1,12 @@
 #include "unwinder/image/stack.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "unwinder/image/cfi.h"
 #include "unwinder/image/recover.h"
+#include "unwinder/image/symbols.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_SIGNAL_FRAMES = 10000, MAX_INFERRED_FRAMES = 1000 };
 
@@ -116,6 +119,17 @@ static void note_return(struct target *target, const struct cfi_row *row,
     frame->is_signed = address != target_strip_signature(target, address);
 }
 
+/** A greenlet's stack ends where it was started. What lies beyond is other greenlets', or stale. */
+static bool starts_greenlet(const struct native_frame *frame, const struct native_frame *callee)
+{
+    struct symbol function;
+    // The greenlet that starts another passes through g_initialstub() too, but stays in the module.
+    return frame->module != callee->module &&
+           text_matches_any(module_name(frame->module), "_greenlet.* greenlet.*") &&
+           symbols_at(frame->module, frame->instruction, &function) &&
+           (strstr(function.name, "inner_bootstrap") || strstr(function.name, "g_initialstub"));
+}
+
 enum step { STEP_ON, STEP_AT_FIRST_FRAME, STEP_LOST };
 
 static enum step step(struct walk *walk, const struct registers *registers, bool is_interrupted,
@@ -159,6 +173,8 @@ void stack_unwind(struct modules *modules, const struct target_thread *thread, s
     for (bool is_interrupted = true; ret->frames.count < STACK_MAX_FRAMES;) {
         struct native_frame *frame = vector_push(arena, &ret->frames);
         enum step result = step(&walk, &registers, is_interrupted, frame, &registers);
+        if (ret->frames.count > 1 && starts_greenlet(frame, frame - 1))
+            result = STEP_AT_FIRST_FRAME;
         ret->complete = result == STEP_AT_FIRST_FRAME;
         if (result == STEP_LOST)
             target_warn(target,
