@@ -217,13 +217,15 @@ static void fuzz_merge(struct cursor input)
     for (size_t size; (size = MIN(input.left, 199));)
         intake_feed(&intake, cursor_take(&input, size), size);
     intake_finish(&intake);
-    job_finish(&job);
+    struct job_findings findings;
+    job_findings_make(&job, false, &findings);
     AUTO_BUFFER struct buffer out = {0};
     json_put_open(&out, NULL, '{');
-    job_formats_json(&job, &out);
+    job_formats_json(&job, &findings, &out);
+    job_formats_chains(&findings, &out);
     json_put_close(&out, '}');
     require_json(&out);
-    job_text(&job, false, false, &out);
+    job_text(&job, &findings, false, false, &out);
     job_text_warnings(&job, &out);
     job_formats_dot(&job, &out);
     job_formats_folded(&job, &out);
