@@ -6,7 +6,7 @@ import subprocess
 import matrix
 import pytest
 from debuggers import batch, debug, parse_backtrace, parse_threads
-from targets import PROGRAMS, PYFRAMES, dump, environment, run, states_of, wait_until
+from targets import PROGRAMS, PYFRAMES, dump, environment, run, states_of
 
 WITH_PYTHON = pytest.mark.parametrize("debugger", ["gdb", "cuda-gdb-12.1", "cuda-gdb-12.9"])
 BREAKS_UNWINDER = "python gdb._execute_unwinders = lambda frame: 1"
@@ -202,14 +202,3 @@ def test_driver_frames_are_named_by_their_cfi(debugger, start):
     assert len(names) > 2 and set(names) - starts <= {"cuInit"}
     (backtrace,) = debug(debugger, [target.command[0], target.abort()], ["bt"])
     assert [f.function for f in parse_backtrace(backtrace) if f.function in names] == names
-
-
-def test_a_thread_in_a_cuda_wait_is_waiting_for_the_gpu(start, compiled):
-    # Without a GPU, the real call returns at once.
-    library = compiled("natives.c", "-shared", "-fPIC", "-Dblock=cuStreamSynchronize")
-    code = f"import ctypes\ndef step():\n    ctypes.CDLL('{library}').cuStreamSynchronize()\n"
-    code += "print(flush=True) or step()"
-    target = start(matrix.program(PYTHON), "-c", code).ready()
-    wait_until(lambda: "waits_for" in dump(target.pid)["threads"][0])
-    why = run(PYFRAMES, "why", target.pid).stdout
-    assert "in step at <string>:3 is waiting for the GPU, in cuStreamSynchronize" in why

@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import select
+import shutil
 import signal
 import socket
 import subprocess
@@ -38,7 +39,7 @@ SKIP_GLOBAL_MEMORY, SKIP_ABORT = 2, 16
 @pytest.fixture(scope="session")
 def fake_driver(compiled):
     built = compiled("fake_driver.c", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1")
-    return built.rename(built.with_name("libcuda.so.1"))
+    return shutil.copy(built, built.with_name("libcuda.so.1"))
 
 
 @pytest.fixture

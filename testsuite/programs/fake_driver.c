@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,15 +15,24 @@ static void *handle_events(void *unused)
     return unused;
 }
 
-static int stay(void)
+static int is_way(const char *name)
 {
     const char *way = getenv("FAKE_DRIVER");
-    int yields = strcmp(way, "yield") == 0, pauses = strcmp(way, "pause") == 0;
+    return way && strcmp(way, name) == 0;
+}
+
+static int stay(void)
+{
+    volatile int yields = is_way("yield"), pauses = is_way("pause");
     pthread_t thread;
+    sem_t done;
+    int ends[2];
     pthread_create(&thread, NULL, handle_events, NULL);
     write(STDOUT_FILENO, "\n", 1);
-    if (strcmp(way, "block") == 0)
-        handle_events(NULL);
+    while (is_way("block") && pipe(ends) == 0)
+        poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, -1);
+    while (is_way("futex") && sem_init(&done, 0, 0) == 0)
+        sem_wait(&done);
     while (yields)
         sched_yield();
     while (pauses)
