@@ -124,7 +124,7 @@ static size_t read_callers(struct walk *walk, const struct dump_rows *lane,
     while (dump_rows_next(&callers))
         if (dump_field_in(callers.row, CALLER_LEVEL) < count)
             ret[dump_field_in(callers.row, CALLER_LEVEL)] = dump_field_in(callers.row, CALLER_PC);
-    while (depth < MIN(count, dump_field_in(lane->row, LANE_CALL_DEPTH)) && ret[depth])
+    while (depth < count && depth < dump_field_in(lane->row, LANE_CALL_DEPTH) && ret[depth])
         depth++;
     return depth;
 }

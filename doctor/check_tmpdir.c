@@ -82,7 +82,7 @@ void check_tmpdir(const struct subject *subject, struct check *ret)
                   "Its environment cannot be read");
         return;
     }
-    const char *ours = folder_from(getenv("TMPDIR")),
+    const char *setting = getenv("TMPDIR"), *ours = folder_from(setting),
                *theirs = folder_from(text_setting(&subject->process->environment, "TMPDIR"));
     const char *path = subject_path(subject, theirs);
     if (subject->pid)
@@ -90,7 +90,7 @@ void check_tmpdir(const struct subject *subject, struct check *ret)
     else
         check_say(ret, CHECK_OK, NULL, "TMPDIR is %s", ours);
 
-    if (getenv("TMPDIR") && !*getenv("TMPDIR"))
+    if (setting && !*setting)
         check_say(ret, CHECK_WARNING, "unset TMPDIR",
                   "Ours is set and empty, which cuda-gdb takes for the root folder");
 

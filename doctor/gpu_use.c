@@ -5,6 +5,7 @@
 
 #include "doctor/libraries.h"
 #include "unwinder/support/text.h"
+#include "unwinder/target/sockets.h"
 
 const char *gpu_use_kernel_version(const struct subject *subject)
 {
@@ -33,10 +34,30 @@ uint64_t gpu_use_devices(const struct subject *subject)
     return devices;
 }
 
+static bool is_connected_under(const struct subject *subject, const char *folder)
+{
+    struct mounts mounts = {.arena = subject->arena, .tid = subject->pid};
+    struct sockets sockets = {.arena = subject->arena};
+    struct open_files files;
+    subject_open_files(subject, &files);
+    vector_each (file, &files.list) {
+        struct descriptor descriptor;
+        struct socket_end end = {0};
+        if (text_starts_with(file->name, "socket:") &&
+            descriptor_read(&mounts, (int)strtol(text_basename(file->link), NULL, 10), &descriptor))
+            sockets_describe(&sockets, &descriptor, &end);
+        if (end.peer && text_starts_with(end.peer, folder) && end.peer[strlen(folder)] == '/')
+            return true;
+    }
+    return false;
+}
+
 enum mps_use gpu_use_mps(const struct subject *subject, const char **folder)
 {
     const char *setting = text_setting(&subject->process->environment, "CUDA_MPS_PIPE_DIRECTORY");
     *folder = setting ? setting : "/tmp/nvidia-mps";
+    if (subject->pid && **folder && is_connected_under(subject, *folder))
+        return MPS_CLIENT;
     struct stat status;
     const char *control = arena_printf(subject->arena, "%s/control", *folder);
     return stat(subject_path(subject, control), &status) == 0 ? MPS_POSSIBLE : MPS_NONE;

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import tempfile
 from pathlib import Path
 
@@ -270,6 +271,32 @@ def test_a_display_matters_on_a_gpu_that_is_in_use(minor, status, stand_in, tmp_
     check = stand_in(HAS_GPU | facts, **with_tool(tmp_path, "nvidia-smi", rows))["watchdog"]
     assert_says(check, status, "display")
     assert "5E:00" not in check["detail"]
+
+
+def test_a_client_of_mps(start, tmp_path):
+    def job(*code):
+        python = [matrix.program("python-debian"), "-c", "; ".join([*code, "input('\\n')"])]
+        return start(*python, env=environment(CUDA_MPS_PIPE_DIRECTORY=tmp_path / "mps")).ready()
+
+    def check(target):
+        return doctor(target.pid, PATH=tmp_path)["mps"]
+
+    loads = f"import ctypes; ctypes.CDLL('{matrix.DRIVER}/libcuda.so.1')"
+    connects = "import socket; s = socket.socket(socket.AF_UNIX); s.connect('{}')"
+    (tmp_path / "mps").mkdir()
+    with socket.socket(socket.AF_UNIX) as daemon, socket.socket(socket.AF_UNIX) as other:
+        other.bind(f"{tmp_path}/mps-not")
+        other.listen()
+        bystander = job(loads, connects.format(other.getsockname()))
+        with other.accept()[0]:
+            assert_says(check(bystander), "ok", "No MPS")
+        daemon.bind(f"{tmp_path}/mps/control")
+        daemon.listen()
+        assert_says(check(job()), "ok", "has not loaded libcuda")
+        assert_says(check(bystander), "warning", tmp_path)
+        client = job(loads, connects.format(daemon.getsockname()))
+        with daemon.accept()[0]:
+            assert_says(check(client), "blocker", "is a client")
 
 
 def test_an_empty_tmpdir_is_the_root_to_cuda_gdb():
