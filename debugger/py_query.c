@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "debugger/gpu_focus.h"
 #include "debugger/py_commands.h"
 #include "debugger/py_print.h"
 #include "debugger/session.h"
@@ -245,6 +246,7 @@ void query_handle_python(struct session *session, struct request *request)
 {
     struct selection selection = {.session = session, .request = request};
     AUTO_BUFFER struct buffer text = {0};
-    bool answered = session->capture && answer(&selection, &text);
+    bool answered = session->capture && (gpu_focus_answer(session->capture, request, &text) ||
+                                         answer(&selection, &text));
     request_echo(request, answered ? buffer_text(&text) : "Unable to locate python frame\n");
 }

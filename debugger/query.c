@@ -2,9 +2,12 @@
 #include <string.h>
 
 #include "debugger/described_target.h"
+#include "debugger/gpu_files.h"
 #include "debugger/session.h"
 #include "report/text.h"
 #include "unwinder/capture/gather.h"
+#include "unwinder/capture/lock_holders.h"
+#include "unwinder/capture/waits.h"
 #include "unwinder/support/text.h"
 
 static const char *const view_names[] = {
@@ -91,12 +94,19 @@ void query_handle_why(struct session *session, struct request *request)
         request_echo(request, "No process or core file could be read: see `pyframes status`.\n");
         return;
     }
-    if (!session->core_key)
+    bool has_dump = gpu_files_read_dump(session->capture);
+    // A GPU dump that was opened alone has no host, and so no signal.
+    if (!session->core_key && !has_dump)
         debugger_note_signal(session->capture->target, request->inferior,
                              request_section(request, "signals"));
     struct findings findings;
     AUTO_BUFFER struct buffer text = {0};
+    if (!has_dump && gpu_files_has_modules())
+        buffer_puts(&text, "This is of the host alone. For the GPU, see `info program` and "
+                           "`info cuda kernels`.\n");
     gather_evidence(session->capture);
+    lock_holders_find_in_tasks(session->capture);
+    waits_look_outside(session->capture);
     findings_make(&request->arena, session->capture->snapshot, &findings);
     report_findings(session->capture->snapshot, &findings, false, &text);
     request_echo(request, text.data);

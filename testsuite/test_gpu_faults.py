@@ -233,7 +233,7 @@ def test_in_device_focus_with_no_host(debugger, dumps):
     assert traceback_of(up) == theirs[1:2] and frame.startswith("#1  physics::blend")
     assert f">{theirs[1][2]} " in source and "cells = 0x0" in names and "= 5\n" in value
     assert traceback_of(down) == theirs[:1] and "Unable to find a newer" in bottom
-    assert why == run(PYFRAMES, "why", path).stdout and "physics::load" in why
+    assert why.endswith(run(PYFRAMES, "why", path).stdout) and "physics::load" in why
     assert running == run(PYFRAMES, "why", dumps["hang"]).stdout
 
 
