@@ -4,6 +4,7 @@
 #include "debugger/described_target.h"
 #include "debugger/gpu_files.h"
 #include "debugger/session.h"
+#include "debugger/tasks.h"
 #include "report/text.h"
 #include "unwinder/capture/gather.h"
 #include "unwinder/capture/lock_holders.h"
@@ -90,7 +91,7 @@ void query_handle_status(struct session *session, struct request *request)
 
 void query_handle_why(struct session *session, struct request *request)
 {
-    if (!request->thread || !session->capture) {
+    if (!request->thread || !tasks_look(session)) {
         request_echo(request, "No process or core file could be read: see `pyframes status`.\n");
         return;
     }
