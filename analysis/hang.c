@@ -101,15 +101,23 @@ static bool is_in_told_cycle(const struct wait_node *node)
     return node->cycle && node->cycle->is_deadlock;
 }
 
+/** Events, queues and barriers, a server's accept(), and the poll of an event loop. */
+static bool is_idle(const struct blockage *wait)
+{
+    return wait->kind == WAIT_SIGNAL || wait->action == ACTION_ACCEPT || wait->other_descriptors ||
+           (wait->kind == WAIT_SEMAPHORE && wait->action == ACTION_UNKNOWN);
+}
+
 static enum urgency urgency_of(const struct search *search, const struct stack *stack)
 {
     const struct blockage *wait = &stack->wait;
     const struct wait_node *next = node_of(search, stack)->next;
-    if (wait->holder_is_gone && !wait->has_timeout)
+    if ((wait->holder_is_gone || wait->holder_may_be_killed || wait->may_be_inherited) &&
+        !wait->has_timeout)
         return URGENCY_HOPELESS;
     if (wait->kind == WAIT_SLEEP)
         return URGENCY_SLEEPING;
-    if (wait->kind == WAIT_SIGNAL || wait->action == ACTION_ACCEPT)
+    if (is_idle(wait))
         return URGENCY_IDLE;
     if (wait->kind != WAIT_THREAD && wait->kind != WAIT_TASK)
         return URGENCY_BLOCKED;

@@ -160,10 +160,10 @@ static void read_and_follow(struct dump *dump)
 }
 
 /**
- * Processes that seem to wait in a cycle are read again, this time with the evidence of whether
- * they all slept at one instant.
+ * Processes that seem to wait in a cycle must be read again, with the evidence of whether they all
+ * slept at one instant. This starts on that evidence, and makes them the next round.
  */
-static void check_cycles(struct dump *dump)
+static void prepare_to_check_cycles(struct dump *dump)
 {
     struct arena *arena = &dump->selection->arena;
     VECTOR(struct selected *) targets = {0};
@@ -177,13 +177,16 @@ static void check_cycles(struct dump *dump)
         *vector_push(arena, &targets) = target;
         *vector_push(arena, &reports) = &parts[parts[PART_JSON].size ? PART_JSON : PART_REPORT];
     }
-    if (targets.count < 2 || !output_sees_cycle(reports.items, reports.count))
-        return;
-    stillness_note(arena, targets.items, targets.count, true);
-    read_round(dump);
+    if (targets.count > 1 && output_sees_cycle(reports.items, reports.count))
+        stillness_note(arena, targets.items, targets.count, true);
+    else
+        dump->round.count = 0;
 }
 
-/** One look finds the processes that the waits lead to. All are then watched over the same time. */
+/**
+ * One look finds the processes that the waits lead to. All are then watched over the same time, or
+ * asked for their GPU dumps, once.
+ */
 static void follow_and_watch(struct dump *dump)
 {
     const struct options *options = dump->reader.options;
@@ -193,6 +196,8 @@ static void follow_and_watch(struct dump *dump)
     dump->reader.options = &at_once;
     read_and_follow(dump);
     dump->reader.options = options;
+    prepare_to_check_cycles(dump);
+    dump->round.count = 0;
     for (size_t i = 0; i < dump->results.count; i++)
         if (dump->selection->targets.items[i].pid > 0 &&
             dump->results.items[i].parts[PART_REPORT].size)
@@ -231,11 +236,13 @@ int dump_report(const struct options *options, struct selection *selection, int 
     // A report that is printed as it comes cannot be taken back, so `merge` gets its evidence now.
     if (!dump.keeps_results && options->format == FORMAT_JSON && !has_held(selection))
         stillness_note_all(selection, false);
-    if (options->duration > 0)
+    if (dump.keeps_results && (options->duration > 0 || options->gpu)) {
         follow_and_watch(&dump);
-    else
+    } else {
         read_and_follow(&dump);
-    check_cycles(&dump);
+        prepare_to_check_cycles(&dump);
+        read_round(&dump);
+    }
     for (size_t i = 0; dump.keeps_results && i < dump.results.count; i++) {
         print(&dump, &selection->targets.items[i], dump.results.items[i].parts);
         clear(&dump.results.items[i]);

@@ -1,6 +1,5 @@
 #include "cli/follow.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
 #include "unwinder/support/cursor.h"
@@ -55,17 +54,20 @@ static uint64_t job_of(int pid)
 static void list_ranks(const struct snapshot *snapshot, struct buffer *out)
 {
     uint64_t job = snapshot->rank.is_launcher ? 0 : job_of(snapshot->pid);
-    DIR *folder = opendir("/proc");
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
-        long parent = pid > 0 ? procfs_status_number(pid, "PPid") : -1;
+    struct arena arena = {0};
+    struct numbers pids = {0};
+    procfs_list_numbers(&arena, "/proc", &pids);
+    vector_each (entry, &pids) {
+        struct procfs_stat stat;
+        if (!procfs_read_stat(*entry, &stat))
+            continue;
+        int pid = *entry, parent = stat.parent;
         bool is_kin =
             parent == snapshot->pid || parent == snapshot->parent || pid == snapshot->parent;
         if (snapshot->rank.is_launcher ? parent == snapshot->pid : is_kin && job_of(pid) == job)
             put_lead(pid, FOLLOWING_RANK, out);
     }
-    if (folder)
-        closedir(folder);
+    arena_deinit(&arena);
 }
 
 void follow_list_leads(const struct selected *selected, const struct snapshot *snapshot,

@@ -1,15 +1,16 @@
 #include "cli/stillness.h"
 
-#include <dirent.h>
 #include <linux/futex.h>
 #include <unistd.h>
 
 #include "unwinder/arch/processors.h"
+#include "unwinder/support/process.h"
 #include "unwinder/target/procfs.h"
 #include "unwinder/target/system_call.h"
 
 /** TCP may hold back an acknowledgement for 200 ms, and a small segment until that comes. */
 enum { SETTLING_US = 250000 };
+enum { RESUMING_MS = 1000, POLL_US = 200 };
 
 struct sleeper {
     long sleeps; // how often it had blocked
@@ -44,20 +45,18 @@ static bool is_parked(const struct system_call *call)
 
 static void note_process(struct arena *arena, int pid, struct sleepers *ret)
 {
-    AUTO_FREE char *path = memory_printf("/proc/%d/task", pid);
-    DIR *folder = opendir(path);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int tid = (int)strtol(entry->d_name, NULL, 10);
+    struct numbers tids = {0};
+    procfs_list_numbers(arena, arena_printf(arena, "/proc/%d/task", pid), &tids);
+    vector_each (entry, &tids) {
+        int tid = *entry;
         struct system_call call;
-        struct sleeper sleeper = {.sleeps = tid > 0 ? sleeps_in_state(tid, 'S') : -1};
+        struct sleeper sleeper = {.sleeps = sleeps_in_state(tid, 'S')};
         if (sleeper.sleeps <= 0 || !system_call_read(tid, &call))
             continue;
         sleeper.sp = call.registers.value[REGISTER_SP];
         sleeper.is_parked = is_parked(&call);
         address_map_put(arena, &ret->by_tid, tid, arena_copy(arena, &sleeper, sizeof(sleeper)));
     }
-    if (folder)
-        closedir(folder);
 }
 
 void stillness_note(struct arena *arena, struct selected *const *targets, size_t count,
@@ -100,18 +99,37 @@ void stillness_check_held(const struct selected *selected, const struct target *
     }
 }
 
+/** The other end of a wait is sought after the hold, so the thread must have gone back to sleep. */
+static bool sleeps_again(int tid, const struct sleeper *sleeper, int64_t deadline)
+{
+    while (sleeps_in_state(tid, 'R') == sleeper->sleeps + 1 && process_now_ms() < deadline)
+        usleep(POLL_US);
+    struct system_call call;
+    return sleeps_in_state(tid, 'S') == sleeper->sleeps + 2 && system_call_read(tid, &call) &&
+           call.registers.value[REGISTER_SP] == sleeper->sp;
+}
+
+static bool has_slept(const struct stack *stack, const struct sleeper *sleeper, int64_t deadline)
+{
+    if (!sleeper || stack->progress == PROGRESS_MOVING)
+        return false;
+    // A thread that a stop would have disturbed was left to sleep on.
+    if (!sleeper->was_stopped_asleep)
+        return sleeps_in_state(stack->tid, 'S') == sleeper->sleeps;
+    return stack->progress == PROGRESS_STUCK || !stack->wait.peers.count ||
+           sleeps_again(stack->tid, sleeper, deadline);
+}
+
 void stillness_apply(const struct selected *selected, struct snapshot *snapshot)
 {
     if (!selected->sleepers)
         return;
+    int64_t deadline = process_now_ms() + RESUMING_MS;
     vector_each (entry, &snapshot->stacks) {
         struct stack *stack = *entry;
         const struct sleeper *sleeper = address_map_get(&selected->sleepers->by_tid, stack->tid);
         stack->stillness = *selected->sleepers->instant;
-        // A thread that a stop would have disturbed was left to sleep on.
-        stack->stillness.has_slept =
-            sleeper && stack->progress != PROGRESS_MOVING &&
-            (sleeper->was_stopped_asleep || sleeps_in_state(stack->tid, 'S') == sleeper->sleeps);
+        stack->stillness.has_slept = has_slept(stack, sleeper, deadline);
         stack->stillness.is_parked = stack->stillness.has_slept && sleeper->is_parked;
     }
 }

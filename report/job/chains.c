@@ -22,10 +22,10 @@ static void tell_stack(const struct job_stack *stack, struct buffer *out)
     headline_tell_place(stack->group, out);
 }
 
-static void tell_links(const struct chain *chain, struct buffer *out)
+static void tell_links(const struct chain *chain, size_t first, struct buffer *out)
 {
-    for (size_t i = 0; i < chain->stacks.count && i < MAX_LINKS; i++) {
-        buffer_puts(out, i ? "; " : "");
+    for (size_t i = first; i < chain->stacks.count && i < MAX_LINKS; i++) {
+        buffer_puts(out, i > first ? "; " : "");
         tell_stack(chain->stacks.items[i], out);
     }
     if (chain->stacks.count > MAX_LINKS)
@@ -99,40 +99,49 @@ struct chain chains_of_cycle(struct arena *arena, const struct wait_cycle *cycle
             *vector_push(arena, &chain.stacks) = job_graph_stack(*node);
     AUTO_BUFFER struct buffer text = {0};
     buffer_puts(&text, cycle->is_deadlock ? "Deadlock: " : "");
-    tell_links(&chain, &text);
+    tell_links(&chain, 0, &text);
     if (!cycle->is_deadlock)
         tell_doubt(cycle, &chain, &text);
     chain.text = sentence_of(arena, &text);
     return chain;
 }
 
+/** `root` is NULL unless the chain was too long to hold it. */
+static const char *tell_chain(struct arena *arena, const struct chain *chain, size_t first,
+                              const struct job_stack *root)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    tell_links(chain, first, &text);
+    if (root) {
+        buffer_puts(&text, "; and so on, until ");
+        tell_stack(root, &text);
+    }
+    return sentence_of(arena, &text);
+}
+
 struct chain chains_from(struct arena *arena, struct job_stack *first)
 {
     struct chain chain = {0};
-    bool leaves = false;
+    size_t at_home = 0; // the links before it leaves the first one's process
     const struct wait_node *node = first->node;
-    for (; node && !job_graph_is_call(node) && chain.stacks.count < MAX_LINKS - 1;
-         node = node->next) {
+    for (; node && !job_graph_is_call(node) && chain.stacks.count < MAX_LINKS; node = node->next) {
         struct job_stack *stack = job_graph_stack(node);
         if (!stack)
             continue;
+        at_home += at_home == chain.stacks.count && stack->process == first->process;
         *vector_push(arena, &chain.stacks) = stack;
-        leaves |= stack->process != first->process;
         // Another sentence has the rest.
         if (node->cycle)
             break;
     }
-    struct job_stack *root = node && !node->cycle ? job_graph_stack(node->root) : NULL;
-    if (!leaves)
+    if (at_home == chain.stacks.count)
         return chain;
-    AUTO_BUFFER struct buffer text = {0};
-    tell_links(&chain, &text);
-    if (root && !job_graph_is_call(node)) {
-        buffer_puts(&text, "; and so on, until ");
-        tell_stack(root, &text);
+    struct job_stack *root =
+        node && !node->cycle && !job_graph_is_call(node) ? job_graph_stack(node->root) : NULL;
+    chain.text = tell_chain(arena, &chain, 0, root);
+    chain.onward = tell_chain(arena, &chain, at_home, root);
+    if (root)
         *vector_push(arena, &chain.stacks) = root;
-    }
-    chain.text = sentence_of(arena, &text);
     return chain;
 }
 

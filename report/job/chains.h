@@ -6,6 +6,7 @@
 struct chain {
     VECTOR(struct job_stack *) stacks; // each waits for the next
     const char *text;
+    const char *onward; // the same from where it leaves the first one's process; may be NULL
 };
 
 /** A cycle that crosses processes: a deadlock, or what keeps it from being called one. */

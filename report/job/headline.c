@@ -183,9 +183,9 @@ static void tell_clause(const struct job *job, const struct clause *clauses, siz
                       group->waits_for_gpu ? " for the GPU" : "");
     else
         buffer_puts(out, is_plural ? " are" : " is");
-    if (waits_for_worker) {
+    if (waits_for_worker || !clause->place.function) {
         headline_tell_place(group, out);
-    } else if (group->depth) {
+    } else {
         buffer_puts(out, " in ");
         labels_site(&clause->place, false, out);
     }

@@ -157,10 +157,11 @@ static void tell_chain(struct teller *teller, struct job_stack *first)
         return;
     mark_told(&chain);
     *vector_push(&teller->job->arena, &teller->findings->chains) = chain;
+    bool leads = is_main && !first->process->notes.count;
+    // After a process's own report, its part of the chain would be a repeat.
+    const char *text = !leads && is_told_apart(teller, first->process) ? chain.onward : chain.text;
     add_wait(teller, first->process,
-             (struct alike){.text = chain.text,
-                            .is_chain = true,
-                            .leads = is_main && !first->process->notes.count});
+             (struct alike){.text = text, .is_chain = true, .leads = leads});
 }
 
 /** The headline has a main thread's collective call, and whether its process is stopped. */

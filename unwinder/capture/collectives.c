@@ -167,7 +167,8 @@ void collectives_complete(struct thread *thread)
     if (stack->wait.kind == WAIT_GPU)
         stack->wait.collective = stack->collective;
     // A poll or a read on a socket is just how the library waits.
-    if (stack->wait.kind && stack->wait.kind != WAIT_SOCKET && stack->wait.kind != WAIT_PIPE)
+    enum wait_kind kind = stack->wait.kind;
+    if (kind && kind != WAIT_SOCKET && kind != WAIT_PIPE && (kind != WAIT_IO || stack->wait.name))
         return;
     const char *call = stack->collective ? stack->collective->call : find_native_call(stack);
     if (call)

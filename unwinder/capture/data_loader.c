@@ -1,6 +1,5 @@
 #include "unwinder/capture/data_loader.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
 
@@ -51,34 +50,21 @@ static int64_t worker_of_next_batch(struct cpython *py, uint64_t iterator)
     return -1;
 }
 
-/** A process's pid in its own namespace, which is the last of its pids. */
-static int inner_pid(int pid)
-{
-    AUTO_BUFFER struct buffer status = {0};
-    procfs_read(pid, "status", &status);
-    const char *ids = procfs_status_field(&status, "NSpid"), *last = strchrnul(ids, '\n');
-    while (last > ids && last[-1] != '\t')
-        last--;
-    return (int)strtol(last, NULL, 10);
-}
-
 /** The pid that we see for a process that the target knows by `inner`; 0 if it is not found. */
 static int outer_pid(struct target *target, int inner)
 {
     if (!target->is_local_process || target_inner_pid(target) == target->pid)
         return inner;
     const char *space = procfs_link(&target->arena, target->pid, "ns/pid");
-    DIR *folder = space ? opendir("/proc") : NULL;
-    int found = 0;
-    for (struct dirent *entry; folder && !found && (entry = readdir(folder));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
-        const char *other = pid > 0 ? procfs_link(&target->arena, pid, "ns/pid") : NULL;
-        if (other && strcmp(other, space) == 0 && inner_pid(pid) == inner)
-            found = pid;
+    struct numbers pids = {0};
+    procfs_list_numbers(&target->arena, "/proc", &pids);
+    vector_each (pid, &pids) {
+        const char *other = procfs_link(&target->arena, *pid, "ns/pid");
+        if (space && other && strcmp(other, space) == 0 &&
+            procfs_inner_id(*pid, "NSpid", 0) == inner)
+            return *pid;
     }
-    if (folder)
-        closedir(folder);
-    return found;
+    return 0;
 }
 
 void data_loader_read(struct capture *capture, struct thread *thread)
