@@ -187,7 +187,7 @@ def test_each_silence_is_reported_and_a_write_to_another_file_ends_none(job):
 
 
 def test_output_is_seen_and_the_job_has_it_as_without_us(start):
-    """Each prints for longer than the limit, so its first report must be of the sleep after that."""
+    """Each prints for longer than the limit, so its first report is of the sleep after that."""
     reader, terminal = pty.openpty()
     facts = "os.readlink('/proc/self/fd/1'), sys.stdout.line_buffering"
     code = f"open('facts', 'w').write(str([{facts}]))\nchatter(3)\ntime.sleep(3600)\n"
