@@ -178,11 +178,6 @@ struct error *gpu_request_add(const struct options *options, struct capture *cap
     if (!capture->target->is_local_process)
         return error_advise(error_create("--gpu needs a process that is running"),
                             "for a core, name its GPU dump too: `pyframes dump CORE GPU_DUMP`");
-    // As when `run` reports a crash.
-    if (capture->target->signal.number) {
-        target_warn(capture->target, "no GPU dump is asked of a process that has crashed");
-        return NULL;
-    }
     struct arena arena = {0};
     struct request request = {.reader = -1};
     struct error *error = subject_open(&arena, capture->target->pid, &request.subject);

@@ -273,7 +273,7 @@ def test_a_display_matters_on_a_gpu_that_is_in_use(minor, status, stand_in, tmp_
     assert "5E:00" not in check["detail"]
 
 
-def test_a_client_of_mps(start, tmp_path):
+def test_a_driver_that_is_a_client_of_mps(start, tmp_path):
     def job(*code):
         python = [matrix.program("python-debian"), "-c", "; ".join([*code, "input('\\n')"])]
         return start(*python, env=environment(CUDA_MPS_PIPE_DIRECTORY=tmp_path / "mps")).ready()

@@ -130,6 +130,13 @@ def test_every_instructions_inline_chain_agrees_with_nvdisasm(
             assert (address & 0xFFFF, tuple(line for _, line in ours)) in recounted
             # Each function is below those that it calls, so nvdisasm's chain cannot be.
             assert theirs != sorted(set(theirs)) and ours[0] == theirs[0]
+    # Of nested inlined calls cuda-gdb shows one, and not always the innermost.
+    visits = [f"cuda block {n},0,0 thread 0,0,0" for n in range(1, len(rows))]
+    for debugger in CUDA_GDBS if applies_relocations else []:
+        shown = debug(debugger, [], [f"target cudacore {tmp_path}/gpu", *visits], load=None)
+        for n, text in enumerate(shown):
+            line = re.findall(r"^(?:0x\w+\s+)?(\d+)\t", text, re.M)[-1]
+            assert int(line) in [frame[2] for frame in found[n]], text
     chains = {tuple(frame[0] for frame in frames) for frames in found.values()}
     assert ("physics::load", "physics::blend", "physics::relax", "physics::sweep") in chains
     assert ("physics::load", "physics::blend", "physics::relax", "clear") in chains
@@ -145,6 +152,11 @@ def test_the_call_stack_starts_at_the_error_and_not_where_the_lane_stopped(cubin
     assert int(first["frames"][0]["pc"], 16) == load and first["kernel"] == "physics::step<3>"
     chains = {address: chain for address, _, chain in rows}
     assert [frame[1:] for frame in frames_of(first, "cuda")] == chains[load] + chains[call]
+    for debugger in CUDA_GDBS:
+        (opened,) = debug(debugger, [], [f"target cudacore {tmp_path}/gpu"], load=None)
+        raised = re.search(rf"at PC {load:#x} .*\(kernels.cu:(\d+)", opened)
+        assert int(raised[1]) in [line for _, line in chains[load]]
+        assert "block (0,0,0), thread (0,0,0)" in opened and first["thread"] == [0, 0, 0]
 
 
 @pytest.mark.parametrize("release", gpu_dumps.RELEASES)

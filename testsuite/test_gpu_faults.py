@@ -9,7 +9,7 @@ from dataclasses import replace
 import gpu_dumps
 import matrix
 import pytest
-from debuggers import debug, parse_backtrace
+from debuggers import batch, debug, options_for, parse_backtrace
 from gpu_dumps import Cubin, Warp, write
 from targets import PROGRAMS, PYFRAMES, dump, environment, line_with, marked_frames, run
 from test_gpu_dumps import CUDA_GDBS, STEP, SWEEP, cubins, listing, numba_fault, tool  # noqa: F401
@@ -265,3 +265,12 @@ def test_in_device_focus_the_launching_thread_follows_the_kernel(
     )
     assert [(name, line) for name, _, line in launcher] == marked_frames("crash_plain.py")
     assert traceback_of(host) == launcher and why == run(PYFRAMES, "why", core, path).stdout
+
+
+@pytest.mark.parametrize("debugger", CUDA_GDBS)
+def test_cuda_gdb_works_in_a_noexec_tmpdir_as_doctor_says(debugger, dumps, tmp_path):
+    script = f'mount -t tmpfs -o noexec none {tmp_path} && TMPDIR={tmp_path} exec "$@"'
+    command = ["unshare", "-m", "sh", "-c", script, "sh", matrix.program(debugger)]
+    commands = [f"target cudacore {dumps['trap']}", "py-bt"]
+    _, backtrace = batch([*command, *options_for("-ix"), "{}"], commands)
+    assert traceback_of(backtrace)[0][::2] == ("traps", line_with("troubles.cu", "// traps"))
