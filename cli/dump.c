@@ -215,10 +215,15 @@ static bool has_held(const struct selection *selection)
 
 int dump_report(const struct options *options, struct selection *selection, int fd)
 {
-    struct dump dump = {.reader = {options, reading_wants_colour(fd), selection->targets.count > 1},
+    // A report that nobody asked for at a terminal is all that they will get.
+    bool relates_text = options->findings_only || has_held(selection);
+    struct dump dump = {.reader = {.options = options,
+                                   .has_colour = reading_wants_colour(fd),
+                                   .relates_text = relates_text,
+                                   .has_company = selection->targets.count > 1},
                         .selection = selection,
                         .keeps_results = options->findings_only || options->group,
-                        .output = {.options = options, .fd = fd}};
+                        .output = {.options = options, .fd = fd, .relates_text = relates_text}};
     files_raise_limit();
     if (options->gpu)
         progress_listen_to_children();

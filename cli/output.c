@@ -42,9 +42,8 @@ static void add_process(struct output *output, const struct saved_item *report)
     else if (options->format == FORMAT_JSON)
         start_document(output);
     // A document that fits goes out in one write, so that a pipe does not mix it with another's.
-    // The text of `why` waits for the findings across processes, which go before it.
     if (options->format == FORMAT_JSON ? output->pending.size + report->size < MAX_PENDING
-                                       : options->findings_only) {
+                                       : output->relates_text) {
         buffer_append(&output->pending, report->text, report->size);
         return;
     }
@@ -181,7 +180,7 @@ bool output_finish(struct output *output)
     else if (options->group)
         job_text(&output->job, &findings, options->findings_only, reading_wants_colour(output->fd),
                  &output->pending);
-    else if (options->findings_only)
+    else if (output->relates_text)
         surround_reports(output, &findings);
     flush(output);
     if (options->group && options->format != FORMAT_JSON)

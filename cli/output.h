@@ -4,10 +4,11 @@
 #include "cli/options.h"
 #include "report/job/saved_report.h"
 
-/** Set `options` and `fd`, and leave the rest zero. */
+/** Set `options`, `fd` and perhaps `relates_text`, and leave the rest zero. */
 struct output {
     const struct options *options;
     int fd;
+    bool relates_text; // reports in text wait for the findings across processes, which go first
     struct job job;
     struct buffer pending;  // what has yet to be written
     struct buffer failures; // as JSON
@@ -19,7 +20,7 @@ struct output {
 /** `report` is JSON if the options need that, and text otherwise. */
 void output_add(struct output *output, const struct buffer *report);
 
-/** For `why` in text: the JSON of a process whose text is added too. */
+/** With `relates_text`: the JSON of a process whose text is added too. */
 void output_add_to_job(struct output *output, const struct buffer *json);
 
 /** A process that was read only because another led to it, or the failure to read one. */

@@ -63,8 +63,8 @@ static void add_report(const struct target_reader *reader, const struct options 
                        struct buffer parts[static POOL_PARTS])
 {
     struct reading reading = {0};
-    bool is_why_in_text = options->findings_only && !options_need_json(options);
-    if (is_why_in_text && reader->has_company) {
+    bool is_text = !options_need_json(options);
+    if (is_text && options->findings_only && reader->has_company) {
         text_append_escaped(&reading.report, selected->name);
         buffer_puts(&reading.report, ":\n");
     }
@@ -77,7 +77,7 @@ static void add_report(const struct target_reader *reader, const struct options 
         buffer_putc(&parts[PART_HAS_PEERS], true);
     if (selected->pid && options->findings_only && !selected->held)
         follow_list_leads(selected, snapshot, &parts[PART_LEADS]);
-    if (is_why_in_text && (reader->has_company || parts[PART_LEADS].size)) {
+    if (is_text && reader->relates_text && (reader->has_company || parts[PART_LEADS].size)) {
         struct options as_json = *options;
         as_json.format = FORMAT_JSON;
         reading = (struct reading){0};

@@ -8,7 +8,7 @@ enum target_part {
     PART_REPORT,    // text, or one process as JSON
     PART_MESSAGES,  // for stderr
     PART_FAILURE,   // an item of the document's `errors`
-    PART_JSON,      // beside a report in text, for a process that `why` must place among others
+    PART_JSON,      // beside a report in text, for the findings across processes
     PART_LEADS,     // see follow.h
     PART_HAS_PEERS, // not empty if it waits for another process
 };
@@ -16,7 +16,8 @@ enum target_part {
 struct target_reader {
     const struct options *options;
     bool has_colour;
-    bool has_company; // other targets were asked for too
+    bool relates_text; // findings across processes go around the reports in text
+    bool has_company;  // other targets were asked for too
 };
 
 void target_report_make(const struct target_reader *reader, const struct selected *selected,

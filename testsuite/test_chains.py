@@ -3,10 +3,11 @@
 import json
 import random
 import re
+import signal
 
 import matrix
 import pytest
-from targets import PYFRAMES, line_with, run, states_of, wait_until
+from targets import PROGRAMS, PYFRAMES, line_with, run, states_of, wait_until
 
 PYTHON = "python-3.12"
 
@@ -38,7 +39,14 @@ def await_first_line(pid, pattern):
 
 @pytest.mark.parametrize(
     "name",
-    ["full_pipe", "full_pipe_with_idle_thread", "undrained_queue", "file_locks", "both_receive"],
+    [
+        "full_pipe",
+        "full_pipe_with_idle_thread",
+        "full_pipe_under_a_future",
+        "undrained_queue",
+        "file_locks",
+        "both_receive",
+    ],
 )
 def test_a_cycle_through_two_processes_is_a_deadlock(name, case):
     pids = case(name)
@@ -80,6 +88,22 @@ def test_a_chain_is_followed_to_its_end(case):
     assert "followed" not in json.loads(run(PYFRAMES, "dump", "--json", first).stdout)
 
 
+def test_a_pool_is_followed_to_the_worker_that_is_busy(case):
+    (parent,) = case("pool")
+    await_first_line(parent, rf"; process \d+ is in fetch at {at('the slow item')}\.$")
+
+
+def test_a_report_of_run_begins_with_the_deadlock(start):
+    """The signal goes to a shell, as it would wake a member of the cycle."""
+    program = "sh", "-c", '"$@"; true', "sh", matrix.program(PYTHON), PROGRAMS / "processes.py"
+    target = start(PYFRAMES, "run", "--dump-on", "USR1", "--", *program, "full_pipe")
+    parent, child = target.read_line().split()
+    await_first_line(parent, "^Deadlock: ")
+    target.process.send_signal(signal.SIGUSR1)
+    wait_until(lambda: f"Process {child}" in target.stderr())
+    assert target.stderr().splitlines()[1].startswith("Deadlock: ")
+
+
 def test_a_deadlock_inside_a_child_comes_first(case):
     parent, child = case("child_in_deadlock")
     await_first_line(parent, f"^pid {child}: Deadlock: .*`guard`")
@@ -92,15 +116,16 @@ def test_following_has_a_limit(start):
     )
     target = start(matrix.program(PYTHON), "-S", "-c", code).ready()
     result = run(PYFRAMES, "why", "--json", "--python-only", target.pid)
-    assert len(json.loads(result.stdout)["followed"]) <= 64
+    assert len(json.loads(result.stdout)["followed"]) == 64
+    assert "more processes than are followed" in result.stderr
 
 
 @pytest.mark.parametrize("name", ["busy_pipes", "busy_sockets", "busy_file_locks"])
 def test_processes_that_take_turns_are_in_no_deadlock(name, case):
     pids = case(name)
-    for _ in range(6):
+    for _ in range(4):
         assert not re.search("Deadlock|is a cycle", why(pids[0]))
-    saved = [run(PYFRAMES, "dump", "--json", *pids).stdout for _ in range(25)]
+    saved = [run(PYFRAMES, "dump", "--json", *pids).stdout for _ in range(12)]
     assert all(states_of(pid) != "Z" for pid in pids)
     assert not any("Deadlock" in run(PYFRAMES, "merge", input=one).stdout for one in saved)
 

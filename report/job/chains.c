@@ -78,7 +78,7 @@ static void tell_doubt(const struct wait_cycle *cycle, const struct chain *chain
     } else if (awake) {
         buffer_puts(out, ". That need not be a cycle: ");
         labels_stack(awake, out);
-        buffer_puts(out, " ran while they were read");
+        buffer_puts(out, " woke while they were read");
     } else if (timed) {
         buffer_puts(out, ". That is a cycle, until the timeout of ");
         labels_stack(timed, out);
@@ -111,6 +111,9 @@ static const char *tell_chain(struct arena *arena, const struct chain *chain, si
                               const struct job_stack *root)
 {
     AUTO_BUFFER struct buffer text = {0};
+    if (first)
+        buffer_printf(&text,
+                      "At the other end for thread %d: ", chain->stacks.items[first - 1]->tid);
     tell_links(chain, first, &text);
     if (root) {
         buffer_puts(&text, "; and so on, until ");

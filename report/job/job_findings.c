@@ -157,7 +157,11 @@ static void tell_chain(struct teller *teller, struct job_stack *first)
         return;
     mark_told(&chain);
     *vector_push(&teller->job->arena, &teller->findings->chains) = chain;
-    bool leads = is_main && !first->process->notes.count;
+    // A main thread that waits for a pool's result shows no chain of its own.
+    const struct job_stack *root = chain.stacks.items[chain.stacks.count - 1];
+    bool leads =
+        !first->process->notes.count &&
+        (is_main || (job_wait_is(first->process->main->wait, "notification") && !root->wait));
     // After a process's own report, its part of the chain would be a repeat.
     const char *text = !leads && is_told_apart(teller, first->process) ? chain.onward : chain.text;
     add_wait(teller, first->process,

@@ -59,12 +59,31 @@ static void link_nodes(struct builder *builder, struct wait_node *waiter, struct
         waiter->may_end = true;
 }
 
-/** A chain that comes to a process goes on from its main thread. */
+/** Whether a main thread waits for the work of other threads, though not for a known one. */
+static bool awaits_its_threads(const struct job_stack *main)
+{
+    const struct job_wait *wait = main->wait;
+    return wait && !wait->holder &&
+           (job_wait_is(wait, "thread") || (wait->type && strcmp(wait->type, "Future") == 0));
+}
+
+static bool waits_for_peer(const struct job_stack *stack)
+{
+    return stack->wait && stack->wait->peers.count && !stack->wait->has_timeout;
+}
+
+/** A chain that comes to a process goes on from its main thread, or from those that work for that.
+ */
 static void link_process(struct builder *builder, struct job_process *process)
 {
+    bool has_deputy = false;
+    if (!process->is_stopped && awaits_its_threads(process->main))
+        vector_each (stack, &process->stacks)
+            has_deputy |= waits_for_peer(stack);
     process->node->needs_any = true;
     vector_each (stack, &process->stacks)
-        link_nodes(builder, process->node, node_of_stack(builder, stack), stack != process->main);
+        link_nodes(builder, process->node, node_of_stack(builder, stack),
+                   has_deputy ? !waits_for_peer(stack) : stack != process->main);
 }
 
 static void link_peer(struct builder *builder, struct job_stack *stack, int pid)
@@ -85,9 +104,8 @@ static void link_peer(struct builder *builder, struct job_stack *stack, int pid)
 static bool is_left_to_its_process(const struct job_stack *stack)
 {
     // Signal handlers run in the main thread, which may be waiting for just that.
-    bool awaits_future =
-        stack->wait && stack->wait->type && strcmp(stack->wait->type, "Future") == 0;
-    return stack->stillness.is_parked && (stack != stack->process->main || awaits_future);
+    return stack->stillness.is_parked &&
+           (stack != stack->process->main || awaits_its_threads(stack));
 }
 
 static void link_stack(struct builder *builder, struct job_stack *stack)

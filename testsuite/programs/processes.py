@@ -1,5 +1,6 @@
 """Processes that wait for one another. argv[1] names the case, which prints their pids."""
 
+import concurrent.futures
 import fcntl
 import multiprocessing
 import os
@@ -22,10 +23,10 @@ def greet(*pids):
     print(os.getpid(), *pids, flush=True)
 
 
-def full_pipe(timeout=None):
+def full_pipe():
     child = subprocess.Popen([sys.executable, "-c", "print('x' * 10**6)"], stdout=subprocess.PIPE)
     greet(child.pid)
-    child.wait(timeout)  # for the writer
+    child.wait()  # for the writer
 
 
 def full_pipe_with_idle_thread():
@@ -36,6 +37,10 @@ def full_pipe_with_idle_thread():
 def full_pipe_with_reader_to_come():
     threading.Thread(target=time.sleep, args=[3600], name="reader", daemon=True).start()
     full_pipe()
+
+
+def full_pipe_under_a_future():
+    concurrent.futures.ThreadPoolExecutor().submit(full_pipe).result()
 
 
 def undrained_queue():
@@ -77,6 +82,17 @@ def chain():
         os.read(out, 1)  # the middle
 
     os.waitpid(fork(convert), 0)
+
+
+def fetch(number):
+    if number == 3:
+        time.sleep(3600)  # the slow item
+
+
+def pool():
+    with multiprocessing.get_context("fork").Pool(3) as workers:
+        greet()
+        workers.map(fetch, range(8), 1)
 
 
 def child_in_deadlock():
