@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "unwinder/capture/native_waits.h"
 #include "unwinder/capture/waits_futex.h"
 #include "unwinder/image/instructions.h"
 #include "unwinder/image/symbols.h"
@@ -35,8 +36,13 @@ static bool waits_for_gil(const struct capture *capture, const struct thread *th
     struct futex futex;
     bool is_in_futex = waits_futex_of(py->target->arch, &thread->os, &futex);
     // From 3.7 the GIL's mutex and condition are at a known place, so no symbol is needed.
-    if (is_in_futex && thread->state->gil)
-        return futex.address - thread->state->gil < (uint64_t)py->at.gil_sizeof;
+    if (is_in_futex && thread->state->gil) {
+        bool is_on_gil = futex.address - thread->state->gil < (uint64_t)py->at.gil_sizeof;
+        // But musl waits for a condition on a word of the waiter's own stack.
+        if (is_on_gil || !thread->native.frames.count ||
+            !native_waits_is_musl(thread->native.frames.items[0].module))
+            return is_on_gil;
+    }
     // A waiter also wakes every few milliseconds, to ask for the GIL again.
     if (!is_in_futex && ((thread->os.system_call != ARCH_NO_SYSTEM_CALL &&
                           thread->os.system_call != py->target->arch->futex_call) ||

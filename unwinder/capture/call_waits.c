@@ -32,20 +32,51 @@ static void read_child_wait(struct call_reading *reading)
         descriptor_waits_read_process(reading, second);
 }
 
+static bool is_sleep(const struct blocked_call *call)
+{
+    return call->kind == CALL_SLEEP || call->kind == CALL_RESUMED ||
+           (call->kind == CALL_SELECT && !(int)call->arguments[0]);
+}
+
 /** Python's library also waits for a child by polling, or through a pipe that the child holds. */
 static bool read_polled_child(struct call_reading *reading, struct cpython *py,
                               const struct thread *thread)
 {
-    enum call_kind kind = reading->call.kind;
-    bool is_sleep = kind == CALL_SLEEP || kind == CALL_RESUMED;
-    if (!is_sleep && !descriptor_waits_is_poll(kind))
-        return false;
-    int pid = library_waits_child(py, &thread->python);
+    const struct blocked_call *call = &reading->call;
+    int pid = is_sleep(call) || descriptor_waits_is_poll(call->kind)
+                  ? library_waits_child(py, &thread->python)
+                  : 0;
     if (pid > 0) {
         set_child(reading, CHILD_BY_PID, pid);
-        reading->wait.has_timeout = is_sleep || descriptor_waits_poll_has_timeout(&reading->call);
+        reading->wait.has_timeout = is_sleep(call) || descriptor_waits_poll_has_timeout(call);
     }
     return pid > 0;
+}
+
+/** The `filelock` package sleeps between its tries, with the file closed. */
+static bool read_polled_file_lock(struct call_reading *reading, struct cpython *py,
+                                  const struct thread *thread)
+{
+    struct arena *arena = reading->arena;
+    bool has_timeout;
+    const char *path = is_sleep(&reading->call)
+                           ? library_waits_locked_file(py, &thread->python, &has_timeout)
+                           : NULL;
+    if (!path)
+        return false;
+    if (*path != '/' && reading->target->directory)
+        path = arena_printf(arena, "%s/%s", reading->target->directory, path);
+    // The target opens it many times a second, so its file system is not hung.
+    AUTO_FREE char *real = reading->mounts ? realpath(path, NULL) : NULL;
+    reading->wait = (struct blockage){.kind = WAIT_FILE_LOCK,
+                                      .action = ACTION_WRITE,
+                                      .type = "flock",
+                                      .name = path,
+                                      .has_timeout = has_timeout};
+    reading->clues.file_lock = (struct file_lock){FILE_LOCK_FLOCK, true, 0, UINT64_MAX};
+    vector_push(arena, &reading->clues.watched)->descriptor =
+        (struct descriptor){.number = -1, .link = real ? arena_strdup(arena, real) : path};
+    return true;
 }
 
 static void read_call(struct capture *capture, const struct thread *thread,
@@ -56,7 +87,8 @@ static void read_call(struct capture *capture, const struct thread *thread,
         read_child_wait(reading);
         return;
     }
-    if (read_polled_child(reading, &capture->python, thread))
+    if (read_polled_child(reading, &capture->python, thread) ||
+        read_polled_file_lock(reading, &capture->python, thread))
         return;
     // The service threads of native libraries poll all their lives.
     if (descriptor_waits_is_poll(kind) && !thread->python.frames.count &&

@@ -12,7 +12,7 @@
 #include "unwinder/support/text.h"
 
 enum { MAX_VISITS = 256, MAX_CALLBACKS = 64, MAX_STEPS = 20000, MAX_ATTRIBUTES = 32 };
-enum { MAX_SLOTS = 16, TAG_BITS = 3 };
+enum { MAX_SLOTS = 32, TAG_BITS = 3 };
 
 struct search {
     struct cpython *py;
@@ -38,7 +38,7 @@ static bool generator_holds(struct search *search, uint64_t object)
 
 static bool manager_holds(struct search *search, uint64_t manager);
 
-/** An ExitStack has a deque of bound `__exit__` methods, from 3.7 each after a flag in a tuple. */
+/** From 3.8 an ExitStack has a deque of tuples, each of a flag and a bound `__exit__`. */
 static bool exit_stack_holds(struct search *search, uint64_t deque)
 {
     struct cpython *py = search->py;
@@ -155,7 +155,8 @@ static bool frame_has_holder(struct search *search, const struct python_frame *f
     with_blocks_kept_slots(py, frame, &first);
     uint64_t slots = cpython_since(py, 3, 11)
                          ? cpython_small_field(py, frame->code->address, py->at.code_stack_size, 4)
-                         : MAX_SLOTS / 4;
+                         : cpython_field(py, frame->address, py->at.object_size) -
+                               (first - frame->address - py->at.frame_variables) / 8;
     for (uint64_t i = 0; i < slots && i < MAX_SLOTS; i++)
         if (is_holding_generator(
                 search, target_pointer(py->target, first + 8 * i) & ~(uint64_t)TAG_BITS, steps))

@@ -39,16 +39,32 @@ int library_waits_child(struct cpython *py, const struct python_stack *stack)
     return 0;
 }
 
-static const char *class_in_library(struct cpython *py, uint64_t object)
+/** The first of `names` that the object's class or one of its bases has; or NULL. */
+static const char *class_among(struct cpython *py, uint64_t object, const char *names)
 {
     const struct object_type *type = object_type_of(py, object);
     for (int depth = 0; type && depth < TYPE_MAX_BASES; depth++) {
-        if (text_matches_any(type->name, "Queue SimpleQueue JoinableQueue Connection Lock RLock "
-                                         "Semaphore BoundedSemaphore Condition Event Barrier"))
+        if (text_matches_any(type->name, names))
             return type->name;
         type = object_type_at(py, cpython_field(py, type->address, py->at.type_base));
     }
     return NULL;
+}
+
+const char *library_waits_locked_file(struct cpython *py, const struct python_stack *stack,
+                                      bool *has_timeout)
+{
+    const struct python_frame *frame = stack->frames.items;
+    if (!stack->frames.count || !strstr(frame->code->file, "/filelock") ||
+        !object_is_a(py, variables_self(py, frame), "UnixFileLock"))
+        return NULL;
+    // A negative timeout means none. The bits of a negative float are a negative integer too.
+    uint64_t timeout = variables_local(py, frame, "timeout");
+    int64_t number;
+    if (!object_integer(py, timeout, &number))
+        number = (int64_t)cpython_field(py, timeout, py->at.float_value);
+    *has_timeout = number >= 0;
+    return object_text(py, variables_local(py, frame, "lock_filename"));
 }
 
 uint64_t library_waits_shared_object(struct cpython *py, const struct python_stack *stack,
@@ -64,7 +80,9 @@ uint64_t library_waits_shared_object(struct cpython *py, const struct python_sta
             !(outermost && is_in_file(frame, "threading.py")))
             break;
         uint64_t self = variables_self(py, frame);
-        const char *name = class_in_library(py, self);
+        const char *name = class_among(py, self,
+                                       "Queue SimpleQueue JoinableQueue Connection Lock RLock "
+                                       "Semaphore BoundedSemaphore Condition Event Barrier");
         if (name) {
             outermost = self;
             *type = arena_printf(py->arena, "multiprocessing.%s", name);

@@ -18,7 +18,7 @@ bool native_waits_is_libc(const struct module *module)
     return text_matches_any(module_name(module), "libc.* libc-* libpthread* ld-musl-*");
 }
 
-static bool is_musl(const struct module *module)
+bool native_waits_is_musl(const struct module *module)
 {
     return text_matches_any(module_name(module), "ld-musl-* libc.musl-* libc.so");
 }
@@ -90,7 +90,7 @@ static bool read_join(struct capture *capture, struct thread *thread, const stru
 static bool read_mutex(struct capture *capture, struct thread *thread, const struct futex *futex)
 {
     struct target *target = capture->target;
-    bool in_musl = is_musl(thread->native.frames.items[0].module);
+    bool in_musl = native_waits_is_musl(thread->native.frames.items[0].module);
     // Each has a value that says that there are waiters.
     if ((in_musl ? !(futex->expected >> 31) : futex->expected != CONTENDED) ||
         !native_waits_is_in(capture, thread, "pthread_mutex_"))

@@ -5,6 +5,7 @@
 #include "unwinder/capture/waits_futex.h"
 
 bool native_waits_is_libc(const struct module *module);
+bool native_waits_is_musl(const struct module *module);
 
 /** Whether the thread is in the C library, in a function that has `word` in its name. */
 bool native_waits_is_in(struct capture *capture, const struct thread *thread, const char *word);

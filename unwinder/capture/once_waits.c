@@ -6,9 +6,11 @@
 #include "unwinder/capture/native_waits.h"
 #include "unwinder/capture/static_guard.h"
 #include "unwinder/image/arguments.h"
+#include "unwinder/image/cfi.h"
+#include "unwinder/image/instructions.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_WAITING_FRAMES = 8, MAX_SEARCHES = 64 };
+enum { MAX_WAITING_FRAMES = 8, MAX_SEARCHES = 64, MAX_RUST_ONCE_SIZE = 4096 };
 
 // What each futex holds while its initializer runs and another thread waits.
 enum { GNU_GUARD_AWAITED = 0x10100, GLIBC_STATE_BITS = 3, GLIBC_RUNNING = 1, MUSL_AWAITED = 3 };
@@ -92,12 +94,46 @@ static bool is_pthread_once(const struct thread *thread, const struct futex *fut
             native_waits_is_in(ret->capture, thread, "call_once"));
 }
 
+static bool is_rust_panic(struct target *target, uint64_t address)
+{
+    static const char message[] = "Once instance has previously been poisoned";
+    char found[sizeof(message) - 1];
+    return target_read(target, address, found, sizeof(found)) &&
+           memcmp(found, message, sizeof(found)) == 0;
+}
+
+/** Where Once::call() has no symbol, it is known by the message with which it may panic. */
+static bool is_in_rust_once(struct capture *capture, const struct native_frame *frame)
+{
+    struct target *target = capture->target;
+    struct operation decoded;
+    uint64_t start, size;
+    if (describe_frame(capture, frame).function)
+        return is_named(capture, frame, "futex::Once");
+    if (!frame->module || !cfi_function_at(frame->module, frame->instruction, &start, &size) ||
+        size > MAX_RUST_ONCE_SIZE)
+        return false;
+    for (uint64_t at = start; at - start < size && instructions_inspect(target, at, &decoded);
+         at += decoded.size) {
+        struct code_constants known = {0};
+        if (decoded.copied_to >= 0 && decoded.constant)
+            instructions_constants_at(target, at + decoded.size, &known);
+        if (decoded.copied_to < 0 || !registers_have(&known.values, decoded.copied_to))
+            continue;
+        // Older releases pass a slice that points to it.
+        uint64_t value = known.values.value[decoded.copied_to];
+        if (is_rust_panic(target, value) || is_rust_panic(target, target_pointer(target, value)))
+            return true;
+    }
+    return false;
+}
+
 static const struct native_frame *waiting_rust_frame(struct capture *capture,
                                                      const struct thread *thread)
 {
     // syscall(), perhaps futex_wait(), and then the Once.
     for (size_t i = 1; i < thread->native.frames.count && i <= 2; i++)
-        if (is_named(capture, &thread->native.frames.items[i], "futex::Once"))
+        if (is_in_rust_once(capture, &thread->native.frames.items[i]))
             return &thread->native.frames.items[i];
     return NULL;
 }
@@ -106,8 +142,8 @@ static bool runs_rust_once(struct once *once, const struct thread *thread,
                            const struct native_frame *frame)
 {
     return frame->module == once->guard.waiter->module &&
-           is_named(once->capture, frame, "futex::Once") &&
            has_word(once->capture->target, frame, once->address) &&
+           is_in_rust_once(once->capture, frame) &&
            !(frame == waiting_rust_frame(once->capture, thread) &&
              waits_futex_of(once->capture->target->arch, &thread->os, &(struct futex){0}));
 }

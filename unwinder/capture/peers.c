@@ -129,7 +129,8 @@ static void find_file_lock_holders(struct search *search, struct blockage *wait)
                             &clues->file_lock, &holders);
     vector_each (pid, &holders.pids)
         add_peer(search, wait, *pid);
-    wait->peers_are_complete &= holders.are_all;
+    // One that polls for the lock may also give up, or break it.
+    wait->peers_are_complete &= holders.are_all && wait->has_descriptor;
     wait->needs_all = holders.are_separate && holders.pids.count > 1;
 }
 

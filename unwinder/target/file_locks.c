@@ -121,6 +121,6 @@ void file_locks_find_holders(struct neighbours *neighbours, int pid, const struc
 {
     *ret = (struct file_lock_holders){.are_all = true, .are_separate = true};
     search_descriptors(neighbours, pid, file, wanted, ret);
-    if (!ret->pids.count)
+    if (!ret->pids.count && file->inode)
         search_system_list(&neighbours->arena, pid, file, wanted, ret);
 }

@@ -23,6 +23,7 @@ struct file_lock_holders {
     bool are_separate; // each has a lock of its own, and not one that it inherited
 };
 
-/** For the lock that process `pid` wants on `file`. The result is in the neighbours' arena. */
+/** For the lock that process `pid` wants on `file`, of which the link alone may be known. The
+ * result is in the neighbours' arena. */
 void file_locks_find_holders(struct neighbours *neighbours, int pid, const struct descriptor *file,
                              const struct file_lock *wanted, struct file_lock_holders *ret);

@@ -33,6 +33,7 @@ static const struct neighbour *family_of(struct neighbours *neighbours, int pid)
     // A process whose main thread has exited is shown as a zombie too.
     neighbour->has_exited =
         !procfs_read_stat(pid, &stat) || (stat.state == 'Z' && stat.threads < 2);
+    neighbour->is_zombie = stat.state == 'Z';
     neighbour->parent = stat.parent;
     neighbour->group = stat.group;
     neighbour->has_family = true;
@@ -62,8 +63,9 @@ static uint64_t key_of(const char *link)
 }
 
 /** Fails if some may be missing. */
-static bool add_openings(struct neighbours *neighbours, int pid)
+static bool add_openings(struct neighbours *neighbours, struct neighbour *neighbour)
 {
+    int pid = neighbour->pid;
     AUTO_FREE char *path = memory_printf("/proc/%d/fd", pid);
     DIR *folder = neighbours->descriptors < MAX_DESCRIPTORS ? opendir(path) : NULL;
     if (!folder)
@@ -85,8 +87,8 @@ static bool add_openings(struct neighbours *neighbours, int pid)
         address_map_put(&neighbours->arena, &neighbours->openings, key_of(link), opening);
     }
     closedir(folder);
-    // None is shown once the main thread has exited.
-    return is_whole && neighbours->descriptors > before;
+    neighbour->shows_none = neighbours->descriptors == before;
+    return is_whole;
 }
 
 const struct opening *neighbours_openings(struct neighbours *neighbours, const char *link)
@@ -95,10 +97,18 @@ const struct opening *neighbours_openings(struct neighbours *neighbours, const c
         list_pids(neighbours);
         vector_each (neighbour, &neighbours->list)
             neighbour->is_unreadable =
-                neighbour->pid != getpid() && !add_openings(neighbours, neighbour->pid);
+                neighbour->pid != getpid() && !add_openings(neighbours, neighbour);
     }
     neighbours->has_openings = true;
     return address_map_get(&neighbours->openings, key_of(link));
+}
+
+/** A process shows no descriptors once its main thread has exited, though its others may run on. */
+static bool is_hidden(struct neighbours *neighbours, const struct neighbour *other)
+{
+    return (other->is_unreadable || other->shows_none) &&
+           !family_of(neighbours, other->pid)->has_exited &&
+           (other->is_unreadable || other->is_zombie);
 }
 
 bool neighbours_may_hide_sharer(struct neighbours *neighbours, int pid)
@@ -107,7 +117,7 @@ bool neighbours_may_hide_sharer(struct neighbours *neighbours, int pid)
     if (!known || neighbours->descriptors >= MAX_DESCRIPTORS)
         return true;
     vector_each (other, &neighbours->list) {
-        if (!other->is_unreadable || family_of(neighbours, other->pid)->has_exited)
+        if (!is_hidden(neighbours, other))
             continue;
         // The members of a shell's pipeline are in one group, and so is an orphan.
         if (neighbours_is_under(neighbours, other->pid, pid) ||

@@ -6,11 +6,12 @@
 
 struct neighbour {
     int pid;
-    bool is_unreadable; // its descriptors are not shown
+    bool is_unreadable; // we may not read its descriptors
+    bool shows_none;
 
     bool has_family;
     int parent, group;
-    bool has_exited;
+    bool is_zombie, has_exited;
 };
 
 /** One of the descriptors that refer to something. */
