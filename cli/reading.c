@@ -71,16 +71,18 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
 {
     struct program *program = program_create(target ? target : target_create_empty());
     const struct repr_limits *values = options->locals ? &repr_whole : NULL;
-    const struct capture_options wanted = {.locals = values,
-                                           .arguments = values,
-                                           .thread_names = true,
-                                           .waits = true,
-                                           .tasks = options->tasks || options->findings_only,
-                                           .rank = true,
-                                           .evidence = true,
-                                           .native_lines = !options->view.python_only &&
-                                                           !options->findings_only,
-                                           .native_plumbing = options->view.full};
+    const struct capture_options wanted = {
+        .locals = values,
+        .arguments = values,
+        .thread_names = true,
+        .waits = true,
+        .tasks = options->tasks || options->findings_only,
+        // A line may give a secret as an argument, with no name that --redact could know it by.
+        .source_lines = !options_need_json(options) && !options->findings_only && !options->redact,
+        .rank = true,
+        .evidence = true,
+        .native_lines = !options->view.python_only && !options->findings_only,
+        .native_plumbing = options->view.full};
     struct capture *capture = options->duration > 0
                                   ? looks_take(program, &wanted, options->duration)
                                   : capture_take(program, &wanted);

@@ -117,6 +117,8 @@ static void put_frame(const struct page *page, const struct frame *frame)
         put_styled(page, faint, text_basename(frame->module));
     }
     buffer_putc(out, '\n');
+    if (frame->source_text)
+        put_line(page, "           | ", NULL, frame->source_text);
     vector_each (local, &frame->locals)
         put_variable(page, local);
     for (size_t i = 0; page->has_variables && !frame->locals.count && i < frame->arguments.count;

@@ -54,7 +54,7 @@ GEVENT_WAITS = {
 def assert_stacks_equal(process, accounts):
     """Returns the tasks that the program has a label for."""
     tasks = {task["address"]: task for task in process["tasks"]}
-    assert [warning for warning in process["warnings"] if not warning.startswith("thread")] == []
+    assert process["warnings"] == []
     assert {address: frames_of(task) for address, task in tasks.items()} == {
         account["address"]: [tuple(frame) for frame in account["frames"]] for account in accounts
     }

@@ -11,6 +11,7 @@
 #include "unwinder/capture/plumbing.h"
 #include "unwinder/capture/python_frames.h"
 #include "unwinder/capture/rank.h"
+#include "unwinder/capture/source_lines.h"
 #include "unwinder/capture/tasks.h"
 #include "unwinder/capture/waits.h"
 #include "unwinder/cpython/frames_start.h"
@@ -256,6 +257,8 @@ struct capture *capture_take(struct program *program, const struct capture_optio
     if (options->evidence)
         gather_evidence(capture);
     target_release(target);
+    if (options->source_lines)
+        source_lines_find(capture);
     return capture;
 }
 

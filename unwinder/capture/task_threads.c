@@ -1,6 +1,5 @@
 #include "unwinder/capture/task_threads.h"
 
-#include "unwinder/capture/task_blocks.h"
 #include "unwinder/cpython/callable.h"
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
@@ -81,13 +80,9 @@ void task_threads_find_waits(struct task_set *set)
 {
     vector_each (thread, &set->capture->threads) {
         const struct blockage *wait = &thread->stack.wait;
-        const struct stack *task = NULL;
-        if (wait->kind == WAIT_SIGNAL)
-            task = task_behind(set, wait->object);
-        else if (wait->kind == WAIT_LOCK)
-            task = task_blocks_holder(set, wait->object);
-        if (task && task->kind == STACK_TASK &&
-            (wait->kind != WAIT_LOCK || task->task->state != TASK_RUNNING))
+        const struct stack *task =
+            wait->kind == WAIT_SIGNAL ? task_behind(set, wait->object) : NULL;
+        if (task)
             *vector_push(set->arena, &set->thread_waits) = (struct thread_wait){thread, task};
     }
 }
@@ -99,7 +94,5 @@ void task_threads_complete(struct task_set *set)
         if (wait->kind == WAIT_SIGNAL)
             *wait = (struct blockage){
                 .kind = WAIT_TASK, .holder = found->task, .has_timeout = wait->has_timeout};
-        else if (wait->kind == WAIT_LOCK && !wait->holder)
-            wait->holder = found->task;
     }
 }

@@ -9,7 +9,7 @@
  */
 void task_threads_place(struct task_set *set);
 
-/** Find the threads that wait for a task: for its result, or for a lock that it holds. */
+/** Find the threads that wait for the result of a task. */
 void task_threads_find_waits(struct task_set *set);
 
 /** Put those in the threads' waits. This reads nothing of the target. */

@@ -164,7 +164,7 @@ bool frames_is_entry(struct cpython *py, uint64_t frame)
            (int)cpython_small_field(py, frame, py->at.frame_owner, 1) >= py->at.owner_entry;
 }
 
-static void drop_repeats(struct python_stack *stack, size_t first)
+void frames_drop_repeats(struct python_stack *stack, size_t first)
 {
     struct arena arena = {0};
     struct address_map seen = {0};
@@ -191,7 +191,7 @@ void frames_read(struct cpython *py, uint64_t thread_state, struct frames_start 
             if (check.steps == FRAMES_MAX)
                 target_warn(py->target, "only the innermost %d Python frames of a thread are read",
                             FRAMES_MAX);
-            drop_repeats(ret, first);
+            frames_drop_repeats(ret, first);
             damaged = true;
             break;
         }
@@ -229,5 +229,5 @@ void frames_read_suspended(struct cpython *py, struct arena *arena, uint64_t fra
                        !target_read_integer(py->target, frame + py->at.frame_previous, 8, &frame);
     }
     if (ret->damaged)
-        drop_repeats(ret, 0);
+        frames_drop_repeats(ret, 0);
 }

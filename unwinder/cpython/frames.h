@@ -37,6 +37,9 @@ struct moved_stack {
 void frames_read_suspended(struct cpython *py, struct arena *arena, uint64_t frame,
                            const struct moved_stack *moved, struct python_stack *ret);
 
+/** Cut a stack whose list had a cycle at the first frame, from `first` on, that comes again. */
+void frames_drop_repeats(struct python_stack *stack, size_t first);
+
 /** Fails if `frame` is not the address of a readable frame. */
 bool frames_read_one(struct cpython *py, uint64_t frame, struct python_frame *ret);
 

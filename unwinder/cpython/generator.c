@@ -107,6 +107,7 @@ enum generator_state generator_read_chain(struct cpython *py, struct arena *aren
     for (size_t steps = 0; coroutine; steps++) {
         if (steps == MAX_CHAIN || !target_count_frame(py->target, steps)) {
             ret->damaged = true;
+            frames_drop_repeats(ret, first);
             break;
         }
         struct generator generator;

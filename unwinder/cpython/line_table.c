@@ -32,21 +32,30 @@ static void next_pair(struct ranges *ranges)
     ranges->line += ranges->has_line ? change : 0;
 }
 
-/** Six bits a byte, low ones first; the lowest bit of the whole is the sign. */
-static int64_t read_signed(struct cursor *table)
+/** Six bits a byte, low ones first. */
+static uint64_t read_unsigned(struct cursor *table)
 {
     uint64_t value = 0, byte = 0x40;
     for (int shift = 0; (byte & 0x40) && shift < 36; shift += 6) {
         byte = cursor_integer(table, 1);
         value |= (byte & 0x3f) << shift;
     }
+    return value;
+}
+
+/** The lowest bit of the whole is the sign. */
+static int64_t read_signed(struct cursor *table)
+{
+    uint64_t value = read_unsigned(table);
     return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
 }
+
+/** The forms of an entry. Those below these are short, and keep the line. */
+enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG = 14, NO_LOCATION = 15 };
 
 /** From 3.11: entries whose first byte, alone, has the top bit, and gives a form and a length. */
 static void next_location(struct ranges *ranges)
 {
-    enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG = 14, NO_LOCATION = 15 };
     struct cursor *table = &ranges->table;
     int64_t first = (int64_t)cursor_integer(table, 1), form = first >> 3 & 0xf;
     if (form == NO_COLUMNS || form == LONG)
@@ -93,6 +102,37 @@ void line_table_fill(uint32_t version, struct cursor table, int first_line, int 
         for (int line = next_range(version, &ranges); ranges.size > 0 && lines < end;
              ranges.size -= 2)
             *lines++ = line;
+}
+
+static bool read_columns(struct cursor entry, struct columns *ret)
+{
+    uint64_t form = cursor_integer(&entry, 1) >> 3 & 0xf;
+    if (form == NO_COLUMNS || form == NO_LOCATION)
+        return false;
+    if (form == LONG) {
+        read_signed(&entry);
+        uint64_t more_lines = read_unsigned(&entry);
+        // Each is one more than its value, so that 0 can say that there is none.
+        uint64_t start = read_unsigned(&entry), end = read_unsigned(&entry);
+        *ret = (struct columns){start - 1, more_lines ? 0 : end - 1};
+        return start && end && (more_lines || start < end) && !entry.failed;
+    }
+    uint64_t first = cursor_integer(&entry, 1);
+    ret->start = form < ONE_LINE ? form * 8 + (first >> 4) : first;
+    ret->end = form < ONE_LINE ? ret->start + (first & 0xf) : cursor_integer(&entry, 1);
+    return ret->start < ret->end && !entry.failed;
+}
+
+bool line_table_columns(uint32_t version, struct cursor table, int64_t offset, struct columns *ret)
+{
+    for (struct ranges ranges = {.table = table};
+         version >= PYTHON_VERSION(3, 11) && ranges.table.left;) {
+        struct cursor entry = ranges.table;
+        next_location(&ranges);
+        if ((offset -= ranges.size) < 0)
+            return read_columns(entry, ret);
+    }
+    return false;
 }
 
 /** Six bits to a byte, the high ones first. */

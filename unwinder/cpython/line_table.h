@@ -9,6 +9,14 @@ int line_table_find(uint32_t version, struct cursor table, int first_line, int64
 /** From 3.10: the lines of the first `count` two-byte units. The rest of `lines` is left alone. */
 void line_table_fill(uint32_t version, struct cursor table, int first_line, int *lines, int count);
 
+/** Where an instruction's expression is on its line, in bytes. */
+struct columns {
+    uint64_t start, end; // `end` is 0 if the expression goes on to another line
+};
+
+/** Fails if the instruction has none, as none has before 3.11. */
+bool line_table_columns(uint32_t version, struct cursor table, int64_t offset, struct columns *ret);
+
 /** A row of a code object's exception table, from 3.11. Places count two-byte units. */
 struct handler_range {
     uint64_t start, size, handler;

@@ -1,0 +1,118 @@
+"""The text under a frame is the line that is running, or there is none."""
+
+import os
+import re
+
+import matrix
+import pytest
+from targets import PYFRAMES, children_of, environment, run, wait_until
+
+PROGRAM = """\
+import os, sys
+
+
+def staticmethod_like(function):
+    return function
+
+
+@staticmethod_like
+def wait(token):
+    os.write(1, b"ready\\n")
+    return os.read(0, 1)  # \x1b[31m
+
+
+def main():
+    wait("hunter2")
+
+
+if len(sys.argv) > 1:
+    os.read(0, 1)
+    if os.fork():
+        os.wait()
+main()
+"""
+LINES = ["return os.read(0, 1)  # \\x1b[31m", 'wait("hunter2")', "main()"]
+
+CELLS = """
+import sys
+from IPython.core.interactiveshell import InteractiveShell
+from ipykernel.compiler import CachingCompiler
+options = {"compiler_class": CachingCompiler} if sys.argv[1] == "kernel" else {}
+shell = InteractiveShell.instance(**options)
+shell.run_cell("import os\\ndef wait():\\n    print(flush=True)\\n    os.read(0, 1)", True)
+shell.run_cell("rows = 3\\nwait()  # the second cell", True)
+"""
+
+
+def lines_shown(target, *options):
+    text = run(PYFRAMES, "dump", *options, target).stdout
+    assert "  python " in text
+    return re.findall(r"^ +\| (.*)", text, re.M)
+
+
+@pytest.fixture
+def script(tmp_path):
+    (tmp_path / "job.py").write_text(PROGRAM)
+    return tmp_path / "job.py"
+
+
+@pytest.mark.parametrize("name", ["python-2.7", "python-3.8", "python-3.12", "python-3.15"])
+def test_the_users_lines_are_shown_live_and_from_a_core(name, start, script):
+    target = start(matrix.program(name), script).ready()
+    assert lines_shown(target.pid) == LINES
+    assert "hunter2" not in run(PYFRAMES, "dump", "--redact", target.pid).stdout
+    assert lines_shown(target.abort()) == LINES
+
+
+def test_a_librarys_lines_are_not_shown(start, tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/job.py").write_text(PROGRAM)
+    target = start(matrix.program("python-3.12"), tmp_path / "site-packages/job.py").ready()
+    assert lines_shown(target.pid) == []
+
+
+def test_no_line_comes_from_a_file_that_was_written_since(start, script):
+    target = start(matrix.program("python-3.12"), script).ready()
+    before = script.stat()
+    script.write_text(PROGRAM.replace("read(0, 1)", "read(7, 1)"))
+    os.utime(script, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert lines_shown(target.pid) == []
+    core = target.abort()
+    os.utime(script, (core.stat().st_mtime + 1,) * 2)
+    assert lines_shown(core) == []
+
+
+def test_a_forked_child_is_as_old_as_its_parent(start, script):
+    target = start(matrix.program("python-3.12"), script, "fork")
+    wait_until(lambda: "job.py:19" in run(PYFRAMES, "dump", target.pid, check=False).stdout)
+    script.write_text(PROGRAM.replace("read(0, 1)", "read(7, 1)"))
+    target.process.stdin.write(b"\n")
+    (child,) = children_of(target.ready().pid)
+    assert lines_shown(child) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("python-3.8", "import os", "# a new line\nimport os"),
+        ("python-3.8", 'wait("hunter2")', 'rest("hunter2")'),
+        ("python-3.8", "\nmain()", "\n\nmain()"),
+        ("python-3.12", 'wait("hunter2")', 'wait("other")'),
+        ("python-3.12", PROGRAM, ""),
+    ],
+)
+def test_a_file_that_changed_before_the_core_was_written_is_known_by_its_text(
+    name, old, new, start, script
+):
+    target = start(matrix.program(name), script).ready()
+    script.write_text(PROGRAM.replace(old, new))
+    assert lines_shown(target.abort()) == []
+
+
+@pytest.mark.parametrize("front_end", ["kernel", "terminal"])
+def test_jupyters_cells_have_their_lines(front_end, start, tmp_path):
+    env = environment(IPYTHONDIR=tmp_path, TMPDIR=tmp_path)
+    target = start(matrix.program("jupyter"), "-c", CELLS, front_end, env=env).ready()
+    cells = ["os.read(0, 1)", "wait()  # the second cell"]
+    assert lines_shown(target.pid) == cells
+    assert lines_shown(target.abort()) == cells

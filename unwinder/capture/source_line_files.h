@@ -1,0 +1,17 @@
+/** Python's sources: files that have not been written since they were compiled, and Jupyter's
+ * cells.
+ */
+#pragma once
+
+#include "unwinder/cpython/cpython.h"
+
+/** Set `py`, and leave the rest zero. The caller frees the arena. */
+struct source_files {
+    struct cpython *py;
+    struct arena arena;
+    size_t size;    // of all that has been read
+    int64_t cutoff; // a file must be older than this, in nanoseconds; 0 until it is needed
+};
+
+/** The lines of the source that code objects call `path`, without their ends; or none. */
+void source_files_read(struct source_files *files, const char *path, struct strings *ret);
