@@ -19,7 +19,7 @@ static bool is_some(unsigned count, const struct motion *motion)
 /** In a wait that is known by its name or its instructions, what it counts makes no difference. */
 static bool looks_like_known_wait(const struct motion *motion)
 {
-    return motion->in_group_wait == motion->looks ||
+    return 2 * motion->in_group_wait >= motion->looks ||
            (motion->in_wait_loop == motion->looks &&
             2 * motion->doing[DOING_YIELDING] >= motion->looks);
 }
@@ -32,12 +32,13 @@ static bool repeats_itself(const struct motion *motion)
 }
 
 /** For a thread that ran, and was found in the same Python frames each time. */
-static enum pace pace_in_native_code(const struct motion *motion)
+static enum pace pace_in_native_code(const struct stack *stack)
 {
+    const struct motion *motion = stack->motion;
     if (motion->doing[DOING_UNSEEN])
         return PACE_UNCLEAR;
-    // Something ended a call that has no timeout.
-    if (is_some(motion->doing[DOING_BLOCKING], motion))
+    // Something ended a call that has no timeout. The driver's calls have timeouts of their own.
+    if (is_some(motion->doing[DOING_BLOCKING], motion) && !stack->gpu_call)
         return PACE_MOVES;
     // A function that sleeps once returns after each nap, while its caller's wait goes on.
     bool naps = is_most(motion->doing[DOING_NAPPING], motion);
@@ -64,7 +65,7 @@ static enum pace own_pace(const struct stack *stack)
     // It wakes to ask for the GIL again, or for a signal, but the holder decides.
     if (is_most(motion->in_lock_wait, motion) && stack->wait.holder && stack->wait.holder->motion)
         return PACE_STILL;
-    return pace_in_native_code(motion);
+    return pace_in_native_code(stack);
 }
 
 static bool has_busy_peer(const struct stack *stack)

@@ -80,6 +80,7 @@ static void hide_in_stack(struct redaction *redaction, struct stack *stack)
 {
     hide(redaction, NULL, &stack->name);
     hide(redaction, NULL, &stack->wait.name);
+    hide(redaction, NULL, &stack->wait.detail);
     if (stack->task && stack->task->shares_frames)
         return;
     vector_each (frame, &stack->frames) {
@@ -138,7 +139,9 @@ static void hide_in_json(struct redaction *redaction, const char *key, json_t *v
         else
             hide_in_json(redaction, name, member);
     }
-    if (json_is_string(value) && text_matches_any(key, "name summary message exception"))
+    if (json_is_string(value) &&
+        text_matches_any(
+            key, "name summary message exception finding holder_task peer_address file_system"))
         hide(redaction, NULL, place_of(redaction, value));
 }
 

@@ -3,12 +3,22 @@
 import json
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
 import matrix
 import pytest
-from targets import PROGRAMS, PYFRAMES, children_of, line_with, run, states_of, wait_until
+from targets import (
+    PROGRAMS,
+    PYFRAMES,
+    children_of,
+    environment,
+    line_with,
+    run,
+    states_of,
+    wait_until,
+)
 
 ROUNDS = int(os.environ.get("PYFRAMES_TEST_ROUNDS", 1))
 SOURCE = (PROGRAMS / "paces.py").read_text()
@@ -23,10 +33,16 @@ SPINS = {
 
 
 @pytest.fixture
-def paces(python, compiled):
+def paces(python, compiled, tmp_path):
+    runtime = shutil.copy(
+        compiled("paces_runtime.c", "-shared", "-fPIC"), tmp_path / "libcudart.so"
+    )
+
     def paces(*kinds, name="python-3.12", level="-O2"):
         library = compiled("paces.c", "-shared", "-fPIC", level)
-        return python(name, "paces.py", library, *kinds).ready(idle=False)
+        return python(name, "paces.py", library, *kinds, env=environment(RUNTIME=runtime)).ready(
+            idle=False
+        )
 
     return paces
 

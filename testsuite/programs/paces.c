@@ -2,7 +2,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 static volatile int never, turn;
@@ -34,24 +33,10 @@ void take_spin_lock_twice(void)
     pthread_spin_lock(&lock);
 }
 
-static long now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-/** Known by its name. Its clock makes its state differ at each look, as the real one's does. */
-void cudaDeviceSynchronize(long ms)
-{
-    for (long end = now_ms() + ms; now_ms() < end;)
-        done++;
-}
-
-void launch_for_ever(void)
+void launch_for_ever(void (*synchronize)(long ms))
 {
     while (!never)
-        cudaDeviceSynchronize(5);
+        synchronize(5);
 }
 
 void give_turns(void)

@@ -4,6 +4,7 @@ Those in STUCK never get any further; all the others are healthy."""
 import asyncio
 import ctypes
 import multiprocessing
+import os
 import queue
 import subprocess
 import sys
@@ -11,6 +12,10 @@ import threading
 import time
 
 native = ctypes.CDLL(sys.argv[1])
+
+
+def synchronize():
+    return ctypes.CDLL(os.environ["RUNTIME"]).cudaDeviceSynchronize
 
 
 def beside(function, *arguments):
@@ -78,7 +83,7 @@ STUCK = {
     "sleep": lambda: time.sleep(3600),
     "event": lambda: threading.Event().wait(),
     "lock_twice": lock_twice,
-    "gpu": lambda: native.cudaDeviceSynchronize(ctypes.c_long(3600_000)),
+    "gpu": lambda: synchronize()(ctypes.c_long(3600_000)),
     "spin": native.spin,
     "spin_and_yield": native.spin_and_yield,
     "poll_and_sleep": native.poll_and_sleep,
@@ -98,8 +103,8 @@ HEALTHY = {
     "pool": use_pool,
     "children": lambda: repeat(subprocess.run, ["true"]),
     "busy_child": lambda: subprocess.run([sys.executable, "-c", "while True: pass"]),
-    "gpu_loop": lambda: repeat(native.cudaDeviceSynchronize, ctypes.c_long(5)),
-    "native_gpu_loop": native.launch_for_ever,
+    "gpu_loop": lambda: repeat(synchronize(), ctypes.c_long(5)),
+    "native_gpu_loop": lambda: native.launch_for_ever(synchronize()),
     "spin_loop": lambda: with_turns(native.await_turn),
     "poll_loop": lambda: with_turns(native.nap_until_turn),
     "native_yield_loop": lambda: with_turns(native.take_turns),

@@ -47,6 +47,19 @@ static bool is_lock_wait(const struct blockage *wait)
              wait->kind == WAIT_IMPORT || wait->kind == WAIT_ONCE || wait->kind == WAIT_THREAD));
 }
 
+/** The call into CUDA, NCCL or the like that the thread is in; may be NULL. */
+static const char *group_call_of(const struct stack *stack)
+{
+    return is_group_wait(&stack->wait) ? stack->wait.name : stack->gpu_call;
+}
+
+/** A function that has no symbol goes by its library's name. */
+static bool is_named(const struct frame *frame, const char *call)
+{
+    return (frame->function && text_ends_with(frame->function, call)) ||
+           (frame->module && strcmp(text_basename(frame->module), call) == 0);
+}
+
 static uint64_t return_address_of(const struct thread *thread, const struct native_frame *frame)
 {
     return frame + 1 < vector_end(&thread->native.frames) ? frame[1].registers.value[REGISTER_PC]
@@ -74,14 +87,14 @@ static const struct native_frame *find_wait_loop(struct target *target, const st
 static uint64_t find_wait_return(const struct thread *thread, const struct glimpse *glimpse,
                                  const struct native_frame *loop)
 {
-    const struct blockage *wait = &thread->stack.wait;
-    if (!is_group_wait(wait))
+    const char *call = group_call_of(&thread->stack);
+    if (!call)
         return loop ? return_address_of(thread, loop) : 0;
     uint64_t address = glimpse->python_return;
     vector_each (frame, &thread->stack.frames) {
         if (!frame->native)
             break;
-        if (frame->function && wait->name && text_ends_with(frame->function, wait->name))
+        if (is_named(frame, call))
             address = return_address_of(thread, frame->native);
     }
     return address;
@@ -94,7 +107,7 @@ static void set_wires(struct history *history, struct capture *capture, const st
     const struct glimpse *glimpse = &record->first;
     const struct native_frame *loop = find_wait_loop(capture->target, thread, glimpse);
     uint64_t wait_return = find_wait_return(thread, glimpse, loop);
-    bool may_spin = wait_return && glimpse->doing != DOING_BLOCKING;
+    bool may_spin = wait_return && (glimpse->doing != DOING_BLOCKING || thread->stack.gpu_call);
     if ((!may_spin && !glimpse->python_return) ||
         (may_spin ? history->wired_others++ >= MAX_WIRED_OTHERS
                   : history->wired_sleepers++ >= MAX_WIRED_SLEEPERS))
@@ -181,10 +194,8 @@ static void add_native_look(struct arena *arena, struct target *target, const st
     record->has_new_wait |= wait_return && wait_return != record->wait_return.address;
     motion->in_wait_loop += loop != NULL;
     agree(arena, motion, &motion->call, function_of(thread, now, NULL));
-    if (is_group_wait(&thread->stack.wait))
-        agree(arena, motion, &motion->wait, thread->stack.wait.name);
-    else
-        agree(arena, motion, &motion->wait, loop ? function_of(thread, now, loop) : NULL);
+    const char *wait = group_call_of(&thread->stack);
+    agree(arena, motion, &motion->wait, wait || !loop ? wait : function_of(thread, now, loop));
 }
 
 static void add_look(struct history *history, struct capture *capture, const struct thread *thread,
