@@ -403,7 +403,7 @@ def test_a_debugger_finds_the_other_end_when_it_is_asked_why(python):
 
 
 @pytest.mark.parametrize(
-    "kind", "pipes sockets children semaphores batons queues files generators once".split()
+    "kind", "pipes sockets children semaphores crowd batons queues files generators once".split()
 )
 def test_a_busy_program_is_never_said_to_be_stuck_for_good(kind, python, once):
     target = python(PYTHON, "busy_waits.py", kind, once()).ready(idle=False)
@@ -412,6 +412,6 @@ def test_a_busy_program_is_never_said_to_be_stuck_for_good(kind, python, once):
         if look >= LOOKS and seen:
             break
         report = run(PYFRAMES, "why", "--children", target.pid, check=False).stdout
-        assert not re.search("Deadlock|was forked|not in this process", report), report
+        assert not re.search("Deadlock|was forked|been killed|not in this process", report), report
         seen += " for " in report.replace("is waiting for a lock that", "")
     assert seen and target.process.poll() is None, target.stderr()

@@ -69,6 +69,17 @@ def semaphores():
     in_two_processes(step)
 
 
+def crowd():
+    lock = context.Lock()
+    os.fork()
+
+    def step(_):
+        with lock:
+            time.sleep(0.0002)
+
+    in_two_processes(step)
+
+
 def batons():
     locks = [context.Lock(), context.Lock()]
     locks[1].acquire()

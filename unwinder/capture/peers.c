@@ -4,11 +4,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "unwinder/capture/shared_locks.h"
+#include "unwinder/capture/shared_lock_holder.h"
 #include "unwinder/capture/wait_clues.h"
+#include "unwinder/support/process.h"
 #include "unwinder/target/sockets.h"
 
-enum { MAX_PEERS = 1024, MAX_SEARCHES = 4096 };
+enum { MAX_PEERS = 1024, MAX_SEARCH_MS = 5000 };
 
 struct search {
     struct capture *capture;
@@ -168,13 +169,13 @@ static void find_children(struct search *search, struct blockage *wait)
     }
 }
 
-static void find_lock_holder(struct search *search, struct blockage *wait)
+static void find_lock_holder(struct search *search, int waiter, struct blockage *wait)
 {
     const struct shared_lock *lock = &wait->clues->shared_lock;
     struct shared_lock_holder *holder = address_map_get(&search->first_waiters, lock->semaphore);
     if (!holder) {
         holder = arena_alloc(search->capture->arena, sizeof(*holder));
-        shared_locks_find_holder(search->capture->target, &search->neighbours, lock, holder);
+        shared_lock_holder_find(search->capture->target, waiter, &search->neighbours, lock, holder);
         address_map_put(search->capture->arena, &search->first_waiters, lock->semaphore, holder);
     }
     wait->holder_may_be_killed = holder->none_has_it;
@@ -185,8 +186,9 @@ static void find_lock_holder(struct search *search, struct blockage *wait)
     wait->peers_are_complete = holder->must_release;
 }
 
-static void find_for(struct search *search, struct blockage *wait)
+static void find_for(struct search *search, struct thread *thread)
 {
+    struct blockage *wait = &thread->stack.wait;
     bool is_local = search->capture->target->is_local_process;
     wait->peers_are_complete = is_local;
     if (wait->kind == WAIT_CHILD)
@@ -196,7 +198,7 @@ static void find_for(struct search *search, struct blockage *wait)
     else if (is_local && (wait->kind == WAIT_PIPE || wait->kind == WAIT_SOCKET))
         find_stream_peers(search, wait);
     else if (is_local && wait->kind == WAIT_SEMAPHORE && wait->clues->shared_lock.object)
-        find_lock_holder(search, wait);
+        find_lock_holder(search, thread->os.tid, wait);
     wait->peers_are_complete &= wait->peers.count > 0;
     if (wait->peers.count == 1 && !wait->peers.items[0].is_self)
         wait->holder_pid = wait->peers.items[0].pid;
@@ -211,11 +213,14 @@ void peers_find(struct capture *capture)
 {
     struct search search = {
         .capture = capture, .pid = capture->target->pid, .sockets.arena = capture->arena};
-    size_t searches = 0;
+    int64_t deadline = process_now_ms() + MAX_SEARCH_MS;
     vector_each (thread, &capture->threads) {
         struct blockage *wait = &thread->stack.wait;
-        if (wait->clues && searches++ < MAX_SEARCHES) {
-            find_for(&search, wait);
+        if (wait->clues && process_now_ms() > deadline) {
+            target_warn(capture->target, "after %d s, no more waits are traced to their other ends",
+                        MAX_SEARCH_MS / 1000);
+        } else if (wait->clues) {
+            find_for(&search, thread);
             vector_sort(&wait->peers, compare_peers);
             if (capture->options.progress)
                 capture->options.progress();

@@ -2,17 +2,18 @@
 #pragma once
 
 #include "unwinder/capture/state.h"
-#include "unwinder/capture/wait_clues.h"
 
 /** For a thread that sleeps on the word at `futex`, while the target is held. */
 void shared_locks_read(struct capture *capture, struct thread *thread, uint64_t futex);
 
-struct shared_lock_holder {
-    int pid, tid;      // each is 0 if unknown
-    bool must_release; // that thread has entered it as an RLock, or in a `with` block
-    bool none_has_it;  // every process that was found to share it was read
+/** What follows a SemLock's header, in every version. No installed header declares it. */
+struct lock_fields {
+    uint64_t semaphore;
+    uint64_t last_ident; // of the thread that last took it in this process
+    int32_t count;       // this process's acquisitions, less its releases
+    int32_t max_value;
+    int32_t is_plain; // and not an RLock
 };
 
-/** Look in the target's relatives, which are not stopped for it. */
-void shared_locks_find_holder(struct target *target, struct neighbours *neighbours,
-                              const struct shared_lock *lock, struct shared_lock_holder *ret);
+/** Fails if `object` is no SemLock. */
+bool shared_locks_read_fields(struct cpython *py, uint64_t object, struct lock_fields *ret);

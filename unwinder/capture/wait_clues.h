@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwinder/target/file_locks.h"
+#include "unwinder/target/target.h"
 
 struct watched_descriptor {
     struct descriptor descriptor;

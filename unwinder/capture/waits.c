@@ -14,6 +14,7 @@
 #include "unwinder/capture/python_waits.h"
 #include "unwinder/capture/releasers.h"
 #include "unwinder/capture/shared_locks.h"
+#include "unwinder/capture/wait_clues.h"
 #include "unwinder/cpython/object_name.h"
 #include "unwinder/image/demangle.h"
 #include "unwinder/image/symbols.h"
@@ -42,6 +43,9 @@ static uint64_t python_object_of(const struct blockage *wait)
 {
     if (wait->clues)
         return wait->clues->owner;
+    // A stream that was opened on a descriptor has no name of its own.
+    if (wait->kind == WAIT_MUTEX)
+        return wait->type && !wait->name ? wait->object : 0;
     return wait->kind == WAIT_LOCK || wait->kind == WAIT_RLOCK || wait->kind == WAIT_SIGNAL
                ? wait->object
                : 0;
