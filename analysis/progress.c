@@ -6,6 +6,9 @@
 /** With fewer, a state that repeats may be chance. */
 enum { LEAST_ACTIVE_LOOKS = 4 };
 
+static const char pool_libraries[] = "libgomp* libomp* libiomp* libtbb* libopenblas* "
+                                     "libscipy_openblas* libmkl* workqueue.*";
+
 static bool is_most(unsigned count, const struct motion *motion)
 {
     return 4 * count >= 3 * motion->looks;
@@ -68,7 +71,32 @@ static enum pace own_pace(const struct stack *stack)
     return pace_in_native_code(stack);
 }
 
-static bool has_busy_peer(const struct stack *stack)
+static bool is_in_pool(const struct stack *stack)
+{
+    vector_each (frame, &stack->frames) {
+        if (frame->kind == FRAME_PYTHON)
+            break;
+        if (frame->module && text_matches_any(text_basename(frame->module), pool_libraries))
+            return true;
+    }
+    return false;
+}
+
+static bool has_busy_pool(const struct snapshot *snapshot)
+{
+    vector_each (stack, &snapshot->stacks)
+        if ((*stack)->motion && progress_computes((*stack)->motion) && is_in_pool(*stack) &&
+            own_pace(*stack) == PACE_MOVES)
+            return true;
+    return false;
+}
+
+bool progress_computes(const struct motion *motion)
+{
+    return is_some(motion->doing[DOING_COMPUTING] + motion->doing[DOING_UNSEEN], motion);
+}
+
+bool progress_has_busy_peer(const struct stack *stack)
 {
     return is_some(stack->motion->with_busy_peer, stack->motion);
 }
@@ -77,22 +105,25 @@ static bool has_busy_peer(const struct stack *stack)
 static struct stack *leader_of(const struct stack *stack)
 {
     const struct stack *holder = stack->wait.holder;
-    return own_pace(stack) == PACE_STILL && !has_busy_peer(stack) && holder && holder->motion
+    return own_pace(stack) == PACE_STILL && !progress_has_busy_peer(stack) && holder &&
+                   holder->motion
                ? (struct stack *)holder
                : NULL;
 }
 
-static enum progress own_progress(const struct stack *stack)
+/** A thread of a pool that has done its share waits for the rest. */
+static enum progress own_progress(const struct stack *stack, bool is_pool_busy)
 {
     enum pace pace = own_pace(stack);
-    return pace == PACE_UNCLEAR                         ? PROGRESS_UNKNOWN
-           : pace == PACE_MOVES || has_busy_peer(stack) ? PROGRESS_MOVING
-                                                        : PROGRESS_STUCK;
+    if (pace == PACE_MOVES || progress_has_busy_peer(stack) || (is_pool_busy && is_in_pool(stack)))
+        return PROGRESS_MOVING;
+    return pace == PACE_UNCLEAR ? PROGRESS_UNKNOWN : PROGRESS_STUCK;
 }
 
 void progress_judge(struct snapshot *snapshot)
 {
     AUTO_FREE bool *is_seen = memory_zeroed(snapshot->stacks.count + 1);
+    bool is_pool_busy = has_busy_pool(snapshot);
     vector_each (first, &snapshot->stacks) {
         if (!(*first)->motion)
             continue;
@@ -101,7 +132,7 @@ void progress_judge(struct snapshot *snapshot)
         size_t length = 0;
         for (; !is_seen[end->index]; end = leader_of(end), length++) {
             is_seen[end->index] = true;
-            end->progress = own_progress(end);
+            end->progress = own_progress(end, is_pool_busy);
             if (!leader_of(end))
                 break;
         }
@@ -138,7 +169,7 @@ bool progress_has_ceased(const struct snapshot *snapshot)
         const struct motion *motion = stack->motion;
         if (motion && stack->progress != PROGRESS_STUCK &&
             (motion->has_python || motion->has_run_python || !main->motion->has_python ||
-             is_some(motion->doing[DOING_COMPUTING] + motion->doing[DOING_UNSEEN], motion)))
+             progress_computes(motion)))
             return false;
     }
     return true;

@@ -81,6 +81,10 @@ static void hide_in_stack(struct redaction *redaction, struct stack *stack)
     hide(redaction, NULL, &stack->name);
     hide(redaction, NULL, &stack->wait.name);
     hide(redaction, NULL, &stack->wait.detail);
+    vector_each (peer, &stack->wait.peers)
+        hide(redaction, NULL, &peer->name);
+    if (stack->wait.parent_thread)
+        hide(redaction, NULL, &((struct parent_thread *)stack->wait.parent_thread)->name);
     if (stack->task && stack->task->shares_frames)
         return;
     vector_each (frame, &stack->frames) {

@@ -19,6 +19,7 @@ from targets import (
     states_of,
     wait_until,
 )
+from test_undisturbed import UNDISTURBED
 
 ROUNDS = int(os.environ.get("PYFRAMES_TEST_ROUNDS", 1))
 SOURCE = (PROGRAMS / "paces.py").read_text()
@@ -39,7 +40,7 @@ def paces(python, compiled, tmp_path):
     )
 
     def paces(*kinds, name="python-3.12", level="-O2"):
-        library = compiled("paces.c", "-shared", "-fPIC", level)
+        library = compiled("paces.c", "-shared", "-fPIC", "-fopenmp", level)
         return python(name, "paces.py", library, *kinds, env=environment(RUNTIME=runtime)).ready(
             idle=False
         )
@@ -172,6 +173,14 @@ def test_a_thread_that_stops_late_is_let_go_at_once(start, compiled):
     )
     target.process.stdin.write(b"\n")
     assert target.read_line() == "back\n" and watcher.process.poll() is None
+
+
+def test_the_looks_disturb_no_blocked_call(python):
+    target = python("python-3.12", "blocked_calls.py").ready()
+    found = progress_of(watch(target.pid))
+    assert found == dict.fromkeys([*UNDISTURBED, "MainThread"], "stuck")
+    target.process.stdin.write(b"\n")
+    assert json.loads(target.read_line()) == UNDISTURBED
 
 
 def test_a_core_is_refused(core_of):

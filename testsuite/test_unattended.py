@@ -21,6 +21,7 @@ from targets import (
     states_of,
     wait_until,
 )
+from test_undisturbed import AS_PID_1, AS_SUBREAPER, UNDISTURBED
 
 PYTHON = matrix.program("python-debian")
 JOB = [PYTHON, PROGRAMS / "unattended.py"]
@@ -158,11 +159,39 @@ def test_a_stopped_process_is_reported_and_stays_stopped(job):
     os.kill(worker, signal.SIGSTOP)
     wait_until(lambda: states_of(worker) == "t")
     os.kill(target.pid, signal.SIGUSR1)
-    assert names_in(report(target)["processes"][1]) == ["work", "<module>"]
+    command, stopped = report(target)["processes"]
+    assert names_in(stopped) == ["work", "<module>"]
+    assert stopped["stopped"] and "stopped" not in command
     assert ask(target, "'alive'") == "alive"
     wait_until(lambda: states_of(worker) == "t")
     os.kill(worker, signal.SIGCONT)
     wait_until(lambda: states_of(worker) == "S")
+
+
+def test_a_report_disturbs_no_blocked_call(job):
+    command = [PYTHON, PROGRAMS / "blocked_calls.py"]
+    target = job("--dump-on", "USR2", "--output", "hang.json", command=command)
+    wait_until(lambda: all(set(states_of(target.pid)) == {"S"} for _ in range(3)))
+    os.kill(target.pid, signal.SIGUSR2)
+    threads = report(target)["processes"][0]["threads"]
+    assert {t["name"] for t in threads if "call" in functions_of(t)} == set(UNDISTURBED)
+    assert json.loads(ask(target, "")) == UNDISTURBED
+
+
+@pytest.mark.parametrize("reaper", [AS_PID_1, AS_SUBREAPER])
+def test_a_command_that_adopts_orphans_gets_no_process_of_a_reports(reaper):
+    code = "import os; os.kill(os.getpid(), 10); os.wait()"
+    result = run(*reaper, PYFRAMES, "run", "--dump-on", "USR1", PYTHON, "-c", code, check=False)
+    assert "<module> at <string>:1" in result.stderr and "ChildProcessError" in result.stderr
+
+
+def test_a_deadlock_between_processes_is_found_in_a_silence(job):
+    code = "import subprocess as s; print(flush=True); s.Popen('yes', stdout=s.PIPE).wait()"
+    options = ["--dump-on-silence", "0.5", "--output", "hang.json"]
+    target = job(*options, command=[PYTHON, "-c", code])
+    # On a loaded machine, Python's start may be the first silence.
+    merged = (run(PYFRAMES, "merge", input=json.dumps(report(target, n))).stdout for n in (1, 2, 3))
+    assert any("Deadlock" in text for text in merged)
 
 
 def test_a_crash_is_still_seen_after_a_report_and_goes_to_a_file_too(job):

@@ -113,6 +113,8 @@ static void tell_thread(const struct stack *stack, struct buffer *out)
     if (pace == PACE_BEHIND && stack->wait.holder && stack->wait.holder->motion) {
         buffer_puts(out, ", behind thread ");
         phrases_thread(stack->wait.holder, out);
+    } else if (pace == PACE_BEHIND && !progress_has_busy_peer(stack)) {
+        buffer_puts(out, ", behind the other threads of its pool");
     } else if (pace == PACE_BEHIND && stack->wait.holder_pid) {
         buffer_printf(out, ", behind process %d, which is running", stack->wait.holder_pid);
     } else if (pace == PACE_BEHIND) {
@@ -150,8 +152,7 @@ static bool is_worth_telling(const struct stack *stack, const struct stack *main
         return false;
     return stack == main || motion->has_python || motion->has_run_python ||
            !main->motion->has_python ||
-           (stack->progress == PROGRESS_MOVING &&
-            4 * motion->doing[DOING_COMPUTING] >= motion->looks);
+           (progress_pace(stack) == PACE_MOVES && progress_computes(motion));
 }
 
 void progress_tell(struct arena *arena, const struct snapshot *snapshot, struct strings *ret)

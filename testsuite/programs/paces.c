@@ -92,6 +92,15 @@ long count(void)
     return sum;
 }
 
+/** The calling thread has no share of the work, and waits at the barrier. */
+void share_unevenly(void)
+{
+    pthread_t caller = pthread_self();
+#pragma omp parallel num_threads(2)
+    if (pthread_self() != caller)
+        done = count();
+}
+
 /** Only its vector registers change. */
 double converge(void)
 {

@@ -111,6 +111,7 @@ HEALTHY = {
     "nap_loop": lambda: repeat(native.nap),
     "count_and_sleep": native.count_and_sleep,
     "count": native.count,
+    "openmp": native.share_unevenly,
     "converge": native.converge,
     "scan": native.scan,
     "call_back": lambda: native.call_back(ctypes.CFUNCTYPE(None)(lambda: None)),
