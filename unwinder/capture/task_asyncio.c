@@ -117,7 +117,7 @@ static void wait_for_signal(struct task_set *set, struct task_entry *task)
     while (frame + 1 < end && (is_in(frame + 1, "/locks.py", "wait wait_for _wait _block") ||
                                is_in(frame + 1, "/queues.py", "join")))
         frame++;
-    uint64_t self = variables_self(set->py, frame);
+    uint64_t self = variables_local(set->py, frame, "self");
     const struct object_type *type = object_type_of(set->py, self);
     if (frame + 1 < end && is_in(frame + 1, "/tasks.py", "_wait_for_one"))
         task->stack.wait = (struct blockage){.kind = WAIT_TASK, .type = "as_completed"};
@@ -172,10 +172,12 @@ static void find_input_or_output(struct task_set *set, struct task_entry *task)
     struct cpython *py = set->py;
     const struct python_frame *frame = task->python.frames.items;
     if (is_in(frame, "/streams.py", "_wait_for_data"))
-        wait_for_stream(set, task, dict_attribute(py, variables_self(py, frame), "_transport"),
+        wait_for_stream(set, task,
+                        dict_attribute(py, variables_local(py, frame, "self"), "_transport"),
                         ACTION_READ);
     else if (is_in(frame, "/streams.py", "_drain_helper") && task->python.frames.count > 1)
-        wait_for_stream(set, task, dict_attribute(py, variables_self(py, frame + 1), "_transport"),
+        wait_for_stream(set, task,
+                        dict_attribute(py, variables_local(py, frame + 1, "self"), "_transport"),
                         ACTION_WRITE);
     else if (is_in(frame, "/selector_events.py", "sock_recv* sock_send* sock_accept sock_connect"))
         task->stack.wait =
@@ -186,7 +188,7 @@ static void find_input_or_output(struct task_set *set, struct task_entry *task)
                                                                               : ACTION_CONNECT,
                               .detail = address_text(py, variables_local(py, frame, "address"))};
     else if (is_in(frame, "/base_subprocess.py", "_wait"))
-        wait_for_child(set, task, variables_self(py, frame));
+        wait_for_child(set, task, variables_local(py, frame, "self"));
 }
 
 /** Most of asyncio's calls wait on a plain future of their own, so their frames must tell. */
@@ -197,12 +199,12 @@ static void find_by_frame(struct task_set *set, struct task_entry *task)
     if (is_in(frame, "/tasks.py", "sleep")) {
         task->stack.wait = (struct blockage){.kind = WAIT_SLEEP, .has_timeout = true};
     } else if (is_in(frame, "/locks.py", "acquire")) {
-        wait_for_lock(set, task, variables_self(py, frame));
+        wait_for_lock(set, task, variables_local(py, frame, "self"));
     } else if (is_in(frame, "/locks.py", "wait") || is_in(frame, "/queues.py", "get put")) {
         wait_for_signal(set, task);
     } else if (is_in(frame, "/taskgroups.py", "__aexit__ _aexit")) {
         wait_for_tasks(set, task, "TaskGroup",
-                       dict_attribute(py, variables_self(py, frame), "_tasks"), true);
+                       dict_attribute(py, variables_local(py, frame, "self"), "_tasks"), true);
     } else if (is_in(frame, "/tasks.py", "_wait")) {
         bool takes_first =
             object_equals_text(py, variables_local(py, frame, "return_when"), "FIRST_COMPLETED");

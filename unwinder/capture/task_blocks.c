@@ -110,8 +110,8 @@ static uint64_t lent_lock(struct cpython *py, const struct python_stack *python)
     vector_each (frame, &python->frames)
         if ((task_set_frame_is(frame, "/asyncio/locks.py", "wait") ||
              task_set_frame_is(frame, "/threading.py", "wait")) &&
-            object_is_a(py, variables_self(py, frame), "Condition"))
-            return lock_of(py, variables_self(py, frame));
+            object_is_a(py, variables_local(py, frame, "self"), "Condition"))
+            return lock_of(py, variables_local(py, frame, "self"));
     return 0;
 }
 

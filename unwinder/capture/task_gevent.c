@@ -199,7 +199,7 @@ static void refine_semaphore(struct task_set *set, struct task_entry *task)
         if (!is_signal && !is_in_gevent(frame) &&
             !task_set_frame_is(frame, "/threading.py", "acquire __enter__"))
             break;
-        uint64_t self = variables_self(py, frame);
+        uint64_t self = variables_local(py, frame, "self");
         if (is_signal || (wait->kind == WAIT_SIGNAL && !is_in_gevent(frame)))
             *wait = (struct blockage){
                 .kind = WAIT_SIGNAL, .object = self, .type = class_name(py, self)};

@@ -2,6 +2,8 @@
 
 #include "unwinder/support/text.h"
 
+enum { USUAL_FRAMES = 4 };
+
 struct task_entry *task_set_add(struct task_set *set, enum task_kind kind, uint64_t object)
 {
     if (task_set_find(set, object))
@@ -11,6 +13,7 @@ struct task_entry *task_set_add(struct task_set *set, enum task_kind kind, uint6
     entry->stack.task_kind = kind;
     entry->stack.task = &entry->task;
     entry->task.object = object;
+    vector_reserve(set->arena, &entry->python.frames, USUAL_FRAMES);
     *vector_push(set->arena, &set->entries) = entry;
     address_map_put(set->arena, &set->by_object, object, entry);
     if (set->capture->options.progress && set->entries.count % 1024 == 0)

@@ -22,14 +22,14 @@ static void read_threads(struct task_set *set, struct address_map *frames,
                             arena_copy(set->arena, &place, sizeof(place)));
             uint64_t loop = 0, call = 0;
             if (task_set_frame_is(frame, "/asyncio/base_events.py", "run_forever"))
-                loop = variables_self(py, frame);
+                loop = variables_local(py, frame, "self");
             // A loop that is written in C has no frames, but its caller has.
             else if (task_set_frame_is(frame, "/asyncio/runners.py", "run"))
                 loop = cpython_since(py, 3, 11)
-                           ? dict_attribute(py, variables_self(py, frame), "_loop")
+                           ? dict_attribute(py, variables_local(py, frame, "self"), "_loop")
                            : variables_local(py, frame, "loop");
             else if (task_set_frame_is(frame, "/concurrent/futures/thread.py", "run"))
-                call = dict_attribute(py, variables_self(py, frame), "future");
+                call = dict_attribute(py, variables_local(py, frame, "self"), "future");
             if (loop)
                 address_map_put(set->arena, loops, loop, &thread->stack);
             if (call)

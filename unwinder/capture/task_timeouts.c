@@ -68,7 +68,7 @@ void task_timeouts_note(struct task_set *set, struct task_entry *task,
     }
     vector_each (frame, &task->python.frames) {
         if (text_matches_any(frame->code->name, "__aexit__"))
-            add_group(set, task, variables_self(py, frame));
+            add_group(set, task, variables_local(py, frame, "self"));
         if (!task_set_frame_is(frame, "/asyncio/tasks.py", "wait_for"))
             continue;
         uint64_t future = variables_local(py, frame, "fut");

@@ -33,6 +33,20 @@ static uint64_t read_slot(struct cpython *py, uint64_t slot, bool may_be_cell)
     return is_cell ? cpython_field(py, object, py->at.cell_value) : object;
 }
 
+/** From 3.11, a byte for each variable. */
+static struct characters kinds_of(struct cpython *py, uint64_t code)
+{
+    struct characters kinds = {0};
+    object_characters(py, cpython_field(py, code, py->at.code_kinds), &kinds);
+    return kinds;
+}
+
+static bool is_cell_by_kind(struct cpython *py, const struct characters *kinds, uint64_t index)
+{
+    return index < kinds->length &&
+           (cpython_small_field(py, kinds->data + index, 0, 1) & (KIND_CELL | KIND_FREE));
+}
+
 /** Add the variables that the tuple at `names_offset` in the code names, and advance `*slot`. */
 static void add_slots(struct cpython *py, const struct python_frame *frame, int names_offset,
                       uint64_t *slot, uint64_t argument_count, struct variables *ret)
@@ -40,15 +54,11 @@ static void add_slots(struct cpython *py, const struct python_frame *frame, int 
     uint64_t code = frame->code->address, names, count;
     if (!object_items(py, cpython_field(py, code, names_offset), &names, &count))
         return;
-    struct characters kinds = {0};
-    object_characters(py, cpython_field(py, code, py->at.code_kinds), &kinds);
+    struct characters kinds = kinds_of(py, code);
     bool all_cells = names_offset != py->at.code_varnames;
     for (uint64_t i = 0; i < MIN(count, MAX_VARIABLES); i++) {
         const char *name = object_text(py, target_pointer(py->target, names + 8 * i));
-        bool is_cell = all_cells ||
-                       (i < kinds.length &&
-                        (cpython_small_field(py, kinds.data + i, 0, 1) & (KIND_CELL | KIND_FREE)));
-        uint64_t object = read_slot(py, *slot + 8 * i, is_cell);
+        uint64_t object = read_slot(py, *slot + 8 * i, all_cells || is_cell_by_kind(py, &kinds, i));
         // Before 3.11, an argument that is also a cell has two slots.
         struct variable *variable = name && all_cells ? find(ret, name) : NULL;
         if (variable)
@@ -128,10 +138,23 @@ uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, 
 
 uint64_t variables_local(struct cpython *py, const struct python_frame *frame, const char *name)
 {
-    struct variables variables = {0};
-    variables_read(py, frame, &variables);
-    const struct variable *variable = find(&variables, name);
-    return variable ? variable->object : 0;
+    const int lists[] = {py->at.code_varnames, py->at.code_cellvars, py->at.code_freevars};
+    uint64_t code = frame->code->address, slot = frame->address + py->at.frame_variables, found = 0;
+    struct characters kinds = kinds_of(py, code);
+    // Before 3.11, an argument that is also a cell has two slots, and the later one has its value.
+    for (size_t list = 0; list < COUNT_OF(lists) && lists[list] != LAYOUT_ABSENT; list++) {
+        uint64_t names, count;
+        object_items(py, cpython_field(py, code, lists[list]), &names, &count);
+        for (uint64_t i = 0; i < MIN(count, MAX_VARIABLES); i++) {
+            const char *text = object_text(py, target_pointer(py->target, names + 8 * i));
+            if (text && strcmp(text, name) == 0) {
+                found = read_slot(py, slot + 8 * i, list || is_cell_by_kind(py, &kinds, i));
+                break;
+            }
+        }
+        slot += 8 * count;
+    }
+    return frame->code->is_stub ? 0 : found;
 }
 
 uint64_t variables_self(struct cpython *py, const struct python_frame *frame)
