@@ -101,7 +101,7 @@ def test_a_report_of_run_begins_with_the_deadlock(start):
     await_first_line(parent, "^Deadlock: ")
     target.process.send_signal(signal.SIGUSR1)
     wait_until(lambda: f"Process {child}" in target.stderr())
-    assert target.stderr().splitlines()[1].startswith("Deadlock: ")
+    assert re.match("(pyframes: .*\n)+Deadlock: ", target.stderr())
 
 
 def test_a_deadlock_inside_a_child_comes_first(case):

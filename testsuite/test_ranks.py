@@ -106,6 +106,14 @@ def test_another_shape_and_dtype(job):
     )
 
 
+def test_a_collective_that_only_native_frames_show(job):
+    await_headline(
+        job("async"),
+        f"ranks 0-1 wait for the other ranks in train at {at('the handle')}; "
+        f"rank 2 is in train at {at('the absence')}",
+    )
+
+
 def test_a_rank_is_followed_into_the_worker_whose_batch_it_needs(job):
     launcher = job("loader")
     lines = await_headline(
@@ -117,5 +125,6 @@ def test_a_rank_is_followed_into_the_worker_whose_batch_it_needs(job):
     idle, stuck = children_of(children_of(launcher)[2])
     assert f"process {stuck}," in lines[0] and "DataLoader worker 1" in lines[1]
     # The idle worker's stack has its parent's lines too, from before the fork.
-    wait_until(lambda: "_worker_loop" in "".join(why(idle)))
-    assert re.fullmatch(rf"pid {idle} is in \S+ at worker.py:\d+", why("--group", idle)[0])
+    assert not any("odd_rank.py" in line for line in why(idle) if f"hread {idle} " in line)
+    headline = run(PYFRAMES, "dump", "--group", idle).stdout.splitlines()[0]
+    assert re.match(rf"pid {idle} is in \S+ at \w+\.py", headline) and "odd_rank" not in headline

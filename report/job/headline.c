@@ -133,13 +133,12 @@ static void tell_arguments(const struct clause *clauses, size_t count, const str
     phrases_collective(&shown, out);
 }
 
-/** The worker for which each member waits, if they all do: the first member's, or NULL. */
-static const struct job_wait *worker_wait(const struct job_group *group)
+static bool all_wait_for(const struct job_group *group, const char *kind)
 {
     vector_each (member, &group->members)
-        if (!job_wait_is((*member)->main->wait, "worker"))
-            return NULL;
-    return group->members.items[0]->main->wait;
+        if (!job_wait_is((*member)->main->wait, kind))
+            return false;
+    return true;
 }
 
 /** The workers' place, if they were read and have one in common. */
@@ -170,7 +169,7 @@ static void tell_clause(const struct job *job, const struct clause *clauses, siz
 {
     const struct job_group *group = clause->group;
     bool is_plural = labels_processes(group->members.items, group->members.count, out) > 1,
-         waits_for_worker = !group->is_stopped && worker_wait(group);
+         waits_for_worker = !group->is_stopped && all_wait_for(group, "worker");
     if (group->is_stopped)
         buffer_printf(out, " %s stopped by a signal", is_plural ? "are" : "is");
     else if (waits_for_worker)
@@ -181,6 +180,8 @@ static void tell_clause(const struct job *job, const struct clause *clauses, siz
     else if (clause->is_collective || group->waits_for_gpu)
         buffer_printf(out, " %s%s", is_plural ? "wait" : "waits",
                       group->waits_for_gpu ? " for the GPU" : "");
+    else if (all_wait_for(group, "collective"))
+        buffer_printf(out, " %s for the other ranks", is_plural ? "wait" : "waits");
     else
         buffer_puts(out, is_plural ? " are" : " is");
     if (waits_for_worker || !clause->place.function) {

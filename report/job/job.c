@@ -266,6 +266,11 @@ void job_find_ranks(struct job *job)
                         job_mix_text(job_mix(0, (*process)->pid), (*process)->host), *process);
     drop_inherited_ranks(job);
     find_missing_ranks(job);
+    vector_each (process, &job->processes) {
+        struct job_process *parent = job_process_at(job, *process, (*process)->parent);
+        if (parent && (*process)->rank >= 0)
+            parent->is_parent_of_rank = true;
+    }
 }
 
 void job_sort(struct job *job)

@@ -49,7 +49,7 @@ struct job_process {
     int rank;            // -1 if it has none, or has only inherited one
     const char *host;    // may be NULL
     const char *program; // likewise; without its folder
-    bool has_python, has_frameworks_rank, is_stopped;
+    bool has_python, has_frameworks_rank, is_parent_of_rank, is_stopped;
     bool is_followed;           // it was read only because another led to it
     VECTOR(const char *) notes; // its fault, its symbol clash and its deadlocks
     VECTOR(struct job_note) waits;

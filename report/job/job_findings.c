@@ -144,6 +144,17 @@ static void tell_cycles(struct teller *teller, const struct wait_graph *graph, b
     }
 }
 
+/** A launcher waits for its ranks, and the headline has those. */
+static bool passes_launcher(const struct teller *teller, const struct chain *chain)
+{
+    if (!teller->findings->headline || chain->stacks.items[0]->process->rank >= 0)
+        return false;
+    vector_each (stack, &chain->stacks)
+        if ((*stack)->process->is_parent_of_rank)
+            return true;
+    return false;
+}
+
 /** Each root is told once, with the first chain that comes to it. */
 static void tell_chain(struct teller *teller, struct job_stack *first)
 {
@@ -153,7 +164,8 @@ static void tell_chain(struct teller *teller, struct job_stack *first)
         (!is_main && (!first->wait->peers.count || first->wait->has_timeout)))
         return;
     struct chain chain = chains_from(&teller->job->arena, first);
-    if (!chain.text || chain.stacks.items[chain.stacks.count - 1]->is_told)
+    if (!chain.text || chain.stacks.items[chain.stacks.count - 1]->is_told ||
+        passes_launcher(teller, &chain))
         return;
     mark_told(&chain);
     *vector_push(&teller->job->arena, &teller->findings->chains) = chain;

@@ -34,6 +34,10 @@ def train(rank, mode, store):
     if mode == "tensor":
         values = torch.ones(2, 3, dtype=torch.int64) if rank == 2 else torch.ones(4)
         dist.recv(values, (rank + 1) % 3)  # the ring
+    if mode == "async":
+        if rank == 2:
+            time.sleep(3600)  # the absence
+        dist.all_reduce(torch.ones(4), async_op=True).wait()  # the handle
     if mode == "loader" and rank == 2:
         list(torch.utils.data.DataLoader(Images(), num_workers=2))  # the loader
     if mode == "caller" and rank == 2:
