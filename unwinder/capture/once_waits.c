@@ -20,7 +20,8 @@ struct once {
     struct capture *capture;
     const char *type;
     uint64_t address;
-    struct static_guard guard;
+    struct static_guard guard;        // for a C++ static
+    const struct module *rust_module; // that has the Once's code
     /** Whether the frame runs the initializer. */
     bool (*is_run_by)(struct once *once, const struct thread *thread,
                       const struct native_frame *frame);
@@ -141,7 +142,7 @@ static const struct native_frame *waiting_rust_frame(struct capture *capture,
 static bool runs_rust_once(struct once *once, const struct thread *thread,
                            const struct native_frame *frame)
 {
-    return frame->module == once->guard.waiter->module &&
+    return frame->module == once->rust_module &&
            has_word(once->capture->target, frame, once->address) &&
            is_in_rust_once(once->capture, frame) &&
            !(frame == waiting_rust_frame(once->capture, thread) &&
@@ -150,11 +151,14 @@ static bool runs_rust_once(struct once *once, const struct thread *thread,
 
 static bool is_rust_once(const struct thread *thread, const struct futex *futex, struct once *ret)
 {
+    if (futex->expected < RUST_LEAST_AWAITED || futex->expected > RUST_MOST_AWAITED ||
+        !native_waits_is_in(ret->capture, thread, "syscall"))
+        return false;
+    const struct native_frame *frame = waiting_rust_frame(ret->capture, thread);
     ret->type = "Rust Once";
     ret->is_run_by = runs_rust_once;
-    return futex->expected >= RUST_LEAST_AWAITED && futex->expected <= RUST_MOST_AWAITED &&
-           native_waits_is_in(ret->capture, thread, "syscall") &&
-           (ret->guard.waiter = waiting_rust_frame(ret->capture, thread));
+    ret->rust_module = frame ? frame->module : NULL;
+    return frame;
 }
 
 /** NULL unless just one thread fits. It may be the waiter, if the initializer has called itself. */

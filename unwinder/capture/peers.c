@@ -67,17 +67,18 @@ static bool add_pipe_peers(struct search *search, struct blockage *wait,
     return has_any && pipe->kind == DESCRIPTOR_PIPE;
 }
 
-static void describe_socket(struct blockage *wait, const struct socket_end *end)
+static void describe_socket(struct snapshot *snapshot, struct blockage *wait,
+                            const struct socket_end *end)
 {
     wait->is_unaccepted = end->is_unaccepted;
     if (end->is_listening || end->is_connecting)
         wait->action = end->is_listening ? ACTION_ACCEPT : ACTION_CONNECT;
     if (end->peer)
-        wait->detail = end->peer;
+        wait->detail = snapshot_keep(snapshot, end->peer);
     if (wait->clues->owner)
         return;
     wait->type = end->type;
-    wait->name = wait->detail ? NULL : end->own;
+    wait->name = wait->detail ? NULL : snapshot_keep(snapshot, end->own);
 }
 
 static bool add_socket_peers(struct search *search, struct blockage *wait,
@@ -86,7 +87,7 @@ static bool add_socket_peers(struct search *search, struct blockage *wait,
     struct socket_end end;
     sockets_describe(&search->sockets, &watched->descriptor, &end);
     if (watched == wait->clues->watched.items)
-        describe_socket(wait, &end);
+        describe_socket(search->capture->snapshot, wait, &end);
     if (!end.peer_inode)
         return false;
     AUTO_FREE char *link = memory_printf("socket:[%" PRIu64 "]", end.peer_inode);
@@ -94,7 +95,7 @@ static bool add_socket_peers(struct search *search, struct blockage *wait,
     for (const struct opening *opening = first; opening; opening = opening->next)
         add_peer(search, wait, opening->pid);
     if (wait->clues->may_have_socket_timeout &&
-        !sockets_read_timeout(search->pid, &watched->descriptor,
+        !sockets_read_timeout(&search->sockets, search->pid, &watched->descriptor,
                               watched->is_for_writing ? SO_SNDTIMEO : SO_RCVTIMEO,
                               &wait->has_timeout))
         return false;
@@ -212,7 +213,7 @@ static int compare_peers(const void *a, const void *b)
 void peers_find(struct capture *capture)
 {
     struct search search = {
-        .capture = capture, .pid = capture->target->pid, .sockets.arena = capture->arena};
+        .capture = capture, .pid = capture->target->pid, .sockets.arena = &search.neighbours.arena};
     int64_t deadline = process_now_ms() + MAX_SEARCH_MS;
     vector_each (thread, &capture->threads) {
         struct blockage *wait = &thread->stack.wait;

@@ -245,7 +245,7 @@ static bool is_blocked_in_interpreter(const struct cpython *py, const struct thr
 {
     for (size_t i = 0; i < thread->native.frames.count && i <= thread->hosts[0]; i++) {
         const struct module *module = thread->native.frames.items[i].module;
-        if (module != py->module && !native_waits_is_libc(module))
+        if (!is_interpreters(py, module) && !native_waits_is_libc(module))
             return false;
     }
     return true;
@@ -257,11 +257,13 @@ void python_waits_read(struct capture *capture, struct thread *thread, uint64_t 
     struct lock_key key = {.futex = futex};
     if (!thread->state || futex - thread->state->gil < (uint64_t)MAX(py->at.gil_sizeof, 0))
         return;
-    if (is_blocked_in_interpreter(py, thread) && read_library_wait(capture, thread))
+    bool is_in_interpreter = is_blocked_in_interpreter(py, thread);
+    if (is_in_interpreter && read_library_wait(capture, thread))
         return;
     uint64_t sp = thread->os.registers.value[REGISTER_SP];
     if (cpython_since(py, 3, 13) && futex - sp < TARGET_PAGE_SIZE)
         key.parked = target_pointer(py->target, futex + PARKED_ADDRESS);
-    if (!read_lock(capture, thread, &key) && !read_global_import_lock(capture, thread, &key))
+    if (!read_lock(capture, thread, &key) && !read_global_import_lock(capture, thread, &key) &&
+        is_in_interpreter)
         read_stream_lock(capture, thread, &key);
 }

@@ -4,6 +4,13 @@
 
 enum fate { FATE_UNKNOWN, FATE_BEING_WALKED, FATE_MAY_RUN, FATE_STUCK };
 
+/** NULL if there is none, or if it is a task. */
+static const struct thread *blocker_of(const struct thread *thread)
+{
+    const struct stack *blocker = wait_blocker(&thread->stack.wait);
+    return blocker && blocker->kind == STACK_THREAD ? thread_of_stack(blocker) : NULL;
+}
+
 /** A thread is stuck if its waits, none with a timeout, lead into a cycle. */
 static bool find_fates(const struct capture *capture, uint8_t *fates)
 {
@@ -11,12 +18,11 @@ static bool find_fates(const struct capture *capture, uint8_t *fates)
     bool has_stuck = false;
     vector_each (first, &capture->threads) {
         const struct thread *thread = first;
-        for (; thread && !fates[thread - threads];
-             thread = thread_of_stack(wait_blocker(&thread->stack.wait)))
+        for (; thread && !fates[thread - threads]; thread = blocker_of(thread))
             fates[thread - threads] = FATE_BEING_WALKED;
         bool is_stuck = thread && fates[thread - threads] != FATE_MAY_RUN;
         for (thread = first; thread && fates[thread - threads] == FATE_BEING_WALKED;
-             thread = thread_of_stack(wait_blocker(&thread->stack.wait)))
+             thread = blocker_of(thread))
             fates[thread - threads] = is_stuck ? FATE_STUCK : FATE_MAY_RUN;
         has_stuck |= is_stuck;
     }

@@ -216,16 +216,19 @@ static bool copy_would_reclassify(int pid)
     return false;
 }
 
-bool sockets_read_timeout(int pid, const struct descriptor *socket, int option, bool *has_one)
+bool sockets_read_timeout(struct sockets *sockets, int pid, const struct descriptor *socket,
+                          int option, bool *has_one)
 {
-    if (copy_would_reclassify(pid))
+    if (!sockets->has_compared_classes)
+        sockets->may_copy = !copy_would_reclassify(pid);
+    sockets->has_compared_classes = true;
+    if (!sockets->may_copy)
         return false;
     AUTO_FD int process = (int)syscall(CALL_PIDFD_OPEN, pid, 0);
     // Closing a copy of a file would flush it, so the number must still be the socket's.
-    struct arena arena = {0};
-    const char *link = procfs_link(&arena, pid, arena_printf(&arena, "fd/%d", socket->number));
+    struct arena *arena = sockets->arena;
+    const char *link = procfs_link(arena, pid, arena_printf(arena, "fd/%d", socket->number));
     bool is_same = link && strcmp(link, socket->link) == 0;
-    arena_deinit(&arena);
     AUTO_FD int copy = is_same ? (int)syscall(CALL_PIDFD_GETFD, process, socket->number, 0) : -1;
     struct timeval timeout;
     if (getsockopt(copy, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof(timeout)}) != 0)

@@ -19,6 +19,7 @@ struct sockets {
     struct arena *arena;
     bool was_read[2];
     struct address_map by_inode, by_ends[2];
+    bool has_compared_classes, may_copy;
 };
 
 void sockets_describe(struct sockets *sockets, const struct descriptor *socket,
@@ -29,4 +30,5 @@ const char *sockets_address_text(struct arena *arena, const struct sockaddr_stor
                                  size_t size);
 
 /** Read SO_RCVTIMEO or SO_SNDTIMEO. Fails where that cannot be done, or not without harm. */
-bool sockets_read_timeout(int pid, const struct descriptor *socket, int option, bool *has_one);
+bool sockets_read_timeout(struct sockets *sockets, int pid, const struct descriptor *socket,
+                          int option, bool *has_one);
