@@ -111,6 +111,11 @@ void target_warn(struct target *target, const char *format, ...)
         is_last ? "further warnings are left out" : arena_strdup(&target->arena, text);
 }
 
+static struct recent_page *recent_page_for(struct target *target, uint64_t address)
+{
+    return &target->recent_pages[address / TARGET_PAGE_SIZE % COUNT_OF(target->recent_pages)];
+}
+
 /** The page at `address`, from the cache or else in `scratch`; NULL if it cannot be read. */
 static const uint8_t *page_at(struct target *target, uint64_t address, uint8_t *scratch)
 {
@@ -128,8 +133,9 @@ static const uint8_t *page_at(struct target *target, uint64_t address, uint8_t *
         address_map_put(&target->page_arena, &target->pages, address, page);
         target->cached_pages++;
     }
-    target->last_address = address;
-    return target->last_page = page == &missing ? NULL : page;
+    page = page == &missing ? NULL : page;
+    *recent_page_for(target, address) = (struct recent_page){address, page};
+    return page;
 }
 
 void target_forget_memory(struct target *target)
@@ -137,7 +143,7 @@ void target_forget_memory(struct target *target)
     arena_deinit(&target->page_arena);
     target->pages = (struct address_map){0};
     target->cached_pages = 0;
-    target->last_page = NULL;
+    memset(target->recent_pages, 0, sizeof(target->recent_pages));
 }
 
 size_t target_read_some(struct target *target, uint64_t address, void *ret, size_t size)
@@ -164,11 +170,12 @@ bool target_read(struct target *target, uint64_t address, void *ret, size_t size
 bool target_read_integer(struct target *target, uint64_t address, size_t size, uint64_t *ret)
 {
     size_t offset = address % TARGET_PAGE_SIZE;
-    // Most reads are of a word in the page of the last one.
-    if (size == 8 && offset <= TARGET_PAGE_SIZE - 8 && target->last_page &&
-        address - offset == target->last_address) {
-        memcpy(ret, target->last_page + offset, 8);
-        *ret = le64toh(*ret);
+    // Most reads go back and forth between a few pages: an object's, its type's, its code's.
+    const struct recent_page *recent = recent_page_for(target, address);
+    if (size - 1 < 8 && offset <= TARGET_PAGE_SIZE - 8 && recent->bytes &&
+        address - offset == recent->address) {
+        memcpy(ret, recent->bytes + offset, 8);
+        *ret = le64toh(*ret) & UINT64_MAX >> (64 - 8 * size);
         return true;
     }
     uint8_t bytes[8];

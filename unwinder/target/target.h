@@ -93,8 +93,10 @@ struct target {
     struct arena page_arena;
     struct address_map pages;
     size_t cached_pages;
-    uint64_t last_address;
-    const uint8_t *last_page;
+    struct recent_page {
+        uint64_t address;
+        const uint8_t *bytes; // NULL for a free entry
+    } recent_pages[256];      // by the low bits of a page's number
     VECTOR(struct mapped_file) files;
 };
 
