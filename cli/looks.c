@@ -9,7 +9,7 @@
 #include "unwinder/target/hold.h"
 #include "unwinder/target/live.h"
 
-enum { LEAST_LOOKS = 10, USUAL_LOOKS = 50, LEAST_GAP_MS = 10 };
+enum { LEAST_LOOKS = 10, USUAL_LOOKS = 50, LEAST_GAP_MS = 10, OVERTIME_MS = 5000 };
 
 /** The process runs at least this many times as long as a look takes. */
 enum { GAP_PER_LOOK = 4 };
@@ -42,7 +42,7 @@ struct capture *looks_take(struct program *program, const struct capture_options
     struct error *error = NULL;
     for (bool is_last = false; !is_last;) {
         int64_t now = process_now_ms(), gap = next_gap(seconds, look_ms, &seed);
-        is_last = history.looks + 1 >= LEAST_LOOKS && now + gap >= end;
+        is_last = now + gap >= end + (history.looks + 1 >= LEAST_LOOKS ? 0 : OVERTIME_MS);
         hold_rest(is_last && end > now ? MAX(end - now, LEAST_GAP_MS) : gap);
         int64_t start = process_now_ms();
         struct target *target;

@@ -122,7 +122,7 @@ void glimpse_take(struct capture *capture, const struct thread *thread, struct g
     AUTO_BUFFER struct buffer times = {0};
     procfs_read(thread->os.tid, "status", &status);
     procfs_read(thread->os.tid, "schedstat", &times);
-    int state = *procfs_status_field(&status, "State");
+    char state = *procfs_status_field(&status, "State");
     *ret = (struct glimpse){
         .doing = doing_of(capture->target, &thread->os),
         .is_held = state == 't',

@@ -1,14 +1,12 @@
 #include "unwinder/capture/history.h"
 
-#include <sys/param.h>
-
 #include "unwinder/capture/busy_tree.h"
+#include "unwinder/capture/spin_site.h"
 #include "unwinder/capture/tripwire.h"
-#include "unwinder/capture/wait_loop.h"
 #include "unwinder/support/process.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_WIRED_SLEEPERS = 16, MAX_WIRED_OTHERS = 256, MAX_LOOP_FRAMES = 8 };
+enum { MAX_WIRED_SLEEPERS = 16, MAX_WIRED_OTHERS = 256 };
 
 /** More than our own stop costs a thread, even on a loaded machine. */
 enum { STOP_COST_NS = 1000000 };
@@ -34,11 +32,6 @@ void history_glimpse(struct capture *capture, void *context)
             glimpse_take(capture, &capture->threads.items[i], &history->glimpses[i]);
 }
 
-static bool is_group_wait(const struct blockage *wait)
-{
-    return wait->kind == WAIT_GPU || wait->kind == WAIT_COLLECTIVE;
-}
-
 static bool is_lock_wait(const struct blockage *wait)
 {
     return wait->kind == WAIT_GIL ||
@@ -47,66 +40,12 @@ static bool is_lock_wait(const struct blockage *wait)
              wait->kind == WAIT_IMPORT || wait->kind == WAIT_ONCE || wait->kind == WAIT_THREAD));
 }
 
-/** The call into CUDA, NCCL or the like that the thread is in; may be NULL. */
-static const char *group_call_of(const struct stack *stack)
-{
-    return is_group_wait(&stack->wait) ? stack->wait.name : stack->gpu_call;
-}
-
-/** A function that has no symbol goes by its library's name. */
-static bool is_named(const struct frame *frame, const char *call)
-{
-    return (frame->function && text_ends_with(frame->function, call)) ||
-           (frame->module && strcmp(text_basename(frame->module), call) == 0);
-}
-
-static uint64_t return_address_of(const struct thread *thread, const struct native_frame *frame)
-{
-    return frame + 1 < vector_end(&thread->native.frames) ? frame[1].registers.value[REGISTER_PC]
-                                                          : 0;
-}
-
-/** The innermost loop, if that waits. The C library's sleeps have loops of their own, which say
- * nothing. */
-static const struct native_frame *find_wait_loop(struct target *target, const struct thread *thread,
-                                                 const struct glimpse *glimpse)
-{
-    bool is_in_call = thread->os.system_call != ARCH_NO_SYSTEM_CALL;
-    for (size_t i = 0; i < MIN(glimpse->foreign_frames, MAX_LOOP_FRAMES); i++) {
-        const struct native_frame *frame = &thread->native.frames.items[i];
-        enum loop_kind kind = is_in_call && glimpse_is_system_code(frame->module)
-                                  ? LOOP_NONE
-                                  : wait_loop_around(target, frame);
-        if (kind != LOOP_NONE)
-            return kind == LOOP_WAITS ? frame : NULL;
-    }
-    return NULL;
-}
-
-/** Where the thread would go on once its wait is over; 0 if it is in none. `loop` may be NULL. */
-static uint64_t find_wait_return(const struct thread *thread, const struct glimpse *glimpse,
-                                 const struct native_frame *loop)
-{
-    const char *call = group_call_of(&thread->stack);
-    if (!call)
-        return loop ? return_address_of(thread, loop) : 0;
-    uint64_t address = glimpse->python_return;
-    vector_each (frame, &thread->stack.frames) {
-        if (!frame->native)
-            break;
-        if (is_named(frame, call))
-            address = return_address_of(thread, frame->native);
-    }
-    return address;
-}
-
 /** For a thread that is asleep in the interpreter, its count of sleeps says nearly as much. */
 static void set_wires(struct history *history, struct capture *capture, const struct thread *thread,
                       struct record *record)
 {
     const struct glimpse *glimpse = &record->first;
-    const struct native_frame *loop = find_wait_loop(capture->target, thread, glimpse);
-    uint64_t wait_return = find_wait_return(thread, glimpse, loop);
+    uint64_t wait_return = spin_site_find(capture->target, thread, glimpse).return_address;
     bool may_spin = wait_return && (glimpse->doing != DOING_BLOCKING || thread->stack.gpu_call);
     if ((!may_spin && !glimpse->python_return) ||
         (may_spin ? history->wired_others++ >= MAX_WIRED_OTHERS
@@ -159,22 +98,6 @@ static void add_haunt(struct arena *arena, struct record *record, const struct f
     haunt->looks++;
 }
 
-/** The outermost function under Python, or else the one that has `loop`. May be NULL. */
-static const char *function_of(const struct thread *thread, const struct glimpse *glimpse,
-                               const struct native_frame *loop)
-{
-    const char *function = NULL;
-    vector_each (frame, &thread->stack.frames) {
-        if (!frame->native ||
-            (size_t)(frame->native - thread->native.frames.items) >= glimpse->foreign_frames)
-            break;
-        if (loop ? frame->native == loop
-                 : frame->role == ROLE_SHOWN && !glimpse_is_system_code(frame->native->module))
-            function = frame->function;
-    }
-    return function;
-}
-
 /** A name is kept only if every look has it. */
 static void agree(struct arena *arena, const struct motion *motion, const char **kept,
                   const char *name)
@@ -189,13 +112,12 @@ static void add_native_look(struct arena *arena, struct target *target, const st
                             const struct glimpse *now, struct record *record)
 {
     struct motion *motion = &record->motion;
-    const struct native_frame *loop = find_wait_loop(target, thread, now);
-    uint64_t wait_return = find_wait_return(thread, now, loop);
-    record->has_new_wait |= wait_return && wait_return != record->wait_return.address;
-    motion->in_wait_loop += loop != NULL;
-    agree(arena, motion, &motion->call, function_of(thread, now, NULL));
-    const char *wait = group_call_of(&thread->stack);
-    agree(arena, motion, &motion->wait, wait || !loop ? wait : function_of(thread, now, loop));
+    struct spin_site wait = spin_site_find(target, thread, now);
+    record->has_new_wait |=
+        wait.return_address && wait.return_address != record->wait_return.address;
+    motion->in_wait_loop += wait.is_in_loop;
+    agree(arena, motion, &motion->call, wait.call);
+    agree(arena, motion, &motion->wait, wait.function);
 }
 
 static void add_look(struct history *history, struct capture *capture, const struct thread *thread,
@@ -208,7 +130,7 @@ static void add_look(struct history *history, struct capture *capture, const str
     motion->active += is_active;
     motion->starved += !is_active && !is_asleep(now);
     motion->in_lock_wait += is_lock_wait(&thread->stack.wait);
-    motion->in_group_wait += is_group_wait(&thread->stack.wait);
+    motion->in_group_wait += spin_site_awaits_group(&thread->stack.wait);
     motion->has_run_python |= now->python_frames != record->first.python_frames ||
                               now->python_return != record->first.python_return ||
                               (is_active && now->is_in_bytecode);
