@@ -228,6 +228,7 @@ void hang_find(struct arena *arena, const struct snapshot *snapshot, bool only_d
     struct search search = {arena, snapshot, {.arena = &scratch}, loops, ret};
     *ret = (struct hang){.is_stopped = snapshot->is_stopped};
     count_tasks(&search);
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
     vector_reserve(&scratch, &search.graph.nodes, snapshot->stacks.count);
     vector_each (stack, &snapshot->stacks)
         wait_graph_add(&search.graph, *stack);

@@ -34,8 +34,9 @@ static void tell_links(const struct chain *chain, size_t first, struct buffer *o
 
 static const char *sentence_of(struct arena *arena, struct buffer *text)
 {
-    text->data[0] = (char)toupper((unsigned char)text->data[0]);
-    return arena_printf(arena, "%s.", text->data);
+    char *sentence = arena_printf(arena, "%s.", buffer_text(text));
+    *sentence = (char)toupper((unsigned char)*sentence);
+    return sentence;
 }
 
 /** A thread outside the cycle that can run, and may end the wait of `node`; NULL if none is known.
@@ -100,7 +101,7 @@ struct chain chains_of_cycle(struct arena *arena, const struct wait_cycle *cycle
     AUTO_BUFFER struct buffer text = {0};
     buffer_puts(&text, cycle->is_deadlock ? "Deadlock: " : "");
     tell_links(&chain, 0, &text);
-    if (!cycle->is_deadlock)
+    if (!cycle->is_deadlock && chain.stacks.count)
         tell_doubt(cycle, &chain, &text);
     chain.text = sentence_of(arena, &text);
     return chain;

@@ -57,12 +57,11 @@ static void add_wait(struct teller *teller, struct job_process *process, struct 
     uint64_t key = key_without_ids(wait.text);
     struct alike *first = address_map_get(&teller->waits_by_key, key);
     // Two sentences of one process are about different things.
-    if (!first || first->processes.items[first->processes.count - 1] == process) {
-        struct alike *own = *vector_push(arena, &teller->waits) =
-            arena_copy(arena, &wait, sizeof(wait));
-        if (!first)
-            address_map_put(arena, &teller->waits_by_key, key, own);
-        first = own;
+    for (int i = 0; i < MAX_WAITS && first && vector_end(&first->processes)[-1] == process; i++)
+        first = address_map_get(&teller->waits_by_key, key = job_mix(key, 1));
+    if (!first) {
+        first = *vector_push(arena, &teller->waits) = arena_copy(arena, &wait, sizeof(wait));
+        address_map_put(arena, &teller->waits_by_key, key, first);
     }
     *vector_push(arena, &first->processes) = process;
 }
