@@ -38,7 +38,7 @@ static bool repeats_itself(const struct motion *motion)
 static enum pace pace_in_native_code(const struct stack *stack)
 {
     const struct motion *motion = stack->motion;
-    if (motion->doing[DOING_UNSEEN])
+    if (is_most(motion->doing[DOING_UNSEEN], motion))
         return PACE_UNCLEAR;
     // Something ended a call that has no timeout. The driver's calls have timeouts of their own.
     if (is_some(motion->doing[DOING_BLOCKING], motion) && !stack->gpu_call)

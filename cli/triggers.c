@@ -27,12 +27,13 @@ static bool is_wanted(const struct triggers *triggers, int number)
     return number > 0 && number <= 64 && options_of(triggers)->signals >> (number - 1) & 1;
 }
 
+/** Those that the tracer waits for itself. Its readers need SIGALRM for their time limits. */
 static sigset_t wanted_signals(const struct triggers *triggers)
 {
     sigset_t set;
     sigemptyset(&set);
     for (int number = 1; number < NSIG; number++)
-        if (is_wanted(triggers, number))
+        if (is_wanted(triggers, number) && number != SIGALRM)
             sigaddset(&set, number);
     return set;
 }

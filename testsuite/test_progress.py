@@ -138,6 +138,13 @@ def test_without_breakpoints_a_spin_is_not_told_from_a_loop_of_them(paces, compi
     assert progress_of(process)["spin_loop"] != "stuck"
 
 
+def test_under_run_a_thread_that_cannot_be_held_gets_no_verdict(start, compiled):
+    kinds = {"sleep_loop": "moving", "count": None, "sleep": "stuck"}
+    program = [PROGRAMS / "paces.py", compiled("paces.c", "-shared", "-fPIC"), *kinds]
+    target = start(PYFRAMES, "run", matrix.program("python-3.12"), *program).ready(idle=False)
+    wait_until(lambda: progress_of(watch(target.pid)) == kinds)
+
+
 def test_the_line_that_takes_the_time_comes_first(paces):
     first, *_ = watch(paces("lopsided").pid, seconds=0.5)["progress"]["places"]
     assert (first["function"], first["line"]) == ("lopsided", line_with("paces.py", "# mostly"))

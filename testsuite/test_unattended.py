@@ -185,13 +185,13 @@ def test_a_command_that_adopts_orphans_gets_no_process_of_a_reports(reaper):
     assert "<module> at <string>:1" in result.stderr and "ChildProcessError" in result.stderr
 
 
-def test_a_deadlock_between_processes_is_found_in_a_silence(job):
-    code = "import subprocess as s; print(flush=True); s.Popen('yes', stdout=s.PIPE).wait()"
-    options = ["--dump-on-silence", "0.5", "--output", "hang.json"]
-    target = job(*options, command=[PYTHON, "-c", code])
-    # On a loaded machine, Python's start may be the first silence.
-    merged = (run(PYFRAMES, "merge", input=json.dumps(report(target, n))).stdout for n in (1, 2, 3))
-    assert any("Deadlock" in text for text in merged)
+def test_a_report_has_the_evidence_for_a_deadlock_between_processes(job):
+    code = "import subprocess as s; p = s.Popen('yes', stdout=s.PIPE); print(flush=True); p.wait()"
+    target = job("--dump-on", "USR1", "--output", "hang.json", command=[PYTHON, "-c", code])
+    (child,) = descendants_of(target.pid)
+    wait_until(lambda: all(states_of(target.pid) + states_of(child) == "SS" for _ in range(3)))
+    os.kill(tracer_of(target.pid), signal.SIGUSR1)
+    assert "Deadlock" in run(PYFRAMES, "merge", input=json.dumps(report(target))).stdout
 
 
 def test_a_crash_is_still_seen_after_a_report_and_goes_to_a_file_too(job):

@@ -89,7 +89,7 @@ static void tell_doubt(const struct stack *stack, struct buffer *out)
     const struct motion *motion = stack->motion;
     tell_place(motion, out);
     if (motion->doing[DOING_UNSEEN])
-        buffer_puts(out, ", running at every look; under `pyframes run` it cannot be held");
+        buffer_puts(out, ", running; under `pyframes run` its native frames cannot be read then");
     else if (stack->wait.holder)
         buffer_puts(out, ", waiting for a thread of which that is not known");
     else

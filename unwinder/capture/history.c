@@ -131,9 +131,11 @@ static void add_look(struct history *history, struct capture *capture, const str
     motion->starved += !is_active && !is_asleep(now);
     motion->in_lock_wait += is_lock_wait(&thread->stack.wait);
     motion->in_group_wait += spin_site_awaits_group(&thread->stack.wait);
-    motion->has_run_python |= now->python_frames != record->first.python_frames ||
-                              now->python_return != record->first.python_return ||
-                              (is_active && now->is_in_bytecode);
+    bool are_both_seen = now->doing != DOING_UNSEEN && record->first.doing != DOING_UNSEEN;
+    motion->has_run_python |=
+        now->python_frames != record->first.python_frames ||
+        (are_both_seen && now->python_return != record->first.python_return) ||
+        (is_active && now->is_in_bytecode);
     record->has_new_variables |= now->variables != record->first.variables;
     if (is_active)
         address_map_put(&history->arena, &record->states, now->native_state, record);
