@@ -22,11 +22,16 @@ def at(mark):
 
 @pytest.fixture
 def case(python):
-    def case(name, interpreter=PYTHON):
-        target = python(interpreter, "processes.py", name).ready(idle=False)
-        return [int(word) for word in target.greeting.split()]
+    targets = []
 
-    return case
+    def case(name):
+        targets.append(python(PYTHON, "processes.py", name).ready(idle=False))
+        return [int(word) for word in targets[-1].greeting.split()]
+
+    yield case
+    # A pool would replace the workers that are killed first.
+    for target in targets:
+        target.process.send_signal(signal.SIGSTOP)
 
 
 def await_first_line(pid, pattern):
