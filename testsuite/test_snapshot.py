@@ -16,7 +16,7 @@ def assert_is_reported_whole(core, gpu_dump=None):
     fuzzing.build()
     output = fuzzing.run_fuzzer(TIME_LIMIT, __file__, "-detect_leaks=0", env=env).stdout
     as_json, as_text = output.split("\n", 1)
-    arguments = ["--full", "--locals", core, *filter(None, [gpu_dump])]
+    arguments = ["--full", "--locals", "--tasks", core, *filter(None, [gpu_dump])]
     assert json.loads(as_json) == dump(*arguments)
     assert as_text == run(PYFRAMES, "dump", *arguments).stdout
     return as_text
@@ -37,6 +37,11 @@ def test_a_crash(program, finding, core_of):
 def test_waits(python):
     text = assert_is_reported_whole(python(PYTHON, "hang_deadlock.py").ready().abort())
     assert "Deadlock: thread" in text
+
+
+def test_tasks(python):
+    text = assert_is_reported_whole(python(PYTHON, "task_cycles.py", "locks").ready().abort())
+    assert "Deadlock: task" in text and "| async with second:" in text
 
 
 def test_an_exception(python, compiled):

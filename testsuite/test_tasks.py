@@ -1,10 +1,14 @@
 """asyncio's tasks and greenlets, against their own account of their stacks."""
 
 import json
+import re
+import shutil
 
+import extensions
 import matrix
 import pytest
-from targets import dump, frames_of
+from targets import PROGRAMS, PYFRAMES, dump, frames_of, run
+from test_cores import copy_interpreter
 
 ASYNCIO_PYTHONS = [
     name for name in matrix.PYTHONS if name not in ("python-2.7", "python-3.6", "python-3.7")
@@ -133,3 +137,40 @@ def test_gevents_waits_are_named(name, python):
         assert tasks["thread-event"]["waits_for"]["type"] == "Event"
         assert with_timeouts(tasks) == {"limited"}
         assert tasks["sleeper"]["name"] == "sleeper"
+
+
+def test_why_says_where_greenlets_are_whose_waits_are_unknown(python):
+    target = python("gevent-3.12", "parked_greenlets.py", "plain").ready()
+    text = run(PYFRAMES, "why", target.pid).stdout
+    assert re.search(r"^Greenlet `0x\w+` in through_c at \S+ is suspended\.$", text, re.M)
+
+
+def test_a_chain_is_followed_through_a_coroutine_of_cythons(start, tmp_path):
+    (tmp_path / "relay.pyx").write_text("\nasync def relay(work):\n    await work\n")
+    run(extensions.interpreter(), "-m", "cython", "-3", "relay.pyx", cwd=tmp_path)
+    extensions.build(tmp_path / "relay.c")
+    code = """import asyncio, relay
+async def inner():
+    print(flush=True)
+    await asyncio.sleep(36000)
+async def outer():
+    await relay.relay(inner())
+asyncio.run(outer())"""
+    (task,) = dump(start(*extensions.command(tmp_path, code)).ready().pid, "--tasks")["tasks"]
+    assert frames_of(task)[1:] == [
+        ("inner", "<string>", 4),
+        ("relay", "relay.pyx", 2),
+        ("outer", "<string>", 6),
+    ]
+    assert task["frames"][2]["line_is_definition"]
+
+
+@pytest.mark.parametrize("name", ["python-debian", "python-3.12", "python-3.14"])
+def test_a_core_with_no_binaries_has_its_tasks_or_a_warning(name, start, tmp_path):
+    program, env = copy_interpreter(name, tmp_path / "gone")
+    target = start(program, PROGRAMS / "task_cycles.py", "locks", env=env).ready()
+    live = dump(target.pid, "--tasks")["tasks"]
+    core = target.abort()
+    shutil.rmtree(program.parent)
+    process = dump(core, "--tasks")
+    assert process["tasks"] == live or any("tasks" in text for text in process["warnings"])

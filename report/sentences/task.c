@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "analysis/place.h"
 #include "report/sentences/phrases.h"
 
 enum { MAX_TOLD = 5 };
@@ -33,11 +34,22 @@ static bool is_same_wait(const struct stack *a, const struct stack *b)
            (a->task->state != TASK_RUNNING || a->task->thread == b->task->thread);
 }
 
+/** To begin a line: the task itself, or how many there are. */
+static void tell_count(const struct stack *first, size_t count, struct buffer *out)
+{
+    size_t start = out->size;
+    if (count > 1)
+        buffer_printf(out, "%zu %s", count,
+                      first->task_kind == TASK_GREENLET ? "greenlets" : "tasks");
+    else
+        phrases_stack(first, out);
+    out->data[start] = (char)toupper(out->data[start]);
+}
+
 static const char *tell_one(struct arena *arena, const struct stack *stack)
 {
     AUTO_BUFFER struct buffer line = {0};
-    phrases_stack(stack, &line);
-    line.data[0] = (char)toupper(line.data[0]);
+    tell_count(stack, 1, &line);
     buffer_puts(&line, ", ");
     tell_state(stack, false, &line);
     return arena_strdup(arena, line.data);
@@ -54,8 +66,7 @@ void task_tell_title(struct arena *arena, const struct stack *first, size_t coun
     for (const struct stack *stack = first; stack; stack = stack->task->next_alike)
         have_one_wait &= is_same_wait(first, stack);
     AUTO_BUFFER struct buffer title = {0};
-    buffer_printf(&title, "%zu %s", count,
-                  first->task_kind == TASK_GREENLET ? "greenlets" : "tasks");
+    tell_count(first, count, &title);
     (void)vector_push(arena, ret);
     size_t told = 0;
     for (const struct stack *stack = first; stack && told < MAX_TOLD;
@@ -75,4 +86,18 @@ void task_tell_title(struct arena *arena, const struct stack *first, size_t coun
                 arena_printf(arena, "... and %zu more; --json has them all", count - told);
     }
     ret->items[0] = arena_strdup(arena, title.data);
+}
+
+void task_tell_unexplained(const struct stack *first, struct buffer *out)
+{
+    const struct frame *frame = place_of_user(first, NULL);
+    tell_count(first, first->task->alike, out);
+    if (frame) {
+        buffer_puts(out, " in ");
+        phrases_place(frame, out);
+    }
+    buffer_puts(out, first->task->alike > 1 ? " are suspended" : " is suspended");
+    if (frame && frame > first->frames.items)
+        buffer_printf(out, ", in %s", frame[-1].function);
+    buffer_putc(out, '.');
 }

@@ -46,14 +46,15 @@ void python_frames_add(struct capture *capture, const struct python_stack *pytho
 {
     vector_each (read, &python->frames) {
         struct frame *frame = vector_push(capture->arena, &stack->frames);
-        *frame = (struct frame){.kind = FRAME_PYTHON,
-                                .function = read->code->qualified_name,
-                                .module = variables_module_name(&capture->python, read),
-                                .file = read->code->file,
-                                .line = read->line,
-                                .line_is_definition = read->code->is_stub,
-                                .code = read->code->address,
-                                .python = read};
+        *frame = (struct frame){
+            .kind = FRAME_PYTHON,
+            .function = read->code->qualified_name,
+            .module = read->address ? variables_module_name(&capture->python, read) : NULL,
+            .file = read->code->file,
+            .line = read->line,
+            .line_is_definition = read->code->is_stub,
+            .code = read->code->address,
+            .python = read};
         if (with_locals)
             read_locals(capture, frame);
     }

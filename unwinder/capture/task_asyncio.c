@@ -16,9 +16,13 @@ enum { MAX_NESTING = 8, MAX_VISITS = 8 * TASK_LIST_LIMIT };
 static void add_task(struct task_set *set, uint64_t object)
 {
     struct future future, waiter;
-    if (!future_read(set->py, object, &future) || !future.is_task || future.is_done)
+    if (!future_read(set->py, object, &future) || !future.is_task) {
+        // A weak reference to a task that has gone holds None.
+        if (object_or_null(set->py, object))
+            target_warn(set->py->target, "some of asyncio's tasks cannot be read, and are missing");
         return;
-    struct task_entry *task = task_set_add(set, TASK_ASYNCIO, object);
+    }
+    struct task_entry *task = future.is_done ? NULL : task_set_add(set, TASK_ASYNCIO, object);
     if (!task)
         return;
     task->future = future;
@@ -182,10 +186,7 @@ static void find_input_or_output(struct task_set *set, struct task_entry *task)
     else if (is_in(frame, "/selector_events.py", "sock_recv* sock_send* sock_accept sock_connect"))
         task->stack.wait =
             (struct blockage){.kind = WAIT_SOCKET,
-                              .action = strstr(frame->code->name, "recv")     ? ACTION_READ
-                                        : strstr(frame->code->name, "send")   ? ACTION_WRITE
-                                        : strstr(frame->code->name, "accept") ? ACTION_ACCEPT
-                                                                              : ACTION_CONNECT,
+                              .action = task_set_socket_action(frame),
                               .detail = address_text(py, variables_local(py, frame, "address"))};
     else if (is_in(frame, "/base_subprocess.py", "_wait"))
         wait_for_child(set, task, variables_local(py, frame, "self"));

@@ -164,7 +164,8 @@ static void read_watcher(struct task_set *set, uint64_t watcher)
         else if (object_is_a(py, watcher, "gevent.libev.corecext.io") &&
                  task->python.frames.count &&
                  strstr(text_basename(task->python.frames.items[0].code->file), "socket"))
-            wait->kind = WAIT_SOCKET;
+            *wait = (struct blockage){.kind = WAIT_SOCKET,
+                                      .action = task_set_socket_action(task->python.frames.items)};
     }
 }
 

@@ -19,7 +19,10 @@ static const char *name_of(struct cpython *py, uint64_t object, const struct gre
     if (name || greenlet->is_main)
         return name ? name : "main";
     const char *type = object_type_of(py, object)->name, *dot = strrchr(type, '.');
-    return arena_printf(py->arena, "%s at 0x%" PRIx64, dot ? dot + 1 : type, object);
+    type = dot ? dot + 1 : type;
+    return strcasecmp(type, "greenlet") == 0
+               ? arena_printf(py->arena, "0x%" PRIx64, object)
+               : arena_printf(py->arena, "%s at 0x%" PRIx64, type, object);
 }
 
 /** A greenlet runs on its thread's own stack. The map is by the start of that stack's mapping. */
@@ -38,10 +41,14 @@ static struct address_map threads_by_stack(struct task_set *set)
 static void find_objects(struct task_set *set, uint64_t interpreter, struct objects *ret)
 {
     struct cpython *py = set->py;
-    if (!threads_module_globals_in(py, interpreter, "greenlet"))
+    uint64_t class =
+        dict_lookup(py, threads_module_globals_in(py, interpreter, "greenlet"), "greenlet");
+    if (!class)
         return;
-    if (!cpython_since(py, 3, 7)) {
-        target_warn(py->target, "greenlets are read from Python 3.7 on");
+    if (!cpython_since(py, 3, 7) || !greenlet_is_type(py, object_type_at(py, class))) {
+        target_warn(py->target, "greenlets are missing: %s",
+                    cpython_since(py, 3, 7) ? "their class cannot be read"
+                                            : "they are read from Python 3.7 on");
         return;
     }
     enum heap_outcome outcome =

@@ -1,5 +1,7 @@
 #include "unwinder/capture/task_set.h"
 
+#include <string.h>
+
 #include "unwinder/support/text.h"
 
 enum { USUAL_FRAMES = 4 };
@@ -39,4 +41,14 @@ bool task_set_frame_is(const struct python_frame *frame, const char *file, const
 {
     return text_matches_any(frame->code->name, functions) &&
            text_ends_with(frame->code->file, file);
+}
+
+enum wait_action task_set_socket_action(const struct python_frame *frame)
+{
+    const char *name = frame->code->name;
+    return strstr(name, "recv")      ? ACTION_READ
+           : strstr(name, "send")    ? ACTION_WRITE
+           : strstr(name, "accept")  ? ACTION_ACCEPT
+           : strstr(name, "connect") ? ACTION_CONNECT
+                                     : ACTION_UNKNOWN;
 }

@@ -48,3 +48,6 @@ void task_set_await(struct task_set *set, struct task_entry *task, struct task_e
 
 /** Whether a frame is of one of `functions`, in a file whose path ends in `file`. */
 bool task_set_frame_is(const struct python_frame *frame, const char *file, const char *functions);
+
+/** What a socket's method does, by its name. */
+enum wait_action task_set_socket_action(const struct python_frame *frame);

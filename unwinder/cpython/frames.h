@@ -6,7 +6,7 @@
 enum { FRAMES_MAX = 1000000 };
 
 struct python_frame {
-    uint64_t address;
+    uint64_t address; // 0 for a compiled coroutine, which has only its code
     const struct code *code;
     int64_t offset; // of its instruction, in bytes
     int line;       // 0 for an instruction that has none

@@ -1,5 +1,7 @@
 #include "unwinder/cpython/generator.h"
 
+#include <string.h>
+
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/support/text.h"
@@ -61,15 +63,11 @@ static uint64_t awaited_by(struct cpython *py, uint64_t frame)
            ~(uint64_t)TAG_BITS;
 }
 
-static bool has_builtin_type(struct cpython *py, uint64_t object, const char *names)
-{
-    const struct object_type *type = object_type_of(py, object);
-    return type && !(type->flags & TYPE_FLAG_HEAP) && text_matches_any(type->name, names);
-}
-
 bool generator_read(struct cpython *py, uint64_t object, struct generator *ret)
 {
-    if (!has_builtin_type(py, object, "coroutine generator async_generator"))
+    const struct object_type *type = object_type_of(py, object);
+    if (!type || (type->flags & TYPE_FLAG_HEAP) ||
+        !text_matches_any(type->name, "coroutine generator async_generator"))
         return false;
     uint64_t frame = cpython_since(py, 3, 11) ? object + py->at.generator_frame
                                               : cpython_field(py, object, py->at.generator_frame);
@@ -86,23 +84,42 @@ bool generator_read(struct cpython *py, uint64_t object, struct generator *ret)
 /** What an awaitable that has no frame passes its calls on to; 0 if that is not known. */
 static uint64_t wrapped_by(struct cpython *py, uint64_t object)
 {
-    if (has_builtin_type(py, object,
-                         "async_generator_asend async_generator_athrow coroutine_wrapper "
-                         "anext_awaitable"))
-        return object_word(py, object, 0);
     const struct object_type *type = object_type_of(py, object);
     if (!type || text_starts_with(type->name, "_asyncio."))
         return 0;
+    // Cython has its own copies of these types, in a module that is named for its version.
+    const char *dot = text_starts_with(type->name, "_cython_") ? strchr(type->name, '.') : NULL;
+    if ((dot || !(type->flags & TYPE_FLAG_HEAP)) &&
+        text_matches_any(dot ? dot + 1 : type->name, "async_generator_asend async_generator_athrow "
+                                                     "coroutine_wrapper anext_awaitable"))
+        return object_word(py, object, 0);
     // Cython's coroutines have such a member. aiohttp's requests keep their coroutine in `_coro`.
     int member = dict_member_offset(py, type->address, "cr_await gi_yieldfrom ag_await");
     return member != LAYOUT_ABSENT ? cpython_field(py, object, member)
                                    : dict_attribute(py, object, "_coro");
 }
 
+/** Cython's coroutines have no frame, but they do have a code object that says where they are
+ * defined. */
+static void add_compiled_frame(struct cpython *py, struct arena *arena, uint64_t object,
+                               struct python_stack *ret)
+{
+    uint64_t type = cpython_field(py, object, py->at.object_type);
+    int member = dict_member_offset(py, type, "cr_code gi_code ag_code");
+    const struct code *code = code_at(py, cpython_field(py, object, member));
+    if (!code)
+        return;
+    struct code *stub = arena_copy(arena, code, sizeof(*code));
+    stub->is_stub = true;
+    *vector_push(arena, &ret->frames) =
+        (struct python_frame){.code = stub, .offset = -1, .line = code->first_line};
+}
+
 enum generator_state generator_read_chain(struct cpython *py, struct arena *arena,
                                           uint64_t coroutine, struct python_stack *ret)
 {
     enum generator_state state = GENERATOR_SUSPENDED;
+    bool has_state = false;
     size_t first = ret->frames.count;
     for (size_t steps = 0; coroutine; steps++) {
         if (steps == MAX_CHAIN || !target_count_frame(py->target, steps)) {
@@ -112,12 +129,14 @@ enum generator_state generator_read_chain(struct cpython *py, struct arena *aren
         }
         struct generator generator;
         if (!generator_read(py, coroutine, &generator)) {
-            ret->damaged |= !object_type_of(py, coroutine);
+            const struct object_type *type = object_type_of(py, coroutine);
+            ret->damaged |= !type || strcmp(type->name, "unnamed type") == 0;
+            add_compiled_frame(py, arena, coroutine, ret);
             coroutine = wrapped_by(py, coroutine);
             continue;
         }
-        if (ret->frames.count == first)
-            state = generator.state;
+        state = has_state ? state : generator.state;
+        has_state = true;
         if (generator.frame.code)
             *vector_push(arena, &ret->frames) = generator.frame;
         coroutine = generator.awaited;
