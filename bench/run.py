@@ -213,6 +213,18 @@ def bench_scale() -> None:
             dump(f"a sparse core of {gib} GiB", target.core(), {"<module>": 1})
 
 
+def bench_tasks() -> None:
+    with started(CONDA, BENCH / "tasks.py") as target:
+        pid = target.ready().pid
+        for words, marks in (
+            (["why"], {"33332 tasks in update": 1}),
+            (["dump", "--tasks"], {"33332 tasks": 1}),
+            (["dump", "--tasks", "--json"], {'"kind": "asyncio"': 100001}),
+        ):
+            work = f"{' '.join(words)}, 100,000 tasks (goal 2 s)"
+            show_cost(work, Command("", [PYFRAMES, *words, pid], marks))
+
+
 def process_of(rank: int, size: int) -> dict[str, object]:
     folder = "/opt/conda/lib/python3.12/site-packages/torch/nn/modules"
     frames: list[dict[str, object]] = [
@@ -264,6 +276,7 @@ PARTS = [
     bench_stops,
     bench_start,
     bench_scale,
+    bench_tasks,
     bench_merge,
 ]
 

@@ -88,7 +88,6 @@ static void hide_in_stack(struct redaction *redaction, struct stack *stack)
     if (stack->task && stack->task->shares_frames)
         return;
     vector_each (frame, &stack->frames) {
-        hide(redaction, NULL, &frame->source_text);
         vector_each (local, &frame->locals)
             hide(redaction, local->name, &local->text);
         vector_each (argument, &frame->arguments)
