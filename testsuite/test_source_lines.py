@@ -5,7 +5,7 @@ import re
 
 import matrix
 import pytest
-from targets import PYFRAMES, children_of, environment, run, wait_until
+from targets import PROGRAMS, PYFRAMES, children_of, environment, run, wait_until
 
 PROGRAM = """\
 import os, sys
@@ -116,3 +116,11 @@ def test_jupyters_cells_have_their_lines(front_end, start, tmp_path):
     cells = ["os.read(0, 1)", "wait()  # the second cell"]
     assert lines_shown(target.pid) == cells
     assert lines_shown(target.abort()) == cells
+
+
+def test_a_numba_frame_has_its_line(core_of):
+    program = "crash_njit_debug.py"
+    source = (PROGRAMS / program).read_text().splitlines()
+    text = run(PYFRAMES, "dump", core_of("python-3.12", program)).stdout
+    line, shown = re.search(rf"^  numba .*{program}:(\d+).*\n +\| (.*)", text, re.M).groups()
+    assert shown == source[int(line) - 1].strip()

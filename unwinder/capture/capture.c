@@ -180,6 +180,8 @@ static void read_while_held(struct capture *capture)
         environment_read(capture->modules);
         rank_find(capture->target, &capture->python, is_launcher, &capture->snapshot->rank);
     }
+    if (capture->options.source_lines)
+        source_lines_read(capture);
     if (capture->options.while_held)
         capture->options.while_held(capture, capture->options.context);
 }
@@ -258,7 +260,7 @@ struct capture *capture_take(struct program *program, const struct capture_optio
         gather_evidence(capture);
     target_release(target);
     if (options->source_lines)
-        source_lines_find(capture);
+        source_lines_complete(capture);
     return capture;
 }
 

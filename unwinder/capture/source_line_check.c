@@ -8,12 +8,69 @@
 #include "unwinder/cpython/object.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_DECORATOR_LINES = 200, MAX_CHECKED_DEFINITIONS = 4, MAX_STEPS = 20000, MAX_NESTING = 4 };
+enum { MAX_DECORATOR_LINES = 200, MAX_STEPS = 20000, MAX_NESTING = 4 };
 
 /** The keywords that a bracket can follow. */
 static const char keywords[] =
     "and as assert await case del elif else except exec for from if in is "
     "lambda match not or print raise return while with yield";
+
+static uint64_t hash_of(const char *name)
+{
+    return address_map_hash(name, strlen(name));
+}
+
+/** NULL unless the constant is a code object. */
+static const char *name_of_code(struct cpython *py, uint64_t constant)
+{
+    return object_is_a(py, constant, "code")
+               ? object_text(py, cpython_field(py, constant, py->at.code_name))
+               : NULL;
+}
+
+/** Fails at a limit. */
+static bool add_names(struct cpython *py, uint64_t code, int depth, int *steps,
+                      struct code_outline *ret)
+{
+    const struct offsets *at = &py->at;
+    const int lists[] = {at->code_names, at->code_varnames, at->code_cellvars, at->code_freevars};
+    uint64_t items, count;
+    for (size_t list = 0; list < COUNT_OF(lists); list++) {
+        object_items(py, cpython_field(py, code, lists[list]), &items, &count);
+        for (uint64_t i = 0; i < count && ++*steps < MAX_STEPS; i++) {
+            const char *name = object_text(py, target_pointer(py->target, items + 8 * i));
+            if (name)
+                address_map_put(py->arena, &ret->names, hash_of(name), ret);
+        }
+    }
+    object_items(py, cpython_field(py, code, at->code_constants), &items, &count);
+    for (uint64_t i = 0; i < count && ++*steps < MAX_STEPS; i++) {
+        uint64_t constant = target_pointer(py->target, items + 8 * i);
+        const char *name = name_of_code(py, constant);
+        if (name && *name == '<' &&
+            (depth == MAX_NESTING || !add_names(py, constant, depth + 1, steps, ret)))
+            return false;
+    }
+    return *steps < MAX_STEPS;
+}
+
+struct code_outline *source_line_outline(struct cpython *py, const struct code *code)
+{
+    struct code_outline *outline = arena_alloc(py->arena, sizeof(*outline));
+    *outline = (struct code_outline){.code = code, .version = py->version};
+    outline->has_all_names = add_names(py, code->address, 0, &(int){0}, outline);
+    uint64_t constants, count = 0;
+    if (strcmp(code->name, "<module>") == 0)
+        object_items(py, cpython_field(py, code->address, py->at.code_constants), &constants,
+                     &count);
+    for (uint64_t i = MIN(count, MAX_STEPS); i-- && outline->member_count < OUTLINE_MAX_MEMBERS;) {
+        uint64_t constant = target_pointer(py->target, constants + 8 * i);
+        const struct code *member = name_of_code(py, constant) ? code_at(py, constant) : NULL;
+        if (member)
+            outline->members[outline->member_count++] = member;
+    }
+    return outline;
+}
 
 static bool is_word_character(char character)
 {
@@ -69,45 +126,6 @@ static bool is_defined_in_place(const struct code *code, const struct strings *s
     return name && after_word(name, code->name);
 }
 
-/** A module has no line that defines it. But if lines have come or gone, its last functions moved.
- */
-static bool are_members_in_place(struct cpython *py, const struct code *code,
-                                 const struct strings *source)
-{
-    uint64_t constants, count;
-    object_items(py, cpython_field(py, code->address, py->at.code_constants), &constants, &count);
-    for (uint64_t i = MIN(count, MAX_STEPS), checked = 0;
-         i-- && checked < MAX_CHECKED_DEFINITIONS;) {
-        uint64_t constant = target_pointer(py->target, constants + 8 * i);
-        const struct code *member =
-            object_is_a(py, constant, "code") ? code_at(py, constant) : NULL;
-        if (member && !is_defined_in_place(member, source))
-            return false;
-        checked += member != NULL;
-    }
-    return true;
-}
-
-/** Whether the code, or that of a lambda or the like within it, has the name. True past a limit. */
-static bool has_name(struct cpython *py, uint64_t code, const char *name, int depth, int *steps)
-{
-    const struct offsets *at = &py->at;
-    const int lists[] = {at->code_names, at->code_varnames, at->code_cellvars, at->code_freevars,
-                         at->code_constants};
-    for (size_t list = 0; list < COUNT_OF(lists); list++) {
-        uint64_t items, count;
-        object_items(py, cpython_field(py, code, lists[list]), &items, &count);
-        for (uint64_t i = 0; i < count; i++) {
-            uint64_t item = target_pointer(py->target, items + 8 * i);
-            if (++*steps > MAX_STEPS || object_equals_text(py, item, name) ||
-                (lists[list] == at->code_constants && object_is_a(py, item, "code") &&
-                 (depth == MAX_NESTING || has_name(py, item, name, depth + 1, steps))))
-                return true;
-        }
-    }
-    return false;
-}
-
 static const char *after_string(const char *text)
 {
     char quote = *text++;
@@ -116,10 +134,9 @@ static const char *after_string(const char *text)
     return *text ? text + 1 : text;
 }
 
-static bool makes_calls_of(struct cpython *py, const struct code *code, const char *line)
+static bool makes_calls_of(const struct code_outline *outline, const char *line)
 {
-    int steps = 0;
-    while (*line && *line != '#' && steps < MAX_STEPS) {
+    while (*line && *line != '#') {
         size_t length = word_length(line);
         if (!length) {
             line = *line == '"' || *line == '\'' ? after_string(line) : line + 1;
@@ -129,7 +146,7 @@ static bool makes_calls_of(struct cpython *py, const struct code *code, const ch
         line += length;
         // In a class, the compiler renames what begins with two underscores.
         if (*line == '(' && !text_matches_any(word, keywords) && !text_starts_with(word, "__") &&
-            !has_name(py, code->address, word, 0, &steps))
+            !address_map_get(&outline->names, hash_of(word)))
             return false;
     }
     return true;
@@ -140,11 +157,11 @@ static bool splits_word(const char *line, size_t column)
     return column && is_word_character(line[column - 1]) && is_word_character(line[column]);
 }
 
-static bool columns_fit(const struct cpython *py, const struct code *code, int64_t offset,
-                        const char *line)
+static bool columns_fit(const struct code_outline *outline, int64_t offset, const char *line)
 {
     struct columns columns;
-    if (offset < 0 || !line_table_columns(py->version, code->line_table, offset, &columns))
+    if (offset < 0 ||
+        !line_table_columns(outline->version, outline->code->line_table, offset, &columns))
         return true;
     size_t length = strlen(line);
     if (columns.start >= length || line[columns.start] == ' ' || splits_word(line, columns.start))
@@ -153,18 +170,21 @@ static bool columns_fit(const struct cpython *py, const struct code *code, int64
                             !splits_word(line, columns.end));
 }
 
-bool source_line_fits(struct cpython *py, const struct code *code, int line, int64_t offset,
+bool source_line_fits(const struct code_outline *outline, int line, int64_t offset,
                       const struct strings *source)
 {
+    const struct code *code = outline->code;
     if (line < 1 || (size_t)line > source->count || !is_defined_in_place(code, source))
         return false;
+    for (size_t i = 0; i < outline->member_count; i++)
+        if (!is_defined_in_place(outline->members[i], source))
+            return false;
     const char *text = source->items[line - 1], *start = skip_blanks(text);
-    bool is_module = strcmp(code->name, "<module>") == 0;
-    if (!*start || *start == '#' || !columns_fit(py, code, offset, text) ||
-        (is_module && !are_members_in_place(py, code, source)))
+    if (!*start || *start == '#' || !columns_fit(outline, offset, text))
         return false;
     // A lambda shares its line with the code around it, as a function does its first.
-    bool shares_line = (!is_module && code->name[0] == '<') || *start == '@' ||
-                       defined_name(text) || (!is_module && line == code->first_line);
-    return shares_line || makes_calls_of(py, code, text);
+    bool is_module = strcmp(code->name, "<module>") == 0;
+    bool shares_line = *start == '@' || defined_name(text) ||
+                       (!is_module && (code->name[0] == '<' || line == code->first_line));
+    return shares_line || !outline->has_all_names || makes_calls_of(outline, text);
 }

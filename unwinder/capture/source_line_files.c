@@ -83,8 +83,8 @@ static void split_lines(struct arena *arena, const struct buffer *source, struct
     }
 }
 
-/** Returns whether there is such a file. */
-static bool read_file(struct source_files *files, const char *path, struct strings *ret)
+void source_files_read(struct source_files *files, struct arena *arena, const char *path,
+                       struct strings *ret)
 {
     struct target *target = files->py->target;
     // If one file system stalls, so would each source on it. They all have the one key.
@@ -93,31 +93,32 @@ static bool read_file(struct source_files *files, const char *path, struct strin
     if (stalled) {
         target_warn(target, "reading %s took too long, so no source lines are shown",
                     stalled->detail);
-        return true;
+        return;
     }
     __attribute__((cleanup(quarantine_leave))) struct quarantine_scope scope;
     quarantine_enter(&scope, key, &path);
     struct stat status;
     AUTO_BUFFER struct buffer source = {0};
-    if (!files_stat(target, path, &status))
-        return false;
-    if (status.st_size <= MAX_FILE_SIZE && is_old_enough(files, &status) &&
+    if (files->size < MAX_TOTAL_SIZE && files_stat(target, path, &status) &&
+        status.st_size <= MAX_FILE_SIZE && is_old_enough(files, &status) &&
         files_read(target, path, MAX_FILE_SIZE, &source))
-        split_lines(&files->arena, &source, ret);
+        split_lines(arena, &source, ret);
     files->size += source.size;
-    return true;
 }
 
 /**
  * IPython puts each cell in linecache. Such an entry has no time, unlike one that was read from a
  * file, which may have been after the file was changed.
  */
-static void read_cell(struct source_files *files, const char *path, struct strings *ret)
+void source_files_read_cell(struct source_files *files, const char *path, struct strings *ret)
 {
     struct cpython *py = files->py;
-    uint64_t cache = dict_lookup(py, threads_module_globals(py, "linecache"), "cache");
+    if (!files->has_sought_cache)
+        files->cache = dict_lookup(py, threads_module_globals(py, "linecache"), "cache");
+    files->has_sought_cache = true;
     uint64_t entry, size, lines, count;
-    if (!object_items(py, dict_lookup(py, cache, path), &entry, &size) || size <= ENTRY_LINES ||
+    if (!object_items(py, dict_lookup(py, files->cache, path), &entry, &size) ||
+        size <= ENTRY_LINES ||
         !object_is(py, cpython_field(py, entry, 8 * ENTRY_TIME), OBJECT_NONE) ||
         !object_items(py, cpython_field(py, entry, 8 * ENTRY_LINES), &lines, &count) ||
         count > MAX_CELL_LINES)
@@ -125,16 +126,7 @@ static void read_cell(struct source_files *files, const char *path, struct strin
     for (uint64_t i = 0; i < count && files->size < MAX_TOTAL_SIZE; i++) {
         const char *line = object_text(py, target_pointer(py->target, lines + 8 * i));
         size_t length = line ? strcspn(line, "\r\n") : 0;
-        *vector_push(&files->arena, ret) = arena_copy(&files->arena, line ? line : "", length);
+        *vector_push(py->arena, ret) = arena_copy(py->arena, line ? line : "", length);
         files->size += length + 1;
     }
-}
-
-void source_files_read(struct source_files *files, const char *path, struct strings *ret)
-{
-    if (files->size >= MAX_TOTAL_SIZE)
-        return;
-    // For its debugger, Jupyter may also write a cell to the file that it is named after.
-    if (path[0] == '<' || strstr(path, "/ipykernel_") || !read_file(files, path, ret))
-        read_cell(files, path, ret);
 }

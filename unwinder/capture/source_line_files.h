@@ -5,13 +5,16 @@
 
 #include "unwinder/cpython/cpython.h"
 
-/** Set `py`, and leave the rest zero. The caller frees the arena. */
+/** Set `py`, and leave the rest zero. */
 struct source_files {
     struct cpython *py;
-    struct arena arena;
     size_t size;    // of all that has been read
     int64_t cutoff; // a file must be older than this, in nanoseconds; 0 until it is needed
+    bool has_sought_cache;
+    uint64_t cache; // linecache's
 };
 
-/** The lines of the source that code objects call `path`, without their ends; or none. */
-void source_files_read(struct source_files *files, const char *path, struct strings *ret);
+// Each gives the lines of the source that code objects call `path`, without their ends; or none.
+void source_files_read_cell(struct source_files *files, const char *path, struct strings *ret);
+void source_files_read(struct source_files *files, struct arena *arena, const char *path,
+                       struct strings *ret);

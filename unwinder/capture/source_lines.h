@@ -3,8 +3,11 @@
 
 #include "unwinder/capture/state.h"
 
+/** While the target is held: what the lines will be checked against, and Jupyter's cells. */
+void source_lines_read(struct capture *capture);
+
 /**
  * Give each such frame of the snapshot its `source_text`, unless its file may no longer be the one
- * that was compiled. Files can be slow to read, so this is for a target that has been released.
+ * that was compiled. Files can be slow to read, so this is for once the target has been released.
  */
-void source_lines_find(struct capture *capture);
+void source_lines_complete(struct capture *capture);

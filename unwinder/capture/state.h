@@ -65,6 +65,7 @@ struct capture {
     struct thread_states states;
     VECTOR(struct thread) threads;
     struct task_set *tasks;            // NULL until they have been read
+    struct source_search *sources;     // with the option `source_lines`
     struct address_map value_texts[2]; // of locals, and of arguments, by object
     size_t values_size;
     uint64_t gpu_dump_key;           // of the debugger's GPU dump, once the snapshot has its stacks
