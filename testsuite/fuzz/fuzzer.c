@@ -102,6 +102,8 @@ void fuzz_report(struct target *target, int gpu_dump)
                                      .arguments = &repr_argument,
                                      .thread_names = true,
                                      .waits = true,
+                                     .tasks = true,
+                                     .source_lines = true,
                                      .rank = true,
                                      .evidence = true},
            &json, &text);
@@ -122,6 +124,8 @@ static void print_report(struct cursor input)
                                      .arguments = &repr_whole,
                                      .thread_names = true,
                                      .waits = true,
+                                     .tasks = true,
+                                     .source_lines = true,
                                      .rank = true,
                                      .evidence = true,
                                      .native_lines = true,

@@ -17,11 +17,14 @@ bool text_ends_with(const char *text, const char *suffix)
 bool text_matches_any(const char *text, const char *patterns)
 {
     while (*patterns) {
-        size_t length = strcspn(patterns, "* ");
-        if (strncmp(text, patterns, length) == 0 && (patterns[length] == '*' || !text[length]))
+        size_t same = 0;
+        while (text[same] && text[same] == patterns[same] && text[same] != '*' && text[same] != ' ')
+            same++;
+        if (patterns[same] == '*' || (!text[same] && (!patterns[same] || patterns[same] == ' ')))
             return true;
-        patterns += length;
-        patterns += strspn(patterns, "* ");
+        patterns = strchrnul(patterns + same, ' ');
+        while (*patterns == ' ')
+            patterns++;
     }
     return false;
 }
@@ -82,6 +85,12 @@ static void append_text(struct buffer *out, const char *text, bool escape_contro
 {
     while (*text) {
         const char *start = text;
+        while (*text >= ' ' && *text <= '~')
+            text++;
+        if (text > start) {
+            buffer_append(out, start, text - start);
+            continue;
+        }
         int32_t character = text_next_character(&text);
         if (character < 0)
             text_append_code_point(out, (unsigned char)*start);
