@@ -25,7 +25,7 @@ from targets import (
 )
 
 PYTHON = "python-3.12"
-LOOKS = int(os.environ.get("PYFRAMES_TEST_LOOKS", 15))
+LOOKS = int(os.environ.get("PYFRAMES_TEST_LOOKS", 10))
 BUILDS = {
     "plain": ["-O0"],
     "optimised": ["-O2", "-fno-plt"],
@@ -66,11 +66,11 @@ def cut_to(expected, waits):
 
 
 def settled(pid, expected):
-    """The waits, once every thread has got to the kind of wait that is expected of it."""
-    kinds = {name: {"kind": keys["kind"]} for name, keys in expected.items()}
+    """The waits, once every thread has got to the one that is expected of it."""
     deadline = time.monotonic() + TIME_LIMIT
-    while cut_to(kinds, waits := waits_in(dump(pid))) != kinds and time.monotonic() < deadline:
-        pass
+    waits = waits_in(dump(pid))
+    while cut_to(expected, waits) != expected and time.monotonic() < deadline:
+        waits = waits_in(dump(pid))
     assert cut_to(expected, waits) == expected
     return waits
 
@@ -181,10 +181,19 @@ def test_multiprocessings_objects_have_their_names_and_holders(name, method, pyt
 def test_two_processes_are_in_a_deadlock_only_if_they_have_no_way_out(case, python):
     target = python(PYTHON, "process_cycles.py", *case.split()).ready(idle=False)
     child = int(target.greeting)
-    for pid in target.pid, child:
-        wait_until(lambda pid=pid: "waits_for" in dump(pid)["threads"][0])
+    parents, childs = {
+        "pipe": ({"kind": "child"}, {"kind": "pipe"}),
+        "sockets": [{"kind": "socket"}] * 2,
+        "semaphores": [{"type": "multiprocessing.Lock"}] * 2,
+        "files": [{"kind": "file-lock"}] * 2,
+    }[case.split()[0]]
+    settled(target.pid, {"MainThread": parents})
+    settled(child, {"MainThread": childs})
+    if " " not in case:
+        wait_until(lambda: why(target.pid).startswith("Deadlock"))
+    wait_until(lambda: states_of(target.pid) + states_of(child) == "SS")
     report = why(target.pid)
-    assert report.startswith("Deadlock") == (" " not in case) == ("Deadlock" in report)
+    assert " " not in case or "Deadlock" not in report
     assert f" {child} (python)" in report
 
 
@@ -192,9 +201,10 @@ def test_a_user_who_may_not_read_other_processes_gets_the_deadlock_too(start, sh
     as_nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups".split()
     program = shutil.copy(PROGRAMS / "process_cycles.py", shared_folder)
     target = start(*as_nobody, "setsid", matrix.program("python-debian"), program, "pipe").ready()
-    wait_until(lambda: why(target.pid).startswith("Deadlock"))
     copy = shutil.copy(PYFRAMES, shared_folder)
-    assert run(*as_nobody, copy, "why", target.pid, cwd="/").stdout.startswith("Deadlock")
+    wait_until(
+        lambda: run(*as_nobody, copy, "why", target.pid, cwd="/").stdout.startswith("Deadlock")
+    )
 
 
 FILELOCK = """

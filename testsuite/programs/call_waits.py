@@ -79,6 +79,12 @@ def sockets():
     near = socket.create_connection(address)
     wait("tcp-unaccepted", near.recv, 1, peers=[other(server.detach())], unaccepted=True, **keys)
 
+    server = socket.socket(socket.AF_INET6)
+    server.bind(("::ffff:127.0.0.1", 0))
+    server.listen(1)
+    near = socket.create_connection(("127.0.0.1", server.getsockname()[1]))
+    wait("tcp-mixed", near.recv, 1, kind="socket", peers=[other(server.accept()[0].detach())])
+
     server = socket.socket(socket.AF_UNIX)
     server.bind("service")
     server.listen(0)

@@ -4,7 +4,6 @@ them a way out."""
 import fcntl
 import multiprocessing
 import os
-import select
 import signal
 import socket
 import struct
@@ -22,8 +21,6 @@ def pipe(side):
     meet(side)
     if side:
         os.write(outbox, bytes(1 << 20))
-    elif way_out == "timeout":
-        select.select([], [], [], 3600)
     else:
         child.join()
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "unwinder/cpython/line_table.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/support/text.h"
 
@@ -10,17 +11,6 @@ enum { MAX_NAME_SIZE = 64 };
 
 // After the object's header, in every version.
 enum { METHOD_FUNCTION = 0, METHOD_SELF = 8, DESCRIPTOR_NAME = 8 };
-
-/** Six bits to a byte, the high ones first. */
-static uint64_t next_number(struct cursor *table)
-{
-    uint64_t value = 0, byte;
-    do {
-        byte = cursor_integer(table, 1);
-        value = value << 6 | (byte & 0x3f);
-    } while (byte & 0x40);
-    return value;
-}
 
 static uint64_t depth_by_table(struct cpython *py, const struct python_frame *frame)
 {
@@ -32,13 +22,9 @@ static uint64_t depth_by_table(struct cpython *py, const struct python_frame *fr
     AUTO_FREE void *copy = memory_zeroed(bytes.length);
     struct cursor table =
         cursor_over(copy, target_read_some(py->target, bytes.data, copy, bytes.length));
-    while (table.left) {
-        uint64_t start = next_number(&table), size = next_number(&table);
-        next_number(&table); // the handler
-        uint64_t depth = next_number(&table) >> 1;
-        if ((uint64_t)frame->offset / 2 - start < size)
-            return depth;
-    }
+    for (struct handler_range range; line_table_next_handler(&table, &range);)
+        if ((uint64_t)frame->offset / 2 - range.start < range.size)
+            return range.depth;
     return 0;
 }
 

@@ -88,11 +88,15 @@ static uint64_t key_of(struct endpoint own, struct endpoint peer)
     return address_map_hash(ends, sizeof(ends));
 }
 
-static void read_table(struct sockets *sockets, enum protocol protocol, int tid, const char *name)
+/** Each takes milliseconds, however few sockets it has, as the kernel walks all its buckets. */
+static void read_table(struct sockets *sockets, enum protocol protocol, bool is_ipv6, int tid)
 {
+    static const char *const names[][2] = {{"net/tcp", "net/tcp6"}, {"net/udp", "net/udp6"}};
     enum { OWN = 1, PEER, STATE, INODE = 9, FIELD_COUNT };
     AUTO_BUFFER struct buffer text = {0};
-    procfs_read(tid, name, &text);
+    if (!sockets->was_read[protocol][is_ipv6])
+        procfs_read(tid, names[protocol][is_ipv6], &text);
+    sockets->was_read[protocol][is_ipv6] = true;
     char *rest = text.data;
     strsep(&rest, "\n"); // the heading
     for (char *line; (line = strsep(&rest, "\n"));) {
@@ -121,13 +125,30 @@ static const struct row *listener_at(const struct sockets *sockets, struct endpo
     return row && row->state == TCP_LISTEN ? row : NULL;
 }
 
-static void describe_internet(struct sockets *sockets, enum protocol protocol,
+/** The socket at the other end or, until it is accepted, the one that listens. NULL if there is
+ * none. */
+static const struct row *counterpart_of(const struct sockets *sockets, enum protocol protocol,
+                                        const struct row *row, bool *is_unaccepted)
+{
+    const struct row *other =
+        address_map_get(&sockets->by_ends[protocol], key_of(row->ends[1], row->ends[0]));
+    *is_unaccepted = other && !other->inode && other->state == TCP_ESTABLISHED;
+    return *is_unaccepted ? listener_at(sockets, row->ends[1]) : other;
+}
+
+/** Only over IPv4 can the other end be a socket of the other family. */
+static bool is_local_ipv4(const struct row *row)
+{
+    const struct in6_addr *own = &row->ends[0].host, *peer = &row->ends[1].host;
+    return IN6_IS_ADDR_V4MAPPED(peer) &&
+           (IN6_ARE_ADDR_EQUAL(own, peer) ||
+            ntohl(peer->s6_addr32[3]) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
+}
+
+static void describe_internet(struct sockets *sockets, enum protocol protocol, bool is_ipv6,
                               const struct descriptor *socket, struct socket_end *ret)
 {
-    static const char *const tables[][2] = {{"net/tcp", "net/tcp6"}, {"net/udp", "net/udp6"}};
-    for (size_t i = 0; i < COUNT_OF(tables[0]) && !sockets->was_read[protocol]; i++)
-        read_table(sockets, protocol, socket->tid, tables[protocol][i]);
-    sockets->was_read[protocol] = true;
+    read_table(sockets, protocol, is_ipv6, socket->tid);
     ret->type = protocol == PROTOCOL_TCP ? "TCP" : "UDP";
     const struct row *row = address_map_get(&sockets->by_inode, socket->inode);
     if (!row)
@@ -138,11 +159,11 @@ static void describe_internet(struct sockets *sockets, enum protocol protocol,
     if (!row->ends[1].port)
         return;
     ret->peer = endpoint_text(sockets->arena, &row->ends[1]);
-    const struct row *other =
-        address_map_get(&sockets->by_ends[protocol], key_of(row->ends[1], row->ends[0]));
-    ret->is_unaccepted = other && !other->inode && other->state == TCP_ESTABLISHED;
-    if (ret->is_unaccepted)
-        other = listener_at(sockets, row->ends[1]);
+    const struct row *other = counterpart_of(sockets, protocol, row, &ret->is_unaccepted);
+    if (!other && is_local_ipv4(row)) {
+        read_table(sockets, protocol, !is_ipv6, socket->tid);
+        other = counterpart_of(sockets, protocol, row, &ret->is_unaccepted);
+    }
     ret->peer_inode = other ? other->inode : 0;
 }
 
@@ -191,7 +212,8 @@ void sockets_describe(struct sockets *sockets, const struct descriptor *socket,
     *ret = (struct socket_end){0};
     getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1);
     if (text_matches_any(protocol, "TCP TCPv6 UDP UDPv6")) {
-        describe_internet(sockets, *protocol == 'T' ? PROTOCOL_TCP : PROTOCOL_UDP, socket, ret);
+        describe_internet(sockets, *protocol == 'T' ? PROTOCOL_TCP : PROTOCOL_UDP,
+                          text_ends_with(protocol, "v6"), socket, ret);
     } else if (text_starts_with(protocol, "UNIX")) {
         ret->type = "Unix";
         ret->peer_inode = ask_of_unix(sockets->arena, socket->inode, &ret->own, &ret->is_listening);

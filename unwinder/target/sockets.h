@@ -17,7 +17,7 @@ struct socket_end {
 /** Set `arena`, and leave the rest zero. Each of the kernel's tables is read once. */
 struct sockets {
     struct arena *arena;
-    bool was_read[2];
+    bool was_read[2][2]; // by protocol and family
     struct address_map by_inode, by_ends[2];
     bool has_compared_classes, may_copy;
 };
