@@ -20,10 +20,13 @@ static void put_lead(int pid, enum following reason, struct buffer *out)
 
 bool follow_has_peers(const struct snapshot *snapshot)
 {
-    vector_each (stack, &snapshot->stacks)
+    vector_each (stack, &snapshot->stacks) {
+        if ((*stack)->wait.collective)
+            return true;
         vector_each (peer, &(*stack)->wait.peers)
             if (peer->pid != snapshot->pid)
                 return true;
+    }
     return false;
 }
 

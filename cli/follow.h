@@ -3,7 +3,7 @@
 
 #include "cli/selection.h"
 
-/** Whether a thread of the process waits for another process. */
+/** Whether a thread of the process waits for another process, or for other ranks. */
 bool follow_has_peers(const struct snapshot *snapshot);
 
 /**

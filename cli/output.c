@@ -112,7 +112,7 @@ bool output_sees_cycle(const struct buffer *const *reports, size_t count)
     job_graph_make(&job, &graph);
     bool has_cycle = false;
     vector_each (cycle, &graph.cycles)
-        has_cycle |= job_graph_crosses(*cycle);
+        has_cycle |= job_graph_crosses(*cycle) || job_graph_is_mismatch(*cycle);
     arena_deinit(&job.arena);
     return has_cycle;
 }

@@ -64,16 +64,18 @@ def await_headline(launcher, pattern):
 
 def test_another_process_group_at_the_same_line(job):
     launcher = job("group")
-    lines = await_headline(
+    headline = await_headline(
         launcher,
         f"ranks 0-1 wait in all_reduce at {at('the helper')}, on the default group; "
         f"rank 2 waits in all_reduce at {at('the helper')}, on group 1",
-    )
-    assert lines[1] == "Ranks 0-2 were seen waiting for one another, in calls that do not match."
+    )[0]
+    lines = [headline, "Ranks 0-2 wait for one another, in calls that do not match."]
     ranks = children_of(launcher)
-    assert why(ranks[0])[:2] == why("--group", "--children", launcher)[:2] == lines[:2]
+    wait_until(lambda: why(ranks[0])[:2] == why("--group", "--children", launcher)[:2] == lines)
+    # Reports that were made apart do not show that the calls overlap in time.
     saved = "".join(run(PYFRAMES, "dump", "--json", rank).stdout for rank in ranks)
-    assert run(PYFRAMES, "merge", input=saved).stdout.splitlines()[:2] == lines[:2]
+    merged = run(PYFRAMES, "merge", input=saved).stdout.splitlines()
+    assert merged[0] == headline and "were seen in different calls" in merged[1]
     wait = json.loads(saved.splitlines()[2])["processes"][0]["threads"][0]["waits_for"]
     assert {key: wait[key] for key in ("kind", "name", "group", "ranks", "shape", "dtype")} == {
         "kind": "collective",

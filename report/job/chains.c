@@ -149,24 +149,24 @@ struct chain chains_from(struct arena *arena, struct job_stack *first)
     return chain;
 }
 
-static bool waits_in_call(const struct wait_node *node)
-{
-    return node->next && job_graph_is_call(node->next);
-}
-
-/** The ranks in the calls of a cycle that has only calls and their threads; false for any other. */
-static bool tell_mismatch(struct arena *arena, const struct wait_cycle *cycle, struct buffer *out)
+static void tell_mismatch(struct arena *arena, const struct wait_cycle *cycle, struct buffer *out)
 {
     VECTOR(struct job_process *) ranks = {0};
-    vector_each (node, &cycle->nodes)
-        if (!job_graph_is_call(*node) && !waits_in_call(*node))
-            return false;
-    vector_each (node, &cycle->nodes)
-        for (size_t i = 0; job_graph_is_call(*node) && i < (*node)->waiters.count; i++)
-            *vector_push(arena, &ranks) = job_graph_stack((*node)->waiters.items[i].node)->process;
+    int64_t since = 0;
+    bool has_lasted = true;
+    vector_each (node, &cycle->nodes) {
+        for (size_t i = 0; job_graph_is_call(*node) && i < (*node)->waiters.count; i++) {
+            const struct job_stack *stack = job_graph_stack((*node)->waiters.items[i].node);
+            *vector_push(arena, &ranks) = stack->process;
+            since = since ? since : stack->stillness.since;
+            has_lasted &= stack->stillness.has_slept && stack->stillness.is_settled &&
+                          stack->stillness.since == since;
+        }
+    }
     labels_processes(ranks.items, ranks.count, out);
-    buffer_puts(out, " were seen waiting for one another, in calls that do not match");
-    return true;
+    buffer_puts(out, has_lasted ? " wait for one another, in calls that do not match"
+                                : " were seen in different calls. If a second look finds them "
+                                  "there too, they wait for one another");
 }
 
 const char *chains_of_calls(struct arena *arena, const struct wait_graph *graph)
@@ -179,7 +179,7 @@ const char *chains_of_calls(struct arena *arena, const struct wait_graph *graph)
             continue;
         calls++;
         vector_each (edge, &(*node)->blockers)
-            if (!waits_in_call(edge->node))
+            if (!job_graph_waits_in_call(edge->node))
                 *vector_push(arena, &absent) = job_graph_stack(edge->node)->process;
     }
     // With one call, the headline shows who is not in it.
@@ -188,7 +188,7 @@ const char *chains_of_calls(struct arena *arena, const struct wait_graph *graph)
         labels_processes(absent.items, absent.count, &text);
     }
     vector_each (cycle, &graph->cycles)
-        if (text.size || tell_mismatch(arena, *cycle, &text))
-            break;
+        if (!text.size && job_graph_is_mismatch(*cycle))
+            tell_mismatch(arena, *cycle, &text);
     return text.size ? sentence_of(arena, &text) : NULL;
 }

@@ -219,3 +219,11 @@ bool job_graph_crosses(const struct wait_cycle *cycle)
     }
     return crosses;
 }
+
+bool job_graph_is_mismatch(const struct wait_cycle *cycle)
+{
+    vector_each (node, &cycle->nodes)
+        if (!job_graph_is_call(*node) && !job_graph_waits_in_call(*node))
+            return false;
+    return true;
+}

@@ -29,5 +29,13 @@ static inline bool job_graph_is_call(const struct wait_node *node)
     return !subject->stack && !subject->process;
 }
 
+static inline bool job_graph_waits_in_call(const struct wait_node *node)
+{
+    return node->next && job_graph_is_call(node->next);
+}
+
+/** Whether the cycle has only collective calls, and threads that are in them. */
+bool job_graph_is_mismatch(const struct wait_cycle *cycle);
+
 /** Whether the cycle has threads of several processes, and no collective call. */
 bool job_graph_crosses(const struct wait_cycle *cycle);
