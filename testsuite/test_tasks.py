@@ -114,6 +114,12 @@ def test_tasks_equal_asyncios_account_live_and_from_a_core(name, python):
         assert "deadlocks" not in process
 
 
+def test_tasks_are_read_from_before_they_had_names(python):
+    target = python("python-3.7", "await_chains.py").ready()
+    tasks = assert_stacks_equal(dump(target.pid, "--tasks"), target.report()["tasks"])
+    assert tasks["wants-plain"]["waits_for"]["holder_task_id"] == tasks["holds-plain"]["id"]
+
+
 @pytest.mark.parametrize("name", [*GEVENTS, "greenlet-3.14t"])
 def test_greenlets_equal_their_own_frames_live_and_from_a_core(name, python):
     target = python(name, "parked_greenlets.py", "plain").ready()

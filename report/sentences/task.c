@@ -63,19 +63,20 @@ void task_tell_title(struct arena *arena, const struct stack *first, size_t coun
         return;
     }
     bool have_one_wait = true;
-    for (const struct stack *stack = first; stack; stack = stack->task->next_alike)
+    for (const struct stack *stack = first->task->next_alike; stack;
+         stack = stack->task->next_alike)
         have_one_wait &= is_same_wait(first, stack);
     AUTO_BUFFER struct buffer title = {0};
     tell_count(first, count, &title);
     (void)vector_push(arena, ret);
     size_t told = 0;
-    for (const struct stack *stack = first; stack && told < MAX_TOLD;
-         stack = stack->task->next_alike, told++) {
+    const struct stack *stack = first;
+    do {
         if (!have_one_wait)
             *vector_push(arena, ret) = tell_one(arena, stack);
         else if (stack->name)
             buffer_printf(&title, "%s`%s`", told ? ", " : " (", stack->name);
-    }
+    } while (++told < MAX_TOLD && (stack = stack->task->next_alike));
     if (have_one_wait) {
         buffer_puts(&title, !first->name ? ", " : told < count ? ", ...), " : "), ");
         tell_state(first, true, &title);

@@ -61,8 +61,8 @@ static const struct code *code_of(const struct frame *frame)
 
 static uint64_t place_key(const struct code *code, int line)
 {
-    const uint64_t parts[] = {code->address, line};
-    return address_map_hash(parts, sizeof(parts));
+    // It is made for every frame, so it must be cheap. The multiplier spreads lines far apart.
+    return code->address + (uint64_t)line * 0x9e3779b97f4a7c15;
 }
 
 static void add_places(struct source_search *search, const struct stack *stack)

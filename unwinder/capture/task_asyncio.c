@@ -96,21 +96,10 @@ static bool is_in(const struct python_frame *frame, const char *file, const char
 
 static void wait_for_lock(struct task_set *set, struct task_entry *task, uint64_t lock)
 {
-    struct blockage *wait = &task->stack.wait;
-    if (!object_is_a(set->py, lock, "Lock")) {
-        *wait =
-            (struct blockage){.kind = WAIT_SEMAPHORE, .object = lock, .type = "asyncio.Semaphore"};
-        return;
-    }
-    *wait = (struct blockage){.kind = WAIT_LOCK,
-                              .object = lock,
-                              .type = "asyncio.Lock",
-                              .holder = task_blocks_holder(set, lock)};
-    // A task that calls acquire() inside its own block has let the lock go, or uses it as a signal.
-    const struct python_stack *python = &task->python;
-    if (wait->holder == &task->stack &&
-        (python->frames.count < 2 || !is_in(&python->frames.items[1], "/locks.py", "__aenter__")))
-        wait->holder = NULL;
+    bool is_lock = object_is_a(set->py, lock, "Lock");
+    task->stack.wait = (struct blockage){.kind = is_lock ? WAIT_LOCK : WAIT_SEMAPHORE,
+                                         .object = lock,
+                                         .type = is_lock ? "asyncio.Lock" : "asyncio.Semaphore"};
 }
 
 /** A Queue's join() waits on an Event, and a Barrier on a Condition. The user knows the outer. */
@@ -261,4 +250,17 @@ void task_asyncio_find_wait(struct task_set *set, struct task_entry *task)
     }
     if (!task->stack.wait.kind)
         find_by_future(set, task, future, 0);
+}
+
+void task_asyncio_find_holder(struct task_set *set, struct task_entry *task)
+{
+    struct blockage *wait = &task->stack.wait;
+    const struct python_stack *python = &task->python;
+    if (wait->kind != WAIT_LOCK)
+        return;
+    wait->holder = task_blocks_holder(set, wait->object);
+    // A task that calls acquire() inside its own block has let the lock go, or uses it as a signal.
+    if (wait->holder == &task->stack &&
+        (python->frames.count < 2 || !is_in(&python->frames.items[1], "/locks.py", "__aenter__")))
+        wait->holder = NULL;
 }

@@ -6,8 +6,10 @@
 /** Add those that are not done, with their frames, names and states. */
 void task_asyncio_read(struct task_set *set);
 
-/** Find what a suspended one waits for. The locks' holders must have been noted. */
+/** Find what a suspended one waits for. */
 void task_asyncio_find_wait(struct task_set *set, struct task_entry *task);
+/** If that is a lock, find who holds it. The blocks of all tasks must have been noted. */
+void task_asyncio_find_holder(struct task_set *set, struct task_entry *task);
 
 typedef void task_visitor(struct task_set *set, struct task_entry *task, struct task_entry *found);
 

@@ -10,7 +10,8 @@
 #include "unwinder/capture/task_threads.h"
 #include "unwinder/capture/task_timeouts.h"
 
-static void note_blocks(struct task_set *set, bool has_greenlets)
+/** In one pass, as the tasks of a large program do not all fit in the cache of pages. */
+static void read_blocks_and_waits(struct task_set *set, bool has_greenlets)
 {
     struct task_blocks blocks;
     vector_each (entry, &set->entries) {
@@ -19,6 +20,8 @@ static void note_blocks(struct task_set *set, bool has_greenlets)
         task_blocks_note(set, &task->stack, &task->python, &blocks);
         if (task->stack.task_kind == TASK_ASYNCIO)
             task_timeouts_note(set, task, &blocks);
+        if (task->future.waiter && task->task.state == TASK_SUSPENDED)
+            task_asyncio_find_wait(set, task);
     }
     // The greenlet that is running is on its thread's stack, and is no entry of its own.
     vector_each (thread, &set->capture->threads) {
@@ -114,10 +117,9 @@ void tasks_read(struct capture *capture, bool with_locals)
     task_greenlets_read(set, &wakers);
     if (!set->entries.count)
         return;
-    note_blocks(set, wakers.count);
+    read_blocks_and_waits(set, wakers.count);
     vector_each (task, &set->entries)
-        if ((*task)->future.waiter && (*task)->task.state == TASK_SUSPENDED)
-            task_asyncio_find_wait(set, *task);
+        task_asyncio_find_holder(set, *task);
     task_timeouts_spread(set);
     task_gevent_find_waits(set, &wakers);
     task_threads_find_waits(set);
