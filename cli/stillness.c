@@ -102,7 +102,10 @@ void stillness_check_held(const struct selected *selected, const struct target *
 /** The other end of a wait is sought after the hold, so the thread must have gone back to sleep. */
 static bool sleeps_again(int tid, const struct sleeper *sleeper, int64_t deadline)
 {
-    while (sleeps_in_state(tid, 'R') == sleeper->sleeps + 1 && process_now_ms() < deadline)
+    // Under `run` it is the tracer that resumes it, a moment after the release.
+    while ((sleeps_in_state(tid, 't') == sleeper->sleeps + 1 ||
+            sleeps_in_state(tid, 'R') == sleeper->sleeps + 1) &&
+           process_now_ms() < deadline)
         usleep(POLL_US);
     struct system_call call;
     return sleeps_in_state(tid, 'S') == sleeper->sleeps + 2 && system_call_read(tid, &call) &&
