@@ -39,15 +39,10 @@ module_PROGRAMS = jit-reader/pyframes-reader.so
 jit_reader_pyframes_reader_so_CFLAGS = $(base_cflags) -fPIC -fexceptions -fvisibility=hidden
 jit_reader_pyframes_reader_so_LDFLAGS = -shared -Wl,-z,defs,-z,nodelete,--as-needed \
 	-Wl,--version-script=$(srcdir)/jit-reader/exports.map
-jit_reader_pyframes_reader_so_SOURCES = \
-	jit-reader/attach_timer.c jit-reader/attach_timer.h jit-reader/broken_pipe.c \
-	jit-reader/broken_pipe.h jit-reader/exchange.c jit-reader/exchange.h \
-	jit-reader/interface.h jit-reader/jit_rows.c jit-reader/jit_rows.h jit-reader/link.c \
-	jit-reader/link.h jit-reader/reader.c jit-reader/slots.c jit-reader/slots.h \
-	jit-reader/steps.c jit-reader/steps.h jit-reader/wire.h
+include jit-reader/sources.am
 
 # Each byte of a script costs the debugger time, so what it reads has no comments or indents.
-script_names = start commands py-commands py-help
+script_names = start commands control py-commands py-help
 gdbscript_DATA = $(script_names:%=gdbinit/lean/%.gdb)
 gdbinit/lean/%.gdb: gdbinit/%.gdb
 	$(AM_V_GEN)$(MKDIR_P) gdbinit/lean && $(SED) -e 's/^ *//' -e '/^#/d' -e '/^$$/d' $< >$@
@@ -131,7 +126,8 @@ bench: all
 
 # For testsuite/fuzzing.py.
 fuzzed_sources = $(filter %.c,$(libpyframes_a_SOURCES)) jit-reader/broken_pipe.c jit-reader/exchange.c \
-	jit-reader/jit_rows.c jit-reader/reader.c jit-reader/steps.c $(addprefix testsuite/fuzz/,fuzzer.c memory.c wire.c)
+	jit-reader/jit_rows.c jit-reader/mi_input.c jit-reader/reader.c jit-reader/steps.c \
+	jit-reader/tracee.c jit-reader/typed_command.c $(addprefix testsuite/fuzz/,fuzzer.c memory.c wire.c)
 fuzz_flags = -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DARENA_SEPARATE_BLOCKS
 build/fuzz/%.o: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && clang -std=gnu11 $(DEFS) $(AM_CPPFLAGS) -I. $(fuzz_flags) \

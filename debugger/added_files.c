@@ -10,7 +10,8 @@
 void added_files_remove(struct session *session, struct request *request)
 {
     for (size_t i = 0; i < COUNT_OF(session->record.added); i++)
-        if (session->record.added[i].inferior == request->inferior)
+        if (session->record.added[i].inferior == request->inferior &&
+            !session->record.added[i].has_rows)
             added_slots_unload(session, request, &session->record.added[i]);
     session->driver_functions = (struct address_map){0};
 }

@@ -65,6 +65,8 @@ void line_writer_add(struct line_writer *lines, const char *file, int line, uint
     buffer_put_uleb(rows, number_of(lines, file));
     buffer_putc(rows, DW_LNS_advance_line);
     buffer_put_sleb(rows, line - 1);
+    if (lines->takes_breakpoints)
+        buffer_putc(rows, DW_LNS_negate_stmt);
     buffer_putc(rows, DW_LNS_copy);
     buffer_putc(rows, DW_LNS_advance_pc);
     buffer_put_uleb(rows, size);
@@ -73,7 +75,7 @@ void line_writer_add(struct line_writer *lines, const char *file, int line, uint
 
 void line_writer_finish(struct line_writer *lines, struct buffer *out)
 {
-    // The third byte says that no row is a statement.
+    // The third byte says that a row is no statement, unless it says so.
     static const uint8_t settings[] = {1, 1, 0, 0, 1, OPCODE_BASE};
     static const uint8_t operand_counts[OPCODE_BASE - 1] = {0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1};
     size_t start = out->size;

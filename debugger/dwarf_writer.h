@@ -13,8 +13,9 @@ void dwarf_writer_range(struct buffer *out, uint64_t start, uint64_t size);
 size_t dwarf_writer_start_unit(struct buffer *info);
 void dwarf_writer_end_unit(struct buffer *info, size_t start);
 
-/** A line table. No row is a statement, so `break FILE:LINE` passes them all by. */
+/** A line table. */
 struct line_writer {
+    bool takes_breakpoints; // else `break FILE:LINE` passes the rows that are added now by
     struct arena arena;
     struct buffer files, rows;
     struct address_map file_numbers;

@@ -140,6 +140,7 @@ static void add_locals(struct maker *maker, struct frame_symbol *symbol)
 static void list_frames(struct frame_symbols *symbols, const struct capture *capture,
                         const struct stack *stack)
 {
+    const struct parked_thread *parked = parked_threads_get(symbols->parked, stack->tid);
     size_t depth = 0;
     vector_each (frame, &stack->frames)
         depth += frame_has_virtual(frame);
@@ -155,13 +156,14 @@ static void list_frames(struct frame_symbols *symbols, const struct capture *cap
                                   address_map_hash(name, strlen(name))};
         // A debugger would show a line of definition as the one that is running.
         bool has_line = source.file && (frame->origin || !frame->line_is_definition);
-        *vector_push(symbols->arena, &symbols->list) =
-            (struct frame_symbol){.frame = frame,
-                                  .tid = stack->tid,
-                                  .identity = address_map_hash(parts, sizeof(parts)),
-                                  .function = {.name = name,
-                                               .file = has_line ? source.file : "",
-                                               .line = has_line ? source.line : 0}};
+        *vector_push(symbols->arena, &symbols->list) = (struct frame_symbol){
+            .frame = frame,
+            .tid = stack->tid,
+            .is_parked = parked && parked->shows_line && frame == stack->frames.items,
+            .identity = address_map_hash(parts, sizeof(parts)),
+            .function = {.name = name,
+                         .file = has_line ? source.file : "",
+                         .line = has_line ? source.line : 0}};
     }
 }
 
@@ -176,10 +178,13 @@ static uint64_t find_unwritable_byte(const struct target *target)
     return 0;
 }
 
-/** A virtual frame's register cannot be written, but gdb crashes on one whose frame has gone. */
-static struct location_lock lock_for(const struct target *target, bool is_followed)
+/**
+ * A virtual frame's register cannot be written. But gdb crashes on one whose frame has gone, and an
+ * innermost frame's is the thread's own.
+ */
+static struct location_lock lock_for(const struct target *target, bool may_use_register)
 {
-    if (!is_followed)
+    if (may_use_register)
         return (struct location_lock){LOCK_REGISTER,
                                       target->arch->registers[REGISTER_SP].dwarf_number};
     uint64_t address = find_unwritable_byte(target);
@@ -189,8 +194,9 @@ static struct location_lock lock_for(const struct target *target, bool is_follow
 void frame_symbols_make(struct frame_symbols *symbols, struct capture *capture)
 {
     symbols->reader = (struct value_reader){.py = &capture->python, .arena = symbols->arena};
-    symbols->locating = (struct location_options){
-        &symbols->reader, lock_for(capture->target, symbols->is_followed), symbols->is_browsed};
+    symbols->locating = (struct location_options){&symbols->reader, {0}, symbols->is_browsed};
+    const struct location_lock locks[] = {lock_for(capture->target, !symbols->is_followed),
+                                          lock_for(capture->target, false)};
     vector_each (stack, &capture->snapshot->stacks)
         if ((*stack)->kind != STACK_TASK)
             list_frames(symbols, capture, *stack);
@@ -203,6 +209,7 @@ void frame_symbols_make(struct frame_symbols *symbols, struct capture *capture)
                 wants_rest !=
                     (level >= INNERMOST_FRAMES && source_path_is_in_library(symbol->frame->file)))
                 continue;
+            symbols->locating.lock = locks[symbol->is_parked];
             add_locals(&maker, symbol);
             if (capture->target->progress)
                 capture->target->progress();

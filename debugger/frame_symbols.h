@@ -1,6 +1,7 @@
 /** What a debugger is to be told of each virtual frame of a stop. */
 #pragma once
 
+#include "debugger/parked_threads.h"
 #include "debugger/symbol_file.h"
 #include "debugger/values/location.h"
 #include "unwinder/capture/state.h"
@@ -14,6 +15,7 @@ static inline bool frame_has_virtual(const struct frame *frame)
 struct frame_symbol {
     const struct frame *frame;
     int tid;
+    bool is_parked;    // it is the innermost, and needs a berth for its address
     uint64_t identity; // of its thread, its depth and its function: the same at the next stop
     struct symbol_function function;
 };
@@ -30,6 +32,7 @@ struct frame_symbols {
     // The caller sets these.
     struct arena *arena;
     struct class_names *names;
+    const struct parked_threads *parked;
     bool is_browsed;  // an IDE lists the variables, and opens them
     bool is_followed; // they may be evaluated at a later stop, by it or by a display
 

@@ -50,8 +50,10 @@ void gdb_arguments_parse(int argc, char *const *argv, struct gdb_arguments *ret)
         const char *value = equals ? equals + 1 : argv[i];
         if (is_pid)
             ret->pid = (int)strtol(value, NULL, 10);
-        if (is_interpreter)
+        if (is_interpreter) {
             ret->is_scripted = !text_matches_any(value, "console tui");
+            ret->is_mi = text_starts_with(value, "mi");
+        }
         if (is_core) {
             ret->core = value;
             ret->core_index = i;

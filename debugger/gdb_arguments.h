@@ -9,6 +9,7 @@ struct gdb_arguments {
     int pid;          // to attach to; 0 if there is none
     int options_end;  // the index of `--args` or `--`, else the number of arguments
     bool only_prints; // its version or its help
+    bool is_mi;
     bool is_scripted; // by MI or DAP, and so without the CLI's hooks
 };
 

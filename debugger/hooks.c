@@ -17,10 +17,14 @@ static const struct {
      "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec",
      false},
     // With Python frames in place, these would run to a virtual address, or write one.
-    {"_pyframes-before-resuming",
-     "hook-finish,hook-next,hook-step,hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,"
-     "hook-jump,hook-signal",
-     false},
+    {"_pyframes-before-resuming resume",
+     "hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,hook-jump,hook-signal", false},
+    {"_pyframes-before-resuming next", "hook-next", false},
+    {"_pyframes-before-resuming step", "hook-step", false},
+    {"_pyframes-before-resuming finish", "hook-finish", false},
+    {"_pyframes-before-break", "hook-break,hook-tbreak,hook-dprintf", true},
+    {"_pyframes-tidy", "info hook-breakpoints,info hook-watchpoints,save hook-breakpoints", false},
+    {"_pyframes-leave", "hook-quit", false},
     {"_pyframes-hide",
      "hook-return,hook-watch,hook-rwatch,hook-awatch,hook-kill,hook-disconnect,hook-reverse-finish,"
      "hook-reverse-next,hook-reverse-step,hook-reverse-nexti,hook-reverse-stepi,"
@@ -44,6 +48,7 @@ static const struct {
      false},
     {"_pyframes-stop-trusting", "hook-thread,hook-inferior", false},
     {"_pyframes-before-running", "hook-run,hook-start,hook-starti", false},
+    {"_pyframes-after-running", "hookpost-run,hookpost-start", false},
     {"_pyframes-before-attaching", "hook-attach", true},
     {"_pyframes-before-new-target",
      "hook-detach,hook-file,hook-core-file,target hook-core,target hook-remote,"
@@ -79,19 +84,20 @@ static const char *body_of(struct request *request, const char *listing, const c
 void hooks_install(struct request *request, bool only_wakers)
 {
     const char *listing = request_section(request, "user");
-    // Inside `if`, a command is replaced without a question.
-    buffer_puts(&request->reply, "if 1\n");
+    AUTO_BUFFER struct buffer definitions = {0};
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         char *rest =
             !only_wakers || groups[i].wakes ? arena_strdup(&request->arena, groups[i].hooks) : NULL;
         for (const char *name; (name = strsep(&rest, ","));) {
             const char *body = body_of(request, listing, name);
             if (!strstr(body, groups[i].action))
-                buffer_printf(&request->reply, "define %s\n%s%s\n%s\nend\n", name,
+                buffer_printf(&definitions, "define %s\n%s%s\n%s\nend\n", name,
                               only_wakers && strcmp(name, "hook-stop") != 0 ? "_pyframes-wake\n"
                                                                             : "",
                               groups[i].action, body);
         }
     }
-    buffer_puts(&request->reply, "end\n");
+    // Inside `if`, a command is replaced without a question.
+    if (definitions.size)
+        buffer_printf(&request->reply, "if 1\n%send\n", definitions.data);
 }

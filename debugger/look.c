@@ -6,6 +6,7 @@
 #include "debugger/channel.h"
 #include "debugger/described_target.h"
 #include "debugger/pages.h"
+#include "debugger/traced_thread.h"
 #include "unwinder/capture/capture.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
@@ -17,6 +18,7 @@ static void forget_capture(struct session *session)
     free(session->core_key);
     free(session->failure);
     session->capture = NULL;
+    session->parked = (struct parked_threads){0};
     session->core_key = session->failure = NULL;
 }
 
@@ -41,7 +43,9 @@ static void take(struct session *session, struct target *target)
     else
         session->program = program_create(target);
     pages_start_stop(target);
+    parked_threads_find(&session->record.parking, target, &session->parked);
     session->capture = capture_take(session->program, &options);
+    parked_threads_apply(&session->parked, session->capture);
     look_drop_if_abandoned(session);
 }
 
@@ -97,12 +101,10 @@ void look_as_described(struct session *session, struct request *request, bool li
 
 static bool add_thread(struct target *target, int tid)
 {
-    const struct buffer *set = channel_ask(WIRE_READ_REGISTERS, tid, NULL, 0);
-    if (set->size != target->arch->kernel_registers_size)
+    struct target_thread thread;
+    if (!traced_thread_read(target, tid, &thread))
         return strchr("ZX", procfs_state(tid));
-    struct target_thread *thread = vector_push(&target->arena, &target->threads);
-    thread->tid = thread->inner_tid = tid;
-    target_unpack_registers(target, NT_PRSTATUS, cursor_over(set->data, set->size), thread);
+    *vector_push(&target->arena, &target->threads) = thread;
     return target->threads.count < TARGET_MAX_THREADS;
 }
 

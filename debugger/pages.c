@@ -34,7 +34,7 @@ static void fetch(const uint64_t *addresses, size_t count)
         address_map_put(&arena, &fetched, pages[i].address, pages[i].bytes);
 }
 
-static void forget_fetched(void)
+void pages_forget(void)
 {
     arena_deinit(&arena);
     fetched = (struct address_map){0};
@@ -58,7 +58,7 @@ bool pages_read(struct target *target, uint64_t address, uint8_t *page)
     if (found && is_in_stop && used_count < WIRE_MAX_PAGES)
         used[used_count++] = address;
     if (!is_in_stop || fetched.count > MAX_FETCHED)
-        forget_fetched();
+        pages_forget();
     return found;
 }
 
@@ -76,6 +76,6 @@ void pages_start_stop(const struct target *target)
 
 void pages_end_stop(void)
 {
-    forget_fetched();
+    pages_forget();
     is_in_stop = false;
 }

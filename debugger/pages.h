@@ -12,3 +12,6 @@ bool pages_read(struct target *target, uint64_t address, uint8_t *page);
  */
 void pages_start_stop(const struct target *target);
 void pages_end_stop(void);
+
+/** The target has been written to. */
+void pages_forget(void);

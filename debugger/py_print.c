@@ -20,7 +20,7 @@ static uint64_t find_root(const struct py_print *print, const char *name, const 
     if (isdigit((unsigned char)*name))
         return strtoull(name, NULL, 0);
     if (print->frame && print->frame->python)
-        return variables_lookup(&print->capture->python, print->frame->python, name, scope);
+        return variables_lookup(print->py, print->frame->python, name, scope);
     *scope = "argument";
     for (size_t i = 0; print->frame && i < print->frame->arguments.count; i++)
         if (strcmp(print->frame->arguments.items[i].name, name) == 0)
@@ -56,14 +56,11 @@ static struct error *take_attribute(struct cpython *py, const char *name, struct
 static struct error *take_subscript(const struct py_print *print, const struct path_step *step,
                                     struct part *part)
 {
-    const char *scope;
-    struct part key = {.object = step->path ? find_root(print, step->path->root, &scope) : 0};
-    if (step->path && !key.object)
-        return error_create("%s is not found", step->path->root);
-    struct error *error = step->path ? follow(print, step->path, &key) : NULL;
+    struct part key = {0};
+    struct error *error = step->path ? py_print_find(print, step->path, &key) : NULL;
     if (!error && key.kind != PART_WHOLE)
         error = error_create("%s is no object, and so can be no subscript", step->text);
-    return error ? error : subscript_apply(&print->capture->python, step, key.object, part);
+    return error ? error : subscript_apply(print->py, step, key.object, part);
 }
 
 static struct error *follow(const struct py_print *print, const struct path *path,
@@ -72,11 +69,17 @@ static struct error *follow(const struct py_print *print, const struct path *pat
     struct error *error = NULL;
     for (size_t i = 0; i < path->steps.count && !error; i++) {
         const struct path_step *step = &path->steps.items[i];
-        error = step->kind == STEP_ATTRIBUTE
-                    ? take_attribute(&print->capture->python, step->text, part)
-                    : take_subscript(print, step, part);
+        error = step->kind == STEP_ATTRIBUTE ? take_attribute(print->py, step->text, part)
+                                             : take_subscript(print, step, part);
     }
     return error;
+}
+
+struct error *py_print_find(const struct py_print *print, const struct path *path, struct part *ret)
+{
+    const char *scope;
+    *ret = (struct part){.object = find_root(print, path->root, &scope)};
+    return ret->object ? follow(print, path, ret) : error_create("%s is not found", path->root);
 }
 
 static void put_expression(const struct py_print *print, struct buffer *out)
@@ -89,7 +92,7 @@ static void put_expression(const struct py_print *print, struct buffer *out)
 static void put_value(const struct py_print *print, const char *scope, uint64_t root,
                       const struct path *path, struct buffer *out)
 {
-    struct cpython *py = &print->capture->python;
+    struct cpython *py = print->py;
     struct part part = {.object = root};
     struct error *error = strcmp(scope, "object") == 0 && !object_type_of(py, root)
                               ? error_create("there is no Python object at %#" PRIx64, root)
@@ -132,7 +135,7 @@ void py_print_as_c(const struct py_print *print, struct buffer *out)
 {
     struct arena arena = {0};
     struct path path;
-    struct cpython *py = &print->capture->python;
+    struct cpython *py = print->py;
     bool is_path = path_parse(&arena, print->expression, &path);
     // `list[0]` is Python if `list` is an object, and `args[0]` is C if `args` is none.
     bool is_rooted = is_path && object_type_of(py, print->root_address);

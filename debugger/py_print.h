@@ -1,10 +1,11 @@
 /** The py-print command. */
 #pragma once
 
+#include "debugger/values/subscript.h"
 #include "unwinder/capture/state.h"
 
 struct py_print {
-    struct capture *capture;
+    struct cpython *py;
     const struct frame *frame; // the Python or Numba frame that names are looked up in; may be NULL
     const char *expression;
     bool is_in_c; // the selected frame is a native one
@@ -20,3 +21,7 @@ bool py_print_as_python(const struct py_print *print, struct buffer *out);
 
 /** By the debugger's values, or else as a built-in, or else say that it was not found. */
 void py_print_as_c(const struct py_print *print, struct buffer *out);
+
+/** What a path leads to from a variable of `print->frame`. */
+struct error *py_print_find(const struct py_print *print, const struct path *path,
+                            struct part *ret);

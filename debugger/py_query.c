@@ -61,7 +61,9 @@ static bool find_frame(struct selection *selection)
 {
     struct place selected = next_place(&(char *){request_section(selection->request, "selected")});
     const struct frame *above = NULL; // for a frame that only the debugger has, such as a tail call
-    selection->is_virtual = selected.pc >= WIRE_VIRTUAL_START;
+    selection->is_virtual =
+        virtual_frames_place_of(&selection->session->frames, selected.pc).depth != SIZE_MAX ||
+        selected.pc >= WIRE_VIRTUAL_START;
     vector_each (frame, &selection->thread->stack.frames) {
         if (selection->is_virtual ? virtual_pc_of(selection, frame) == selected.pc
                                   : frame->native && is_at(&frame->native->registers, selected)) {
@@ -94,6 +96,11 @@ static struct address_map read_levels(struct request *request)
     struct place place;
     for (int level = 0; (place = next_place(&rest)).sp; level++) {
         place.sp = place.pc >= WIRE_VIRTUAL_START ? 0 : place.sp;
+        // A parked thread's innermost Python frame is at a real address.
+        if (!level)
+            address_map_put(&request->arena, &levels,
+                            address_map_hash(&(struct place){place.pc, 0}, sizeof(place)),
+                            arena_copy(&request->arena, &level, sizeof(level)));
         address_map_put(&request->arena, &levels, address_map_hash(&place, sizeof(place)),
                         arena_copy(&request->arena, &level, sizeof(level)));
     }
@@ -196,10 +203,9 @@ static void evaluate_as_c(struct request *request, const char *expression)
 static void print(const struct selection *selection, struct buffer *out)
 {
     struct request *request = selection->request;
-    char *expression = request_section(request, "expression");
-    expression[strcspn(expression, "\n")] = '\0';
+    char *expression = request_expression(request);
     struct py_print print = {
-        .capture = selection->session->capture,
+        .py = &selection->session->capture->python,
         .frame = selection->frame ? nearest_frame(selection, selection->is_virtual) : NULL,
         .expression = expression,
         .is_in_c = !selection->is_virtual,

@@ -1,6 +1,7 @@
 #include "debugger/request.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,8 +21,7 @@ char *request_section(struct request *request, const char *name)
     return arena_copy(&request->arena, start + 1, size ? size - 1 : 0);
 }
 
-/** Append a C string's contents, and return what follows it. */
-static const char *unquote(const char *text, struct buffer *out)
+const char *request_unquote(const char *text, struct buffer *out)
 {
     static const char letters[] = "ntre", meanings[] = "\n\t\r\033";
     for (text++; *text && *text != '"'; text++) {
@@ -48,7 +48,7 @@ static const char *unwrap_records(struct arena *arena, const char *text)
         AUTO_BUFFER struct buffer plain = {0};
         while (*text) {
             if ((*text == '~' || *text == '&') && text[1] == '"') {
-                text = unquote(text + 1, &plain);
+                text = request_unquote(text + 1, &plain);
                 text += *text == '\n';
             } else {
                 buffer_putc(&plain, *text++);
@@ -76,6 +76,7 @@ void request_parse(const char *text, bool can_read, struct request *ret)
     ret->noted.sp = strtoull(state, &state, 16);
     ret->noted_python_pc = strtoull(state, &state, 16);
     ret->has_displays = strtol(state, &state, 10);
+    ret->quiet_serial = strtoull(state, &state, 16);
     ret->is_whole = strstr(ret->text, "@end\n");
 }
 
@@ -92,7 +93,7 @@ const char *request_plain(struct request *request, const char *text, char separa
     AUTO_BUFFER struct buffer plain = {0};
     while (*text) {
         if (*text == '"') {
-            text = unquote(text, &plain);
+            text = request_unquote(text, &plain);
             buffer_putc(&plain, separator);
         } else if (*text++ == '}') {
             buffer_putc(&plain, '\n');
@@ -112,6 +113,13 @@ const char *request_quoted(struct request *request, const char *text, const char
     for (const char *found = line; (found = strstr(found, closing)); found++)
         end = found;
     return end ? arena_copy(&request->arena, line, end - line) : NULL;
+}
+
+char *request_expression(struct request *request)
+{
+    char *text = request_section(request, "expression");
+    text[strcspn(text, "\n")] = '\0';
+    return text;
 }
 
 const char *request_own_path(struct request *request, const char *path)
@@ -161,6 +169,11 @@ void request_echo(struct request *request, const char *text)
             buffer_puts(&request->reply, "_pyframes-set $pyframes_left $pyframes_left-1\nend\n");
         at += fold.period * (fold.repeats + 1);
     }
+}
+
+void request_set(struct request *request, const char *name, uint64_t value)
+{
+    buffer_printf(&request->reply, "_pyframes-set $pyframes_%s %#" PRIx64 "\n", name, value);
 }
 
 void request_run_quietly(struct request *request, const char *command, const char *path)

@@ -21,6 +21,7 @@ struct request {
     uint64_t loaded_frames, loaded_overlay; // the tags of the files that the debugger has
     struct place noted;       // the real frame that the script will select again; sp may be 0
     uint64_t noted_python_pc; // of the Python frame that it stands for, or 0
+    uint64_t quiet_serial;    // see control/quiet_reply.h; 0 if the reply will be sourced
     struct buffer reply;      // a gdb script
 };
 
@@ -36,11 +37,17 @@ const char *request_plain(struct request *request, const char *text, char separa
 /** In `text`, what lies between `opening` and the last `closing` of that line; or NULL. */
 const char *request_quoted(struct request *request, const char *text, const char *opening,
                            const char *closing);
+/** Append the contents of the C string at `text`, and return what follows it. */
+const char *request_unquote(const char *text, struct buffer *out);
+/** The words that a py-* command was given. */
+char *request_expression(struct request *request);
 /** A path in the debugger's terms, in ours. */
 const char *request_own_path(struct request *request, const char *path);
 
 /** Make the reply print `text`. Nothing in it can become a command. */
 void request_echo(struct request *request, const char *text);
+/** Make the reply set $pyframes_NAME. */
+void request_set(struct request *request, const char *name, uint64_t value);
 /** Make the reply run `command` and drop what it prints. `path`, unless NULL, is its last argument.
  */
 void request_run_quietly(struct request *request, const char *command, const char *path);

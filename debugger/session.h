@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debugger/numba_file.h"
+#include "debugger/parked_threads.h"
 #include "debugger/request.h"
 #include "debugger/sight.h"
 #include "debugger/virtual_frames.h"
@@ -17,6 +18,8 @@ struct added_object {
     int pid;                 // that the names are for; 0 for a JIT object
     bool is_leaving;         // the debugger has its file until it has run this reply
     bool is_static_data;     // see static_data.h
+    bool has_rows;           // see control/rows_file.h
+    bool is_lent;            // to a pending breakpoint, for a moment
     struct numba_file numba; // all zero unless the file describes one Numba function
 };
 
@@ -27,7 +30,10 @@ struct session_record {
     bool has_greeted, has_lost_request;
     bool has_doubted; // the values in optimised Numba code
     bool has_nameless_loops;
+    bool may_monitor;      // the user has given leave
+    bool prints_mi;        // on its standard output
     uint64_t virtual_size; // of the virtual addresses that symbol files have used up
+    struct parking parking;
     struct added_object added[SLOT_END - SLOT_FIRST_OBJECT];
 };
 
@@ -35,10 +41,11 @@ struct session {
     struct arena arena;
     struct session_record record;
 
-    struct program *program; // may be NULL
-    struct capture *capture; // of the last stop that was shown; may be NULL
-    char *failure;           // why there is none; may be NULL
-    char *core_key;          // what it was made from, if that was a core
+    struct program *program;      // may be NULL
+    struct capture *capture;      // of the last stop that was shown; may be NULL
+    char *failure;                // why there is none; may be NULL
+    char *core_key;               // what it was made from, if that was a core
+    struct parked_threads parked; // of that capture
     struct sight sight;
     struct virtual_frames frames;
     bool uses_overlay;

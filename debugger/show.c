@@ -13,6 +13,7 @@
 #include "debugger/session.h"
 #include "debugger/static_data.h"
 #include "debugger/threads.h"
+#include "debugger/traced_thread.h"
 #include "unwinder/capture/numba_values.h"
 #include "unwinder/support/text.h"
 
@@ -56,6 +57,17 @@ static void load_symbols(struct session *session, struct request *request)
     }
 }
 
+/** With no Python frames in place, a berth must still lead somewhere. */
+static void send_berth_steps(const struct session *session)
+{
+    AUTO_BUFFER struct buffer steps = {0};
+    vector_each (thread, &session->parked.list) {
+        struct wire_step step = parked_threads_step(thread);
+        buffer_append(&steps, &step, sizeof(step));
+    }
+    channel_send(WIRE_STEPS, 0, steps.data, steps.size);
+}
+
 static void send_steps(const struct session *session, const struct splice *splice)
 {
     if (session->capture)
@@ -64,7 +76,10 @@ static void send_steps(const struct session *session, const struct splice *splic
     vector_each (step, &splice->steps)
         if (!step->is_natural)
             buffer_append(&steps, &step->wire, sizeof(step->wire));
-    channel_send(WIRE_STEPS, 0, steps.data, steps.size);
+    if (steps.size)
+        channel_send(WIRE_STEPS, 0, steps.data, steps.size);
+    else
+        send_berth_steps(session);
 }
 
 static const char *symbols_path(struct request *request)
@@ -102,6 +117,24 @@ static void replace_overlay(struct session *session, struct request *request,
     request_run_quietly(request, "sharedlibrary", NULL);
 }
 
+/** Put each parked thread at the address that its Python frame has been given. */
+static void move_to_berths(struct session *session, struct request *request)
+{
+    vector_each (thread, &session->capture->threads) {
+        struct parked_thread *parked = parked_threads_get(&session->parked, thread->os.tid);
+        if (!parked || !parked->shows_line)
+            continue;
+        uint64_t pc =
+            virtual_frames_pc_at(&session->frames, (struct virtual_place){.tid = parked->tid});
+        if (pc < WIRE_VIRTUAL_START && pc != parked->registers.value[REGISTER_PC] &&
+            traced_thread_move(session->capture->target, parked->tid, pc, parked->line.berth_sp)) {
+            registers_set(&parked->registers, REGISTER_PC, pc);
+            thread->os.registers = parked->registers;
+            buffer_puts(&request->reply, "_pyframes-drop-registers\n");
+        }
+    }
+}
+
 static void splice_frames(struct session *session, struct request *request,
                           enum overlay_use overlay)
 {
@@ -111,13 +144,15 @@ static void splice_frames(struct session *session, struct request *request,
     if (session->capture && has_frames_to_show(session))
         virtual_frames_update(&session->frames, request, session->capture,
                               (struct virtual_use){session->record.debugger_version,
-                                                   request->has_displays, session->hides_addresses},
+                                                   request->has_displays, session->hides_addresses,
+                                                   &session->record.parking, &session->parked},
                               &session->record.virtual_size);
     else
         virtual_frames_clear(&session->frames);
     look_drop_if_abandoned(session);
     if (session->capture && has_frames_to_show(session)) {
         bool is_live = !session->core_key;
+        move_to_berths(session, request);
         // An overlay must not depend on the debugger's files: it may have read none yet.
         splice_plan(
             &request->arena, session->capture,
@@ -261,6 +296,7 @@ void show_handle_glance(struct session *session, const struct registers *frame,
 void show_handle_hiding(struct session *session)
 {
     captions_clear(&session->frames.captions);
+    send_berth_steps(session);
 }
 
 void show_early_overlay(struct session *session, struct request *request, const char *core)

@@ -56,6 +56,25 @@ static void add_python_levels(struct planner *planner, size_t count)
             .virtual_pc = planner->options->virtual_pcs[planner->next_python++], .is_shown = true};
 }
 
+/** See parking.h. Its native stack starts where it came from. */
+static bool is_parked(const struct thread *thread)
+{
+    return thread->native.frames.count &&
+           thread->native.frames.items->registers.value[REGISTER_SP] !=
+               thread->os.registers.value[REGISTER_SP];
+}
+
+/** The berth is a frame of its own, unless it has the symbol of the Python frame that is on top. */
+static void add_berth_level(struct planner *planner)
+{
+    const struct thread *thread = planner->thread;
+    uint64_t berth = thread->os.registers.value[REGISTER_PC];
+    if (thread->stack.frames.items->kind != FRAME_PYTHON ||
+        planner->options->virtual_pcs[planner->next_python] != berth)
+        *vector_push(planner->arena, &planner->levels) =
+            (struct level){.virtual_pc = berth, .is_shown = true};
+}
+
 static void list_levels(struct planner *planner)
 {
     const struct thread *thread = planner->thread;
@@ -63,13 +82,15 @@ static void list_levels(struct planner *planner)
     size_t waiting = 0;  // virtual frames that have yet to be listed
     size_t compiled = 0; // and those that are to follow the next native frame, which runs them
     planner->levels.count = 0;
+    if (is_parked(thread))
+        add_berth_level(planner);
     vector_each (frame, &thread->stack.frames) {
         waiting += frame->kind == FRAME_PYTHON;
         compiled += frame->origin != NULL;
         if (!frame->native || frame->inlined)
             continue;
         bool is_last = !caller_of(planner, frame->native),
-             is_free = previous && may_claim(planner, previous);
+             is_free = previous ? may_claim(planner, previous) : is_parked(thread);
         // Those that could not be placed go before the last frame, past which the debugger may
         // still find its own way.
         for (const struct frame *rest = frame + 1;
@@ -117,6 +138,8 @@ static void plan_thread(struct planner *planner, struct splice *splice)
     const struct level *end = vector_end(&planner->levels), *next = planner->levels.items;
     // What a Python frame has for registers: those of the last shown frame's real caller.
     struct registers inherited = {0};
+    if (is_parked(planner->thread))
+        inherited = planner->thread->native.frames.items->registers;
     // To strip a signature, the debugger needs a register that it cannot get past a claimed frame.
     bool has_claimed = false;
     vector_each (level, &planner->levels) {
@@ -142,6 +165,9 @@ static void plan_thread(struct planner *planner, struct splice *splice)
             step->instruction = level->virtual_pc - 1;
             step->wire =
                 (struct wire_step){.pc = level->virtual_pc,
+                                   .sp = level->virtual_pc < WIRE_VIRTUAL_START
+                                             ? planner->thread->os.registers.value[REGISTER_SP]
+                                             : 0,
                                    .cfa = inherited.value[REGISTER_SP],
                                    // The frame's id must not depend on which symbol file it is in.
                                    .entry = WIRE_VIRTUAL_START + (end - level),

@@ -86,6 +86,7 @@ void start_handle(struct session *session, struct request *request)
     struct gdb_arguments arguments;
     read_arguments(request, &arguments);
     request->is_eager = arguments.is_scripted;
+    session->record.prints_mi = arguments.is_mi;
     bool has_target = request->thread != 0, is_cuda = is_cuda_gdb(request);
     buffer_printf(&request->reply,
                   "_pyframes-set $pyframes_eager %d\n"

@@ -74,7 +74,8 @@ struct writer {
     struct arena arena;
     struct buffer sections[SECTION_COUNT];
     struct type_writer types;
-    struct address_map hidden; // where each hidden variable's entry is
+    uint64_t unit_start, function_size; // in the unit that is being written
+    struct address_map hidden;          // where each hidden variable's entry is
 };
 
 static bool is_in_info(const struct symbol_variable *variable)
@@ -99,8 +100,8 @@ static void put_value(struct writer *writer, struct symbol_variable *variable, u
     // It does not hold at the function's first byte, or gdb would seek each argument's value at
     // entry, and fail slowly.
     buffer_put_integer(info, locations->size, 4);
-    buffer_put_integer(locations, function - writer->file->base + 1, 8);
-    buffer_put_integer(locations, function - writer->file->base + SYMBOL_FUNCTION_SIZE, 8);
+    buffer_put_integer(locations, function - writer->unit_start + 1, 8);
+    buffer_put_integer(locations, function - writer->unit_start + writer->function_size, 8);
     buffer_put_integer(locations, variable->location.left, 2);
     variable->offset = locations->size;
     buffer_append(locations, variable->location.next, variable->location.left);
@@ -157,7 +158,7 @@ static void put_inner_block(struct writer *writer, struct symbol_function *funct
 {
     struct buffer *info = &writer->sections[INFO];
     buffer_putc(info, ENTRY_BLOCK);
-    dwarf_writer_range(info, address, SYMBOL_FUNCTION_SIZE);
+    dwarf_writer_range(info, address, writer->function_size);
     vector_each (variable, &function->variables) {
         const size_t *offset = address_map_get(&writer->hidden, (uintptr_t)variable);
         if (offset) {
@@ -171,7 +172,7 @@ static void put_inner_block(struct writer *writer, struct symbol_function *funct
 static void put_function(struct writer *writer, struct symbol_function *function, uint64_t address)
 {
     struct buffer *info = &writer->sections[INFO];
-    start_function(info, function->name, address, SYMBOL_FUNCTION_SIZE);
+    start_function(info, function->name, address, writer->function_size);
     vector_each (variable, &function->variables)
         if (variable->role != SYMBOL_HIDDEN)
             put_variable(writer, variable, address);
@@ -229,33 +230,42 @@ static uint64_t address_of(const struct symbol_file *file, size_t index)
     return file->base + index * SYMBOL_FUNCTION_STRIDE;
 }
 
-static void put_frames_unit(struct writer *writer)
+/** The unit of the function at `berth` or, if that is 0, of those that have virtual addresses. */
+static void put_frames_unit(struct writer *writer, uint64_t berth)
 {
     const struct symbol_file *file = writer->file;
     struct symbol_function **functions = file->functions.items;
     struct buffer *info = &writer->sections[INFO];
     struct line_writer lines = {0};
     bool is_cpp = file->is_for_cli;
-    uint64_t size = file->functions.count * SYMBOL_FUNCTION_STRIDE;
+    uint64_t size = berth ? SYMBOL_BERTH_STRIDE : file->functions.count * SYMBOL_FUNCTION_STRIDE;
+    // An innermost frame is printed with its address, unless a line starts there.
+    uint64_t line_offset = berth ? SYMBOL_BERTH_PC_OFFSET : 0;
+    writer->unit_start = berth ? berth : file->base;
+    writer->function_size = berth ? SYMBOL_BERTH_SIZE : SYMBOL_FUNCTION_SIZE;
     size_t start = dwarf_writer_start_unit(info);
     buffer_putc(info, is_cpp ? ENTRY_CPP_UNIT : ENTRY_UNIT);
     dwarf_writer_name(info, "<python>");
     dwarf_writer_name(info, file->directory ? file->directory : ".");
-    dwarf_writer_range(info, file->base, size);
+    dwarf_writer_range(info, writer->unit_start, size);
     buffer_putc(info, is_cpp ? DW_LANG_C_plus_plus : DW_LANG_Python);
-    buffer_extend(info, is_cpp ? 8 : 4); // where its lines and its macros start
+    buffer_put_integer(info, writer->sections[LINES].size, 4);
+    buffer_extend(info, is_cpp ? 4 : 0); // where its macros start
     for (size_t i = 0; i < file->functions.count; i++)
-        if (has_hidden(functions[i]))
+        if (functions[i]->berth == berth && has_hidden(functions[i]))
             put_namespace(writer, functions[i], address_of(file, i));
     // All else is nested in one function. That keeps it out of the tables in which expressions and
     // breakpoints look names up, so that neither can lead to a virtual address.
-    start_function(info, "<python frames>", file->base, size);
+    start_function(info, "<python frames>", writer->unit_start, size);
     put_truth_values(info);
     for (size_t i = 0; i < file->functions.count; i++) {
-        put_function(writer, functions[i], address_of(file, i));
+        if (functions[i]->berth != berth)
+            continue;
+        uint64_t address = berth ? berth : address_of(file, i);
+        put_function(writer, functions[i], address);
         if (functions[i]->line)
-            line_writer_add(&lines, functions[i]->file, functions[i]->line, address_of(file, i),
-                            SYMBOL_FUNCTION_SIZE);
+            line_writer_add(&lines, functions[i]->file, functions[i]->line, address + line_offset,
+                            writer->function_size - line_offset);
     }
     buffer_extend(info, 2);
     dwarf_writer_end_unit(info, start);
@@ -335,7 +345,10 @@ uint64_t symbol_file_write(struct symbol_file *file, struct buffer *out)
     buffer_append(&sections[ABBREVIATIONS], abbreviations, sizeof(abbreviations));
     put_types_unit(&writer, address_of(file, file->functions.count));
     if (file->functions.count)
-        put_frames_unit(&writer);
+        put_frames_unit(&writer, 0);
+    vector_each (function, &file->functions)
+        if ((*function)->berth)
+            put_frames_unit(&writer, (*function)->berth);
     size_t unit_size = file->has_unit_per_caption ? 1 : file->captions.count;
     for (size_t i = 0; i < file->captions.count; i += unit_size)
         put_captions_unit(&writer, &file->captions.items[i], unit_size);

@@ -8,6 +8,9 @@
 /** Each virtual frame is a function, with its pc so far in. A gap makes its unit the larger. */
 enum { SYMBOL_FUNCTION_STRIDE = 16, SYMBOL_FUNCTION_SIZE = 12, SYMBOL_PC_OFFSET = 2 };
 
+/** The same for a frame at a berth, where bytes are scarce. */
+enum { SYMBOL_BERTH_STRIDE = 3, SYMBOL_BERTH_SIZE = 2, SYMBOL_BERTH_PC_OFFSET = 1 };
+
 /** The room for a caption, with its NUL. */
 enum { SYMBOL_CAPTION_SIZE = 320 };
 
@@ -29,7 +32,8 @@ struct symbol_variable {
 
 struct symbol_function {
     const char *name, *file;
-    int line; // 0 if it has none
+    int line;       // 0 if it has none
+    uint64_t berth; // its address, if that is not a virtual one
     VECTOR(struct symbol_variable) variables;
 };
 

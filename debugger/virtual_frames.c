@@ -11,8 +11,14 @@ enum { MAX_FILES = 512 };
 enum { FIRST_GDB_WITH_GAPS_IN_UNITS = 11 };
 
 struct loaded_function {
-    uint64_t address;
+    uint64_t pc, file_base;
     struct loaded_bytes *locations; // one for each variable
+};
+
+/** Where a parked frame gets its address. */
+struct berths {
+    struct parking *parking;
+    struct modules *modules;
 };
 
 void virtual_frames_forget(struct virtual_frames *frames)
@@ -58,16 +64,24 @@ static bool rewrite(const struct loaded_function *loaded, const struct symbol_fu
 /** The frame's function, or a new one that `file` is to hold. */
 static struct loaded_function *function_for(struct virtual_frames *frames,
                                             struct frame_symbol *frame, struct arena *arena,
-                                            struct symbol_file *file)
+                                            struct symbol_file *file, const struct berths *berths)
 {
-    const uint64_t parts[] = {frame->identity, frame->tid, symbol_file_hash(&frame->function)};
+    const uint64_t parts[] = {frame->identity, frame->tid, frame->is_parked,
+                              symbol_file_hash(&frame->function)};
     uint64_t key = address_map_hash(parts, sizeof(parts));
     struct loaded_function *loaded = address_map_get(&frames->functions, key);
     // Threads whose ids are not known may be alike, and still need a pc each.
-    if (loaded && loaded->address < file->base && frame->tid && rewrite(loaded, &frame->function))
+    if (loaded && loaded->file_base < file->base && frame->tid && rewrite(loaded, &frame->function))
         return loaded;
+    if (frame->is_parked)
+        frame->function.berth = parking_add_named_berth(berths->parking, berths->modules,
+                                                        frame->tid, SYMBOL_BERTH_STRIDE);
     loaded = arena_alloc(&frames->arena, sizeof(*loaded));
-    loaded->address = file->base + file->functions.count * SYMBOL_FUNCTION_STRIDE;
+    loaded->file_base = file->base;
+    loaded->pc =
+        frame->function.berth
+            ? frame->function.berth + SYMBOL_BERTH_PC_OFFSET
+            : file->base + file->functions.count * SYMBOL_FUNCTION_STRIDE + SYMBOL_PC_OFFSET;
     address_map_put(&frames->arena, &frames->functions, key, loaded);
     *vector_push(arena, &file->functions) = &frame->function;
     return loaded;
@@ -96,16 +110,15 @@ static void send_file(struct virtual_frames *frames, struct symbol_file *file, u
 }
 
 static void place_frames(struct virtual_frames *frames, struct frame_symbols *symbols,
-                         struct symbol_file *file, uint64_t *used)
+                         struct symbol_file *file, const struct berths *berths, uint64_t *used)
 {
     struct loaded_function **functions =
         arena_alloc(symbols->arena, symbols->list.count * sizeof(void *));
     buffer_truncate(&frames->pcs, 0);
     buffer_truncate(&frames->tids, 0);
     for (size_t i = 0; i < symbols->list.count; i++) {
-        functions[i] = function_for(frames, &symbols->list.items[i], symbols->arena, file);
-        buffer_put_integer(&frames->pcs, functions[i]->address + SYMBOL_PC_OFFSET,
-                           sizeof(uint64_t));
+        functions[i] = function_for(frames, &symbols->list.items[i], symbols->arena, file, berths);
+        buffer_put_integer(&frames->pcs, functions[i]->pc, sizeof(uint64_t));
         buffer_append(&frames->tids, &symbols->list.items[i].tid, sizeof(int));
     }
     if (file->functions.count || file->captions.count)
@@ -146,6 +159,7 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
     struct arena arena = {0};
     struct frame_symbols symbols = {.arena = &arena,
                                     .names = &frames->class_names,
+                                    .parked = use.parked,
                                     .is_browsed = request->is_eager,
                                     .is_followed = request->is_eager || use.has_displays};
     struct held_objects held = {.arena = &arena,
@@ -164,7 +178,8 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
     if (!channel_was_abandoned()) {
         followers_update(&frames->followers, &symbols);
         captions_update(&frames->captions, held.list.items, held.list.count, &arena, &file);
-        place_frames(frames, &symbols, &file, used);
+        place_frames(frames, &symbols, &file, &(struct berths){use.parking, capture->modules},
+                     used);
     }
     arena_deinit(&arena);
 }

@@ -35,6 +35,8 @@ struct virtual_use {
     int debugger_version;
     bool has_displays;
     bool hides_addresses;
+    struct parking *parking;
+    const struct parked_threads *parked;
 };
 
 /**

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "debugger/channel.h"
+#include "debugger/control/control.h"
 #include "debugger/numba_frames.h"
 #include "debugger/pages.h"
 #include "debugger/processor.h"
@@ -36,6 +37,7 @@ static const struct {
     {"names", threads_handle_names},
     {"py-*", query_handle_python},
     {"breakpoints", objects_handle_breakpoints},
+    {"control", control_handle},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */
@@ -76,6 +78,9 @@ static void answer(struct session *session, const char *text, bool can_read)
     for (size_t i = 0; request.is_whole && i < COUNT_OF(handlers); i++)
         if (text_matches_any(request.verb, handlers[i].verbs))
             handlers[i].handle(session, &request);
+    control_finish_reply(session, &request);
+    if (request.is_eager)
+        channel_send(WIRE_FOLLOW_MI, false, NULL, 0);
     send_reply(&request);
     request_deinit(&request);
 }
@@ -107,6 +112,15 @@ void worker_serve(bool is_resuming)
             show_handle_hiding(&session);
             numba_frames_retract(&session);
             channel_send(WIRE_DONE, 0, NULL, 0);
+        } else if (type == WIRE_QUESTION) {
+            if (payload->size == sizeof(struct registers))
+                control_handle_question(&session, (const struct registers *)payload->data);
+            channel_send(WIRE_DONE, 0, NULL, 0);
+        } else if (type == WIRE_TYPED) {
+            struct request request = {.text = ""};
+            control_handle_typed(&session, payload, &request);
+            send_reply(&request);
+            request_deinit(&request);
         } else if (type == WIRE_GLANCE) {
             answer_glance(&session, payload);
         } else {

@@ -1,6 +1,6 @@
 # The debugger's side of pyframes, which `_pyframes-wake` loads. docs/internals.md explains how it works.
 #
-# Descriptors 800 to 804 are those of `enum wire_slot` in jit-reader/wire.h.
+# Descriptors 800 to 805 are those of `enum wire_slot` in jit-reader/wire.h.
 # Expressions here are parsed in the language of the selected frame, so they are kept plain.
 # They have no string: in Rust, the debugger would call the target's malloc to hold it.
 # While $pyframes_quiet is set, a stop and a resumption have nothing to do.
@@ -161,7 +161,7 @@ define _pyframes-describe
   echo \n@verb\n$arg0\n@argument\n$arg2\n
   printf "@state\n%d %d %d %d", $_inferior, $_thread, $_gdb_major, $pyframes_eager
   printf " %lx %lx", $pyframes_file, $pyframes_overlay
-  printf " %lx %lx %lx %d\n", $pyframes_pc, $pyframes_sp, $pyframes_python_pc, $pyframes_displays
+  printf " %lx %lx %lx %d %lx\n", $pyframes_pc, $pyframes_sp, $pyframes_python_pc, $pyframes_displays, $pyframes_serial
   _pyframes-describe-$arg1
   echo \n@end\n
 end
@@ -183,7 +183,11 @@ define _pyframes-ask
     else
       thread apply all -q -s _pyframes-unwind
     end
-    source /proc/self/fd/802
+    if $pyframes_serial
+      _pyframes-run-quiet-reply
+    else
+      source /proc/self/fd/802
+    end
   else
     _pyframes-set $pyframes_has_frame 1
   end
@@ -307,8 +311,11 @@ end
 
 # After a command that took the frames away and did not run the target, such as `watch`.
 define _pyframes-show-again
-  if $pyframes_python_pc + $pyframes_eager
-    _pyframes-show
+  if $pyframes_busy
+  else
+    if $pyframes_python_pc + $pyframes_eager + $pyframes_parked
+      _pyframes-show
+    end
   end
 end
 
@@ -339,7 +346,7 @@ define _pyframes-before-display
   if $pyframes_spliced > $pyframes_displays + $pyframes_eager
     _pyframes-check-processor
     if $pyframes_known_processor
-      if $pc >= 0x7ff0000000000000
+      if ($pc >= 0x7ff0000000000000) + $pyframes_parked
         _pyframes-set $pyframes_displays 1
         _pyframes-hide
         _pyframes-show
@@ -385,9 +392,9 @@ end
 define _pyframes-note-selection
   _pyframes-set $pyframes_has_frame 0
   _pyframes-set $pyframes_sp 0
-  _pyframes-check-processor
-  if $pyframes_known_processor
-    if $_thread
+  if $_thread
+    _pyframes-check-processor
+    if $pyframes_known_processor
       _pyframes-safely _pyframes-reread-registers
     end
   end
@@ -528,13 +535,17 @@ end
 
 # The module may have mended the pc: see steps_mend_return().
 define _pyframes-reread-registers
+  _pyframes-drop-registers
+  _pyframes-unwind
+end
+
+define _pyframes-drop-registers
   if $_gdb_major < 0xb
     # By `eval`, as newer debuggers warn when they so much as read the name.
     eval "flushregs"
   else
     maint flush register-cache
   end
-  _pyframes-unwind
 end
 
 define _pyframes-leave-python-frame
@@ -543,15 +554,45 @@ define _pyframes-leave-python-frame
   end
 end
 
+# _pyframes-before-resuming OCCASION. A Python step has done all this before it runs its command.
 define _pyframes-before-resuming
   if $pyframes_quiet
   else
-    _pyframes-prepare-to-resume
+    if $pyframes_prepared
+      _pyframes-set $pyframes_prepared 0
+    else
+      _pyframes-prepare-to-resume
+      if $pyframes_control
+        _pyframes-control-resume $arg0
+      end
+    end
+  end
+end
+
+# What MI's -exec-continue becomes: see jit-reader/mi_input.h. Its argument says to resume all.
+define _pyframes-continue
+  if $_gdb_setting($pyframes_async_setting)
+    if $_gdb_setting($pyframes_non_stop_setting) * $arg0
+      continue -a &
+    else
+      continue &
+    end
+  else
+    continue
   end
 end
 
 define _pyframes-prepare-to-resume
+  _pyframes-set $pyframes_serial 0
+  _pyframes-set $pyframes_busy 0
   _pyframes-hide
+  # An IDE sets breakpoints without a hook.
+  if $pyframes_eager > $_isvoid($bpnum)
+    if $bpnum - $pyframes_last_bpnum
+      _pyframes-set $pyframes_last_bpnum $bpnum
+      _pyframes-set $pyframes_new_breakpoints 1
+    end
+  end
   if $pyframes_new_breakpoints
     _pyframes-set $pyframes_new_breakpoints 0
     if $pyframes_on
@@ -561,15 +602,75 @@ define _pyframes-prepare-to-resume
 end
 
 define _pyframes-send-breakpoints
+  _pyframes-set $pyframes_busy 1
   _pyframes-ask breakpoints breakpoints -
+  _pyframes-set $pyframes_busy 0
 end
 
 define _pyframes-note-breakpoint
-  _pyframes-set $pyframes_quiet 0
-  _pyframes-set $pyframes_new_breakpoints 1
+  if $pyframes_busy
+  else
+    _pyframes-set $pyframes_quiet 0
+    _pyframes-set $pyframes_new_breakpoints 1
+    if $pyframes_control
+      _pyframes-control break
+    end
+  end
+end
+
+define _pyframes-wake-control
+  if $pyframes_has_control
+  else
+    _pyframes-source control
+  end
+end
+
+# The module looks whether the command names a Python line: see jit-reader/typed_command.h.
+define _pyframes-before-break
+  if $pyframes_on > $pyframes_busy
+    dump binary value /proc/self/fd/802 0
+    dump binary value /proc/self/fd/800 0x2a
+    if $_thread
+      _pyframes-safely _pyframes-call-module
+    else
+      _pyframes-reload
+    end
+    # A thread that is running has no frames, so the module may not have been called.
+    dump binary value /proc/self/fd/800 0x2e
+    source /proc/self/fd/802
+  end
+end
+
+# Our own breakpoints are not for the user's lists. They are set again when the target is resumed.
+define _pyframes-tidy
+  if $pyframes_control > $pyframes_busy
+    _pyframes-control tidy
+  end
+end
+
+define _pyframes-leave
+  if $pyframes_control
+    _pyframes-hide
+    _pyframes-control leave
+  end
+end
+
+# _pyframes-py-control COMMAND OCCASION COUNT
+define _pyframes-py-control
+  if $pyframes_on
+    _pyframes-wake-control
+    _pyframes-$arg0 $arg1 $arg2
+  else
+    _pyframes-say-off
+  end
 end
 
 define _pyframes-before-new-target
+  _pyframes-leave
+  _pyframes-forget-target
+end
+
+define _pyframes-forget-target
   _pyframes-set $pyframes_quiet 0
   _pyframes-set $pyframes_claims 4
   _pyframes-forget-files
@@ -583,11 +684,22 @@ define _pyframes-before-new-target
 end
 
 define _pyframes-before-running
-  _pyframes-before-new-target
+  _pyframes-forget-target
   if $pyframes_eager
-    _pyframes-note-breakpoint
+    _pyframes-set $pyframes_new_breakpoints 1
   end
-  _pyframes-before-resuming
+  _pyframes-prepare-to-resume
+  if $pyframes_control
+    _pyframes-control run
+  end
+end
+
+# A helper's commands may be due. gdb 10 does not run them after an -ex, and no gdb does inside a
+# user's command; but every one does after each line of a file.
+define _pyframes-after-running
+  if $pyframes_control > $pyframes_eager
+    _pyframes-source py-help
+  end
 end
 
 define _pyframes-before-attaching
@@ -605,6 +717,18 @@ define _pyframes-wake-attach
 end
 
 define _pyframes-stopped
+  if $pyframes_control
+    # A call that we make for the monitor ends with a stop too.
+    if $pyframes_busy
+    else
+      _pyframes-control-stopped
+    end
+  else
+    _pyframes-show-stop
+  end
+end
+
+define _pyframes-show-stop
   if $pyframes_glance - $_inferior
     _pyframes-stopped-in-full
   else
@@ -625,9 +749,9 @@ define _pyframes-stopped-in-full
   _pyframes-set $pyframes_was_spliced $pyframes_spliced
   _pyframes-hide
   _pyframes-set $pyframes_python_pc 0
-  if $pyframes_claims
-    _pyframes-set $pyframes_claims $pyframes_claims-1
-    _pyframes-claim-commands
+  if $pyframes_serial
+  else
+    _pyframes-claim-once-more
   end
   if $pyframes_eager + $pyframes_displays + $pyframes_was_spliced
     _pyframes-show
@@ -638,9 +762,16 @@ define _pyframes-stopped-in-full
       _pyframes-safely _pyframes-wake-attach
     end
   end
-  if $pyframes_claims + $pyframes_eager + $pyframes_displays + $pyframes_new_breakpoints + $pyframes_was_spliced
+  if $pyframes_claims + $pyframes_eager + $pyframes_displays + $pyframes_new_breakpoints + $pyframes_was_spliced + $pyframes_control
   else
     _pyframes-set $pyframes_quiet 1
+  end
+end
+
+define _pyframes-claim-once-more
+  if $pyframes_claims
+    _pyframes-set $pyframes_claims $pyframes_claims-1
+    _pyframes-claim-commands
   end
 end
 
@@ -687,7 +818,8 @@ end
 document pyframes
 Python and Numba frames in the debugger's own stack.
 They appear in backtrace, frame, up, down, list, info args, info locals and print.
-See also py-bt, py-bt-full, py-up, py-down, py-list, py-locals and py-print.
+See also py-bt, py-bt-full, py-up, py-down, py-list, py-locals and py-print;
+and, to stop at Python lines, break, py-break, py-next, py-step, py-finish and py-condition.
 end
 
 define _pyframes-view
@@ -759,6 +891,39 @@ document pyframes why
 Say what the target's fault was, or what its threads are waiting for.
 end
 
+document pyframes set
+Allow or forbid code of ours in the target.
+Usage: pyframes set monitor on|off
+With it on, Python breakpoints and steps use sys.monitoring, from Python 3.12. That needs no
+debug registers, and works without a GIL and under the JIT.
+end
+
+document py-break
+Set a breakpoint on a Python function or line.
+Usage: py-break FUNCTION|FILE:LINE [if EXPRESSION OPERATOR LITERAL]
+FUNCTION is the end of a name such as package.module.Class.method. EXPRESSION is as for py-print.
+end
+
+document py-next
+Run to the next Python line of this frame, or of one that called it.
+Usage: py-next [COUNT]
+end
+
+document py-step
+Run to the next Python line of this thread, or into your own native code.
+Usage: py-step [COUNT]
+end
+
+document py-finish
+Run to the next line of the selected frame's Python caller.
+end
+
+document py-condition
+Make a breakpoint of any kind stop only under a Python function.
+Usage: py-condition NUMBER [FUNCTION]
+Without FUNCTION, it stops anywhere again.
+end
+
 define _pyframes-claim-commands
   _pyframes-source py-commands
   _pyframes-source py-help
@@ -779,6 +944,13 @@ _pyframes-set $pyframes_attaching 0
 _pyframes-set $pyframes_slow_attach 0
 _pyframes-set $pyframes_new_breakpoints 0
 _pyframes-set $pyframes_claims 4
+_pyframes-set $pyframes_control 0
+_pyframes-set $pyframes_has_control 0
+_pyframes-set $pyframes_busy 0
+_pyframes-set $pyframes_serial 0
+_pyframes-set $pyframes_prepared 0
+_pyframes-set $pyframes_parked 0
+_pyframes-set $pyframes_last_bpnum 0
 _pyframes-set $pyframes_pc 0
 _pyframes-set $pyframes_sp 0
 _pyframes-set $pyframes_python_pc 0

@@ -86,8 +86,76 @@ define pyframes why
   _pyframes-why
 end
 
+define pyframes set
+  if $argc > 1
+    _pyframes-wake
+    _pyframes-py-control control $arg0-$arg1 -
+  else
+    echo Usage: pyframes set monitor on|off\n
+  end
+end
+
+define _pyframes-step
+  _pyframes-wake
+  if $argc > 1
+    _pyframes-py-control py-step $arg0 $arg1
+  else
+    _pyframes-py-control py-step $arg0 1
+  end
+end
+
+define py-next
+  if $argc
+    _pyframes-step py-next $arg0
+  else
+    _pyframes-step py-next
+  end
+end
+
+define py-step
+  if $argc
+    _pyframes-step py-step $arg0
+  else
+    _pyframes-step py-step
+  end
+end
+
+define py-finish
+  _pyframes-step py-finish
+end
+
+define py-condition
+  _pyframes-wake
+  maint set test-settings string-noescape -
+  if $argc
+    maint set test-settings string-noescape $arg0
+  end
+  if $argc > 1
+    maint set test-settings string-noescape $arg0 $arg1
+  end
+  _pyframes-py-control control py-condition -
+end
+
+define py-break
+  if $argc
+    _pyframes-wake
+    maint set test-settings string-noescape $arg0
+    _pyframes-set $pyframes_word 1
+    while $pyframes_word < $argc
+      set var $pyframes_text = $_gdb_maint_setting_str($pyframes_text_setting)
+      eval "maint set test-settings string-noescape %s $arg%d", $pyframes_text, $pyframes_word
+      _pyframes-set $pyframes_word $pyframes_word+1
+    end
+    _pyframes-py-control control py-break -
+    _pyframes-note-breakpoint
+  else
+    echo Usage: py-break FUNCTION|FILE:LINE [if CONDITION]\n
+  end
+end
+
 with language c -- set var $pyframes_trust_setting = "trust-readonly-sections"
 with language c -- set var $pyframes_text_setting = "test-settings string-noescape"
+with language c -- set var $pyframes_async_setting = "mi-async", $pyframes_non_stop_setting = "non-stop"
 with language c -- set var $pyframes_no_reply = "_pyframes-glance-failed\n"
 _pyframes-set $pyframes_asleep 1
 _pyframes-set $pyframes_exitcode $_shell_exitcode

@@ -1,18 +1,18 @@
 #include "jit-reader/exchange.h"
 
-#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "jit-reader/attach_timer.h"
 #include "jit-reader/jit_rows.h"
 #include "jit-reader/link.h"
+#include "jit-reader/mi_input.h"
 #include "jit-reader/slots.h"
 #include "jit-reader/steps.h"
+#include "jit-reader/tracee.h"
+#include "jit-reader/typed_command.h"
 
 struct exchange {
     uint32_t serial;
@@ -24,6 +24,7 @@ struct exchange {
 };
 
 static bool has_shield;
+static uint64_t mailbox;
 static struct wire_processor processor;
 
 static void serve_read(const struct exchange *exchange, const uint64_t *addresses, size_t count)
@@ -39,14 +40,16 @@ static void serve_read(const struct exchange *exchange, const uint64_t *addresse
               pages);
 }
 
-/** This runs on the debugger's tracing thread, so ptrace answers for a thread that is stopped. */
-static void serve_registers(const struct exchange *exchange, uint64_t tid)
+static void serve_tracee(const struct exchange *exchange, const struct wire_header *header,
+                         const void *payload)
 {
-    uint8_t set[WIRE_PAGE_SIZE];
-    struct iovec io = {set, sizeof(set)};
-    bool found = ptrace(PTRACE_GETREGSET, (pid_t)tid, NT_PRSTATUS, &io) == 0;
-    link_send((struct wire_header){WIRE_MEMORY, exchange->serial, tid, found ? io.iov_len : 0},
-              set);
+    uint64_t answer[WIRE_PAGE_SIZE / sizeof(uint64_t)] = {0};
+    pid_t id = (pid_t)header->argument;
+    size_t size =
+        header->type == WIRE_READ_REGISTERS    ? tracee_read_registers(id, answer, sizeof(answer))
+        : header->type == WIRE_WRITE_REGISTERS ? tracee_write_registers(id, payload, header->size)
+                                               : tracee_write(id, payload, header->size);
+    link_send((struct wire_header){WIRE_MEMORY, exchange->serial, id, size}, answer);
 }
 
 static void add_function(struct exchange *exchange, const void *payload, size_t size)
@@ -84,7 +87,18 @@ static const char *await_reply(struct exchange *exchange)
             serve_read(exchange, payload, header.size / sizeof(uint64_t));
             break;
         case WIRE_READ_REGISTERS:
-            serve_registers(exchange, header.argument);
+        case WIRE_WRITE_REGISTERS:
+        case WIRE_WRITE:
+            serve_tracee(exchange, &header, payload);
+            break;
+        case WIRE_MAILBOX:
+            mailbox = header.argument;
+            break;
+        case WIRE_FOLLOW_MI:
+            mi_input_follow(header.argument);
+            break;
+        case WIRE_SAY:
+            dprintf((int)header.argument, "%s", (const char *)payload);
             break;
         case WIRE_FILE:
             if (!slots_fill((int)header.argument, payload, header.size))
@@ -151,6 +165,13 @@ bool exchange_poll(reader_read_memory *read_memory)
     size_t size = 0;
     if (pread(SLOT_SIGNAL, &signal, 1, 0) != 1 || ftruncate(SLOT_SIGNAL, 0) != 0)
         return false;
+    if (signal == WIRE_SIGNAL_NONE)
+        return false;
+    if (signal == WIRE_SIGNAL_TYPED) {
+        const char *texts = typed_command_find(&size);
+        answer(NULL, WIRE_TYPED, texts, size);
+        return false;
+    }
     if (signal != WIRE_SIGNAL_ASK) {
         steps_set(NULL, 0);
         struct exchange exchange = {0};
@@ -167,6 +188,20 @@ bool exchange_poll(reader_read_memory *read_memory)
 void exchange_glance(reader_read_memory *read_memory, const struct registers *frame)
 {
     answer(read_memory, WIRE_GLANCE, frame, sizeof(*frame));
+}
+
+bool exchange_has_question(reader_read_memory *read_memory)
+{
+    uint64_t word;
+    return mailbox && read_memory(mailbox, &word, sizeof(word)) == READER_DONE &&
+           word >= WIRE_FIRST_QUESTION;
+}
+
+void exchange_question(reader_read_memory *read_memory, const struct registers *frame)
+{
+    struct exchange exchange = {.read_memory = read_memory};
+    if (!send_request(&exchange, WIRE_QUESTION, frame, sizeof(*frame)) || !await_reply(&exchange))
+        mailbox = 0;
 }
 
 enum reader_status exchange_object(struct symbol_callbacks *callbacks, const void *image, long size)

@@ -24,3 +24,8 @@ bool exchange_frame(reader_read_memory *read_memory, const struct registers *fra
 
 /** It has no registers until the worker has named one. */
 const struct wire_processor *exchange_processor(void);
+
+/** Whether a breakpoint's condition has left a question in the target's mailbox. */
+bool exchange_has_question(reader_read_memory *read_memory);
+/** Have the worker answer it there. `frame` is the innermost one of the thread that has stopped. */
+void exchange_question(reader_read_memory *read_memory, const struct registers *frame);

@@ -121,6 +121,11 @@ static enum reader_status unwind(struct reader *self, struct unwind_callbacks *c
         struct registers frame = registers_of(callbacks);
         exchange_glance(callbacks->read_memory, &frame);
     }
+    // The write to the mailbox has dropped the debugger's frames, so this is an innermost one.
+    if (exchange_has_question(callbacks->read_memory)) {
+        struct registers frame = registers_of(callbacks);
+        exchange_question(callbacks->read_memory, &frame);
+    }
     struct wire_step step;
     // Asking for a register of another processor, such as a GPU, can be an internal error.
     if ((!steps_are_set() && !jit_rows_are_set() && !exchange_has_shield()) ||
@@ -167,14 +172,14 @@ struct reader *gdb_init_reader(void)
     if (!has_slots) {
         static const char ready[] = "_pyframes-set $pyframes_on 1\n";
         has_slots = slots_fill(SLOT_SIGNAL, "", 0) && slots_fill(SLOT_REQUEST, "", 0) &&
-                    slots_fill(SLOT_REPLY, ready, strlen(ready));
+                    slots_fill(SLOT_SAVED, "", 0) && slots_fill(SLOT_REPLY, ready, strlen(ready));
     }
     if (has_slots) {
         // Loading the module again is how the script gets through when no frame is unwound.
         exchange_poll(NULL);
     } else {
         fprintf(stderr, "pyframes: descriptors %d to %d are not free; try `ulimit -n 1024`\n",
-                SLOT_SIGNAL, SLOT_REPLY);
+                SLOT_SIGNAL, SLOT_SAVED);
     }
     return &reader;
 }

@@ -14,11 +14,21 @@ enum wire_slot {
     SLOT_REPLY,   // a script
     SLOT_FRAMES,  // the newest symbol file for Python frames
     SLOT_OVERLAY, // unwind rules, for a debugger that does not call the module
+    SLOT_SAVED,   // what `save breakpoints` writes
     SLOT_FIRST_OBJECT,
     SLOT_END = 1000,
 };
 
-enum { WIRE_SIGNAL_ASK = '?', WIRE_SIGNAL_GLANCE = '!' };
+enum {
+    WIRE_SIGNAL_ASK = '?',
+    WIRE_SIGNAL_GLANCE = '!',
+    WIRE_SIGNAL_TYPED = '*',
+    WIRE_SIGNAL_NONE = '.'
+};
+
+/** A mailbox whose first word is this or more holds a question. Less is an answer. */
+enum { WIRE_FIRST_QUESTION = 2 };
+
 enum {
     WIRE_MAX_SIZE = 1 << 30,
     WIRE_FINGERPRINT_SIZE = 56,
@@ -32,21 +42,28 @@ enum wire_type {
     WIRE_BLIND_REQUEST, // the same, where it cannot
     WIRE_OBJECT,        // a JIT object's image; memory can be read
     WIRE_FRAME,         // struct registers of a frame that is to be unwound; memory can be read
-    WIRE_MEMORY,        // what WIRE_READ or WIRE_READ_REGISTERS asked for, or nothing
+    WIRE_MEMORY,        // what a WIRE_READ* asked for, or a byte after a WIRE_WRITE*; or nothing
     WIRE_GLANCE,        // struct registers of the innermost frame of a stop that is to be shown
     WIRE_HIDE,          // the script has taken the frames away
+    WIRE_QUESTION,      // struct registers of a thread at which a condition has used the mailbox
+    WIRE_TYPED,         // texts, each with its NUL, of which one is the command that is running
     // To the module.
-    WIRE_READ,           // pages, by their addresses; those that can be read come as wire_page[]
-    WIRE_PROGRESS,       // the worker has not stalled
-    WIRE_FILE,           // the contents for slot `argument`
-    WIRE_STEPS,          // struct wire_step[], sorted by pc and then sp
-    WIRE_FUNCTION,       // struct wire_function, its rows, and its name with a NUL
-    WIRE_SHIELD,         // claim every frame from now on
-    WIRE_CALLER,         // the struct wire_step that WIRE_FRAME asked for
-    WIRE_WAKE_ATTACH,    // see attach_timer.h; `argument` says whether to hold stdin
-    WIRE_PROCESSOR,      // struct wire_processor
-    WIRE_READ_REGISTERS, // the NT_PRSTATUS set of thread `argument`
-    WIRE_DONE,           // the reply's script; for an object, `argument` says to do without it
+    WIRE_READ,            // pages, by their addresses; those that can be read come as wire_page[]
+    WIRE_PROGRESS,        // the worker has not stalled
+    WIRE_FILE,            // the contents for slot `argument`
+    WIRE_STEPS,           // struct wire_step[]
+    WIRE_FUNCTION,        // struct wire_function, its rows, and its name with a NUL
+    WIRE_SHIELD,          // claim every frame from now on
+    WIRE_CALLER,          // the struct wire_step that WIRE_FRAME asked for
+    WIRE_WAKE_ATTACH,     // see attach_timer.h; `argument` says whether to hold stdin
+    WIRE_PROCESSOR,       // struct wire_processor
+    WIRE_READ_REGISTERS,  // the NT_PRSTATUS set of thread `argument`
+    WIRE_WRITE_REGISTERS, // the same set, to replace that thread's
+    WIRE_WRITE,           // an address, and the bytes to put there in process `argument`
+    WIRE_MAILBOX,         // look for questions at address `argument`; 0 to stop
+    WIRE_FOLLOW_MI,       // see mi_input.h
+    WIRE_SAY,             // text for the debugger's descriptor `argument`
+    WIRE_DONE,            // the reply's script; for an object, `argument` says to do without it
 };
 
 struct wire_header {

@@ -39,7 +39,11 @@ def test_signed_return_addresses_on_both_sides_of_python_frames(machine):
     process = arm_checks.report_of(machine, core)
     assert ours(functions_of(process["threads"][0])) == expected and process["warnings"] == []
     arm_checks.assert_reads_alike_here(machine, core, process)
-    backtrace = machine.shell(f"{GDB} -ex run -ex bt --args {command}")
+    backtrace = machine.shell(
+        f"{GDB} -ex 'break signed.py:1' -ex run -ex bt -ex py-next --args {command}"
+    )
+    assert "breakpoint 1 is not armed: that works on x86-64 only" in backtrace
+    assert "cannot step by Python lines: that works on x86-64 only" in backtrace
     assert ours(frame.function for frame in parse_backtrace(backtrace)) == expected, backtrace
 
 

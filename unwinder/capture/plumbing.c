@@ -22,7 +22,7 @@ static const char running_functions[] =
 
 static const char start_functions[] = "main _start __libc_start_* start_thread clone* __clone*";
 
-static bool is_interpreter_alone(const struct module *module)
+bool plumbing_is_interpreter_alone(const struct module *module)
 {
     return text_matches_any(module_name(module), "python* libpython*");
 }
@@ -32,7 +32,7 @@ static bool is_interpreter_plumbing(const struct frame *frame, bool is_under_pyt
     // Further in than any Python frame, the interpreter's frames say what the thread is doing.
     if (!is_under_python)
         return !frame->function || text_matches_any(frame->function, calling_functions);
-    if (is_interpreter_alone(frame->native->module))
+    if (plumbing_is_interpreter_alone(frame->native->module))
         return true;
     return frame->function && (text_matches_any(frame->function, calling_functions) ||
                                text_matches_any(frame->function, running_functions));
@@ -52,7 +52,7 @@ static enum frame_role role_of(const struct capture *capture, const struct frame
     const struct module *module = frame->native->module;
     bool in_interpreter = module && module == capture->python.module;
     if (frame->function && text_matches_any(frame->function, start_functions) &&
-        (strcmp(frame->function, "main") != 0 || is_interpreter_alone(module)))
+        (strcmp(frame->function, "main") != 0 || plumbing_is_interpreter_alone(module)))
         return is_under_python ? ROLE_START : ROLE_SHOWN;
     if (in_interpreter ? is_interpreter_plumbing(frame, is_under_python)
                        : is_language_plumbing(frame))

@@ -74,6 +74,9 @@ static void find_descriptors(struct jit_list *list)
 {
     struct modules *modules = list->modules;
     struct target *target = modules->target;
+    if (list->searched)
+        return;
+    list->searched = true;
     vector_each (mapping, &target->mappings) {
         struct module *module = modules_starting_at(modules, mapping);
         uint64_t descriptor = module ? descriptor_in(module) : 0;
@@ -142,10 +145,7 @@ static struct module *find_module(void *context, uint64_t address)
     const struct mapping *mapping = target_mapping(target, address);
     if (!mapping || !(mapping->protection & PROT_EXEC))
         return NULL;
-    if (!list->searched) {
-        list->searched = true;
-        find_descriptors(list);
-    }
+    find_descriptors(list);
     size_t index = 0;
     do {
         for (; index < list->ranges.count; index++)
@@ -179,11 +179,11 @@ void jit_list_search_from(struct jit_list *list, const struct module *first, con
                           bool (*accepts)(struct module *, void *), void *context)
 {
     struct target *target = list->modules->target;
-    bool has_started = false;
+    bool has_started = !first;
     // The list has the newest first.
     for (size_t i = list->ranges.count; i--;) {
         const struct jit_range *range = &list->ranges.items[i];
-        has_started |= range->start >= first->start && range->start < first->end;
+        has_started = has_started || (range->start >= first->start && range->start < first->end);
         if (!has_started)
             continue;
         AUTO_FREE char *image = memory_zeroed(range->image_size);
@@ -193,6 +193,15 @@ void jit_list_search_from(struct jit_list *list, const struct module *first, con
         if (module && accepts(module, context))
             return;
     }
+}
+
+void jit_list_search_all(struct jit_list *list, const char *text,
+                         bool (*accepts)(struct module *, void *), void *context)
+{
+    find_descriptors(list);
+    while (read_next_entry(list->modules->target, list))
+        continue;
+    jit_list_search_from(list, NULL, text, accepts, context);
 }
 
 void jit_list_deinit(struct jit_list *list)

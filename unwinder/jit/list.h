@@ -21,4 +21,7 @@ void jit_list_init(struct jit_list *list, struct modules *modules);
 /** Try `accepts` on `first` and then on ever newer objects, of those that hold `text`. */
 void jit_list_search_from(struct jit_list *list, const struct module *first, const char *text,
                           bool (*accepts)(struct module *, void *), void *context);
+/** The same for all objects. */
+void jit_list_search_all(struct jit_list *list, const char *text,
+                         bool (*accepts)(struct module *, void *), void *context);
 void jit_list_deinit(struct jit_list *list);

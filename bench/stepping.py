@@ -1,0 +1,69 @@
+"""What Python breakpoints and steps cost."""
+
+import re
+import statistics
+import time
+from pathlib import Path
+
+import matrix
+from debuggers import Machine
+from measure import Command, compare, run_once
+from targets import SCRIPT
+
+BENCH = Path(__file__).resolve().parent
+STEPS = 60
+
+
+def line_of(program: str, mark: str) -> str:
+    lines = (BENCH / program).read_text().splitlines()
+    return f"{program}:{next(n for n, line in enumerate(lines, 1) if line.endswith(mark))}"
+
+
+def time_steps(monitor: str) -> None:
+    """As an IDE does: step, and list the stack. Each line is new, so each needs a symbol file."""
+    with Machine.start("gdb", ["--args", matrix.program("torch"), BENCH / "layers.py"]) as ide:
+        ide.send(f"-break-insert -t -f {line_of('layers.py', '# stop')}")
+        ide.send("-exec-run")
+        ide.send(f'-interpreter-exec console "pyframes set monitor {monitor}"')
+        for command in "-exec-step", "-exec-next":
+            times = []
+            for _ in range(STEPS):
+                start = time.perf_counter()
+                if '.py"' not in ide.send(command) or not ide.functions():
+                    raise SystemExit("a step has not ended at a Python line")
+                times.append(1000 * (time.perf_counter() - start))
+            print(
+                f"{command} with PyTorch, monitor {monitor}: {statistics.median(times):.0f} ms, "
+                f"at most {max(times):.0f} (goal 100)",
+                flush=True,
+            )
+
+
+def own_seconds(command: Command) -> float:
+    return float(re.findall(r"seconds (\S+)", run_once(command)[1])[0])
+
+
+def bench_lines() -> None:
+    python, program = matrix.program("python-3.13"), BENCH / "primes.py"
+    place, marks = line_of("primes.py", "# never"), {"seconds": 1}
+    alone = Command("alone", [python, program], marks)
+    for monitor in "off", "on":
+        time_steps(monitor)
+        words: list[object] = ["gdb", "-q", "-nx", "-batch", "-ix", SCRIPT]
+        words += ["-ex", f"pyframes set monitor {monitor}", "-ex", f"break {place}", "-ex", "run"]
+        ours = Command("", [*words, "--args", python, program], marks)
+        compare(
+            f"a breakpoint that is not hit, monitor {monitor}", ours, [alone], "1.1", 7, own_seconds
+        )
+    for name in "python-3.13", "python-3.14":
+        python = matrix.program(name)
+        words = [python, "-m", "pdb", "-c", f"break {BENCH}/{place}", "-c", "continue", program]
+        alone = Command("alone", [python, program], marks)
+        compare(
+            f"the same under pdb, {name}",
+            Command("", words, marks),
+            [alone],
+            "none",
+            3,
+            own_seconds,
+        )

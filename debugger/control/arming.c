@@ -1,0 +1,134 @@
+#include "debugger/control/arming.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "debugger/control/callers.h"
+#include "debugger/control/helpers.h"
+#include "debugger/control/mailbox.h"
+#include "debugger/control/notices.h"
+#include "debugger/control/rows.h"
+#include "debugger/control/watcher.h"
+#include "unwinder/support/text.h"
+
+enum { MAX_SAVED_SIZE = 16 << 20 };
+
+/** `save breakpoints` alone gives the location that the user asked for, once it has been resolved.
+ */
+void arming_read_locations(struct control *control, struct request *request)
+{
+    AUTO_BUFFER struct buffer saved = {0};
+    buffer_read_file(&saved, arena_printf(&request->arena, "/proc/%d/fd/%d", getppid(), SLOT_SAVED),
+                     MAX_SAVED_SIZE);
+    vector_each (site, &control->sites.list)
+        (*site)->is_listed = false;
+    for (char *rest = saved.data, *line; (line = strsep(&rest, "\n"));) {
+        // gdb 18 starts with "with breakpoint pending on -- ".
+        if (text_starts_with(line, "with ") && strstr(line, " -- "))
+            line = strstr(line, " -- ") + strlen(" -- ");
+        const char *command = strsep(&line, " ");
+        struct site *site = line && text_matches_any(command, "break tbreak hbreak thbreak dprintf")
+                                ? sites_add_location(&control->sites, line)
+                                : NULL;
+        if (site)
+            site->is_listed = true;
+    }
+}
+
+static bool has_started(struct control *control)
+{
+    return inferior_runs_python(&control->inferior) && watcher_of(control)->is_ready(control);
+}
+
+static bool can_bind(struct control *control)
+{
+    return control->mailbox_address && inferior_runs_python(&control->inferior) &&
+           cpython_since(&control->inferior.py, 3, 10);
+}
+
+static void bind(struct control *control, struct request *request)
+{
+    if (!can_bind(control))
+        return;
+    if (!sites_seek(&control->sites, &control->inferior))
+        notices_say(control, request,
+                    "not all functions could be found, as the heap is huge or is "
+                    "being collected; if a breakpoint finds no code, disable and enable it later.");
+    sites_bind(&control->sites, &control->inferior);
+}
+
+bool arming_update(struct control *control, struct request *request)
+{
+    rows_match_breakpoints(control);
+    // A new site's row is at the line that it has been moved to, so it is bound first.
+    bind(control, request);
+    return !rows_update(control, request);
+}
+
+void arming_plan(struct control *control, struct request *request)
+{
+    const char *obstacle = mailbox_obstacle(control);
+    if (!obstacle && has_started(control))
+        obstacle = watcher_of(control)->obstacle(control);
+    obstacle =
+        obstacle ? arena_printf(&control->inferior.arena, "is not armed: %s", obstacle) : NULL;
+    vector_each (site, &control->sites.list)
+        (*site)->obstacle = obstacle;
+    control->is_armed = !obstacle && can_bind(control) && has_started(control);
+    if (control->is_armed)
+        watcher_of(control)->plan(control);
+    notices_update(control, request);
+}
+
+bool arming_is_needed(const struct control *control)
+{
+    vector_each (site, &control->sites.list)
+        if ((*site)->is_listed || (*site)->is_typed)
+            return true;
+    return callers_are_wanted(control);
+}
+
+static bool has_work(const struct control *control)
+{
+    vector_each (site, &control->sites.list)
+        if ((*site)->numbers.count)
+            return true;
+    return control->step.kind;
+}
+
+void arming_arm(struct control *control, struct request *request)
+{
+    arming_plan(control, request);
+    struct helper_places places = {0};
+    const struct watcher *const watchers[] = {&hardware_watcher, &monitor_watcher},
+                                *chosen = control->is_armed && has_work(control)
+                                              ? watcher_of(control)
+                                              : NULL;
+    for (size_t i = 0; i < COUNT_OF(watchers); i++)
+        if (watchers[i] != chosen)
+            watchers[i]->disarm(control, request);
+    for (enum helper helper = 0; chosen && helper < HELPER_NATIVE; helper++)
+        places.of[helper] = chosen->arm(control, request, helper_question(helper));
+    const struct step *step = &control->step;
+    places.of[HELPER_NATIVE] = step->kind == STEP_INTO ? step->native_set : 0;
+    places.of[HELPER_LANDING] = step->kind && !step->has_own_landing ? step->landing : 0;
+    places.of[HELPER_START] =
+        arming_is_needed(control) && !has_started(control) && !mailbox_obstacle(control);
+    places.of[HELPER_EXEC] = control->mailbox_address && (chosen || callers_are_wanted(control));
+    if (control->mailbox_address)
+        mailbox_write(control);
+    helpers_set(control, request, places);
+}
+
+void arming_leave(struct control *control, struct request *request, bool will_run)
+{
+    control->step.kind = STEP_NONE;
+    if (!will_run)
+        monitor_watcher.disarm(control, request);
+    helpers_set(control, request,
+                (struct helper_places){.of[HELPER_START] = will_run && arming_is_needed(control)});
+    rows_unload(control, request);
+    vector_each (site, &control->sites.list)
+        (*site)->is_sought = false;
+    buffer_puts(&request->reply, "_pyframes-mailbox 0 0\n");
+}

@@ -1,0 +1,141 @@
+#include "debugger/control/callers.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "debugger/added_slots.h"
+#include "debugger/control/helpers.h"
+#include "debugger/control/python_names.h"
+#include "debugger/control/rows.h"
+#include "debugger/control/rows_file.h"
+#include "unwinder/cpython/object.h"
+#include "unwinder/cpython/variables.h"
+#include "unwinder/support/text.h"
+
+/** There is no mailbox until Python has started, and then nothing is under a Python function. */
+#define TEST_START "$pyframes_box && (*$pyframes_box = $pyframes_under_"
+#define JOINT ") && "
+
+enum { FIRST_GDB_WITH_FORCE = 11 };
+
+bool callers_are_wanted(const struct control *control)
+{
+    vector_each (listed, &control->listing.list)
+        if (strstr(listed->condition, TEST_START))
+            return true;
+    return false;
+}
+
+/** The condition that the user had given it with the debugger's own commands. */
+static const char *own_condition(struct arena *arena, const char *whole)
+{
+    const char *ours = strstr(whole, TEST_START);
+    if (!ours)
+        return whole;
+    size_t size = ours - whole;
+    return size > strlen("(" JOINT) ? arena_copy(arena, whole + 1, size - strlen("(" JOINT)) : "";
+}
+
+/**
+ * gdb disables a pending breakpoint that is given a condition, unless it has once had a location.
+ * So it gets one for a moment, from a file that has what it waits for.
+ */
+static void lend_location(struct control *control, struct request *request, const char *pending)
+{
+    char *place = arena_strdup(&request->arena, pending), *end;
+    place += text_starts_with(place, "-function ") ? strlen("-function ") : 0;
+    if ((end = strstr(place, " if ")) || (end = strstr(place, " thread ")))
+        *end = '\0';
+    struct row row = {.address = rows_virtual_address(control), .function = place};
+    if ((end = strrchr(place, ':')) && isdigit((unsigned char)end[1])) {
+        *end = '\0';
+        row = (struct row){row.address, NULL, place, (int)strtol(end + 1, NULL, 10), true};
+    }
+    AUTO_BUFFER struct buffer file = {0};
+    rows_file_write(rows_arch(control), &row, 1, &file);
+    added_slots_load(
+        control->session, request, "add-symbol-file -readnow",
+        (struct added_object){.inferior = request->inferior, .has_rows = true, .is_lent = true},
+        &file);
+    request_set(request, "again", 1);
+}
+
+static struct added_object *find_lent(struct session *session)
+{
+    for (size_t i = 0; i < COUNT_OF(session->record.added); i++)
+        if (session->record.added[i].inferior && session->record.added[i].is_lent)
+            return &session->record.added[i];
+    return NULL;
+}
+
+struct error *callers_set(struct control *control, struct request *request, char *argument)
+{
+    char *function;
+    long number = strtol(argument, &function, 10);
+    if (function == argument || !strchr(" ", *function) ||
+        strpbrk(function += strspn(function, " "), " ()'\""))
+        return error_create("the usage is py-condition NUMBER [FUNCTION]");
+    const struct listed *listed =
+        number < INT32_MAX ? listing_find(&control->listing, (int)number) : NULL;
+    if (!listed || helpers_identify(listed) != HELPER_COUNT)
+        return error_create("there is no breakpoint number %ld", number);
+    struct added_object *lent = find_lent(control->session);
+    if (listed->pending && !lent && !strstr(listed->pending, ".py") && *function) {
+        lend_location(control, request, listed->pending);
+        return NULL;
+    }
+    const char *own = own_condition(&request->arena, listed->condition);
+    if (strpbrk(own, "\n\r"))
+        return error_create("the condition of breakpoint %ld has several lines", number);
+    if (!*function) {
+        buffer_printf(&request->reply, "condition %ld %s\n", number, own);
+        return NULL;
+    }
+    size_t filter = control->filters.count;
+    vector_push(&control->sites.arena, &control->filters)->function =
+        arena_strdup(&control->sites.arena, function);
+    // `info breakpoints` shows the variable, so it has the function's name in it.
+    char *variable = arena_printf(&request->arena, "%zu_%s", filter, function);
+    for (char *at = variable; *at; at++)
+        *at = isalnum((unsigned char)*at) ? *at : '_';
+    buffer_printf(&request->reply,
+                  "_pyframes-set $pyframes_under_%s %zu\ncondition %s%ld %s%s%s" TEST_START
+                  "%s, *$pyframes_box)\n",
+                  variable, QUESTION_FIRST_CALLER + filter,
+                  lent && request->debugger_version >= FIRST_GDB_WITH_FORCE ? "-force " : "",
+                  number, *own ? "(" : "", own, *own ? JOINT : "", variable);
+    if (lent)
+        added_slots_unload(control->session, request, lent);
+    return NULL;
+}
+
+/** Before 3.11 code does not know its class, so the classes of its first argument stand in. */
+static bool is_method(struct cpython *py, const char *wanted, const struct python_frame *frame)
+{
+    const struct object_type *type = object_type_of(py, variables_self(py, frame));
+    uint64_t order[TYPE_MAX_BASES];
+    for (size_t i = 0, count = type ? object_type_order(py, type->address, order) : 0; i < count;
+         i++) {
+        const struct object_type *base = object_type_at(py, order[i]);
+        if (base && python_names_function_is(
+                        wanted, frame->code->file,
+                        arena_printf(py->arena, "%s.%s", base->name, frame->code->name)))
+            return true;
+    }
+    return false;
+}
+
+bool callers_match(struct control *control, size_t filter)
+{
+    if (filter >= control->filters.count)
+        return true;
+    struct cpython *py = &control->inferior.py;
+    const char *wanted = control->filters.items[filter].function;
+    struct python_stack stack = inferior_frames(&control->inferior);
+    vector_each (frame, &stack.frames)
+        if (strcmp(frame->code->name, python_names_last(wanted)) == 0 &&
+            (python_names_function_is(wanted, frame->code->file, frame->code->qualified_name) ||
+             (!cpython_since(py, 3, 11) && is_method(py, wanted, frame))))
+            return true;
+    return false;
+}

@@ -1,0 +1,238 @@
+#include "debugger/control/control.h"
+
+#include <string.h>
+
+#include "debugger/added_slots.h"
+#include "debugger/channel.h"
+#include "debugger/control/arming.h"
+#include "debugger/control/arrival.h"
+#include "debugger/control/callers.h"
+#include "debugger/control/helpers.h"
+#include "debugger/control/mailbox.h"
+#include "debugger/control/notices.h"
+#include "debugger/control/quiet_reply.h"
+#include "debugger/control/stepping.h"
+#include "debugger/control/typed.h"
+#include "debugger/control/watcher.h"
+#include "debugger/debuggee.h"
+#include "unwinder/support/text.h"
+
+static struct control *control_of(struct session *session)
+{
+    static struct control control;
+    control.session = session;
+    control.parking = &session->record.parking;
+    control.may_monitor = session->record.may_monitor;
+    return &control;
+}
+
+static void report(struct control *control, struct request *request, struct error *error)
+{
+    if (error)
+        notices_say(control, request, "%s.", error->message);
+    error_destroy(error);
+}
+
+static void unpark(struct control *control, struct request *request)
+{
+    struct inferior *inferior = &control->inferior;
+    if (inferior->program && parking_unpark(control->parking, inferior->target, &inferior->thread))
+        buffer_puts(&request->reply, "_pyframes-drop-registers\n");
+}
+
+static void on_typed(struct control *control, struct request *request)
+{
+    (void)control, (void)request;
+}
+
+static void on_new_breakpoint(struct control *control, struct request *request)
+{
+    arming_plan(control, request);
+    typed_forget(control);
+}
+
+static void on_py_break(struct control *control, struct request *request)
+{
+    vector_each (site, &control->sites.list)
+        if ((*site)->is_typed && (*site)->symbol)
+            buffer_printf(&request->reply, "break -qualified -function '%s'\n", (*site)->symbol);
+}
+
+static void on_py_condition(struct control *control, struct request *request)
+{
+    const char *obstacle = mailbox_obstacle(control);
+    report(control, request,
+           obstacle ? error_create("py-condition cannot be used: %s", obstacle)
+                    : callers_set(control, request, request_expression(request)));
+}
+
+static void on_monitor(struct control *control, struct request *request)
+{
+    if (control->may_monitor && inferior_runs_python(&control->inferior) &&
+        watcher_of(control) != &monitor_watcher)
+        notices_say(
+            control, request,
+            "sys.monitoring needs Python 3.12 or later, and this is %s; watchpoints are used.",
+            control->inferior.py.version_text);
+    arming_plan(control, request);
+}
+
+static void on_resume(struct control *control, struct request *request)
+{
+    unpark(control, request);
+    control->step.kind = STEP_NONE;
+    if (strcmp(request->argument, "resume") == 0)
+        control->entered_tid = 0;
+    arming_arm(control, request);
+}
+
+static void on_step(struct control *control, struct request *request)
+{
+    bool is_plain = !text_starts_with(request->argument, "py-");
+    enum step_kind kind = text_ends_with(request->argument, "next")   ? STEP_OVER
+                          : text_ends_with(request->argument, "step") ? STEP_INTO
+                                                                      : STEP_OUT;
+    control->step.kind = STEP_NONE;
+    if (!is_plain || stepping_takes_over(control, request, kind))
+        report(control, request, stepping_begin(control, request, kind, is_plain));
+    if (control->step.kind)
+        arming_arm(control, request);
+    else if (is_plain)
+        on_resume(control, request);
+}
+
+static void on_tidy(struct control *control, struct request *request)
+{
+    helpers_delete(control, request, ~0U);
+}
+
+static void on_stop(struct control *control, struct request *request)
+{
+    request_set(request, "parked", stepping_end(control, request));
+    // An IDE lists the breakpoints without a hook. On the CLI, each new one would use up a number.
+    helpers_delete(
+        control, request,
+        request->is_eager || !request->thread ? ~0U : 1 << HELPER_NATIVE | 1 << HELPER_LANDING);
+}
+
+static void on_leave(struct control *control, struct request *request)
+{
+    unpark(control, request);
+    arming_leave(control, request, strcmp(request->argument, "run") == 0);
+}
+
+static const struct occasion {
+    const char *names;
+    void (*handle)(struct control *control, struct request *request);
+    bool needs_rows;
+} occasions[] = {
+    {"typed", on_typed, true},
+    {"break", on_new_breakpoint, true},
+    {"py-break", on_py_break, true},
+    {"py-condition", on_py_condition, false},
+    {"monitor-*", on_monitor, true},
+    {"resume", on_resume, true},
+    {"next step finish py-next py-step py-finish", on_step, true},
+    {"stop", on_stop, false},
+    {"tidy", on_tidy, false},
+    {"run leave", on_leave, false},
+};
+
+static void take_arguments(struct control *control, struct request *request)
+{
+    struct site *site = NULL;
+    if (text_starts_with(request->argument, "monitor-"))
+        control->may_monitor = control->session->record.may_monitor =
+            text_ends_with(request->argument, "-on");
+    if (strcmp(request->argument, "typed") == 0)
+        typed_resolve(control, request);
+    else if (strcmp(request->argument, "break") != 0)
+        typed_forget(control);
+    if (strcmp(request->argument, "py-break") != 0)
+        return;
+    struct error *error = sites_add_argument(&control->sites, request_expression(request), &site);
+    if (!error)
+        site->is_typed = true;
+    report(control, request, error);
+}
+
+void control_handle(struct session *session, struct request *request)
+{
+    struct control *control = control_of(session);
+    inferior_open(&control->inferior, request);
+    listing_parse(request, &control->listing);
+    control->lacks_watchpoints = strstr(request_section(request, "watchpoints"), " is 0.");
+    arming_read_locations(control, request);
+    // The process is there, but it is running, or the focus is on a GPU.
+    bool is_out_of_reach = !control->inferior.program && control->parking->pid &&
+                           debuggee_is_traced(control->parking->pid) && request->thread;
+    if (is_out_of_reach && text_matches_any(request->argument, "typed break py-*"))
+        notices_say(control, request,
+                    "Python breakpoints and steps need a stopped thread of the host; "
+                    "a new one is armed when the process is next resumed.");
+    if (is_out_of_reach)
+        return;
+    if (!request->thread && strcmp(request->argument, "stop") == 0)
+        notices_name_unbound(control, request);
+    take_arguments(control, request);
+    mailbox_follow_process(control, request);
+    for (const struct occasion *occasion = occasions; occasion < occasions + COUNT_OF(occasions);
+         occasion++) {
+        if (!text_matches_any(request->argument, occasion->names))
+            continue;
+        if (!occasion->needs_rows || arming_update(control, request))
+            occasion->handle(control, request);
+        else
+            request_set(request, "again", 1);
+    }
+    added_slots_settle(session);
+    struct parked parked;
+    bool is_needed =
+        arming_is_needed(control) || control->step.kind || control->entered_tid ||
+        text_starts_with(request->argument, "py-") || strcmp(request->argument, "break") == 0 ||
+        (control->inferior.program && parking_find(control->parking, control->inferior.target,
+                                                   &control->inferior.thread.registers, &parked));
+    if (is_needed || text_matches_any(request->argument, "resume run leave"))
+        request_set(request, "control", is_needed);
+    if (request->is_eager)
+        channel_send(WIRE_FOLLOW_MI, true, NULL, 0);
+}
+
+void control_handle_typed(struct session *session, const struct buffer *texts,
+                          struct request *request)
+{
+    if (typed_note(control_of(session), texts))
+        buffer_puts(&request->reply, "_pyframes-wake-control\n_pyframes-typed\n");
+}
+
+void control_handle_question(struct session *session, const struct registers *frame)
+{
+    struct control *control = control_of(session);
+    struct inferior *inferior = &control->inferior;
+    // With no answer, the condition is true, and the script puts things right at that stop.
+    struct mailbox found;
+    if (!control->mailbox_address || !inferior_resume(inferior, frame) ||
+        !target_read(inferior->target, control->mailbox_address, &found, sizeof(found)) ||
+        found.mark != control->mailbox.mark) {
+        channel_send(WIRE_MAILBOX, 0, NULL, 0);
+        return;
+    }
+    control->must_stop = false;
+    control->mailbox.has_moved = 0;
+    if (!inferior_runs_python(inferior))
+        ;
+    else if (found.word >= QUESTION_FIRST_CALLER)
+        control->must_stop = callers_match(control, found.word - QUESTION_FIRST_CALLER);
+    else if (found.word != QUESTION_NATIVE)
+        watcher_of(control)->answer(control, found.word);
+    else if (control->step.kind == STEP_INTO && control->step.tid == inferior->thread.tid)
+        arrival_handle(control, (struct arrival){.ends_step = true});
+    control->mailbox.word = control->must_stop;
+    mailbox_write(control);
+}
+
+void control_finish_reply(struct session *session, const struct request *request)
+{
+    if (request->quiet_serial)
+        quiet_reply_write(control_of(session), request);
+}

@@ -1,0 +1,17 @@
+/** Python breakpoints and steps: what the worker is asked. docs/internals.md explains them. */
+#pragma once
+
+#include "debugger/session.h"
+
+/** The request's argument is the occasion, such as a stop, or a command that is about to run. */
+void control_handle(struct session *session, struct request *request);
+
+/** `texts` are those of typed_command.h. Makes the reply call again if one names a Python line. */
+void control_handle_typed(struct session *session, const struct buffer *texts,
+                          struct request *request);
+
+/** A condition has written to the mailbox, in a thread that has the registers `frame`. */
+void control_handle_question(struct session *session, const struct registers *frame);
+
+/** Any request has its reply. See quiet_reply.h. */
+void control_finish_reply(struct session *session, const struct request *request);

@@ -1,0 +1,103 @@
+#include "debugger/control/helpers.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "unwinder/support/text.h"
+
+/** Each condition starts with one of these, which tells a curious user what the helper is. */
+static const char *const labels[] = {
+    [HELPER_WATCH] = "$pyframes_lines_0",
+    "$pyframes_lines_1",
+    "$pyframes_lines_2",
+    "$pyframes_lines_3",
+    [HELPER_NEW_CODE] = "$pyframes_imports",
+    [HELPER_MONITOR] = "$pyframes_monitor",
+    [HELPER_NATIVE] = "$pyframes_entries",
+    [HELPER_LANDING] = "$pyframes_landing",
+    [HELPER_START] = "$pyframes_python",
+    [HELPER_EXEC] = "$pyframes_exec",
+};
+
+enum helper helpers_identify(const struct listed *listed)
+{
+    enum helper helper = 0;
+    while (helper < HELPER_COUNT && !strstr(listed->condition, labels[helper]))
+        helper++;
+    return helper;
+}
+
+static void put_question(enum helper helper, struct buffer *out)
+{
+    buffer_printf(out, " if (*$pyframes_box = %s, ", labels[helper]);
+    // The debugger works out anew what to watch whenever it resumes.
+    for (int i = 0; helper <= HELPER_NEW_CODE && i < DEBUG_REGISTERS; i++)
+        buffer_printf(out, "$pyframes_w%d = $pyframes_box[%d], ", i, i + 1);
+    // A write makes it read the registers again.
+    buffer_printf(out, "$pyframes_box[%d] && (*$pyframes_box = 0), *$pyframes_box)\n",
+                  DEBUG_REGISTERS + 1);
+}
+
+static void put_helper(const struct request *request, enum helper helper, uint64_t place,
+                       struct buffer *out)
+{
+    buffer_printf(out, "_pyframes-set %s %d\n", labels[helper], helper_question(helper));
+    if (helper < HELPER_NEW_CODE)
+        buffer_printf(out, "awatch *$pyframes_w%d", helper);
+    else if (helper == HELPER_NATIVE)
+        buffer_printf(out, "break -source " HELPER_SET_FORMAT " -line 1", place);
+    else if (helper == HELPER_START)
+        buffer_puts(out, "with breakpoint pending on -- break -qualified PyEval_EvalCode\n");
+    else if (helper == HELPER_EXEC)
+        buffer_puts(out, "catch exec\n");
+    else
+        buffer_printf(out, helper == HELPER_LANDING ? "tbreak *%#" PRIx64 "\n" : "break *%#" PRIx64,
+                      place);
+    if (helper < HELPER_LANDING) {
+        put_question(helper, out);
+        return;
+    }
+    // Another program has something else where the mailbox was.
+    buffer_printf(out, "condition $bpnum %s%s%s\n",
+                  helper == HELPER_EXEC ? "$pyframes_box = 0, " : "",
+                  helper == HELPER_LANDING ? "" : "$pyframes_goes_on = ", labels[helper]);
+    // An IDE would be told of a stop that these commands end. So there the script resumes instead.
+    if (!request->is_eager)
+        buffer_printf(out, "commands $bpnum\nsilent\n%s\nend\n",
+                      helper == HELPER_LANDING ? "frame" : "continue");
+}
+
+static bool is_in_place(const struct listed *listed, enum helper helper, uint64_t place)
+{
+    if (helper == HELPER_NEW_CODE || helper == HELPER_MONITOR)
+        return listed->addresses.count == 1 && listed->addresses.items[0] == place;
+    return place && helper != HELPER_NATIVE && helper != HELPER_LANDING;
+}
+
+void helpers_set(struct control *control, struct request *request, struct helper_places wanted)
+{
+    vector_each (listed, &control->listing.list) {
+        enum helper helper = helpers_identify(listed);
+        if (helper == HELPER_COUNT)
+            continue;
+        if (listed->is_enabled && is_in_place(listed, helper, wanted.of[helper]))
+            wanted.of[helper] = 0;
+        else
+            buffer_printf(&request->reply, "delete %d\n", listed->number);
+    }
+    AUTO_BUFFER struct buffer commands = {0};
+    for (enum helper helper = 0; helper < HELPER_COUNT; helper++)
+        if (wanted.of[helper])
+            put_helper(request, helper, wanted.of[helper], &commands);
+    if (commands.size)
+        buffer_printf(&request->reply,
+                      "define _pyframes-new-helpers\n%send\n_pyframes-add-helpers\n",
+                      commands.data);
+}
+
+void helpers_delete(struct control *control, struct request *request, unsigned kinds)
+{
+    vector_each (listed, &control->listing.list)
+        if (kinds >> helpers_identify(listed) & 1 && helpers_identify(listed) < HELPER_COUNT)
+            buffer_printf(&request->reply, "delete %d\n", listed->number);
+}

@@ -1,0 +1,25 @@
+/** The debugger's breakpoints, as `info breakpoints` gives them on the CLI or under MI. */
+#pragma once
+
+#include "debugger/request.h"
+
+struct listed {
+    int number;
+    bool is_enabled;
+    const char *type;
+    const char *condition;      // "" if it has none
+    const char *pending;        // what it waits for; NULL if it has a location
+    VECTOR(uint64_t) addresses; // of its enabled locations
+};
+
+struct listing {
+    VECTOR(struct listed) list;
+};
+
+void listing_parse(struct request *request, struct listing *ret);
+
+/** NULL if there is none. */
+const struct listed *listing_find(const struct listing *listing, int number);
+
+/** Whether it takes one of the processor's debug registers. */
+bool listing_takes_register(const struct listed *listed);

@@ -1,0 +1,89 @@
+#include "debugger/control/rows_file.h"
+
+#include <dwarf.h>
+
+#include "debugger/dwarf_writer.h"
+#include "unwinder/image/elf_writer.h"
+
+enum { ENTRY_UNIT = 1, ENTRY_FUNCTION };
+
+#define NAMED_RANGE                                                                                \
+    DW_AT_name, DW_FORM_string, DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8
+
+// clang-format off
+static const uint8_t abbreviations[] = {
+    ENTRY_UNIT, DW_TAG_compile_unit, 1, NAMED_RANGE, DW_AT_language, DW_FORM_data1,
+        DW_AT_stmt_list, DW_FORM_sec_offset, 0, 0,
+    ENTRY_FUNCTION, DW_TAG_subprogram, 0, NAMED_RANGE, 0, 0,
+    0,
+};
+// clang-format on
+
+struct writer {
+    struct arena arena;
+    struct buffer info, lines;
+    VECTOR(struct elf_section) sections;
+};
+
+static void put_unit(struct writer *writer, uint64_t address, const char *function,
+                     struct line_writer *lines)
+{
+    struct buffer *info = &writer->info;
+    size_t start = dwarf_writer_start_unit(info);
+    buffer_putc(info, ENTRY_UNIT);
+    dwarf_writer_name(info, "<python lines>");
+    dwarf_writer_range(info, address, 1);
+    buffer_putc(info, DW_LANG_C);
+    buffer_put_integer(info, writer->lines.size, 4);
+    if (function) {
+        buffer_putc(info, ENTRY_FUNCTION);
+        dwarf_writer_name(info, function);
+        dwarf_writer_range(info, address, 1);
+    }
+    buffer_putc(info, 0);
+    dwarf_writer_end_unit(info, start);
+    line_writer_finish(lines, &writer->lines);
+    // With a section, a breakpoint there waits quietly while it cannot be inserted or is unloaded.
+    *vector_push(&writer->arena, &writer->sections) = elf_writer_code(address, 1, NULL);
+}
+
+static void finish(struct writer *writer, const struct arch *arch, struct buffer *out)
+{
+    const struct buffer table = {.data = (char *)abbreviations, .size = sizeof(abbreviations)};
+    *vector_push(&writer->arena, &writer->sections) = elf_writer_data(".debug_abbrev", &table);
+    *vector_push(&writer->arena, &writer->sections) = elf_writer_data(".debug_info", &writer->info);
+    *vector_push(&writer->arena, &writer->sections) =
+        elf_writer_data(".debug_line", &writer->lines);
+    elf_writer_write(arch, ET_EXEC, writer->sections.items, writer->sections.count, out);
+    buffer_deinit(&writer->info);
+    buffer_deinit(&writer->lines);
+    arena_deinit(&writer->arena);
+}
+
+void rows_file_write(const struct arch *arch, const struct row *rows, size_t count,
+                     struct buffer *out)
+{
+    struct writer writer = {0};
+    struct line_writer lines = {0};
+    for (const struct row *row = rows; row < rows + count; row++) {
+        lines.takes_breakpoints = row->takes_breakpoints;
+        if (row->file)
+            line_writer_add(&lines, row->file, row->line, row->address, 1);
+        if (row + 1 < rows + count && row[1].address == row->address)
+            continue;
+        put_unit(&writer, row->address, row->function, &lines);
+        lines = (struct line_writer){0};
+    }
+    finish(&writer, arch, out);
+}
+
+void rows_file_write_set(const struct arch *arch, uint64_t base, const char *name,
+                         const uint64_t *addresses, size_t count, struct buffer *out)
+{
+    struct writer writer = {0};
+    struct line_writer lines = {.takes_breakpoints = true};
+    for (size_t i = 0; i < count; i++)
+        line_writer_add(&lines, name, 1, addresses[i], 1);
+    put_unit(&writer, base, NULL, &lines);
+    finish(&writer, arch, out);
+}

@@ -1,0 +1,189 @@
+#include "debugger/control/stepping.h"
+
+#include "debugger/control/landing.h"
+#include "debugger/control/mailbox.h"
+#include "debugger/control/native_entries.h"
+#include "debugger/control/watcher.h"
+#include "debugger/frame_symbols.h"
+#include "unwinder/image/stack.h"
+
+/** What gdbinit/control.gdb runs. */
+enum command { COMMAND_NONE, COMMAND_NEXT, COMMAND_FINISH, COMMAND_CONTINUE };
+
+static bool is_at_line(struct control *control, struct parked *ret)
+{
+    const struct registers *registers = &control->inferior.thread.registers;
+    return parking_find(control->parking, control->inferior.target, registers, ret) && ret->frame &&
+           registers->value[REGISTER_SP] == ret->berth_sp;
+}
+
+static uint64_t innermost_cfa(struct inferior *inferior)
+{
+    struct native_frame frame = {0};
+    struct registers caller;
+    stack_step(&inferior->program->modules, &inferior->thread.registers, true, &frame, &caller);
+    return frame.cfa;
+}
+
+static bool selects_innermost(const struct control *control, const struct request *request)
+{
+    return !request->noted_python_pc &&
+           request->noted.sp == control->inferior.thread.registers.value[REGISTER_SP];
+}
+
+/** The selected Python frame's address, or 0 if a native one is selected. */
+static uint64_t selected_frame(struct control *control, const struct request *request)
+{
+    const struct session *session = control->session;
+    struct parked parked;
+    if (!request->noted_python_pc)
+        return selects_innermost(control, request) && is_at_line(control, &parked) ? parked.frame
+                                                                                   : 0;
+    struct virtual_place place =
+        virtual_frames_place_of(&session->frames, request->noted_python_pc);
+    for (size_t i = 0; session->capture && i < session->capture->threads.count; i++)
+        vector_each (frame, &session->capture->threads.items[i].stack.frames)
+            if (session->capture->threads.items[i].os.tid == place.tid &&
+                frame_has_virtual(frame) && !place.depth--)
+                return frame->python ? frame->python->address : 0;
+    return 0;
+}
+
+/** The thread's frames from its line outwards, without those of the monitor. */
+static struct python_stack frames_from_line(struct control *control)
+{
+    struct python_stack stack = inferior_frames(&control->inferior);
+    struct parked parked;
+    for (size_t i = 0; i < stack.frames.count && is_at_line(control, &parked); i++) {
+        if (stack.frames.items[i].address == parked.frame) {
+            stack.frames.items += i;
+            stack.frames.count -= i;
+            break;
+        }
+    }
+    return stack;
+}
+
+/** How many Python frames are further in than the selected native one. */
+static size_t count_callees(const struct control *control, const struct request *request)
+{
+    const struct capture *capture = control->session->capture;
+    size_t count = 0;
+    for (size_t i = 0;
+         capture && !selects_innermost(control, request) && i < capture->threads.count; i++) {
+        const struct thread *thread = &capture->threads.items[i];
+        vector_each (frame, &thread->stack.frames) {
+            if (thread->os.tid != control->inferior.thread.tid ||
+                (frame->native && frame->native->registers.value[REGISTER_SP] >= request->noted.sp))
+                break;
+            count += frame->kind == FRAME_PYTHON;
+        }
+    }
+    return count;
+}
+
+static size_t depth_for(struct control *control, const struct request *request, enum step_kind kind,
+                        const struct python_stack *stack)
+{
+    uint64_t left = kind == STEP_OUT ? selected_frame(control, request) : 0;
+    for (size_t i = 0; left && i < stack->frames.count; i++)
+        if (stack->frames.items[i].address == left)
+            return stack->frames.count - i - 1;
+    size_t callees = kind == STEP_OUT ? count_callees(control, request) : 0;
+    return callees < stack->frames.count ? stack->frames.count - callees : 0;
+}
+
+bool stepping_takes_over(struct control *control, struct request *request, enum step_kind kind)
+{
+    struct inferior *inferior = &control->inferior;
+    struct parked parked;
+    if (!control->mailbox_address || !inferior->program)
+        return false;
+    if (is_at_line(control, &parked)) {
+        struct python_stack stack = frames_from_line(control);
+        return kind != STEP_OUT ||
+               (selected_frame(control, request) && depth_for(control, request, kind, &stack));
+    }
+    return kind == STEP_OUT && control->entered_tid == inferior->thread.tid &&
+           selects_innermost(control, request) && innermost_cfa(inferior) == control->entered_cfa;
+}
+
+/** A thread that is not parked may be at a breakpoint or in a system call, so it is left as it is.
+ */
+static enum command choose_landing(struct control *control, bool is_plain)
+{
+    struct inferior *inferior = &control->inferior;
+    struct step *step = &control->step;
+    struct parked parked;
+    step->landing = control->parking->landings[0];
+    step->has_own_landing =
+        is_at_line(control, &parked) ||
+        (is_plain && parking_park(control->parking, inferior->target, &inferior->thread,
+                                  (struct parked){0}, &step->landing, 1));
+    if (!step->has_own_landing)
+        return COMMAND_CONTINUE;
+    landing_identify(control);
+    landing_prepare(control, inferior->thread.registers.value[REGISTER_PC], step->kind == STEP_OUT);
+    return step->kind == STEP_OUT ? COMMAND_FINISH : COMMAND_NEXT;
+}
+
+struct error *stepping_begin(struct control *control, struct request *request, enum step_kind kind,
+                             bool is_plain)
+{
+    struct inferior *inferior = &control->inferior;
+    const char *obstacle = mailbox_obstacle(control);
+    if (!obstacle && !inferior_runs_python(inferior))
+        obstacle = inferior->program ? "no Python is running; try `break FILE.py:LINE`"
+                                     : "the program is not being run";
+    if (obstacle || (obstacle = watcher_of(control)->obstacle(control)))
+        return error_create("cannot step by Python lines: %s", obstacle);
+    struct python_stack stack = frames_from_line(control);
+    if (!stack.frames.count)
+        return error_create("cannot step by Python lines: this thread has no Python frame");
+    struct step *step = &control->step;
+    if (!(step->depth = depth_for(control, request, kind, &stack)))
+        return error_create("the selected frame has no Python caller to finish in");
+    step->kind = kind;
+    step->serial++;
+    step->tid = inferior->thread.tid;
+    step->ident = inferior_state(inferior)->ident;
+    step->state = inferior_state(inferior)->address;
+    struct error *error = watcher_of(control)->begin_step(control, &stack);
+    if (error) {
+        step->kind = STEP_NONE;
+        return error;
+    }
+    if (kind == STEP_INTO)
+        native_entries_update(control, request);
+    control->entered_tid = 0;
+    request_set(request, "command", choose_landing(control, is_plain));
+    // With frame 0 selected, and unwound anew by what the module has now been told.
+    buffer_puts(&request->reply, "_pyframes-drop-registers\n");
+    request_set(request, "python_pc", 0);
+    request_set(request, "sp", 0);
+    return NULL;
+}
+
+bool stepping_end(struct control *control, struct request *request)
+{
+    struct inferior *inferior = &control->inferior;
+    struct parked parked;
+    bool was_entering = control->step.kind == STEP_INTO;
+    control->step.kind = STEP_NONE;
+    if (!inferior->program ||
+        !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
+        return false;
+    if (parked.frame && inferior->thread.registers.value[REGISTER_SP] == parked.berth_sp &&
+        !sites_have_berth(&control->sites, inferior->thread.registers.value[REGISTER_PC]))
+        return true;
+    buffer_puts(&request->reply, "_pyframes-drop-registers\n");
+    if (parked.frame) {
+        control->entered_tid = 0;
+        return parking_park(control->parking, inferior->target, &inferior->thread, parked,
+                            control->parking->landings, 1);
+    }
+    parking_unpark(control->parking, inferior->target, &inferior->thread);
+    control->entered_tid = was_entering ? inferior->thread.tid : 0;
+    control->entered_cfa = innermost_cfa(inferior);
+    return true;
+}

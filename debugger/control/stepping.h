@@ -1,0 +1,14 @@
+/** The start and the end of a Python step. */
+#pragma once
+
+#include "debugger/control/state.h"
+
+/** Whether the debugger's own `next`, `step` or `finish` is now to go by Python lines. */
+bool stepping_takes_over(struct control *control, struct request *request, enum step_kind kind);
+
+/** The reply leaves in $pyframes_command the command that runs it: see gdbinit/control.gdb. */
+struct error *stepping_begin(struct control *control, struct request *request, enum step_kind kind,
+                             bool is_plain);
+
+/** The target has stopped, for whatever reason. Returns whether it was parked for that stop. */
+bool stepping_end(struct control *control, struct request *request);

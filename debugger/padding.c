@@ -1,0 +1,102 @@
+#include "debugger/padding.h"
+
+#include <sys/mman.h>
+
+#include "debugger/traced_thread.h"
+
+/** Leaves room for a disassembler to run past the last instruction. */
+enum { GAP = 16 };
+
+void padding_forget(struct padding *padding)
+{
+    for (size_t i = 0; i < COUNT_OF(padding->stretches); i++)
+        padding->stretches[i].is_mapped = false;
+}
+
+static void add_stretch(struct padding *padding, uint64_t start, uint64_t end)
+{
+    struct stretch *vacant = NULL;
+    for (struct stretch *stretch = padding->stretches + COUNT_OF(padding->stretches);
+         stretch-- > padding->stretches;) {
+        if (stretch->start == start) {
+            stretch->low = stretch->is_mapped ? stretch->low : start;
+            stretch->is_mapped = true;
+            return;
+        }
+        if (!stretch->is_mapped && (!vacant || vacant->start))
+            vacant = stretch;
+    }
+    if (vacant)
+        *vacant = (struct stretch){start, end, start, end, true};
+}
+
+static void add_module(struct padding *padding, const struct module *module)
+{
+    vector_each (segment, &module->segments) {
+        uint64_t code_end = module->bias + segment->address + segment->memory_size;
+        uint64_t start = (code_end + GAP + 7) & -8UL,
+                 end = (code_end + TARGET_PAGE_SIZE - 1) & -(uint64_t)TARGET_PAGE_SIZE;
+        const struct mapping *mapping = target_mapping(module->target, start);
+        bool is_free = segment->type == PT_LOAD && segment->protection & PROT_EXEC && start < end &&
+                       mapping && mapping->protection == (PROT_READ | PROT_EXEC);
+        vector_each (other, &module->segments)
+            is_free &= module->bias + other->address - code_end >= end - code_end;
+        if (is_free)
+            add_stretch(padding, start, end);
+    }
+}
+
+static struct stretch *find_room(struct padding *padding, struct modules *modules, size_t size)
+{
+    const struct target *target = modules->target;
+    for (size_t next = 0;;) {
+        for (struct stretch *stretch = padding->stretches;
+             stretch < padding->stretches + COUNT_OF(padding->stretches); stretch++) {
+            const struct mapping *mapping = target_mapping(target, stretch->start);
+            if (stretch->is_mapped && stretch->high - stretch->low >= size && mapping &&
+                mapping->protection & PROT_EXEC)
+                return stretch;
+        }
+        // The program and the libraries that it starts with are at the two ends, and stay loaded.
+        const struct module *module = NULL;
+        for (; !module && next < target->mappings.count; next++) {
+            const struct mapping *mapping =
+                &target->mappings.items[next ? target->mappings.count - next : 0];
+            if (mapping->path && *mapping->path == '/' && !mapping->offset)
+                module = modules_starting_at(modules, mapping);
+        }
+        if (!module)
+            return NULL;
+        add_module(padding, module);
+    }
+}
+
+uint64_t padding_put(struct padding *padding, struct modules *modules, int tid, const void *data,
+                     size_t size)
+{
+    size_t alignment = size % sizeof(uint64_t) ? 1 : sizeof(uint64_t);
+    struct stretch *stretch = find_room(padding, modules, size + alignment);
+    if (!stretch ||
+        !traced_thread_write(tid, stretch->low += -stretch->low % alignment, data, size))
+        return 0;
+    stretch->low += size;
+    return stretch->low - size;
+}
+
+uint64_t padding_put_once(struct padding *padding, struct modules *modules, int tid,
+                          const void *data, size_t size)
+{
+    struct stretch *stretch = find_room(padding, modules, size);
+    if (!stretch || !traced_thread_write(tid, stretch->high - size, data, size))
+        return 0;
+    return stretch->high -= size;
+}
+
+bool padding_holds(const struct padding *padding, uint64_t address)
+{
+    for (size_t i = 0; i < COUNT_OF(padding->stretches); i++)
+        if (padding->stretches[i].is_mapped && address >= padding->stretches[i].start &&
+            address < padding->stretches[i].end)
+            return true;
+    return false;
+}

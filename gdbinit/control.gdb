@@ -1,0 +1,159 @@
+# Python breakpoints and steps. This is read when there is first one. See docs/internals.md.
+
+define _pyframes-describe-control
+  if $_thread
+    echo \n@threads\n
+    eval "thread apply %d -s _pyframes-describe-registers", $_thread
+    echo \n@selected\n
+    printf "%lx", $pyframes_selected
+  end
+  _pyframes-describe-breakpoints
+  echo \n@watchpoints\n
+  show can-use-hw-watchpoints
+  echo \n@expression\n
+  maint show test-settings string-noescape
+  # With none to save, the file is left as it is.
+  dump binary value /proc/self/fd/805 0
+  save breakpoints /proc/self/fd/805
+end
+
+# _pyframes-control OCCASION. While $pyframes_busy is set, the hooks leave our own commands alone.
+define _pyframes-control
+  _pyframes-set $pyframes_quiet 0
+  _pyframes-set $pyframes_busy 1
+  _pyframes-set $pyframes_again 0
+  _pyframes-ask control control $arg0
+  if $pyframes_again
+    _pyframes-ask control control $arg0
+  end
+  _pyframes-set $pyframes_busy 0
+end
+
+# A cast depends on the language, and a pointer's size on the process.
+define _pyframes-make-pointers
+  set var $pyframes_bytes = (char *) 0, $pyframes_words = (char **) 0
+end
+
+define _pyframes-mailbox
+  _pyframes-set $pyframes_box $pyframes_words+$arg0/8
+  _pyframes-set $pyframes_replies $pyframes_words+$arg1/8
+end
+
+define _pyframes-watch
+  _pyframes-set $arg0 $pyframes_bytes+$arg1
+end
+
+# Runs a command of ours as C, whatever the frame's language, and drops what it prints.
+define _pyframes-quietly-in-c
+  _pyframes-save-shell-status
+  pipe -d || _pyframes-in-c $arg0 || PATH=/usr/bin:/bin:$PATH cat >/dev/null 2>&1
+  _pyframes-restore-shell-status
+end
+
+define _pyframes-in-c
+  with language c -- $arg0
+end
+
+define _pyframes-add-helpers
+  _pyframes-set $pyframes_bpnum $bpnum
+  _pyframes-quietly-in-c _pyframes-new-helpers
+  _pyframes-set $bpnum $pyframes_bpnum
+end
+
+# `break` is about to look for a Python line.
+define _pyframes-typed
+  _pyframes-set $pyframes_selected 0
+  if $_thread
+    _pyframes-safely _pyframes-note-pc
+  end
+  _pyframes-control typed
+end
+
+define _pyframes-note-pc
+  _pyframes-set $pyframes_selected $pc
+end
+
+# The worker may unpark the thread, which changes its stack.
+define _pyframes-control-resume
+  _pyframes-claim-once-more
+  _pyframes-hide
+  _pyframes-note-selection
+  _pyframes-set $pyframes_command 0
+  _pyframes-set $pyframes_parked 0
+  _pyframes-control $arg0
+  _pyframes-restore-selection
+end
+
+# _pyframes-py-step OCCASION COUNT. The worker says which command runs it.
+define _pyframes-py-step
+  _pyframes-set $pyframes_steps $arg1
+  while $pyframes_steps > 0
+    _pyframes-set $pyframes_steps $pyframes_steps-1
+    _pyframes-control-resume $arg0
+    _pyframes-set $pyframes_prepared 1
+    if $pyframes_command > 2
+      continue
+    else
+      if $pyframes_command > 1
+        finish
+      else
+        if $pyframes_command
+          next
+        else
+          _pyframes-set $pyframes_prepared 0
+          _pyframes-set $pyframes_steps 0
+          _pyframes-show-again
+        end
+      end
+    end
+  end
+end
+
+# The helpers that wait for Python and for an exec set $pyframes_goes_on. On the CLI, their own
+# commands then resume the target.
+define _pyframes-control-stopped
+  _pyframes-set $pyframes_parked 0
+  if $pyframes_goes_on
+    _pyframes-set $pyframes_goes_on 0
+    if $pyframes_eager
+      continue &
+    end
+  else
+    _pyframes-stop-glancing
+    if $_thread
+      if $pyframes_box
+        if $pyframes_replies
+          _pyframes-set $pyframes_serial $pyframes_last_serial+1
+        end
+      end
+    end
+    _pyframes-control stop
+    _pyframes-show-stop
+    if $pyframes_parked
+      _pyframes-show
+    end
+    _pyframes-set $pyframes_serial 0
+  end
+end
+
+# See debugger/control/quiet_reply.h.
+define _pyframes-run-quiet-reply
+  _pyframes-set $pyframes_last_serial $pyframes_serial
+  _pyframes-set $pyframes_serial $pyframes_serial+1
+  if *$pyframes_replies - $pyframes_last_serial
+    source /proc/self/fd/802
+  else
+    _pyframes-set $pyframes_line $pyframes_replies+1
+    while *$pyframes_line
+      _pyframes-set $pyframes_line $pyframes_line+1
+      eval "%s", *($pyframes_line-1)
+    end
+  end
+end
+
+_pyframes-set $pyframes_last_serial 0
+_pyframes-set $pyframes_goes_on 0
+_pyframes-set $pyframes_box 0
+_pyframes-set $pyframes_words 0
+_pyframes-set $pyframes_selected 0
+_pyframes-set $pyframes_has_control 1

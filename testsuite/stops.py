@@ -1,0 +1,33 @@
+"""What the tests of Python breakpoints and steps share."""
+
+import re
+
+import matrix
+from debuggers import debug
+from targets import PROGRAMS, line_with
+
+FOLDER = PROGRAMS / "stepping"
+
+
+def line(program, mark):
+    return line_with(f"stepping/{program}", f"stop: {mark}")
+
+
+def at(program, mark):
+    return f"{program}:{line(program, mark)}"
+
+
+def place_of(text):
+    """The function, and the file and line, of the last frame that the debugger has printed."""
+    frames = re.findall(r"([^\s,\"]+) \((?!\w+\)\").*\) at (?:.*/)?(\S+:\d+)$", text, re.M)
+    assert frames, text
+    return frames[-1]
+
+
+def session(program, commands, *arguments, python="python-3.13", debugger="gdb", **options):
+    words = ["--args", matrix.program(python), FOLDER / program, *arguments]
+    return debug(debugger, words, commands, **options)
+
+
+def printed(outputs):
+    return re.findall(r"^= (.*)", str(outputs), re.M)

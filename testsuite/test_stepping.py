@@ -1,0 +1,196 @@
+"""Stepping from Python into native code and back, and the ways in which a step ends."""
+
+import re
+import shutil
+from pathlib import Path
+
+import extensions
+import matrix
+import pytest
+from adapters import Adapter, Variables, fields_of, tuples_of
+from debuggers import Machine, parse_backtrace
+from stops import FOLDER, at, line, place_of, printed, session
+from targets import run
+
+MIXED = "mixed.py"
+either_way = pytest.mark.parametrize("monitor", ["off", "on"])
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stepping")
+    extensions.build(Path(shutil.copy(FOLDER / "scaling.c", folder)))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def built_all(built):
+    includes = f"-I{extensions.folder_of('purelib')}/pybind11/include"
+    source = Path(shutil.copy(FOLDER / "throwing.cpp", built))
+    extensions.build(source, "-std=c++17", "-O1", "-g1", includes)
+    run(extensions.interpreter(), "-m", "cython", "-3", shutil.copy(FOLDER / "doubling.pyx", built))
+    extensions.build(built / "doubling.c", "-O2")
+    return built
+
+
+@pytest.mark.parametrize("debugger", matrix.here(*matrix.DEBUGGERS))
+def test_the_cli_goes_into_c_and_back(debugger, built):
+    commands = [f"break {at(MIXED, 'before')}", "run", "bt 2", "next", "step", "next", "finish"]
+    commands += ["print scaled + 1", "info breakpoints", "delete", "continue"]
+    outputs = session(MIXED, commands, built, python="extras", debugger=debugger)
+    _, hit, stack, over, into, in_c, back, value, listing, *_ = outputs
+    assert "Breakpoint 1, " in hit and place_of(hit) == ("mixed.apply", at(MIXED, "before"))
+    assert [frame.function for frame in parse_backtrace(stack)] == ["mixed.apply", "mixed.<module>"]
+    assert place_of(over) == ("mixed.apply", at(MIXED, "call"))
+    assert place_of(into) == ("scale", at("scaling.c", "scale"))
+    assert in_c.startswith(f"{line('scaling.c', 'twice')}\t")
+    assert place_of(back) == ("mixed.apply", at(MIXED, "after"))
+    assert value == "$1 = 3.0\n"
+    assert re.findall(r"^\d+", listing, re.M) == ["1"] and "already hit 1 time" in listing
+    assert printed(outputs) == ["3.0", "5.0"]
+    assert "pyframes:" not in str(outputs) and "rror" not in str(outputs)
+
+
+def stop_of(record):
+    fields = fields_of(record.split(",args=")[0]) | fields_of(record.rsplit("],", 1)[-1])
+    return fields["reason"], fields["func"], f"{Path(fields['file']).name}:{fields['line']}"
+
+
+@pytest.mark.parametrize("debugger", matrix.here(*matrix.DEBUGGERS))
+def test_an_ides_buttons_go_into_c_and_back(debugger, built):
+    arguments = ["--args", extensions.interpreter(), FOLDER / MIXED, built]
+    with Machine.start(debugger, arguments) as machine:
+        machine.send(f"-gdb-set mi-async {'on' if len(debugger) % 2 else 'off'}")
+        assert machine.send(f'-break-insert "{FOLDER}/{at(MIXED, "call")}"').startswith("^done")
+        hit = machine.send("-exec-run")
+        assert stop_of(hit) == ("breakpoint-hit", "mixed.apply", at(MIXED, "call"))
+        assert 'bkptno="1"' in hit
+        assert machine.functions()[:2] == ["mixed.apply", "mixed.<module>"]
+        assert Variables(machine, "mixed.apply").create("before")["value"] == "1"
+        # This one is before a line that has a breakpoint, to which gdb would move it.
+        earlier = fields_of(machine.send(f'-break-insert -f "{FOLDER}/{at(MIXED, "before")}"'))
+        assert earlier["line"] == str(line(MIXED, "before"))
+        steps = ["-exec-step", "-exec-finish", "-exec-next", "-exec-finish", "-exec-continue"]
+        assert [stop_of(machine.send(f"{step} --thread 1")) for step in steps] == [
+            ("end-stepping-range", "scale", at("scaling.c", "scale")),
+            ("function-finished", "mixed.apply", at(MIXED, "after")),
+            ("end-stepping-range", "mixed.apply", at(MIXED, "return")),
+            ("function-finished", "mixed.<module>", at(MIXED, "loop")),
+            ("breakpoint-hit", "mixed.apply", at(MIXED, "before")),
+        ]
+        numbers = re.findall(r'bkpt={number="(\d+)"', machine.send("-break-list"))
+        assert numbers == ["1", earlier["number"]]
+        machine.send(f"-break-delete {' '.join(numbers)}")
+        assert "exited-normally" in machine.send("-exec-continue")
+
+
+def test_a_first_breakpoint_from_an_ide_is_armed_by_its_continue(python):
+    target = python("python-3.13", "stepping/serving.py").ready()
+    with Machine.start("gdb", ["-p", target.pid]) as machine:
+        assert machine.send("-thread-info").startswith("^done")
+        machine.send(f"-break-insert -f {at('serving.py', 'answer')}")
+        target.process.stdin.write(b"thread\n")
+        hit = machine.send("-exec-continue")
+        assert stop_of(hit) == ("breakpoint-hit", "serving.answer", at("serving.py", "answer"))
+        assert 'thread-id="2"' in hit and 'bkptno="1"' in hit
+        assert tuples_of(machine.send("-stack-list-arguments 1 0 0"))[0]["value"] == "'thread'"
+    assert target.read_line() == "THREAD\n"
+
+
+@pytest.mark.parametrize("debugger", ["gdb-15.1", "gdb-18.1"])
+def test_gdbs_debug_adapter_goes_into_c_and_back(debugger, built):
+    with Adapter(debugger) as adapter:
+
+        def stop():
+            event = adapter.wait_for(event="stopped")["body"]
+            top, *_ = adapter.ask("stackTrace", threadId=event["threadId"], levels=1)["stackFrames"]
+            return top["name"], f"{top['source']['name']}:{top['line']}"
+
+        adapter.ask("initialize", adapterID="test")
+        source, wanted = {"path": str(FOLDER / MIXED)}, [{"line": line(MIXED, "call")}]
+        adapter.ask("setBreakpoints", source=source, breakpoints=wanted)
+        adapter.send("launch", program=extensions.interpreter(), args=[source["path"], str(built)])
+        adapter.send("configurationDone")
+        assert stop() == ("mixed.apply", at(MIXED, "call"))
+        adapter.ask("stepIn", threadId=1)
+        assert stop() == ("scale", at("scaling.c", "scale"))
+        adapter.ask("stepOut", threadId=1)
+        assert stop() == ("mixed.apply", at(MIXED, "after"))
+        wanted = [{"line": line(MIXED, "before")}]
+        adapter.ask("setBreakpoints", source=source, breakpoints=wanted)
+        adapter.ask("continue", threadId=1)
+        assert stop() == ("mixed.apply", at(MIXED, "before"))
+        adapter.ask("disconnect", terminateDebuggee=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "python", "monitor", "entry"),
+    [
+        ("ctypes", "extras", "on", at("scaling.c", "plain")),
+        ("pybind11", "extras", "off", at("throwing.cpp", "triple")),
+        ("cython", "extras", "off", at("doubling.pyx", "double")),
+        ("numba", "python-3.12", "off", at("callers.py", "numba")),
+    ],
+)
+def test_a_step_enters_each_kind_of_native_code(built_all, kind, python, monitor, entry):
+    commands = [f"pyframes set monitor {monitor}", f"tbreak {at('callers.py', 'call')}", "run"]
+    commands += ["py-step", "bt 4", "py-finish", "continue"]
+    outputs = session("callers.py", commands, built_all, kind, python=python)
+    file, number = entry.split(":")
+    # Optimised code may start at the line that opens the function.
+    places = {f"{Path(f.file or '').name}:{f.line}" for f in parse_backtrace(outputs[4])}
+    assert places & {f"{file}:{int(number) - before}" for before in range(3)}, outputs[4]
+    assert place_of(outputs[5]) == ("callers.<module>", at("callers.py", "after"))
+    assert len(printed(outputs)) == 1
+
+
+@pytest.mark.parametrize(("kind", "step"), [("library", "step"), ("throws", "next")])
+def test_a_step_stays_out_of_the_interpreter_and_of_cpp_handlers(built_all, kind, step):
+    commands = [f"tbreak {at('callers.py', 'call')}", "run", step]
+    outputs = session("callers.py", commands, built_all, kind, python="extras")
+    assert place_of(outputs[-1]) == ("callers.<module>", at("callers.py", "after"))
+
+
+def ending(kind, mark, commands, monitor):
+    start = [f"pyframes set monitor {monitor}", f"tbreak {at('endings.py', mark)}", "run"]
+    outputs = session("endings.py", [*start, *commands, "continue"], kind)
+    assert printed(outputs) == ["done"] and "exited normally" in outputs[-1], outputs
+    return outputs[len(start) : -1]
+
+
+@either_way
+def test_an_exception_and_a_yield_end_a_step_in_the_caller(monitor):
+    (stop,) = ending("exception", "raise", ["next"], monitor)
+    assert place_of(stop) == ("endings.exception", at("endings.py", "except"))
+    (stop,) = ending("generator", "yield", ["next"], monitor)
+    assert place_of(stop) == ("endings.generator", at("endings.py", "consumer"))
+
+
+@either_way
+def test_an_await_and_the_threads_end_end_a_step(monitor):
+    (stop,) = ending("coroutine", "await", ["next"], monitor)
+    assert place_of(stop)[0] == "asyncio.events.Handle._run"
+    (stop,) = ending("thread", "last of thread", ["next"], monitor)
+    assert "this thread has run its last Python line" in stop
+
+
+@either_way
+def test_ctrl_c_and_another_breakpoint_end_a_step(monitor):
+    stop, after = ending("interrupt", "interrupted", ["next", "nexti"], monitor)
+    assert "SIGINT" in stop
+    assert "endings" not in after, "after any other stop, gdb's commands are its own"
+    _, stop, *back = ending(
+        "interrupt",
+        "interrupted",
+        [
+            "tbreak kill",
+            "next",
+            "handle SIGINT nostop noprint nopass",
+            "py-finish",
+            "up",
+            "py-next",
+        ],
+        monitor,
+    )
+    assert "Temporary breakpoint" in stop and "kill" in stop
+    assert place_of(back[1]) == ("endings.interrupt", at("endings.py", "after interrupt"))
