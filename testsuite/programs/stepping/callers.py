@@ -1,4 +1,4 @@
-"""Calls native code of each kind, from the folder that it is given. Its other argument picks one."""
+"""Calls native code of each kind. Its arguments are a folder that has them, and a kind."""
 
 import ctypes
 import sys
