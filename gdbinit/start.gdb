@@ -1,18 +1,14 @@
 # What every debugger reads as it starts. gdb reads a script a byte at a time, with two system calls
 # for each, so the rest waits until there is a target; and the build takes comments and indents out.
 
-# _pyframes-set VARIABLE VALUE. In Ada and Pascal `=` only compares, which the probe finds out.
+# _pyframes-set VARIABLE VALUE. In Ada and Pascal `=` only compares, so the first test holds there alone.
 # `if` evaluates the assignment, since `set` has a hook.
 define _pyframes-set
-  if $pyframes_probe = 1
-  end
-  if $pyframes_probe
-    if $pyframes_probe = 0
-    end
-    if $arg0 = $arg1
+  if $pyframes_zero = 0
+    if $arg0 := $arg1
     end
   else
-    if $arg0 := $arg1
+    if $arg0 = $arg1
     end
   end
 end
@@ -155,7 +151,7 @@ end
 
 with language c -- set var $pyframes_trust_setting = "trust-readonly-sections"
 with language c -- set var $pyframes_text_setting = "test-settings string-noescape"
-with language c -- set var $pyframes_async_setting = "mi-async", $pyframes_non_stop_setting = "non-stop"
+with language c -- set var $pyframes_zero = 0, $pyframes_async_setting = "mi-async", $pyframes_non_stop_setting = "non-stop"
 with language c -- set var $pyframes_no_reply = "_pyframes-glance-failed\n"
 _pyframes-set $pyframes_asleep 1
 _pyframes-set $pyframes_exitcode $_shell_exitcode
