@@ -57,7 +57,7 @@ static const struct {
     {"_pyframes-after-new-target", "hookpost-core-file,target hookpost-core", true},
     {"_pyframes-claim-commands", "hookpost-file,hookpost-sharedlibrary", false},
     {"_pyframes-forget-files", "hook-nosharedlibrary,set hook-solib-search-path", false},
-    {"_pyframes-stop-glancing", "hook-define,set hook-sysroot", false},
+    {"_pyframes-before-setting", "hook-define,set hook-sysroot", false},
     {"_pyframes-forget-symbols", "hook-symbol-file,hook-remove-symbol-file", false},
     {"_pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf",
      true},

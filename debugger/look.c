@@ -42,7 +42,8 @@ static void take(struct session *session, struct target *target)
         program_update(session->program, target);
     else
         session->program = program_create(target);
-    pages_start_stop(target);
+    static struct pages_habit habit;
+    pages_start_stop(target, &habit);
     parked_threads_find(&session->record.parking, target, &session->parked);
     session->capture = capture_take(session->program, &options);
     parked_threads_apply(&session->parked, session->capture);

@@ -12,9 +12,7 @@ _Static_assert((int)WIRE_PAGE_SIZE == TARGET_PAGE_SIZE,
 /** The pages after one that is read are often wanted next, as on a stack. */
 enum { READ_AHEAD = 4, MAX_FETCHED = 8192 };
 
-static bool is_in_stop;
-static uint64_t used[WIRE_MAX_PAGES];
-static size_t used_count;
+static struct pages_habit *habit; // NULL outside a stop
 static struct arena arena;
 static struct address_map fetched;
 
@@ -34,7 +32,7 @@ static void fetch(const uint64_t *addresses, size_t count)
         address_map_put(&arena, &fetched, pages[i].address, pages[i].bytes);
 }
 
-void pages_forget(void)
+static void forget_fetched(void)
 {
     arena_deinit(&arena);
     fetched = (struct address_map){0};
@@ -46,7 +44,7 @@ bool pages_read(struct target *target, uint64_t address, uint8_t *page)
         uint64_t wanted[READ_AHEAD] = {address};
         size_t count = 1;
         for (uint64_t next = address + TARGET_PAGE_SIZE;
-             is_in_stop && count < READ_AHEAD && may_fetch(target, next) &&
+             habit && count < READ_AHEAD && may_fetch(target, next) &&
              !address_map_get(&fetched, next);
              next += TARGET_PAGE_SIZE)
             wanted[count++] = next;
@@ -55,27 +53,36 @@ bool pages_read(struct target *target, uint64_t address, uint8_t *page)
     const uint8_t *found = address_map_get(&fetched, address);
     if (found)
         memcpy(page, found, TARGET_PAGE_SIZE);
-    if (found && is_in_stop && used_count < WIRE_MAX_PAGES)
-        used[used_count++] = address;
-    if (!is_in_stop || fetched.count > MAX_FETCHED)
-        pages_forget();
+    if (found && habit && habit->count < WIRE_MAX_PAGES)
+        habit->used[habit->count++] = address;
+    if (!habit || fetched.count > MAX_FETCHED)
+        forget_fetched();
     return found;
 }
 
-void pages_start_stop(const struct target *target)
+void pages_start_stop(const struct target *target, struct pages_habit *own)
 {
     size_t count = 0;
-    for (size_t i = 0; i < used_count; i++)
-        if (may_fetch(target, used[i]))
-            used[count++] = used[i];
+    for (size_t i = 0; i < own->count; i++)
+        if (may_fetch(target, own->used[i]))
+            own->used[count++] = own->used[i];
     if (count)
-        fetch(used, count);
-    used_count = 0;
-    is_in_stop = true;
+        fetch(own->used, count);
+    own->count = 0;
+    habit = own;
 }
 
 void pages_end_stop(void)
 {
-    pages_forget();
-    is_in_stop = false;
+    forget_fetched();
+    habit = NULL;
+}
+
+void pages_note_write(uint64_t address, const void *data, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        uint8_t *page = address_map_get(&fetched, (address + i) & -(uint64_t)TARGET_PAGE_SIZE);
+        if (page)
+            page[(address + i) % TARGET_PAGE_SIZE] = ((const uint8_t *)data)[i];
+    }
 }

@@ -31,6 +31,6 @@ bool traced_thread_write(int tid, uint64_t address, const void *data, size_t siz
     AUTO_BUFFER struct buffer payload = {0};
     buffer_put_integer(&payload, address, sizeof(address));
     buffer_append(&payload, data, size);
-    pages_forget();
+    pages_note_write(address, data, size);
     return channel_ask(WIRE_WRITE, tid, payload.data, payload.size)->size;
 }

@@ -244,6 +244,13 @@ define _pyframes-forget-symbols
   _pyframes-stop-glancing
 end
 
+define _pyframes-before-setting
+  if $pyframes_busy
+  else
+    _pyframes-stop-glancing
+  end
+end
+
 define _pyframes-stop-glancing
   _pyframes-set $pyframes_glance 0
 end

@@ -119,7 +119,6 @@ define _pyframes-control-stopped
       continue &
     end
   else
-    _pyframes-stop-glancing
     if $_thread
       if $pyframes_box
         if $pyframes_replies
@@ -128,6 +127,9 @@ define _pyframes-control-stopped
       end
     end
     _pyframes-control stop
+    if $pyframes_serial
+      _pyframes-stop-glancing
+    end
     _pyframes-show-stop
     if $pyframes_parked
       _pyframes-show

@@ -20,6 +20,7 @@ void arming_read_locations(struct control *control, struct request *request)
     AUTO_BUFFER struct buffer saved = {0};
     buffer_read_file(&saved, arena_printf(&request->arena, "/proc/%d/fd/%d", getppid(), SLOT_SAVED),
                      MAX_SAVED_SIZE);
+    control->has_commands = strstr(buffer_text(&saved), "\n  commands\n");
     vector_each (site, &control->sites.list)
         (*site)->is_listed = false;
     for (char *rest = saved.data, *line; (line = strsep(&rest, "\n"));) {

@@ -108,6 +108,8 @@ static void on_tidy(struct control *control, struct request *request)
 
 static void on_stop(struct control *control, struct request *request)
 {
+    if (!control->has_commands)
+        request_set(request, "serial", 0);
     request_set(request, "parked", stepping_end(control, request));
     // An IDE lists the breakpoints without a hook. On the CLI, each new one would use up a number.
     helpers_delete(

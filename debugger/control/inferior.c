@@ -78,7 +78,8 @@ bool inferior_resume(struct inferior *inferior, const struct registers *frame)
     if (folder)
         closedir(folder);
     target_forget_memory(inferior->target);
-    pages_start_stop(inferior->target);
+    static struct pages_habit habit;
+    pages_start_stop(inferior->target, &habit);
     start_instant(inferior);
     return is_found;
 }

@@ -53,6 +53,7 @@ struct control {
     bool is_armed;                        // nothing stands in the way of all breakpoints
     bool may_monitor;
     bool lacks_watchpoints;
+    bool has_commands; // a breakpoint has a list of them
 
     uint64_t mailbox_address; // 0 until the parking is open
     uint64_t reply_address;   // see quiet_reply.h; may be 0
