@@ -19,7 +19,8 @@ def at(program, mark):
 
 def place_of(text):
     """The function, and the file and line, of the last frame that the debugger has printed."""
-    frames = re.findall(r"([^\s,\"]+) \((?!\w+\)\").*\) at (?:.*/)?(\S+:\d+)$", text, re.M)
+    after_thread = re.sub(r'^Thread \d+ ".*" hit ', "", text, flags=re.M)
+    frames = re.findall(r"([^\s,]+) \(.*\) at (?:.*/)?(\S+:\d+)$", after_thread, re.M)
     assert frames, text
     return frames[-1]
 

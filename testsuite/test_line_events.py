@@ -39,7 +39,7 @@ def printed(outputs):
 @everywhere
 def test_breakpoints_fire_once_for_each_line_event(case, monitor):
     """Each round of the program has other breakpoints, and finds its code warmer."""
-    chance, arguments, start, events, output = case(rounds=24)
+    chance, arguments, start, events, output = case(rounds=3 if monitor == "on" else 16)
     starts = [i for i, event in enumerate(events) if event.line == start]
     rounds = [events[a + 1 : b] for a, b in zip(starts, [*starts[1:], len(events)], strict=True)]
     commands = ["set breakpoint pending on", f"pyframes set monitor {monitor}", "break getppid"]

@@ -98,7 +98,8 @@ def on_jump(code: CodeType, source: int, destination: int) -> object:
 def on_start(code: CodeType, offset: int) -> object:
     if code.co_name in plan.functions:
         plan.starting.add(id(sys._getframe(1)))
-    elif id(code) not in plan.codes:
+    # From 3.13, a call reports the line of its own `def` or `lambda` only while this event is on.
+    elif not is_stepped(code) and code.co_firstlineno not in wanted_lines(code):
         return DISABLE
     # A new frame may be where one of the step's was.
     plan.frames.pop(id(sys._getframe(1)), None)
@@ -138,8 +139,8 @@ def follow(files: set[str], functions: set[str], step: tuple[int, int, int] | No
         new.codes = set(new.frames.values())
         frames.clear()
     plan = new
-    wanted = events.LINE | events.JUMP | (events.PY_RETURN if step else 0)
-    monitoring.set_events(tool, wanted | (events.PY_START if functions or step else 0))
+    wanted = events.LINE | events.JUMP | events.PY_START
+    monitoring.set_events(tool, wanted | (events.PY_RETURN if step else 0))
     monitoring.restart_events()
 
 
