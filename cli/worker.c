@@ -5,7 +5,7 @@
 
 #include "cli/commands.h"
 #include "debugger/restart.h"
-#include "debugger/worker.h"
+#include "debugger/worker/worker.h"
 
 int worker_main(int argc, char **argv)
 {

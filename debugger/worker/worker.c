@@ -1,4 +1,4 @@
-#include "debugger/worker.h"
+#include "debugger/worker/worker.h"
 
 #include <signal.h>
 #include <string.h>
