@@ -8,11 +8,12 @@
 /** A function may keep data in the red zone, below its sp. */
 enum { RED_ZONE = 128, RECORD_SIZE = offsetof(struct parked, sp) };
 
-enum { RET = 0xc3, RET_AND_DROP = 0xc2, MAX_NAMED_SIZE = 8 };
+enum { RET_AND_DROP = 0xc2, MAX_NAMED_SIZE = 8 };
 
 bool parking_open(struct parking *parking, struct modules *modules, int tid)
 {
-    static const uint8_t code[] = {RET, RET, RET, RET_AND_DROP, RECORD_SIZE - 8 + RED_ZONE, 0};
+    static const uint8_t code[] = {
+        PARKING_RET, PARKING_RET, PARKING_RET, RET_AND_DROP, RECORD_SIZE - 8 + RED_ZONE, 0};
     parking_close(parking);
     uint64_t start = padding_put(&parking->padding, modules, tid, code, sizeof(code));
     if (!start)
@@ -33,14 +34,14 @@ void parking_close(struct parking *parking)
 
 uint64_t parking_add_berth(struct parking *parking, struct modules *modules, int tid)
 {
-    return padding_put(&parking->padding, modules, tid, &(uint8_t){RET}, 1);
+    return padding_put(&parking->padding, modules, tid, &(uint8_t){PARKING_RET}, 1);
 }
 
 uint64_t parking_add_named_berth(struct parking *parking, struct modules *modules, int tid,
                                  size_t size)
 {
     uint8_t code[MAX_NAMED_SIZE];
-    memset(code, RET, sizeof(code));
+    memset(code, PARKING_RET, sizeof(code));
     return size <= sizeof(code) ? padding_put_once(&parking->padding, modules, tid, code, size) : 0;
 }
 

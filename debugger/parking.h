@@ -8,7 +8,7 @@
 
 #include "debugger/padding.h"
 
-enum { PARKING_MAX_BERTHS = 64 };
+enum { PARKING_MAX_BERTHS = 64, PARKING_RET = 0xc3 };
 
 /** It has no pointers. */
 struct parking {

@@ -5,6 +5,7 @@
 
 #include "debugger/added_slots.h"
 #include "debugger/names_file.h"
+#include "unwinder/capture/plumbing.h"
 #include "unwinder/image/module_files.h"
 #include "unwinder/support/text.h"
 
@@ -57,8 +58,7 @@ void static_data_update(struct session *session, struct request *request)
     struct cover cover = {.arena = &request->arena};
     // A program that has Python linked into it may need its symbols, as for C++'s virtual tables.
     bool can_cover = session->capture->python.state != CPYTHON_ABSENT &&
-                     text_matches_any(module_name(module), "python* libpython*") &&
-                     find_extent(module, &cover);
+                     plumbing_is_interpreter_alone(module) && find_extent(module, &cover);
     for (struct added_object *object = session->record.added;
          object < session->record.added + COUNT_OF(session->record.added); object++) {
         if (object->inferior != request->inferior || !object->is_static_data)

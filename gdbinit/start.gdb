@@ -124,10 +124,10 @@ define py-condition
   _pyframes-wake
   maint set test-settings string-noescape -
   if $argc
-    maint set test-settings string-noescape $arg0
+    eval "maint set test-settings string-noescape %d", $arg0
   end
   if $argc > 1
-    maint set test-settings string-noescape $arg0 $arg1
+    eval "maint set test-settings string-noescape %d $arg1", $arg0
   end
   _pyframes-py-control control py-condition -
 end

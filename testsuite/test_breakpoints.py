@@ -87,7 +87,7 @@ def test_what_py_break_and_py_condition_cannot_take_is_named():
         "py-break f if n == m",
         "py-break " + "f" * 2000,
     ]
-    commands += ["py-condition 7 f", "py-condition f", "py-next", "info breakpoints"]
+    commands += ["py-condition 7 f", "py-condition", "py-next", "info breakpoints"]
     *answers, listing = session(TRAINING, commands)
     causes = [
         "neither",

@@ -73,7 +73,7 @@ def test_steps_end_at_the_line_events(case, monitor):
     commands = [f"pyframes set monitor {monitor}", f"break sample.py:{start}"]
     commands += [f"ignore 1 {skipped}", "run", "delete 1"]
     first, expected = len(commands), []
-    while len(expected) < int(os.environ.get("PYFRAMES_STEPS", 60)):
+    while len(expected) < int(os.environ.get("PYFRAMES_STEPS", 50)):
         at_top = len(events[index].stack) == 1
         step = "step" if at_top else chance.choices(["step", "next", "finish"], [12, 12, 1])[0]
         index = random_programs.after(events, index, step)

@@ -112,8 +112,9 @@ struct error *callers_set(struct control *control, struct request *request, char
 static bool is_in_class(struct cpython *py, const char *wanted, const struct code *code,
                         const char *class_name)
 {
-    return class_name && python_names_function_is(wanted, code->file,
-                                                  arena_printf(py->arena, "%s.%s", class_name, code->name));
+    return class_name &&
+           python_names_function_is(wanted, code->file,
+                                    arena_printf(py->arena, "%s.%s", class_name, code->name));
 }
 
 /** Before 3.11 code does not know its class, so the classes of its first argument stand in. */
@@ -123,9 +124,11 @@ static bool is_method(struct cpython *py, const char *wanted, const struct pytho
     const struct object_type *type = object_type_of(py, self);
     if (type && type->kind == OBJECT_OLD_INSTANCE) {
         uint64_t class = cpython_field(py, self, py->at.instance_class);
-        return is_in_class(py, wanted, frame->code, object_text(py, cpython_field(py, class, py->at.class_name)));
+        return is_in_class(py, wanted, frame->code,
+                           object_text(py, cpython_field(py, class, py->at.class_name)));
     }
-    for (size_t i = 0, count = type ? object_type_order(py, type->address, order) : 0; i < count; i++) {
+    for (size_t i = 0, count = type ? object_type_order(py, type->address, order) : 0; i < count;
+         i++) {
         const struct object_type *base = object_type_at(py, order[i]);
         if (base && is_in_class(py, wanted, frame->code, base->name))
             return true;

@@ -154,7 +154,8 @@ static uint64_t arm(struct control *control, struct request *request, enum quest
         symbols_find_exported(control->inferior.py.module, "PyEval_EvalCode", &runner);
     int number = (int)question - QUESTION_WATCH;
     // Code that is loaded later may need all the registers. A step alone has one to spare.
-    if (question >= QUESTION_NEW_CODE || number >= plan.available || (!has_sites && number > plan.step_needs))
+    if (question >= QUESTION_NEW_CODE || number >= plan.available ||
+        (!has_sites && number > plan.step_needs))
         return runner.address;
     buffer_printf(&request->reply, "_pyframes-watch $pyframes_w%d %#" PRIx64 "\n", number,
                   control->mailbox.watched[number]);

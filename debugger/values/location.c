@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_SCALAR_SIZE = 16, LOCK_SIZE = 12, PIECES_OVERHEAD = 8 + LOCK_SIZE };
+enum { LOCK_SIZE = 12, PIECES_OVERHEAD = 8 + LOCK_SIZE };
 
 /** IEEE 754 decimal128, from the repr of a float or an int. */
 static void encode_decimal(const char *text, uint64_t ret[static 2])

@@ -140,8 +140,7 @@ static bool is_runtime(const struct capture *capture, const struct module *modul
     return text_matches_any(
                module_name(module),
                "libc.* libc-* ld-* libpthread* libm.* libm-* libstdc++* libgcc_s* libgomp*") ||
-           (module == capture->python.module &&
-            text_matches_any(module_name(module), "python* libpython*"));
+           (module == capture->python.module && plumbing_is_interpreter_alone(module));
 }
 
 static bool wants_lines(const struct capture *capture, const struct thread *thread,
