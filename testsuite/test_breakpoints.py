@@ -239,3 +239,16 @@ def test_a_user_with_only_c_breakpoints_sees_the_stock_debugger(debugger):
     assert re.findall(r"^\d+ ", ours[6], re.M) == ["1 "]
     with Machine.start(debugger, [matrix.program("python-3.13")]) as machine:
         assert machine.send("-break-insert no_such.pyx:3").startswith("^error")
+
+
+def test_a_line_that_numba_compiles_stops_there_as_before():
+    commands = [f"break {at('callers.py', 'numba')}", f"break {at('callers.py', 'after')}", "run"]
+    stop = session("callers.py", commands, ".", "numba", python="python-3.12")[-1]
+    assert place_of(stop)[1] == at("callers.py", "numba")
+    assert re.findall(r"breakpoint (\d) is under (\S+):", stop) == [("1", "@numba.njit")]
+
+
+def test_a_c_line_by_its_number_writes_nothing_to_the_process():
+    commands = ["set breakpoint pending on", "break getppid", "run", "bt", "up", "tbreak +1"]
+    outputs = session(TRAINING, [*commands, "print !$pyframes_box"])
+    assert "Temporary breakpoint 2" in outputs[-2] and outputs[-1] == "$1 = 1\n"

@@ -40,11 +40,6 @@ static void unpark(struct control *control, struct request *request)
         buffer_puts(&request->reply, "_pyframes-drop-registers\n");
 }
 
-static void on_typed(struct control *control, struct request *request)
-{
-    (void)control, (void)request;
-}
-
 static void on_new_breakpoint(struct control *control, struct request *request)
 {
     arming_plan(control, request);
@@ -128,7 +123,7 @@ static const struct occasion {
     void (*handle)(struct control *control, struct request *request);
     bool needs_rows;
 } occasions[] = {
-    {"typed", on_typed, true},
+    {"typed", NULL, true},
     {"break", on_new_breakpoint, true},
     {"py-break", on_py_break, true},
     {"py-condition", on_py_condition, false},
@@ -177,15 +172,17 @@ void control_handle(struct session *session, struct request *request)
     if (!request->thread && strcmp(request->argument, "stop") == 0)
         notices_name_unbound(control, request);
     take_arguments(control, request);
-    mailbox_follow_process(control, request);
+    // Nothing is written to a process unless the user has asked to stop in its Python code.
+    mailbox_follow_process(control, request,
+                           arming_is_needed(control) || text_starts_with(request->argument, "py-"));
     for (const struct occasion *occasion = occasions; occasion < occasions + COUNT_OF(occasions);
          occasion++) {
         if (!text_matches_any(request->argument, occasion->names))
             continue;
-        if (!occasion->needs_rows || arming_update(control, request))
+        if (occasion->needs_rows && !arming_update(control, request))
+            request_set(request, "again", occasion->handle != NULL);
+        else if (occasion->handle)
             occasion->handle(control, request);
-        else
-            request_set(request, "again", 1);
     }
     added_slots_settle(session);
     struct parked parked;
@@ -207,6 +204,16 @@ void control_handle_typed(struct session *session, const struct buffer *texts,
         buffer_puts(&request->reply, "_pyframes-wake-control\n_pyframes-typed\n");
 }
 
+static void answer(struct control *control, uint64_t question)
+{
+    if (question >= QUESTION_FIRST_CALLER)
+        control->must_stop = callers_match(control, question - QUESTION_FIRST_CALLER);
+    else if (question != QUESTION_NATIVE)
+        watcher_of(control)->answer(control, question);
+    else if (control->step.kind == STEP_INTO && control->step.tid == control->inferior.thread.tid)
+        arrival_handle(control, (struct arrival){.ends_step = true});
+}
+
 void control_handle_question(struct session *session, const struct registers *frame)
 {
     struct control *control = control_of(session);
@@ -221,14 +228,8 @@ void control_handle_question(struct session *session, const struct registers *fr
     }
     control->must_stop = false;
     control->mailbox.has_moved = 0;
-    if (!inferior_runs_python(inferior))
-        ;
-    else if (found.word >= QUESTION_FIRST_CALLER)
-        control->must_stop = callers_match(control, found.word - QUESTION_FIRST_CALLER);
-    else if (found.word != QUESTION_NATIVE)
-        watcher_of(control)->answer(control, found.word);
-    else if (control->step.kind == STEP_INTO && control->step.tid == inferior->thread.tid)
-        arrival_handle(control, (struct arrival){.ends_step = true});
+    if (inferior_runs_python(inferior))
+        answer(control, found.word);
     control->mailbox.word = control->must_stop;
     mailbox_write(control);
 }

@@ -92,11 +92,11 @@ static void set_up(struct control *control)
     target_forget_memory(inferior->target);
 }
 
-void mailbox_follow_process(struct control *control, struct request *request)
+void mailbox_follow_process(struct control *control, struct request *request, bool may_set_up)
 {
     if (control->parking->pid && !is_still_there(control))
         forget(control, request);
-    if (!control->parking->pid && inferior_runs_python(&control->inferior) &&
+    if (may_set_up && !control->parking->pid && inferior_runs_python(&control->inferior) &&
         !process_obstacle(&control->inferior)) {
         set_up(control);
         buffer_puts(&request->reply, "_pyframes-quietly-in-c _pyframes-make-pointers\n");

@@ -5,7 +5,7 @@
 
 /** Forget a process that has ended or become another program, and set up in one that runs Python.
  */
-void mailbox_follow_process(struct control *control, struct request *request);
+void mailbox_follow_process(struct control *control, struct request *request, bool may_set_up);
 
 /** Why nothing can stop this target at a Python frame; NULL if it can, or if it has yet to start.
  */

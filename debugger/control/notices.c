@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "debugger/channel.h"
+#include "debugger/source.h"
 #include "unwinder/support/text.h"
 
 static void say_directly(const struct control *control, const char *line)
@@ -31,12 +32,36 @@ void notices_say(const struct control *control, struct request *request, const c
         say_directly(control, line.data);
 }
 
+/** The line that decorates the site's function, if that names a compiler; else NULL. */
+static const char *compiling_decorator(const struct control *control, const struct site *site,
+                                       struct arena *arena)
+{
+    AUTO_BUFFER struct buffer source = {0}, line = {0};
+    const struct known_code *code = site->bindings.count ? site->bindings.items->code : NULL;
+    if (!code || !control->inferior.target ||
+        !source_read(control->inferior.target, code->file, &source) ||
+        !source_append_line(&source, code->first_line, true, &line) || *buffer_text(&line) != '@')
+        return NULL;
+    char *name = arena_copy(arena, line.data, strcspn(line.data, "( #"));
+    const char *last = strrchr(name, '.') ? strrchr(name, '.') + 1 : name + 1;
+    return text_matches_any(last, "jit njit vectorize guvectorize cfunc") ? name : NULL;
+}
+
 /** What follows "breakpoint N ", or NULL if all is as the user would expect. */
-static const char *news_of(const struct site *site, struct arena *arena)
+static const char *news_of(const struct control *control, const struct site *site,
+                           struct arena *arena)
 {
     int line = site->bound_line ? site->bound_line : site->row_line;
+    if (site->is_native)
+        return NULL;
     if (site->obstacle)
         return site->obstacle;
+    const char *decorator = compiling_decorator(control, site, arena);
+    if (decorator)
+        return arena_printf(arena,
+                            "is under %s: once compiled, the line stops only if it has debug "
+                            "information, as with debug=True",
+                            decorator);
     if (site->file && site->has_file && !site->was_bound)
         return arena_printf(arena,
                             "has no code to stop in: line %d of %s is past the end, or is outside "
@@ -57,7 +82,7 @@ void notices_update(struct control *control, struct request *request)
         struct site *site = *pointer;
         if (!site->numbers.count)
             continue;
-        const char *news = news_of(site, &arena);
+        const char *news = news_of(control, site, &arena);
         bool was_blocked = site->told & 1;
         int newest = site->numbers.items[site->numbers.count - 1];
         uint64_t told =

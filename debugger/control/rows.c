@@ -140,14 +140,25 @@ bool rows_update(struct control *control, struct request *request)
     return true;
 }
 
+static bool has_native_location(const struct control *control, const struct listed *listed)
+{
+    vector_each (address, &listed->addresses)
+        if (*address < WIRE_VIRTUAL_START && !sites_have_berth(&control->sites, *address))
+            return true;
+    return false;
+}
+
 void rows_match_breakpoints(struct control *control)
 {
     vector_each (pointer, &control->sites.list) {
         struct site *site = *pointer;
         site->numbers.count = 0;
+        site->is_native = false;
         vector_each (listed, &control->listing.list)
             vector_each (address, &listed->addresses)
-                if (listed->is_enabled && site->address && *address == site->address)
+                if (listed->is_enabled && site->address && *address == site->address) {
                     *vector_push(&control->sites.arena, &site->numbers) = listed->number;
+                    site->is_native |= has_native_location(control, listed);
+                }
     }
 }

@@ -27,6 +27,8 @@ struct site {
     bool is_listed;      // the debugger has a breakpoint on it
     VECTOR(int) numbers; // of those that are enabled
 
+    bool is_native; // one of those is also in compiled code, such as Numba's
+
     bool is_sought; // among the code that was already there
     bool has_file;  // some code of its file is known
     int bound_line; // the first at or after `line` that has code; 0 if that is not known
