@@ -12,6 +12,7 @@ from pathlib import Path
 import matrix
 from debuggers import Machine
 from measure import Command, compare, run_once, show_cost, started
+from stepping import bench_lines
 from targets import PROGRAMS, PYFRAMES, SCRIPT, run
 
 BENCH = Path(__file__).resolve().parent
@@ -274,6 +275,7 @@ PARTS = [
     bench_jit,
     bench_stepping,
     bench_stops,
+    bench_lines,
     bench_start,
     bench_scale,
     bench_tasks,
