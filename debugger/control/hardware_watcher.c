@@ -191,8 +191,8 @@ static void answer(struct control *control, enum question question)
     if (question == QUESTION_NEW_CODE) {
         uint64_t code =
             inferior->thread.registers.value[inferior->target->arch->argument_registers[0]];
-        if (sites_note_code(&control->sites, inferior, code) |
-            known_code_drop_dead(&control->sites.codes, &inferior->py))
+        bool has_new = sites_note_code(&control->sites, inferior, code);
+        if (known_code_drop_dead(&control->sites.codes, &inferior->py) || has_new)
             plan_anew(control);
         return;
     }

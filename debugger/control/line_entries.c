@@ -173,7 +173,7 @@ bool line_entries_check(struct control *control, struct watched_unit watched, st
     uint64_t frame =
         state ? target_pointer(py->target, inferior_frame_slot(inferior, state->address)) : 0;
     const struct code *running = frames_code_of(py, frame);
-    if (!running || running->address != watched.code->address ||
+    if (!state || !running || running->address != watched.code->address ||
         !is_in_eval_loop(inferior, state->address, frame))
         return false;
     const struct bytecode *bytecode = watched.code->bytecode;
