@@ -92,11 +92,22 @@ uint64_t padding_put_once(struct padding *padding, struct modules *modules, int 
     return stretch->high -= size;
 }
 
+static const struct stretch *stretch_at(const struct padding *padding, uint64_t address)
+{
+    for (const struct stretch *stretch = padding->stretches;
+         stretch < padding->stretches + COUNT_OF(padding->stretches); stretch++)
+        if (stretch->is_mapped && address >= stretch->start && address < stretch->end)
+            return stretch;
+    return NULL;
+}
+
+bool padding_is_spent(const struct padding *padding, uint64_t address)
+{
+    const struct stretch *stretch = stretch_at(padding, address);
+    return stretch && address >= stretch->high;
+}
+
 bool padding_holds(const struct padding *padding, uint64_t address)
 {
-    for (size_t i = 0; i < COUNT_OF(padding->stretches); i++)
-        if (padding->stretches[i].is_mapped && address >= padding->stretches[i].start &&
-            address < padding->stretches[i].end)
-            return true;
-    return false;
+    return stretch_at(padding, address);
 }

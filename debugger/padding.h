@@ -32,4 +32,7 @@ uint64_t padding_put(struct padding *padding, struct modules *modules, int tid, 
 uint64_t padding_put_once(struct padding *padding, struct modules *modules, int tid,
                           const void *data, size_t size);
 
+/** Whether padding_put_once() has given it. */
+bool padding_is_spent(const struct padding *padding, uint64_t address);
+
 bool padding_holds(const struct padding *padding, uint64_t address);

@@ -50,9 +50,8 @@ void parked_threads_apply(struct parked_threads *threads, struct capture *captur
         if (!parked || thread->is_stray)
             continue;
         thread->os.registers = parked->registers;
-        // One with more berths ahead has yet to be reported.
-        parked->shows_line = parked->registers.value[REGISTER_SP] == parked->line.berth_sp &&
-                             start_at_line(capture, thread, &parked->line);
+        parked->shows_line =
+            parked->line.is_at_rest && start_at_line(capture, thread, &parked->line);
     }
 }
 

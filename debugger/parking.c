@@ -55,6 +55,9 @@ bool parking_find(const struct parking *parking, struct target *target,
         if (place == parking->way_back) {
             ret->sp = sp + RECORD_SIZE + RED_ZONE;
             ret->berth_sp = sp - 8;
+            uint64_t pc = registers->value[REGISTER_PC];
+            ret->is_at_rest = i == 1 && (pc == parking->landings[0] || pc == parking->landings[1] ||
+                                         padding_is_spent(&parking->padding, pc));
             return target_read(target, sp, ret, RECORD_SIZE);
         }
         place = target_pointer(target, sp);

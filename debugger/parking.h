@@ -27,6 +27,7 @@ struct parked {
     // These follow from where the rest is.
     uint64_t sp;
     uint64_t berth_sp; // when only the way back is left
+    bool is_at_rest;   // its stop has been reported; else a breakpoint may still be ahead of it
 };
 
 bool parking_open(struct parking *parking, struct modules *modules, int tid);

@@ -36,7 +36,11 @@ static void report(struct control *control, struct request *request, struct erro
 static void unpark(struct control *control, struct request *request)
 {
     struct inferior *inferior = &control->inferior;
-    if (inferior->program && parking_unpark(control->parking, inferior->target, &inferior->thread))
+    struct parked parked;
+    // One that has a breakpoint ahead of it goes on to that.
+    if (inferior->program &&
+        parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked) &&
+        parked.is_at_rest && parking_unpark(control->parking, inferior->target, &inferior->thread))
         buffer_puts(&request->reply, "_pyframes-drop-registers\n");
 }
 

@@ -16,6 +16,7 @@ static const char *const labels[] = {
     [HELPER_NATIVE] = "$pyframes_entries",
     [HELPER_LANDING] = "$pyframes_landing",
     [HELPER_START] = "$pyframes_python",
+    [HELPER_OLD_START] = "$pyframes_old_python",
     [HELPER_EXEC] = "$pyframes_exec",
 };
 
@@ -46,8 +47,9 @@ static void put_helper(const struct request *request, enum helper helper, uint64
         buffer_printf(out, "awatch *$pyframes_w%d", helper);
     else if (helper == HELPER_NATIVE)
         buffer_printf(out, "break -source " HELPER_SET_FORMAT " -line 1", place);
-    else if (helper == HELPER_START)
-        buffer_puts(out, "with breakpoint pending on -- break -qualified PyEval_EvalCode\n");
+    else if (helper == HELPER_START || helper == HELPER_OLD_START)
+        buffer_printf(out, "with breakpoint pending on -- break -qualified %s\n",
+                      helper == HELPER_START ? "PyEval_EvalCode" : "PyEval_EvalFrameEx");
     else if (helper == HELPER_EXEC)
         buffer_puts(out, "catch exec\n");
     else

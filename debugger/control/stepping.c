@@ -14,7 +14,7 @@ static bool is_at_line(struct control *control, struct parked *ret)
 {
     const struct registers *registers = &control->inferior.thread.registers;
     return parking_find(control->parking, control->inferior.target, registers, ret) && ret->frame &&
-           registers->value[REGISTER_SP] == ret->berth_sp;
+           ret->is_at_rest;
 }
 
 static uint64_t innermost_cfa(struct inferior *inferior)
@@ -173,8 +173,7 @@ bool stepping_end(struct control *control, struct request *request)
     if (!inferior->program ||
         !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
         return false;
-    if (parked.frame && inferior->thread.registers.value[REGISTER_SP] == parked.berth_sp &&
-        !sites_have_berth(&control->sites, inferior->thread.registers.value[REGISTER_PC]))
+    if (parked.frame && parked.is_at_rest)
         return true;
     buffer_puts(&request->reply, "_pyframes-drop-registers\n");
     if (parked.frame) {
