@@ -183,6 +183,17 @@ def test_they_follow_the_process_into_another_program():
     assert place_of(outputs[-1]) == ("endings.fail", at("endings.py", "raise"))
 
 
+@pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb", "gdb-18.1"])
+def test_they_wait_for_a_python_that_a_launcher_starts(debugger):
+    arguments = ["--args", "/usr/bin/env", matrix.program("python-3.13"), FOLDER / TRAINING]
+    _, stop, listing = debug(debugger, arguments, [f"break {on('first')}", "run", "info breakpoints"])
+    assert place_of(stop) == ("training.Trainer.step", on("first")) and "rror" not in stop
+    assert re.findall(r"^\d+", listing, re.M) == ["1"]
+    with Machine.start(debugger, arguments) as machine:
+        machine.send(f"-break-insert {on('first')}")
+        assert 'func="training.Trainer.step"' in machine.send("-exec-run")
+
+
 @either_way
 @pytest.mark.parametrize("end", ["delete", "detach", "echo"])
 def test_after_an_attach_they_fire_and_then_leave_nothing(python, monitor, end):

@@ -115,7 +115,6 @@ void arming_arm(struct control *control, struct request *request)
     places.of[HELPER_LANDING] = step->kind && !step->has_own_landing ? step->landing : 0;
     places.of[HELPER_START] =
         arming_is_needed(control) && !has_started(control) && !mailbox_obstacle(control);
-    places.of[HELPER_OLD_START] = places.of[HELPER_START] && callers_are_wanted(control);
     places.of[HELPER_EXEC] = control->mailbox_address && (chosen || callers_are_wanted(control));
     if (control->mailbox_address)
         mailbox_write(control);
@@ -127,10 +126,8 @@ void arming_leave(struct control *control, struct request *request, bool will_ru
     control->step.kind = STEP_NONE;
     if (!will_run)
         monitor_watcher.disarm(control, request);
-    helpers_set(
-        control, request,
-        (struct helper_places){.of[HELPER_START] = will_run && arming_is_needed(control),
-                               .of[HELPER_OLD_START] = will_run && callers_are_wanted(control)});
+    helpers_set(control, request,
+                (struct helper_places){.of[HELPER_START] = will_run && arming_is_needed(control)});
     rows_unload(control, request);
     vector_each (site, &control->sites.list)
         (*site)->is_sought = false;

@@ -16,14 +16,14 @@ static const char *const labels[] = {
     [HELPER_NATIVE] = "$pyframes_entries",
     [HELPER_LANDING] = "$pyframes_landing",
     [HELPER_START] = "$pyframes_python",
-    [HELPER_OLD_START] = "$pyframes_old_python",
     [HELPER_EXEC] = "$pyframes_exec",
 };
 
 enum helper helpers_identify(const struct listed *listed)
 {
     enum helper helper = 0;
-    while (helper < HELPER_COUNT && !strstr(listed->condition, labels[helper]))
+    while (helper < HELPER_COUNT && !strstr(listed->condition, labels[helper]) &&
+           !(listed->pending && strstr(listed->pending, labels[helper])))
         helper++;
     return helper;
 }
@@ -39,32 +39,32 @@ static void put_question(enum helper helper, struct buffer *out)
                   DEBUG_REGISTERS + 1);
 }
 
+/** A pending breakpoint must get its condition as it is made: see lend_location(). */
 static void put_helper(const struct request *request, enum helper helper, uint64_t place,
                        struct buffer *out)
 {
-    buffer_printf(out, "_pyframes-set %s %d\n", labels[helper], helper_question(helper));
+    const char *label = labels[helper];
+    buffer_printf(out, "_pyframes-set %s %d\n", label, helper_question(helper));
     if (helper < HELPER_NEW_CODE)
         buffer_printf(out, "awatch *$pyframes_w%d", helper);
     else if (helper == HELPER_NATIVE)
         buffer_printf(out, "break -source " HELPER_SET_FORMAT " -line 1", place);
-    else if (helper == HELPER_START || helper == HELPER_OLD_START)
-        buffer_printf(out, "with breakpoint pending on -- break -qualified %s\n",
-                      helper == HELPER_START ? "PyEval_EvalCode" : "PyEval_EvalFrameEx");
-    else if (helper == HELPER_EXEC)
-        buffer_puts(out, "catch exec\n");
+    else if (helper == HELPER_LANDING)
+        buffer_printf(out, "tbreak *%#" PRIx64 " if %s\n", place, label);
+    else if (helper == HELPER_START)
+        buffer_printf(out,
+                      "with breakpoint pending on -- break -qualified PyEval_EvalCode if "
+                      "$pyframes_goes_on = %s\n",
+                      label);
+    else if (helper == HELPER_EXEC) // another program has something else where the mailbox was
+        buffer_printf(
+            out, "catch exec\ncondition $bpnum $pyframes_box = 0, $pyframes_goes_on = %s\n", label);
     else
-        buffer_printf(out, helper == HELPER_LANDING ? "tbreak *%#" PRIx64 "\n" : "break *%#" PRIx64,
-                      place);
-    if (helper < HELPER_LANDING) {
+        buffer_printf(out, "break *%#" PRIx64, place);
+    if (helper < HELPER_LANDING)
         put_question(helper, out);
-        return;
-    }
-    // Another program has something else where the mailbox was.
-    buffer_printf(out, "condition $bpnum %s%s%s\n",
-                  helper == HELPER_EXEC ? "$pyframes_box = 0, " : "",
-                  helper == HELPER_LANDING ? "" : "$pyframes_goes_on = ", labels[helper]);
-    // An IDE would be told of a stop that these commands end. So there the script resumes instead.
-    if (!request->is_eager)
+    // An IDE would be told of a stop that such commands end. So there the script resumes instead.
+    else if (!request->is_eager)
         buffer_printf(out, "commands $bpnum\nsilent\n%s\nend\n",
                       helper == HELPER_LANDING ? "frame" : "continue");
 }

@@ -16,10 +16,9 @@ enum helper {
     HELPER_NEW_CODE = DEBUG_REGISTERS,
     HELPER_MONITOR,
     HELPER_NATIVE,
-    HELPER_LANDING,   // ends a step that did not start at a berth
-    HELPER_START,     // stops when the interpreter has started
-    HELPER_OLD_START, // the same for 2.7, whose builds inline the first one's function
-    HELPER_EXEC,      // stops when the process has become another program
+    HELPER_LANDING, // ends a step that did not start at a berth
+    HELPER_START,   // stops when the interpreter has started
+    HELPER_EXEC,    // and this when the process has become another program
     HELPER_COUNT,
 };
 
