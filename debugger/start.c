@@ -13,6 +13,14 @@
 #include "unwinder/target/files.h"
 #include "unwinder/target/procfs.h"
 
+enum { FIRST_GDB_WITH_OWN_LINE_BUFFERS = 13 };
+
+static void guard_scripts(const struct request *request)
+{
+    if (request->debugger_version < FIRST_GDB_WITH_OWN_LINE_BUFFERS)
+        channel_send(WIRE_GUARD_SCRIPTS, 0, NULL, 0);
+}
+
 static void read_arguments(struct request *request, struct gdb_arguments *ret)
 {
     struct target debugger = {0};
@@ -72,6 +80,7 @@ void start_handle_greeting(struct session *session, struct request *request)
     struct gdb_arguments arguments;
     read_arguments(request, &arguments);
     session->record.has_greeted = true;
+    guard_scripts(request);
     shield_start(false);
     bool has_work = arguments.core || arguments.pid || arguments.is_scripted;
     if (!has_work)
@@ -85,6 +94,7 @@ void start_handle(struct session *session, struct request *request)
     shield_start(*request_section(request, "shield") == '1');
     struct gdb_arguments arguments;
     read_arguments(request, &arguments);
+    guard_scripts(request);
     request->is_eager = arguments.is_scripted;
     session->record.prints_mi = arguments.is_mi;
     bool has_target = request->thread != 0, is_cuda = is_cuda_gdb(request);

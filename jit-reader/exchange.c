@@ -9,6 +9,7 @@
 #include "jit-reader/jit_rows.h"
 #include "jit-reader/link.h"
 #include "jit-reader/mi_input.h"
+#include "jit-reader/script_lines.h"
 #include "jit-reader/slots.h"
 #include "jit-reader/steps.h"
 #include "jit-reader/tracee.h"
@@ -96,6 +97,10 @@ static const char *await_reply(struct exchange *exchange)
             break;
         case WIRE_FOLLOW_MI:
             mi_input_follow(header.argument);
+            break;
+        case WIRE_GUARD_SCRIPTS:
+            script_lines_guard();
+            mi_input_follow(false);
             break;
         case WIRE_SAY:
             dprintf((int)header.argument, "%s", (const char *)payload);

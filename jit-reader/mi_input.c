@@ -10,6 +10,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "jit-reader/script_lines.h"
+
 static bool needs_script;
 
 /** The command that has been read ahead, and the part that the debugger has yet to take. */
@@ -94,7 +96,7 @@ static int next_character(FILE *stream)
     static int last = '\n';
     if (ahead.rest && *ahead.rest && stream == ahead.stream)
         return last = (unsigned char)*ahead.rest++;
-    int character = getc(stream);
+    int character = script_lines_next(stream);
     if ((last == '\n' || last == EOF) && (character == '-' || isdigit(character)) &&
         !(ahead.rest && *ahead.rest) && ungetc(character, stream) != EOF) {
         read_ahead(stream);

@@ -62,6 +62,7 @@ enum wire_type {
     WIRE_WRITE,           // an address, and the bytes to put there in process `argument`
     WIRE_MAILBOX,         // look for questions at address `argument`; 0 to stop
     WIRE_FOLLOW_MI,       // see mi_input.h
+    WIRE_GUARD_SCRIPTS,   // see script_lines.h
     WIRE_SAY,             // text for the debugger's descriptor `argument`
     WIRE_DONE,            // the reply's script; for an object, `argument` says to do without it
 };

@@ -43,6 +43,22 @@ def test_the_debuggers_commands_work_on_them(monitor, tmp_path):
     assert printed(outputs) == RESULTS and "pyframes:" not in str(outputs)
 
 
+@pytest.mark.parametrize("debugger", matrix.here("gdb-10.2", "cuda-gdb-12.1", "gdb"))
+def test_the_commands_of_a_script_keep_their_arguments(debugger, tmp_path):
+    script = tmp_path / "script.gdb"
+    lines = [
+        f"break {on('callee')}",
+        "break Py_Exit",
+        f"run {FOLDER / TRAINING}",
+        "next 2",
+        "frame 1",
+    ]
+    script.write_text("\n".join([*lines, "print number + 7", "info breakpoints 2", ""]))
+    (output,) = debug(debugger, [matrix.program("python-3.13")], [f"source {script}"])
+    assert "#1  " in output and "$1 = 7" in output, output
+    assert re.findall(r"^\d+ +breakpoint.*(Py_Exit)", output, re.M) == ["Py_Exit"]
+
+
 def test_a_line_with_no_code_moves_to_the_next_and_says_so():
     commands = [
         f"break {FOLDER}/{on('comment')}",
@@ -186,7 +202,9 @@ def test_they_follow_the_process_into_another_program():
 @pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb", "gdb-18.1"])
 def test_they_wait_for_a_python_that_a_launcher_starts(debugger):
     arguments = ["--args", "/usr/bin/env", matrix.program("python-3.13"), FOLDER / TRAINING]
-    _, stop, listing = debug(debugger, arguments, [f"break {on('first')}", "run", "info breakpoints"])
+    _, stop, listing = debug(
+        debugger, arguments, [f"break {on('first')}", "run", "info breakpoints"]
+    )
     assert place_of(stop) == ("training.Trainer.step", on("first")) and "rror" not in stop
     assert re.findall(r"^\d+", listing, re.M) == ["1"]
     with Machine.start(debugger, arguments) as machine:

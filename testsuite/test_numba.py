@@ -131,7 +131,7 @@ def test_each_frame_has_its_own_arguments_and_steps_as_ever(debugger, stock_step
     assert set(re.findall(r"/proc/\S+", files)) == set(re.findall(r"/proc/\S+", later_files))
     assert calls_in(third) == [UNKNOWN] * 2
     assert f"numba_calls.twice (out={array(4)}, depth=1) at {CALLS}:" in third
-    assert "pending" in breakpoint and "6 * 7 = 42" in outputs[-2]
+    assert "locations" not in breakpoint and "6 * 7 = 42" in outputs[-2]
     assert places_in(outputs) == stock_steps and len(set(stock_steps)) == len(MOVES)
 
 

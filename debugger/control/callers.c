@@ -54,7 +54,7 @@ static void lend_location(struct control *control, struct request *request, cons
     AUTO_BUFFER struct buffer file = {0};
     rows_file_write(rows_arch(control), &row, 1, &file);
     added_slots_load(
-        control->session, request, "add-symbol-file -readnow",
+        control->session, request, "_pyframes-add-rows",
         (struct added_object){.inferior = request->inferior, .has_rows = true, .is_lent = true},
         &file);
     request_set(request, "again", 1);

@@ -22,7 +22,9 @@ static const char *argument_of(const char *text)
     text += strspn(text, " \t");
     size_t length = strcspn(text, " \t");
     for (size_t i = 0; length && i < COUNT_OF(commands); i++)
-        if (strncmp(text, commands[i], length) == 0 && (i == 0 || length > 1))
+        // Its first letter may have become a `#`: see script_lines.h.
+        if ((*text == *commands[i] || *text == '#') &&
+            strncmp(text + 1, commands[i] + 1, length - 1) == 0 && (i == 0 || length > 1))
             return text + length + strspn(text + length, " \t");
     return NULL;
 }

@@ -56,7 +56,10 @@ static void give_to_debugger(struct capture *capture)
                                .captions = {.items = held.list.items, .count = held.list.count}};
     VECTOR(uint64_t) pcs = {0};
     for (int is_browsed = 0; is_browsed <= 1; is_browsed++) {
-        struct frame_symbols symbols = {.arena = arena, .names = &names, .is_browsed = is_browsed};
+        struct frame_symbols symbols = {.arena = arena,
+                                        .names = &names,
+                                        .parked = &(struct parked_threads){0},
+                                        .is_browsed = is_browsed};
         frame_symbols_make(&symbols, capture);
         vector_each (symbol, &symbols.list) {
             *vector_push(arena, &pcs) =

@@ -85,7 +85,7 @@ static void add_memory(struct target *target, uint64_t start, uint64_t end, stru
 static void add_vector_registers(int tid, struct buffer *state)
 {
     struct iovec io = {buffer_extend(state, MAX_VECTOR_SET_SIZE), MAX_VECTOR_SET_SIZE};
-    ptrace(PTRACE_GETREGSET, tid, (uintptr_t)NT_PRFPREG, &io);
+    ptrace(PTRACE_GETREGSET, tid, (uintptr_t)NT_FPREGSET, &io);
 }
 
 /**
