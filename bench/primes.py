@@ -1,5 +1,6 @@
 """Computes in Python alone, and prints how long that took. One line of its loop never runs."""
 
+import sys
 import time
 
 
@@ -15,5 +16,5 @@ def is_prime(number: int) -> bool:
 
 
 start = time.perf_counter()
-count = sum(map(is_prime, range(2, 200000)))
+count = sum(map(is_prime, range(2, int(sys.argv[1]))))
 print("seconds", time.perf_counter() - start)

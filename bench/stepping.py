@@ -12,6 +12,7 @@ from targets import SCRIPT
 
 BENCH = Path(__file__).resolve().parent
 STEPS = 60
+LONG, SHORT = 200000, 15000  # numbers to test; pdb would take minutes for the first
 
 
 def line_of(program: str, mark: str) -> str:
@@ -46,19 +47,29 @@ def own_seconds(command: Command) -> float:
 def bench_lines() -> None:
     python, program = matrix.program("python-3.13"), BENCH / "primes.py"
     place, marks = line_of("primes.py", "# never"), {"seconds": 1}
-    alone = Command("alone", [python, program], marks)
+    alone = Command("alone", [python, program, LONG], marks)
     for monitor in "off", "on":
         time_steps(monitor)
         words: list[object] = ["gdb", "-q", "-nx", "-batch", "-ix", SCRIPT]
         words += ["-ex", f"pyframes set monitor {monitor}", "-ex", f"break {place}", "-ex", "run"]
-        ours = Command("", [*words, "--args", python, program], marks)
+        ours = Command("", [*words, "--args", python, program, LONG], marks)
         compare(
             f"a breakpoint that is not hit, monitor {monitor}", ours, [alone], "1.1", 7, own_seconds
         )
     for name in "python-3.13", "python-3.14":
         python = matrix.program(name)
-        words = [python, "-m", "pdb", "-c", f"break {BENCH}/{place}", "-c", "continue", program]
-        alone = Command("alone", [python, program], marks)
+        words = [
+            python,
+            "-m",
+            "pdb",
+            "-c",
+            f"break {BENCH}/{place}",
+            "-c",
+            "continue",
+            program,
+            SHORT,
+        ]
+        alone = Command("alone", [python, program, SHORT], marks)
         compare(
             f"the same under pdb, {name}",
             Command("", words, marks),
