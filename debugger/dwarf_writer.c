@@ -34,6 +34,20 @@ void dwarf_writer_end_unit(struct buffer *info, size_t start)
     buffer_patch_integer(info, start, info->size - start - 4, 4);
 }
 
+void dwarf_writer_macro(struct buffer *out, const char *name, const char *body)
+{
+    buffer_putc(out, DW_MACINFO_define);
+    buffer_putc(out, 0);
+    buffer_printf(out, "%s %s", name, body);
+    buffer_putc(out, '\0');
+}
+
+void dwarf_writer_end_macros(struct buffer *out)
+{
+    static const uint8_t main_file[] = {DW_MACINFO_start_file, 0, 1, DW_MACINFO_end_file, 0};
+    buffer_append(out, main_file, sizeof(main_file));
+}
+
 static void put_extended_opcode(struct buffer *rows, int opcode, size_t operand_size)
 {
     buffer_putc(rows, 0);

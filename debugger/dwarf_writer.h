@@ -13,6 +13,10 @@ void dwarf_writer_range(struct buffer *out, uint64_t start, uint64_t size);
 size_t dwarf_writer_start_unit(struct buffer *info);
 void dwarf_writer_end_unit(struct buffer *info, size_t start);
 
+/** For .debug_macinfo. It holds from before the first line of a unit's first file. */
+void dwarf_writer_macro(struct buffer *out, const char *name, const char *body);
+void dwarf_writer_end_macros(struct buffer *out);
+
 /** A line table. */
 struct line_writer {
     bool takes_breakpoints; // else `break FILE:LINE` passes the rows that are added now by

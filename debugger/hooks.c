@@ -23,6 +23,7 @@ static const struct {
     {"_pyframes-before-resuming step", "hook-step", false},
     {"_pyframes-before-resuming finish", "hook-finish", false},
     {"_pyframes-before-break", "hook-break,hook-tbreak,hook-dprintf", true},
+    {"_pyframes-before-condition", "hook-condition", false},
     {"_pyframes-tidy", "info hook-breakpoints,info hook-watchpoints,save hook-breakpoints", false},
     {"_pyframes-leave", "hook-quit", false},
     {"_pyframes-hide",

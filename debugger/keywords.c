@@ -1,7 +1,8 @@
 #include "debugger/keywords.h"
 
-#include <dwarf.h>
 #include <string.h>
+
+#include "debugger/dwarf_writer.h"
 
 static const char *const keywords[] = {"alignof", "bitand", "bitor",  "compl",    "delete",
                                        "false",   "new",    "not_eq", "operator", "template",
@@ -22,12 +23,9 @@ const char *keywords_rename(struct arena *arena, const char *name)
 
 void keywords_put_macros(struct buffer *out)
 {
-    static const uint8_t main_file[] = {DW_MACINFO_start_file, 0, 1, DW_MACINFO_end_file, 0};
-    for (size_t i = 0; i < COUNT_OF(keywords); i++) {
-        buffer_putc(out, DW_MACINFO_define);
-        buffer_putc(out, 0); // before the first line
-        buffer_printf(out, "%s %s$", keywords[i], keywords[i]);
-        buffer_putc(out, '\0');
-    }
-    buffer_append(out, main_file, sizeof(main_file));
+    struct arena arena = {0};
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        dwarf_writer_macro(out, keywords[i], keywords_rename(&arena, keywords[i]));
+    dwarf_writer_end_macros(out);
+    arena_deinit(&arena);
 }

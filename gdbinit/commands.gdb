@@ -648,6 +648,12 @@ define _pyframes-before-break
   end
 end
 
+define _pyframes-before-condition
+  if $pyframes_control
+    _pyframes-before-break
+  end
+end
+
 # Our own breakpoints are not for the user's lists. They are set again when the target is resumed.
 define _pyframes-tidy
   if $pyframes_control > $pyframes_busy
@@ -907,8 +913,9 @@ end
 
 document py-break
 Set a breakpoint on a Python function or line.
-Usage: py-break FUNCTION|FILE:LINE [if EXPRESSION OPERATOR LITERAL]
-FUNCTION is the end of a name such as package.module.Class.method. EXPRESSION is as for py-print.
+Usage: py-break FUNCTION|FILE:LINE [if CONDITION]
+FUNCTION is the end of a name such as package.module.Class.method.
+A CONDITION is such as: self.step % 100 == 0 and len(batch) < size or loss is None
 end
 
 document py-next

@@ -8,6 +8,8 @@ define _pyframes-describe-control
     printf "%lx", $pyframes_selected
   end
   _pyframes-describe-breakpoints
+  echo \n@displays\n
+  info display
   echo \n@watchpoints\n
   show can-use-hw-watchpoints
   echo \n@expression\n

@@ -14,7 +14,7 @@ static bool may_set_breakpoint(const char *text)
         if ((unsigned char)*at < ' ' && *at != '\t')
             return false;
     text += strspn(text, " \t");
-    return strstr(text, ".py") || (*text && strchr("btd#", *text) && strchr(text, ' '));
+    return strstr(text, ".py") || (*text && strchr("btdc#", *text) && strchr(text, ' '));
 }
 
 const char *typed_command_find(size_t *size)

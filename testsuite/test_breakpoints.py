@@ -100,7 +100,7 @@ def test_what_py_break_and_py_condition_cannot_take_is_named():
     commands = [
         "py-break a.py",
         "py-break f if n = 1",
-        "py-break f if n == m",
+        "py-break f if n + 1 == m",
         "py-break " + "f" * 2000,
     ]
     commands += ["py-condition 7 f", "py-condition", "py-next", "info breakpoints"]
@@ -270,11 +270,24 @@ def test_a_user_with_only_c_breakpoints_sees_the_stock_debugger(debugger):
         assert machine.send("-break-insert no_such.pyx:3").startswith("^error")
 
 
-def test_a_line_that_numba_compiles_stops_there_as_before():
-    commands = [f"break {at('callers.py', 'numba')}", f"break {at('callers.py', 'after')}", "run"]
+@pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb", "gdb-18.1"])
+def test_a_line_that_numba_compiles_stops_there_as_before(debugger):
+    compiled, after = at("callers.py", "numba"), at("callers.py", "after")
+    commands = [f"break {compiled} if value * 2 > 100", f"break {compiled} if value * 2 < 100"]
+    commands += [f"break {after}", "run", "bt 1", "info breakpoints", "continue"]
+    options = {"python": "python-3.12", "debugger": debugger, "env": environment(NUMBA_OPT=0)}
+    *_, stop, top, listing, later = session("callers.py", commands, ".", "numba", **options)
+    assert place_of(stop)[1] == compiled and re.search(r"Breakpoint 2(\.\d)?, ", stop)
+    assert re.findall(r"breakpoint (\d) is under (\S+):", stop) == [("2", "@numba.njit")]
+    assert "warning" not in top and "MULTIPLE" not in listing
+    assert place_of(later)[1] == after
+
+
+def test_a_breakpoint_in_numba_keeps_the_displays():
+    commands = [f"break {at('callers.py', 'call')}", "run", "display 6 * 7"]
+    commands += [f"break {at('callers.py', 'numba')}", "continue"]
     stop = session("callers.py", commands, ".", "numba", python="python-3.12")[-1]
-    assert place_of(stop)[1] == at("callers.py", "numba")
-    assert re.findall(r"breakpoint (\d) is under (\S+):", stop) == [("1", "@numba.njit")]
+    assert place_of(stop)[1] == at("callers.py", "numba") and "6 * 7 = 42" in stop
 
 
 def test_a_c_line_by_its_number_writes_nothing_to_the_process():

@@ -5,6 +5,7 @@
 
 #include "debugger/control/callers.h"
 #include "debugger/control/helpers.h"
+#include "debugger/control/if_conditions.h"
 #include "debugger/control/mailbox.h"
 #include "debugger/control/notices.h"
 #include "debugger/control/rows.h"
@@ -20,19 +21,30 @@ void arming_read_locations(struct control *control, struct request *request)
     AUTO_BUFFER struct buffer saved = {0};
     buffer_read_file(&saved, arena_printf(&request->arena, "/proc/%d/fd/%d", getppid(), SLOT_SAVED),
                      MAX_SAVED_SIZE);
-    control->has_commands = strstr(buffer_text(&saved), "\n  commands\n");
-    vector_each (site, &control->sites.list)
-        (*site)->is_listed = false;
+    control->has_commands = false;
+    vector_each (known, &control->sites.list)
+        (*known)->is_listed = (*known)->prints_variables = false;
+    struct site *site = NULL;
+    bool goes_on = false; // such a helper's stop is never the worker's business
     for (char *rest = saved.data, *line; (line = strsep(&rest, "\n"));) {
+        if (site && text_starts_with(line, "  condition $bpnum "))
+            sites_note_condition(&control->sites, site, line + strlen("  condition $bpnum "));
+        goes_on = (goes_on && *line == ' ') || strstr(line, "$pyframes_goes_on");
+        control->has_commands |= !goes_on && strcmp(line, "  commands") == 0;
+        if (*line == ' ')
+            continue;
         // gdb 18 starts with "with breakpoint pending on -- ".
         if (text_starts_with(line, "with ") && strstr(line, " -- "))
             line = strstr(line, " -- ") + strlen(" -- ");
         const char *command = strsep(&line, " ");
-        struct site *site = line && text_matches_any(command, "break tbreak hbreak thbreak dprintf")
-                                ? sites_add_location(&control->sites, line)
-                                : NULL;
+        site = line && text_matches_any(command, "break tbreak hbreak thbreak dprintf")
+                   ? sites_add_location(&control->sites, line)
+                   : NULL;
         if (site)
             site->is_listed = true;
+        if (site && strcmp(command, "dprintf") == 0 && strchr(line, ','))
+            site->prints_variables |=
+                stand_ins_add_condition(&request->arena, &(struct stand_ins){0}, strchr(line, ','));
     }
 }
 
@@ -61,6 +73,7 @@ static void bind(struct control *control, struct request *request)
 bool arming_update(struct control *control, struct request *request)
 {
     rows_match_breakpoints(control);
+    if_conditions_read(control, &request->arena);
     // A new site's row is at the line that it has been moved to, so it is bound first.
     bind(control, request);
     return !rows_update(control, request);
@@ -118,6 +131,7 @@ void arming_arm(struct control *control, struct request *request)
     places.of[HELPER_EXEC] = control->mailbox_address && (chosen || callers_are_wanted(control));
     if (control->mailbox_address)
         mailbox_write(control);
+    callers_tell_apart(control, request);
     helpers_set(control, request, places);
 }
 
@@ -130,6 +144,6 @@ void arming_leave(struct control *control, struct request *request, bool will_ru
                 (struct helper_places){.of[HELPER_START] = will_run && arming_is_needed(control)});
     rows_unload(control, request);
     vector_each (site, &control->sites.list)
-        (*site)->is_sought = false;
+        (*site)->is_sought = (*site)->is_left_to_native = false;
     buffer_puts(&request->reply, "_pyframes-mailbox 0 0\n");
 }

@@ -1,5 +1,6 @@
 #include "debugger/control/arrival.h"
 
+#include "debugger/control/if_conditions.h"
 #include "debugger/control/landing.h"
 #include "debugger/control/notices.h"
 
@@ -13,23 +14,35 @@ static bool is_bound_at(const struct site *site, const struct arrival *arrival)
 }
 
 /** As in the debugger, a condition that cannot be tested stops the program. */
+static bool is_met(struct control *control, int number, struct error *error, const bool *holds)
+{
+    if (!error)
+        return *holds;
+    notices_say(control, NULL, "the condition of breakpoint %d cannot be tested: %s.", number,
+                error->message);
+    error_destroy(error);
+    return true;
+}
+
 static bool meets_condition(struct control *control, const struct site *site,
                             const struct arrival *arrival)
 {
-    if (!site->condition)
+    if (!site->condition && !control->conditions.count)
         return true;
     struct cpython *py = &control->inferior.py;
     struct python_frame frame = {.address = arrival->frame,
                                  .code = code_at(py, arrival->code->address),
                                  .offset = 2L * arrival->unit};
-    bool holds = true;
-    struct error *error =
-        frame.code ? comparison_evaluate(site->condition, py, &frame, &holds) : NULL;
-    if (error)
-        notices_say(control, NULL, "the condition of breakpoint %d cannot be tested: %s.",
-                    site->numbers.items[0], error->message);
-    error_destroy(error);
-    return holds;
+    bool holds = true, is_wanted = false;
+    if (!frame.code)
+        return true;
+    if (site->condition && !is_met(control, site->numbers.items[0],
+                                   condition_evaluate(site->condition, py, &frame, &holds), &holds))
+        return false;
+    vector_each (number, &site->numbers)
+        is_wanted |=
+            is_met(control, *number, if_conditions_test(control, *number, &frame, &holds), &holds);
+    return is_wanted;
 }
 
 /** Two spellings of a file can give one breakpoint two berths. It must stop at one of them. */

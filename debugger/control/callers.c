@@ -5,6 +5,7 @@
 
 #include "debugger/added_slots.h"
 #include "debugger/control/helpers.h"
+#include "debugger/control/if_conditions.h"
 #include "debugger/control/python_names.h"
 #include "debugger/control/rows.h"
 #include "debugger/control/rows_file.h"
@@ -12,28 +13,14 @@
 #include "unwinder/cpython/variables.h"
 #include "unwinder/support/text.h"
 
-/** There is no mailbox until Python has started, and then nothing is under a Python function. */
-#define TEST_START "$pyframes_box && (*$pyframes_box = $pyframes_under_"
-#define JOINT ") && "
-
 enum { FIRST_GDB_WITH_FORCE = 11 };
 
 bool callers_are_wanted(const struct control *control)
 {
     vector_each (listed, &control->listing.list)
-        if (strstr(listed->condition, TEST_START))
+        if (strstr(listed->condition, LISTING_QUESTION))
             return true;
     return false;
-}
-
-/** The condition that the user had given it with the debugger's own commands. */
-static const char *own_condition(struct arena *arena, const char *whole)
-{
-    const char *ours = strstr(whole, TEST_START);
-    if (!ours)
-        return whole;
-    size_t size = ours - whole;
-    return size > strlen("(" JOINT) ? arena_copy(arena, whole + 1, size - strlen("(" JOINT)) : "";
 }
 
 /**
@@ -52,7 +39,7 @@ static void lend_location(struct control *control, struct request *request, cons
         row = (struct row){row.address, NULL, place, (int)strtol(end + 1, NULL, 10), true};
     }
     AUTO_BUFFER struct buffer file = {0};
-    rows_file_write(rows_arch(control), &row, 1, &file);
+    rows_file_write(rows_arch(control), &row, 1, NULL, &file);
     added_slots_load(
         control->session, request, "_pyframes-add-rows",
         (struct added_object){.inferior = request->inferior, .has_rows = true, .is_lent = true},
@@ -66,6 +53,38 @@ static struct added_object *find_lent(struct session *session)
         if (session->record.added[i].inferior && session->record.added[i].is_lent)
             return &session->record.added[i];
     return NULL;
+}
+
+/** Make the breakpoint's condition ask us too. `function` may be "". */
+static void put_question(struct control *control, struct request *request,
+                         const struct listed *listed, const char *function, const char *option)
+{
+    const char *own = listing_own_condition(&request->arena, listed);
+    size_t filter = control->filters.count;
+    *vector_push(&control->sites.arena, &control->filters) =
+        (struct caller_filter){arena_strdup(&control->sites.arena, function), listed->number};
+    // `info breakpoints` shows the variable, so it has the function's name in it.
+    char *variable = arena_printf(&request->arena, "%zu_%s", filter, function);
+    for (char *at = variable; *at; at++)
+        *at = isalnum((unsigned char)*at) ? *at : '_';
+    buffer_printf(&request->reply,
+                  "_pyframes-set $pyframes_under_%s %zu\ncondition %s%d %s%s%s" LISTING_QUESTION
+                  "%s, *$pyframes_box)\n",
+                  variable, QUESTION_FIRST_CALLER + filter, option, listed->number, *own ? "(" : "",
+                  own, *own ? LISTING_JOINT : "", variable);
+}
+
+void callers_tell_apart(struct control *control, struct request *request)
+{
+    vector_each (site, &control->sites.list) {
+        vector_each (number, &(*site)->numbers) {
+            const struct listed *listed = listing_find(&control->listing, *number);
+            if ((*site)->berth && (*site)->numbers.count > 1 &&
+                if_conditions_has(control, *number) && !strpbrk(listed->condition, "\n\r") &&
+                !strstr(listed->condition, LISTING_QUESTION))
+                put_question(control, request, listed, "", "");
+        }
+    }
 }
 
 struct error *callers_set(struct control *control, struct request *request, char *argument)
@@ -84,26 +103,15 @@ struct error *callers_set(struct control *control, struct request *request, char
         lend_location(control, request, listed->pending);
         return NULL;
     }
-    const char *own = own_condition(&request->arena, listed->condition);
+    const char *own = listing_own_condition(&request->arena, listed);
     if (strpbrk(own, "\n\r"))
         return error_create("the condition of breakpoint %ld has several lines", number);
     if (!*function) {
         buffer_printf(&request->reply, "condition %ld %s\n", number, own);
         return NULL;
     }
-    size_t filter = control->filters.count;
-    vector_push(&control->sites.arena, &control->filters)->function =
-        arena_strdup(&control->sites.arena, function);
-    // `info breakpoints` shows the variable, so it has the function's name in it.
-    char *variable = arena_printf(&request->arena, "%zu_%s", filter, function);
-    for (char *at = variable; *at; at++)
-        *at = isalnum((unsigned char)*at) ? *at : '_';
-    buffer_printf(&request->reply,
-                  "_pyframes-set $pyframes_under_%s %zu\ncondition %s%ld %s%s%s" TEST_START
-                  "%s, *$pyframes_box)\n",
-                  variable, QUESTION_FIRST_CALLER + filter,
-                  lent && request->debugger_version >= FIRST_GDB_WITH_FORCE ? "-force " : "",
-                  number, *own ? "(" : "", own, *own ? JOINT : "", variable);
+    put_question(control, request, listed, function,
+                 lent && request->debugger_version >= FIRST_GDB_WITH_FORCE ? "-force " : "");
     if (lent)
         added_slots_unload(control->session, request, lent);
     return NULL;
@@ -136,12 +144,34 @@ static bool is_method(struct cpython *py, const char *wanted, const struct pytho
     return false;
 }
 
+/** A thread that is not parked is at another location, where the debugger has tested it. */
+static bool meets_own_condition(struct control *control, int number)
+{
+    struct inferior *inferior = &control->inferior;
+    struct parked parked;
+    if (!if_conditions_has(control, number) ||
+        !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
+        return true;
+    bool holds = true;
+    struct python_stack stack = inferior_frames(inferior);
+    vector_each (frame, &stack.frames) {
+        frame->offset = parked.offset;
+        if (frame->address == parked.frame)
+            error_destroy(if_conditions_test(control, number, frame, &holds));
+    }
+    return holds;
+}
+
 bool callers_match(struct control *control, size_t filter)
 {
     if (filter >= control->filters.count)
         return true;
+    if (!meets_own_condition(control, control->filters.items[filter].number))
+        return false;
     struct cpython *py = &control->inferior.py;
     const char *wanted = control->filters.items[filter].function;
+    if (!*wanted)
+        return true;
     struct python_stack stack = inferior_frames(&control->inferior);
     vector_each (frame, &stack.frames)
         if (strcmp(frame->code->name, python_names_last(wanted)) == 0 &&

@@ -6,6 +6,9 @@
 /** `argument` is "NUMBER [FUNCTION]". */
 struct error *callers_set(struct control *control, struct request *request, char *argument);
 
+/** Breakpoints on one line share a berth, so there each must ask whether its own `if` is met. */
+void callers_tell_apart(struct control *control, struct request *request);
+
 /** Whether an enabled breakpoint has such a condition. */
 bool callers_are_wanted(const struct control *control);
 

@@ -1,19 +1,31 @@
-/** The condition of a py-break: what py-print would give, compared to a literal. */
+/** One test in a condition: what py-print would give, by itself or compared to another value. */
 #pragma once
 
 #include "debugger/values/path.h"
 #include "unwinder/cpython/frames.h"
 
-struct comparison {
-    struct path left;
-    const char *operator;
-    const char *literal;
-    bool is_number;
-    long double number;
-    const struct path_step *string; // NULL unless the literal is one
+/** PATH or len(PATH), and then perhaps % MODULUS. */
+struct operand {
+    struct path path;
+    bool is_length;
+    int64_t modulus; // 0 if there is none
 };
 
-struct error *comparison_parse(struct arena *arena, const char *text, struct comparison *ret);
+struct literal {
+    const char *text;
+    bool is_number;
+    long double number;
+    const struct path_step *string; // NULL unless it is one
+};
+
+struct comparison {
+    struct operand left;
+    const struct relation *relation; // NULL to ask whether `left` is true
+    struct literal literal;
+    const struct operand *right; // if this is there, it takes the literal's place
+};
+
+bool comparison_parse(struct arena *arena, const char *text, struct comparison *ret);
 
 /** Fails where Python would raise an error, or would have to run code. */
 struct error *comparison_evaluate(const struct comparison *comparison, struct cpython *py,

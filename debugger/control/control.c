@@ -11,6 +11,7 @@
 #include "debugger/control/mailbox.h"
 #include "debugger/control/notices.h"
 #include "debugger/control/quiet_reply.h"
+#include "debugger/control/rows.h"
 #include "debugger/control/stepping.h"
 #include "debugger/control/typed.h"
 #include "debugger/control/watcher.h"
@@ -109,7 +110,11 @@ static void on_stop(struct control *control, struct request *request)
 {
     if (!control->has_commands)
         request_set(request, "serial", 0);
-    request_set(request, "parked", stepping_end(control, request));
+    bool is_parked = stepping_end(control, request);
+    request_set(request, "parked", is_parked);
+    // A quiet reply cannot hold the commands that unload a file.
+    if (!is_parked && request->thread && !control->has_commands)
+        rows_leave_to_native(control, request);
     // An IDE lists the breakpoints without a hook. On the CLI, each new one would use up a number.
     helpers_delete(
         control, request,

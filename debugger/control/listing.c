@@ -98,6 +98,15 @@ const struct listed *listing_find(const struct listing *listing, int number)
     return NULL;
 }
 
+const char *listing_own_condition(struct arena *arena, const struct listed *listed)
+{
+    const char *whole = listed->condition, *ours = strstr(whole, LISTING_QUESTION);
+    if (!ours)
+        return whole;
+    size_t size = ours - whole, around = strlen("(" LISTING_JOINT);
+    return size > around ? arena_copy(arena, whole + 1, size - around) : "";
+}
+
 bool listing_takes_register(const struct listed *listed)
 {
     return listed->is_enabled &&

@@ -21,5 +21,12 @@ void listing_parse(struct request *request, struct listing *ret);
 /** NULL if there is none. */
 const struct listed *listing_find(const struct listing *listing, int number);
 
+/** What callers.h adds to a condition starts so. There is no mailbox until Python has started. */
+#define LISTING_QUESTION "$pyframes_box && (*$pyframes_box = $pyframes_under_"
+#define LISTING_JOINT ") && "
+
+/** The condition that the user has given it with the debugger's own commands. */
+const char *listing_own_condition(struct arena *arena, const struct listed *listed);
+
 /** Whether it takes one of the processor's debug registers. */
 bool listing_takes_register(const struct listed *listed);

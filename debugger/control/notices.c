@@ -62,6 +62,9 @@ static const char *news_of(const struct control *control, const struct site *sit
                             "is under %s: once compiled, the line stops only if it has debug "
                             "information, as with debug=True",
                             decorator);
+    if (site->prints_variables)
+        return "will fail, as dprintf knows no Python variables; use `break`, and give it the "
+               "`commands` silent, print and continue";
     if (site->file && site->has_file && !site->was_bound)
         return arena_printf(arena,
                             "has no code to stop in: line %d of %s is past the end, or is outside "

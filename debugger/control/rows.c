@@ -13,6 +13,7 @@ enum { MAX_FILLED_LINES = 100000 };
 
 struct rows {
     VECTOR(struct row) list;
+    struct stand_ins *stand_ins; // in the arena of the sites
 };
 
 /** What the loaded files are for. */
@@ -69,22 +70,36 @@ static void add_site(struct control *control, struct request *request, struct si
     if (!site->address)
         site->address = rows_virtual_address(control);
     site->row_line = sites_first_code_line(site, inferior);
-    const struct binding *binding = site->bindings.count ? site->bindings.items : NULL;
+    // The debugger finds macros by way of a line.
+    const char *file = site->file                 ? site->file
+                       : site->bindings.count     ? site->bindings.items->code->file
+                       : site->needed.known.count ? site->function
+                                                  : NULL;
+    AUTO_BUFFER struct buffer source = {0};
+    if (file && sites_read_source(inferior, file, &source))
+        stand_ins_add_source(&control->sites.arena, rows->stand_ins, buffer_text(&source));
+    stand_ins_add_all(&control->sites.arena, rows->stand_ins, &site->needed);
+    static const struct stand_ins none;
+    site->offered = file ? rows->stand_ins : &none;
     *vector_push(&request->arena, &rows->list) =
         (struct row){.address = site->address,
                      .function = site->symbol,
-                     .file = site->file ? site->file
-                             : binding  ? binding->code->file
-                                        : NULL,
-                     .line = site->row_line,
+                     .file = file,
+                     .line = site->row_line ? site->row_line : 1,
                      .takes_breakpoints = !site->symbol};
+}
+
+/** Whether `break` finds the site's line. */
+static bool has_location(const struct site *site)
+{
+    return (site->address || site->is_left_to_native) && !site->symbol;
 }
 
 static bool has_row_for(const struct sites *sites, const char *file, int line)
 {
     vector_each (site, &sites->list)
-        if ((*site)->address && !(*site)->symbol && strcmp((*site)->file, file) == 0 &&
-            (*site)->line <= line && line <= (*site)->row_line)
+        if (has_location(*site) && strcmp((*site)->file, file) == 0 && (*site)->line <= line &&
+            line <= (*site)->row_line)
             return true;
     return false;
 }
@@ -99,7 +114,7 @@ static void add_fillers(struct control *control, struct request *request, struct
     vector_each (pointer, &control->sites.list) {
         const struct site *site = *pointer;
         for (int line = site->line - 1;
-             site->address && !site->symbol && line > 0 && site->line - line < MAX_FILLED_LINES &&
+             has_location(site) && line > 0 && site->line - line < MAX_FILLED_LINES &&
              !has_row_for(&control->sites, site->file, line);
              line--)
             *vector_push(&request->arena, &rows->list) = (struct row){
@@ -110,20 +125,23 @@ static void add_fillers(struct control *control, struct request *request, struct
 
 static bool needs_row(const struct site *site)
 {
-    return !site->address && (site->is_listed || site->is_typed);
+    return !site->address && !site->is_left_to_native && (site->is_listed || site->is_typed);
 }
 
 bool rows_update(struct control *control, struct request *request)
 {
-    bool has_new = false, has_berths = control->parking->pid;
-    vector_each (site, &control->sites.list)
+    bool has_new = false, lacks_names = false, has_berths = control->parking->pid;
+    vector_each (site, &control->sites.list) {
         has_new |= needs_row(*site);
-    if (!has_new && has_berths <= loaded.has_berths)
+        lacks_names |= (*site)->address && ((*site)->is_listed || (*site)->is_typed) &&
+                       !stand_ins_include((*site)->offered, &(*site)->needed);
+    }
+    if (!has_new && !lacks_names && has_berths <= loaded.has_berths)
         return false;
     // Unloading a file deletes the user's displays, so on the CLI new sites only add one.
-    if (has_berths != loaded.has_berths || loaded.is_filled)
+    if (has_berths != loaded.has_berths || loaded.is_filled || lacks_names)
         rows_unload(control, request);
-    struct rows rows = {0};
+    struct rows rows = {.stand_ins = arena_alloc(&control->sites.arena, sizeof(*rows.stand_ins))};
     for (int i = 0; has_berths && !loaded.has_berths && i < 2; i++)
         *vector_push(&request->arena, &rows.list) =
             (struct row){control->parking->landings[i], STEP_NAME, STEP_NAME, i + 1, true};
@@ -134,7 +152,7 @@ bool rows_update(struct control *control, struct request *request)
     if (request->is_eager)
         add_fillers(control, request, &rows);
     AUTO_BUFFER struct buffer file = {0};
-    rows_file_write(rows_arch(control), rows.list.items, rows.list.count, &file);
+    rows_file_write(rows_arch(control), rows.list.items, rows.list.count, rows.stand_ins, &file);
     if (rows.list.count)
         rows_load(control, request, &file);
     return true;
@@ -160,5 +178,21 @@ void rows_match_breakpoints(struct control *control)
                     *vector_push(&control->sites.arena, &site->numbers) = listed->number;
                     site->is_native |= has_native_location(control, listed);
                 }
+    }
+}
+
+void rows_leave_to_native(struct control *control, struct request *request)
+{
+    bool has_any = false;
+    if (strstr(request_section(request, "displays"), "in effect"))
+        return;
+    rows_match_breakpoints(control);
+    vector_each (site, &control->sites.list) {
+        (*site)->is_left_to_native |= (*site)->is_native;
+        has_any |= (*site)->is_native;
+    }
+    if (has_any) {
+        rows_unload(control, request);
+        rows_update(control, request);
     }
 }

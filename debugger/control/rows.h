@@ -12,6 +12,12 @@ void rows_unload(struct control *control, struct request *request);
 /** Give each site the numbers of its breakpoints in the listing. */
 void rows_match_breakpoints(struct control *control);
 
+/**
+ * Take their rows from the lines that Numba has compiled, unless that would delete a display. From
+ * gdb 13, a stop at a breakpoint with two locations brings a warning after each command.
+ */
+void rows_leave_to_native(struct control *control, struct request *request);
+
 /** Make the reply load a file of ours that lasts until rows_unload(). */
 void rows_load(struct control *control, struct request *request, const struct buffer *file);
 

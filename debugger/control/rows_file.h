@@ -1,6 +1,7 @@
 /** The symbol files in which the debugger's own `break` finds Python lines. */
 #pragma once
 
+#include "debugger/control/stand_ins.h"
 #include "unwinder/arch/arch.h"
 #include "unwinder/support/buffer.h"
 
@@ -13,9 +14,9 @@ struct row {
     bool takes_breakpoints; // by its file and line, and not only by its function
 };
 
-/** Rows with one address must follow one another. */
+/** Rows with one address must follow one another. `stand_ins` may be NULL. */
 void rows_file_write(const struct arch *arch, const struct row *rows, size_t count,
-                     struct buffer *out);
+                     const struct stand_ins *stand_ins, struct buffer *out);
 
 /**
  * A file in which line 1 of `name` is at each of the `addresses`, so that one breakpoint has them

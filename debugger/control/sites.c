@@ -55,15 +55,31 @@ static int split_location(char **text)
     return end > file ? line : 0;
 }
 
+/** The debugger gets a symbol in quotes, and looks for pairs of quotes and of `<>` inside it too.
+ */
+static const char *respell(struct arena *arena, const char *text, bool is_symbol)
+{
+    static const char *const spellings[][2] = {
+        {"'", "`"}, {"\"", "`"}, {"<=", ".le."}, {"<", ".lt."}};
+    AUTO_BUFFER struct buffer out = {0};
+    while (*text) {
+        size_t i = 0;
+        while (i < COUNT_OF(spellings) && !text_starts_with(text, spellings[i][is_symbol]))
+            i++;
+        bool is_found = i < COUNT_OF(spellings);
+        buffer_puts(&out, is_found ? spellings[i][!is_symbol] : (char[]){*text, '\0'});
+        text += is_found ? strlen(spellings[i][is_symbol]) : 1;
+    }
+    return arena_strdup(arena, buffer_text(&out));
+}
+
 struct error *sites_add_argument(struct sites *sites, const char *argument, struct site **ret)
 {
     struct arena *arena = &sites->arena;
     if (strlen(argument) > MAX_ARGUMENT_SIZE)
         return error_create("py-break takes at most %d bytes", MAX_ARGUMENT_SIZE);
-    // The debugger gets the symbol in quotes, and looks for pairs of them inside it too.
-    char *symbol = arena_printf(arena, SITE_SYMBOL_PREFIX "%s", argument);
-    for (char *quote = symbol; (quote = strpbrk(quote, "'\""));)
-        *quote = '`';
+    const char *symbol =
+        arena_printf(arena, SITE_SYMBOL_PREFIX "%s", respell(arena, argument, false));
     vector_each (site, &sites->list) {
         *ret = *site;
         if ((*site)->symbol && strcmp((*site)->symbol, symbol) == 0)
@@ -72,11 +88,9 @@ struct error *sites_add_argument(struct sites *sites, const char *argument, stru
     struct site site = {.symbol = symbol};
     char *place = arena_strdup(arena, argument), *condition = strstr(place, " if ");
     if (condition) {
-        struct comparison *comparison = arena_alloc(arena, sizeof(*comparison));
-        struct error *error = comparison_parse(arena, condition + strlen(" if "), comparison);
+        struct error *error = condition_parse(arena, condition + strlen(" if "), &site.condition);
         if (error)
             return error;
-        site.condition = comparison;
         *condition = '\0';
     }
     site.line = split_location(&place);
@@ -96,15 +110,25 @@ struct site *sites_add_location(struct sites *sites, const char *location)
     struct site *site = NULL;
     if (symbol) {
         copy[strlen(copy) - text_ends_with(copy, "'")] = '\0';
-        for (char *quote = copy; (quote = strchr(quote, '`'));)
-            *quote = '\'';
-        struct error *error = sites_add_argument(sites, symbol + strlen(SITE_SYMBOL_PREFIX), &site);
+        struct arena arena = {0};
+        struct error *error = sites_add_argument(
+            sites, respell(&arena, symbol + strlen(SITE_SYMBOL_PREFIX), true), &site);
+        arena_deinit(&arena);
         site = error ? NULL : site;
         error_destroy(error);
         return site;
     }
     int line = split_location(&file);
-    return line && text_ends_with(file, ".py") ? sites_add_line(sites, file, line) : NULL;
+    site = line && text_ends_with(file, ".py") ? sites_add_line(sites, file, line) : NULL;
+    const char *condition = strstr(location, " if");
+    if (site && condition)
+        sites_note_condition(sites, site, condition + strlen(" if"));
+    return site;
+}
+
+void sites_note_condition(struct sites *sites, struct site *site, const char *condition)
+{
+    stand_ins_add_condition(&sites->arena, &site->needed, condition);
 }
 
 bool sites_have_berth(const struct sites *sites, uint64_t address)
@@ -228,7 +252,16 @@ void sites_unbind(struct sites *sites)
         (*site)->bound_line = 0;
         (*site)->berth = 0;
         (*site)->is_sought = (*site)->has_file = (*site)->was_bound = false;
+        (*site)->is_left_to_native = false;
     }
+}
+
+bool sites_read_source(const struct inferior *inferior, const char *file, struct buffer *ret)
+{
+    struct target *nowhere = inferior->target ? NULL : target_create_empty();
+    bool has_source = source_read(nowhere ? nowhere : inferior->target, file, ret);
+    target_destroy(nowhere);
+    return has_source;
 }
 
 int sites_first_code_line(const struct site *site, const struct inferior *inferior)
@@ -236,10 +269,7 @@ int sites_first_code_line(const struct site *site, const struct inferior *inferi
     if (site->bound_line)
         return site->bound_line;
     AUTO_BUFFER struct buffer source = {0};
-    struct target *nowhere = inferior->target ? NULL : target_create_empty();
-    bool has_source =
-        site->file && source_read(nowhere ? nowhere : inferior->target, site->file, &source);
-    target_destroy(nowhere);
+    bool has_source = site->file && sites_read_source(inferior, site->file, &source);
     for (int line = site->line; has_source && line < site->line + 1000; line++) {
         AUTO_BUFFER struct buffer text = {0};
         if (!source_append_line(&source, line, true, &text))

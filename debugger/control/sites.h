@@ -1,8 +1,9 @@
 /** The Python lines and functions that the user has set breakpoints on. */
 #pragma once
 
-#include "debugger/control/comparison.h"
+#include "debugger/control/condition.h"
 #include "debugger/control/known_code.h"
+#include "debugger/control/stand_ins.h"
 
 /** What the name of a py-break's symbol starts with. The rest is the command's argument. */
 #define SITE_SYMBOL_PREFIX "py-break "
@@ -17,8 +18,8 @@ struct site {
     const char *file; // as it was typed; NULL for a function
     int line;
     const char *function;
-    const char *symbol;                 // NULL unless py-break has made it
-    const struct comparison *condition; // may be NULL
+    const char *symbol;                // NULL unless py-break has made it
+    const struct condition *condition; // of the py-break; may be NULL
 
     uint64_t address;    // that the debugger has for it: a berth, or a virtual one; else 0
     uint64_t berth;      // that it has had in this process; else 0
@@ -27,7 +28,12 @@ struct site {
     bool is_listed;      // the debugger has a breakpoint on it
     VECTOR(int) numbers; // of those that are enabled
 
-    bool is_native; // one of those is also in compiled code, such as Numba's
+    struct stand_ins needed;         // by the conditions that the debugger has for it
+    const struct stand_ins *offered; // by its row
+
+    bool is_native;         // one of those is also in compiled code, such as Numba's
+    bool is_left_to_native; // so in this process it has no row
+    bool prints_variables;  // its dprintf names some
 
     bool is_sought; // among the code that was already there
     bool has_file;  // some code of its file is known
@@ -46,6 +52,8 @@ struct sites {
 
 /** For a location of the debugger's own commands. NULL if it is not Python's. */
 struct site *sites_add_location(struct sites *sites, const char *location);
+/** The debugger has, or is about to get, this condition for the site. */
+void sites_note_condition(struct sites *sites, struct site *site, const char *condition);
 struct site *sites_add_line(struct sites *sites, const char *file, int line);
 /** For the argument of py-break. */
 struct error *sites_add_argument(struct sites *sites, const char *argument, struct site **ret);
@@ -66,6 +74,9 @@ bool sites_note_code(struct sites *sites, struct inferior *inferior, uint64_t co
 void sites_bind(struct sites *sites, struct inferior *inferior);
 /** The process has gone. */
 void sites_unbind(struct sites *sites);
+
+/** With or without a process. */
+bool sites_read_source(const struct inferior *inferior, const char *file, struct buffer *ret);
 
 /** The site's line or, if its source has no code there, the next that has. */
 int sites_first_code_line(const struct site *site, const struct inferior *inferior);

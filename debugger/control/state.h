@@ -40,7 +40,16 @@ struct step {
 
 /** A py-condition. */
 struct caller_filter {
-    const char *function;
+    const char *function; // "" for any
+    int number;           // of its breakpoint
+};
+
+/** See if_conditions.h. */
+struct if_condition {
+    int number;
+    const char *text;
+    const struct condition *parsed;
+    const char *problem; // NULL if it has been parsed
 };
 
 struct control {
@@ -48,9 +57,10 @@ struct control {
     struct parking *parking;
     struct inferior inferior;
     struct sites sites;
-    struct listing listing;               // of the current request
-    VECTOR(struct caller_filter) filters; // in the arena of `sites`
-    bool is_armed;                        // nothing stands in the way of all breakpoints
+    struct listing listing;                 // of the current request
+    VECTOR(struct caller_filter) filters;   // in the arena of `sites`
+    VECTOR(struct if_condition) conditions; // likewise
+    bool is_armed;                          // nothing stands in the way of all breakpoints
     bool may_monitor;
     bool lacks_watchpoints;
     bool has_commands; // a breakpoint has a list of them

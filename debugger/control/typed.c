@@ -8,25 +8,41 @@
 
 enum { MAX_NUMBERS = 8 };
 
-/** Line numbers, or distances from the selected frame's line. */
-static struct {
+/** An argument that starts with a number, which only the debugger's state explains. */
+struct numbered {
     long number;
-    bool is_distance;
-} numbers[MAX_NUMBERS];
-static size_t number_count;
+    enum { NUMBER_OF_LINE, NUMBER_OF_DISTANCE, NUMBER_OF_BREAKPOINT } kind;
+    const char *rest;
+};
 
-/** What follows the name of a command that sets a breakpoint, or NULL. */
-static const char *argument_of(const char *text)
+static struct {
+    struct arena arena;
+    VECTOR(struct numbered) list;
+} numbers;
+
+/** What follows the command's name, of which `least` letters will do, or NULL. */
+static const char *argument_of(const char *text, const char *command, size_t least)
 {
-    static const char *const commands[] = {"break", "tbreak", "dprintf"};
     text += strspn(text, " \t");
     size_t length = strcspn(text, " \t");
-    for (size_t i = 0; length && i < COUNT_OF(commands); i++)
-        // Its first letter may have become a `#`: see script_lines.h.
-        if ((*text == *commands[i] || *text == '#') &&
-            strncmp(text + 1, commands[i] + 1, length - 1) == 0 && (i == 0 || length > 1))
-            return text + length + strspn(text + length, " \t");
-    return NULL;
+    // Its first letter may have become a `#`: see script_lines.h.
+    return length >= least && (*text == *command || *text == '#') &&
+                   strncmp(text + 1, command + 1, length - 1) == 0
+               ? text + length + strspn(text + length, " \t")
+               : NULL;
+}
+
+static void note_number(const char *argument, bool is_breakpoint)
+{
+    char *end;
+    long number = strtol(argument, &end, 10) % INT32_MAX;
+    if (end != argument && strchr(" \t,", *end) && numbers.list.count < MAX_NUMBERS)
+        *vector_push(&numbers.arena, &numbers.list) =
+            (struct numbered){number,
+                              is_breakpoint                       ? NUMBER_OF_BREAKPOINT
+                              : isdigit((unsigned char)*argument) ? NUMBER_OF_LINE
+                                                                  : NUMBER_OF_DISTANCE,
+                              arena_strdup(&numbers.arena, end)};
 }
 
 bool typed_note(struct control *control, const struct buffer *texts)
@@ -35,22 +51,38 @@ bool typed_note(struct control *control, const struct buffer *texts)
     typed_forget(control);
     for (const char *text = texts->data; text && text < texts->data + texts->size;
          text += strlen(text) + 1) {
-        const char *argument = argument_of(text);
-        struct site *site = argument ? sites_add_location(&control->sites, argument) : NULL;
-        if (site)
-            has_site = site->is_typed = true;
-        if (!argument || site || number_count == MAX_NUMBERS)
-            continue;
-        char *end;
-        numbers[number_count].number = strtol(argument, &end, 10);
-        numbers[number_count].is_distance = !isdigit((unsigned char)*argument);
-        number_count += end != argument && strchr(" \t,", *end);
+        const char *argument;
+        if ((argument = argument_of(text, "break", 1)) ||
+            (argument = argument_of(text, "tbreak", 2)) ||
+            (argument = argument_of(text, "dprintf", 2))) {
+            struct site *site = sites_add_location(&control->sites, argument);
+            if (site)
+                has_site = site->is_typed = true;
+            else
+                note_number(argument, false);
+        } else if (control->sites.list.count && (argument = argument_of(text, "condition", 4))) {
+            has_site = true;
+            note_number(argument, true);
+            // A variable such as $bpnum may stand for any of them.
+            for (size_t i = 0; *argument == '$' && i < control->sites.list.count; i++)
+                sites_note_condition(&control->sites, control->sites.list.items[i], argument);
+        }
     }
     const struct capture *capture = control->session->capture;
-    return has_site || (number_count && capture && capture->python.state == CPYTHON_RUNNING);
+    return has_site || (numbers.list.count && capture && capture->python.state == CPYTHON_RUNNING);
 }
 
-void typed_resolve(struct control *control, struct request *request)
+static void resolve_breakpoint(struct control *control, const struct numbered *typed)
+{
+    const struct listed *listed = listing_find(&control->listing, (int)typed->number);
+    vector_each (site, &control->sites.list)
+        for (size_t i = 0; listed && i < listed->addresses.count; i++)
+            if (listed->addresses.items[i] == (*site)->address)
+                sites_note_condition(&control->sites, *site, typed->rest);
+}
+
+static void resolve_line(struct control *control, struct request *request,
+                         const struct numbered *typed)
 {
     const struct session *session = control->session;
     uint64_t pc = strtoull(request_section(request, "selected"), NULL, 16);
@@ -60,22 +92,36 @@ void typed_resolve(struct control *control, struct request *request)
             if (!frame_has_virtual(frame) || virtual_frames_pc(&session->frames, index++) != pc ||
                 !frame->python)
                 continue;
-            for (size_t n = 0; n < number_count; n++) {
-                long line =
-                    numbers[n].number % INT32_MAX + (numbers[n].is_distance ? frame->line : 0);
-                struct site *site = sites_add_location(
-                    &control->sites, arena_printf(&request->arena, "%s:%ld", frame->file, line));
-                if (site)
-                    site->is_typed = true;
-            }
+            long line = typed->number + (typed->kind == NUMBER_OF_DISTANCE ? frame->line : 0);
+            struct site *site =
+                sites_add_location(&control->sites, arena_printf(&request->arena, "%s:%ld%s",
+                                                                 frame->file, line, typed->rest));
+            if (site)
+                site->is_typed = true;
         }
     }
-    number_count = 0;
+}
+
+static void forget_numbers(void)
+{
+    arena_deinit(&numbers.arena);
+    memset(&numbers, 0, sizeof(numbers));
+}
+
+void typed_resolve(struct control *control, struct request *request)
+{
+    vector_each (typed, &numbers.list) {
+        if (typed->kind == NUMBER_OF_BREAKPOINT)
+            resolve_breakpoint(control, typed);
+        else
+            resolve_line(control, request, typed);
+    }
+    forget_numbers();
 }
 
 void typed_forget(struct control *control)
 {
     vector_each (site, &control->sites.list)
         (*site)->is_typed = false;
-    number_count = 0;
+    forget_numbers();
 }

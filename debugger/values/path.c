@@ -15,7 +15,7 @@ static const char *skip_blanks(const char *text)
     return text + strspn(text, " \t");
 }
 
-static const char *trimmed(struct arena *arena, const char *start, const char *end)
+const char *path_trim(struct arena *arena, const char *start, const char *end)
 {
     start = skip_blanks(start);
     while (end > start && isspace((unsigned char)end[-1]))
@@ -30,8 +30,7 @@ static const char *skip_word(const char *text)
     return text;
 }
 
-/** The first of `marks` that is outside quotes and brackets, or the end of the text. */
-static const char *find_mark(const char *text, const char *marks)
+const char *path_find_mark(const char *text, const char *marks)
 {
     int depth = 0;
     for (char quote = 0; *text && (quote || depth || !strchr(marks, *text)); text++) {
@@ -89,10 +88,10 @@ static bool parse_string(struct arena *arena, const char *text, struct path_step
 
 static bool parse_slice(struct arena *arena, const char *text, struct path_step *step)
 {
-    const char *colon = find_mark(text, ":");
+    const char *colon = path_find_mark(text, ":");
     if (!*colon)
         return false;
-    const char *start = trimmed(arena, text, colon), *stop = skip_blanks(colon + 1);
+    const char *start = path_trim(arena, text, colon), *stop = skip_blanks(colon + 1);
     step->start = 0;
     step->stop = INT64_MAX;
     return (!*start || parse_integer(start, &step->start)) &&
@@ -103,10 +102,10 @@ static struct path_step parse_subscript(struct arena *arena, const char *text, i
 {
     struct path_step step = {.kind = STEP_LITERAL, .text = text};
     struct path *path = arena_alloc(arena, sizeof(*path));
-    if (*find_mark(text, ",")) {
+    if (*path_find_mark(text, ",")) {
         for (const char *end; *text; text = end + (*end == ','))
-            *vector_push(arena, &step.parts) =
-                parse_subscript(arena, trimmed(arena, text, end = find_mark(text, ",")), nesting);
+            *vector_push(arena, &step.parts) = parse_subscript(
+                arena, path_trim(arena, text, end = path_find_mark(text, ",")), nesting);
     } else if (parse_integer(text, &step.start)) {
         step.kind = STEP_INDEX;
     } else if (parse_string(arena, text, &step)) {
@@ -124,13 +123,13 @@ static struct path_step parse_subscript(struct arena *arena, const char *text, i
 static bool parse_path(struct arena *arena, const char *text, int nesting, struct path *ret)
 {
     const char *at = skip_word(skip_blanks(text));
-    *ret = (struct path){.root = trimmed(arena, text, at)};
+    *ret = (struct path){.root = path_trim(arena, text, at)};
     while (nesting < MAX_NESTING && *ret->root && *(at = skip_blanks(at))) {
         const char *start = skip_blanks(at + 1),
-                   *end = *at == '.' ? skip_word(start) : find_mark(start, "]");
+                   *end = *at == '.' ? skip_word(start) : path_find_mark(start, "]");
         if (end == start || (*at != '.' && (*at != '[' || !*end)))
             return false;
-        const char *inside = trimmed(arena, start, end);
+        const char *inside = path_trim(arena, start, end);
         *vector_push(arena, &ret->steps) =
             *at == '.' ? (struct path_step){.kind = STEP_ATTRIBUTE, .text = inside}
                        : parse_subscript(arena, inside, nesting);

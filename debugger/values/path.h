@@ -30,3 +30,9 @@ struct path {
 
 /** Fails if `text` is no path. */
 bool path_parse(struct arena *arena, const char *text, struct path *ret);
+
+/** The first of `marks` that is outside quotes and brackets, or the end of the text. */
+const char *path_find_mark(const char *text, const char *marks);
+
+/** A copy, without the blanks around it. */
+const char *path_trim(struct arena *arena, const char *start, const char *end);

@@ -1,0 +1,14 @@
+/** The debugger's own `if` and `condition` on a Python line, which stand_ins.h lets it take. */
+#pragma once
+
+#include "debugger/control/state.h"
+
+/** Note those of the listing that name Python variables. */
+void if_conditions_read(struct control *control, struct arena *scratch);
+
+/** Whether breakpoint `number` has such a condition. */
+bool if_conditions_has(const struct control *control, int number);
+
+/** Whether a frame meets it, or it has none. One that cannot be tested is met, with an error. */
+struct error *if_conditions_test(struct control *control, int number,
+                                 const struct python_frame *frame, bool *ret);
