@@ -32,6 +32,7 @@ struct session_record {
     bool has_nameless_loops;
     bool may_monitor;      // the user has given leave
     bool prints_mi;        // on its standard output
+    bool is_adapter;       // the debugger speaks DAP
     uint64_t virtual_size; // of the virtual addresses that symbol files have used up
     struct parking parking;
     struct added_object added[SLOT_END - SLOT_FIRST_OBJECT];

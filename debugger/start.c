@@ -97,6 +97,7 @@ void start_handle(struct session *session, struct request *request)
     guard_scripts(request);
     request->is_eager = arguments.is_scripted;
     session->record.prints_mi = arguments.is_mi;
+    session->record.is_adapter = arguments.is_scripted && !arguments.is_mi;
     bool has_target = request->thread != 0, is_cuda = is_cuda_gdb(request);
     buffer_printf(&request->reply,
                   "_pyframes-set $pyframes_eager %d\n"

@@ -74,6 +74,21 @@ def test_a_line_with_no_code_moves_to_the_next_and_says_so():
     assert "breakpoint 4 was never armed: the program loaded no absent.py" in end
 
 
+def test_a_name_that_several_files_have(tmp_path):
+    texts = {"moved": "x = 1\n\nx = 3\n", "exact": "x = 1\nx = 2\nx = 3\n"}
+    texts |= {"later": texts["moved"]} | {f"more{n}": "def f():\n    pass\n" for n in range(5)}
+    for package, text in texts.items():
+        (tmp_path / package).mkdir()
+        (tmp_path / package / "twin.py").write_text(text)
+    (tmp_path / "main.py").write_text("".join(f"import {package}.twin\n" for package in texts))
+    _, *stops, end = session(tmp_path / "main.py", ["break twin.py:2", "run", *["continue"] * 2])
+    assert [place_of(stop) for stop in stops] == [
+        ("moved.twin.<module>", "twin.py:3"),
+        ("exact.twin.<module>", "twin.py:2"),
+    ]
+    assert "more files than there are debug registers" in end and "exited normally" in end
+
+
 def test_a_line_number_alone_is_in_the_python_frames_file_and_a_second_run_works():
     commands = [f"break {on('first')}", "run", f"tbreak {line(TRAINING, 'last')}", "continue"]
     outputs = session(TRAINING, [*commands, "run", "print number"])

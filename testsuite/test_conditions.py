@@ -5,6 +5,7 @@ import subprocess
 
 import matrix
 import pytest
+from adapters import Adapter
 from debuggers import Machine
 from stops import FOLDER, at, line, place_of, session
 
@@ -119,3 +120,30 @@ def test_an_ides_conditions(debugger):
         ide.send("-break-delete 2")
         assert index_after("-exec-continue") == "10"
         assert "exited-normally" in ide.send("-exec-continue")
+
+
+@pytest.mark.parametrize("debugger", ["gdb-15.1", "gdb-18.1"])
+def test_the_debug_adapters_conditions(debugger):
+    with Adapter(debugger) as adapter:
+
+        def index_at_stop():
+            adapter.wait_for(event="stopped")
+            top, *_ = adapter.ask("stackTrace", threadId=1, levels=1)["stackFrames"]
+            return adapter.ask("evaluate", expression="index", frameId=top["id"])["result"]
+
+        adapter.ask("initialize", adapterID="test")
+        source, visit = {"path": str(FOLDER / PROGRAM)}, line(PROGRAM, "visit")
+        wanted = [{"line": visit, "condition": "index == 3"}]
+        adapter.ask("setBreakpoints", source=source, breakpoints=wanted)
+        adapter.send("launch", program=str(matrix.program("python-3.13")), args=[source["path"]])
+        adapter.send("configurationDone")
+        assert index_at_stop() == "3"
+        wanted = [
+            {"line": visit, "condition": "time > 2"},
+            {"line": visit - 1, "condition": "long"},
+        ]
+        adapter.ask("setBreakpoints", source=source, breakpoints=wanted)
+        for index in ("5", "9"):
+            adapter.ask("continue", threadId=1)
+            assert index_at_stop() == index
+        adapter.ask("disconnect", terminateDebuggee=True)

@@ -72,6 +72,7 @@ static void bind(struct control *control, struct request *request)
 
 bool arming_update(struct control *control, struct request *request)
 {
+    if_conditions_revive(control, request);
     rows_match_breakpoints(control);
     if_conditions_read(control, &request->arena);
     // A new site's row is at the line that it has been moved to, so it is bound first.

@@ -87,6 +87,12 @@ static const char *plan_site(struct control *control, const struct site *site)
     int needed = (int)count, left = plan.available - (int)plan.count;
     for (size_t i = 0; i < count && i < COUNT_OF(units); i++)
         needed -= is_planned(units[i]);
+    vector_each (binding, &site->bindings)
+        if (needed > left && strcmp(binding->code->file, site->bindings.items->code->file) != 0)
+            return arena_printf(arena,
+                                "is not armed: it is in more files than there are debug registers "
+                                "for, such as %s and %s; give more of its name%s",
+                                site->bindings.items->code->file, binding->code->file, way_out);
     if (count > DEBUG_REGISTERS)
         return arena_printf(arena,
                             "is not armed: its line can start in %zu places, and the processor "

@@ -29,6 +29,19 @@ static void read_one(struct control *control, int number, const char *text, stru
     error_destroy(error);
 }
 
+void if_conditions_revive(struct control *control, struct request *request)
+{
+    vector_each (listed, &control->listing.list) {
+        if (!control->session->record.is_adapter || listed->number <= control->last_revived ||
+            listed->is_enabled || !*listed->condition || !listed->addresses.count ||
+            !sites_have_berth(&control->sites, listed->addresses.items[0]))
+            continue;
+        buffer_printf(&request->reply, "enable %d\n", listed->number);
+        listed->is_enabled = true;
+        control->last_revived = listed->number;
+    }
+}
+
 void if_conditions_read(struct control *control, struct arena *scratch)
 {
     vector_each (site, &control->sites.list)

@@ -3,6 +3,12 @@
 
 #include "debugger/control/state.h"
 
+/**
+ * gdb disables a pending breakpoint that is given a condition, which is how its debug adapter sets
+ * them all. Make the reply enable each of those once, when it has got a Python line.
+ */
+void if_conditions_revive(struct control *control, struct request *request);
+
 /** Note those of the listing that name Python variables. */
 void if_conditions_read(struct control *control, struct arena *scratch);
 

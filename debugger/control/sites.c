@@ -220,13 +220,29 @@ static void bind_site(struct sites *sites, struct site *site, const struct infer
             continue;
         site->has_file = true;
         int entry = bytecode_first_entry(code->bytecode),
-            line = site->file  ? find_line(sites, inferior->target, code->file,
-                                          site->bound_line ? site->bound_line : site->line)
+            line = site->file
+                       ? find_line(sites, inferior->target, code->file,
+                                   site->bound_line && strcmp(site->bound_file, code->file) == 0
+                                       ? site->bound_line
+                                       : site->line)
                    : entry < 0 ? 0
                                : code->bytecode->units[entry].line;
         if (line && first_entry_line(code, line) == line)
             *vector_push(&sites->arena, &site->bindings) = (struct binding){code, line};
     }
+}
+
+/** As in the debugger, a breakpoint moves only if none of its files has code at its own line. */
+static void drop_moved(struct site *site)
+{
+    size_t kept = 0;
+    bool is_exact = site->bound_line == site->line;
+    vector_each (binding, &site->bindings)
+        is_exact |= binding->line == site->line;
+    vector_each (binding, &site->bindings)
+        if (!site->file || !is_exact || binding->line == site->line)
+            site->bindings.items[kept++] = *binding;
+    site->bindings.count = kept;
 }
 
 void sites_bind(struct sites *sites, struct inferior *inferior)
@@ -237,7 +253,11 @@ void sites_bind(struct sites *sites, struct inferior *inferior)
         site->bindings.count = 0;
         if (site_is_active(site))
             bind_site(sites, site, inferior);
+        drop_moved(site);
         if (site->bindings.count) {
+            const char *file = site->bindings.items->code->file;
+            if (!site->bound_file || strcmp(site->bound_file, file) != 0)
+                site->bound_file = arena_strdup(&sites->arena, file);
             site->bound_line = site->bindings.items->line;
             site->was_bound = true;
         }

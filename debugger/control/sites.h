@@ -35,9 +35,10 @@ struct site {
     bool is_left_to_native; // so in this process it has no row
     bool prints_variables;  // its dprintf names some
 
-    bool is_sought; // among the code that was already there
-    bool has_file;  // some code of its file is known
-    int bound_line; // the first at or after `line` that has code; 0 if that is not known
+    bool is_sought;         // among the code that was already there
+    bool has_file;          // some code of its file is known
+    int bound_line;         // the first at or after `line` that has code; 0 if that is not known
+    const char *bound_file; // in which that is so
     VECTOR(struct binding) bindings;
     bool was_bound;
     const char *obstacle; // to arming it; NULL if it is armed

@@ -60,6 +60,7 @@ struct control {
     struct listing listing;                 // of the current request
     VECTOR(struct caller_filter) filters;   // in the arena of `sites`
     VECTOR(struct if_condition) conditions; // likewise
+    int last_revived;                       // the number of a breakpoint
     bool is_armed;                          // nothing stands in the way of all breakpoints
     bool may_monitor;
     bool lacks_watchpoints;
