@@ -1,6 +1,7 @@
 #include "cli/stillness.h"
 
 #include <linux/futex.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "unwinder/arch/processors.h"
@@ -10,7 +11,7 @@
 
 /** TCP may hold back an acknowledgement for 200 ms, and a small segment until that comes. */
 enum { SETTLING_US = 250000 };
-enum { RESUMING_MS = 1000, POLL_US = 200 };
+enum { RESUMING_MS = 1000, POLL_US = 200, BUSY_NS = 1000000 };
 
 struct sleeper {
     long sleeps; // how often it had blocked
@@ -43,30 +44,51 @@ static bool is_parked(const struct system_call *call)
            !system_call_argument(call, 3);
 }
 
-static void note_process(struct arena *arena, int pid, struct sleepers *ret)
+static bool read_sleeper(int tid, struct sleeper *ret)
+{
+    struct system_call call;
+    *ret = (struct sleeper){.sleeps = sleeps_in_state(tid, 'S')};
+    if (ret->sleeps <= 0 || !system_call_read(tid, &call))
+        return false;
+    ret->sp = call.registers.value[REGISTER_SP];
+    ret->is_parked = is_parked(&call);
+    // A thread is in that state a moment before its sleep is counted.
+    return sleeps_in_state(tid, 'S') == ret->sleeps;
+}
+
+/** On a loaded machine, a thread that we have just let go may be waiting for a turn to lie down. */
+static bool await_sleeper(int tid, int64_t deadline, struct sleeper *ret)
+{
+    uint64_t start = procfs_time_used(tid);
+    while (!read_sleeper(tid, ret)) {
+        if (process_now_ms() >= deadline || !strchr("RS", procfs_state(tid)) ||
+            procfs_time_used(tid) - start >= BUSY_NS)
+            return false;
+        usleep(POLL_US);
+    }
+    return true;
+}
+
+static void note_process(struct arena *arena, int pid, int64_t deadline, struct sleepers *ret)
 {
     struct numbers tids = {0};
+    struct sleeper sleeper;
     procfs_list_numbers(arena, arena_printf(arena, "/proc/%d/task", pid), &tids);
-    vector_each (entry, &tids) {
-        int tid = *entry;
-        struct system_call call;
-        struct sleeper sleeper = {.sleeps = sleeps_in_state(tid, 'S')};
-        if (sleeper.sleeps <= 0 || !system_call_read(tid, &call))
-            continue;
-        sleeper.sp = call.registers.value[REGISTER_SP];
-        sleeper.is_parked = is_parked(&call);
-        address_map_put(arena, &ret->by_tid, tid, arena_copy(arena, &sleeper, sizeof(sleeper)));
-    }
+    vector_each (tid, &tids)
+        if (await_sleeper(*tid, deadline, &sleeper))
+            address_map_put(arena, &ret->by_tid, *tid,
+                            arena_copy(arena, &sleeper, sizeof(sleeper)));
 }
 
 void stillness_note(struct arena *arena, struct selected *const *targets, size_t count,
                     bool settles)
 {
     struct stillness *instant = arena_alloc(arena, sizeof(*instant));
+    int64_t deadline = settles ? process_now_ms() + RESUMING_MS : 0;
     for (size_t i = 0; i < count; i++) {
         targets[i]->sleepers = arena_alloc(arena, sizeof(struct sleepers));
         targets[i]->sleepers->instant = instant;
-        note_process(arena, targets[i]->pid, targets[i]->sleepers);
+        note_process(arena, targets[i]->pid, deadline, targets[i]->sleepers);
     }
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -103,13 +125,11 @@ void stillness_check_held(const struct selected *selected, const struct target *
 static bool sleeps_again(int tid, const struct sleeper *sleeper, int64_t deadline)
 {
     // Under `run` it is the tracer that resumes it, a moment after the release.
-    while ((sleeps_in_state(tid, 't') == sleeper->sleeps + 1 ||
-            sleeps_in_state(tid, 'R') == sleeper->sleeps + 1) &&
-           process_now_ms() < deadline)
+    while (sleeps_in_state(tid, 't') == sleeper->sleeps + 1 && process_now_ms() < deadline)
         usleep(POLL_US);
-    struct system_call call;
-    return sleeps_in_state(tid, 'S') == sleeper->sleeps + 2 && system_call_read(tid, &call) &&
-           call.registers.value[REGISTER_SP] == sleeper->sp;
+    struct sleeper again;
+    return await_sleeper(tid, deadline, &again) && again.sleeps == sleeper->sleeps + 2 &&
+           again.sp == sleeper->sp;
 }
 
 static bool has_slept(const struct stack *stack, const struct sleeper *sleeper, int64_t deadline)

@@ -1,6 +1,7 @@
 """Waits that lead from one process to another: chains, deadlocks, and what only looks like one."""
 
 import json
+import os
 import random
 import re
 import signal
@@ -59,6 +60,17 @@ def test_a_cycle_through_two_processes_is_a_deadlock(name, case):
     for options in [pids[1]], ["--group", "--children", pids[0]]:
         (deadlock,) = json.loads(why("--json", *options))["deadlocks"]
         assert {thread["pid"] for thread in deadlock["threads"]} == set(pids)
+
+
+def test_it_is_one_on_a_loaded_machine_where_our_own_stop_keeps_threads_awake(case, start):
+    pids = case("full_pipe_under_a_future")
+    await_first_line(pids[0], "^Deadlock: ")
+    processor = {min(os.sched_getaffinity(0))}
+    os.sched_setaffinity(start("sh", "-c", "while :; do :; done").pid, processor)
+    for tid in (int(name) for pid in pids for name in os.listdir(f"/proc/{pid}/task")):
+        os.sched_setaffinity(tid, processor)
+        os.sched_setscheduler(tid, os.SCHED_BATCH, os.sched_param(0))
+    assert [why(pids[1])[:8] for _ in range(10)] == ["Deadlock"] * 10
 
 
 def test_saved_reports_make_a_deadlock_only_if_they_share_an_instant(case):

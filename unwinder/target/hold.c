@@ -88,13 +88,6 @@ static long count_sleeps(int tid)
     return procfs_status_number(tid, "voluntary_ctxt_switches");
 }
 
-static uint64_t time_used(int tid)
-{
-    AUTO_BUFFER struct buffer times = {0};
-    procfs_read(tid, "schedstat", &times);
-    return strtoull(buffer_text(&times), NULL, 10);
-}
-
 static bool would_be_disturbed(const struct task *task)
 {
     enum stop_effect effect = system_call_stop_effect(task->tid, &task->call);
@@ -109,7 +102,7 @@ static void start_watching(struct task *task)
     task->may_be_in_call = !task->is_blocked || would_be_disturbed(task);
     if (task->may_be_in_call) {
         task->sleeps = count_sleeps(task->tid);
-        task->time_used = time_used(task->tid);
+        task->time_used = procfs_time_used(task->tid);
     }
 }
 
@@ -121,7 +114,7 @@ static void watch(struct task *task, int64_t deadline)
 {
     while (task->may_be_in_call) {
         long sleeps = count_sleeps(task->tid);
-        uint64_t used = time_used(task->tid);
+        uint64_t used = procfs_time_used(task->tid);
         if (sleeps != task->sleeps) {
             task->sleeps = sleeps;
             task->time_used = used;

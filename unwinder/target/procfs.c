@@ -198,3 +198,10 @@ struct error *procfs_explain_refusal(int pid, int code, int tracer)
     return error_advise(
         error, "sudo pyframes dump %d; in a container, start it with --cap-add=SYS_PTRACE", pid);
 }
+
+uint64_t procfs_time_used(int tid)
+{
+    AUTO_BUFFER struct buffer times = {0};
+    procfs_read(tid, "schedstat", &times);
+    return strtoull(buffer_text(&times), NULL, 10);
+}

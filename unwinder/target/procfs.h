@@ -37,6 +37,8 @@ const char *procfs_name(struct arena *arena, int pid);
 const char *procfs_link(struct arena *arena, int pid, const char *name);
 /** The letter of a thread's state; 'X' if it is gone. */
 int procfs_state(int tid);
+/** The nanoseconds for which a thread has run. */
+uint64_t procfs_time_used(int tid);
 /** Append the strings of a file in which each ends with a NUL. */
 void procfs_read_strings(struct arena *arena, const char *path, struct strings *ret);
 
