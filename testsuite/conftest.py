@@ -36,6 +36,13 @@ def python(start):
     return python
 
 
+@pytest.fixture
+def interpreter(request):
+    """The name of the one that goes with the test's `debugger`, if it has that parameter."""
+    parameters = request.node.callspec.params if hasattr(request.node, "callspec") else {}
+    return matrix.python_beside(parameters.get("debugger", "gdb"))
+
+
 @pytest.fixture(scope="session")
 def core_of(tmp_path_factory):
     """The core of a program that crashes, made once."""

@@ -1,5 +1,6 @@
 """The debuggers and interpreters under test. One that is missing fails the tests that need it."""
 
+import itertools
 import os
 from pathlib import Path
 
@@ -28,6 +29,16 @@ ALL_NUMBAS = [*NUMBA_PYTHONS, "numba-pypi"]
 def here(*debuggers):
     """conda-forge has no cuda-gdb for AArch64."""
     return [name for name in debuggers if not (ON_ARM and "cuda" in name)]
+
+
+def in_turn(names, options):
+    """Each name with one of the options, where every pair would take too long."""
+    return list(zip(names, itertools.cycle(options)))
+
+
+def python_beside(debugger):
+    """Half of them get debug information, which takes a debugger two seconds to read."""
+    return dict(in_turn(DEBUGGERS, ["python-3.12", "python-3.13"]))[debugger]
 
 
 def program(name, binary=None):

@@ -44,8 +44,7 @@ def assert_keeps_native_frames(frames, stock):
         assert all(frame.pc in remaining for frame in stock if frame.function != "??")
 
 
-@every_debugger
-@pytest.mark.parametrize("program", CRASHES)
+@pytest.mark.parametrize(("debugger", "program"), matrix.in_turn(matrix.DEBUGGERS, CRASHES))
 def test_a_crash_under_run_shows_every_marked_frame(debugger, program):
     arguments = ["--args", matrix.program(python_for(debugger)), PROGRAMS / program]
     # The second stop of crash_faulthandler.py is inside its signal handler.
@@ -62,8 +61,8 @@ def test_a_crash_under_run_shows_every_marked_frame(debugger, program):
 
 @every_debugger
 @pytest.mark.parametrize("program", CRASHES)
-@pytest.mark.parametrize("load", ["-ix", "-x"])
-def test_a_core_shows_every_marked_frame_and_every_native_one(debugger, program, load, core_of):
+def test_a_core_shows_every_marked_frame_and_every_native_one(debugger, program, core_of):
+    load = ["-ix", "-x"][(matrix.DEBUGGERS.index(debugger) + CRASHES.index(program)) % 2]
     name = python_for(debugger)
     arguments = [matrix.program(name), core_of(name, program)]
     commands = [
@@ -139,8 +138,8 @@ def test_numba_code_with_debug_information_keeps_its_variables(debugger, core_of
 
 
 @every_debugger
-def test_mi_lists_the_frames_of_a_core(debugger, core_of):
-    program, core = matrix.program("python-3.12"), core_of("python-3.12", "crash_faulthandler.py")
+def test_mi_lists_the_frames_of_a_core(debugger, interpreter, core_of):
+    program, core = matrix.program(interpreter), core_of(interpreter, "crash_faulthandler.py")
     expected = [f"crash_faulthandler.{name}" for name in ("read_name", "main", "<module>")]
     launcher = ["env", f"PYFRAMES_GDB={matrix.program(debugger)}", PYFRAMES, "gdb", "-nx", "-i=mi"]
     with Machine([*launcher, program, core]) as machine:

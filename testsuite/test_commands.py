@@ -16,12 +16,12 @@ LINES = dict(marked_frames("steps.py"))
 
 
 @pytest.fixture
-def crashed(start, natives):
+def crashed(start, natives, interpreter):
     """Arguments for a debugger: steps.py, blocked inside Trainer.step."""
     blocking = f"import ctypes, os, runpy, sys; sys.argv = ['', '{natives}']; "
     blocking += "ctypes.CDLL.work = staticmethod(lambda _: os.abort()); "
     target = start(
-        matrix.program("python-3.12"),
+        matrix.program(interpreter),
         "-c",
         blocking + f"runpy.run_path('{STEPS}', run_name='__main__')",
     )

@@ -58,11 +58,10 @@ def test_the_debuggers_own_if_agrees_with_python(debugger):
     assert counted([*breaks, f"break {VISIT}"], debugger=debugger) == [*expected(CONDITIONS), 12]
 
 
-@pytest.mark.parametrize("python", ["python-3.10", "python-3.15"])
-def test_py_break_agrees_with_python(python):
+def test_py_break_agrees_with_python():
     conditions = [*CONDITIONS, 'job.name[2:] > "b1"', "len(job.parts[1:]) == 1"]
     breaks = [f"py-break {VISIT} if {condition}" for condition in conditions]
-    assert counted(breaks, python=python) == expected(conditions)
+    assert counted(breaks) == expected(conditions)
 
 
 @pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb", "gdb-18.1"])

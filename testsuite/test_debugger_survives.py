@@ -15,8 +15,8 @@ CODE = "def f(_): return chr(65)\ndef g(): sorted([1], key=f)\ng()\nprint('done'
 STOP = ["break builtin_chr", "run", "delete"]
 
 
-def arguments():
-    return ["--args", matrix.program("python-3.12"), "-S", "-c", CODE]
+def arguments(debugger="gdb"):
+    return ["--args", matrix.program(matrix.python_beside(debugger)), "-S", "-c", CODE]
 
 
 @pytest.mark.parametrize(
@@ -36,9 +36,9 @@ def test_random_commands(debugger, interface, natives):
 @every_debugger
 @pytest.mark.parametrize("target", ["process", "core"])
 def test_a_python_frame_stays_selected(debugger, target, core_of):
-    start, where = STOP, arguments()
+    start, where = STOP, arguments(debugger)
     if target == "core":
-        start, where = [], [where[1], core_of("python-3.12", "crash_plain.py")]
+        start, where = [], [where[1], core_of(matrix.python_beside(debugger), "crash_plain.py")]
     changes = ["echo", "pyframes view brief", "bt", "pyframes view full", "info frame", "x/i $pc"]
     changes += ["frame apply all -q info frame"]
     if target == "process":
@@ -55,7 +55,9 @@ def test_a_python_frame_stays_selected(debugger, target, core_of):
 def test_finish_from_a_python_frame_is_the_same_in_every_view(debugger):
     ends = {
         debug(
-            debugger, arguments(), [*STOP, f"pyframes view {view}", "py-up", "finish", "p/a $pc"]
+            debugger,
+            arguments(debugger),
+            [*STOP, f"pyframes view {view}", "py-up", "finish", "p/a $pc"],
         )[-1]
         for view in ("full", "brief")
     }
@@ -89,7 +91,7 @@ def test_the_assembly_window_on_a_python_frame(debugger, tmp_path):
 
 @pytest.mark.parametrize("debugger", ["gdb-minimal", "cuda-gdb-13.2"])
 def test_an_empty_path_costs_nothing(debugger):
-    outputs = debug(debugger, arguments(), [*STOP, "bt"], env=environment(PATH=""))
+    outputs = debug(debugger, arguments(debugger), [*STOP, "bt"], env=environment(PATH=""))
     assert "__main__.g" in outputs[-1]
 
 
@@ -142,7 +144,7 @@ def test_a_python_frame_is_selected_in_any_language_without_running_the_target(d
     commands = []
     for language in "c++", "rust", "ada", "pascal", "fortran", "d", "objective-c", "opencl", "asm":
         commands += [f"set language {language}", "py-up", "info frame", "frame 0"]
-    outputs = debug(debugger, arguments(), [*STOP, "set may-call-functions off", *commands])
+    outputs = debug(debugger, arguments(debugger), [*STOP, "set may-call-functions off", *commands])
     assert all("in f (_=1)" in output for output in outputs[5::4])
     assert all("Previous frame's sp" in output for output in outputs[6::4])
     assert not re.search("(?i)cannot|may-call|error", "".join(outputs[4:]))

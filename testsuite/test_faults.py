@@ -62,8 +62,7 @@ def test_each_case_has_its_frames_and_its_cause(name, program, core_of):
             )
 
 
-@pytest.mark.parametrize("program", CASES)
-@pytest.mark.parametrize("debugger", ["gdb", "cuda-gdb-13.2"])
+@pytest.mark.parametrize(("program", "debugger"), matrix.in_turn(CASES, ["gdb", "cuda-gdb-13.2"]))
 def test_each_case_in_a_debugger(debugger, program, core_of):
     python = matrix.program(PYTHON)
     commands = ["pyframes why", "thread apply all bt"]

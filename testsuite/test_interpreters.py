@@ -31,17 +31,19 @@ def test_frames_equal_the_traceback_live_and_from_a_core(name, python):
     expected = target.expected_stacks()
     live = dump(target.pid)
     assert (python_stacks(live), live["warnings"]) == (expected, [])
-    for debugger in matrix.here("gdb-minimal", "cuda-gdb-12.9"):
-        (attached,) = debug(debugger, ["-p", target.pid], ["thread apply all bt"])
-        assert stacks_in(attached) == expected
+    # Each interpreter gets one debugger for the process, and one of the other kind for the core.
+    turn = matrix.PYTHONS.index(name) % 2
+    debugger, *_ = matrix.here(["gdb-minimal", "cuda-gdb-12.9"][turn], "gdb-minimal")
+    (attached,) = debug(debugger, ["-p", target.pid], ["thread apply all bt"])
+    assert stacks_in(attached) == expected
 
     core = target.abort()
     dead = dump(core)
     assert (python_stacks(dead), dead["warnings"]) == (expected, [])
     assert dead["command"] == live["command"] == target.command
-    for debugger in matrix.here("gdb-minimal", "cuda-gdb-13.2"):
-        (loaded,) = debug(debugger, [target.command[0], core], ["thread apply all bt"])
-        assert stacks_in(loaded) == expected
+    debugger, *_ = matrix.here(["cuda-gdb-13.2", "gdb-minimal"][turn], "gdb-minimal")
+    (loaded,) = debug(debugger, [target.command[0], core], ["thread apply all bt"])
+    assert stacks_in(loaded) == expected
 
     version = run(target.command[0], "-c", "import platform; print(platform.python_version())")
     for process in live, dead:

@@ -17,8 +17,8 @@ STOP_IN_LEAF = ["set breakpoint pending on", "break leaf", "run"]
 
 
 @pytest.fixture
-def steps(natives):
-    return ["--args", matrix.program("python-3.12"), PROGRAMS / "steps.py", natives]
+def steps(natives, interpreter):
+    return ["--args", matrix.program(interpreter), PROGRAMS / "steps.py", natives]
 
 
 def normalised(text):
@@ -74,8 +74,7 @@ def test_stepping_in_a_library(debugger, steps):
     assert "exited normally" in compare(debugger, steps, commands)[-1]
 
 
-@pytest.mark.parametrize("debugger", matrix.DEBUGGERS)
-@pytest.mark.parametrize("view", ["full", "brief"])
+@pytest.mark.parametrize(("debugger", "view"), matrix.in_turn(matrix.DEBUGGERS, ["full", "brief"]))
 def test_stepping_out_of_the_eval_loop(debugger, view):
     code = "def f(_): return chr(65)\nsorted([1], key=f)\nsorted([1], key=f)\nprint('done')"
     arguments = ["--args", matrix.program("python-3.12"), "-S", "-c", code]

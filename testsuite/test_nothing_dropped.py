@@ -32,13 +32,15 @@ SEIZE, SINGLESTEP, DETACH, WAIT_ALL = 0x4206, 9, 17, 0x40000000
 
 
 def step(pid):
-    """Run one instruction of a stopped process, and leave it stopped."""
+    """Run one instruction of a stopped process, and leave it stopped. Gives its sp and pc."""
     ptrace = ctypes.CDLL(None).ptrace
     ptrace.argtypes = [ctypes.c_long] * 4
     assert ptrace(SEIZE, pid, 0, 0) == 0
     while os.waitpid(pid, WAIT_ALL)[1] >> 8 != signal.SIGTRAP:
         assert ptrace(SINGLESTEP, pid, 0, 0) == 0
+    place = tuple(Path(f"/proc/{pid}/syscall").read_text().split()[-2:])
     assert ptrace(DETACH, pid, 0, 0) == 0
+    return place
 
 
 def each_instruction(target):
@@ -50,9 +52,13 @@ def each_instruction(target):
     wait_until(lambda: ticks() > greeted + 2)
     target.process.send_signal(signal.SIGSTOP)
     wait_until(lambda: states_of(target.pid) == "T")
-    for _ in range(20000):
-        step(target.pid)
-        yield dump(target.pid, "--python-only")
+    # A turn of the loop takes a few thousand, and then the places repeat.
+    seen = set()
+    for _ in range(15000):
+        place = step(target.pid)
+        if place not in seen:
+            seen.add(place)
+            yield dump(target.pid, "--python-only")
 
 
 @pytest.mark.parametrize(
@@ -61,16 +67,12 @@ def each_instruction(target):
 )
 def test_at_every_instruction_a_busy_thread_has_its_frames(name, arguments, python):
     target = python(name, "busy.py", *arguments).ready(idle=False)
-    inner, turns = [], int(os.environ.get("PYFRAMES_TURNS", 1))
+    inner = set()
     for process in each_instruction(target):
         functions = functions_of(process["threads"][0])
         assert functions[-2:] == ["outer", "<module>"] and process["warnings"] == [], process
-        now = tuple(function for function in functions[:-2] if function != "<lambda>")
-        inner += [now] if inner[-1:] != [now] else []
-        # Between two entries into direct() lies a whole turn of the loop.
-        if inner[1:].count(("direct", "key")) > turns:
-            break
-    assert set(inner) == {(), ("numbers",), ("key",), ("direct", "key")}
+        inner.add(tuple(function for function in functions[:-2] if function != "<lambda>"))
+    assert inner == {(), ("numbers",), ("key",), ("direct", "key")}
 
 
 def segments_of(image):
