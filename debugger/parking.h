@@ -10,6 +10,9 @@
 
 enum { PARKING_MAX_BERTHS = 64, PARKING_RET = 0xc3 };
 
+/** What the name of a py-break's symbol starts with. The rest is the command's argument. */
+#define SITE_SYMBOL_PREFIX "py_break "
+
 /** It has no pointers. */
 struct parking {
     struct padding padding;

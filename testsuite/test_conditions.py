@@ -92,6 +92,17 @@ def test_one_that_cannot_be_tested_stops_and_says_why(condition, cause):
     assert place_of(stop)[1] == VISIT and index == "$1 = 0\n"
 
 
+@pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb", "gdb-18.1"])
+def test_saved_breakpoints_keep_their_conditions(debugger, tmp_path):
+    breaks = [f"break {VISIT} if index == 4", f"break {VISIT} if job.name == 'job2'"]
+    breaks += [f"py-break {VISIT} if index < 1 and (time > -1 or task == 'a, b')"]
+    session(PROGRAM, [*breaks, "run", f"save breakpoints {tmp_path}/saved"], debugger=debugger)
+    commands = [f"source {tmp_path}/saved", "run", *["continue"] * 3]
+    stops = str(session(PROGRAM, commands, debugger=debugger))
+    found = re.findall(r"^Breakpoint (\d), .* index=(\d+)", stops, re.M)
+    assert found == [("3", "0"), ("2", "2"), ("1", "4"), ("2", "5")] and "rror" not in stops
+
+
 def test_dprintf_makes_up_no_value():
     commands = [f'dprintf {at(PROGRAM, "loop")},"plain\\n"', f'dprintf {VISIT},"is %d\\n",index']
     outputs = session(PROGRAM, [*commands, "run"])

@@ -74,14 +74,24 @@ static void put_question(struct control *control, struct request *request,
                   own, *own ? LISTING_JOINT : "", variable);
 }
 
+/** A question in a condition that `save breakpoints` kept is of no use in another debugger. */
+static bool has_asked(const struct control *control, int number)
+{
+    vector_each (filter, &control->filters)
+        if (filter->number == number)
+            return true;
+    return false;
+}
+
 void callers_tell_apart(struct control *control, struct request *request)
 {
     vector_each (site, &control->sites.list) {
         vector_each (number, &(*site)->numbers) {
             const struct listed *listed = listing_find(&control->listing, *number);
-            if ((*site)->berth && (*site)->numbers.count > 1 &&
-                if_conditions_has(control, *number) && !strpbrk(listed->condition, "\n\r") &&
-                !strstr(listed->condition, LISTING_QUESTION))
+            bool asks = strstr(listed->condition, LISTING_QUESTION);
+            if ((*site)->berth && if_conditions_has(control, *number) &&
+                !strpbrk(listed->condition, "\n\r") &&
+                (asks ? !has_asked(control, *number) : (*site)->numbers.count > 1))
                 put_question(control, request, listed, "", "");
         }
     }

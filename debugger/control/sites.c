@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "debugger/control/python_names.h"
+#include "debugger/parking.h"
 #include "debugger/source.h"
 #include "unwinder/support/text.h"
 
@@ -55,12 +56,17 @@ static int split_location(char **text)
     return end > file ? line : 0;
 }
 
-/** The debugger gets a symbol in quotes, and looks for pairs of quotes and of `<>` inside it too.
+/**
+ * The debugger looks for pairs of quotes and of `<>` in a symbol. `save breakpoints` writes it with
+ * no quotes, so nothing in it may look like an option, a keyword or a second argument either.
  */
 static const char *respell(struct arena *arena, const char *text, bool is_symbol)
 {
-    static const char *const spellings[][2] = {
-        {"'", "`"}, {"\"", "`"}, {"<=", ".le."}, {"<", ".lt."}};
+    static const char *const spellings[][2] = {{"'", "`"},          {"\"", "`"},
+                                               {"<=", ".le."},      {"<", ".lt."},
+                                               {"-", ".dash."},     {",", ".comma."},
+                                               {" if ", " when "},  {" thread", " .thread"},
+                                               {" task", " .task"}, {" inferior", " .inferior"}};
     AUTO_BUFFER struct buffer out = {0};
     while (*text) {
         size_t i = 0;

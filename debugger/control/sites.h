@@ -5,9 +5,6 @@
 #include "debugger/control/known_code.h"
 #include "debugger/control/stand_ins.h"
 
-/** What the name of a py-break's symbol starts with. The rest is the command's argument. */
-#define SITE_SYMBOL_PREFIX "py-break "
-
 /** A site in one code object. */
 struct binding {
     const struct known_code *code;
