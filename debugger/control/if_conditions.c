@@ -60,12 +60,12 @@ struct error *if_conditions_test(struct control *control, int number,
                                  const struct python_frame *frame, bool *ret)
 {
     const struct if_condition *condition = find(control, number);
-    struct error *error =
-        !condition ? NULL
-        : condition->problem
-            ? error_create("%s", condition->problem)
-            : condition_evaluate(condition->parsed, &control->inferior.py, frame, ret);
-    if (!condition || error)
-        *ret = true;
+    *ret = true;
+    if (!condition)
+        return NULL;
+    if (condition->problem)
+        return error_create("%s", condition->problem);
+    struct error *error = condition_evaluate(condition->parsed, &control->inferior.py, frame, ret);
+    *ret |= error != NULL;
     return error;
 }

@@ -119,16 +119,14 @@ static uint64_t hash_native_state(struct target *target, const struct thread *th
 void glimpse_take(struct capture *capture, const struct thread *thread, struct glimpse *ret)
 {
     AUTO_BUFFER struct buffer status = {0};
-    AUTO_BUFFER struct buffer times = {0};
     procfs_read(thread->os.tid, "status", &status);
-    procfs_read(thread->os.tid, "schedstat", &times);
     char state = *procfs_status_field(&status, "State");
     *ret = (struct glimpse){
         .doing = doing_of(capture->target, &thread->os),
         .is_held = state == 't',
         .is_stopped = capture->target->is_stopped,
         .sleeps = strtol(procfs_status_field(&status, "voluntary_ctxt_switches"), NULL, 10),
-        .time_used = strtoull(buffer_text(&times), NULL, 10)};
+        .time_used = procfs_time_used(thread->os.tid)};
     // One that waits for a page is in no system call.
     if (ret->is_stopped || state == 'D')
         ret->doing = DOING_BLOCKING;
