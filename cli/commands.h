@@ -14,7 +14,6 @@ int run_main(int argc, char **argv);
 int launch_main(const char *debugger, int argc, char **argv);
 int setup_main(int argc, char **argv);
 int worker_main(int argc, char **argv);
-int locate_main(void);
 
 /** Print the usage on stdout. */
 int usage_help(void);

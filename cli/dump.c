@@ -14,6 +14,7 @@
 #include "cli/stillness.h"
 #include "cli/target_report.h"
 #include "unwinder/target/files.h"
+#include "unwinder/target/privileges.h"
 #include "unwinder/target/procfs.h"
 
 enum { DEFAULT_TIMEOUT_S = 30, MAX_FOLLOWED_HOPS = 8 };
@@ -263,9 +264,13 @@ static int read_targets(int argc, char **argv, bool findings_only)
         return status;
     if (optind == argc && !selection_searches(&options.selection))
         return usage_error("%s needs a pid or a core file", argv[0]);
+    bool names_file = options.paths.exe || options.paths.sysroot;
+    for (int i = optind; i < argc; i++)
+        names_file |= !selection_is_pid(argv[i]);
     struct selection selection = {0};
-    struct error *error =
-        selection_make(&options.selection, argc - optind, argv + optind, &selection);
+    struct error *error = names_file ? privileges_drop() : NULL;
+    if (!error)
+        error = selection_make(&options.selection, argc - optind, argv + optind, &selection);
     vector_each (target, &selection.targets)
         if (!error && options.duration > 0 && !target->pid)
             error = error_create("--for needs a process, and %s is not a pid", target->name);

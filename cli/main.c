@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/privileges.h"
 #include "unwinder/support/text.h"
+#include "unwinder/target/privileges.h"
 
 /** Otherwise a file that we open could become one of them. Writing to these still fails. */
 static void reserve_standard_descriptors(void)
@@ -48,8 +48,6 @@ int main(int argc, char **argv)
         return setup_main(argc - 1, argv + 1);
     if (strcmp(command, "worker") == 0)
         return worker_main(argc - 1, argv + 1);
-    if (strcmp(command, "locate") == 0)
-        return locate_main();
     if (text_matches_any(command, "--help -h help"))
         return usage_help();
     if (strcmp(command, "--version") == 0)

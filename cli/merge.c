@@ -39,7 +39,7 @@ static bool take(const struct buffer *text, const char *where, void *context)
 {
     struct merge *merge = context;
     AUTO_BUFFER struct buffer redacted = {0};
-    if (merge->output.options->redact) {
+    if (!merge->output.options->shows_secrets) {
         if (!redact_saved_report(text, &redacted))
             return false;
         text = &redacted;
@@ -119,7 +119,7 @@ int merge_main(int argc, char **argv)
         options.paths.sysroot || options.timeout > 0 || options.selection.children ||
         selection_searches(&options.selection))
         return usage_error(
-            "merge takes only --json, --format and --redact: give the other options to dump");
+            "merge takes only --json, --format and --no-redact: give the other options to dump");
     if (optind == argc && isatty(STDIN_FILENO))
         return usage_error("merge needs files, or reports on its standard input");
     struct merge merge = {.output = {.options = &options, .fd = STDOUT_FILENO}};

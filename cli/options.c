@@ -74,6 +74,7 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
         {"json", no_argument, NULL, 'j'},
         {"locals", no_argument, NULL, 'l'},
         {"redact", no_argument, NULL, 'r'},
+        {"no-redact", no_argument, NULL, 'R'},
         {"full", no_argument, NULL, 'f'},
         {"python-only", no_argument, NULL, 'p'},
         {"exe", required_argument, NULL, 'e'},
@@ -156,7 +157,8 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
             ret->locals = true;
             break;
         case 'r':
-            ret->redact = true;
+        case 'R':
+            ret->shows_secrets = option == 'R';
             break;
         case 'f':
             ret->view.full = true;

@@ -25,7 +25,7 @@ struct options {
     struct selection_options selection;
     struct watch_options watch;
     enum format format;
-    bool locals, group, redact;
+    bool locals, group, shows_secrets;
     bool findings_only; // as `why` prints
     bool tasks;         // --tasks was given; `why` looks at tasks without it
     bool gpu, force;    // ask the driver for a GPU dump; even if that may harm the process

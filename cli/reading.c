@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,11 +8,14 @@
 #include "cli/gpu_request.h"
 #include "cli/looks.h"
 #include "cli/redact.h"
+#include "cli/secret_name.h"
 #include "cuda/codes.h"
 #include "cuda/dump.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "unwinder/capture/capture.h"
+#include "unwinder/cpython/object.h"
+#include "unwinder/cpython/variables.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
 #include "unwinder/target/live.h"
@@ -66,23 +70,57 @@ struct error *reading_open(const struct selected *target, const struct target_pa
     return error;
 }
 
+static void add_secret(struct cpython *py, uint64_t object, struct strings *secrets)
+{
+    int64_t number;
+    const char *text = object_integer(py, object, &number)
+                           ? arena_printf(py->arena, "%" PRId64, number)
+                           : object_text(py, object);
+    if (text)
+        *vector_push(py->arena, secrets) = text;
+}
+
+/** A source line may pass a secret that has its name only as a variable of the function called. */
+static void list_secret_variables(struct capture *capture, void *context)
+{
+    enum { MAX_FUNCTIONS = 256 };
+    struct strings *secrets = context;
+    struct address_map seen = {0};
+    *secrets = (struct strings){0};
+    vector_each (thread, &capture->threads) {
+        vector_each (frame, &thread->python.frames) {
+            if (!capture->options.source_lines || seen.count == MAX_FUNCTIONS ||
+                address_map_get(&seen, frame->code->address))
+                continue;
+            address_map_put(capture->arena, &seen, frame->code->address, secrets);
+            struct variables variables = {0};
+            variables_read(&capture->python, frame, &variables);
+            vector_each (variable, &variables.list)
+                if (secret_name_matches(variable->name, strlen(variable->name)))
+                    add_secret(&capture->python, variable->object, secrets);
+        }
+    }
+}
+
 struct error *reading_take(struct target *target, const char *gpu_dump,
                            const struct options *options, struct snapshot **ret)
 {
     struct program *program = program_create(target ? target : target_create_empty());
     const struct repr_limits *values = options->locals ? &repr_whole : NULL;
+    struct strings secrets = {0};
     const struct capture_options wanted = {
         .locals = values,
         .arguments = values,
         .thread_names = true,
         .waits = true,
         .tasks = options->tasks || options->findings_only,
-        // A line may give a secret as an argument, with no name that --redact could know it by.
-        .source_lines = !options_need_json(options) && !options->findings_only && !options->redact,
+        .source_lines = !options_need_json(options) && !options->findings_only,
         .rank = true,
         .evidence = true,
         .native_lines = !options->view.python_only && !options->findings_only,
-        .native_plumbing = options->view.full};
+        .native_plumbing = options->view.full,
+        .while_held = list_secret_variables,
+        .context = &secrets};
     struct capture *capture = options->duration > 0
                                   ? looks_take(program, &wanted, options->duration)
                                   : capture_take(program, &wanted);
@@ -94,8 +132,8 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
                                          : NULL;
     *ret = capture_finish(capture);
     (*ret)->is_stopped = program->target->is_stopped;
-    if (options->redact)
-        redact_snapshot(*ret, &program->target->environment);
+    if (!options->shows_secrets)
+        redact_snapshot(*ret, &program->target->environment, &secrets);
     program_destroy(program);
     return error;
 }

@@ -1,5 +1,9 @@
 #include "cli/redact.h"
 
+#include <ctype.h>
+#include <sys/param.h>
+
+#include "cli/secret_shape.h"
 #include "cli/secret_text.h"
 #include "report/job/json_reader.h"
 #include "unwinder/capture/task.h"
@@ -10,11 +14,18 @@ struct saved_string {
     const char **place;
 };
 
+/** A text that is to become what another of the same address does. */
+struct twin {
+    const char **place, **first;
+};
+
 struct redaction {
     struct arena *arena; // for the new texts too
     struct secret_set secrets;
     VECTOR(const char **) places; // of every text that may repeat a secret
     struct address_map copies;    // by hash: many frames may share one large text
+    struct address_map lines;     // the first place of each source line
+    VECTOR(struct twin) twins;
     VECTOR(struct saved_string) saved;
 };
 
@@ -60,20 +71,50 @@ static void hide_argument(struct redaction *redaction, const char **place, bool 
     }
 }
 
-static void hide_repeats(struct redaction *redaction)
+static void hide_source(struct redaction *redaction, const char **place)
+{
+    if (!*place)
+        return;
+    // The frames of a recursion share their line, which is looked at once.
+    const char **first = address_map_get(&redaction->lines, (uintptr_t)*place);
+    if (first) {
+        *vector_push(redaction->arena, &redaction->twins) = (struct twin){place, first};
+        return;
+    }
+    address_map_put(redaction->arena, &redaction->lines, (uintptr_t)*place, (void *)place);
+    AUTO_BUFFER struct buffer made = {0};
+    secret_text_hide_source(&redaction->secrets, *place, &made);
+    set_text(redaction, place, &made);
+    *vector_push(redaction->arena, &redaction->places) = place;
+}
+
+/** The length of the secret that starts at `at` in `text`, by its shape or as a repeat; or 0. */
+static size_t match_unnamed(const struct redaction *redaction, const char *text, const char *at)
+{
+    if (text_starts_with(at, SECRET_MARK))
+        return strlen(SECRET_MARK);
+    // The letter of an escape such as \n is no part of the next word.
+    bool starts_word =
+        at == text || !isalnum((unsigned char)at[-1]) || (at - text > 1 && at[-2] == '\\');
+    size_t shaped = starts_word ? secret_shape_match(at) : 0,
+           repeated = secret_set_match(&redaction->secrets, at);
+    return MAX(shaped, repeated);
+}
+
+static void hide_unnamed(struct redaction *redaction)
 {
     AUTO_BUFFER struct buffer made = {0};
     vector_each (place, &redaction->places) {
         buffer_truncate(&made, 0);
         for (const char *at = **place; *at;) {
-            size_t length = text_starts_with(at, SECRET_MARK)
-                                ? strlen(SECRET_MARK)
-                                : secret_set_match(&redaction->secrets, at);
+            size_t length = match_unnamed(redaction, **place, at);
             buffer_append(&made, length ? SECRET_MARK : at, length ? strlen(SECRET_MARK) : 1);
             at += length ? length : 1;
         }
         set_text(redaction, *place, &made);
     }
+    vector_each (twin, &redaction->twins)
+        *twin->place = *twin->first;
 }
 
 static void hide_in_stack(struct redaction *redaction, struct stack *stack)
@@ -85,9 +126,12 @@ static void hide_in_stack(struct redaction *redaction, struct stack *stack)
         hide(redaction, NULL, &peer->name);
     if (stack->wait.parent_thread)
         hide(redaction, NULL, &((struct parent_thread *)stack->wait.parent_thread)->name);
+    if (stack->gpu)
+        hide(redaction, NULL, &stack->gpu->detail);
     if (stack->task && stack->task->shares_frames)
         return;
     vector_each (frame, &stack->frames) {
+        hide_source(redaction, &frame->source_text);
         vector_each (local, &frame->locals)
             hide(redaction, local->name, &local->text);
         vector_each (argument, &frame->arguments)
@@ -95,12 +139,15 @@ static void hide_in_stack(struct redaction *redaction, struct stack *stack)
     }
 }
 
-void redact_snapshot(struct snapshot *snapshot, const struct strings *environment)
+void redact_snapshot(struct snapshot *snapshot, const struct strings *environment,
+                     const struct strings *known)
 {
     struct redaction redaction = {.arena = &snapshot->arena, .secrets.arena = &snapshot->arena};
     AUTO_BUFFER struct buffer unused = {0};
     vector_each (setting, environment)
         secret_text_hide_plain(&redaction.secrets, *setting, &unused);
+    vector_each (secret, known)
+        secret_set_add(&redaction.secrets, *secret, strlen(*secret), false);
     bool follows_option = false;
     vector_each (word, &snapshot->command)
         hide_argument(&redaction, word, &follows_option);
@@ -110,7 +157,9 @@ void redact_snapshot(struct snapshot *snapshot, const struct strings *environmen
     hide(&redaction, NULL, &abort->glibc_message);
     hide(&redaction, NULL, &abort->exception_text);
     hide(&redaction, NULL, &abort->fatal_text);
-    hide_repeats(&redaction);
+    vector_each (warning, &snapshot->warnings)
+        hide(&redaction, NULL, warning);
+    hide_unnamed(&redaction);
 }
 
 /** Where the string's text can be changed. It is put back into the tree at the end. */
@@ -143,8 +192,8 @@ static void hide_in_json(struct redaction *redaction, const char *key, json_t *v
             hide_in_json(redaction, name, member);
     }
     if (json_is_string(value) &&
-        text_matches_any(
-            key, "name summary message exception finding holder_task peer_address file_system"))
+        text_matches_any(key, "name summary message exception finding holder_task peer_address "
+                              "file_system detail warnings"))
         hide(redaction, NULL, place_of(redaction, value));
 }
 
@@ -163,7 +212,7 @@ bool redact_saved_report(const struct buffer *json, struct buffer *out)
     bool sound = report && reader.at + strspn(reader.at, " \t\r\n") == reader.end;
     if (sound) {
         hide_in_json(&redaction, "", report);
-        hide_repeats(&redaction);
+        hide_unnamed(&redaction);
         vector_each (saved, &redaction.saved)
             sound &= *saved->place == json_string_value(saved->string) ||
                      json_string_set(saved->string, *saved->place) == 0;

@@ -91,6 +91,10 @@ struct error *rescue_plan(struct arena *arena, const struct debugger_command *ow
     struct probe first = path ? try_plan(arena, own, ret) : (struct probe){0};
     if (first.verdict < PROBE_DOES_NOT_START)
         return NULL;
+    if (first.verdict == PROBE_TOO_OLD)
+        return error_advise(error_create("%s is too old for pyframes: " PROBE_NEEDED_VERSION, path),
+                            "`conda install -c conda-forge gdb`, or name a newer one in "
+                            "PYFRAMES_GDB; `pyframes dump` needs no debugger");
     struct rescue plan = *ret;
     enum probe_verdict best =
         first.verdict == PROBE_DOES_NOT_START ? PROBE_PYTHON_FATAL : first.verdict;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "cli/secret_name.h"
 #include "unwinder/support/text.h"
@@ -93,11 +94,33 @@ static struct span quoted(struct span text, bool are_escaped)
     return (struct span){text.start + 1, end - (are_escaped && end[-1] == '\\')};
 }
 
+/** Whether a name and its sign give no value: `Secret::open`, `token == 3`, `secrets.py:12`. */
+static bool is_code(struct span name, const char *sign)
+{
+    return sign[1] == *sign || text_starts_with(sign, ": Assertion ") ||
+           (*sign == ':' && isdigit((unsigned char)sign[1]) &&
+            memchr(name.start, '.', name.end - name.start));
+}
+
+/** Whether the name is that of the parameter which signs a URL, or which gives it its rights. */
+static bool signs_url(struct span text, struct span name)
+{
+    char lower[sizeof("x-goog-signature")] = {0};
+    if (name.start == text.start || !strchr("?&;", name.start[-1]) || *name.end != '=' ||
+        name.end - name.start >= (ptrdiff_t)sizeof(lower))
+        return false;
+    for (const char *at = name.start; at < name.end; at++)
+        lower[at - name.start] = (char)tolower((unsigned char)*at);
+    return text_ends_with(lower, "signature") || text_matches_any(lower, "sig hmac key");
+}
+
 /** What is given for a secret's name, in `rest`. */
 static struct span named_value(struct span name, struct span rest, bool starts_text)
 {
     const char *sign = skip_any(rest, "\\'\" ");
     bool has_sign = sign < rest.end && strchr("=:", *sign);
+    if (has_sign && is_code(name, sign))
+        return (struct span){0};
     bool takes_word = *name.start == '-' ||
                       (name.end - name.start == 6 && strncasecmp(name.start, "bearer", 6) == 0);
     if (!has_sign && !(takes_word && rest.start < rest.end && *rest.start == ' '))
@@ -123,7 +146,8 @@ static void scan_plain(struct scan *scan, struct span text)
         name.start += at > text.start && at[-1] == '\\' && at < name.end && strchr("nrt", *at);
         if (rest.end - rest.start > 3 && text_starts_with(rest.start, "://"))
             secret = url_password(scan, (struct span){rest.start + 3, rest.end});
-        else if (name.start < name.end && secret_name_matches(name.start, name.end - name.start))
+        else if (name.start < name.end &&
+                 (secret_name_matches(name.start, name.end - name.start) || signs_url(text, name)))
             secret = named_value(name, rest, at == text.start);
         if (secret.start && secret.start < secret.end) {
             remember(scan, secret);
@@ -140,6 +164,54 @@ void secret_text_hide_plain(struct secret_set *found, const char *text, struct b
 {
     struct scan scan = {.found = found, .out = out, .copied = text};
     scan_plain(&scan, (struct span){text, text + strlen(text)});
+    buffer_puts(out, scan.copied);
+}
+
+/** Whether the string that `before` ends at is assigned to a secret's name, or compared with one.
+ */
+static bool follows_secret_name(struct span before)
+{
+    static const char *const annotations[] = {": str =", ": bytes ="};
+    const char *end = before.end;
+    while (end > before.start && before.end - end < 2 && strchr("bBfFrRuU", end[-1]))
+        end--;
+    while (end > before.start && end[-1] == ' ')
+        end--;
+    for (size_t i = 0; i < COUNT_OF(annotations); i++) {
+        ptrdiff_t length = (ptrdiff_t)strlen(annotations[i]);
+        if (end - before.start > length && text_starts_with(end - length, annotations[i]))
+            end -= length - 1;
+    }
+    // After a comma, a name in quotes is an option, a header, or a setting that has a default.
+    bool has_sign = end > before.start && strchr("=:", end[-1]);
+    if (!has_sign && !(end - before.start > 1 && end[-1] == ',' && strchr("'\"", end[-2])))
+        return false;
+    while (end > before.start && strchr("=!:, ]'\"", end[-1]))
+        end--;
+    const char *name = end;
+    while (name > before.start && (isalnum((unsigned char)name[-1]) || strchr("_-", name[-1])))
+        name--;
+    return secret_name_matches(name, end - name);
+}
+
+void secret_text_hide_source(struct secret_set *found, const char *line, struct buffer *out)
+{
+    struct scan scan = {.found = found, .out = out, .copied = line};
+    struct span rest = {line, line + strlen(line)};
+    for (const char *quote; (quote = find_any(rest, "'\"#")) < rest.end;) {
+        const char *last = quote + (quote[1] == *quote && quote[2] == *quote ? 2 : 0);
+        struct span inside = *quote == '#' ? (struct span){quote + 1, rest.end}
+                                           : quoted((struct span){last, rest.end}, false);
+        scan.cut = inside.end == rest.end && text_ends_with(line, "...") ? inside.end -= 3 : NULL;
+        if (*quote != '#' && inside.start < inside.end &&
+            follows_secret_name((struct span){line, quote})) {
+            remember(&scan, inside);
+            replace(&scan, inside);
+        } else {
+            scan_plain(&scan, inside);
+        }
+        rest.start = MIN(MAX(inside.end, last) + 1 + (last - quote), rest.end);
+    }
     buffer_puts(out, scan.copied);
 }
 

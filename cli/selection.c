@@ -35,6 +35,11 @@ bool selection_searches(const struct selection_options *options)
     return options->job || options->match || options->setting;
 }
 
+bool selection_is_pid(const char *name)
+{
+    return *name && !name[strspn(name, "0123456789")];
+}
+
 static void list_processes(struct arena *arena, struct processes *ret)
 {
     DIR *folder = opendir("/proc");
@@ -193,7 +198,7 @@ struct error *selection_make(const struct selection_options *options, int count,
     if (options->children || selection_searches(options))
         list_processes(&ret->arena, &processes);
     for (int i = 0; i < count; i++) {
-        bool is_pid = *names[i] && !names[i][strspn(names[i], "0123456789")];
+        bool is_pid = selection_is_pid(names[i]);
         unsigned long pid = is_pid ? strtoul(names[i], NULL, 10) : 0;
         struct process *process = address_map_get(&processes.by_pid, pid);
         if (process && process->is_taken)

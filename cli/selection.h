@@ -27,3 +27,6 @@ bool selection_searches(const struct selection_options *options);
 /** Fails only for a pattern that is not valid. */
 struct error *selection_make(const struct selection_options *options, int count, char **names,
                              struct selection *ret);
+
+/** Whether a target's name is a pid, and not a file. */
+bool selection_is_pid(const char *name);

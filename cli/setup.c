@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/rescue.h"
 #include "cli/script_path.h"
+#include "doctor/debugger_probe.h"
 #include "unwinder/support/text.h"
 
 // These lines are in users' files, so every later release must still know them. The block records
@@ -153,15 +154,19 @@ static bool update(const char *path, const char *lines)
     return false;
 }
 
-/** The installation may be deleted, and gdb has no way to go on after an error in `source`. */
+/**
+ * gdb gives up an init file at its first error. The installation may be deleted, and before gdb 9,
+ * which has no $_gdb_major, there is no `pipe` to test that with.
+ */
 static char *loading_lines(const char *script, bool needs_shield)
 {
     struct arena arena = {0};
     AUTO_FREE char *folder = script_path_folder_command(script);
-    char *lines =
-        memory_printf("pipe echo | test -r %s\nif $_shell_exitcode\nelse\n%s\n%ssource %s\nend",
-                      text_shell_word(&arena, script), folder,
-                      needs_shield ? "set $pyframes_shield = 1\n" : "", script);
+    char *lines = memory_printf(
+        "if $_gdb_major\npipe echo | test -r %s\nif $_shell_exitcode\nelse\n%s\n%ssource %s\nend\n"
+        "else\necho pyframes: not loaded: " PROBE_NEEDED_VERSION ".\\n\nend",
+        text_shell_word(&arena, script), folder, needs_shield ? "set $pyframes_shield = 1\n" : "",
+        script);
     arena_deinit(&arena);
     return lines;
 }

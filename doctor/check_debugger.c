@@ -33,6 +33,10 @@ static void report(const struct subject *subject, const struct probe *probe, str
             arena_printf(subject->arena, "time %s -batch", text_shell_word(subject->arena, path)),
             "%s gave no answer in %d ms", path, CHECK_TIME_MS);
         break;
+    case PROBE_TOO_OLD:
+        check_say(ret, CHECK_WARNING, "conda install -c conda-forge gdb cuda-gdb",
+                  "%s is too old for pyframes: " PROBE_NEEDED_VERSION, path);
+        break;
     case PROBE_DOES_NOT_START:
         check_say(ret, CHECK_WARNING,
                   arena_printf(subject->arena, "ldd %s", text_shell_word(subject->arena, path)),

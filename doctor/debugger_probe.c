@@ -39,6 +39,9 @@ void probe_start(struct arena *arena, const struct debugger_command *command, st
     static const char *const script[] = {"-q",        "-batch",
                                          "-iex",      "set auto-load off",
                                          "-iex",      "set debug-file-directory",
+                                         "-iex",      "echo major=",
+                                         "-iex",      "output $_gdb_major",
+                                         "-iex",      "echo \\n",
                                          "-ex",       "set startup-with-shell off",
                                          "-ex",       "starti",
                                          "-ex",       "bt 1",
@@ -80,6 +83,8 @@ static enum probe_verdict judge(struct arena *arena, const struct scratch_run *r
                                 const char **evidence)
 {
     const char *output = buffer_text(&run->output);
+    if (line_with(arena, output, "major=void|major=9\n"))
+        return PROBE_TOO_OLD;
     bool went_through = strstr(output, "went through");
     if (!went_through && (*evidence = line_with(arena, output, "py-unwind.c")))
         return PROBE_UNWINDER_FATAL;

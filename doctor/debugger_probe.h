@@ -7,6 +7,8 @@
 #include "unwinder/support/memory.h"
 #include "unwinder/support/scratch_run.h"
 
+#define PROBE_NEEDED_VERSION "it needs gdb 10 or later, or a cuda-gdb based on that"
+
 enum probe_verdict {
     PROBE_SOUND,
     PROBE_NO_PYTHON,
@@ -15,6 +17,7 @@ enum probe_verdict {
     PROBE_PYTHON_WARNS,   // its Python is broken, but backtraces work
     PROBE_PYTHON_FATAL,
     PROBE_UNWINDER_FATAL, // the assertion in its Python unwinder
+    PROBE_TOO_OLD,
 };
 
 /** How to run a debugger. */

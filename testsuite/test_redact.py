@@ -1,6 +1,8 @@
-"""--redact."""
+"""Secrets are hidden, unless --no-redact is given."""
 
+import base64
 import json
+import re
 
 import matrix
 import pytest
@@ -56,18 +58,18 @@ def assert_is_redacted(process):
 def test_dump_and_merge_hide_secrets_wherever_they_are(start):
     pid = start(*COMMAND, env=SETTINGS).ready().pid
     assert_is_redacted(dump(pid, "--locals", "--redact"))
-    text = run(PYFRAMES, "dump", "--locals", "--redact", pid).stdout
+    text = run(PYFRAMES, "dump", "--locals", pid).stdout
     assert "hush" not in text and "271828" not in text and "api_token = <redacted>" in text
 
-    saved = run(PYFRAMES, "dump", "--json", "--locals", pid).stdout
+    saved = run(PYFRAMES, "dump", "--json", "--locals", "--no-redact", pid).stdout
     assert "hush-by-name" in saved and "<redacted>" not in saved
-    merged = run(PYFRAMES, "merge", "--json", "--redact", input=saved).stdout
+    merged = run(PYFRAMES, "merge", "--json", input=saved).stdout
+    assert "hush-by-name" in run(PYFRAMES, "merge", "--json", "--no-redact", input=saved).stdout
     assert_is_redacted(json.loads(merged)["processes"][0])
 
 
 def test_run_hides_secrets():
-    options = ["--locals", "--redact"]
-    assert_is_redacted(crash_report(*COMMAND, "abort", options=options, env=SETTINGS))
+    assert_is_redacted(crash_report(*COMMAND, "abort", options=["--locals"], env=SETTINGS))
 
 
 DEADLOCK = """
@@ -83,8 +85,8 @@ locks[next(iter(locks))].acquire()
 
 def test_why_hides_a_secret_in_the_name_of_a_lock(start):
     pid = start(PYTHON, "-c", DEADLOCK).ready().pid
-    assert "ann:hush13@" in run(PYFRAMES, "why", pid).stdout
-    text = run(PYFRAMES, "why", "--redact", pid).stdout
+    assert "ann:hush13@" in run(PYFRAMES, "why", "--no-redact", pid).stdout
+    text = run(PYFRAMES, "why", pid).stdout
     assert "ann:<redacted>@" in text and "hush" not in text
 
 
@@ -99,5 +101,80 @@ PLAIN_NAMES = """tokenizer max_tokens tokens token_ids pad_token eos_token_id to
 @pytest.mark.parametrize(("names", "text"), [(SECRET_NAMES, "<redacted>"), (PLAIN_NAMES, "1")])
 def test_names_are_judged_by_their_words(names, text, start):
     program = f"import os\n{' = '.join(names)} = 1\nos.read(0 * os.write(1, b'ready\\n'), 1)"
-    found = variables_of(dump(start(PYTHON, "-c", program).ready().pid, "--locals", "--redact"))
+    found = variables_of(dump(start(PYTHON, "-c", program).ready().pid, "--locals"))
     assert {name: found[name] for name in names} == dict.fromkeys(names, text)
+
+
+# Each is put together here, so that no scanner takes this file for a leak.
+BODY, DASHES = "Hush4Hush5Hush6Hush7Hush8Hush9Hush0x", "-" * 5
+KEY = base64.encodebytes(b"Only a test, and no key at all. " * 7).decode()
+PEM = f"{DASHES}BEGIN RSA PRIVATE KEY{DASHES}\n{KEY}{DASHES}END RSA PRIVATE KEY{DASHES}\n"
+SHAPES = [
+    *(f"{prefix}{BODY}" for prefix in ["hf_", "sk-proj-", "ghp_", "xoxb-12-", "AIza", "glpat-"]),
+    "AKIA" + "HUSH" * 4,
+    f"eyJ{BODY}.eyJ{BODY}.{BODY}-_",
+]
+BY_SHAPE = {
+    **{f"use {shape}, please": "'use <redacted>, please'" for shape in SHAPES},
+    f"a\n{SHAPES[0]}": r"'a\n<redacted>'",
+    PEM: r"'<redacted>\n'",
+    tuple(PEM.split("\n")): "('<redacted>', '')",
+    PEM.replace(KEY, KEY * 50): "'<redacted>'...",
+    f"https://b.example/a?X-Amz-Expires=6&X-Amz-Signature=0{BODY}&n=1": (
+        "'https://b.example/a?X-Amz-Expires=6&X-Amz-Signature=<redacted>&n=1'"
+    ),
+    f"https://b.example/a?sig=1{BODY}%3D": "'https://b.example/a?sig=<redacted>'",
+}
+LOOK_ALIKES = [
+    "hf_hub_download_with_a_long_name",
+    "sk-learn-compatible-estimator-v2",
+    f"task-{BODY}",
+    "ASIA_PACIFIC_REGION_NORTH_EAST",
+    PEM.replace("RSA PRIVATE KEY", "CERTIFICATE"),
+    PEM.split("\n")[0],
+    "signature=(int, int)",
+    "d41d8cd98f00b204e9800998ecf8427ed41d8cd9",
+    "in load at credentials.py:12 waits",
+    "SecretStore::open failed",
+    "a.c:3: read_token: Assertion `token == 3' failed",
+]
+
+
+def test_secrets_are_known_by_their_shapes_and_their_look_alikes_stay(start, tmp_path):
+    wanted = BY_SHAPE | {text: repr(text) for text in LOOK_ALIKES}
+    lines = [f"v{number} = {value!r}" for number, value in enumerate(wanted)]
+    program = tmp_path / "shapes.py"
+    program.write_text("\n".join([*lines, "import os", "os.read(0 * os.write(1, b'\\n'), 1)"]))
+    pid = start(PYTHON, program).ready().pid
+    saved = run(PYFRAMES, "dump", "--json", "--locals", "--no-redact", pid).stdout
+    (merged,) = json.loads(run(PYFRAMES, "merge", "--json", input=saved).stdout)["processes"]
+    for process in dump(pid, "--locals"), merged:
+        found = variables_of(process)
+        assert [found[f"v{number}"] for number in range(len(wanted))] == list(wanted.values())
+
+
+SOURCE_LINES = {
+    'go(password="hush a", user="ann")': 'go(password="<redacted>", user="ann")',
+    "go('''plain''', {'api_key': b'hush'})": "go('''plain''', {'api_key': b'<redacted>'})",
+    'go(dict().get("HF_TOKEN", "hush"))': 'go(dict().get("HF_TOKEN", "<redacted>"))',
+    'go("--password", "hush", "x")': 'go("--password", "<redacted>", "x")',
+    f'go("{SHAPES[0]}")  # token: hush': 'go("<redacted>")  # token: <redacted>',
+    'go("postgres://ann:hush@db")': 'go("postgres://ann:<redacted>@db")',
+    f'go(n="{"x" * 160}", secret="hush{"y" * 99}")': f'go(n="{"x" * 160}", secret="<redacted>...',
+    'go(token=str(1), name="token", tokenizer="gpt2")': None,
+    "secret = go(1)  # the token is next": None,
+}
+
+
+def test_a_source_line_stays_with_only_its_secret_hidden(start, tmp_path):
+    functions = "".join(f"def f{n}():\n    {line}\n" for n, line in enumerate(SOURCE_LINES))
+    program = tmp_path / "lines.py"
+    program.write_text(
+        f"import os\n{functions}calls = [v for k, v in globals().items() if k[0] == 'f']\n"
+        "def go(*_, **__):\n"
+        "    calls.pop()() if calls else os.read(0 * os.write(1, b'\\n'), 1)\n"
+        "go()\n"
+    )
+    text = run(PYFRAMES, "dump", start(PYTHON, program).ready().pid).stdout
+    shown = re.findall(r"python f\d+ at .*\n +\| (.*)", text)
+    assert shown == [hidden or line for line, hidden in SOURCE_LINES.items()]

@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import subprocess
 import textwrap
+from pathlib import Path
 
 import matrix
 import pytest
@@ -51,7 +53,7 @@ def test_setup_updates_a_block_in_place_and_keeps_what_is_around_it(block, tmp_p
     real.chmod(0o640)
     (tmp_path / ".gdbinit").symlink_to(real)
     run(PYFRAMES, "setup", env=env)
-    block = rf"# >>>.*\n([^#].*\n)*source {SCRIPT}\nend\n# <<<.*\n"
+    block = rf"# >>>.*\n([^#].*\n)*source {SCRIPT}\n([^#].*\n)*# <<<.*\n"
     assert re.fullmatch(rf"echo before\n{block}echo after\n", real.read_text())
     run(PYFRAMES, "setup", "--remove", env=env)
     assert real.read_text() == "echo before\necho after\n" and real.stat().st_mode & 0o777 == 0o640
@@ -93,6 +95,20 @@ def test_setup_uses_the_file_that_the_debugger_reads(debugger, tmp_path):
     run(PYFRAMES, "setup", env=env)
     outputs = batch([matrix.program(debugger), "{}"], ["pyframes status"], env=env)
     assert "[mine]" in outputs.start and "view full" in outputs[0]
+
+
+@pytest.mark.parametrize("name", ["too-old-8.2", "too-old-9.2"])
+def test_an_old_debugger_gets_one_line_and_reads_the_rest_of_its_init_file(name, tmp_path):
+    old, path = matrix.program(name, "gdb"), tmp_path / ".gdbinit"
+    env = environment(HOME=tmp_path, PATH=f"{Path(old).parent}:/bin")
+    run(PYFRAMES, "setup", env=env)
+    for block in path.read_text(), RELEASED_BLOCKS[0].replace("/old/pyframes", SCRIPT):
+        path.write_text(f"{block}echo the rest\\n\n")
+        result = run(old, "-batch", env=env, stderr=subprocess.STDOUT)
+        assert re.fullmatch(r"pyframes: not loaded: .*gdb 10.*\nthe rest\n", result.stdout)
+    launched = run(PYFRAMES, "gdb", "-batch", env=env, check=False)
+    assert launched.returncode == 1 and "too old" in launched.stderr
+    assert f"{old} is too old" in run(PYFRAMES, "doctor", env=env, check=False).stdout
 
 
 def test_the_launchers_pass_arguments_and_status_on():
@@ -155,5 +171,13 @@ def test_it_runs_installed_from_the_tarball_with_the_source_deleted(tmp_path, co
     script = prefix / "share/pyframes/gdbinit/pyframes"
     for command in [prefix / "bin/pyframes-gdb", "-nx"], ["gdb", "-nx", "-x", script], ["gdb"]:
         assert "crash_njit_debug.main" in batch([*command, *arguments], ["bt"], env=env)[0]
-    (tmp_path / ".gdbinit").write_text(RELEASED_BLOCKS[0].replace("/old/pyframes", str(script)))
-    assert "crash_njit_debug.main" in batch(["gdb", *arguments], ["bt"], env=env)[0]
+    for block in RELEASED_BLOCKS[0], RELEASED_BLOCKS[-1]:
+        (tmp_path / ".gdbinit").write_text(block.replace("/old", str(script.parent)))
+        assert "crash_njit_debug.main" in batch(["gdb", *arguments], ["bt"], env=env)[0]
+
+    # A script that has moved learns its folder with no file that another user could plant.
+    moved = prefix.rename(tmp_path / "moved~ \u00e9") / script.relative_to(prefix)
+    trace = ["strace", "-f", "-e", "trace=file", "-o", tmp_path / "trace"]
+    outputs = batch([*trace, "gdb", "-nx", "-x", moved, "{}"], ["pyframes status"], env=env)
+    assert "view full" in outputs[0]
+    assert not re.search(r'"/(tmp|dev/shm)/\.pyframes', (tmp_path / "trace").read_text())

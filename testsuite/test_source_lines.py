@@ -31,7 +31,7 @@ if len(sys.argv) > 1:
         os.wait()
 main()
 """
-LINES = ["return os.read(0, 1)  # \\x1b[31m", 'wait("hunter2")', "main()"]
+LINES = ["return os.read(0, 1)  # \\x1b[31m", 'wait("<redacted>")', "main()"]
 
 CELLS = """
 import sys
@@ -60,7 +60,7 @@ def script(tmp_path):
 def test_the_users_lines_are_shown_live_and_from_a_core(name, start, script):
     target = start(matrix.program(name), script).ready()
     assert lines_shown(target.pid) == LINES
-    assert "hunter2" not in run(PYFRAMES, "dump", "--redact", target.pid).stdout
+    assert 'wait("hunter2")' in lines_shown(target.pid, "--no-redact")
     assert lines_shown(target.abort()) == LINES
 
 

@@ -296,7 +296,25 @@ def test_raised_privileges_reach_no_code_of_the_users(grant, shared_folder, pyth
     under_run = run(*as_nobody, "run", "--", "cat", "/proc/self/status", cwd="/").stdout
     for status in (shared_folder / "told").read_text(), under_run:
         assert "Uid:\t65534\t65534\t65534" in status and "CapPrm:\t0000000000000000" in status
-    if "chmod" in grant:
-        assert (
-            "inner" in run(*as_nobody, "dump", python(PYTHON, "hang_plain.py").ready().pid).stdout
-        )
+    if "chmod" not in grant:
+        return
+    target = python(PYTHON, "hang_plain.py").ready()
+    live = run(*as_nobody, "dump", target.pid)
+    assert "inner" in live.stdout and "with your own rights" in live.stderr
+    core = target.abort().rename(shared_folder / "core")
+    core.chmod(0o600)
+    refused = run(*as_nobody, "dump", core, check=False)
+    assert refused.returncode == 1 and "Permission denied" in refused.stderr
+    core.chmod(0o644)
+    assert "inner" in run(*as_nobody, "dump", core).stdout
+
+
+def test_raised_privileges_open_no_file_that_a_process_names(shared_folder, start):
+    program, script = shutil.copy(PYFRAMES, shared_folder), shared_folder / "private.py"
+    run("chmod", "u+s", program)
+    script.write_text("import os\nos.read(0 * os.write(1, b'ready\\n'), 1)  # for its owner\n")
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", program]
+    for mode, is_shown in (0o644, True), (0o600, False):
+        script.chmod(mode)
+        text = run(*as_nobody, "dump", start("/usr/bin/python3", script).ready().pid).stdout
+        assert "private.py:2" in text and ("for its owner" in text) == is_shown

@@ -10,6 +10,7 @@
 
 #include "unwinder/support/text.h"
 #include "unwinder/target/hold.h"
+#include "unwinder/target/privileges.h"
 #include "unwinder/target/procfs.h"
 
 enum { MAX_READINGS = 3, LEAST_TRIES = 3, MAX_TRIES = 500, RETRY_US = 10000 };
@@ -212,7 +213,17 @@ static struct error *open_process(int pid, enum hold_tracer tracer,
 struct error *live_open(int pid, const struct target_paths *paths, struct target **ret)
 {
     bool is_under_run = is_named(procfs_status_number(pid, "TracerPid"), LIVE_TRACER_NAME);
-    return open_process(pid, is_under_run ? HOLD_TRACED_BY_RUN : HOLD_UNTRACED, paths, ret);
+    struct error *error =
+        open_process(pid, is_under_run ? HOLD_TRACED_BY_RUN : HOLD_UNTRACED, paths, ret);
+    if (!privileges_drop_when_holding() || error)
+        return error;
+    // Without them, the process cannot be described a second time.
+    ((struct live *)(*ret)->state)->readings = MAX_READINGS;
+    if (procfs_status_number(pid, "Uid") != getuid())
+        target_warn(*ret,
+                    "the process is another user's, and files are opened with your own rights: "
+                    "its pipes and sockets, and libraries that you cannot read, need sudo");
+    return NULL;
 }
 
 struct error *live_open_watched(int pid, const struct target_paths *paths, struct target **ret)
@@ -227,6 +238,7 @@ struct target *live_open_running(int pid)
     live->hold.is_released = true;
     open_memory(live, pid);
     procfs_describe(target, pid);
+    privileges_drop_when_holding();
     return target;
 }
 
