@@ -61,7 +61,7 @@ static void add_edges(struct search *search, const struct stack *stack)
         link_stacks(search, stack, thread);
         return;
     }
-    node_of(search, stack)->is_blocked = wait->kind;
+    node_of(search, stack)->activity = wait->kind ? ACTIVITY_BLOCKED : ACTIVITY_RUNS;
     node_of(search, stack)->may_end = wait->has_timeout;
     node_of(search, stack)->needs_any = !wait->needs_all;
     if (wait->holder)
@@ -79,7 +79,8 @@ static void add_cycle(const struct search *search, const struct wait_cycle *foun
     vector_each (node, &found->nodes) {
         const struct stack *stack = (*node)->subject;
         *vector_push(search->arena, &cycle.stacks) = stack;
-        cycle.way_out = stack->wait.releaser ? &stack->wait : cycle.way_out;
+        if (stack->wait.releaser || (stack->wait.has_alarm && !cycle.way_out))
+            cycle.way_out = &stack->wait;
         has_gil |= stack->gil == GIL_HOLDS;
         has_thread |= stack->kind == STACK_THREAD;
     }
@@ -117,7 +118,7 @@ static enum urgency urgency_of(const struct search *search, const struct stack *
         return URGENCY_HOPELESS;
     if (wait->kind == WAIT_SLEEP)
         return URGENCY_SLEEPING;
-    if (is_idle(wait))
+    if (is_idle(wait) || stack->idleness)
         return URGENCY_IDLE;
     if (wait->kind != WAIT_THREAD && wait->kind != WAIT_TASK)
         return URGENCY_BLOCKED;

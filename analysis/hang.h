@@ -5,7 +5,7 @@
 
 struct cycle {
     VECTOR(const struct stack *) stacks; // each waits for the next, and the last for the first
-    /** A wait for a lock that a thread outside may release. With none, this is a deadlock. */
+    /** A wait that a thread outside, or an alarm, may end. With none, this is a deadlock. */
     const struct blockage *way_out;
 };
 

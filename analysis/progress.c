@@ -14,6 +14,11 @@ static bool is_most(unsigned count, const struct motion *motion)
     return 4 * count >= 3 * motion->looks;
 }
 
+static bool is_nearly_all(unsigned count, const struct motion *motion)
+{
+    return 10 * count >= 9 * motion->looks;
+}
+
 static bool is_some(unsigned count, const struct motion *motion)
 {
     return 4 * count >= motion->looks;
@@ -61,7 +66,15 @@ static enum pace own_pace(const struct stack *stack)
     // The loader polls, in Python.
     if (motion->awaits_one_batch && !motion->is_new)
         return PACE_STILL;
-    if (motion->is_new || motion->has_run_python || motion->into_python == PASSAGE_SEEN)
+    bool has_run = motion->has_run_python || motion->into_python == PASSAGE_SEEN;
+    if (motion->is_new)
+        return PACE_MOVES;
+    if (is_nearly_all(motion->idle, motion) && motion->is_light)
+        return PACE_IDLE;
+    if ((has_run || motion->active > motion->looks / 10) &&
+        is_nearly_all(motion->polling, motion) && !motion->naps_elsewhere && motion->is_light)
+        return PACE_POLLS;
+    if (has_run)
         return PACE_MOVES;
     if (!motion->active)
         return motion->starved ? PACE_MOVES : PACE_STILL;
@@ -115,6 +128,8 @@ static struct stack *leader_of(const struct stack *stack)
 static enum progress own_progress(const struct stack *stack, bool is_pool_busy)
 {
     enum pace pace = own_pace(stack);
+    if (pace == PACE_IDLE || (pace == PACE_POLLS && !progress_has_busy_peer(stack)))
+        return pace == PACE_IDLE ? PROGRESS_IDLE : PROGRESS_POLLING;
     if (pace == PACE_MOVES || progress_has_busy_peer(stack) || (is_pool_busy && is_in_pool(stack)))
         return PROGRESS_MOVING;
     return pace == PACE_UNCLEAR ? PROGRESS_UNKNOWN : PROGRESS_STUCK;
@@ -144,8 +159,11 @@ void progress_judge(struct snapshot *snapshot)
 enum pace progress_pace(const struct stack *stack)
 {
     enum pace pace = own_pace(stack);
-    if (stack->progress == PROGRESS_MOVING && pace != PACE_MOVES)
+    if ((stack->progress == PROGRESS_MOVING && pace != PACE_MOVES) ||
+        (stack->progress > PROGRESS_MOVING && pace == PACE_STILL))
         return PACE_BEHIND;
+    if (stack->progress == PROGRESS_STUCK && pace != PACE_STILL)
+        return PACE_SPINS;
     return stack->progress == PROGRESS_UNKNOWN ? PACE_UNCLEAR : pace;
 }
 
@@ -161,13 +179,14 @@ const struct stack *progress_main(const struct snapshot *snapshot)
 bool progress_has_ceased(const struct snapshot *snapshot)
 {
     const struct stack *main = progress_main(snapshot);
-    if (!main || main->progress != PROGRESS_STUCK ||
+    if (!main || main->progress != PROGRESS_STUCK || main->awaits_server ||
         is_some(main->motion->with_busy_child, main->motion))
         return false;
     vector_each (entry, &snapshot->stacks) {
         const struct stack *stack = *entry;
         const struct motion *motion = stack->motion;
-        if (motion && stack->progress != PROGRESS_STUCK &&
+        // A pool's idle threads are there in a process that hangs, too.
+        if (motion && stack->progress != PROGRESS_STUCK && stack->idleness != IDLE_FOR_TASK &&
             (motion->has_python || motion->has_run_python || !main->motion->has_python ||
              progress_computes(motion)))
             return false;

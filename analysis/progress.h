@@ -8,6 +8,8 @@ enum pace {
     PACE_BEHIND,  // it waits for a thread or a process that moves
     PACE_STILL,   // it has been in one wait all the time
     PACE_SPINS,   // the same, but it runs there
+    PACE_IDLE,    // it waits for new work
+    PACE_POLLS,   // it wakes, and goes back to sleep at the same line
     PACE_UNCLEAR, // it runs, and nothing says whether it gets anywhere
 };
 
@@ -26,7 +28,8 @@ bool progress_has_busy_peer(const struct stack *stack);
 /** The main thread or, if that has ended, the first; NULL unless it has a `motion`. */
 const struct stack *progress_main(const struct snapshot *snapshot);
 
-/** Whether no work is being done. A library's thread that wakes now and then does none. */
+/** Whether the process is stuck: no work is being done, and it does not just wait for some. A
+ * library's thread that wakes now and then does none. */
 bool progress_has_ceased(const struct snapshot *snapshot);
 
 /** The frame at which a thread is said to spend its time; NULL if it has none. */

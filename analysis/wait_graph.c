@@ -59,11 +59,12 @@ static struct wait_node *first_blocker(const struct wait_node *node)
 
 /** Give each waiter its shortest way to a root of that kind, unless a deadlock explains its wait.
  */
-static void lead_to_roots(const struct wait_graph *graph, bool are_blocked, struct queue reached)
+static void lead_to_roots(const struct wait_graph *graph, enum wait_activity activity,
+                          struct queue reached)
 {
     vector_each (entry, &graph->nodes) {
         struct wait_node *node = *entry;
-        if (!node->next && node->is_blocked == are_blocked)
+        if (!node->next && node->activity == activity)
             reached.nodes[reached.count++] = node->root = node;
     }
     for (size_t i = 0; i < reached.count; i++) {
@@ -112,7 +113,7 @@ void wait_graph_solve(struct wait_graph *graph)
     find_stuck(graph, (struct queue){.nodes = room});
     vector_each (node, &graph->nodes)
         (*node)->next = first_blocker(*node);
-    lead_to_roots(graph, false, (struct queue){.nodes = room});
-    lead_to_roots(graph, true, (struct queue){.nodes = room});
+    for (enum wait_activity activity = ACTIVITY_RUNS; activity <= ACTIVITY_IDLE; activity++)
+        lead_to_roots(graph, activity, (struct queue){.nodes = room});
     find_cycles(graph);
 }

@@ -13,14 +13,20 @@ struct wait_edge {
     bool is_aside; // that node could end the wait, but no chain is followed through it
 };
 
+/** As the root of a chain, each of these explains less than the one before. */
+enum wait_activity {
+    ACTIVITY_RUNS,
+    ACTIVITY_BLOCKED, // it waits, if only for what is not in the graph
+    ACTIVITY_IDLE,    // it waits for new work
+};
+
 struct wait_node {
     void *subject; // the caller's own
     /** Any one of the blockers can end the wait. Otherwise it needs them all. */
     bool needs_any;
     /** The wait can end without them: it has a timeout, or they may not all be known. */
     bool may_end;
-    /** It waits, if only for what is not in the graph. As a root, one that runs explains more. */
-    bool is_blocked;
+    enum wait_activity activity;
     VECTOR(struct wait_edge) blockers, waiters;
 
     // These are set by wait_graph_solve().

@@ -18,7 +18,11 @@ static void print_report(struct target *target, const struct options *options)
     int pid = target->pid;
     struct reading reading = {0};
     bool has_colour = !options->watch.output && reading_wants_colour(STDERR_FILENO);
-    error_destroy(reading_make(target, NULL, options, has_colour, &reading));
+    struct snapshot *snapshot;
+    error_destroy(reading_take(target, NULL, options, &snapshot));
+    if (!snapshot->evidence.signal.number)
+        return;
+    reading_report(snapshot, options, has_colour, &reading);
     struct report_file file;
     report_file_open(&file, options, pid, "a process has crashed");
     struct output output = {.options = options, .fd = file.fd};
@@ -27,6 +31,22 @@ static void print_report(struct target *target, const struct options *options)
     report_file_close(&file);
     buffer_write_fd(&reading.messages, STDERR_FILENO);
     reading_deinit(&reading);
+}
+
+/** In a child, so that nothing in the target can take the tracer down. */
+static void read_in_child(struct target *target, const struct options *options)
+{
+    pid_t reader = fork();
+    if (reader == 0) {
+        alarm(options->timeout > 0 ? (unsigned)options->timeout + 1 : REPORT_TIMEOUT_S);
+        quarantine_fork_reader();
+        print_report(target, options);
+        _exit(EXIT_SUCCESS);
+    }
+    int status = 1;
+    if (reader < 0 || waitpid(reader, &status, 0) != reader || status)
+        error_report(error_create("process %d has crashed, and could not be read", target->pid));
+    target_destroy(target);
 }
 
 void crash_report(const struct options *options, int tid, const siginfo_t *info)
@@ -39,16 +59,20 @@ void crash_report(const struct options *options, int tid, const siginfo_t *info)
         return;
     }
     target_note_signal(target, tid, info->si_signo, info->si_code, (uintptr_t)info->si_addr);
-    // In a child, so that nothing in the target can take the tracer down.
-    pid_t reader = fork();
-    if (reader == 0) {
-        alarm(options->timeout > 0 ? (unsigned)options->timeout + 1 : REPORT_TIMEOUT_S);
-        quarantine_fork_reader();
-        print_report(target, options);
-        _exit(EXIT_SUCCESS);
+    read_in_child(target, options);
+}
+
+void crash_report_handled(const struct options *options, int tid, const siginfo_t *info,
+                          enum handling handling, uint64_t pc)
+{
+    struct target *target;
+    struct error *error = live_open_watched(tid, &options->paths, &target);
+    if (error) {
+        error_report(error);
+        return;
     }
-    int status = 1;
-    if (reader < 0 || waitpid(reader, &status, 0) != reader || status)
-        error_report(error_create("process %d has crashed, and could not be read", target->pid));
-    target_destroy(target);
+    target_note_signal(target, tid, info->si_signo, info->si_code, (uintptr_t)info->si_addr);
+    target->signal.handling = handling;
+    target->signal.pc = pc;
+    read_in_child(target, options);
 }

@@ -11,3 +11,10 @@
  * fault kill a pid 1 that is traced.
  */
 void crash_report(const struct options *options, int tid, const siginfo_t *info);
+
+/**
+ * The same for a fault at `pc` that the program's handler has swallowed. The process stays traced.
+ * Nothing is said if the thread turns out to have left the handler, as by longjmp().
+ */
+void crash_report_handled(const struct options *options, int tid, const siginfo_t *info,
+                          enum handling handling, uint64_t pc);

@@ -32,6 +32,7 @@ struct capture *looks_take(struct program *program, const struct capture_options
     struct capture_options brief = {.thread_names = true,
                                     .rank = options->rank,
                                     .waits = true,
+                                    .listeners = true,
                                     .while_held = history_glimpse,
                                     .context = &history};
     struct capture *capture = capture_take(program, &brief);
@@ -64,4 +65,34 @@ struct capture *looks_take(struct program *program, const struct capture_options
     error_destroy(error);
     history_deinit(&history);
     return capture;
+}
+
+void looks_confirm_fault(struct program *program, struct snapshot *snapshot)
+{
+    // Even a program that does little but fault and recover is found elsewhere at one look in ten.
+    enum { CONFIRMING_LOOKS = 100, CONFIRMING_GAP_MS = 1, CONFIRMING_MS = 2000 };
+    int64_t end = process_now_ms() + CONFIRMING_MS;
+    struct evidence *evidence = &snapshot->evidence;
+    bool is_same = true;
+    for (int i = 0; is_same && i < CONFIRMING_LOOKS && (i < LEAST_LOOKS || process_now_ms() < end);
+         i++) {
+        struct target *target = NULL;
+        hold_rest(CONFIRMING_GAP_MS);
+        error_destroy(live_open(snapshot->pid, &program->target->paths, &target));
+        if (!(is_same = target))
+            break;
+        program_update(program, target);
+        struct capture *capture = capture_take(
+            program, &(struct capture_options){.evidence = true, .may_look_again = true});
+        const struct evidence *later = &capture->snapshot->evidence;
+        is_same = later->is_unconfirmed && later->registers_hash == evidence->registers_hash;
+        if (later->signal.handling == HANDLING_RETURNS)
+            evidence->signal.handling = HANDLING_RETURNS;
+        capture_discard(capture);
+    }
+    evidence->is_unconfirmed = false;
+    if (!is_same)
+        *evidence = (struct evidence){0};
+    else if (evidence->stack->motion)
+        snapshot->stacks.items[evidence->stack->index]->progress = PROGRESS_STUCK;
 }

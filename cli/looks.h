@@ -9,3 +9,9 @@
  */
 struct capture *looks_take(struct program *program, const struct capture_options *options,
                            double seconds);
+
+/**
+ * Look again at a live process whose snapshot has an unconfirmed fault, and then confirm or drop
+ * that. The program's target is replaced by a later one.
+ */
+void looks_confirm_fault(struct program *program, struct snapshot *snapshot);

@@ -26,11 +26,12 @@ struct options {
     struct watch_options watch;
     enum format format;
     bool locals, group, shows_secrets;
-    bool findings_only; // as `why` prints
-    bool tasks;         // --tasks was given; `why` looks at tasks without it
-    bool gpu, force;    // ask the driver for a GPU dump; even if that may harm the process
-    double timeout;     // in seconds, for each target; 0 for the default
-    double duration;    // of --for, in seconds; 0 for one look
+    bool findings_only;  // as `why` prints
+    bool expects_others; // the target may well be a shell or the like, with no Python
+    bool tasks;          // --tasks was given; `why` looks at tasks without it
+    bool gpu, force;     // ask the driver for a GPU dump; even if that may harm the process
+    double timeout;      // in seconds, for each target; 0 for the default
+    double duration;     // of --for, in seconds; 0 for one look
 };
 
 /**

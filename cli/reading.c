@@ -27,9 +27,10 @@ bool reading_wants_colour(int fd)
     return isatty(fd) && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-static void warn_if_no_python(struct capture *capture)
+static void warn_if_no_python(struct capture *capture, const struct options *options)
 {
-    if (capture->python.state == CPYTHON_ABSENT)
+    if (capture->python.state == CPYTHON_ABSENT && !options->expects_others &&
+        !capture->snapshot->rank.is_launcher)
         target_warn(capture->target, "no CPython was found, so only native frames are shown");
     else if (capture->python.state == CPYTHON_IDLE)
         target_warn(capture->target, "no Python frames: the interpreter has not started, has shut "
@@ -113,10 +114,12 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
         .arguments = values,
         .thread_names = true,
         .waits = true,
+        .listeners = options->findings_only,
         .tasks = options->tasks || options->findings_only,
         .source_lines = !options_need_json(options) && !options->findings_only,
         .rank = true,
         .evidence = true,
+        .may_look_again = target && live_can_be_held_again(target),
         .native_lines = !options->view.python_only && !options->findings_only,
         .native_plumbing = options->view.full,
         .while_held = list_secret_variables,
@@ -125,7 +128,7 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
                                   ? looks_take(program, &wanted, options->duration)
                                   : capture_take(program, &wanted);
     if (target)
-        warn_if_no_python(capture);
+        warn_if_no_python(capture, options);
     codes_warn_of_driver_error(capture->modules);
     struct error *error = gpu_dump       ? gpu_dump_read(gpu_dump, capture)
                           : options->gpu ? gpu_request_add(options, capture)
@@ -134,6 +137,8 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
     (*ret)->is_stopped = program->target->is_stopped;
     if (!options->shows_secrets)
         redact_snapshot(*ret, &program->target->environment, &secrets);
+    if ((*ret)->evidence.is_unconfirmed)
+        looks_confirm_fault(program, *ret);
     program_destroy(program);
     return error;
 }
@@ -158,18 +163,6 @@ void reading_report(const struct snapshot *snapshot, const struct options *optio
         }
     }
     arena_deinit(&arena);
-}
-
-struct error *reading_make(struct target *target, const char *gpu_dump,
-                           const struct options *options, bool colour, struct reading *ret)
-{
-    bool has_host = target;
-    struct snapshot *snapshot;
-    struct error *error = reading_take(target, gpu_dump, options, &snapshot);
-    if (has_host || !error)
-        reading_report(snapshot, options, colour, ret);
-    snapshot_destroy(snapshot);
-    return error;
 }
 
 void reading_deinit(struct reading *reading)

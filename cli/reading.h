@@ -26,9 +26,6 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
 void reading_report(const struct snapshot *snapshot, const struct options *options, bool colour,
                     struct reading *ret);
 
-/** reading_take(), and then reading_report(). */
-struct error *reading_make(struct target *target, const char *gpu_dump,
-                           const struct options *options, bool colour, struct reading *ret);
 void reading_deinit(struct reading *reading);
 
 bool reading_wants_colour(int fd);

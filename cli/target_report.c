@@ -90,6 +90,7 @@ static void add_report(const struct target_reader *reader, const struct options 
 static struct options options_for(const struct options *given, const struct selected *selected)
 {
     struct options options = *given;
+    options.expects_others = selected->is_found || given->selection.children;
     if (selected->following) {
         options.format = FORMAT_JSON;
         options.gpu = false;

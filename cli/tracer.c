@@ -11,7 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/crash_handlers.h"
 #include "cli/crash_report.h"
+#include "cli/ignored_signals.h"
 #include "cli/killed.h"
 #include "cli/leak_check.h"
 #include "cli/progress.h"
@@ -21,7 +23,6 @@
 #include "unwinder/target/hold.h"
 #include "unwinder/target/live.h"
 #include "unwinder/target/procfs.h"
-#include "unwinder/target/stopped_call.h"
 
 enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
 enum { EVENT_STOP = 128 }; // PTRACE_EVENT_STOP, which glibc 2.17 lacks
@@ -35,10 +36,8 @@ struct tracer {
     long threads; // about how many are traced
     struct arena arena;
     struct address_map leak_checked; // for each pid, whether its system calls are watched
-    struct address_map
-        writes; // for each tid, a struct resumed_write; its `done` is 0 once it is over
-    struct address_map
-        handled; // the tracer itself, for each stopped_call_hash() that a handler had
+    struct ignored_signals ignored;
+    struct crash_handlers handlers;
     pid_t recent[RECENT_THREADS]; // the threads that had the last events, the latest first
     struct triggers triggers;
     struct killed killed;
@@ -51,24 +50,25 @@ bool tracer_seize(pid_t command)
     return syscall(SYS_ptrace, PTRACE_SEIZE, command, 0, events) == 0;
 }
 
-static bool has_signal(const struct buffer *status, const char *set, int number)
-{
-    return strtoull(procfs_status_field(status, set), NULL, 16) >> (number - 1) & 1;
-}
+enum fault { FAULT_NONE, FAULT_FATAL, FAULT_HANDLED };
 
 /** The kernel has already reset the action of a trap that is blocked or ignored. */
-static bool is_fatal_fault(int tid, const siginfo_t *info)
+static enum fault fault_of(int tid, const siginfo_t *info)
 {
     int number = info->si_signo;
     if (number != SIGSEGV && number != SIGBUS && number != SIGILL && number != SIGFPE &&
         number != SIGABRT && number != SIGTRAP && number != SIGSYS)
-        return false;
+        return FAULT_NONE;
     AUTO_BUFFER struct buffer status = {0};
     procfs_read(tid, "status", &status);
+    bool is_own = info->si_code > 0 || (number == SIGABRT && info->si_code == SI_TKILL);
+    // Debuggers and sandboxes in the program itself handle those two as a matter of course.
+    if (procfs_has_signal(&status, "SigCgt", number))
+        return is_own && number != SIGTRAP && number != SIGSYS ? FAULT_HANDLED : FAULT_NONE;
     // Pid 1 survives a signal that is sent to it, but abort() goes on to end it by a trap.
     bool is_init = strtol(procfs_status_field(&status, "Tgid"), NULL, 10) == 1;
-    return !has_signal(&status, "SigCgt", number) && !has_signal(&status, "SigIgn", number) &&
-           (!is_init || info->si_code > 0 || (number == SIGABRT && info->si_code == SI_TKILL));
+    return !procfs_has_signal(&status, "SigIgn", number) && (!is_init || is_own) ? FAULT_FATAL
+                                                                                 : FAULT_NONE;
 }
 
 static bool stops_the_group(int number)
@@ -107,54 +107,25 @@ static void note_recent(struct tracer *tracer, pid_t tid)
 }
 
 /** A new thread or process has its creator's program. Its first stop may come before this event. */
-static void note_creation(struct tracer *tracer, pid_t creator)
+static void note_creation(struct tracer *tracer, pid_t creator, bool is_process)
 {
     unsigned long created;
     if (syscall(SYS_ptrace, PTRACE_GETEVENTMSG, creator, 0, &created) != 0)
         return;
     tracer->threads++;
+    if (is_process) {
+        ignored_signals_expect(&tracer->ignored, creator);
+        ignored_signals_expect(&tracer->ignored, (pid_t)created);
+    }
     note_recent(tracer, (pid_t)created);
     set_leak_checked(tracer, (pid_t)created, is_leak_checked(tracer, creator));
-}
-
-static bool is_ignored(int tid, int number)
-{
-    AUTO_BUFFER struct buffer status = {0};
-    procfs_read(tid, "status", &status);
-    bool is_by_default = number == SIGCHLD || number == SIGWINCH || number == SIGURG;
-    return has_signal(&status, "SigIgn", number) ||
-           (is_by_default && !has_signal(&status, "SigCgt", number));
 }
 
 static bool is_caught(int tid, int number)
 {
     AUTO_BUFFER struct buffer status = {0};
     procfs_read(tid, "status", &status);
-    return has_signal(&status, "SigCgt", number);
-}
-
-/** Keep an ignored signal from disturbing a call. Returns whether a write is being resumed. */
-static bool shield_call(struct tracer *tracer, int tid, int signal_number, bool is_dropped)
-{
-    struct resumed_write *write = address_map_get(&tracer->writes, tid), begun;
-    if (write && write->done && !stopped_call_finish_write(tid, write))
-        return true;
-    if (write)
-        write->done = 0;
-    if (!signal_number)
-        return false;
-    uint64_t hash = stopped_call_hash(tid);
-    bool is_handled = !is_dropped && !is_ignored(tid, signal_number),
-         follows_handler = address_map_get(&tracer->handled, hash) == tracer;
-    if (hash && (is_handled || follows_handler))
-        address_map_put(&tracer->arena, &tracer->handled, hash, is_handled ? (void *)tracer : "");
-    if (is_handled || follows_handler || !stopped_call_undo_signal(tid, &begun))
-        return false;
-    if (!write)
-        address_map_put(&tracer->arena, &tracer->writes, tid,
-                        write = arena_alloc(&tracer->arena, sizeof(*write)));
-    *write = begun;
-    return true;
+    return procfs_has_signal(&status, "SigCgt", number);
 }
 
 static void resume(struct tracer *tracer, int tid, int status)
@@ -165,8 +136,15 @@ static void resume(struct tracer *tracer, int tid, int status)
     bool has_info = is_signal && syscall(SYS_ptrace, PTRACE_GETSIGINFO, tid, 0, &info) == 0;
     bool is_dropped =
         has_info && triggers_note_signal(&tracer->triggers, tid, &info) && !is_caught(tid, number);
-    bool resumes_write = shield_call(tracer, tid, is_signal ? number : 0, is_dropped);
-    if (has_info && is_fatal_fault(tid, &info)) {
+    bool resumes_call =
+        ignored_signals_note_stop(&tracer->ignored, tid, is_signal ? number : 0, is_dropped);
+    enum fault fault = has_info ? fault_of(tid, &info) : FAULT_NONE;
+    if (fault == FAULT_HANDLED)
+        crash_handlers_note_fault(&tracer->handlers, tid, &info);
+    else if (number == SYSTEM_CALL_STOP)
+        crash_handlers_note_call(&tracer->handlers, tid);
+    if (fault == FAULT_FATAL) {
+        crash_handlers_forget(&tracer->handlers, tid);
         tracer->is_done |= procfs_status_number(tid, "Tgid") == tracer->command;
         crash_report(tracer->options, tid, &info);
         return;
@@ -175,27 +153,30 @@ static void resume(struct tracer *tracer, int tid, int status)
         make_way_for_leak_check(tracer, tid);
         return;
     }
-    if (event == PTRACE_EVENT_EXEC)
+    if (event == PTRACE_EVENT_EXEC) {
         set_leak_checked(tracer, tid, leak_check_is_planned(tid));
-    else if (event && event != EVENT_STOP)
-        note_creation(tracer, tid);
+        crash_handlers_forget(&tracer->handlers, tid);
+    } else if (event && event != EVENT_STOP) {
+        note_creation(tracer, tid, event != PTRACE_EVENT_CLONE);
+    }
     // Until its creator's event has come, a new thread may be one of those that are watched.
     bool watches_calls =
+        resumes_call || crash_handlers_follow(&tracer->handlers, tid) ||
         is_leak_checked(tracer, tid) ||
         (tracer->leak_checked.count && !address_map_get(&tracer->leak_checked, tid));
     if (event == EVENT_STOP && stops_the_group(number))
         syscall(SYS_ptrace, PTRACE_LISTEN, tid, 0, 0);
     else
-        syscall(SYS_ptrace, watches_calls || resumes_write ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0,
+        syscall(SYS_ptrace, watches_calls ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0,
                 is_signal && !is_dropped ? (long)number : 0L);
 }
 
 /** Handle an event of thread `tid` or, if that is 0, of any. Returns whether there was one. */
-static bool serve(struct tracer *tracer, pid_t tid, bool blocks)
+static bool serve(struct tracer *tracer, pid_t tid)
 {
     // WNOWAIT leaves a signal with the kernel, which delivers it even if we are killed.
     siginfo_t event = {0};
-    int flags = WEXITED | WSTOPPED | WNOWAIT | __WALL | (blocks ? 0 : WNOHANG);
+    int flags = WEXITED | WSTOPPED | WNOWAIT | __WALL | WNOHANG;
     if (tracer->is_done || waitid(tid ? P_PID : P_ALL, tid, &event, flags) != 0)
         tracer->is_done |= !tid;
     if (!event.si_pid)
@@ -209,6 +190,8 @@ static bool serve(struct tracer *tracer, pid_t tid, bool blocks)
                         event.si_pid == tracer->command);
         waitpid(event.si_pid, NULL, __WALL);
         triggers_note_exit(&tracer->triggers, event.si_pid);
+        ignored_signals_forget(&tracer->ignored, event.si_pid);
+        crash_handlers_forget(&tracer->handlers, event.si_pid);
         tracer->threads--;
         tracer->is_done |= event.si_pid == tracer->command;
     }
@@ -227,14 +210,14 @@ static void resume_if_only_held(int tid, void *tracer)
 /** Wait for an event, and handle it. Fails when there are to be no more. */
 static bool serve_next(struct tracer *tracer)
 {
-    if (!triggers_are_set(&tracer->triggers))
-        return serve(tracer, 0, true);
     while (!tracer->is_done) {
         triggers_check(&tracer->triggers);
-        if (serve(tracer, 0, false))
+        crash_handlers_check(&tracer->handlers);
+        int64_t next_check = ignored_signals_check(&tracer->ignored);
+        if (serve(tracer, 0))
             return true;
         if (!tracer->is_done)
-            triggers_wait(&tracer->triggers);
+            triggers_wait(&tracer->triggers, next_check);
     }
     return false;
 }
@@ -272,10 +255,10 @@ static void serve_latest(struct tracer *tracer, const sigset_t *child)
     int polls = has_spare_processor() ? MAX_POLLS : 0;
     for (int64_t end = process_now_ms() + LATEST_ONLY_MS;
          !tracer->is_done && process_now_ms() < end && await_hint(child, polls, &hint);) {
-        serve(tracer, hint.si_pid, false);
+        serve(tracer, hint.si_pid);
         // An event changes the list, so start again after each.
         for (size_t i = 0; i < RECENT_THREADS && process_now_ms() < end;)
-            i = tracer->recent[i] && serve(tracer, tracer->recent[i], false) ? 0 : i + 1;
+            i = tracer->recent[i] && serve(tracer, tracer->recent[i]) ? 0 : i + 1;
     }
 }
 
@@ -304,7 +287,8 @@ void tracer_serve(pid_t command, const struct options *options)
         signal(spared[i], SIG_IGN);
     files_raise_limit();
     progress_disable();
-    struct tracer tracer = {.command = command, .options = options};
+    struct tracer tracer = {.command = command, .options = options, .handlers.options = options};
+    ignored_signals_expect(&tracer.ignored, command);
     tracer.triggers.report = (struct tree_report){command, options, resume_if_only_held, &tracer};
     // The command cannot get past its exec before we serve that.
     killed_start(&tracer.killed);
@@ -312,5 +296,7 @@ void tracer_serve(pid_t command, const struct options *options)
     serve_all(&tracer);
     killed_deinit(&tracer.killed);
     triggers_deinit(&tracer.triggers);
+    arena_deinit(&tracer.ignored.arena);
+    arena_deinit(&tracer.handlers.arena);
     arena_deinit(&tracer.arena);
 }

@@ -9,17 +9,11 @@
 #include "unwinder/support/process.h"
 #include "unwinder/target/procfs.h"
 
-enum { VOLLEY_MS = 1000, SHUTDOWN_MS = 60000, LONGEST_WAIT_MS = 3600000 };
+enum { VOLLEY_MS = 1000, SHUTDOWN_MS = 60000 };
 
 static const struct watch_options *options_of(const struct triggers *triggers)
 {
     return &triggers->report.options->watch;
-}
-
-bool triggers_are_set(const struct triggers *triggers)
-{
-    const struct watch_options *options = options_of(triggers);
-    return options->after > 0 || options->silence > 0 || options->signals;
 }
 
 static bool is_wanted(const struct triggers *triggers, int number)
@@ -98,9 +92,9 @@ static void report_on_signal(struct triggers *triggers, int number, pid_t receiv
     address_map_put(&volley->arena, &volley->receivers, receiver, volley);
 }
 
-void triggers_wait(struct triggers *triggers)
+void triggers_wait(struct triggers *triggers, int64_t end)
 {
-    int64_t now = process_now_ms(), end = now + LONGEST_WAIT_MS;
+    int64_t now = process_now_ms();
     if (!triggers->writer && triggers->due_time)
         end = MIN(end, triggers->due_time);
     if (!triggers->writer && options_of(triggers)->silence > 0)

@@ -25,17 +25,15 @@ struct triggers {
     struct volley volleys[NSIG];
 };
 
-/** Whether any was asked for. If not, there is no need to check or to wait. */
-bool triggers_are_set(const struct triggers *triggers);
-
 /** Call before the command runs. */
 void triggers_start(struct triggers *triggers);
 
 /** Report, if a time has come. */
 void triggers_check(struct triggers *triggers);
 
-/** Wait until SIGCHLD, which must be blocked, or until there may be something to check. */
-void triggers_wait(struct triggers *triggers);
+/** Wait until SIGCHLD, which must be blocked, until there may be something to check, or until
+ * `end`. */
+void triggers_wait(struct triggers *triggers, int64_t end);
 
 /**
  * Thread `tid` is about to take a signal: report, if that calls for it. Returns whether the signal

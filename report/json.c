@@ -80,6 +80,7 @@ static void put_stack(struct buffer *out, const struct snapshot *snapshot, const
     json_put_string(out, "os_name", stack->os_name);
     json_put_string(out, "gil", gil_states[stack->gil]);
     json_put_string(out, "progress", view_progress_name(stack->progress));
+    json_put_flag(out, "idle", stack->idleness);
     json_put_flag(out, "collecting_garbage", stack->is_collecting);
     json_put_number(out, "launched_by", stack->launcher && !stack->gpu ? stack->launcher->tid : 0);
     if (stack->wait.kind)
@@ -149,6 +150,9 @@ static void put_fault(struct buffer *out, struct arena *arena, const struct faul
     if (fault->signal.has_address)
         json_put_address(out, "address", fault->signal.address);
     json_put_string(out, "cause", phrases_cause_name(fault->cause));
+    static const char *const handlers[] = {
+        [HANDLING_STUCK] = "stuck", [HANDLING_RETURNS] = "returns", [HANDLING_EXITS] = "exits"};
+    json_put_string(out, "handler", handlers[fault->signal.handling]);
     put_summary(out, sentences);
     json_put_string(out, "instruction", fault->trap ? fault->trap->instruction : NULL);
     json_put_string(out, "message", fault->message);

@@ -3,14 +3,16 @@
 #include "analysis/progress.h"
 #include "report/json_writer.h"
 #include "report/sentences/progress.h"
+#include "report/view.h"
 
 static const char *state_of(const struct snapshot *snapshot, const struct stack *main)
 {
     if (progress_has_ceased(snapshot))
         return "stuck";
-    return main->progress == PROGRESS_UNKNOWN  ? NULL
-           : progress_pace(main) == PACE_MOVES ? "moving"
-                                               : "waiting";
+    enum pace pace = progress_pace(main);
+    return pace == PACE_STILL || pace == PACE_SPINS || pace == PACE_BEHIND
+               ? "waiting"
+               : view_progress_name(main->progress);
 }
 
 void json_progress_put(struct buffer *out, const struct snapshot *snapshot)

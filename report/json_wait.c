@@ -24,6 +24,7 @@ static const char *const kinds[] = {
     [WAIT_IO] = "io",
     [WAIT_SLEEP] = "sleep",
     [WAIT_WORKER] = "worker",
+    [WAIT_WORLD] = "stop-the-world",
 };
 
 static const char *const actions[] = {
@@ -130,6 +131,7 @@ void json_wait_put(struct buffer *out, const struct blockage *wait)
         put_peers(out, wait);
     json_put_flag(out, "needs_all", wait->needs_all);
     json_put_flag(out, "holder_is_gone", wait->holder_is_gone);
+    json_put_flag(out, "alarm", wait->has_alarm);
     json_put_flag(out, "timeout", wait->has_timeout);
     AUTO_BUFFER struct buffer summary = {0};
     phrases_wait(wait, &summary);

@@ -19,6 +19,9 @@ const char *view_kind_name(enum frame_kind kind)
 
 const char *view_progress_name(enum progress progress)
 {
-    static const char *const names[] = {[PROGRESS_STUCK] = "stuck", [PROGRESS_MOVING] = "moving"};
+    static const char *const names[] = {[PROGRESS_STUCK] = "stuck",
+                                        [PROGRESS_MOVING] = "moving",
+                                        [PROGRESS_IDLE] = "idle",
+                                        [PROGRESS_POLLING] = "polling"};
     return names[progress];
 }

@@ -101,9 +101,16 @@ DAMAGE = {
 }
 
 
+def without_code(image):
+    """As an old `gcore` writes it: with no segment for what it has left out."""
+    for at in segments_of(image):
+        if not struct.unpack_from("<Q", image, at + 32)[0]:
+            struct.pack_into("<I", image, at, 0)
+
+
 def damaged(core, how):
     image = bytearray(core.read_bytes())
-    for change in DAMAGE[how]:
+    for change in DAMAGE[how] if isinstance(how, str) else how:
         change(image)
     core.with_name("damaged").write_bytes(image)
     return core.with_name("damaged")
@@ -124,6 +131,8 @@ def test_python_frames_come_out_of_a_core_with_no_headers_and_no_binaries(name, 
         assert python_stacks(process) == target.expected_stacks(), how
         for path in missing:
             assert any(f"{path} was not found" in w and "--exe" in w for w in process["warnings"])
+    bare = dump(damaged(core, [without_file_note, without_code]))
+    assert python_stacks(bare) == target.expected_stacks()
 
 
 @pytest.mark.parametrize("filter_", [NO_HEADERS, []], ids=["no headers", "headers"])

@@ -84,7 +84,9 @@ def test_a_healthy_program_is_never_stuck(paces, kind):
     pid = paces(kind).pid
     for _ in range(ROUNDS):
         process = watch(pid, seconds=0.2)
-        assert progress_of(process)[kind] == "moving", summary_of(process)
+        # A few looks can all fall in the longer of its two sleeps.
+        states = ["moving", "polling"] if kind == "lopsided" else ["moving"]
+        assert progress_of(process)[kind] in states, summary_of(process)
         assert "stuck" not in summary_of(process).lower() and "deadlocks" not in process
         assert process["progress"]["state"] != "stuck"
 

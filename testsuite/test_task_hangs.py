@@ -178,8 +178,8 @@ def test_equal_stacks_are_put_together_and_secrets_are_hidden(start):
     assert len(dump(target.pid, "--tasks")["tasks"]) == 301
     for options in [], ["--locals"], ["--locals", "--json"]:
         command = [PYFRAMES, "dump", "--tasks", *options, target.pid]
-        assert run(*command).stdout.count("sk-51f0c2d9e7") > (300 if options else 0)
-        assert "sk-51f0c2d9e7" not in run(*command, "--redact").stdout
+        assert run(*command, "--no-redact").stdout.count("sk-51f0c2d9e7") > (300 if options else 0)
+        assert "sk-51f0c2d9e7" not in run(*command).stdout
 
 
 @pytest.mark.parametrize("awaited", ["id(work)", "0x1000"])
@@ -196,7 +196,7 @@ def test_a_damaged_chain_of_awaits_is_a_warning(awaited, start):
 def test_the_debugger_lists_tasks_and_finds_their_deadlock(debugger, python):
     target = python("python-debian", "task_cycles.py", "locks").ready()
     commands = ["bt", "pyframes tasks", "pyframes why", "pyframes view brief", "bt"]
-    expected = run(PYFRAMES, "dump", "--tasks", "--redact", target.pid).stdout
+    expected = re.sub(r" +\| .*\n", "", run(PYFRAMES, "dump", "--tasks", target.pid).stdout)
     attached = debug(debugger, ["-p", target.pid], commands)
     loaded = debug(debugger, [target.command[0], target.abort()], commands)
     for before, tasks, said, _, after in attached, loaded:

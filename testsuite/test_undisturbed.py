@@ -206,6 +206,18 @@ def test_under_run_a_signal_interrupts_a_call_only_if_it_would_anyway(how, tmp_p
     assert bare == ("True True 1\n" if how == "ignored" else "False True -1\n")
 
 
+@pytest.mark.parametrize(
+    "calls", [["write", "writev", "sendmsg", "sendfile", "recv all"], ["epoll_wait", "sigtimedwait", "recv"]]
+)
+def test_under_run_no_ignored_signal_changes_a_result_or_a_timeout(calls, tmp_path):
+    command = [matrix.program(PYTHON), PROGRAMS / "ignores_signals.py"]
+    bare = run(*command, "ignored", *calls, cwd=tmp_path).stdout
+    assert run(PYFRAMES, "run", *command, "ignored", *calls, cwd=tmp_path).stdout == bare
+    assert all(is_right for _, is_right in json.loads(bare).values())
+    interrupted = run(PYFRAMES, "run", *command, "handled", calls[1], cwd=tmp_path).stdout
+    assert json.loads(interrupted)[calls[1]] in ([False, False], ["EINTR", False])
+
+
 TWO_FAULTS = """
 import ctypes, threading
 gate = threading.Barrier(8)

@@ -58,13 +58,14 @@ static void tell_doubt(const struct wait_cycle *cycle, const struct chain *chain
                        struct buffer *out)
 {
     const struct job_stack *first = chain->stacks.items[0], *awake = NULL, *timed = NULL,
-                           *way_out = NULL;
+                           *way_out = NULL, *alarmed = NULL;
     bool share_instant = first->stillness.since;
     vector_each (entry, &chain->stacks) {
         const struct job_stack *stack = *entry;
         share_instant &= stack->stillness.since == first->stillness.since &&
                          (stack->stillness.is_settled || !job_wait_is(stack->wait, "socket"));
         timed = stack->wait && stack->wait->has_timeout ? stack : timed;
+        alarmed = stack->wait && stack->wait->has_alarm ? stack : alarmed;
         // A DataLoader wakes now and then, only to poll again.
         awake = stack->stillness.has_slept || job_wait_is(stack->wait, "worker") ? awake : stack;
     }
@@ -83,6 +84,10 @@ static void tell_doubt(const struct wait_cycle *cycle, const struct chain *chain
     } else if (timed) {
         buffer_puts(out, ". That is a cycle, until the timeout of ");
         labels_stack(timed, out);
+    } else if (alarmed) {
+        buffer_puts(out, ". That is a cycle, unless an alarm is set: ");
+        labels_stack(alarmed, out);
+        buffer_puts(out, " handles SIGALRM");
     } else if (way_out) {
         buffer_puts(out, ". That is a cycle, unless another thread ends one of the waits, as ");
         labels_stack(way_out, out);

@@ -21,7 +21,7 @@ struct job_wait {
     int holder;     // a thread of its own process; 0 for none
     int holder_tid; // one of its only peer; 0 for none
     VECTOR(int) peers;
-    bool peers_are_complete, needs_all, has_timeout;
+    bool peers_are_complete, needs_all, has_timeout, has_alarm;
     struct collective collective;
 };
 
@@ -34,6 +34,7 @@ struct job_stack {
     const struct job_group *group;
     struct stillness stillness;
     struct wait_node *node; // NULL unless it is in the job's graph
+    bool is_idle;           // it waits for new work
     bool is_told;           // a sentence of the job's has its wait
 };
 

@@ -248,8 +248,12 @@ void job_findings_make(struct job *job, bool has_own_reports, struct job_finding
     vector_each (process, &job->processes)
         for (size_t i = 0; !(*process)->is_followed && i < (*process)->stacks.count; i++)
             tell_chain(&teller, &(*process)->stacks.items[i]);
-    vector_each (process, &job->processes)
+    vector_each (process, &job->processes) {
+        const char *standstill = job_progress_standstill(*process);
         if (!has_own_reports || ((*process)->is_followed && (*process)->rank >= 0))
             tell_own_waits(&teller, *process);
+        else if ((*process)->is_followed && standstill)
+            add_wait(&teller, *process, (struct alike){.text = standstill, .leads = true});
+    }
     put_waits(&teller);
 }

@@ -114,9 +114,10 @@ static void link_stack(struct builder *builder, struct job_stack *stack)
     struct wait_node *node = stack->node;
     if (stack->process->is_stopped)
         return;
-    node->is_blocked = wait;
+    node->activity = stack->is_idle ? ACTIVITY_IDLE : wait ? ACTIVITY_BLOCKED : ACTIVITY_RUNS;
     node->needs_any = !wait || wait->holder || !wait->needs_all;
-    node->may_end |= !stack->stillness.has_slept || (wait && wait->has_timeout);
+    node->may_end |=
+        !stack->stillness.has_slept || (wait && (wait->has_timeout || wait->has_alarm));
     if (wait && wait->holder) {
         link_nodes(builder, node, node_of_tid(builder, stack->process, wait->holder), false);
         // Any thread may release a plain Lock.
@@ -165,7 +166,8 @@ static bool is_counterpart(const struct collective *call, const struct job_stack
 static void link_call(struct builder *builder, struct wait_node *node)
 {
     const struct collective *call = &job_graph_stack(node->waiters.items[0].node)->wait->collective;
-    node->may_end = node->is_blocked = true;
+    node->may_end = true;
+    node->activity = ACTIVITY_BLOCKED;
     for (char *rest = (char *)call->ranks; isdigit((unsigned char)*rest); rest += *rest == ',') {
         unsigned long rank = strtoul(rest, &rest, 10),
                       last = *rest == '-' ? strtoul(rest + 1, &rest, 10) : rank;

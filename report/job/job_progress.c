@@ -9,7 +9,15 @@
 
 enum { MAX_PLACES = 3, MAX_OWN_SENTENCES = 2, MAX_STRAGGLERS = 3 };
 
-enum state { STATE_MOVING, STATE_WAITING, STATE_STUCK, STATE_UNKNOWN, STATE_COUNT };
+enum state {
+    STATE_MOVING,
+    STATE_WAITING,
+    STATE_POLLING,
+    STATE_IDLE,
+    STATE_STUCK,
+    STATE_UNKNOWN,
+    STATE_COUNT
+};
 
 struct job_progress {
     enum state state;
@@ -39,7 +47,7 @@ static const char *keep(struct job *job, const json_t *text)
 
 static enum state state_named(const char *name)
 {
-    static const char *const names[] = {"moving", "waiting", "stuck"};
+    static const char *const names[] = {"moving", "waiting", "polling", "idle", "stuck"};
     enum state state = name ? STATE_MOVING : STATE_UNKNOWN;
     while (state < STATE_UNKNOWN && strcmp(name, names[state]) != 0)
         state++;
@@ -75,6 +83,8 @@ static const char *tell_states(struct job *job, const struct ranks *ranks)
     static const char *const verbs[][2] = {
         [STATE_MOVING] = {"is moving", "are moving"},
         [STATE_WAITING] = {"waited all the time", "waited all the time"},
+        [STATE_POLLING] = {"polled at one line", "polled at one line"},
+        [STATE_IDLE] = {"is idle", "are idle"},
         [STATE_UNKNOWN] = {"showed no progress", "showed no progress"}};
     VECTOR(struct job_process *) by_state[STATE_COUNT] = {0};
     size_t stuck = 0;
@@ -118,7 +128,7 @@ static bool is_straggler(const struct ranks *ranks, const struct job_progress *p
     double all = ranks->in_collective / ranks->looks;
     double variance =
         all * (1 - all) * (1.0 / progress->looks + 1 / (ranks->looks - progress->looks));
-    return progress->state <= STATE_WAITING && others >= least_share && gap >= least_gap &&
+    return progress->state <= STATE_POLLING && others >= least_share && gap >= least_gap &&
            gap * gap > errors * errors * variance;
 }
 
@@ -154,6 +164,15 @@ static bool tell_stragglers(struct job *job, const struct ranks *ranks, struct s
     return told;
 }
 
+const char *job_progress_standstill(const struct job_process *process)
+{
+    const struct job_progress *progress = process->progress;
+    return progress && progress->sentences.count &&
+                   (progress->state == STATE_STUCK || progress->state == STATE_POLLING)
+               ? progress->sentences.items[0]
+               : NULL;
+}
+
 void job_progress_tell(struct job *job, struct strings *lines)
 {
     struct ranks ranks = {0};
@@ -167,7 +186,14 @@ void job_progress_tell(struct job *job, struct strings *lines)
         ranks.in_collective += progress->in_collective;
         *vector_push(&job->arena, &ranks.list) = *process;
     }
-    bool are_told = ranks.list.count > 1, has_straggler = false;
+    bool are_told = ranks.list.count > 1, has_straggler = false, has_moving_calls = false;
+    // If the others get through their collective calls, a rank that seems to poll makes them too.
+    vector_each (rank, &ranks.list)
+        has_moving_calls |=
+            (*rank)->progress->state == STATE_MOVING && own_share((*rank)->progress) >= 0.5;
+    vector_each (rank, &ranks.list)
+        if (has_moving_calls && (*rank)->progress->state == STATE_POLLING)
+            (*rank)->progress->state = STATE_MOVING;
     if (are_told) {
         *vector_push(&job->arena, lines) = tell_states(job, &ranks);
         has_straggler = tell_stragglers(job, &ranks, lines);

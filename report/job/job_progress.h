@@ -13,3 +13,6 @@ void job_progress_read(struct job *job, const json_t *progress, struct job_proce
  * leave out is added to each process's `waits`.
  */
 void job_progress_tell(struct job *job, struct strings *lines);
+
+/** The sentence which says that the process is stuck or polling; NULL if it is neither. */
+const char *job_progress_standstill(const struct job_process *process);

@@ -104,6 +104,7 @@ static const struct job_wait *wait_of(struct job *job, const json_t *object)
                               .holder_tid = count_of(json_object_get(object, "holder_tid"), 0),
                               .peers_are_complete = flag_in(object, "peers_are_complete"),
                               .needs_all = flag_in(object, "needs_all"),
+                              .has_alarm = flag_in(object, "alarm"),
                               .has_timeout = flag_in(object, "timeout"),
                               .collective = {.call = kept_text(job, object, "call"),
                                              .group = kept_text(job, object, "group"),
@@ -137,6 +138,7 @@ static bool read_thread(struct json_reader *reader, const char *key, void *conte
     struct job_thread thread = {
         .stack = {.tid = count_of(json_object_get(object, "tid"), -1),
                   .name = kept_text(reading->job, object, "name"),
+                  .is_idle = flag_in(object, "idle"),
                   .wait = wait_of(reading->job, json_object_get(object, "waits_for"))},
         .depth = reading->sites.count};
     thread.sites = arena_alloc(reading->arena, thread.depth * sizeof(const struct site *));

@@ -116,6 +116,17 @@ static void tell_place(const struct fault *fault, struct buffer *out)
     phrases_place(fault->python_caller, out);
 }
 
+static void tell_handling(const struct fault *fault, struct buffer *out)
+{
+    static const char *const texts[] = {
+        [HANDLING_NONE] = "",
+        [HANDLING_STUCK] = "The program's handler for this signal is stuck: it has not returned",
+        [HANDLING_RETURNS] = "The program's handler for this signal keeps returning, and the "
+                             "instruction faults again each time",
+        [HANDLING_EXITS] = "The program's handler for this signal ends the process, with no core"};
+    buffer_puts(out, texts[fault->signal.handling]);
+}
+
 static void tell_gpu_host(const struct fault *fault, struct buffer *out)
 {
     if (gpu_of(fault))
@@ -146,4 +157,4 @@ static void advise(const struct fault *fault, struct buffer *out)
 }
 
 void (*const fault_tellers[])(const struct fault *, struct buffer *) = {
-    tell_cause, tell_place, tell_gpu_host, tell_arguments, advise, NULL};
+    tell_cause, tell_place, tell_handling, tell_gpu_host, tell_arguments, advise, NULL};

@@ -53,7 +53,10 @@ void hang_tell_cycle(const struct cycle *cycle, struct buffer *out)
         buffer_printf(out, "; and so on through %zu more, back to the first",
                       count - MAX_TOLD_MEMBERS);
     capitalize(out, start);
-    if (cycle->way_out) {
+    if (cycle->way_out && !cycle->way_out->releaser) {
+        buffer_puts(out,
+                    ". That is a cycle, unless an alarm is set: the main thread handles SIGALRM");
+    } else if (cycle->way_out) {
         buffer_printf(out, ". That is a cycle, unless another %s releases ",
                       noun_of(cycle->way_out->releaser));
         phrases_object(cycle->way_out, "lock", out);

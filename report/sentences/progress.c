@@ -8,7 +8,15 @@
 enum { MAX_HAUNTS = 3, MAX_NAMED_THREADS = 3, MAX_SENTENCES_OF_A_KIND = 6 };
 
 /** In the order in which they are told. */
-enum verdict { VERDICT_STUCK, VERDICT_UNCLEAR, VERDICT_MOVING, VERDICT_BEHIND, VERDICT_IDLE };
+enum verdict {
+    VERDICT_STUCK,
+    VERDICT_POLLING,
+    VERDICT_UNCLEAR,
+    VERDICT_MOVING,
+    VERDICT_BEHIND,
+    VERDICT_WAITING,
+    VERDICT_IDLE
+};
 
 /** Threads of which the same is said. */
 struct alike {
@@ -41,7 +49,8 @@ static bool may_be_idle(const struct stack *stack)
     if (!stack->motion->has_python)
         return true;
     return progress_pace(stack) == PACE_STILL && kind != WAIT_LOCK && kind != WAIT_RLOCK &&
-           kind != WAIT_MUTEX && kind != WAIT_IMPORT && kind != WAIT_ONCE && kind != WAIT_GIL;
+           kind != WAIT_MUTEX && kind != WAIT_IMPORT && kind != WAIT_ONCE && kind != WAIT_GIL &&
+           kind != WAIT_WORLD;
 }
 
 static enum verdict verdict_of(const struct stack *stack, bool has_ceased)
@@ -51,13 +60,17 @@ static enum verdict verdict_of(const struct stack *stack, bool has_ceased)
         return VERDICT_MOVING;
     case PACE_BEHIND:
         return VERDICT_BEHIND;
+    case PACE_IDLE:
+        return VERDICT_IDLE;
+    case PACE_POLLS:
+        return VERDICT_POLLING;
     case PACE_UNCLEAR:
         return VERDICT_UNCLEAR;
     default:
         // Only the other ranks can say whether it is stuck, or they are slow.
         if (stack->wait.kind == WAIT_COLLECTIVE && progress_pace(stack) == PACE_STILL)
-            return VERDICT_IDLE;
-        return has_ceased || !may_be_idle(stack) ? VERDICT_STUCK : VERDICT_IDLE;
+            return VERDICT_WAITING;
+        return has_ceased || !may_be_idle(stack) ? VERDICT_STUCK : VERDICT_WAITING;
     }
 }
 
@@ -110,7 +123,11 @@ static void tell_thread(const struct stack *stack, struct buffer *out)
         buffer_puts(out, pace == PACE_SPINS ? "spinning " : "");
         tell_place(stack->motion, out);
     }
-    if (pace == PACE_BEHIND && stack->wait.holder && stack->wait.holder->motion) {
+    if (pace == PACE_IDLE) {
+        buffer_puts(out, ", waiting for work");
+    } else if (pace == PACE_POLLS) {
+        buffer_puts(out, ", waking and sleeping at that one line, with no change to its variables");
+    } else if (pace == PACE_BEHIND && stack->wait.holder && stack->wait.holder->motion) {
         buffer_puts(out, ", behind thread ");
         phrases_thread(stack->wait.holder, out);
     } else if (pace == PACE_BEHIND && !progress_has_busy_peer(stack)) {
@@ -124,11 +141,11 @@ static void tell_thread(const struct stack *stack, struct buffer *out)
 
 static const char *sentence_of(struct arena *arena, const struct alike *alike)
 {
-    static const char *const openings[] = {[VERDICT_STUCK] = "Stuck for",
-                                           [VERDICT_UNCLEAR] = "No progress seen in",
-                                           [VERDICT_MOVING] = "Moving over",
-                                           [VERDICT_BEHIND] = "Waiting for",
-                                           [VERDICT_IDLE] = "Waiting for"};
+    static const char *const openings[] = {
+        [VERDICT_STUCK] = "Stuck for",     [VERDICT_UNCLEAR] = "No progress seen in",
+        [VERDICT_MOVING] = "Moving over",  [VERDICT_BEHIND] = "Waiting for",
+        [VERDICT_WAITING] = "Waiting for", [VERDICT_POLLING] = "Polling for",
+        [VERDICT_IDLE] = "Idle for"};
     size_t count = alike->stacks.count;
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "%s %g s: thread%s ", openings[alike->verdict],
@@ -147,8 +164,9 @@ static bool is_worth_telling(const struct stack *stack, const struct stack *main
 {
     const struct motion *motion = stack->motion;
     const char *file = motion->haunts.count ? motion->haunts.items[0].file : NULL;
-    if (stack != main && stack->progress == PROGRESS_STUCK && file &&
-        source_path_is_in_library(file) && may_be_idle(stack))
+    if (stack != main && file && source_path_is_in_library(file) &&
+        (stack->progress == PROGRESS_STUCK ? may_be_idle(stack)
+                                           : stack->progress > PROGRESS_MOVING))
         return false;
     return stack == main || motion->has_python || motion->has_run_python ||
            !main->motion->has_python ||

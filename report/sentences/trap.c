@@ -73,7 +73,10 @@ static void tell_problem(const struct fault *fault, struct buffer *out)
         break;
     case ADDRESS_BELOW_STACK:
         buffer_printf(out, "%s below the thread's stack: it has overflowed, %zu native frames deep",
-                      place->is_mapped ? "in the guard page" : "just", fault->trap->native_depth);
+                      place->is_accessible ? "in other memory,"
+                      : place->is_mapped   ? "in the guard page"
+                                           : "just",
+                      fault->trap->native_depth);
         break;
     default:
         buffer_puts(out, mapping_problems[fault->problem]);

@@ -114,6 +114,16 @@ void phrases_wait(const struct blockage *wait, struct buffer *out)
         buffer_printf(out, "a batch from %s", wait->name);
         if (wait->holder_pid)
             buffer_printf(out, ", process %d", wait->holder_pid);
+        if (wait->holder) {
+            buffer_puts(out, ", ");
+            phrases_stack(wait->holder, out);
+        }
+        return;
+    case WAIT_WORLD:
+        phrases_stack(wait->holder, out);
+        buffer_puts(out, wait->action
+                             ? " to let the other threads go on"
+                             : " to stop, as all must for a garbage collection or the like");
         return;
     case WAIT_SLEEP:
         buffer_puts(out, "a timer");

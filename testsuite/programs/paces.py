@@ -24,6 +24,11 @@ def beside(function, *arguments):
     return thread
 
 
+def sleep_loop():
+    for _step in range(10**9):
+        time.sleep(0.005)
+
+
 def repeat(function, *arguments):
     while True:
         function(*arguments)
@@ -93,7 +98,7 @@ STUCK = {
 }
 HEALTHY = {
     "idle_loop": idle_loop,
-    "sleep_loop": lambda: repeat(time.sleep, 0.005),
+    "sleep_loop": sleep_loop,
     "lopsided": lopsided,
     "long_sum": lambda: sum(range(10**14)),
     "contend": contend,

@@ -28,6 +28,7 @@ enum wait_kind {
     WAIT_COLLECTIVE,
     WAIT_IO,     // on a file, a terminal, or a descriptor of an unknown kind
     WAIT_SLEEP,  // of a task
+    WAIT_WORLD,  // without a GIL: for a thread to stop, or for the one that stopped it to go on
     WAIT_WORKER, // for a result from the process that is making it
 };
 
@@ -111,6 +112,7 @@ struct blockage {
     bool may_be_inherited;     // over a fork, from a thread that this process lacks
     const struct parent_thread *parent_thread; // that thread, if it was found
     bool has_timeout;
+    bool has_alarm; // a handler of SIGALRM would interrupt it, and an alarm may be set
 
     // These mean nothing once the capture has ended.
     uint64_t lost_owner; // with `holder_is_gone`, the pthread_t or the id that the lock records
@@ -128,6 +130,7 @@ static inline bool wait_is_on_outside(const struct blockage *wait)
 {
     switch (wait->kind) {
     case WAIT_SEMAPHORE:
+    case WAIT_WORKER:
         return !wait->holder;
     case WAIT_FILE_LOCK:
     case WAIT_PIPE:
@@ -136,7 +139,6 @@ static inline bool wait_is_on_outside(const struct blockage *wait)
     case WAIT_IO:
     case WAIT_GPU:
     case WAIT_COLLECTIVE:
-    case WAIT_WORKER:
         return true;
     default:
         return false;

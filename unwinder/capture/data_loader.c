@@ -11,6 +11,12 @@
 
 enum { MAX_INNER_FRAMES = 12, MAX_BATCHES = 1 << 16 };
 
+static bool is_queues(const struct python_frame *frame)
+{
+    return text_matches_any(text_basename(frame->code->file),
+                            "selectors.py connection.py queues.py queue.py threading.py");
+}
+
 /** The loader's iterator, if the thread is in the standard library under its `_try_get_data`. */
 static uint64_t find_iterator(struct cpython *py, const struct python_stack *stack)
 {
@@ -20,8 +26,7 @@ static uint64_t find_iterator(struct cpython *py, const struct python_stack *sta
             text_ends_with(frame->code->file, "/torch/utils/data/dataloader.py"))
             return variables_self(py, frame);
         // Anything else unpickles a batch that has come.
-        if (!text_matches_any(text_basename(frame->code->file),
-                              "selectors.py connection.py queues.py queue.py threading.py"))
+        if (!is_queues(frame))
             break;
     }
     return 0;
@@ -67,6 +72,28 @@ static int outer_pid(struct target *target, int inner)
     return 0;
 }
 
+/** The thread that copies batches to pinned memory, if it has one in hand; else NULL. */
+static const struct thread *find_busy_pinner(struct capture *capture, uint64_t iterator)
+{
+    struct cpython *py = &capture->python;
+    int64_t ident;
+    if (!integer_attribute(py, dict_attribute(py, iterator, "_pin_memory_thread"), "_ident",
+                           &ident))
+        return NULL;
+    vector_each (thread, &capture->threads) {
+        if (!thread->state || thread->state->ident != (uint64_t)ident)
+            continue;
+        const struct python_frame *frame = thread->python.frames.items;
+        while (frame < vector_end(&thread->python.frames) && is_queues(frame))
+            frame++;
+        return frame < vector_end(&thread->python.frames) &&
+                       !text_matches_any(frame->code->name, "do_one_step _pin_memory_loop")
+                   ? thread
+                   : NULL;
+    }
+    return NULL;
+}
+
 void data_loader_read(struct capture *capture, struct thread *thread)
 {
     struct cpython *py = &capture->python;
@@ -90,6 +117,10 @@ void data_loader_read(struct capture *capture, struct thread *thread)
         .holder_pid = pid,
         .has_timeout = !integer_attribute(py, iterator, "_timeout", &timeout) || timeout};
     integer_attribute(py, iterator, "_rcvd_idx", &wait->batch);
-    if (pid)
+    if ((wait->holder = stack_of_thread(find_busy_pinner(capture, iterator)))) {
+        wait->name = "the DataLoader's pin-memory thread";
+        wait->holder_pid = 0;
+    } else if (pid) {
         vector_push(capture->arena, &wait->peers)->pid = pid;
+    }
 }

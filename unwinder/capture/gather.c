@@ -2,39 +2,11 @@
 
 #include "unwinder/capture/abort.h"
 #include "unwinder/capture/clash.h"
+#include "unwinder/capture/handled_faults.h"
 #include "unwinder/capture/trap.h"
 #include "unwinder/image/cfi.h"
 #include "unwinder/image/environment.h"
 #include "unwinder/image/instructions.h"
-
-/** A handler such as faulthandler's ends by sending a signal, with the trap still on the stack. */
-static void find_original_trap(struct target *target, struct evidence *evidence)
-{
-    const struct frame *end = vector_end(&evidence->stack->frames);
-    vector_each (frame, &evidence->stack->frames) {
-        uint8_t context[ARCH_MAX_RECORD_SIZE];
-        struct fatal_signal trap = {.tid = evidence->signal.tid};
-        if (frame + 1 == end || !frame->native || !frame->native->is_signal || !frame[1].native ||
-            !target_read(target, frame->native->registers.value[REGISTER_SP], context,
-                         target->arch->signal_context_size))
-            continue;
-        trap.number =
-            target->arch->read_trap(cursor_over(context, target->arch->signal_context_size),
-                                    &trap.has_address, &trap.address);
-        if (trap.number == SIGILL && !target->arch->records_illegal_instruction &&
-            evidence->signal.number != SIGILL)
-            continue;
-        if (trap.number == SIGSEGV && evidence->signal.number == SIGBUS)
-            trap.number = SIGBUS; // both come of a page fault
-        trap.code = SI_KERNEL;
-        // The kernel leaves the thread's last trap in the context of any later signal.
-        if (trap.number && trap_confirm(target, frame[1].native, &trap)) {
-            evidence->signal = trap;
-            evidence->frame = frame + 1;
-            return;
-        }
-    }
-}
 
 /** Whether the frame was interrupted on its way back from sending the signal to its own process. */
 static bool has_just_sent(struct target *target, const struct native_frame *frame, int number)
@@ -83,21 +55,18 @@ static bool is_debuggers_trap(struct capture *capture, const struct thread *thre
              (frame->module && cfi_function_at(frame->module, pc, &start, &size) && start == pc)));
 }
 
-static void read_signal(struct capture *capture, const struct thread *thread,
-                        struct evidence *evidence)
+static void read_signal(struct capture *capture, struct evidence *evidence)
 {
     struct target *target = capture->target;
-    evidence->signal = target->signal;
-    evidence->stack = stack_of_thread(thread);
-    if (!thread || !thread->stack.frames.count)
+    const struct thread *thread = thread_of_stack(evidence->stack);
+    if (!evidence->frame || !evidence->frame->native)
         return;
-    evidence->frame = thread->stack.frames.items;
-    if (!evidence->frame->native)
-        return;
-    if (!evidence_is_trap(&evidence->signal) &&
+    // A handler such as faulthandler's ends by sending a signal, with the trap still on the stack.
+    if (!evidence_is_trap(&evidence->signal) && !evidence->signal.handling &&
         (!evidence->signal.sender || evidence->signal.sender == target->pid))
-        find_original_trap(target, evidence);
-    evidence->was_raised_by_handler = was_raised_by_handler(target, evidence);
+        handled_faults_find_original(target, evidence);
+    evidence->was_raised_by_handler =
+        !evidence->signal.handling && was_raised_by_handler(target, evidence);
     if (evidence_is_trap(&evidence->signal))
         trap_read(capture, evidence);
     else if (evidence->signal.number == SIGABRT)
@@ -121,10 +90,16 @@ void gather_evidence(struct capture *capture)
     vector_each (candidate, &capture->threads)
         if (!thread && candidate->os.tid == target->signal.tid)
             thread = candidate;
+    struct evidence *evidence = &snapshot->evidence;
     if (target->signal.number && !is_debuggers_trap(capture, thread))
-        read_signal(capture, thread, &snapshot->evidence);
-    else
-        thread = capture->threads.items;
+        *evidence = (struct evidence){
+            .signal = target->signal,
+            .stack = stack_of_thread(thread),
+            .frame = thread && thread->stack.frames.count ? thread->stack.frames.items : NULL};
+    handled_faults_find(capture, evidence);
+    if (evidence->signal.number)
+        read_signal(capture, evidence);
+    thread = evidence->signal.number ? thread_of_stack(evidence->stack) : capture->threads.items;
     if (thread)
         clash_find(capture, thread, &snapshot->evidence.call_clash);
 }

@@ -7,6 +7,7 @@
 #include "unwinder/capture/wait_loop.h"
 #include "unwinder/capture/waits.h"
 #include "unwinder/cpython/variables.h"
+#include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/procfs.h"
 #include "unwinder/target/system_call_numbers.h"
@@ -63,16 +64,22 @@ static void hash_python(struct capture *capture, const struct thread *thread, st
 {
     AUTO_BUFFER struct buffer frames = {0};
     AUTO_BUFFER struct buffer objects = {0};
+    AUTO_BUFFER struct buffer users = {0};
     vector_each (frame, &thread->python.frames) {
         const uint64_t place[] = {frame->address, frame->code->address, frame->offset};
         buffer_append(&frames, place, sizeof(place));
         struct variables variables = {0};
         if (frame - thread->python.frames.items < MAX_FRAMES_WITH_VARIABLES)
             variables_read(&capture->python, frame, &variables);
+        size_t first = objects.size;
         vector_each (variable, &variables.list)
             buffer_put_integer(&objects, variable->object, sizeof(variable->object));
+        buffer_append(&users, place + 1, sizeof(place) - sizeof(*place));
+        if (!source_path_is_in_library(frame->code->file))
+            buffer_append(&users, buffer_text(&objects) + first, objects.size - first);
     }
     ret->python_frames = address_map_hash(buffer_text(&frames), frames.size);
+    ret->users_state = address_map_hash(buffer_text(&users), users.size);
     ret->variables = address_map_hash(buffer_text(&objects), objects.size);
 }
 

@@ -14,6 +14,7 @@ struct glimpse {
     // Hashes.
     uint64_t python_frames; // with the instruction that each is at
     uint64_t variables;     // which objects the innermost frames have
+    uint64_t users_state;   // its Python lines, and the objects that the user's own frames have
     uint64_t native_state;  // its registers and its stack, inside the innermost Python frame
 
     /** The native frames, from the innermost, that are not the interpreter's or a caller's of it.

@@ -13,10 +13,14 @@ enum { STOP_COST_NS = 1000000 };
 /** Enough for a thread that computes to change its registers. */
 enum { LEAST_RUN_NS = 100000 };
 
+/** Of a processor: more than a server uses to keep its timers. */
+#define LIGHT_SHARE 0.02
+
 struct record {
     struct motion motion;
     struct glimpse first, last;
     struct blockage first_wait; // what it points to is gone
+    uint64_t napping_state;     // `users_state` at its first nap
     bool has_new_variables, has_new_wait;
     struct tripwire python_return, python_entry, wait_return;
     struct address_map states, haunts;
@@ -34,7 +38,7 @@ void history_glimpse(struct capture *capture, void *context)
 
 static bool is_lock_wait(const struct blockage *wait)
 {
-    return wait->kind == WAIT_GIL ||
+    return wait->kind == WAIT_GIL || wait->kind == WAIT_WORLD ||
            (!wait->has_timeout &&
             (wait->kind == WAIT_LOCK || wait->kind == WAIT_RLOCK || wait->kind == WAIT_MUTEX ||
              wait->kind == WAIT_IMPORT || wait->kind == WAIT_ONCE || wait->kind == WAIT_THREAD));
@@ -120,6 +124,19 @@ static void add_native_look(struct arena *arena, struct target *target, const st
     agree(arena, motion, &motion->wait, wait.function);
 }
 
+static bool is_under_extension(const struct thread *thread)
+{
+    for (size_t i = 0; thread->hosts[0] < thread->native.frames.count && i < thread->hosts[0];
+         i++) {
+        const struct module *module = thread->native.frames.items[i].module;
+        if (!glimpse_is_system_code(module) &&
+            module != thread->native.frames.items[thread->hosts[0]].module &&
+            !text_matches_any(module_name(module), "select.* time.* _queue.* _socket.*"))
+            return true;
+    }
+    return false;
+}
+
 static void add_look(struct history *history, struct capture *capture, const struct thread *thread,
                      const struct glimpse *now, struct record *record)
 {
@@ -131,6 +148,14 @@ static void add_look(struct history *history, struct capture *capture, const str
     motion->starved += !is_active && !is_asleep(now);
     motion->in_lock_wait += is_lock_wait(&thread->stack.wait);
     motion->in_group_wait += spin_site_awaits_group(&thread->stack.wait);
+    motion->idle += thread->stack.idleness != IDLE_NOT;
+    // Between its naps, an extension may do work that no variable shows.
+    bool is_pythons_nap = now->doing == DOING_NAPPING && thread->python.frames.count &&
+                          !is_lock_wait(&thread->stack.wait) && !is_under_extension(thread);
+    if (is_pythons_nap) {
+        record->napping_state = motion->polling++ ? record->napping_state : now->users_state;
+        motion->naps_elsewhere |= now->users_state != record->napping_state;
+    }
     bool are_both_seen = now->doing != DOING_UNSEEN && record->first.doing != DOING_UNSEEN;
     motion->has_run_python |=
         now->python_frames != record->first.python_frames ||
@@ -236,6 +261,8 @@ void history_conclude(const struct history *history, struct capture *capture, do
             continue;
         struct motion *motion = conclude(capture->snapshot, record);
         motion->seconds = seconds;
+        motion->is_light = (double)(record->last.time_used - record->first.time_used) <
+                           LIGHT_SHARE * seconds * 1e9 + (double)STOP_COST_NS * motion->looks / 4;
         motion->awaits_one_batch = is_same_batch(&record->first_wait, &thread->stack.wait);
         thread->stack.motion = motion;
     }

@@ -1,6 +1,7 @@
 #include "unwinder/capture/lock_holders.h"
 
 #include "unwinder/capture/held_locks.h"
+#include "unwinder/capture/lent_locks.h"
 #include "unwinder/capture/releasers.h"
 #include "unwinder/capture/task_set.h"
 
@@ -37,7 +38,7 @@ static size_t find_in_blocks(struct capture *capture, struct blockage *wait)
             block = found;
         }
     }
-    if (count == 1) {
+    if (count == 1 && !lent_locks_may_include(&capture->python, &holder->python, wait->object)) {
         wait->holder = &holder->stack;
         // Only the thread that has entered a context manager will resume its generator.
         if (block.generator)

@@ -33,6 +33,8 @@ struct motion {
     bool is_new;         // it started after the first look
     bool has_run_python; // its Python frames or their variables changed, or it was in bytecode
     bool has_python;
+    bool is_light;            // it has used next to no processor time
+    bool naps_elsewhere;      // or with other variables, at some look
     bool awaits_one_batch;    // of a DataLoader, from the first look to the last
     enum passage into_python; // back from its native call, or into a callback
     enum passage out_of_wait; // back from the function that waits
@@ -44,6 +46,8 @@ struct motion {
     unsigned in_wait_loop;  // in native code that loops, and stores nothing outside its stack
     unsigned in_lock_wait;  // waiting for the GIL or another lock, which it can only be given
     unsigned in_group_wait; // waiting for the GPU or for other ranks
+    unsigned idle;          // waiting for new work
+    unsigned polling;       // napping where it first did, with the user's variables as they were
     unsigned with_busy_peer;  // while a process at the other end of its wait was running
     unsigned with_busy_child; // while one under its own process was
 

@@ -94,11 +94,12 @@ static bool add_socket_peers(struct search *search, struct blockage *wait,
     const struct opening *first = neighbours_openings(&search->neighbours, link);
     for (const struct opening *opening = first; opening; opening = opening->next)
         add_peer(search, wait, opening->pid);
+    int64_t timeout = 0;
     if (wait->clues->may_have_socket_timeout &&
         !sockets_read_timeout(&search->sockets, search->pid, &watched->descriptor,
-                              watched->is_for_writing ? SO_SNDTIMEO : SO_RCVTIMEO,
-                              &wait->has_timeout))
+                              watched->is_for_writing ? SO_SNDTIMEO : SO_RCVTIMEO, &timeout))
         return false;
+    wait->has_timeout |= timeout > 0;
     // As for a pipe, a socket whose both ends are here may be a signal handler's.
     return first && strcmp(end.type, "UDP") != 0 &&
            (watched->is_for_writing || wait->peers.count > 1 || first->pid != search->pid);

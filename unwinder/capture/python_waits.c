@@ -251,6 +251,15 @@ static bool is_blocked_in_interpreter(const struct cpython *py, const struct thr
     return true;
 }
 
+uint64_t python_waits_parked_address(struct cpython *py, const struct thread *thread)
+{
+    struct futex futex;
+    return cpython_since(py, 3, 13) && waits_futex_of(py->target->arch, &thread->os, &futex) &&
+                   futex.address - thread->os.registers.value[REGISTER_SP] < TARGET_PAGE_SIZE
+               ? target_pointer(py->target, futex.address + PARKED_ADDRESS)
+               : 0;
+}
+
 void python_waits_read(struct capture *capture, struct thread *thread, uint64_t futex)
 {
     struct cpython *py = &capture->python;
@@ -260,9 +269,7 @@ void python_waits_read(struct capture *capture, struct thread *thread, uint64_t 
     bool is_in_interpreter = is_blocked_in_interpreter(py, thread);
     if (is_in_interpreter && read_library_wait(capture, thread))
         return;
-    uint64_t sp = thread->os.registers.value[REGISTER_SP];
-    if (cpython_since(py, 3, 13) && futex - sp < TARGET_PAGE_SIZE)
-        key.parked = target_pointer(py->target, futex + PARKED_ADDRESS);
+    key.parked = python_waits_parked_address(py, thread);
     if (!read_lock(capture, thread, &key) && !read_global_import_lock(capture, thread, &key) &&
         is_in_interpreter)
         read_stream_lock(capture, thread, &key);

@@ -1,6 +1,9 @@
 #include "unwinder/capture/releasers.h"
 
+#include <signal.h>
+
 #include "unwinder/cpython/reach.h"
+#include "unwinder/target/procfs.h"
 
 enum fate { FATE_UNKNOWN, FATE_BEING_WALKED, FATE_MAY_RUN, FATE_STUCK };
 
@@ -69,4 +72,31 @@ void releasers_find(struct capture *capture)
                 (*wait)->releaser = &thread->stack;
     }
     arena_deinit(&reach.arena);
+}
+
+/** A core does not say which signals are caught, but the running code may name the call. */
+static bool may_have_alarm(struct capture *capture, const struct thread *main)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    if (capture->target->is_local_process && procfs_read(capture->target->pid, "status", &status))
+        return procfs_has_signal(&status, "SigCgt", SIGALRM);
+    vector_each (frame, &main->python.frames)
+        if (code_has_name(&capture->python, frame->code, "alarm setitimer"))
+            return true;
+    return false;
+}
+
+void releasers_find_alarm(struct capture *capture)
+{
+    vector_each (thread, &capture->threads) {
+        struct blockage *wait = &thread->stack.wait;
+        // Python 2's locks, and those of native code, go on waiting after a handler.
+        bool is_interruptible =
+            wait_is_on_outside(wait) ||
+            (cpython_since(&capture->python, 3, 0) &&
+             (wait->kind == WAIT_LOCK || wait->kind == WAIT_RLOCK || wait->kind == WAIT_THREAD ||
+              wait->kind == WAIT_SEMAPHORE || (wait->kind == WAIT_IMPORT && wait->name)));
+        if (thread->os.tid == capture->target->pid && is_interruptible)
+            wait->has_alarm = may_have_alarm(capture, thread);
+    }
 }

@@ -5,3 +5,6 @@
 
 /** Set `releaser` for the waits on such locks. The holders must have been found. */
 void releasers_find(struct capture *capture);
+
+/** Set `has_alarm` in the main thread's wait. No other process can read whether an alarm is set. */
+void releasers_find_alarm(struct capture *capture);

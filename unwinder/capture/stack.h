@@ -91,7 +91,16 @@ enum stack_kind { STACK_THREAD, STACK_GPU, STACK_TASK };
 enum task_kind { TASK_ASYNCIO, TASK_GREENLET };
 
 /** What several looks at a thread have shown. */
-enum progress { PROGRESS_UNKNOWN, PROGRESS_STUCK, PROGRESS_MOVING };
+enum progress {
+    PROGRESS_UNKNOWN,
+    PROGRESS_STUCK,
+    PROGRESS_MOVING,
+    PROGRESS_IDLE,
+    PROGRESS_POLLING
+};
+
+/** The new work that a thread waits for. */
+enum idleness { IDLE_NOT, IDLE_FOR_TASK, IDLE_FOR_CLIENT };
 
 /** What a live thread did from an instant before its process was held, until it was. */
 struct stillness {
@@ -109,6 +118,8 @@ struct stack {
     const char *os_name; // may be NULL
     enum gil_state gil;
     bool is_collecting;
+    enum idleness idleness;
+    bool awaits_server; // it waits for a child that listens for clients, and so need never end
     enum progress progress;
     const struct motion *motion; // the evidence for that; NULL after a single look
     struct blockage wait;

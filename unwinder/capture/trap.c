@@ -72,6 +72,23 @@ bool trap_confirm(struct target *target, const struct native_frame *frame,
            (operation.operand_count && !operation.operands[0].is_plain);
 }
 
+/** A frame that is larger than the guard page can reach over it, into another mapping. */
+static bool is_in_outsize_frame(const struct target *target, const struct evidence *evidence,
+                                uint64_t address)
+{
+    const struct native_frame *first = evidence->frame->native,
+                              *end = vector_end(&thread_of_stack(evidence->stack)->native.frames);
+    for (const struct native_frame *frame = first; frame < end && !frame->is_signal; frame++) {
+        uint64_t sp = frame->registers.value[REGISTER_SP];
+        const struct mapping *home = target_mapping(target, frame->cfa - 1),
+                             *below = home ? target_mapping(target, home->start - 1) : NULL;
+        if (home && frame->cfa - sp < MAX_FRAME_SIZE && sp < home->start)
+            return (!below || !(below->protection & PROT_WRITE)) && address < home->start &&
+                   address >= first->registers.value[REGISTER_SP] - STACK_REACH;
+    }
+    return false;
+}
+
 /** It must be beside the stack pointer, and below the memory that holds the thread's frames. */
 static bool is_below_stack(const struct target *target, const struct evidence *evidence,
                            uint64_t address)
@@ -100,7 +117,8 @@ static void read_place(struct capture *capture, struct evidence *evidence, uint6
     *place = (struct bad_place){.address = address,
                                 .is_canonical = target->arch->is_canonical(address),
                                 .is_mapped = mapping,
-                                .is_below_stack = is_below_stack(target, evidence, address)};
+                                .is_below_stack = is_below_stack(target, evidence, address) ||
+                                                  is_in_outsize_frame(target, evidence, address)};
     if (!mapping)
         return;
     place->is_accessible = mapping->protection;
@@ -158,6 +176,48 @@ static void read_divisor(struct target *target, const struct operation *operatio
     if (operation->source >= 0)
         divisor = registers->value[operation->source] << (64 - 8 * operation->width) % 64;
     trap->divisor = !is_known ? DIVISOR_UNKNOWN : divisor ? DIVISOR_OTHER : DIVISOR_ZERO;
+}
+
+bool trap_is_past_file(struct target *target, uint64_t address)
+{
+    const struct mapping *mapping = target_mapping(target, address);
+    return target->is_local_process && mapping && mapping->path &&
+           mapping->protection & PROT_READ && !target_read(target, address, &(char){0}, 1);
+}
+
+static bool foresee_access(struct target *target, uint64_t address, int needed,
+                           struct fatal_signal *ret)
+{
+    const struct mapping *mapping = target_mapping(target, target->arch->untag(address));
+    ret->has_address = target->arch->is_canonical(address);
+    ret->address = target->arch->untag(address);
+    ret->number = !mapping || !(mapping->protection & needed) ? SIGSEGV
+                  : trap_is_past_file(target, address)        ? SIGBUS
+                                                              : 0;
+    return ret->number;
+}
+
+bool trap_foresee(struct target *target, const struct native_frame *frame, struct fatal_signal *ret)
+{
+    const struct registers *registers = &frame->registers;
+    struct operation operation;
+    struct trap_evidence division = {0};
+    uint64_t address;
+    ret->code = SI_KERNEL;
+    if (foresee_access(target, registers->value[REGISTER_PC], PROT_EXEC, ret))
+        return true;
+    if (!instructions_inspect(target, registers->value[REGISTER_PC], &operation))
+        return false;
+    for (size_t i = 0; i < operation.operand_count; i++)
+        if (operand_address(&operation.operands[i], registers, &address) &&
+            foresee_access(target, address, operation.operands[i].writes ? PROT_WRITE : PROT_READ,
+                           ret))
+            return true;
+    if (operation.divides)
+        read_divisor(target, &operation, registers, &division);
+    ret->has_address = false;
+    ret->number = operation.is_trap ? SIGILL : division.divisor == DIVISOR_ZERO ? SIGFPE : 0;
+    return ret->number;
 }
 
 void trap_read(struct capture *capture, struct evidence *evidence)

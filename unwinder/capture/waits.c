@@ -7,6 +7,7 @@
 #include "unwinder/capture/data_loader.h"
 #include "unwinder/capture/fork_waits.h"
 #include "unwinder/capture/gpu_waits.h"
+#include "unwinder/capture/idle_threads.h"
 #include "unwinder/capture/lock_holders.h"
 #include "unwinder/capture/native_waits.h"
 #include "unwinder/capture/once_waits.h"
@@ -15,6 +16,7 @@
 #include "unwinder/capture/releasers.h"
 #include "unwinder/capture/shared_locks.h"
 #include "unwinder/capture/wait_clues.h"
+#include "unwinder/capture/world_waits.h"
 #include "unwinder/cpython/object_name.h"
 #include "unwinder/image/demangle.h"
 #include "unwinder/image/symbols.h"
@@ -86,6 +88,7 @@ void waits_read(struct capture *capture)
 {
     vector_each (thread, &capture->threads)
         read_futex_wait(capture, thread);
+    world_waits_read(capture);
     call_waits_read(capture);
     vector_each (thread, &capture->threads) {
         collectives_read(capture, thread);
@@ -94,6 +97,7 @@ void waits_read(struct capture *capture)
     lock_holders_find(capture);
     fork_waits_mark(capture);
     releasers_find(capture);
+    releasers_find_alarm(capture);
     name_python_objects(capture);
 }
 
@@ -142,6 +146,7 @@ void waits_complete(struct capture *capture)
             address_map_put(capture->arena, &first_waiters, wait->object, wait);
         }
     }
+    idle_threads_find(capture);
     if (!capture->target->is_debuggers_stop || !capture->target->is_local_process)
         waits_look_outside(capture);
 }

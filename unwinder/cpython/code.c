@@ -2,6 +2,7 @@
 
 #include "unwinder/cpython/line_table.h"
 #include "unwinder/cpython/object.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_LINE_TABLE_SIZE = 64 << 20 };
 
@@ -80,4 +81,17 @@ int code_line(struct cpython *py, const struct code *code, int64_t offset)
         address_map_put(py->arena, code->lines, offset, line);
     }
     return *line;
+}
+
+bool code_has_name(struct cpython *py, const struct code *code, const char *names)
+{
+    enum { MAX_NAMES = 4096 };
+    uint64_t items, count = 0;
+    object_items(py, cpython_field(py, code->address, py->at.code_names), &items, &count);
+    for (uint64_t i = 0; i < count && i < MAX_NAMES; i++) {
+        const char *name = object_text(py, target_pointer(py->target, items + 8 * i));
+        if (name && text_matches_any(name, names))
+            return true;
+    }
+    return false;
 }

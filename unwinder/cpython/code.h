@@ -20,3 +20,6 @@ struct code {
 const struct code *code_at(struct cpython *py, uint64_t address);
 /** The line of the instruction at byte `offset`, or 0. */
 int code_line(struct cpython *py, const struct code *code, int64_t offset);
+
+/** Whether it uses a global or an attribute with one of `names`, as for text_matches_any(). */
+bool code_has_name(struct cpython *py, const struct code *code, const char *names);

@@ -274,6 +274,13 @@ static bool is_readable(struct target *target, const struct mapping *mapping)
     return target_read(target, mapping->start, &(char){0}, 1);
 }
 
+/** An image's variables start with read-only tables of pointers. A stack's guard page is empty. */
+static bool is_relocated_table(struct target *target, const struct mapping *mapping)
+{
+    return mapping->protection == PROT_READ &&
+           target_pointer(target, mapping->end - 8) + target_pointer(target, mapping->end - 16);
+}
+
 /** A core may lack an image's header, and then only the variables that follow its code are left. */
 static void find_by_data(struct modules *modules, struct cpython *ret)
 {
@@ -284,12 +291,16 @@ static void find_by_data(struct modules *modules, struct cpython *ret)
     for (int likely = 1; likely >= 0; likely--) {
         vector_each (mapping, &target->mappings) {
             bool is_likely =
-                mapping->path && ((has_paths && strcmp(mapping->path, program->path) == 0) ||
-                                  text_starts_with(text_basename(mapping->path), "libpython"));
-            if (mapping == target->mappings.items || is_likely != likely ||
-                (has_paths && !(mapping->path && mapping->offset)) ||
-                searched > MAX_BARE_SEARCH_SIZE || is_readable(target, mapping - 1) ||
-                !is_readable(target, mapping) || modules_file_at(modules, mapping->start))
+                has_paths
+                    ? mapping->path && (strcmp(mapping->path, program->path) == 0 ||
+                                        text_starts_with(text_basename(mapping->path), "libpython"))
+                    : is_relocated_table(target, mapping);
+            bool follows_data = mapping > target->mappings.items &&
+                                mapping[-1].end == mapping->start &&
+                                is_readable(target, mapping - 1);
+            if (is_likely != likely || (has_paths && !(mapping->path && mapping->offset)) ||
+                searched > MAX_BARE_SEARCH_SIZE || follows_data || !is_readable(target, mapping) ||
+                modules_file_at(modules, mapping->start))
                 continue;
             struct module *module = module_of_data(target, mapping);
             searched += module->end - module->start;

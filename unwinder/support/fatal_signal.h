@@ -1,8 +1,16 @@
-/** The signal that ended a process, or that stopped it in a debugger. */
+/** The signal that ended a process, that stopped it in a debugger, or that a handler swallowed. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/** What the program's own handler has made of a fault. */
+enum handling {
+    HANDLING_NONE,
+    HANDLING_STUCK,   // it has not returned
+    HANDLING_RETURNS, // to the same fault, again and again
+    HANDLING_EXITS,
+};
 
 struct fatal_signal {
     int number; // 0 if there was none
@@ -11,4 +19,6 @@ struct fatal_signal {
     int sender; // the pid that sent it; 0 if unknown
     bool has_address;
     uint64_t address;
+    enum handling handling;
+    uint64_t pc; // at which that handler interrupted the thread; 0 if unknown
 };

@@ -258,3 +258,10 @@ struct error *live_open_traced(int tid, const struct target_paths *paths, struct
     }
     return NULL;
 }
+
+bool live_can_be_held_again(const struct target *target)
+{
+    const struct live *live = target->state;
+    return target->ops->close == live_close && live->hold.tracer == HOLD_UNTRACED &&
+           live->readings < MAX_READINGS && !target->is_stopped;
+}

@@ -26,3 +26,6 @@ struct error *live_open_watched(int pid, const struct target_paths *paths, struc
 
 /** The process with no threads, and left running. What we may not read of it is absent. */
 struct target *live_open_running(int pid);
+
+/** Whether the target is a process that live_open() has stopped, and can stop again. */
+bool live_can_be_held_again(const struct target *target);

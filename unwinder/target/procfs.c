@@ -25,6 +25,11 @@ const char *procfs_status_field(const struct buffer *status, const char *key)
     return found ? found + strlen(label) : "";
 }
 
+bool procfs_has_signal(const struct buffer *status, const char *set, int number)
+{
+    return strtoull(procfs_status_field(status, set), NULL, 16) >> (number - 1) & 1;
+}
+
 long procfs_status_number(int pid, const char *key)
 {
     AUTO_BUFFER struct buffer status = {0};

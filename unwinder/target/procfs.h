@@ -29,6 +29,9 @@ int procfs_inner_id(int tid, const char *key, int outer);
 bool procfs_read(int pid, const char *name, struct buffer *ret);
 /** The value after "KEY:" in the text of a status file, up to the end of the text; or "". */
 const char *procfs_status_field(const struct buffer *status, const char *key);
+/** Whether a set of a status file, such as "SigCgt", has that signal. */
+bool procfs_has_signal(const struct buffer *status, const char *set, int number);
+
 /** The number after "KEY:" in /proc/PID/status, or -1. */
 long procfs_status_number(int pid, const char *key);
 /** The name of a process or thread, in `arena`; NULL if it is gone. */

@@ -238,8 +238,8 @@ static bool copy_would_reclassify(int pid)
     return false;
 }
 
-bool sockets_read_timeout(struct sockets *sockets, int pid, const struct descriptor *socket,
-                          int option, bool *has_one)
+static bool read_option(struct sockets *sockets, int pid, const struct descriptor *socket,
+                        int option, void *ret, socklen_t size)
 {
     if (!sockets->has_compared_classes)
         sockets->may_copy = !copy_would_reclassify(pid);
@@ -252,9 +252,21 @@ bool sockets_read_timeout(struct sockets *sockets, int pid, const struct descrip
     const char *link = procfs_link(arena, pid, arena_printf(arena, "fd/%d", socket->number));
     bool is_same = link && strcmp(link, socket->link) == 0;
     AUTO_FD int copy = is_same ? (int)syscall(CALL_PIDFD_GETFD, process, socket->number, 0) : -1;
-    struct timeval timeout;
-    if (getsockopt(copy, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof(timeout)}) != 0)
-        return false;
-    *has_one = timeout.tv_sec || timeout.tv_usec;
-    return true;
+    return getsockopt(copy, SOL_SOCKET, option, ret, &size) == 0;
+}
+
+bool sockets_read_timeout(struct sockets *sockets, int pid, const struct descriptor *socket,
+                          int option, int64_t *milliseconds)
+{
+    struct timeval timeout = {0};
+    bool is_read = read_option(sockets, pid, socket, option, &timeout, sizeof(timeout));
+    *milliseconds = timeout.tv_sec * 1000 + (timeout.tv_usec + 999) / 1000;
+    return is_read;
+}
+
+bool sockets_is_stream(struct sockets *sockets, int pid, const struct descriptor *socket)
+{
+    int type = SOCK_STREAM;
+    read_option(sockets, pid, socket, SO_TYPE, &type, sizeof(type));
+    return type == SOCK_STREAM;
 }

@@ -29,6 +29,10 @@ void sockets_describe(struct sockets *sockets, const struct descriptor *socket,
 const char *sockets_address_text(struct arena *arena, const struct sockaddr_storage *address,
                                  size_t size);
 
-/** Read SO_RCVTIMEO or SO_SNDTIMEO. Fails where that cannot be done, or not without harm. */
+/** Read SO_RCVTIMEO or SO_SNDTIMEO, which is 0 for none. Fails where that cannot be done, or not
+ * without harm. */
 bool sockets_read_timeout(struct sockets *sockets, int pid, const struct descriptor *socket,
-                          int option, bool *has_one);
+                          int option, int64_t *milliseconds);
+
+/** Also true if that cannot be read. */
+bool sockets_is_stream(struct sockets *sockets, int pid, const struct descriptor *socket);

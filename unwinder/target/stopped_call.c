@@ -17,14 +17,6 @@ enum { RESTART_UNLESS_HANDLED = 514 };
 /** AArch64's register set for the number of a call, and the register that says if it has ended. */
 enum { CALL_NUMBER_SET = 0x404, HAS_ENDED_OFFSET = 7 * 8 };
 
-/** The call that a stopped thread is in or has just left. */
-struct stopped_call {
-    struct system_call call;
-    int64_t result;
-    bool is_starting;
-    uint8_t set[ARCH_MAX_RECORD_SIZE]; // NT_PRSTATUS
-};
-
 /** These return a count once they have moved any data, so EINTR means that they moved none. */
 static bool moves_data(int number)
 {
@@ -35,18 +27,6 @@ static bool moves_data(int number)
         if (numbers[i] == number)
             return true;
     return false;
-}
-
-static bool is_short_write(int tid, const struct system_call *call, int64_t result)
-{
-    bool may_block = call->number == SYS_write || (call->number == SYS_sendto &&
-                                                   !(system_call_argument(call, 3) & MSG_DONTWAIT));
-    if (!may_block || result <= 0 || (uint64_t)result >= system_call_argument(call, 2))
-        return false;
-    AUTO_FREE char *name = memory_printf("fdinfo/%d", (int)system_call_argument(call, 0));
-    AUTO_BUFFER struct buffer description = {0};
-    return procfs_read(tid, name, &description) &&
-           !(strtol(procfs_status_field(&description, "flags"), NULL, 8) & O_NONBLOCK);
 }
 
 static bool transfer(int request, int tid, uintptr_t type, void *data, size_t size)
@@ -87,7 +67,7 @@ static void recall(int tid, struct stopped_call *stopped)
     }
 }
 
-static bool read_stopped(int tid, struct stopped_call *ret)
+bool stopped_call_read(int tid, struct stopped_call *ret)
 {
     const struct arch *arch = processors_host();
     struct cursor set = cursor_over(ret->set, arch->kernel_registers_size);
@@ -105,100 +85,70 @@ static bool read_stopped(int tid, struct stopped_call *ret)
     return true;
 }
 
-static void set_register(struct stopped_call *stopped, int number, uint64_t value)
+void stopped_call_set(struct stopped_call *stopped, int number, uint64_t value)
 {
     memcpy(stopped->set + processors_host()->registers[number].kernel_offset, &value,
            sizeof(value));
 }
 
-static void set_data(struct stopped_call *stopped, uint64_t data, uint64_t size)
-{
-    set_register(stopped, processors_host()->system_call_registers[1], data);
-    set_register(stopped, processors_host()->system_call_registers[2], size);
-}
-
-static void write_stopped(int tid, struct stopped_call *stopped)
+void stopped_call_write(int tid, struct stopped_call *stopped)
 {
     transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, stopped->set,
              processors_host()->kernel_registers_size);
 }
 
-static void restart(int tid, struct stopped_call *stopped)
+void stopped_call_rewind(struct stopped_call *stopped, int number)
 {
     const struct arch *arch = processors_host();
-    if (arch->system_call.name) {
-        set_register(stopped, arch->result_register, -RESTART_UNLESS_HANDLED);
-    } else {
-        set_register(stopped, arch->system_call_registers[0],
+    stopped_call_set(stopped, arch->system_call_registers[0],
                      system_call_argument(&stopped->call, 0));
-        set_register(stopped, REGISTER_PC,
+    stopped_call_set(
+        stopped, arch->system_call.name ? arch->result_register : arch->system_call_number_register,
+        number);
+    stopped_call_set(stopped, REGISTER_PC,
                      stopped->call.registers.value[REGISTER_PC] - arch->system_call_code.size);
-    }
-    write_stopped(tid, stopped);
+}
+
+bool stopped_call_may_block(int tid, const struct system_call *call)
+{
+    AUTO_FREE char *name = memory_printf("fdinfo/%d", (int)system_call_argument(call, 0));
+    AUTO_BUFFER struct buffer description = {0};
+    return procfs_read(tid, name, &description) &&
+           !(strtol(procfs_status_field(&description, "flags"), NULL, 8) & O_NONBLOCK);
+}
+
+static bool is_short_write(int tid, const struct system_call *call, int64_t result)
+{
+    return (call->number == SYS_write ||
+            (call->number == SYS_sendto && !(system_call_argument(call, 3) & MSG_DONTWAIT))) &&
+           result > 0 && (uint64_t)result < system_call_argument(call, 2) &&
+           stopped_call_may_block(tid, call);
 }
 
 bool stopped_call_undo_stop(int tid, bool has_signal)
 {
+    const struct arch *arch = processors_host();
     struct stopped_call stopped;
     const struct system_call *call = &stopped.call;
     // Only a kernel that restarts the call itself can let a handler interrupt it after all.
-    if ((has_signal && !processors_host()->system_call.name) || !read_stopped(tid, &stopped))
+    if ((has_signal && !arch->system_call.name) || !stopped_call_read(tid, &stopped))
         return true;
     if (stopped.result == -EINTR &&
-        (moves_data(call->number) || system_call_stop_effect(tid, call) == STOP_GIVES_EINTR))
-        restart(tid, &stopped);
-    return !is_short_write(tid, call, stopped.result);
-}
-
-static bool waits_for_ever(const struct system_call *call)
-{
-    if (call->number == CALL_EPOLL_WAIT || call->number == SYS_epoll_pwait)
-        return (int)system_call_argument(call, 3) < 0;
-    return call->number == SYS_semop ||
-           (call->number == SYS_semtimedop && !system_call_argument(call, 3)) ||
-           (call->number == SYS_rt_sigtimedwait && !system_call_argument(call, 2));
-}
-
-bool stopped_call_undo_signal(int tid, struct resumed_write *ret)
-{
-    struct stopped_call stopped;
-    const struct system_call *call = &stopped.call;
-    if (!read_stopped(tid, &stopped))
-        return false;
-    bool resumes_write = is_short_write(tid, call, stopped.result);
-    if (resumes_write) {
-        *ret = (struct resumed_write){system_call_argument(call, 1), system_call_argument(call, 2),
-                                      stopped.result, call->registers.value[REGISTER_PC]};
-        set_data(&stopped, ret->data + ret->done, ret->size - ret->done);
+        (moves_data(call->number) || system_call_stop_effect(tid, call) == STOP_GIVES_EINTR)) {
+        if (arch->system_call.name)
+            stopped_call_set(&stopped, arch->result_register, -RESTART_UNLESS_HANDLED);
+        else
+            stopped_call_rewind(&stopped, call->number);
+        stopped_call_write(tid, &stopped);
     }
-    if (resumes_write || (stopped.result == -EINTR && waits_for_ever(call)))
-        restart(tid, &stopped);
-    return resumes_write;
+    return !is_short_write(tid, call, stopped.result);
 }
 
 uint64_t stopped_call_hash(int tid)
 {
     struct stopped_call stopped;
-    if (processors_host()->system_call.name || !read_stopped(tid, &stopped) ||
-        stopped.call.number == ARCH_NO_SYSTEM_CALL ||
-        (stopped.result != -EINTR && stopped.call.number != SYS_write &&
-         stopped.call.number != SYS_sendto))
+    if (processors_host()->system_call.name || !stopped_call_read(tid, &stopped) ||
+        stopped.call.number == ARCH_NO_SYSTEM_CALL)
         return 0;
     return address_map_hash(stopped.set, sizeof(stopped.set)) + tid;
-}
-
-bool stopped_call_finish_write(int tid, const struct resumed_write *write)
-{
-    struct stopped_call stopped;
-    if (!read_stopped(tid, &stopped))
-        return true;
-    if (stopped.is_starting)
-        return false;
-    bool has_run = stopped.call.registers.value[REGISTER_PC] == write->pc;
-    set_data(&stopped, write->data, write->size);
-    set_register(&stopped, REGISTER_PC, write->pc);
-    set_register(&stopped, processors_host()->result_register,
-                 write->done + (has_run && stopped.result > 0 ? stopped.result : 0));
-    write_stopped(tid, &stopped);
-    return true;
 }

@@ -4,6 +4,9 @@
 #include <sys/syscall.h>
 
 // These are the same on every processor.
+#ifndef SYS_getrandom
+#define SYS_getrandom (SYS_write == 1 ? 318 : 278)
+#endif
 enum { CALL_IO_URING_ENTER = 426, CALL_CLONE3 = 435, CALL_EPOLL_PWAIT2 = 441 };
 enum { CALL_PIDFD_OPEN = 434, CALL_PIDFD_GETFD = 438 };
 

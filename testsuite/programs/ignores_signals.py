@@ -1,0 +1,91 @@
+"""Makes calls that block, while a signal comes again and again. It prints each call's result.
+
+The argument says whether the signal is ignored or handled.
+"""
+
+import ctypes
+import errno
+import hashlib
+import json
+import os
+import signal
+import socket
+import struct
+import sys
+import threading
+import time
+
+libc = ctypes.CDLL(None, use_errno=True)
+DATA, TIMEOUT = bytes(range(251)) * 4000, 0.6
+PARTS = [DATA[:1], b"", DATA[1:500_000], DATA[500_000:]]
+room = ctypes.create_string_buffer(len(DATA))
+if sys.argv[1] == "handled":
+    signal.signal(signal.SIGWINCH, lambda *_: None)
+
+
+def beside(work):
+    """Pester the main thread, and then do `work`, which lets its call end."""
+    done = []
+
+    def pester():
+        time.sleep(TIMEOUT / 2)
+        for _ in range(3):
+            os.kill(os.getpid(), signal.SIGWINCH)
+            time.sleep(0.03)
+        done.append(work())
+
+    thread = threading.Thread(target=pester)
+    thread.start()
+    return lambda: thread.join() or done[0]
+
+
+def sends(call):
+    ours, theirs = socket.socketpair()
+    received = beside(lambda: hashlib.md5(theirs.makefile("rb").read()).hexdigest())
+    count = call(ours)
+    ours.close()
+    return count == len(DATA), received() == hashlib.md5(DATA).hexdigest()
+
+
+def receives_all():
+    ours, theirs = socket.socketpair()
+    theirs.send(DATA[:9])
+    sent = beside(lambda: theirs.send(DATA[9:99]))
+    count = libc.recv(ours.fileno(), room, 99, socket.MSG_WAITALL)
+    return sent() and count, room[:count] == DATA[:count]
+
+
+def times_out(call):
+    ended, start = beside(lambda: None), time.monotonic()
+    result = call()
+    took, code = time.monotonic() - start, ctypes.get_errno()
+    ended()
+    # If the timeout started anew at the last signal, it would take a half longer, and more.
+    return errno.errorcode[code] if result < 0 else result, TIMEOUT <= took < 1.5 * TIMEOUT
+
+
+def timed_socket():
+    pair = socket.socketpair()
+    pair[0].setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, 600_000))
+    return libc.recv(pair[0].fileno(), room, 1, 0)
+
+
+def sendfile(ours):
+    with open("data", "w+b") as file:
+        file.write(DATA)
+        file.flush()
+        return os.sendfile(ours.fileno(), file.fileno(), 0, len(DATA))
+
+
+timespec = struct.pack("ll", 0, int(TIMEOUT * 1e9))
+calls = {
+    "write": lambda: sends(lambda ours: os.write(ours.fileno(), DATA)),
+    "writev": lambda: sends(lambda ours: os.writev(ours.fileno(), PARTS)),
+    "sendmsg": lambda: sends(lambda ours: ours.sendmsg(PARTS)),
+    "sendfile": lambda: sends(sendfile),
+    "recv all": receives_all,
+    "epoll_wait": lambda: times_out(lambda: libc.epoll_wait(libc.epoll_create1(0), room, 1, 600)),
+    "sigtimedwait": lambda: times_out(lambda: libc.sigtimedwait(bytes(128), None, timespec)),
+    "recv": lambda: times_out(timed_socket),
+}
+print(json.dumps({name: calls[name]() for name in sys.argv[2:] or calls}))
