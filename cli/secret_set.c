@@ -15,7 +15,9 @@ struct secret {
 
 static uint64_t key_of(const char *text)
 {
-    return address_map_hash(text, LEAST_LENGTH);
+    uint64_t key = 0;
+    memcpy(&key, text, LEAST_LENGTH);
+    return key;
 }
 
 void secret_set_add(struct secret_set *set, const char *text, size_t length, bool is_cut)

@@ -18,7 +18,9 @@ static const struct {
      false},
     // With Python frames in place, these would run to a virtual address, or write one.
     {"_pyframes-before-resuming resume",
-     "hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,hook-jump,hook-signal", false},
+     "hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,hook-signal", false},
+    {"_pyframes-before-jump", "hook-jump", false},
+    {"_pyframes-before-return", "hook-return", false},
     {"_pyframes-before-resuming next", "hook-next", false},
     {"_pyframes-before-resuming step", "hook-step", false},
     {"_pyframes-before-resuming finish", "hook-finish", false},
@@ -27,7 +29,7 @@ static const struct {
     {"_pyframes-tidy", "info hook-breakpoints,info hook-watchpoints,save hook-breakpoints", false},
     {"_pyframes-leave", "hook-quit", false},
     {"_pyframes-hide",
-     "hook-return,hook-watch,hook-rwatch,hook-awatch,hook-kill,hook-disconnect,hook-reverse-finish,"
+     "hook-watch,hook-rwatch,hook-awatch,hook-kill,hook-disconnect,hook-reverse-finish,"
      "hook-reverse-next,hook-reverse-step,hook-reverse-nexti,hook-reverse-stepi,"
      "hook-reverse-continue",
      false},

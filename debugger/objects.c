@@ -240,8 +240,9 @@ void objects_handle_breakpoints(struct session *session, struct request *request
                      !address_map_get(&session->breakpoint_names, key);
         address_map_put(&session->arena, &session->breakpoint_names, key, "");
     }
-    if (strstr(request_section(request, "breakpoints"), ".py") ||
-        strstr(request_section(request, "breakpoints"), SITE_SYMBOL_PREFIX))
+    const char *listing = request_section(request, "breakpoints");
+    if (strstr(listing, ".py") || strstr(listing, SITE_SYMBOL_PREFIX) ||
+        strstr(listing, "$pyframes_box"))
         buffer_puts(&request->reply, "_pyframes-wake-control\n_pyframes-set $pyframes_control 1\n");
     // The objects are then offered again, and this time the debugger gets that one's symbols.
     if (was_taken)

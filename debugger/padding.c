@@ -1,8 +1,11 @@
 #include "debugger/padding.h"
 
+#include <string.h>
+
 #include <sys/mman.h>
 
 #include "debugger/traced_thread.h"
+#include "unwinder/support/text.h"
 
 /** Leaves room for a disassembler to run past the last instruction. */
 enum { GAP = 16 };
@@ -46,6 +49,15 @@ static void add_module(struct padding *padding, const struct module *module)
     }
 }
 
+/** What dlclose() takes away would take our code with it. CPython never closes an extension. */
+static bool stays_loaded(const char *path)
+{
+    const char *name = text_basename(path);
+    return strstr(name, ".cpython-") || strstr(name, ".abi3.") ||
+           text_matches_any(name, "ld-* libc.so* libc-* libm.so* libm-* libpthread* libdl.so* "
+                                  "libutil.so* libpython*");
+}
+
 static struct stretch *find_room(struct padding *padding, struct modules *modules, size_t size)
 {
     const struct target *target = modules->target;
@@ -57,12 +69,13 @@ static struct stretch *find_room(struct padding *padding, struct modules *module
                 mapping->protection & PROT_EXEC)
                 return stretch;
         }
-        // The program and the libraries that it starts with are at the two ends, and stay loaded.
+        // The program is first, and the libraries that it starts with are last.
         const struct module *module = NULL;
         for (; !module && next < target->mappings.count; next++) {
             const struct mapping *mapping =
                 &target->mappings.items[next ? target->mappings.count - next : 0];
-            if (mapping->path && *mapping->path == '/' && !mapping->offset)
+            if (mapping->path && *mapping->path == '/' && !mapping->offset &&
+                (!next || stays_loaded(mapping->path)))
                 module = modules_starting_at(modules, mapping);
         }
         if (!module)

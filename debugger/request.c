@@ -11,12 +11,12 @@
 
 char *request_section(struct request *request, const char *name)
 {
-    AUTO_FREE char *heading = memory_printf("\n@%s\n", name);
+    AUTO_FREE char *heading = memory_printf("%s%s\n", request->marker, name);
     const char *start = strstr(request->text, heading);
     if (!start)
         return arena_strdup(&request->arena, "");
     start += strlen(heading) - 1;
-    const char *end = strstr(start, "\n@");
+    const char *end = strstr(start, request->marker);
     size_t size = end ? (size_t)(end - start) : strlen(start);
     return arena_copy(&request->arena, start + 1, size ? size - 1 : 0);
 }
@@ -63,6 +63,8 @@ void request_parse(const char *text, bool can_read, struct request *ret)
 {
     *ret = (struct request){.can_read = can_read};
     ret->text = arena_printf(&ret->arena, "\n%s", unwrap_records(&ret->arena, text));
+    const char *first = strstr(ret->text, "\n@");
+    ret->marker = first ? arena_copy(&ret->arena, first, strcspn(first, " ") + 1) : "\n@";
     ret->verb = request_section(ret, "verb");
     ret->argument = request_section(ret, "argument");
     char *state = request_section(ret, "state");
@@ -77,7 +79,7 @@ void request_parse(const char *text, bool can_read, struct request *ret)
     ret->noted_python_pc = strtoull(state, &state, 16);
     ret->has_displays = strtol(state, &state, 10);
     ret->quiet_serial = strtoull(state, &state, 16);
-    ret->is_whole = strstr(ret->text, "@end\n");
+    ret->is_whole = strstr(ret->text, arena_printf(&ret->arena, "%send\n", ret->marker + 1));
 }
 
 void request_deinit(struct request *request)

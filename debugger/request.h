@@ -11,6 +11,7 @@ struct place {
 struct request {
     struct arena arena;
     const char *text;
+    const char *marker; // what the heading of each section starts with
     const char *verb, *argument;
     bool is_whole; // the shell has passed all of it on
     bool can_read; // the module is inside a callback

@@ -15,6 +15,7 @@ static struct {
     struct quarantine quarantine;
     struct session_record record;
     struct wire_header request;
+    uint64_t secret[COUNT_OF(address_map_secret)];
 } handed;
 
 struct handed_entry {
@@ -72,6 +73,7 @@ static void resume(struct session *session)
     lseek(HANDOVER_FD, 0, SEEK_SET);
     get(&handed, sizeof(handed));
     session->record = handed.record;
+    memcpy(address_map_secret, handed.secret, sizeof(handed.secret));
     struct buffer payload = {0};
     get(buffer_extend(&payload, handed.request.size), handed.request.size);
     channel_repeat_request(&handed.request, payload);
@@ -87,6 +89,7 @@ void restart_watch(struct session *session, bool is_resuming)
     watched = session;
     if (is_resuming)
         resume(session);
+    memcpy(handed.secret, address_map_secret, sizeof(handed.secret));
     quarantine_watch(&handed.quarantine, restart);
 }
 

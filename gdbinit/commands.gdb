@@ -44,45 +44,52 @@ define _pyframes-check-processor
   _pyframes-set $pyframes_known_processor 0
 end
 
+# What the debugger prints may have the target's text in it, which cannot know this heading.
+define _pyframes-section
+  printf "\n@%lx $arg0\n", $pyframes_nonce
+end
+
 define _pyframes-describe-start
-  printf "\n@shield\n%d\n", $pyframes_shield
-  echo \n@user\n
+  _pyframes-section shield
+  printf "%d\n", $pyframes_shield
+  _pyframes-section user
   show user
 end
 
 define _pyframes-describe-attach
-  echo \n@mappings\n
+  _pyframes-section mappings
   eval "thread apply %d -q -s info proc mappings", $_thread
 end
 
 define _pyframes-describe-stop
   _pyframes-describe-start
-  echo \n@sysroot\n
+  _pyframes-section sysroot
   show sysroot
-  echo \n@addresses\n
+  _pyframes-section addresses
   show print address
-  echo \n@threads\n
+  _pyframes-section threads
   thread apply all -ascending -c _pyframes-describe-registers
 end
 
 define _pyframes-describe-show
   _pyframes-describe-stop
-  echo \n@files\n
+  _pyframes-section files
   info target
   _pyframes-describe-attach
-  echo \n@auxv\n
+  _pyframes-section auxv
   eval "thread apply %d -q -s info auxv", $_thread
 end
 
 define _pyframes-describe-breakpoints
-  echo \n@breakpoints\n
+  _pyframes-section breakpoints
   info breakpoints
 end
 
 define _pyframes-describe-selection
   _pyframes-check-processor
   if $pyframes_known_processor
-    printf "@selected\n%lx %lx\n", $pc, $sp
+    _pyframes-section selected
+    printf "%lx %lx\n", $pc, $sp
     eval "thread apply %d -q -s _pyframes-describe-thread", $_thread
   else
     # Only a GPU has this register, and a GPU has no $sp.
@@ -94,31 +101,32 @@ define _pyframes-describe-selection
 end
 
 define _pyframes-describe-device
-  echo \n@device\n
+  _pyframes-section device
   cuda device
-  echo \n@device-top\n
+  _pyframes-section device-top
   with print address -- with print frame-info location-and-address -- frame apply 1 echo
-  echo \n@device-frames\n
+  _pyframes-section device-frames
   with print address -- with print frame-arguments none -- frame apply all echo
-  echo \n@device-level\n
+  _pyframes-section device-level
   with print frame-info short-location -- with print frame-arguments none -- frame
 end
 
 define _pyframes-describe-thread
-  printf "@top\n%lx %lx\n", $pc, $sp
+  _pyframes-section top
+  printf "%lx %lx\n", $pc, $sp
 end
 
 define _pyframes-describe-levels
   _pyframes-describe-selection
-  echo \n@levels\n
+  _pyframes-section levels
   frame apply all -q -s printf "%lx %lx\n", $pc, $sp
 end
 
 define _pyframes-describe-expression
   _pyframes-describe-selection
-  echo \n@expression\n
+  _pyframes-section expression
   maint show test-settings string-noescape
-  echo \n@frame\n
+  _pyframes-section frame
   with print frame-info short-location -- with print frame-arguments none -- frame
 end
 
@@ -128,14 +136,14 @@ end
 
 define _pyframes-describe-addresses
   _pyframes-describe-expression
-  echo \n@root\n
+  _pyframes-section root
   eval "thread apply %d -q -s _pyframes-describe-address $pyframes_root", $_thread
-  echo \n@whole\n
+  _pyframes-section whole
   eval "thread apply %d -q -s _pyframes-describe-address $pyframes_whole", $_thread
 end
 
 define _pyframes-describe-numbers
-  echo \n@numbers\n
+  _pyframes-section numbers
   thread apply all -q -s printf "%d %lx\n", $_thread, $sp
 end
 
@@ -149,21 +157,30 @@ define _pyframes-describe-signal-in-c
 end
 
 define _pyframes-describe-signals
-  echo \n@signals\n
+  _pyframes-section signals
   eval "thread apply %d -s _pyframes-describe-signal-in-c", $_thread
   thread apply all -s _pyframes-describe-signal-in-c
+end
+
+define _pyframes-describe-source
+  _pyframes-section source
+  info source
 end
 
 define _pyframes-describe-nothing
 end
 
 define _pyframes-describe
-  echo \n@verb\n$arg0\n@argument\n$arg2\n
-  printf "@state\n%d %d %d %d", $_inferior, $_thread, $_gdb_major, $pyframes_eager
+  _pyframes-section verb
+  echo $arg0
+  _pyframes-section argument
+  echo $arg2
+  _pyframes-section state
+  printf "%d %d %d %d", $_inferior, $_thread, $_gdb_major, $pyframes_eager
   printf " %lx %lx", $pyframes_file, $pyframes_overlay
   printf " %lx %lx %lx %d %lx\n", $pyframes_pc, $pyframes_sp, $pyframes_python_pc, $pyframes_displays, $pyframes_serial
   _pyframes-describe-$arg1
-  echo \n@end\n
+  _pyframes-section end
 end
 
 # _pyframes-ask VERB DESCRIPTION ARGUMENT: send a request, and run the script that comes back.
@@ -637,14 +654,50 @@ define _pyframes-before-break
   if $pyframes_on > $pyframes_busy
     dump binary value /proc/self/fd/802 0
     dump binary value /proc/self/fd/800 0x2a
+    _pyframes-set $pyframes_waiting 1
+    _pyframes-set $pyframes_has_frame 1
     if $_thread
-      _pyframes-safely _pyframes-call-module
-    else
-      _pyframes-reload
+      _pyframes-set $pyframes_has_frame 0
+      _pyframes-safely _pyframes-unwind
+      source /proc/self/fd/802
     end
-    # A thread that is running has no frames, so the module may not have been called.
+    # An inlined frame needs no unwinding. A thread that is running has no frames.
+    if $pyframes_waiting * $pyframes_has_frame
+      _pyframes-safely _pyframes-reload
+      source /proc/self/fd/802
+    end
     dump binary value /proc/self/fd/800 0x2e
-    source /proc/self/fd/802
+  end
+end
+
+# A Python frame and its lines have no code, so the process would die there.
+define _pyframes-before-jump
+  _pyframes-before-break
+  _pyframes-set $pyframes_refused 0
+  if $pyframes_on * $_thread
+    _pyframes-ask jump source -
+  end
+  _pyframes-refuse-in-python jump
+  _pyframes-before-resuming resume
+end
+
+define _pyframes-before-return
+  _pyframes-set $pyframes_refused 0
+  _pyframes-refuse-in-python return
+  _pyframes-hide
+end
+
+define _pyframes-refuse-in-python
+  if $pyframes_spliced
+    _pyframes-check-processor
+    if $pyframes_known_processor
+      _pyframes-set $pyframes_refused $pyframes_refused+($pc>=0x7ff0000000000000)
+    end
+  end
+  if $pyframes_refused + $pyframes_parked
+    echo pyframes: `$arg0` works in native code only; in Python code it would crash the program.\n
+    # A hook can stop its command only by failing.
+    $arg0-in-Python
   end
 end
 
@@ -944,6 +997,7 @@ define _pyframes-claim-commands
 end
 
 # A variable that has never been set is looked for among all the target's symbols, at each use.
+_pyframes-set $pyframes_nonce 0
 _pyframes-set $pyframes_quiet 0
 _pyframes-set $pyframes_fresh 0
 _pyframes-set $pyframes_spliced 0

@@ -2,17 +2,21 @@
 
 define _pyframes-describe-control
   if $_thread
-    echo \n@threads\n
+    _pyframes-section threads
     eval "thread apply %d -s _pyframes-describe-registers", $_thread
-    echo \n@selected\n
+    _pyframes-section selected
     printf "%lx", $pyframes_selected
   end
   _pyframes-describe-breakpoints
-  echo \n@displays\n
+  _pyframes-section displays
   info display
-  echo \n@watchpoints\n
+  _pyframes-section watchpoints
   show can-use-hw-watchpoints
-  echo \n@expression\n
+  _pyframes-section non-stop
+  show non-stop
+  _pyframes-section always-inserted
+  show breakpoint always-inserted
+  _pyframes-section expression
   maint show test-settings string-noescape
   # With none to save, the file is left as it is.
   dump binary value /proc/self/fd/805 0
@@ -56,6 +60,21 @@ define _pyframes-in-c
   with language c -- $arg0
 end
 
+# The worker has defined the three commands. The lock is closed again even if the call fails.
+define _pyframes-send-loader
+  _pyframes-set $pyframes_failed 1
+  _pyframes-quietly-in-c _pyframes-call-with-lock-open
+  if $pyframes_failed
+    echo pyframes: the monitor is not loaded, as this debugger cannot call a function of the process; try `pyframes set monitor off`.\n
+  end
+end
+
+define _pyframes-call-with-lock-open
+  _pyframes-open-lock
+  _pyframes-safely _pyframes-add-call
+  _pyframes-close-lock
+end
+
 # A new file makes the debugger select frame 0, which `thread apply` undoes.
 define _pyframes-add-rows
   if $_thread
@@ -69,6 +88,31 @@ define _pyframes-add-helpers
   _pyframes-set $pyframes_bpnum $bpnum
   _pyframes-quietly-in-c _pyframes-new-helpers
   _pyframes-set $bpnum $pyframes_bpnum
+end
+
+# The worker is gone, so nothing would answer the helpers.
+define _pyframes-end-control
+  if $pyframes_control
+    _pyframes-set $pyframes_control 0
+    _pyframes-set $pyframes_box 0
+    _pyframes-quietly-in-c _pyframes-delete-helpers
+    echo pyframes: breakpoints on Python code, and those with a py-condition, will no longer stop\n
+  end
+end
+
+define _pyframes-delete-helper
+  if $_isvoid($arg0)
+  else
+    delete $arg0
+  end
+end
+
+define _pyframes-delete-helpers
+  _pyframes-set $pyframes_left 0
+  while $pyframes_left < $pyframes_helpers
+    eval "_pyframes-delete-helper $pyframes_helper_%d", $pyframes_left
+    _pyframes-set $pyframes_left $pyframes_left+1
+  end
 end
 
 # `break` is about to look for a Python line.
@@ -102,6 +146,7 @@ define _pyframes-py-step
     _pyframes-set $pyframes_steps $pyframes_steps-1
     _pyframes-control-resume $arg0
     _pyframes-set $pyframes_prepared 1
+    _pyframes-set $pyframes_landed 0
     if $pyframes_command > 2
       continue
     else
@@ -112,10 +157,14 @@ define _pyframes-py-step
           next
         else
           _pyframes-set $pyframes_prepared 0
-          _pyframes-set $pyframes_steps 0
           _pyframes-show-again
         end
       end
+    end
+    # A signal, a breakpoint or the program's end is not to be stepped past.
+    if $pyframes_landed
+    else
+      loop_break
     end
   end
 end
@@ -165,6 +214,7 @@ define _pyframes-run-quiet-reply
 end
 
 _pyframes-set $pyframes_last_serial 0
+_pyframes-set $pyframes_helpers 0
 _pyframes-set $pyframes_goes_on 0
 _pyframes-set $pyframes_box 0
 _pyframes-set $pyframes_words 0

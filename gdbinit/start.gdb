@@ -162,7 +162,7 @@ if $_thread
   _pyframes-wake
 else
   # The worker wakes it if the command line names a target, and otherwise sets hooks that will.
-  eval "pipe -d || show user || { echo @verb; echo greet; echo @state; echo 0 0 %d; echo @user; PATH=/usr/bin:/bin:$PATH cat && echo @end; } >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800", $_gdb_major
+  eval "pipe -d || show user || { echo @0 verb; echo greet; echo @0 state; echo 0 0 %d; echo @0 user; PATH=/usr/bin:/bin:$PATH cat && echo @0 end; } >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800", $_gdb_major
   _pyframes-set $_shell_exitcode $pyframes_exitcode
   jit-reader-unload
   _pyframes-load-module

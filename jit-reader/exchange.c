@@ -76,6 +76,14 @@ static bool send_request(struct exchange *exchange, enum wire_type type, const v
                      payload);
 }
 
+static void follow_input(bool has_breakpoints, const char *loss)
+{
+    static const char *told;
+    if (!mi_input_follow(has_breakpoints) && !told)
+        fprintf(stderr, "pyframes: this debugger's input cannot be followed, so %s.\n",
+                told = loss);
+}
+
 /** Serve the worker until it is done. Returns its script, or NULL if the link went down. */
 static const char *await_reply(struct exchange *exchange)
 {
@@ -92,15 +100,21 @@ static const char *await_reply(struct exchange *exchange)
         case WIRE_WRITE:
             serve_tracee(exchange, &header, payload);
             break;
+        case WIRE_CLEAR_WATCHES:
+            for (size_t i = 0; i < header.size / sizeof(pid_t); i++)
+                tracee_clear_watches(((const pid_t *)payload)[i]);
+            break;
         case WIRE_MAILBOX:
             mailbox = header.argument;
             break;
         case WIRE_FOLLOW_MI:
-            mi_input_follow(header.argument);
+            follow_input(header.argument, "an IDE's breakpoints in Python files will not stop; "
+                                          "type `break` and `continue` in its console");
             break;
         case WIRE_GUARD_SCRIPTS:
             script_lines_guard();
-            mi_input_follow(false);
+            follow_input(false, "in a script, a command such as `break` may lose its arguments; "
+                                "give it with -ex, or use gdb 13 or later");
             break;
         case WIRE_SAY:
             dprintf((int)header.argument, "%s", (const char *)payload);
@@ -156,7 +170,8 @@ static void answer(reader_read_memory *read_memory, enum wire_type type, const v
                  "_pyframes-set $pyframes_waiting 0\n"
                  "_pyframes-set $pyframes_on 0\n"
                  "_pyframes-set $pyframes_glance 0\n"
-                 "echo pyframes: the worker %s; backtraces are now the debugger's own\\n\n",
+                 "echo pyframes: the worker %s; backtraces are now the debugger's own\\n\n"
+                 "if $pyframes_has_control\n_pyframes-end-control\nend\n",
                  link_failure());
         script = farewell;
     }

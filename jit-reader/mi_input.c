@@ -12,7 +12,7 @@
 
 #include "jit-reader/script_lines.h"
 
-static bool needs_script;
+static bool needs_script, is_patched;
 
 /** The command that has been read ahead, and the part that the debugger has yet to take. */
 static struct {
@@ -113,6 +113,7 @@ static void replace_import(uintptr_t place, bool is_read_only)
     if (is_read_only && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)
         return;
     *(int (**)(FILE *))place = next_character;
+    is_patched = true;
     // NOLINTEND(performance-no-int-to-ptr)
     if (is_read_only)
         mprotect(page, page_size, PROT_READ);
@@ -152,11 +153,12 @@ static int patch_program(struct dl_phdr_info *program, size_t size, void *contex
     return 1;
 }
 
-void mi_input_follow(bool has_breakpoints)
+bool mi_input_follow(bool has_breakpoints)
 {
     static bool is_following;
     needs_script |= has_breakpoints;
     if (!is_following)
         dl_iterate_phdr(patch_program, NULL);
     is_following = true;
+    return is_patched;
 }

@@ -9,5 +9,6 @@
 
 #include <stdbool.h>
 
-/** `has_breakpoints` says that there are Python breakpoints already. */
-void mi_input_follow(bool has_breakpoints);
+/** `has_breakpoints` says that there are Python breakpoints already. Fails if the
+ * debugger has no such import, or it cannot be written. */
+bool mi_input_follow(bool has_breakpoints);

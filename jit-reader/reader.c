@@ -171,8 +171,7 @@ struct reader *gdb_init_reader(void)
     link_start();
     if (!has_slots) {
         static const char ready[] = "_pyframes-set $pyframes_on 1\n";
-        has_slots = slots_fill(SLOT_SIGNAL, "", 0) && slots_fill(SLOT_REQUEST, "", 0) &&
-                    slots_fill(SLOT_SAVED, "", 0) && slots_fill(SLOT_REPLY, ready, strlen(ready));
+        has_slots = slots_reserve() && slots_fill(SLOT_REPLY, ready, strlen(ready));
     }
     if (has_slots) {
         // Loading the module again is how the script gets through when no frame is unwound.

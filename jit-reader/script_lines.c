@@ -1,22 +1,22 @@
 #include "jit-reader/script_lines.h"
 
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 16, MAX_LINE_SIZE = 2048 };
+enum { MAX_DEPTH = 16, LONGEST_OWN_LINE = 2048 };
 
 static bool is_guarding;
 
 /** Those that are being read, the outermost first. */
 static struct script {
     FILE *stream;
-    char line[MAX_LINE_SIZE];
-    size_t size;
+    char *line;
+    size_t size, room;
     bool has_ended;
 } scripts[MAX_DEPTH];
 static size_t depth;
 
-static char comment[MAX_LINE_SIZE + 4];
 static const char *rest = "";
 
 void script_lines_guard(void)
@@ -25,8 +25,9 @@ void script_lines_guard(void)
         return;
     is_guarding = true;
     // The buffer must have its full size from the start, or it would move.
-    memset(comment, '#', MAX_LINE_SIZE);
-    comment[MAX_LINE_SIZE] = '\n';
+    static char comment[LONGEST_OWN_LINE + 2];
+    memset(comment, '#', LONGEST_OWN_LINE);
+    comment[LONGEST_OWN_LINE] = '\n';
     rest = comment;
 }
 
@@ -46,24 +47,37 @@ static struct script *script_of(FILE *stream)
     return &scripts[level];
 }
 
+static void keep(struct script *script, char character)
+{
+    if (script->size && script->line[script->size - 1] == '\n')
+        script->size = 0;
+    if (script->size + 2 > script->room) {
+        char *longer = realloc(script->line, script->room + LONGEST_OWN_LINE);
+        if (!longer)
+            return;
+        script->line = longer;
+        script->room += LONGEST_OWN_LINE;
+    }
+    script->line[script->size++] = character;
+    script->line[script->size] = '\0';
+}
+
 int script_lines_next(FILE *stream)
 {
     if (!is_guarding || stream == stdin)
         return getc(stream);
     if (*rest)
         return (unsigned char)*rest++;
+    rest = ""; // It may point into a line that is about to grow.
     struct script *script = script_of(stream);
     int character = getc(stream);
     if (character != EOF) {
-        if (script->size && script->line[script->size - 1] == '\n')
-            script->size = 0;
-        script->size -= script->size == MAX_LINE_SIZE;
-        script->line[script->size++] = (char)character;
+        keep(script, (char)character);
     } else if (script > scripts && script[-1].size && !script->has_ended) {
         script->has_ended = true;
         clearerr(stream);
-        snprintf(comment, sizeof(comment), "#%.*s", (int)script[-1].size - 1, script[-1].line + 1);
-        rest = comment;
+        script[-1].line[0] = '#';
+        rest = script[-1].line;
         return '\n';
     } else {
         depth--;

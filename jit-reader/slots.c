@@ -42,6 +42,18 @@ bool slots_fill(int slot, const void *data, size_t size)
     return filled;
 }
 
+bool slots_reserve(void)
+{
+    for (int slot = SLOT_SIGNAL; slot < SLOT_FIRST_OBJECT; slot++)
+        if (!slots_fill(slot, "", 0))
+            return false;
+    // Else a debugger with many files open would come to have one of these.
+    for (int slot = SLOT_FIRST_OBJECT; slot < SLOT_END; slot++)
+        is_ours[slot - SLOT_SIGNAL] =
+            fcntl(slot, F_GETFD) < 0 && dup3(SLOT_SAVED, slot, O_CLOEXEC) == slot;
+    return true;
+}
+
 void *slots_read(int slot, size_t *size)
 {
     struct stat status;

@@ -2,10 +2,12 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <sys/user.h>
 #include <unistd.h>
 
 size_t tracee_read_registers(pid_t tid, void *ret, size_t room)
@@ -36,4 +38,13 @@ bool tracee_write(pid_t tid, const void *payload, size_t size)
         pwrite(fd, (const char *)payload + sizeof(address), size, (off_t)address) == (ssize_t)size;
     close(fd);
     return is_written;
+}
+
+void tracee_clear_watches(pid_t tid)
+{
+#ifdef __x86_64__
+    ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, u_debugreg[7]), NULL);
+#else
+    (void)tid;
+#endif
 }

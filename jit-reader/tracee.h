@@ -14,3 +14,4 @@ bool tracee_write_registers(pid_t tid, const void *set, size_t size);
 
 /** `payload` is an address, and then the bytes. */
 bool tracee_write(pid_t tid, const void *payload, size_t size);
+void tracee_clear_watches(pid_t tid);

@@ -7,5 +7,6 @@
 
 #include <stddef.h>
 
-/** The texts that the stack points to and that may set a breakpoint, each with its NUL. */
+/** The texts that the stack points to and that may name a place in the program, each with its NUL.
+ */
 const char *typed_command_find(size_t *size);

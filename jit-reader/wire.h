@@ -60,6 +60,7 @@ enum wire_type {
     WIRE_READ_REGISTERS,  // the NT_PRSTATUS set of thread `argument`
     WIRE_WRITE_REGISTERS, // the same set, to replace that thread's
     WIRE_WRITE,           // an address, and the bytes to put there in process `argument`
+    WIRE_CLEAR_WATCHES,   // turn off the debug registers of these threads
     WIRE_MAILBOX,         // look for questions at address `argument`; 0 to stop
     WIRE_FOLLOW_MI,       // see mi_input.h
     WIRE_GUARD_SCRIPTS,   // see script_lines.h

@@ -63,10 +63,12 @@ static void bind(struct control *control, struct request *request)
 {
     if (!can_bind(control))
         return;
-    if (!sites_seek(&control->sites, &control->inferior))
+    const char *gap = sites_seek(&control->sites, &control->inferior);
+    if (gap)
         notices_say(control, request,
-                    "not all functions could be found, as the heap is huge or is "
-                    "being collected; if a breakpoint finds no code, disable and enable it later.");
+                    "a breakpoint may miss code that is already loaded, as %s. To look again, "
+                    "disable it, and enable it at a later stop.",
+                    gap);
     sites_bind(&control->sites, &control->inferior);
 }
 

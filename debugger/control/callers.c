@@ -55,27 +55,56 @@ static struct added_object *find_lent(struct session *session)
     return NULL;
 }
 
+/**
+ * A filter's variable has its function's name in it, for `info breakpoints` to show, and for a new
+ * worker or debugger to read back. A byte that a variable cannot have is written as _X and two
+ * digits.
+ */
+static const char *name_variable(struct arena *arena, int number, const char *function)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    for (const char *at = function; *at; at++)
+        buffer_printf(&name,
+                      (isalnum((unsigned char)*at) || *at == '_') && !text_starts_with(at, "_X")
+                          ? "%c"
+                          : "_X%02x",
+                      (unsigned char)*at);
+    return arena_printf(arena, "%d_%s", number, buffer_text(&name));
+}
+
+static const char *function_of(struct arena *arena, const char *variable)
+{
+    AUTO_BUFFER struct buffer function = {0};
+    for (const char *at = strchrnul(variable, '_'); *at && *++at;) {
+        bool is_escape = text_starts_with(at, "_X") && at[2] && at[3];
+        buffer_putc(&function, is_escape ? (int)strtol((char[]){at[2], at[3], 0}, NULL, 16) : *at);
+        at += is_escape ? 3 : 0;
+    }
+    return arena_strdup(arena, buffer_text(&function));
+}
+
+static void add_filter(struct control *control, struct request *request, int number,
+                       const char *variable)
+{
+    request_set(request, arena_printf(&request->arena, "under_%s", variable),
+                QUESTION_FIRST_CALLER + control->filters.count);
+    *vector_push(&control->sites.arena, &control->filters) =
+        (struct caller_filter){function_of(&control->sites.arena, variable), number};
+}
+
 /** Make the breakpoint's condition ask us too. `function` may be "". */
 static void put_question(struct control *control, struct request *request,
                          const struct listed *listed, const char *function, const char *option)
 {
-    const char *own = listing_own_condition(&request->arena, listed);
-    size_t filter = control->filters.count;
-    *vector_push(&control->sites.arena, &control->filters) =
-        (struct caller_filter){arena_strdup(&control->sites.arena, function), listed->number};
-    // `info breakpoints` shows the variable, so it has the function's name in it.
-    char *variable = arena_printf(&request->arena, "%zu_%s", filter, function);
-    for (char *at = variable; *at; at++)
-        *at = isalnum((unsigned char)*at) ? *at : '_';
-    buffer_printf(&request->reply,
-                  "_pyframes-set $pyframes_under_%s %zu\ncondition %s%d %s%s%s" LISTING_QUESTION
-                  "%s, *$pyframes_box)\n",
-                  variable, QUESTION_FIRST_CALLER + filter, option, listed->number, *own ? "(" : "",
-                  own, *own ? LISTING_JOINT : "", variable);
+    const char *own = listing_own_condition(&request->arena, listed),
+               *variable = name_variable(&request->arena, listed->number, function);
+    add_filter(control, request, listed->number, variable);
+    buffer_printf(&request->reply, "condition %s%d %s%s%s" LISTING_QUESTION "%s, *$pyframes_box)\n",
+                  option, listed->number, *own ? "(" : "", own, *own ? LISTING_JOINT : "",
+                  variable);
 }
 
-/** A question in a condition that `save breakpoints` kept is of no use in another debugger. */
-static bool has_asked(const struct control *control, int number)
+static bool has_filter(const struct control *control, int number)
 {
     vector_each (filter, &control->filters)
         if (filter->number == number)
@@ -83,15 +112,34 @@ static bool has_asked(const struct control *control, int number)
     return false;
 }
 
+/** One that `save breakpoints` has kept, or that an earlier worker put. */
+static void adopt(struct control *control, struct request *request, const struct listed *listed,
+                  const char *variable)
+{
+    variable = arena_copy(&request->arena, variable, strcspn(variable, ", "));
+    if (listed->pending || strpbrk(listed->condition, "\n\r"))
+        add_filter(control, request, listed->number, variable);
+    else
+        put_question(control, request, listed, function_of(&request->arena, variable), "");
+}
+
+void callers_adopt(struct control *control, struct request *request)
+{
+    vector_each (listed, &control->listing.list) {
+        const char *question = strstr(listed->condition, LISTING_QUESTION);
+        if (question && !has_filter(control, listed->number))
+            adopt(control, request, listed, question + strlen(LISTING_QUESTION));
+    }
+}
+
 void callers_tell_apart(struct control *control, struct request *request)
 {
     vector_each (site, &control->sites.list) {
         vector_each (number, &(*site)->numbers) {
             const struct listed *listed = listing_find(&control->listing, *number);
-            bool asks = strstr(listed->condition, LISTING_QUESTION);
             if ((*site)->berth && if_conditions_has(control, *number) &&
-                !strpbrk(listed->condition, "\n\r") &&
-                (asks ? !has_asked(control, *number) : (*site)->numbers.count > 1))
+                (*site)->numbers.count > 1 && !strpbrk(listed->condition, "\n\r") &&
+                !strstr(listed->condition, LISTING_QUESTION))
                 put_question(control, request, listed, "", "");
         }
     }

@@ -9,6 +9,8 @@ struct error *callers_set(struct control *control, struct request *request, char
 /** Breakpoints on one line share a berth, so there each must ask whether its own `if` is met. */
 void callers_tell_apart(struct control *control, struct request *request);
 
+/** Learn the functions of the conditions that this worker did not put. */
+void callers_adopt(struct control *control, struct request *request);
 /** Whether an enabled breakpoint has such a condition. */
 bool callers_are_wanted(const struct control *control);
 

@@ -5,7 +5,7 @@
 #include "debugger/control/comparison.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_CONDITION_SIZE = 1000 };
+enum { MAX_CONDITION_SIZE = 8192 };
 
 struct condition {
     enum { CONDITION_COMPARISON, CONDITION_NOT, CONDITION_AND, CONDITION_OR } kind;

@@ -110,6 +110,7 @@ static void on_stop(struct control *control, struct request *request)
 {
     if (!control->has_commands)
         request_set(request, "serial", 0);
+    helpers_clear_registers(control, request);
     bool is_parked = stepping_end(control, request);
     request_set(request, "parked", is_parked);
     // A quiet reply cannot hold the commands that unload a file.
@@ -168,6 +169,8 @@ void control_handle(struct session *session, struct request *request)
     inferior_open(&control->inferior, request);
     listing_parse(request, &control->listing);
     control->lacks_watchpoints = strstr(request_section(request, "watchpoints"), " is 0.");
+    control->is_non_stop = strstr(request_section(request, "non-stop"), " is on.");
+    control->keeps_inserted = strstr(request_section(request, "always-inserted"), " is on.");
     arming_read_locations(control, request);
     // The process is there, but it is running, or the focus is on a GPU.
     bool is_out_of_reach = !control->inferior.program && control->parking->pid &&
@@ -181,6 +184,7 @@ void control_handle(struct session *session, struct request *request)
     if (!request->thread && strcmp(request->argument, "stop") == 0)
         notices_name_unbound(control, request);
     take_arguments(control, request);
+    callers_adopt(control, request);
     // Nothing is written to a process unless the user has asked to stop in its Python code.
     mailbox_follow_process(control, request,
                            arming_is_needed(control) || text_starts_with(request->argument, "py-"));

@@ -3,12 +3,12 @@
 
 #include "debugger/control/helpers.h"
 #include "debugger/control/line_entries.h"
+#include "debugger/control/new_code.h"
 #include "debugger/control/notices.h"
 #include "debugger/control/tracer.h"
 #include "debugger/control/watch_trial.h"
 #include "debugger/control/watcher.h"
 #include "unwinder/image/environment.h"
-#include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
 
 #define USE_MONITOR "; try `pyframes set monitor on`"
@@ -155,14 +155,12 @@ static uint64_t arm(struct control *control, struct request *request, enum quest
     bool has_sites = false;
     vector_each (site, &control->sites.list)
         has_sites |= (*site)->numbers.count;
-    struct symbol runner = {0};
-    if (question == QUESTION_NEW_CODE && has_sites)
-        symbols_find_exported(control->inferior.py.module, "PyEval_EvalCode", &runner);
+    if (question >= QUESTION_NEW_CODE)
+        return has_sites ? new_code_place(&control->inferior, question) : 0;
     int number = (int)question - QUESTION_WATCH;
     // Code that is loaded later may need all the registers. A step alone has one to spare.
-    if (question >= QUESTION_NEW_CODE || number >= plan.available ||
-        (!has_sites && number > plan.step_needs))
-        return runner.address;
+    if (number >= plan.available || (!has_sites && number > plan.step_needs))
+        return 0;
     buffer_printf(&request->reply, "_pyframes-watch $pyframes_w%d %#" PRIx64 "\n", number,
                   control->mailbox.watched[number]);
     return true;
@@ -194,10 +192,9 @@ static bool check_unit(struct control *control, size_t number, struct arrival *r
 static void answer(struct control *control, enum question question)
 {
     struct inferior *inferior = &control->inferior;
-    if (question == QUESTION_NEW_CODE) {
-        uint64_t code =
-            inferior->thread.registers.value[inferior->target->arch->argument_registers[0]];
-        bool has_new = sites_note_code(&control->sites, inferior, code);
+    if (question >= QUESTION_NEW_CODE) {
+        bool has_new =
+            sites_note_code(&control->sites, inferior, new_code_argument(inferior, question));
         if (known_code_drop_dead(&control->sites.codes, &inferior->py) || has_new)
             plan_anew(control);
         return;

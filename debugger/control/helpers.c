@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "debugger/channel.h"
+#include "unwinder/target/procfs.h"
+
 #include "unwinder/support/text.h"
 
 /** Each condition starts with one of these, which tells a curious user what the helper is. */
@@ -12,6 +15,8 @@ static const char *const labels[] = {
     "$pyframes_lines_2",
     "$pyframes_lines_3",
     [HELPER_NEW_CODE] = "$pyframes_imports",
+    [HELPER_NEW_FUNCTION] = "$pyframes_functions",
+    [HELPER_SET_CODE] = "$pyframes_codes",
     [HELPER_MONITOR] = "$pyframes_monitor",
     [HELPER_NATIVE] = "$pyframes_entries",
     [HELPER_LANDING] = "$pyframes_landing",
@@ -32,7 +37,7 @@ static void put_question(enum helper helper, struct buffer *out)
 {
     buffer_printf(out, " if (*$pyframes_box = %s, ", labels[helper]);
     // The debugger works out anew what to watch whenever it resumes.
-    for (int i = 0; helper <= HELPER_NEW_CODE && i < DEBUG_REGISTERS; i++)
+    for (int i = 0; helper < HELPER_MONITOR && i < DEBUG_REGISTERS; i++)
         buffer_printf(out, "$pyframes_w%d = $pyframes_box[%d], ", i, i + 1);
     // A write makes it read the registers again.
     buffer_printf(out, "$pyframes_box[%d] && (*$pyframes_box = 0), *$pyframes_box)\n",
@@ -67,11 +72,12 @@ static void put_helper(const struct request *request, enum helper helper, uint64
     else if (!request->is_eager)
         buffer_printf(out, "commands $bpnum\nsilent\n%s\nend\n",
                       helper == HELPER_LANDING ? "frame" : "continue");
+    buffer_printf(out, "_pyframes-set $pyframes_helper_%d $bpnum\n", helper);
 }
 
 static bool is_in_place(const struct listed *listed, enum helper helper, uint64_t place)
 {
-    if (helper == HELPER_NEW_CODE || helper == HELPER_MONITOR)
+    if (helper >= HELPER_NEW_CODE && helper <= HELPER_MONITOR)
         return listed->addresses.count == 1 && listed->addresses.items[0] == place;
     return place && helper != HELPER_NATIVE && helper != HELPER_LANDING;
 }
@@ -91,10 +97,11 @@ void helpers_set(struct control *control, struct request *request, struct helper
     for (enum helper helper = 0; helper < HELPER_COUNT; helper++)
         if (wanted.of[helper])
             put_helper(request, helper, wanted.of[helper], &commands);
-    if (commands.size)
-        buffer_printf(&request->reply,
-                      "define _pyframes-new-helpers\n%send\n_pyframes-add-helpers\n",
-                      commands.data);
+    if (!commands.size)
+        return;
+    request_set(request, "helpers", HELPER_COUNT);
+    buffer_printf(&request->reply, "define _pyframes-new-helpers\n%send\n_pyframes-add-helpers\n",
+                  commands.data);
 }
 
 void helpers_delete(struct control *control, struct request *request, unsigned kinds)
@@ -102,4 +109,18 @@ void helpers_delete(struct control *control, struct request *request, unsigned k
     vector_each (listed, &control->listing.list)
         if (kinds >> helpers_identify(listed) & 1 && helpers_identify(listed) < HELPER_COUNT)
             buffer_printf(&request->reply, "delete %d\n", listed->number);
+}
+
+void helpers_clear_registers(const struct control *control, struct request *request)
+{
+    bool has_any = false;
+    vector_each (listed, &control->listing.list)
+        has_any |= helpers_identify(listed) < HELPER_NEW_CODE;
+    if (!has_any || !control->inferior.program || control->is_non_stop || control->keeps_inserted)
+        return;
+    struct numbers threads = {0};
+    procfs_list_numbers(
+        &request->arena,
+        arena_printf(&request->arena, "/proc/%d/task", control->inferior.target->pid), &threads);
+    channel_send(WIRE_CLEAR_WATCHES, 0, threads.items, threads.count * sizeof(pid_t));
 }

@@ -14,6 +14,8 @@
 enum helper {
     HELPER_WATCH, // one for each debug register
     HELPER_NEW_CODE = DEBUG_REGISTERS,
+    HELPER_NEW_FUNCTION,
+    HELPER_SET_CODE,
     HELPER_MONITOR,
     HELPER_NATIVE,
     HELPER_LANDING, // ends a step that did not start at a berth
@@ -40,3 +42,8 @@ void helpers_set(struct control *control, struct request *request, struct helper
 
 /** The same, but only delete those of these kinds. `kinds` has a bit for each. */
 void helpers_delete(struct control *control, struct request *request, unsigned kinds);
+/**
+ * At a stop the debugger takes its watchpoints out, but leaves them in the processor until it next
+ * resumes. If it were killed meanwhile, the process would die of their trap.
+ */
+void helpers_clear_registers(const struct control *control, struct request *request);

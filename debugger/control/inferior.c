@@ -8,6 +8,7 @@
 #include "debugger/pages.h"
 #include "debugger/traced_thread.h"
 #include "unwinder/image/debug_file.h"
+#include "unwinder/image/symbols.h"
 
 static void start_instant(struct inferior *inferior)
 {
@@ -82,6 +83,13 @@ bool inferior_resume(struct inferior *inferior, const struct registers *frame)
     pages_start_stop(inferior->target, &habit);
     start_instant(inferior);
     return is_found;
+}
+
+uint64_t inferior_symbol(struct inferior *inferior, const char *name)
+{
+    struct symbol symbol = {0};
+    symbols_find_exported(inferior->py.module, name, &symbol);
+    return symbol.address;
 }
 
 const struct thread_states *inferior_states(struct inferior *inferior)

@@ -32,6 +32,15 @@ static inline bool inferior_runs_python(const struct inferior *inferior)
     return inferior->program && inferior->py.state == CPYTHON_RUNNING;
 }
 
+/** The address of what the interpreter exports under that name, or 0. */
+uint64_t inferior_symbol(struct inferior *inferior, const char *name);
+
+/** Of the function at whose start the thread is. The first is number 0. */
+static inline uint64_t inferior_argument(const struct inferior *inferior, int number)
+{
+    return inferior->thread.registers.value[inferior->target->arch->argument_registers[number]];
+}
+
 /** The interpreter's records of all threads. */
 const struct thread_states *inferior_states(struct inferior *inferior);
 

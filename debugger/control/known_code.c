@@ -130,19 +130,21 @@ static void add_running(struct search *search, const struct thread_state *state,
             add_tree(search, frame->code->address, NULL, "", 0);
 }
 
-bool known_code_add_all(struct known_codes *codes, struct inferior *inferior,
-                        known_code_filter *is_wanted, void *context)
+const char *known_code_add_all(struct known_codes *codes, struct inferior *inferior,
+                               known_code_filter *is_wanted, void *context)
 {
     struct cpython *py = &inferior->py;
     struct search search = {.codes = codes, .py = py, .is_wanted = is_wanted, .context = context};
     const struct thread_states *states = inferior_states(inferior);
     struct objects functions = {0};
-    bool is_whole = true;
+    const char *gap = NULL;
     vector_each (state, &states->list) {
         add_running(&search, state, true);
-        if (state == states->list.items || state[-1].interpreter != state->interpreter)
-            is_whole &= heap_find(py, states, state->interpreter, is_function, py->arena,
-                                  &functions) == HEAP_WHOLE;
+        if (state > states->list.items && state[-1].interpreter == state->interpreter)
+            continue;
+        enum heap_outcome outcome =
+            heap_find(py, states, state->interpreter, is_function, py->arena, &functions);
+        gap = gap ? gap : heap_explain(outcome);
     }
     vector_each (function, &functions) {
         uint64_t code = cpython_field(py, *function, py->at.function_code);
@@ -156,7 +158,7 @@ bool known_code_add_all(struct known_codes *codes, struct inferior *inferior,
     }
     vector_each (state, &states->list)
         add_running(&search, state, false);
-    return is_whole;
+    return gap;
 }
 
 bool known_code_drop_dead(struct known_codes *codes, struct cpython *py)

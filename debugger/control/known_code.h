@@ -29,9 +29,9 @@ bool known_code_is_alive(struct cpython *py, const struct known_code *code);
 bool known_code_add_tree(struct known_codes *codes, struct cpython *py, uint64_t address,
                          known_code_filter *is_wanted, void *context);
 
-/** The same for every function and running frame. Fails if some may have been missed. */
-bool known_code_add_all(struct known_codes *codes, struct inferior *inferior,
-                        known_code_filter *is_wanted, void *context);
+/** The same for every function and running frame. Says why some may be missed, or gives NULL. */
+const char *known_code_add_all(struct known_codes *codes, struct inferior *inferior,
+                               known_code_filter *is_wanted, void *context);
 
 /** Returns whether any was dead. */
 bool known_code_drop_dead(struct known_codes *codes, struct cpython *py);

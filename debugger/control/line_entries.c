@@ -165,6 +165,40 @@ void line_entries_note(const struct arrival *arrival)
     reported = (struct mark){arrival->frame, arrival->unit};
 }
 
+static bool is_tracing(struct cpython *py, uint64_t state)
+{
+    // 3.11's record of an eval loop starts with a flag that a profiler sets too.
+    return !cpython_since(py, 3, 11)
+               ? cpython_field(py, state, py->at.thread_tracer)
+               : !cpython_since(py, 3, 12) &&
+                     cpython_small_field(py, cpython_field(py, state, py->at.thread_cframe), 0, 1);
+}
+
+/**
+ * While tracing, 3.10 and 3.11 read each instruction two or three times, from as many places. So a
+ * read is for a new turn only if it comes from a place that has read it before.
+ */
+static bool is_repeat(uint64_t frame, int unit, int before, uint64_t pc)
+{
+    static struct turn {
+        uint64_t frame;
+        int unit, before;
+        uint64_t places[3];
+    } turns[MAX_MARKS];
+    static size_t next;
+    struct turn *turn = turns;
+    while (turn < turns + MAX_MARKS && (turn->frame != frame || turn->unit != unit))
+        turn++;
+    if (turn == turns + MAX_MARKS)
+        *(turn = &turns[next++ % MAX_MARKS]) = (struct turn){.places = {pc}};
+    for (size_t i = 0;
+         i < COUNT_OF(turn->places) && turn->before == before && turn->places[i] != pc; i++)
+        if (!turn->places[i])
+            return (turn->places[i] = pc);
+    *turn = (struct turn){frame, unit, before, {pc}};
+    return false;
+}
+
 bool line_entries_check(struct control *control, struct watched_unit watched, struct arrival *ret)
 {
     struct inferior *inferior = &control->inferior;
@@ -178,6 +212,10 @@ bool line_entries_check(struct control *control, struct watched_unit watched, st
         return false;
     const struct bytecode *bytecode = watched.code->bytecode;
     int unit = watched.unit, before = inferior_last_unit(inferior, frame, bytecode->address);
+    if (is_tracing(py, state->address) &&
+        is_repeat(frame, unit, cpython_since(py, 3, 11) ? before : 0,
+                  inferior->thread.registers.value[REGISTER_PC]))
+        return false;
     if (before + 1 != unit && before != unit &&
         bytecode_present_kind(py, bytecode, before) == OPCODE_PAIR)
         before++;

@@ -1,8 +1,8 @@
 """The monitor, which runs in the target under `pyframes set monitor on`.
 
-It asks the debugger by passing a message to ascii(), on which the debugger has a breakpoint. The
-debugger writes statements over the message, and the monitor runs them. With no debugger there, the
-message's own statement ends the monitor.
+It asks the debugger by passing a message's address to ascii(), on which the debugger has a
+breakpoint. The debugger writes orders over the message. With no debugger there, the message's own
+order ends the monitor.
 """
 
 import sys
@@ -10,16 +10,21 @@ import sys
 # It imports nothing that the program might not have.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType, FrameType
     from typing import Any
 else:
     CodeType, FrameType, Any = type((lambda: 0).__code__), type(sys._getframe()), object
 
+# The program may replace these, and the interpreter's end clears them.
+__builtins__ = dict(vars(sys.modules["builtins"]))
+get_frame, current_frames = sys._getframe, sys._current_frames
+
 NAME = "<pyframes>"
 monitoring: Any = vars(sys)["monitoring"]
 events = monitoring.events
 DISABLE = monitoring.DISABLE
-get_ident = __import__("_thread").get_ident
+get_ident = sys.modules["_thread"].get_ident
 # Other debuggers, coverage tools and profilers have numbers of their own.
 tool = next((n for n in (4, 3, 0, 5, 2, 1) if monitoring.get_tool(n) is None), None)
 
@@ -27,8 +32,8 @@ tool = next((n for n in (4, 3, 0, 5, 2, 1) if monitoring.get_tool(n) is None), N
 class Plan:
     """What the debugger wants. It may be replaced while another thread is using it."""
 
-    def __init__(self, files: set[str], functions: set[str]) -> None:
-        self.files, self.functions = files, functions
+    def __init__(self, names: set[str]) -> None:
+        self.names = names  # of functions, and of files with a "/" before them
         self.lines: dict[int, tuple[CodeType, set[int]]] = {}
         self.starting: set[int] = set()
         # Of a step. It holds no frame, as that would keep the frame's variables alive.
@@ -38,22 +43,27 @@ class Plan:
         self.codes: set[int] = set()
 
 
-plan = Plan(set(), set())
+plan = Plan(set())
 
 
 def ask(question: str, code: CodeType | None = None) -> None:
-    message = f"#pyframes {question}\nleave()\n".encode().ljust(16384)
-    ascii(id(message))
-    exec(compile(message.rstrip(), NAME, "exec"), globals(), {"code": code})
-
-
-def want(code: CodeType, lines: set[int]) -> None:
-    plan.lines[id(code)] = code, lines
+    message = f"#pyframes {question}\nleave\n".encode().ljust(16384)
+    # This is id(message), but no audit hook sees it.
+    ascii(object.__hash__(message) << 4)
+    for line in message.rstrip().decode().splitlines():
+        order, *words = line.split(" ")
+        if order == "leave":
+            leave()
+        elif order == "follow":
+            names = {bytes.fromhex(name).decode("utf-8", "surrogateescape") for name in words[3:]}
+            follow(names, *map(int, words[:3]))
+        elif order == "want" and code:
+            plan.lines[id(code)] = code, set(map(int, words))
 
 
 def wanted_lines(code: CodeType) -> set[int]:
     if id(code) not in plan.lines and (
-        code.co_filename.rpartition("/")[2] in plan.files or code.co_name in plan.functions
+        "/" + code.co_filename.rpartition("/")[2] in plan.names or code.co_name in plan.names
     ):
         ask(f"code {id(code)}", code)
     return plan.lines.get(id(code), (code, set()))[1]
@@ -82,56 +92,84 @@ def reach(frame: FrameType, line: int) -> object:
     return None
 
 
-def on_line(code: CodeType, line: int) -> object:
-    return reach(sys._getframe(1), line)
+def on_line(frame: FrameType, code: CodeType, line: int) -> object:
+    return reach(frame, line)
 
 
-def on_jump(code: CodeType, source: int, destination: int) -> object:
+def on_jump(frame: FrameType, code: CodeType, source: int, destination: int) -> object:
     """sys.settrace also reports a line when a loop goes round within it."""
     if destination > source or not (is_stepped(code) or wanted_lines(code)):
         return DISABLE
     lines = {n for a, b, n in code.co_lines() if a <= source < b or a <= destination < b}
     line = lines.pop()
-    return DISABLE if lines or line is None else reach(sys._getframe(1), line)
+    return DISABLE if lines or line is None else reach(frame, line)
 
 
-def on_start(code: CodeType, offset: int) -> object:
-    if code.co_name in plan.functions:
-        plan.starting.add(id(sys._getframe(1)))
+def on_start(frame: FrameType, code: CodeType, offset: int) -> object:
+    if code.co_name in plan.names:
+        plan.starting.add(id(frame))
     # From 3.13, a call reports the line of its own `def` or `lambda` only while this event is on.
     elif not is_stepped(code) and code.co_firstlineno not in wanted_lines(code):
         return DISABLE
     # A new frame may be where one of the step's was.
-    plan.frames.pop(id(sys._getframe(1)), None)
+    plan.frames.pop(id(frame), None)
     return None
 
 
-def on_return(code: CodeType, offset: int, value: object) -> object:
+def on_return(frame: FrameType, code: CodeType, offset: int, value: object) -> object:
     if not is_stepped(code):
         return DISABLE
-    frame = sys._getframe(1)
     if frame.f_back is None and ends_step(frame):
         ask(f"end {plan.serial}")
     return None
 
 
+def is_own(error: Exception) -> bool:
+    """What a signal handler raises, or another thread, is the program's, wherever it comes."""
+    try:
+        id(get_frame().f_code)
+    except Exception:
+        return True  # An audit hook, unlike a signal, raises again.
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    kinds = RecursionError, MemoryError, TypeError, ValueError, LookupError, AttributeError
+    return type(error) in kinds and last is not None and last.tb_frame.f_globals is globals()
+
+
+def guarded(callback: "Callable[..., object]") -> "Callable[..., object]":
+    def call(*arguments: object) -> object:
+        try:
+            return callback(get_frame(1), *arguments)
+        except Exception as error:
+            try:
+                if is_own(error):
+                    if tool is not None:
+                        ask("failed")
+                    return None
+            except Exception:
+                return None
+            raise
+
+    return call
+
+
 CALLBACKS = {
-    events.LINE: on_line,
-    events.JUMP: on_jump,
-    events.PY_START: on_start,
-    events.PY_RETURN: on_return,
+    events.LINE: guarded(on_line),
+    events.JUMP: guarded(on_jump),
+    events.PY_START: guarded(on_start),
+    events.PY_RETURN: guarded(on_return),
 }
 
 
-def follow(files: set[str], functions: set[str], step: tuple[int, int, int] | None) -> None:
-    """A step is its serial, its thread, and how many outer frames it may end in; 0 for any."""
+def follow(names: set[str], serial: int, thread: int, depth: int) -> None:
+    """A step has a serial, a thread, and how many outer frames it may end in; 0 for any."""
     global plan
-    new = Plan(files, functions)
-    if step:
-        new.serial, new.thread, depth = step
-        new.enters = not depth
+    new = Plan(names)
+    if serial:
+        new.serial, new.thread, new.enters = serial, thread, not depth
         frames: list[FrameType] = []
-        frame = sys._current_frames().get(new.thread)
+        frame = current_frames().get(thread)
         while frame:
             frames.append(frame)
             frame = frame.f_back
@@ -140,8 +178,10 @@ def follow(files: set[str], functions: set[str], step: tuple[int, int, int] | No
         frames.clear()
     plan = new
     wanted = events.LINE | events.JUMP | events.PY_START
-    monitoring.set_events(tool, wanted | (events.PY_RETURN if step else 0))
-    monitoring.restart_events()
+    # Another thread may have been told to leave since this one was told to follow.
+    if (own := tool) is not None:
+        monitoring.set_events(own, wanted | (events.PY_RETURN if serial else 0))
+        monitoring.restart_events()
 
 
 def leave() -> None:

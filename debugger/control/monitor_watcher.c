@@ -3,13 +3,14 @@
 #include <string.h>
 
 #include "debugger/control/arrival.h"
+#include "debugger/control/monitor_loader.h"
+#include "debugger/control/new_code.h"
 #include "debugger/control/notices.h"
 #include "debugger/control/python_names.h"
 #include "debugger/control/watcher.h"
 #include "debugger/traced_thread.h"
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
-#include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
 
 extern const char monitor_source[];
@@ -20,43 +21,16 @@ __asm__(".pushsection .rodata\n"
 
 enum { MESSAGE_SIZE = 16384 };
 
-#define MESSAGE_START "#pyframes "
-#define MONITOR_FILE "<pyframes>"
-
-/** Ends any monitor that is there, and then asks for a new one. It binds no name of the program's.
- */
-static const char loader[] =
-    "exec('''from sys import monitoring as m\n"
-    "for n in range(6):\n"
-    " if "
-    "m.get_tool(n)=='pyframes':m.register_callback(n,m.events.LINE,None).__globals__['leave']()\n"
-    "b=b'" MESSAGE_START "load\\\\n'.ljust(16384)\n"
-    "ascii(id(b))\n"
-    "exec(compile(b,'" MONITOR_FILE "','exec'),{})''',{})";
+#define USE_WATCHPOINTS "; try `pyframes set monitor off`"
 
 static struct {
     uint64_t mark; // the mailbox's, which tells one program from the next
     uint64_t loader_address;
     bool is_installed;
-    bool is_coming;     // the interpreter has yet to run the loader
-    uint64_t plan_hash; // of what it was last told to follow
+    bool is_coming; // the interpreter has yet to run the loader
+    bool has_audit_hook, has_failed, has_other_interpreter; // each is told once
+    uint64_t plan_hash;                                     // of what it was last told to follow
 } monitor;
-
-static uint64_t address_of(struct inferior *inferior, const char *name)
-{
-    struct symbol symbol = {0};
-    symbols_find_exported(inferior->py.module, name, &symbol);
-    return symbol.address;
-}
-
-static uint64_t find_ascii(struct inferior *inferior)
-{
-    struct cpython *py = &inferior->py;
-    uint64_t function = dict_lookup(py, threads_module_globals(py, "builtins"), "ascii");
-    return object_is(py, function, OBJECT_BUILTIN)
-               ? cpython_field(py, cpython_field(py, function, py->at.builtin_definition), 8)
-               : 0;
-}
 
 /** Setting up the standard streams is among the last things that a start does. */
 static bool is_ready(struct control *control)
@@ -67,18 +41,15 @@ static bool is_ready(struct control *control)
 
 static const char *find_obstacle(struct control *control)
 {
-    struct inferior *inferior = &control->inferior;
     if (control->mailbox.mark != monitor.mark)
         monitor = (__typeof__(monitor)){.mark = control->mailbox.mark};
     if (!monitor.loader_address)
-        monitor.loader_address =
-            padding_put(&control->parking->padding, &inferior->program->modules,
-                        inferior->thread.tid, loader, sizeof(loader));
-    return monitor.loader_address && find_ascii(inferior) &&
-                   address_of(inferior, "_PyEval_AddPendingCall") &&
-                   address_of(inferior, "PyRun_SimpleString")
+        monitor.loader_address = monitor_loader_put(control);
+    return monitor.has_audit_hook
+               ? "the program has an audit hook, which may forbid the monitor" USE_WATCHPOINTS
+           : monitor.loader_address
                ? NULL
-               : "this interpreter cannot be given the monitor; try `pyframes set monitor off`";
+               : "this interpreter cannot be given the monitor" USE_WATCHPOINTS;
 }
 
 static struct error *begin_step(struct control *control, const struct python_stack *stack)
@@ -92,45 +63,42 @@ static void make_plan(struct control *control)
     (void)control;
 }
 
-/** As an expression. The user's text stays text, whatever bytes it has. */
-static void put_string(const char *text, struct buffer *out)
+/** In hexadecimal, so that the user's text stays one word. */
+static void put_name(const char *prefix, const char *name, struct buffer *out)
 {
-    buffer_puts(out, "b'");
-    for (; *text; text++)
-        buffer_printf(out, "\\x%02x", (unsigned char)*text);
-    buffer_puts(out, "'.decode('utf-8','surrogateescape'),");
+    buffer_printf(out, " %s", prefix);
+    for (; *name; name++)
+        buffer_printf(out, "%02x", (unsigned char)*name);
 }
 
-/** The call of follow(), or of leave(). */
+/** The order to follow, or to leave. */
 static void put_plan(const struct control *control, struct buffer *out)
 {
     struct arena arena = {0};
     struct address_map seen = {0};
-    AUTO_BUFFER struct buffer files = {0}, functions = {0}, addresses = {0};
+    AUTO_BUFFER struct buffer names = {0}, addresses = {0};
     vector_each (pointer, &control->sites.list) {
         const struct site *site = *pointer;
         if (!site->numbers.count)
             continue;
         const char *name =
             site->file ? text_basename(site->file) : python_names_last(site->function);
-        uint64_t key = address_map_hash(name, strlen(name));
+        uint64_t key = address_map_hash(name, strlen(name)) + !site->file;
         if (!address_map_get(&seen, key))
-            put_string(name, site->file ? &files : &functions);
+            put_name(site->file ? "2f" : "", name, &names);
         address_map_put(&arena, &seen, key, &seen);
         buffer_append(&addresses, &site->address, sizeof(site->address));
     }
     arena_deinit(&arena);
     const struct step *step = &control->step;
     if (!control->may_monitor || (!addresses.size && !step->kind)) {
-        buffer_puts(out, "leave()\n");
+        buffer_puts(out, "leave\n");
         return;
     }
-    buffer_printf(out, "follow({*[%s]},{*[%s]},", buffer_text(&files), buffer_text(&functions));
-    if (step->kind)
-        buffer_printf(out, "(%d,%" PRIu64 ",%zu)", step->serial, step->ident,
-                      step->kind == STEP_INTO ? 0 : step->depth);
     // The comment makes a plan with other lines in the same files a new one.
-    buffer_printf(out, "%s) #%" PRIx64 "\n", step->kind ? "" : "None",
+    buffer_printf(out, "follow %d %" PRIu64 " %zu%s\n#%" PRIx64 "\n", step->kind ? step->serial : 0,
+                  step->kind ? step->ident : 0,
+                  step->kind && step->kind != STEP_INTO ? step->depth : 0, buffer_text(&names),
                   address_map_hash(addresses.data, addresses.size));
 }
 
@@ -140,37 +108,48 @@ static bool will_ask(struct inferior *inferior, const struct parking *parking)
     struct parked real = {.pc = inferior->thread.registers.value[REGISTER_PC]};
     parking_find(parking, inferior->target, &inferior->thread.registers, &real);
     struct python_stack stack = inferior_frames(inferior);
-    return real.pc == find_ascii(inferior) && stack.frames.count &&
+    return real.pc == monitor_loader_find_ascii(inferior) && stack.frames.count &&
            strcmp(stack.frames.items->code->file, MONITOR_FILE) == 0;
 }
 
-/** Any thread of the interpreter may take such a call, unlike one from Py_AddPendingCall(). */
 static void send_loader(struct control *control, struct request *request)
 {
-    struct inferior *inferior = &control->inferior;
-    const struct thread_states *states = inferior_states(inferior);
-    if (monitor.is_coming || !states->list.count || will_ask(inferior, control->parking))
+    if (monitor.is_coming || monitor.has_audit_hook ||
+        will_ask(&control->inferior, control->parking))
         return;
-    buffer_printf(&request->reply,
-                  "define _pyframes-add-call\nwith scheduler-locking on -- "
-                  "call (void) ((int (*)(long, long, long, int)) %#" PRIx64 ")(%#" PRIx64
-                  ", %#" PRIx64 ", %#" PRIx64 ", 0)\n"
-                  "end\n_pyframes-quietly-in-c _pyframes-add-call\n",
-                  address_of(inferior, "_PyEval_AddPendingCall"),
-                  vector_end(&states->list)[-1].interpreter,
-                  address_of(inferior, "PyRun_SimpleString"), monitor.loader_address);
-    monitor.is_coming = true;
+    monitor.is_coming = monitor_loader_send(control, request, monitor.loader_address);
+    if (!monitor.is_coming)
+        notices_say(control, request,
+                    "the monitor cannot be loaded while a stopped thread is taking "
+                    "the GIL, so Python breakpoints are as they were until the next stop.");
+}
+
+/** The main interpreter is the last in the list, and each has its own sys.monitoring. */
+static void note_interpreter(struct control *control, struct request *request, uint64_t interpreter)
+{
+    const struct thread_states *states = inferior_states(&control->inferior);
+    if (monitor.has_other_interpreter || !states->list.count ||
+        interpreter == vector_end(&states->list)[-1].interpreter)
+        return;
+    monitor.has_other_interpreter = true;
+    notices_say(control, request,
+                "breakpoints and steps will not stop in this program's "
+                "subinterpreters, which the monitor does not see" USE_WATCHPOINTS ".");
 }
 
 static uint64_t arm(struct control *control, struct request *request, enum question question)
 {
+    if (question == QUESTION_NEW_CODE && !monitor.has_other_interpreter)
+        return new_code_place(&control->inferior, question);
     if (question != QUESTION_MONITOR)
         return 0;
+    vector_each (state, &inferior_states(&control->inferior)->list)
+        note_interpreter(control, request, state->interpreter);
     AUTO_BUFFER struct buffer plan = {0};
     put_plan(control, &plan);
     if (!monitor.is_installed || address_map_hash(plan.data, plan.size) != monitor.plan_hash)
         send_loader(control, request);
-    return find_ascii(&control->inferior);
+    return monitor_loader_find_ascii(&control->inferior);
 }
 
 /** With no helper to answer it, the monitor leaves at its next question, and the loader loads none.
@@ -189,12 +168,12 @@ static void put_wanted_lines(struct control *control, uint64_t code, struct buff
         sites_bind(&control->sites, &control->inferior);
         notices_update(control, NULL);
     }
-    buffer_puts(reply, "want(code,{*[");
+    buffer_puts(reply, "want");
     vector_each (site, &control->sites.list)
         vector_each (binding, &(*site)->bindings)
             if (binding->code->address == code)
-                buffer_printf(reply, "%d,", binding->line);
-    buffer_puts(reply, "]})\n");
+                buffer_printf(reply, " %d", binding->line);
+    buffer_puts(reply, "\n");
 }
 
 /** `details` are the serial of the step that ends there, and whether a call starts there. */
@@ -238,6 +217,12 @@ static bool reply_to(struct control *control, char *question, struct buffer *rep
                     "all of sys.monitoring's numbers.");
         return control->must_stop = true;
     }
+    if (strcmp(verb, "failed") == 0 && !monitor.has_failed) {
+        monitor.has_failed = true;
+        notices_say(control, NULL,
+                    "a stop may be missed: the monitor has met an audit hook, the "
+                    "recursion limit or a lack of memory" USE_WATCHPOINTS ".");
+    }
     if (question && text_matches_any(verb, "line end") &&
         reach_line(control, question, *verb == 'e'))
         return false;
@@ -256,22 +241,27 @@ static void answer(struct control *control, enum question question)
 {
     struct inferior *inferior = &control->inferior;
     struct cpython *py = &inferior->py;
+    if (question == QUESTION_NEW_CODE && inferior_state(inferior))
+        note_interpreter(control, NULL, inferior_state(inferior)->interpreter);
+    if (question == QUESTION_MONITOR && inferior_argument(inferior, 0) == monitor.loader_address) {
+        monitor.has_audit_hook = control->must_stop = true;
+        notices_say(control, NULL, "Python breakpoints and steps are not armed: %s.",
+                    find_obstacle(control));
+    }
     int64_t address;
     struct characters message;
     char start[64] = {0};
     // The program may call ascii() too.
     if (question != QUESTION_MONITOR ||
-        !object_integer(
-            py, inferior->thread.registers.value[inferior->target->arch->argument_registers[1]],
-            &address) ||
+        !object_integer(py, inferior_argument(inferior, 1), &address) ||
         !object_is(py, address, OBJECT_BYTES) || !object_characters(py, address, &message) ||
         message.length != MESSAGE_SIZE ||
         !target_read(py->target, message.data, start, sizeof(start) - 1) ||
-        !text_starts_with(start, MESSAGE_START))
+        !text_starts_with(start, MONITOR_MESSAGE_START))
         return;
     AUTO_BUFFER struct buffer reply = {0};
-    if (!reply_to(control, start + strlen(MESSAGE_START), &reply))
-        buffer_puts(&reply, MESSAGE_START "again\nleave()\n");
+    if (!reply_to(control, start + strlen(MONITOR_MESSAGE_START), &reply))
+        buffer_puts(&reply, MONITOR_MESSAGE_START "again\nleave\n");
     if (reply.size > MESSAGE_SIZE) {
         notices_say(control, NULL, "Python breakpoints are not armed: they are in too many files.");
         control->must_stop = true;

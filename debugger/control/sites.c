@@ -167,7 +167,7 @@ static bool is_wanted(const char *file, const char *qualified_name, void *contex
     return false;
 }
 
-bool sites_seek(struct sites *sites, struct inferior *inferior)
+const char *sites_seek(struct sites *sites, struct inferior *inferior)
 {
     // New code is noted only while a site is active, so only then does an earlier search hold.
     bool is_needed = false;
@@ -181,8 +181,9 @@ bool sites_seek(struct sites *sites, struct inferior *inferior)
         is_needed |= !is_covered;
         (*site)->is_sought = site_is_active(*site);
     }
-    return !is_needed || known_code_add_all(&sites->codes, inferior, is_wanted,
-                                            &(struct wish){sites, inferior->target});
+    return !is_needed ? NULL
+                      : known_code_add_all(&sites->codes, inferior, is_wanted,
+                                           &(struct wish){sites, inferior->target});
 }
 
 bool sites_note_code(struct sites *sites, struct inferior *inferior, uint64_t code)

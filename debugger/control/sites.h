@@ -64,8 +64,9 @@ static inline bool site_is_active(const struct site *site)
 
 bool sites_have_berth(const struct sites *sites, uint64_t address);
 
-/** Look through the process for the code of those that are new. Fails if some may be missed. */
-bool sites_seek(struct sites *sites, struct inferior *inferior);
+/** Look through the process for the code of those that are new. Says why some may be missed, or
+ * gives NULL. */
+const char *sites_seek(struct sites *sites, struct inferior *inferior);
 /** That code is about to run. Returns whether a site's bindings may have changed. */
 bool sites_note_code(struct sites *sites, struct inferior *inferior, uint64_t code);
 /** Make the bindings anew, from the known code that is still alive. */

@@ -11,6 +11,8 @@ enum { DEBUG_REGISTERS = 4 };
 enum question {
     QUESTION_WATCH = WIRE_FIRST_QUESTION, // the first watched byte has been touched; and so on
     QUESTION_NEW_CODE = QUESTION_WATCH + DEBUG_REGISTERS, // a module is about to run
+    QUESTION_NEW_FUNCTION,                                // types.FunctionType() has been called
+    QUESTION_SET_CODE,                                    // a function is being given other code
     QUESTION_MONITOR,                                     // the monitor has called
     QUESTION_NATIVE,                                      // the user's native code has been entered
     QUESTION_FIRST_CALLER,
@@ -63,8 +65,8 @@ struct control {
     int last_revived;                       // the number of a breakpoint
     bool is_armed;                          // nothing stands in the way of all breakpoints
     bool may_monitor;
-    bool lacks_watchpoints;
-    bool has_commands; // a breakpoint has a list of them
+    bool lacks_watchpoints, is_non_stop, keeps_inserted; // by the debugger's settings
+    bool has_commands;                                   // a breakpoint has a list of them
 
     uint64_t mailbox_address; // 0 until the parking is open
     uint64_t reply_address;   // see quiet_reply.h; may be 0

@@ -173,6 +173,9 @@ bool stepping_end(struct control *control, struct request *request)
     if (!inferior->program ||
         !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
         return false;
+    uint64_t pc = inferior->thread.registers.value[REGISTER_PC];
+    const uint64_t *landings = control->parking->landings;
+    request_set(request, "landed", parked.frame && (pc == landings[0] || pc == landings[1]));
     if (parked.frame && parked.is_at_rest)
         return true;
     buffer_puts(&request->reply, "_pyframes-drop-registers\n");

@@ -20,6 +20,8 @@ static struct {
     VECTOR(struct numbered) list;
 } numbers;
 
+static enum { JUMP_TO_NATIVE, JUMP_IN_CURRENT_FILE, JUMP_TO_PYTHON } jump;
+
 /** What follows the command's name, of which `least` letters will do, or NULL. */
 static const char *argument_of(const char *text, const char *command, size_t least)
 {
@@ -45,10 +47,30 @@ static void note_number(const char *argument, bool is_breakpoint)
                               arena_strdup(&numbers.arena, end)};
 }
 
+static void note_jump(const char *place)
+{
+    // The name of a Python function has its module's before it.
+    if (strstr(place, ".py") || strstr(place, SITE_SYMBOL_PREFIX) ||
+        (strchr(place, '.') && !strpbrk(place, ":* ")))
+        jump = JUMP_TO_PYTHON;
+    else if (jump == JUMP_TO_NATIVE && *place && strchr("0123456789+-$", *place))
+        jump = JUMP_IN_CURRENT_FILE;
+}
+
+void typed_handle_jump(struct session *session, struct request *request)
+{
+    (void)session;
+    const char *source = request_section(request, "source");
+    request_set(request, "refused",
+                jump == JUMP_TO_PYTHON || (jump == JUMP_IN_CURRENT_FILE &&
+                                           (strstr(source, ".py\n") || strstr(source, "is <"))));
+}
+
 bool typed_note(struct control *control, const struct buffer *texts)
 {
     bool has_site = false;
     typed_forget(control);
+    jump = JUMP_TO_NATIVE;
     for (const char *text = texts->data; text && text < texts->data + texts->size;
          text += strlen(text) + 1) {
         const char *argument;
@@ -60,6 +82,8 @@ bool typed_note(struct control *control, const struct buffer *texts)
                 has_site = site->is_typed = true;
             else
                 note_number(argument, false);
+        } else if ((argument = argument_of(text, "jump", 1))) {
+            note_jump(argument);
         } else if (control->sites.list.count && (argument = argument_of(text, "condition", 4))) {
             has_site = true;
             note_number(argument, true);

@@ -1,4 +1,4 @@
-/** The Python line that a `break` or a `condition` which is about to run may name. */
+/** The Python line that a `break`, a `condition` or a `jump` which is about to run may name. */
 #pragma once
 
 #include "debugger/control/state.h"
@@ -11,3 +11,5 @@ bool typed_note(struct control *control, const struct buffer *texts);
 void typed_resolve(struct control *control, struct request *request);
 
 void typed_forget(struct control *control);
+/** Have the script refuse a `jump` if one of the last texts was a jump to Python code. */
+void typed_handle_jump(struct session *session, struct request *request);

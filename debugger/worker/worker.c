@@ -7,6 +7,7 @@
 
 #include "debugger/channel.h"
 #include "debugger/control/control.h"
+#include "debugger/control/typed.h"
 #include "debugger/numba_frames.h"
 #include "debugger/pages.h"
 #include "debugger/processor.h"
@@ -38,6 +39,7 @@ static const struct {
     {"py-*", query_handle_python},
     {"breakpoints", objects_handle_breakpoints},
     {"control", control_handle},
+    {"jump", typed_handle_jump},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */
@@ -87,7 +89,7 @@ static void answer(struct session *session, const char *text, bool can_read)
 
 static void answer_glance(struct session *session, const struct buffer *payload)
 {
-    struct request request = {.text = "", .can_read = true, .is_eager = true};
+    struct request request = {.text = "", .marker = "", .can_read = true, .is_eager = true};
     if (payload->size == sizeof(struct registers))
         show_handle_glance(session, (const struct registers *)payload->data, &request);
     send_reply(&request);
@@ -117,7 +119,8 @@ void worker_serve(bool is_resuming)
                 control_handle_question(&session, (const struct registers *)payload->data);
             channel_send(WIRE_DONE, 0, NULL, 0);
         } else if (type == WIRE_TYPED) {
-            struct request request = {.text = ""};
+            struct request request = {.text = "", .marker = ""};
+            request_set(&request, "waiting", 0);
             control_handle_typed(&session, payload, &request);
             send_reply(&request);
             request_deinit(&request);

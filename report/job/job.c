@@ -9,8 +9,8 @@ enum { MAX_WORLD_SIZE = 1 << 22, MAX_ANCESTORS = 8 };
 
 uint64_t job_mix(uint64_t hash, uint64_t value)
 {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 29;
+    const uint64_t parts[] = {hash, value};
+    return address_map_hash(parts, sizeof(parts));
 }
 
 uint64_t job_mix_text(uint64_t hash, const char *text)

@@ -54,13 +54,8 @@ static void find_objects(struct task_set *set, uint64_t interpreter, struct obje
     enum heap_outcome outcome =
         heap_find(py, &set->capture->states, interpreter, is_wanted, set->arena, ret);
     set->has_all_greenlets &= outcome == HEAP_WHOLE;
-    if (outcome == HEAP_TOO_LARGE)
-        target_warn(py->target, "greenlets are looked for among only the first %d objects",
-                    HEAP_MAX_OBJECTS);
-    else if (outcome == HEAP_BROKEN)
-        target_warn(py->target,
-                    "greenlets may be missing: the garbage collector is at work, or its "
-                    "objects cannot all be read");
+    if (outcome != HEAP_WHOLE)
+        target_warn(py->target, "greenlets may be missing: %s", heap_explain(outcome));
 }
 
 void task_greenlets_read(struct task_set *set, struct objects *wakers)

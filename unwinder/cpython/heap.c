@@ -10,6 +10,7 @@ struct search {
     struct objects *found;
     struct address_map verdicts; // by type
     size_t steps;
+    int lost_heads;
     enum heap_outcome outcome;
 };
 
@@ -37,9 +38,21 @@ static void visit(struct search *search, uint64_t object)
         *vector_push(search->arena, search->found) = object;
 }
 
+static bool is_list_head(struct target *target, uint64_t head)
+{
+    uint64_t first = target_pointer(target, head) & ~(uint64_t)LINK_FLAGS;
+    return first && (target_pointer(target, first + 8) & ~(uint64_t)LINK_FLAGS) == head;
+}
+
+/** Debian's build aligns the heads to 4 bytes and not to 8, which may put them that much earlier.
+ */
 static void walk_generation(struct search *search, uint64_t head)
 {
     struct cpython *py = search->py;
+    if (is_list_head(py->target, head) || is_list_head(py->target, head - 4))
+        head -= is_list_head(py->target, head) ? 0 : 4;
+    else
+        search->lost_heads++;
     uint64_t mark = head, node = head;
     for (size_t count = 1; may_go_on(search); count++) {
         node = target_pointer(py->target, node) & ~(uint64_t)LINK_FLAGS;
@@ -117,5 +130,15 @@ enum heap_outcome heap_find(struct cpython *py, const struct thread_states *stat
     for (int generation = 0; generation < GENERATIONS; generation++)
         walk_generation(&search, gc + (at->gc_youngest + generation * at->gc_generation_sizeof));
     walk_generation(&search, gc + at->gc_frozen);
-    return search.outcome;
+    // A change that is under way leaves at most two lists open.
+    return search.lost_heads >= GENERATIONS ? HEAP_MISFIT : search.outcome;
+}
+
+const char *heap_explain(enum heap_outcome outcome)
+{
+    static const char *const reasons[] = {
+        [HEAP_BROKEN] = "the garbage collector is at work, or its objects cannot all be read",
+        [HEAP_TOO_LARGE] = "only the first ten million objects are looked at",
+        [HEAP_MISFIT] = "this build of Python lays out its garbage collector in an unknown way"};
+    return reasons[outcome];
 }

@@ -19,5 +19,10 @@ struct address_map {
 void *address_map_get(const struct address_map *map, uint64_t key);
 /** `value` must not be NULL. */
 void address_map_put(struct arena *arena, struct address_map *map, uint64_t key, void *value);
-/** A key for a run of bytes. */
+/**
+ * A key that stands for a run of bytes. It depends on a secret of this process, so no target or
+ * file can be made to give two texts one key. Nothing that is printed or saved may depend on it.
+ */
 uint64_t address_map_hash(const void *data, size_t size);
+/** To be handed on with any keys that outlive an exec. */
+extern uint64_t address_map_secret[2];

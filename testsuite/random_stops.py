@@ -1,0 +1,100 @@
+"""Fire random breakpoints and steps at a program, which must end as it does in a bare run.
+
+random_stops.py COUNT [FIRST_SEED]   The seed picks the debugger, the interpreter and the watcher too.
+"""
+
+import collections
+import os
+import random
+import sys
+import tempfile
+
+import matrix
+from consoles import Console, Frontend
+from debuggers import options_for
+from stops import FOLDER, at, line
+from targets import TIME_LIMIT, Target, run
+
+PROGRAM = "errands.py"
+MARKS = ["yield", "divide", "handler", "for", "call", "store", "own"]
+DEBUGGERS = matrix.here("gdb", "gdb-minimal", "gdb-10.2", "gdb-15.1", "gdb-18.1", "cuda-gdb-12.9")
+PYTHONS = {
+    "off": ["python-3.13"] * 4 + ["python-debian", "python-3.10", "python-3.12", "python-3.14"],
+    "on": ["python-3.13"] * 4 + ["python-3.12", "python-3.14", "python-3.14t", "python-3.15"],
+}
+RUNS = """continue; continue; continue; next; step; finish; next 3; py-next; py-step; py-finish
+    py-next 4; py-step 4; stepi; nexti"""
+OTHERS = """bt; py-bt; py-locals; info breakpoints; delete; disable; enable; up; py-up; thread 1
+    tbreak PyUnicode_FromOrdinal; py-break weigh; py-break work if seed > 3; py-condition $bpnum work
+    pyframes set monitor on; pyframes set monitor off"""
+RUNS, OTHERS = ([one.strip() for one in text.replace("\n", ";").split(";")] for text in (RUNS, OTHERS))
+
+
+def choose_command(chance):
+    mark = chance.choice(MARKS)
+    place = at(PROGRAM, mark)
+    places = [f"break {place}", f"break {place}", f"tbreak {place}", f"break {place} if value > 9"]
+    places += [f"jump {place}", f"until {place}", f"advance {place}", f"break {line(PROGRAM, mark)}"]
+    return chance.choice(chance.choice([RUNS, RUNS, RUNS, OTHERS, places]))
+
+
+def end(console, how):
+    if how == "kill":
+        console.process.kill()
+    elif how == "quit":
+        os.write(console.process.stdin.fileno(), b"quit\n")
+    elif how == "detach":
+        console.type("detach")
+    else:
+        console.type("delete")
+        console.type("continue")
+
+
+def fire(seed, monitor=None, ending=None):
+    """Gives the number of commands that stopped in Python code."""
+    chance = random.Random(seed)
+    monitor = monitor or chance.choice(["off", "on"])
+    ending = ending or chance.choice(["kill", "quit", "detach", "continue"])
+    debugger, python = chance.choice(DEBUGGERS), chance.choice(PYTHONS[monitor])
+    kind = chance.choice([Console, Console, Frontend])
+    command = [matrix.program(python), "-S", FOLDER / PROGRAM]
+    bare = run(*command, input="", check=False)
+    commands = [f"pyframes set monitor {monitor}", f"break {at(PROGRAM, chance.choice(MARKS))}"]
+    commands += ["continue", *(choose_command(chance) for _ in range(chance.randrange(16)))]
+    with tempfile.TemporaryDirectory() as folder:
+        target = Target(folder, *command).ready()
+        options = [*options_for("-ix"), "-iex", "set confirm off", "-iex", "set height 0"]
+        console, said = kind([matrix.program(debugger), *options], folder), []
+        try:
+            console.type(f"attach {target.pid}")
+            target.process.stdin.close()
+            said += (console.type(command) for command in commands)
+            end(console, ending)
+            status = target.process.wait(TIME_LIMIT)
+            output = target.greeting + target.process.stdout.read().decode()
+            assert (status, output, target.stderr()) == (bare.returncode, bare.stdout, bare.stderr)
+        except Exception as error:
+            steps = "".join(f"> {a}\n{b}" for a, b in zip(commands, [*said, ""], strict=False))
+            where = f"seed {seed}: {debugger} {kind.__name__} {python}, ended by {ending}"
+            raise AssertionError(f"{where}\n{steps}") from error
+        finally:
+            console.process.kill()
+            console.process.wait()
+            target.close()
+    return sum(f"{PROGRAM}:" in text and "reakpoint" in text and " at /" in text for text in said)
+
+
+def main(count, first_seed=0):
+    totals = collections.Counter()
+    for seed in range(int(first_seed), int(first_seed) + int(count)):
+        try:
+            totals["stops"] += fire(seed)
+        except AssertionError as error:
+            totals["failed"] += 1
+            print(error, repr(error.__cause__), sep="\n", flush=True)
+    print(f"{count} sequences, {totals['stops']} stops at breakpoints, {totals['failed']} failed")
+    return totals["failed"] > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
