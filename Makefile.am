@@ -115,7 +115,8 @@ check-local: $(check_PROGRAMS)
 in_build = PYFRAMES_BUILD="$(abs_builddir)" PYTHONDONTWRITEBYTECODE=1
 .PHONY: bench check-gpu
 check-gpu: all
-	$(in_build) $(PYTEST_INTERPRETER) -m pytest -rs "$(srcdir)/testsuite/check_gpu.py"
+	$(in_build) "$${PYFRAMES_GPU_PYTHON:-python3}" "$(srcdir)/testsuite/check_gpu.py" \
+		"build/gpu-checks-$$(date +%Y%m%d-%H%M%S)"
 
 # BENCH names the parts to run; all of them by default.
 bench: all
@@ -138,7 +139,7 @@ build/fuzz/fuzzer: $(fuzzed_sources:%.c=build/fuzz/%.o)
 -include $(wildcard $(fuzzed_sources:%.c=build/fuzz/%.d))
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-quick-check
-EXTRA_DIST = README.md bench/. docs gdbinit/pyframes.in gdbinit/loader.gdb \
+EXTRA_DIST = NEWS README.md bench/. docs gdbinit/pyframes.in gdbinit/loader.gdb \
 	$(script_names:%=gdbinit/%.gdb) jit-reader/exports.map packaging pyproject.toml scripts \
 	testsuite
 

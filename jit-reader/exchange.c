@@ -76,10 +76,10 @@ static bool send_request(struct exchange *exchange, enum wire_type type, const v
                      payload);
 }
 
-static void follow_input(bool has_breakpoints, const char *loss)
+static void follow_input(bool needs_hooks, const char *loss)
 {
     static const char *told;
-    if (!mi_input_follow(has_breakpoints) && !told)
+    if (!mi_input_follow(needs_hooks) && !told)
         fprintf(stderr, "pyframes: this debugger's input cannot be followed, so %s.\n",
                 told = loss);
 }

@@ -62,6 +62,17 @@ static char *rewrite(const char *line)
         needs_script = true;
         return asprintf(&text, "%.*s -f%s", (int)(rest - line), line, rest) < 0 ? NULL : text;
     }
+    if (needs_script && (name_end = after_word(command, "-exec-return"))) {
+        const char *rest = after_context(name_end), *value = rest + strspn(rest, " \"");
+        int size = (int)strlen(value);
+        while (size && strchr(" \"\r\n", value[size - 1]))
+            size--;
+        return asprintf(
+                   &text, "%.*s-interpreter-exec%.*s console \"with confirm off -- return %.*s\"\n",
+                   (int)(command - line), line, (int)(rest - name_end), name_end, size, value) < 0
+                   ? NULL
+                   : text;
+    }
     if (!needs_script || !(name_end = after_word(command, "-exec-continue")))
         return NULL;
     const char *rest = after_context(name_end);
@@ -153,10 +164,10 @@ static int patch_program(struct dl_phdr_info *program, size_t size, void *contex
     return 1;
 }
 
-bool mi_input_follow(bool has_breakpoints)
+bool mi_input_follow(bool needs_hooks)
 {
     static bool is_following;
-    needs_script |= has_breakpoints;
+    needs_script |= needs_hooks;
     if (!is_following)
         dl_iterate_phdr(patch_program, NULL);
     is_following = true;

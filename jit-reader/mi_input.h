@@ -3,12 +3,12 @@
  * be armed. The debugger reads each command with fgetc(), and the module takes that function's
  * place in the debugger's own table of imports. All input passes unchanged, except that:
  * - a -break-insert that names a Python file may stay pending, as with -f;
- * - from then on, -exec-continue goes through the script.
+ * - from then on, -exec-continue and -exec-return go through the script.
  */
 #pragma once
 
 #include <stdbool.h>
 
-/** `has_breakpoints` says that there are Python breakpoints already. Fails if the
+/** `needs_hooks` starts the second of those at once. Fails if the
  * debugger has no such import, or it cannot be written. */
-bool mi_input_follow(bool has_breakpoints);
+bool mi_input_follow(bool needs_hooks);

@@ -1,22 +1,27 @@
-"""`make check-gpu`: what only a real GPU can show.
+"""What only a real GPU can show. The portable tarball has this, in gpu-checks/.
 
-PYFRAMES_GPU_PYTHON names a Python with Numba for CUDA and PyTorch. cuda-gdb and nvcc are on the
-PATH. With PYFRAMES_KEEP_DUMPS, the driver's dumps are copied to that folder.
+Run it with a Python 3.8 or later that has PyTorch or Numba for CUDA, and with cuda-gdb and nvcc on
+the PATH. A check that lacks one of these is skipped, and one that fails does not end the run.
 """
 
+import argparse
 import glob
+import importlib.util
+import json
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
+import sys
+import unittest
+from pathlib import Path
 
-import pytest
-from targets import PROGRAMS, PYFRAMES, TIME_LIMIT, dump, environment, line_with, run, wait_until
+from targets import PROGRAMS, PYFRAMES, SOURCE, TIME_LIMIT, Target, line_with, run, wait_until
 
-# /dev/nvidiactl says nothing: libcuda makes it, for root, even where there is no driver.
-pytestmark = pytest.mark.skipif(not glob.glob("/dev/nvidia[0-9]*"), reason="there is no GPU")
-PYTHON = os.environ.get("PYFRAMES_GPU_PYTHON") or shutil.which("python3")
+if (SOURCE / "bin/pyframes").exists():
+    PYFRAMES = SOURCE / "bin/pyframes"
 JOB = """
 import torch
 def step():
@@ -36,109 +41,174 @@ def step():
         cells.add_(1)
 step()
 """
+ON_REQUEST = {"CUDA_ENABLE_USER_TRIGGERED_COREDUMP": 1}
 ATTACH = ["-nx", "-batch", "-ex", "info cuda kernels", "-ex", "thread 1", "-ex", "bt", "-p"]
 
 
-def output_of(*command):
-    return run(*command, stderr=subprocess.STDOUT, check=False).stdout
+def needs(*names):
+    missing = [name for name in names if not (shutil.which(name) or importlib.util.find_spec(name))]
+    return unittest.skipIf(missing, f"it needs {' and '.join(missing)}")
 
 
-@pytest.fixture
-def trouble(start, tmp_path):
-    """Run a kernel of troubles.cu. The target's greeting is the thread that launched it."""
-    cubin = tmp_path / "cubin"
-    run("nvcc", "-cubin", "-arch=native", "-lineinfo", "-o", cubin, PROGRAMS / "troubles.cu")
+class Checks(unittest.TestCase):
+    """Each has a folder, with a log of every command, and what its programs have left."""
 
-    def trouble(kernel, flags=SMALL, **settings):
-        env = environment(CUDA_COREDUMP_GENERATION_FLAGS=flags, **settings)
-        return start(PYTHON, PROGRAMS / "gpu_job.py", cubin, kernel, env=env, core_limit=0)
+    results = Path()
 
-    return trouble
+    def setUp(self):
+        self.folder = self.results / self._testMethodName
+        self.folder.mkdir()
 
+    def output_of(self, *command, stderr=subprocess.STDOUT):
+        result = run(*command, env=os.environ, stderr=stderr, check=False)
+        with open(self.folder / "log", "a") as log:
+            print("$", *command, f"\n{result.stdout}{result.stderr or ''}", file=log)
+        return result.stdout
 
-def dump_left_by(target, name):
-    (path,) = target.folder.glob("*.nvcudmp")
-    if folder := os.environ.get("PYFRAMES_KEEP_DUMPS"):
-        shutil.copy(path, f"{folder}/{name}.nvcudmp")
-    return path
+    def dump(self, *words):
+        text = self.output_of(PYFRAMES, "dump", "--json", *words, stderr=subprocess.PIPE)
+        return json.loads(text)["processes"][0]
 
+    def await_words(self, target, words):
+        wait_until(lambda: words in self.output_of(PYFRAMES, "why", target.pid))
 
-@pytest.mark.parametrize(
-    ("kernel", "words"),
-    [("strays", "Illegal Address"), ("asserts", "Assert"), ("traps", "SIGTRAP")],
-)
-def test_the_drivers_dump_of_a_fault_agrees_with_cuda_gdb(kernel, words, trouble):
-    target = trouble(kernel, CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1)
-    assert target.process.wait(TIME_LIMIT) == -signal.SIGABRT, target.stderr()
-    path = dump_left_by(target, kernel)
-    fault = dump(path)["fault"]
-    assert words in f"{fault['exception']} {fault['summary']}" and fault["kernel"] == kernel
-    theirs = output_of("cuda-gdb", "-nx", "-batch", "-ex", f"target cudacore {path}", "-ex", "bt")
-    assert words in theirs and f"troubles.cu:{fault['frame']['line']}" in theirs
-    assert fault["frame"]["line"] == line_with("troubles.cu", f"// {kernel}")
-    if not fault.get("warp_has_exited"):
-        assert f"block {tuple(fault['block'])}, thread {tuple(fault['thread'])}" in re.sub(
-            r",(\d)", r", \1", theirs
+    def start(self, *arguments, keeps_core=False, **settings):
+        folder = self.folder / f"program-{len(list(self.folder.glob('program-*')))}"
+        folder.mkdir()
+        env = {**os.environ, **{name: str(value) for name, value in settings.items()}}
+        limit = resource.getrlimit(resource.RLIMIT_CORE)[1] if keeps_core else 0
+        target = Target(folder, sys.executable, *arguments, env=env, core_limit=limit)
+        self.addCleanup(target.close)
+        return target
+
+    def start_kernel(self, kernel, flags=SMALL, **settings):
+        """One of troubles.cu. The target's greeting is the thread that launched it."""
+        cubin, source = self.folder / "cubin", PROGRAMS / "troubles.cu"
+        self.output_of("nvcc", "-cubin", "-arch=native", "-lineinfo", "-o", cubin, source)
+        settings["CUDA_COREDUMP_GENERATION_FLAGS"] = flags
+        return self.start(PROGRAMS / "gpu_job.py", cubin, kernel, **settings)
+
+    def read_by_cuda_gdb(self, path):
+        return self.output_of(
+            "cuda-gdb", "-nx", "-batch", "-ex", f"target cudacore {path}", "-ex", "bt"
         )
 
+    def check_fault(self, kernel, words):
+        target = self.start_kernel(kernel, CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1)
+        assert target.process.wait(TIME_LIMIT) == -signal.SIGABRT, target.stderr()
+        (path,) = target.folder.glob("*.nvcudmp")
+        theirs, fault = self.read_by_cuda_gdb(path), self.dump(path)["fault"]
+        assert words in f"{fault['exception']} {fault['summary']}" and fault["kernel"] == kernel
+        assert words in theirs and f"troubles.cu:{fault['frame']['line']}" in theirs
+        assert fault["frame"]["line"] == line_with("troubles.cu", f"// {kernel}")
+        if not fault.get("warp_has_exited"):
+            lane = f"block {tuple(fault['block'])}, thread {tuple(fault['thread'])}"
+            assert lane in re.sub(r",(\d)", r", \1", theirs)
 
-def test_a_hung_kernel_is_dumped_twice_and_runs_on(trouble):
-    flags = f"{SMALL},skip_abort"
-    target = trouble("hangs", flags, CUDA_ENABLE_USER_TRIGGERED_COREDUMP=1).ready(idle=False)
-    wait_until(lambda: "waiting for the GPU" in output_of(PYFRAMES, "why", target.pid))
-    (kernel,) = dump(target.pid, "--gpu")["kernels"]
-    dump_left_by(target, "hangs")
-    assert (kernel["kernel"], kernel["count"]) == ("hangs", 256)
-    assert kernel["places"][-1]["line"] == line_with("troubles.cu", "// spins")
-    assert kernel["host_launched"] and kernel["host_tid"] == int(target.greeting)
-    why = run(PYFRAMES, "why", "--gpu", target.pid).stdout
-    assert f"gpu_job.py:{line_with('gpu_job.py', '# waits')} is waiting for the GPU" in why
-    assert target.process.poll() is None
+    @needs("nvcc", "cuda-gdb")
+    def test_the_dump_of_a_bad_address_agrees_with_cuda_gdb(self):
+        self.check_fault("strays", "Illegal Address")
+
+    @needs("nvcc", "cuda-gdb")
+    def test_the_dump_of_an_assert_agrees_with_cuda_gdb(self):
+        self.check_fault("asserts", "Assert")
+
+    @needs("nvcc", "cuda-gdb")
+    def test_the_dump_of_a_trap_agrees_with_cuda_gdb(self):
+        self.check_fault("traps", "SIGTRAP")
+
+    @needs("nvcc")
+    def test_a_hung_kernel_is_dumped_twice_and_runs_on(self):
+        target = self.start_kernel("hangs", f"{SMALL},skip_abort", **ON_REQUEST).ready(idle=False)
+        self.await_words(target, "waiting for the GPU")
+        (kernel,) = self.dump(target.pid, "--gpu")["kernels"]
+        assert (kernel["kernel"], kernel["count"]) == ("hangs", 256)
+        assert kernel["places"][-1]["line"] == line_with("troubles.cu", "// spins")
+        assert kernel["host_launched"] and kernel["host_tid"] == int(target.greeting)
+        why = self.output_of(PYFRAMES, "why", "--gpu", target.pid)
+        assert f"gpu_job.py:{line_with('gpu_job.py', '# waits')} is waiting for the GPU" in why
+        assert target.process.poll() is None
+
+    @needs("nvcc")
+    def test_without_skip_abort_only_force_asks_and_the_driver_ends_the_job(self):
+        target = self.start_kernel("hangs", **ON_REQUEST).ready(idle=False)
+        assert "lacks skip_abort" in self.output_of(PYFRAMES, "dump", "--gpu", target.pid)
+        assert target.process.poll() is None
+        assert self.dump(target.pid, "--gpu", "--force")["kernels"]
+        assert target.process.wait(TIME_LIMIT) == -signal.SIGABRT
+
+    @needs("nvcc", "cuda-gdb")
+    def test_py_bt_in_the_device_focus_of_a_live_job(self):
+        target = self.start_kernel("hangs").ready(idle=False)
+        assert "blocker" not in self.output_of(PYFRAMES, "doctor", target.pid)
+        commands = ["-nx", "-batch", "-ex", "cuda block 0 thread 0", "-ex", "py-bt"]
+        text = self.output_of(PYFRAMES, "cuda-gdb", *commands, "-p", target.pid)
+        assert f"line {line_with('troubles.cu', '// spins')}, in hangs" in text
+        assert "in launch" in text
+
+    @needs("torch")
+    def test_a_launch_into_a_full_queue_is_found(self):
+        self.await_words(
+            self.start("-c", FILLS_QUEUE).ready(idle=False), "GPU, in cudaLaunchKernel"
+        )
+
+    @needs("numba", "cuda-gdb")
+    def test_the_dump_of_a_numba_kernel_leads_to_its_line(self):
+        path = self.folder / "gpu.nvcudmp"
+        settings = {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": 1, "CUDA_COREDUMP_FILE": path}
+        target = self.start(PROGRAMS / "numba_kernel.py", "fault", keeps_core=True, **settings)
+        assert target.process.wait(TIME_LIMIT) < 0, target.stderr()
+        # The machine may keep no cores, or keep them elsewhere. They are too large to be passed on.
+        cores = list(target.folder.glob("core*"))
+        for core in cores:
+            self.addCleanup(core.unlink)
+        theirs, fault = self.read_by_cuda_gdb(path), self.dump(path, *cores)["fault"]
+        assert fault["cause"] == "gpu-exception" and fault["kernel"] == "numba_kernel.scatter"
+        assert fault["frame"]["line"] == line_with("numba_kernel.py", "faults")
+        assert not cores or fault["tid"] == target.pid
+        assert f"numba_kernel.py:{fault['frame']['line']}" in theirs
+
+    @needs("torch", "cuda-gdb")
+    def test_a_pytorch_job_waits_for_the_gpu_and_survives_an_attach(self):
+        target = self.start("-c", JOB).ready(idle=False)
+        self.await_words(target, "waiting for the GPU")
+        text = self.output_of(PYFRAMES, "cuda-gdb", *ATTACH, target.pid)
+        assert "spin_kernel" in text and "__main__.step" in text and target.process.poll() is None
+
+    @needs("torch", "cuda-gdb")
+    def test_another_tmpdir_stops_the_stock_attach_and_not_the_launchers(self):
+        first, second = (self.start("-c", JOB, TMPDIR=self.folder).ready(idle=False) for _ in "ab")
+        assert "blocker tmpdir" in self.output_of(PYFRAMES, "doctor", first.pid)
+        assert "spin_kernel" in self.output_of(PYFRAMES, "cuda-gdb", *ATTACH, first.pid)
+        assert "spin_kernel" not in self.output_of("cuda-gdb", *ATTACH, second.pid)
 
 
-def test_without_skip_abort_only_force_asks_and_the_driver_ends_the_job(trouble):
-    target = trouble("hangs", CUDA_ENABLE_USER_TRIGGERED_COREDUMP=1).ready(idle=False)
-    assert "lacks skip_abort" in output_of(PYFRAMES, "dump", "--gpu", target.pid)
-    assert target.process.poll() is None and dump(target.pid, "--gpu", "--force")["kernels"]
-    assert target.process.wait(TIME_LIMIT) == -signal.SIGABRT
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "folder", type=Path, help="a new one, for the output and the driver's dumps"
+    )
+    parser.add_argument("--anyway", action="store_true", help="even if /dev has no GPU")
+    options = parser.parse_args()
+    # /dev/nvidiactl says nothing: libcuda makes it, for root, even where there is no driver.
+    if not glob.glob("/dev/nvidia[0-9]*") and not options.anyway:
+        print(f"{run(PYFRAMES, '--version').stdout.splitlines()[0]} runs, but there is no GPU")
+        return 0
+    if options.folder.exists():
+        parser.error(f"{options.folder} exists")
+    Checks.results = options.folder.resolve()
+    Checks.results.mkdir(parents=True)
+    summary = Checks.results / "summary"
+    print(f"Checking, which takes some minutes. See {summary}.", flush=True)
+    with open(summary, "w") as stream:
+        for tool in [PYFRAMES, "--version"], ["nvidia-smi"], ["cuda-gdb", "--version"]:
+            if shutil.which(tool[0]):
+                print(run(*tool, env=os.environ, check=False).stdout, file=stream)
+        checks = unittest.defaultTestLoader.loadTestsFromTestCase(Checks)
+        result = unittest.TextTestRunner(stream, verbosity=2).run(checks)
+    print(summary.read_text())
+    return not result.wasSuccessful()
 
 
-def test_py_bt_in_the_device_focus_of_a_live_job(trouble):
-    target = trouble("hangs").ready(idle=False)
-    assert "blocker" not in output_of(PYFRAMES, "doctor", target.pid)
-    commands = ["-nx", "-batch", "-ex", "cuda block 0 thread 0", "-ex", "py-bt", "-p", target.pid]
-    text = output_of(PYFRAMES, "cuda-gdb", *commands)
-    assert f"line {line_with('troubles.cu', '// spins')}, in hangs" in text and "in launch" in text
-
-
-def test_a_launch_into_a_full_queue_is_found(start):
-    target = start(PYTHON, "-c", FILLS_QUEUE).ready(idle=False)
-    wait_until(lambda: "GPU, in cudaLaunchKernel" in output_of(PYFRAMES, "why", target.pid))
-
-
-def test_the_drivers_dump_of_a_numba_kernel_leads_to_its_line(start, tmp_path):
-    path = tmp_path / "gpu.nvcudmp"
-    env = environment(CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1, CUDA_COREDUMP_FILE=path)
-    target = start(PYTHON, PROGRAMS / "numba_kernel.py", "fault", env=env)
-    core = target.core()
-    fault = dump(path, core)["fault"]
-    assert fault["cause"] == "gpu-exception" and fault["kernel"] == "numba_kernel.scatter"
-    assert fault["frame"]["line"] == line_with("numba_kernel.py", "faults")
-    assert fault["tid"] == target.pid
-    theirs = output_of("cuda-gdb", "-nx", "-batch", "-ex", f"target cudacore {path}")
-    assert f"numba_kernel.py:{fault['frame']['line']}" in theirs
-
-
-def test_a_pytorch_job_waits_for_the_gpu_and_survives_an_attach(start):
-    target = start(PYTHON, "-c", JOB).ready(idle=False)
-    wait_until(lambda: "waiting for the GPU" in output_of(PYFRAMES, "why", target.pid))
-    text = output_of(PYFRAMES, "cuda-gdb", *ATTACH, target.pid)
-    assert "spin_kernel" in text and "__main__.step" in text and target.process.poll() is None
-
-
-def test_another_tmpdir_stops_the_stock_attach_and_not_the_launchers(start, tmp_path):
-    env = environment(TMPDIR=tmp_path)
-    first, second = (start(PYTHON, "-c", JOB, env=env).ready(idle=False) for _ in "ab")
-    assert "blocker tmpdir" in output_of(PYFRAMES, "doctor", first.pid)
-    assert "spin_kernel" in output_of(PYFRAMES, "cuda-gdb", *ATTACH, first.pid)
-    assert "spin_kernel" not in output_of("cuda-gdb", *ATTACH, second.pid)
+if __name__ == "__main__":
+    sys.exit(main())

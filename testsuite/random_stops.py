@@ -6,6 +6,7 @@ random_stops.py COUNT [FIRST_SEED]   The seed picks the debugger, the interprete
 import collections
 import os
 import random
+import re
 import sys
 import tempfile
 
@@ -27,27 +28,42 @@ RUNS = """continue; continue; continue; next; step; finish; next 3; py-next; py-
 OTHERS = """bt; py-bt; py-locals; info breakpoints; delete; disable; enable; up; py-up; thread 1
     tbreak PyUnicode_FromOrdinal; py-break weigh; py-break work if seed > 3; py-condition $bpnum work
     pyframes set monitor on; pyframes set monitor off"""
-RUNS, OTHERS = ([one.strip() for one in text.replace("\n", ";").split(";")] for text in (RUNS, OTHERS))
+RUNS, OTHERS = (
+    [one.strip() for one in text.replace("\n", ";").split(";")] for text in (RUNS, OTHERS)
+)
 
 
 def choose_command(chance):
     mark = chance.choice(MARKS)
     place = at(PROGRAM, mark)
     places = [f"break {place}", f"break {place}", f"tbreak {place}", f"break {place} if value > 9"]
-    places += [f"jump {place}", f"until {place}", f"advance {place}", f"break {line(PROGRAM, mark)}"]
+    places += [
+        f"jump {place}",
+        f"until {place}",
+        f"advance {place}",
+        f"break {line(PROGRAM, mark)}",
+    ]
     return chance.choice(chance.choice([RUNS, RUNS, RUNS, OTHERS, places]))
 
 
-def end(console, how):
+def is_run(command):
+    return command in RUNS or command.startswith(("until", "advance"))
+
+
+def end(console, how, steps_natively):
     if how == "kill":
+        # The kernel leaves a thread's trap flag set, so no program outlives a native step.
+        if steps_natively:
+            console.type("thread 1")
+            console.type("continue")
         console.process.kill()
     elif how == "quit":
         os.write(console.process.stdin.fileno(), b"quit\n")
     elif how == "detach":
         console.type("detach")
     else:
-        console.type("delete")
-        console.type("continue")
+        for command in "thread 1", "delete", "continue":
+            console.type(command)
 
 
 def fire(seed, monitor=None, ending=None):
@@ -61,6 +77,8 @@ def fire(seed, monitor=None, ending=None):
     bare = run(*command, input="", check=False)
     commands = [f"pyframes set monitor {monitor}", f"break {at(PROGRAM, chance.choice(MARKS))}"]
     commands += ["continue", *(choose_command(chance) for _ in range(chance.randrange(16)))]
+    if debugger == "gdb-10.2":  # It lets only one thread run after the first of a count of steps.
+        commands = ["py-next 4" if command == "next 3" else command for command in commands]
     with tempfile.TemporaryDirectory() as folder:
         target = Target(folder, *command).ready()
         options = [*options_for("-ix"), "-iex", "set confirm off", "-iex", "set height 0"]
@@ -69,10 +87,12 @@ def fire(seed, monitor=None, ending=None):
             console.type(f"attach {target.pid}")
             target.process.stdin.close()
             said += (console.type(command) for command in commands)
-            end(console, ending)
+            runs = [text for command, text in zip(commands, said, strict=True) if is_run(command)]
+            end(console, ending, not re.search(r" at \S+\.py:\d+\n.*\n\Z", runs[-1]))
             status = target.process.wait(TIME_LIMIT)
             output = target.greeting + target.process.stdout.read().decode()
-            assert (status, output, target.stderr()) == (bare.returncode, bare.stdout, bare.stderr)
+            found = status, output, target.stderr()
+            assert found == (bare.returncode, bare.stdout, bare.stderr), found
         except Exception as error:
             steps = "".join(f"> {a}\n{b}" for a, b in zip(commands, [*said, ""], strict=False))
             where = f"seed {seed}: {debugger} {kind.__name__} {python}, ended by {ending}"

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import zipfile
+from pathlib import Path
 
 import matrix
 import packages
@@ -63,13 +64,28 @@ def test_a_portable_package_needs_glibc_2_17_and_nothing_else(processor, tmp_pat
             assert versions and not re.search("RPATH|RUNPATH", text)
             for version in versions:
                 assert version.startswith("GLIBC_2.") and int(version.split(".")[1]) <= 17
-        assert not [path for path in files if path.suffix == ".py"]
+        assert not [
+            path for path in files if path.suffix == ".py" and "gpu-checks" not in path.parts
+        ]
         assert not [path for path in files if str(SOURCE).encode() in path.read_bytes()]
         licensed = {path.parent.name for path in files if path.name == "copyright"}
         assert licensed == set("capstone elfutils jansson libiberty lz4 xz zlib zstd".split())
         assert "pyframes" in {path.parent.name for path in files if path.name == "COPYING"}
     (metadata,) = (tmp_path / "wheel").glob("*.dist-info/METADATA")
     assert email.message_from_string(metadata.read_text())["Name"] == "pyframes-gdb"
+
+
+def test_the_gpu_checks_run_from_the_tarball_and_go_on_after_a_failure(tmp_path):
+    assert packages.tarball("x86_64").stat().st_size < 50_000_000
+    checks = packages.unpack("x86_64", tmp_path / "tarball") / "gpu-checks/check_gpu.py"
+    command = [matrix.program("python-3.8"), "-S", checks, tmp_path / "results"]
+    if not list(Path("/dev").glob("nvidia[0-9]*")):
+        assert "there is no GPU" in run(*command).stdout
+    env = environment(PATH=f"{matrix.ROOT}/cuda-tools/bin:/usr/bin:/bin", CUDA_VISIBLE_DEVICES="")
+    result = run(*command, "--anyway", env=env, check=False)
+    assert result.returncode == 1 and "FAILED (failures=2, skipped=8)" in result.stdout
+    assert (tmp_path / "results/summary").read_text() in result.stdout
+    assert len(list(tmp_path.glob("results/test_*/program-0/stderr"))) == 2
 
 
 class BareRoot:

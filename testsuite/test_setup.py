@@ -43,7 +43,7 @@ RELEASED_BLOCKS = [
     f"# >>> pyframes >>>{note}\nsource /old/pyframes\n# <<< pyframes <<<\n"
     for note in ("", " (new file)", " (after a line with no end)")
 ]
-RELEASED_BLOCKS.append((matrix.TESTSUITE / "released" / "setup-guarded.gdb").read_text())
+RELEASED_BLOCKS += [path.read_text() for path in sorted(matrix.TESTSUITE.glob("released/*.gdb"))]
 
 
 @pytest.mark.parametrize("block", RELEASED_BLOCKS)

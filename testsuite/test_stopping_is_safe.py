@@ -89,6 +89,30 @@ def test_jump_and_return_are_refused_in_python_code(debugger):
     assert "total 111" in outputs[-1] and "exited normally" in outputs[-1]
 
 
+def test_an_ides_jump_and_return_are_refused_too(console):
+    program = "jump_to_line.py"
+    gdb = console("--args", matrix.program("python-3.13"), FOLDER / program, kind=Frontend)
+    gdb.type(f"-break-insert {at(program, 'first')}")
+    gdb.type("-exec-run")
+    for command in f"-exec-jump {at(program, 'last')}", "-exec-return --thread 1 --frame 0":
+        assert "works in native code only" in gdb.type(command)
+    assert "exited normally" in gdb.type("-exec-continue")
+
+
+def test_an_ides_return_through_gdbserver_leaves_a_real_pc(console):
+    python = matrix.program("python-3.13")
+    gdb = console("-iex", "set sysroot /", python, kind=Frontend)
+    gdb.type(f"target remote | gdbserver - {python} -c 'import os; os.getppid()'")
+    gdb.type("-break-insert -f getppid")
+    gdb.type("-exec-continue")
+    names = gdb.functions()
+    level = names.index("_PyEval_EvalFrameDefault")
+    assert names[level + 1] == "__main__.<module>"
+    gdb.type(f"-exec-return --thread 1 --frame {level}")
+    gdb.type("maint flush register-cache")
+    assert f"<{names[level + 2]}+" in gdb.type("output $pc")
+
+
 def test_jump_and_return_still_work_in_c(console):
     gdb = console("--args", matrix.program("python-3.13"), "-c", "import os; print(os.getppid())")
     for command in "set breakpoint pending on", "break getppid", "run", "bt", "delete":
@@ -134,7 +158,9 @@ def test_the_monitor_raises_nothing_into_the_program(what, stops):
 
 
 def test_what_a_signal_handler_raises_in_the_monitor_reaches_the_program():
-    outputs = with_monitor("meddles.py", "first", ["continue", "delete", "signal SIGUSR1"], "signal")
+    outputs = with_monitor(
+        "meddles.py", "first", ["continue", "delete", "signal SIGUSR1"], "signal"
+    )
     assert printed(outputs) == ["expired"]
 
 

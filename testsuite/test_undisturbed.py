@@ -207,7 +207,11 @@ def test_under_run_a_signal_interrupts_a_call_only_if_it_would_anyway(how, tmp_p
 
 
 @pytest.mark.parametrize(
-    "calls", [["write", "writev", "sendmsg", "sendfile", "recv all"], ["epoll_wait", "sigtimedwait", "recv"]]
+    "calls",
+    [
+        ["write", "writev", "sendmsg", "sendfile", "recv all"],
+        ["epoll_wait", "sigtimedwait", "recv"],
+    ],
 )
 def test_under_run_no_ignored_signal_changes_a_result_or_a_timeout(calls, tmp_path):
     command = [matrix.program(PYTHON), PROGRAMS / "ignores_signals.py"]

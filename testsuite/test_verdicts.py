@@ -135,7 +135,9 @@ def test_a_collection_that_cannot_stop_a_thread_is_stuck_behind_it(start, name, 
     wait_until(lambda: "stop-the-world" in str(dump(target.pid)))
     text = why(target.pid, "--for", 0.3)
     assert text.startswith("Stuck") and "Moving" not in text
-    assert re.search(rf"waits for thread \d+ \(driver\) to stop.*{culprit('stop_the_world.py')}", text)
+    assert re.search(
+        rf"waits for thread \d+ \(driver\) to stop.*{culprit('stop_the_world.py')}", text
+    )
     # A call that detaches its thread is in no one's way.
     (tmp_path / "detached.py").write_text(source.replace("PyDLL", "CDLL") + "time.sleep(3600)\n")
     assert "to stop" not in why(start(matrix.program(name), tmp_path / "detached.py").ready().pid)

@@ -81,8 +81,11 @@ static void answer(struct session *session, const char *text, bool can_read)
         if (text_matches_any(request.verb, handlers[i].verbs))
             handlers[i].handle(session, &request);
     control_finish_reply(session, &request);
+    // The module can mend the pc after an -exec-return only in a process of this machine.
+    bool is_remote =
+        session->capture && !session->core_key && !session->capture->target->is_local_process;
     if (request.is_eager)
-        channel_send(WIRE_FOLLOW_MI, false, NULL, 0);
+        channel_send(WIRE_FOLLOW_MI, is_remote, NULL, 0);
     send_reply(&request);
     request_deinit(&request);
 }

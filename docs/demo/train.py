@@ -3,13 +3,13 @@
 import ctypes
 import sys
 
-library = ctypes.CDLL(sys.argv[1])
+scale = ctypes.CDLL(sys.argv[1]).scale
 
 
 def step(batch: list[int], rate: int) -> int:
     total = 0
     for value in batch:
-        total += library.scale(value, rate)
+        total += scale(value, rate)
     return total
 
 
