@@ -1,6 +1,6 @@
 """Fire random breakpoints and steps at a program, which must end as it does in a bare run.
 
-random_stops.py COUNT [FIRST_SEED]   The seed picks the debugger, the interpreter and the watcher too.
+random_stops.py COUNT [FIRST_SEED]   A seed also picks the debugger, the Python and the watcher.
 """
 
 import collections
@@ -26,8 +26,8 @@ PYTHONS = {
 RUNS = """continue; continue; continue; next; step; finish; next 3; py-next; py-step; py-finish
     py-next 4; py-step 4; stepi; nexti"""
 OTHERS = """bt; py-bt; py-locals; info breakpoints; delete; disable; enable; up; py-up; thread 1
-    tbreak PyUnicode_FromOrdinal; py-break weigh; py-break work if seed > 3; py-condition $bpnum work
-    pyframes set monitor on; pyframes set monitor off"""
+    tbreak PyUnicode_FromOrdinal; py-break weigh; py-break work if seed > 3
+    py-condition $bpnum work; pyframes set monitor on; pyframes set monitor off"""
 RUNS, OTHERS = (
     [one.strip() for one in text.replace("\n", ";").split(";")] for text in (RUNS, OTHERS)
 )

@@ -7,7 +7,7 @@ from targets import SCRIPT, SOURCE, run
 
 
 def without_details(text):
-    """Addresses, folders, and the numbers of frames and of CPython's lines vary with the machine."""
+    """Addresses, folders, and the numbers of frames and of CPython's lines vary by machine."""
     text = text.replace(f"{SOURCE}/docs/demo/", "")
     return re.sub(r"0x[0-9a-f]+|^#\d+ +|(?<=ceval.c:)\d+", "N ", text, flags=re.M)
 

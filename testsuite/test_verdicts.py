@@ -182,3 +182,24 @@ def test_only_a_process_that_was_named_is_expected_to_have_python(start):
     launcher = start("mpirun", "--allow-run-as-root", "-n", 1, "sh", "-c", "echo; sleep 600")
     wait_until(lambda: children_of(launcher.ready(idle=False).pid))
     assert "no CPython" not in run(PYFRAMES, "why", launcher.pid).stderr
+
+
+SERVED = """
+import sys, threading, time
+done = threading.Event()
+def serve():
+    while sys.argv[1:]:
+        end = time.monotonic() + 0.02
+        while time.monotonic() < end: pass
+        done.set()
+        time.sleep(0.005)
+threading.Thread(target=serve).start()
+print(flush=True)
+while True: done.wait(0.05), done.clear()
+"""
+
+
+@pytest.mark.parametrize("arguments, is_polling", [([], True), (["served"], False)])
+def test_a_timed_wait_that_another_thread_ends_is_no_polling(start, arguments, is_polling):
+    target = start(PYTHON, "-c", SERVED, *arguments).ready(idle=False)
+    assert ("Polling" in why(target.pid, "--for", 0.5)) == is_polling

@@ -253,8 +253,20 @@ static struct motion *conclude(struct snapshot *snapshot, const struct record *r
     return motion;
 }
 
+static bool has_working_thread(const struct history *history)
+{
+    for (size_t i = 0; i < history->threads.capacity; i++) {
+        const struct record *record = history->threads.entries[i].value;
+        if (record && record->motion.has_run_python &&
+            record->motion.polling < record->motion.looks / 2)
+            return true;
+    }
+    return false;
+}
+
 void history_conclude(const struct history *history, struct capture *capture, double seconds)
 {
+    bool may_notify = has_working_thread(history);
     vector_each (thread, &capture->threads) {
         const struct record *record = address_map_get(&history->threads, thread->os.tid);
         if (!record || thread->is_stray)
@@ -264,6 +276,9 @@ void history_conclude(const struct history *history, struct capture *capture, do
         motion->is_light = (double)(record->last.time_used - record->first.time_used) <
                            LIGHT_SHARE * seconds * 1e9 + (double)STOP_COST_NS * motion->looks / 4;
         motion->awaits_one_batch = is_same_batch(&record->first_wait, &thread->stack.wait);
+        // A timed wait on an Event or the like is no polling if a thread that works may be ending
+        // it.
+        motion->naps_elsewhere |= may_notify && thread->stack.wait.kind == WAIT_SIGNAL;
         thread->stack.motion = motion;
     }
 }

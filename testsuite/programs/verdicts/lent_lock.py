@@ -1,4 +1,5 @@
-"""`lender` is inside `with` on a Lock, and may have let it go in the way that the argument names."""
+"""`lender` is inside `with` on a Lock, and may have let it go in the way that the argument
+names."""
 
 import contextlib
 import sys
