@@ -149,6 +149,10 @@ define _pyframes-py-step
     _pyframes-set $pyframes_landed 0
     if $pyframes_command > 2
       continue
+      # Else the landing's commands would run in the middle of the next step's preparation.
+      if $pyframes_steps * $pyframes_landed
+        _pyframes-after-running
+      end
     else
       if $pyframes_command > 1
         finish

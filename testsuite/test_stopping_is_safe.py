@@ -52,6 +52,13 @@ def test_a_count_of_steps_ends_at_any_other_stop(event, step, monitor, ending):
     assert f"line {line(program, 'event')}, in work" in outputs[-1]
 
 
+def test_a_count_of_steps_from_native_code_takes_them_all():
+    commands = ["set breakpoint pending on", "tbreak getppid", "run", "py-next 3"]
+    outputs = session("counted_steps.py", commands, "breakpoint", debugger="gdb-15.1")
+    event = line("counted_steps.py", "event")
+    assert re.findall(r"^(\d+)\t", outputs[-1], re.M) == [str(event + n) for n in (1, 2, 3)]
+
+
 @pytest.mark.parametrize("name", ["python-3.13", "python-3.14t"])
 def test_a_detach_after_a_step_raises_in_no_thread(python, name):
     program = "detach_after_step.py"
