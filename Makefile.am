@@ -42,7 +42,7 @@ jit_reader_pyframes_reader_so_LDFLAGS = -shared -Wl,-z,defs,-z,nodelete,--as-nee
 include jit-reader/sources.am
 
 # Each byte of a script costs the debugger time, so what it reads has no comments or indents.
-script_names = start commands control py-commands py-help
+script_names = start commands control adapter py-commands py-help
 gdbscript_DATA = $(script_names:%=gdbinit/lean/%.gdb)
 gdbinit/lean/%.gdb: gdbinit/%.gdb
 	$(AM_V_GEN)$(MKDIR_P) gdbinit/lean && $(SED) -e 's/^ *//' -e '/^#/d' -e '/^$$/d' $< >$@
@@ -97,8 +97,10 @@ uninstall-local:
 		"$(DESTDIR)$(gdbscriptdir)/pyframes"
 	rm -rf "$(DESTDIR)$(loaderdir)"
 
+check_PROGRAMS = testsuite/unit/evaluate
+testsuite_unit_evaluate_LDADD = libpyframes.a $(LIBRARIES_LIBS)
 if HAVE_CMOCKA
-check_PROGRAMS = testsuite/unit/unit-tests
+check_PROGRAMS += testsuite/unit/unit-tests
 testsuite_unit_unit_tests_SOURCES = testsuite/unit/unit_tests.c
 testsuite_unit_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
 testsuite_unit_unit_tests_LDADD = libpyframes.a $(LIBRARIES_LIBS) $(CMOCKA_LIBS)
@@ -107,7 +109,7 @@ endif
 # The distribution's Python, which has its pytest.
 PYTEST_INTERPRETER = /usr/bin/python3
 check-local: $(check_PROGRAMS)
-	@test -n "$(check_PROGRAMS)" || { echo "cmocka is missing: run scripts/test" >&2; exit 1; }
+	@test -x testsuite/unit/unit-tests || { echo "cmocka is missing: run scripts/test" >&2; exit 1; }
 	testsuite/unit/unit-tests
 	$(in_build) $(PYTEST_INTERPRETER) -m pytest \
 		"$(srcdir)/testsuite/$(CHECKED_FILE)" $(PYTEST_FLAGS)

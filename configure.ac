@@ -17,12 +17,12 @@ AC_PROG_MKDIR_P
 AC_PROG_SED
 
 m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is needed: run scripts/install-packages])])
-PKG_CHECK_MODULES([LIBRARIES], [libdw >= 0.171 libelf capstone jansson zlib libzstd liblz4 liblzma], [],
+PKG_CHECK_MODULES([LIBRARIES], [libdw >= 0.171 libelf capstone gmp jansson zlib libzstd liblz4 liblzma], [],
   [AC_MSG_ERROR([$LIBRARIES_PKG_ERRORS
 On Debian or Ubuntu, scripts/install-packages installs what is needed.])])
 AC_SEARCH_LIBS([cplus_demangle], [iberty], [],
   [AC_MSG_ERROR([libiberty is needed: install libiberty-dev or binutils-devel, or use conda-forge's gcc])])
-AC_SEARCH_LIBS([ldexp], [m])
+AC_SEARCH_LIBS([pow], [m])
 AC_SEARCH_LIBS([dlopen], [dl])
 # The module must link libc alone, so nothing stays in LIBS.
 LIBRARIES_LIBS="$LIBRARIES_LIBS $LIBS"

@@ -9,11 +9,19 @@ static struct buffer request_payload;
 static struct wire_header early;
 static struct buffer early_payload;
 static bool is_abandoned;
+static void (*last_action)(void);
+
+void channel_on_close(void (*action)(void))
+{
+    last_action = action;
+}
 
 static void receive_bytes(void *ret, size_t size)
 {
     for (size_t done = 0; done < size;) {
         ssize_t got = read(STDIN_FILENO, (char *)ret + done, size - done);
+        if (got <= 0 && last_action)
+            last_action();
         if (got <= 0)
             _exit(EXIT_SUCCESS);
         done += got;

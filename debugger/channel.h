@@ -19,3 +19,5 @@ const struct buffer *channel_ask(enum wire_type type, uint64_t argument, const v
                                  size_t size);
 /** Tell the module now and then that long work is going on. */
 void channel_progress(void);
+/** What to do before the worker exits for a closed socket; may be NULL. */
+void channel_on_close(void (*action)(void));

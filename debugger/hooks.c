@@ -38,7 +38,10 @@ static const struct {
      // One of those may have failed, and so not have run its hook.
      "hook-list",
      false},
-    {"_pyframes-show-values", "hook-print,hook-output,info hook-locals,info hook-args", false},
+    {"_pyframes-show-values", "info hook-locals,info hook-args", false},
+    {"_pyframes-before-print", "hook-print,hook-output,hook-call", false},
+    {"_pyframes-route", "set hook-variable", false},
+    {"_pyframes-after-display", "hookpost-display", false},
     {"_pyframes-name-threads", "info hook-threads", false},
     {"_pyframes-before-display", "hook-display", false},
     {"_pyframes-note-change", "hookpost-set,set hookpost-variable", false},
@@ -65,7 +68,7 @@ static const struct {
     {"_pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf",
      true},
     {"_pyframes-on-stop", "hook-stop", true},
-    {"_pyframes-new-ui", "hookpost-new-ui", true},
+    {"_pyframes-new-ui", "hook-new-ui", true},
     {"_pyframes-before-reader-load", "hook-jit-reader-load", true},
     {"_pyframes-before-reader-unload", "hook-jit-reader-unload", true},
 };

@@ -6,7 +6,6 @@
 #include "debugger/py_commands.h"
 #include "debugger/py_print.h"
 #include "debugger/session.h"
-#include "debugger/values/path.h"
 #include "unwinder/support/text.h"
 
 struct selection {
@@ -180,20 +179,19 @@ static void move(const struct selection *selection, const struct py_stack *stack
  * Have the debugger evaluate the expression, and ask again. A name that it does not know is no
  * error, and only `frame apply` can swallow that in the selected frame.
  */
-static void evaluate_as_c(struct request *request, const char *expression)
+static void evaluate_as_c(struct request *request, const char *expression, const char *root)
 {
     const char *frame = request_section(request, "frame");
     long level = strtol(frame + strcspn(frame, "0123456789"), NULL, 10);
-    struct path path;
     // In a command, since a further request overwrites this reply.
     buffer_puts(&request->reply,
                 "if 1\ndefine _pyframes-evaluate\n"
                 "_pyframes-set $pyframes_root 0\n_pyframes-set $pyframes_whole 0\n");
-    if (path_parse(&request->arena, expression, &path))
+    if (root)
         buffer_printf(&request->reply,
                       "frame apply level %1$ld -q -s set var $pyframes_root = %2$s\n"
                       "frame apply level %1$ld -q -s set var $pyframes_whole = %3$s\n",
-                      level, path.root, expression);
+                      level, root, expression);
     else
         buffer_printf(&request->reply, "set var $pyframes_whole = (%s)\n", expression);
     buffer_puts(&request->reply,
@@ -206,6 +204,7 @@ static void print(const struct selection *selection, struct buffer *out)
     char *expression = request_expression(request);
     struct py_print print = {
         .py = &selection->session->capture->python,
+        .arena = &request->arena,
         .frame = selection->frame ? nearest_frame(selection, selection->is_virtual) : NULL,
         .expression = expression,
         .is_in_c = !selection->is_virtual,
@@ -214,7 +213,7 @@ static void print(const struct selection *selection, struct buffer *out)
     if (strcmp(request->verb, "py-print-c") == 0)
         py_print_as_c(&print, out);
     else if (!py_print_as_python(&print, out))
-        evaluate_as_c(request, expression);
+        evaluate_as_c(request, expression, py_print_root(&print));
 }
 
 static bool answer(struct selection *selection, struct buffer *out)

@@ -77,7 +77,6 @@ void request_parse(const char *text, bool can_read, struct request *ret)
     ret->noted.pc = strtoull(state, &state, 16);
     ret->noted.sp = strtoull(state, &state, 16);
     ret->noted_python_pc = strtoull(state, &state, 16);
-    ret->has_displays = strtol(state, &state, 10);
     ret->quiet_serial = strtoull(state, &state, 16);
     ret->is_whole = strstr(ret->text, arena_printf(&ret->arena, "%send\n", ret->marker + 1));
 }

@@ -18,7 +18,6 @@ struct request {
     int inferior, thread;
     int debugger_version; // of the gdb that it is, or is based on
     bool is_eager;
-    bool has_displays;                      // the user has asked for one in a Python frame
     uint64_t loaded_frames, loaded_overlay; // the tags of the files that the debugger has
     struct place noted;       // the real frame that the script will select again; sp may be 0
     uint64_t noted_python_pc; // of the Python frame that it stands for, or 0

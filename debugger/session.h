@@ -30,10 +30,12 @@ struct session_record {
     bool has_greeted, has_lost_request;
     bool has_doubted; // the values in optimised Numba code
     bool has_nameless_loops;
-    bool may_monitor;      // the user has given leave
-    bool prints_mi;        // on its standard output
-    bool is_adapter;       // the debugger speaks DAP
-    uint64_t virtual_size; // of the virtual addresses that symbol files have used up
+    bool may_monitor;                   // the user has given leave
+    bool prints_mi;                     // on its standard output
+    bool is_eager;                      // as in the last request
+    bool is_adapter;                    // the debugger speaks DAP
+    uint64_t virtual_size;              // of the virtual addresses that symbol files have used up
+    uint64_t result_count, watch_count; // of the names that results.c has used up
     struct parking parking;
     struct added_object added[SLOT_END - SLOT_FIRST_OBJECT];
 };

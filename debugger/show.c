@@ -9,6 +9,7 @@
 #include "debugger/look.h"
 #include "debugger/overlay.h"
 #include "debugger/processor.h"
+#include "debugger/results.h"
 #include "debugger/selected.h"
 #include "debugger/session.h"
 #include "debugger/static_data.h"
@@ -144,7 +145,7 @@ static void splice_frames(struct session *session, struct request *request,
     if (session->capture && has_frames_to_show(session))
         virtual_frames_update(&session->frames, request, session->capture,
                               (struct virtual_use){session->record.debugger_version,
-                                                   request->has_displays, session->hides_addresses,
+                                                   session->hides_addresses,
                                                    &session->record.parking, &session->parked},
                               &session->record.virtual_size);
     else
@@ -238,6 +239,9 @@ static void show_capture(struct session *session, struct request *request)
     if (session->capture)
         rename_prange_loops(session, request);
     load_symbols(session, request);
+    struct results displays = {.session = session, .request = request};
+    results_update(&displays, true, NULL);
+    results_finish(&displays);
     print_new_warnings(session, request);
 }
 

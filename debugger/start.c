@@ -106,6 +106,9 @@ void start_handle(struct session *session, struct request *request)
                   request->is_eager, is_cuda, is_cuda && arguments.pid && !has_target);
     request_set(request, "nonce", address_map_hash("nonce", strlen("nonce")) >> 1);
     hooks_install(request, false);
+    // Its hovers and watches run no hook, so they are made to.
+    if (session->record.is_adapter)
+        buffer_puts(&request->reply, "_pyframes-source adapter\n");
     processor_define_commands(&request->reply);
     // The debugger has read the JIT objects that are there, and offers them only after a reload.
     if (has_target && request->can_read && !session->record.has_greeted)

@@ -34,9 +34,9 @@ enum entry {
 
 // clang-format off
 static const uint8_t abbreviations[] = {
-    ENTRY_UNIT, DW_TAG_compile_unit, 1, NAMED, DW_AT_comp_dir, DW_FORM_string, RANGED,
+    ENTRY_UNIT, DW_TAG_compile_unit, 1, NAMED, DW_AT_producer, DW_FORM_string, DW_AT_comp_dir, DW_FORM_string, RANGED,
         DW_AT_language, DW_FORM_data1, DW_AT_stmt_list, DW_FORM_sec_offset, 0, 0,
-    ENTRY_CPP_UNIT, DW_TAG_compile_unit, 1, NAMED, DW_AT_comp_dir, DW_FORM_string, RANGED,
+    ENTRY_CPP_UNIT, DW_TAG_compile_unit, 1, NAMED, DW_AT_producer, DW_FORM_string, DW_AT_comp_dir, DW_FORM_string, RANGED,
         DW_AT_language, DW_FORM_data1, DW_AT_stmt_list, DW_FORM_sec_offset,
         DW_AT_macro_info, DW_FORM_sec_offset, 0, 0,
     ENTRY_TYPES_UNIT, DW_TAG_compile_unit, 1, NAMED, RANGED, DW_AT_language, DW_FORM_data1, 0, 0,
@@ -219,9 +219,17 @@ static void put_types_unit(struct writer *writer, uint64_t address)
             needs_padding |= is_in_info(variable);
         }
     }
+    vector_each (variable, &writer->file->globals)
+        types_write(&writer->types, variable->shape);
     if (needs_padding)
         put_padding(info);
-    buffer_extend(info, 2); // the ends of that function and of the unit
+    buffer_putc(info, ENTRY_END);
+    vector_each (variable, &writer->file->globals) {
+        variable->role = SYMBOL_LOCAL;
+        variable->is_followed = true;
+        put_variable(writer, variable, 0);
+    }
+    buffer_putc(info, ENTRY_END);
     dwarf_writer_end_unit(info, start);
 }
 
@@ -246,6 +254,7 @@ static void put_frames_unit(struct writer *writer, uint64_t berth)
     size_t start = dwarf_writer_start_unit(info);
     buffer_putc(info, is_cpp ? ENTRY_CPP_UNIT : ENTRY_UNIT);
     dwarf_writer_name(info, "<python>");
+    dwarf_writer_name(info, "pyframes");
     dwarf_writer_name(info, file->directory ? file->directory : ".");
     dwarf_writer_range(info, writer->unit_start, size);
     buffer_putc(info, is_cpp ? DW_LANG_C_plus_plus : DW_LANG_Python);

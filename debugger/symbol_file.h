@@ -50,6 +50,7 @@ struct symbol_file {
     uint64_t base;         // the first function's address; the rest follow in order
     VECTOR(struct symbol_function *) functions;
     VECTOR(struct symbol_caption) captions;
+    VECTOR(struct symbol_variable) globals;
     bool is_for_cli;           // only then may variables be hidden
     bool has_unit_per_caption; // gdb 10 takes a unit to cover the gaps between its ranges
 };

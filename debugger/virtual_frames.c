@@ -161,7 +161,7 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
                                     .names = &frames->class_names,
                                     .parked = use.parked,
                                     .is_browsed = request->is_eager,
-                                    .is_followed = request->is_eager || use.has_displays};
+                                    .is_followed = request->is_eager};
     struct held_objects held = {.arena = &arena,
                                 .captioned = &frames->captions.by_address,
                                 .is_thorough = !request->is_eager,

@@ -33,7 +33,6 @@ struct virtual_frames {
 /** How the debugger uses variables. */
 struct virtual_use {
     int debugger_version;
-    bool has_displays;
     bool hides_addresses;
     struct parking *parking;
     const struct parked_threads *parked;

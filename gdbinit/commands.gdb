@@ -178,7 +178,7 @@ define _pyframes-describe
   _pyframes-section state
   printf "%d %d %d %d", $_inferior, $_thread, $_gdb_major, $pyframes_eager
   printf " %lx %lx", $pyframes_file, $pyframes_overlay
-  printf " %lx %lx %lx %d %lx\n", $pyframes_pc, $pyframes_sp, $pyframes_python_pc, $pyframes_displays, $pyframes_serial
+  printf " %lx %lx %lx %lx\n", $pyframes_pc, $pyframes_sp, $pyframes_python_pc, $pyframes_serial
   _pyframes-describe-$arg1
   _pyframes-section end
 end
@@ -191,6 +191,10 @@ define _pyframes-ask
   _pyframes-save-shell-status
   pipe -d || _pyframes-describe $arg0 $arg1 $arg2 || PATH=/usr/bin:/bin:$PATH cat >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800
   _pyframes-restore-shell-status
+  _pyframes-await-reply
+end
+
+define _pyframes-await-reply
   _pyframes-set $pyframes_waiting 1
   _pyframes-set $pyframes_has_frame 0
   if $_thread
@@ -213,7 +217,7 @@ define _pyframes-ask
       _pyframes-safely _pyframes-reload
       source /proc/self/fd/802
     else
-      dump binary value /proc/self/fd/800 0
+      dump binary value /proc/self/fd/800 0x2e
     end
   end
 end
@@ -364,19 +368,37 @@ define _pyframes-note-change
   end
 end
 
-# From the first display in a Python frame, variables are kept true at every stop.
+define _pyframes-before-print
+  _pyframes-show-values
+  _pyframes-route
+end
+
+# The worker's reply may define this anew.
+define _pyframes-after-display
+end
+
 define _pyframes-before-display
   _pyframes-show-again
-  if $pyframes_spliced > $pyframes_displays + $pyframes_eager
+  _pyframes-route
+end
+
+# In a Python frame, the worker evaluates the command's expression: see debugger/expressions.h.
+define _pyframes-route
+  if $pyframes_spliced > $pyframes_busy
     _pyframes-check-processor
     if $pyframes_known_processor
       if ($pc >= 0x7ff0000000000000) + $pyframes_parked
-        _pyframes-set $pyframes_displays 1
-        _pyframes-hide
-        _pyframes-show
+        _pyframes-send-command $pc
+        if $pyframes_refused
+          _pyframes-set $pyframes_refused py_print_why_0
+        end
       end
     end
   end
+end
+
+define _pyframes-update-watches
+  _pyframes-send-command $pc
 end
 
 # Take the Python frames away. One that is selected gives way to the real frame that runs it, and
@@ -649,31 +671,35 @@ define _pyframes-wake-control
   end
 end
 
-# The module looks whether the command names a Python line: see jit-reader/typed_command.h.
+# _pyframes-send-command PC. The module finds the command that is running: see jit-reader/typed_command.h.
+define _pyframes-send-command
+  dump binary value /proc/self/fd/801 $arg0
+  dump binary value /proc/self/fd/802 0
+  dump binary value /proc/self/fd/800 0x2a
+  _pyframes-set $pyframes_refused 0
+  _pyframes-set $pyframes_serial 0
+  _pyframes-await-reply
+end
+
 define _pyframes-before-break
   if $pyframes_on > $pyframes_busy
-    dump binary value /proc/self/fd/802 0
-    dump binary value /proc/self/fd/800 0x2a
-    _pyframes-set $pyframes_waiting 1
-    _pyframes-set $pyframes_has_frame 1
-    if $_thread
-      _pyframes-set $pyframes_has_frame 0
-      _pyframes-safely _pyframes-unwind
-      source /proc/self/fd/802
-    end
-    # An inlined frame needs no unwinding. A thread that is running has no frames.
-    if $pyframes_waiting * $pyframes_has_frame
-      _pyframes-safely _pyframes-reload
-      source /proc/self/fd/802
-    end
-    dump binary value /proc/self/fd/800 0x2e
+    _pyframes-send-command 0
+  end
+end
+
+# A new file makes the debugger select frame 0, which `thread apply` undoes.
+define _pyframes-add-symbols
+  if $_thread
+    eval "thread apply %d -q add-symbol-file -readnow $arg0", $_thread
+  else
+    add-symbol-file -readnow $arg0
   end
 end
 
 # A Python frame and its lines have no code, so the process would die there.
 define _pyframes-before-jump
-  _pyframes-before-break
   _pyframes-set $pyframes_refused 0
+  _pyframes-before-break
   if $pyframes_on * $_thread
     _pyframes-ask jump source -
   end

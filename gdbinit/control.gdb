@@ -75,15 +75,6 @@ define _pyframes-call-with-lock-open
   _pyframes-close-lock
 end
 
-# A new file makes the debugger select frame 0, which `thread apply` undoes.
-define _pyframes-add-rows
-  if $_thread
-    eval "thread apply %d -q add-symbol-file -readnow $arg0", $_thread
-  else
-    add-symbol-file -readnow $arg0
-  end
-end
-
 define _pyframes-add-helpers
   _pyframes-set $pyframes_bpnum $bpnum
   _pyframes-quietly-in-c _pyframes-new-helpers

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jit-reader/attach_timer.h"
+#include "jit-reader/error_text.h"
 #include "jit-reader/jit_rows.h"
 #include "jit-reader/link.h"
 #include "jit-reader/mi_input.h"
@@ -104,6 +105,16 @@ static const char *await_reply(struct exchange *exchange)
             for (size_t i = 0; i < header.size / sizeof(pid_t); i++)
                 tracee_clear_watches(((const pid_t *)payload)[i]);
             break;
+        case WIRE_REPLACE:
+            if (mi_input_held())
+                mi_input_replace(payload);
+            else
+                typed_command_replace(header.argument, payload);
+            break;
+        case WIRE_ERROR_TEXT:
+            if (strlen(payload) < header.size)
+                error_text_set(payload, (const char *)payload + strlen(payload) + 1);
+            break;
         case WIRE_MAILBOX:
             mailbox = header.argument;
             break;
@@ -178,6 +189,21 @@ static void answer(reader_read_memory *read_memory, enum wire_type type, const v
     slots_fill(SLOT_REPLY, script, strlen(script));
 }
 
+/** The script has left the selected frame's pc as the request, or 0 for a command that needs none.
+ */
+static void answer_command(reader_read_memory *read_memory)
+{
+    static char *request; // a callback may not return
+    const char *line = mi_input_held();
+    size_t size = line ? strlen(line) + 2 : 0;
+    const char *commands = line ? NULL : typed_command_find(&size);
+    free(request);
+    if ((request = calloc(1, sizeof(uint64_t) + size)) &&
+        pread(SLOT_REQUEST, request, sizeof(uint64_t), 0) > 0)
+        memcpy(request + sizeof(uint64_t) + !!line, line ? line : commands, size - !!line);
+    answer(read_memory, WIRE_TYPED, request, sizeof(uint64_t) + size);
+}
+
 bool exchange_poll(reader_read_memory *read_memory)
 {
     static void *request; // a callback may not return
@@ -188,8 +214,7 @@ bool exchange_poll(reader_read_memory *read_memory)
     if (signal == WIRE_SIGNAL_NONE)
         return false;
     if (signal == WIRE_SIGNAL_TYPED) {
-        const char *texts = typed_command_find(&size);
-        answer(NULL, WIRE_TYPED, texts, size);
+        answer_command(read_memory);
         return false;
     }
     if (signal != WIRE_SIGNAL_ASK) {

@@ -2,17 +2,19 @@
 
 #include <ctype.h>
 #include <elf.h>
-#include <link.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
+#include "jit-reader/imports.h"
+#include "jit-reader/mi_hook.h"
 #include "jit-reader/script_lines.h"
+#include "jit-reader/steps.h"
 
-static bool needs_script, is_patched;
+static bool needs_script;
+/** The command that waits for its hook to end. */
+static char *held;
 
 /** The command that has been read ahead, and the part that the debugger has yet to take. */
 static struct {
@@ -85,6 +87,38 @@ static char *rewrite(const char *line)
                : text;
 }
 
+static void give(FILE *stream, char *line)
+{
+    char *rewritten = rewrite(line);
+    if (rewritten)
+        free(line);
+    free(ahead.line);
+    ahead.stream = stream;
+    ahead.rest = ahead.line = rewritten ? rewritten : line;
+}
+
+/** The command that runs the script's hook for `line`, in the same frame; NULL if it needs none. */
+static char *hook_for(const char *line)
+{
+    static const char *const evaluating[] = {"-data-evaluate-expression", "-var-create",
+                                             "-var-update"},
+                             *const conditioning[] = {"-break-insert", "-dprintf-insert",
+                                                      "-break-condition"};
+    const char *command = line + strspn(line, "0123456789"), *name_end = NULL, *hook = NULL;
+    for (size_t i = 0; i < sizeof(evaluating) / sizeof(*evaluating) && !hook; i++) {
+        if (steps_are_set() && (name_end = after_word(command, evaluating[i])))
+            hook = i < 2 ? "_pyframes-route" : "_pyframes-update-watches";
+        else if ((name_end = after_word(command, conditioning[i])) &&
+                 (i < 2 ? names_python_file(name_end) && strstr(name_end, " -c ") : needs_script))
+            hook = "_pyframes-before-break";
+    }
+    char *text;
+    return hook && asprintf(&text, MI_HOOK_TOKEN "-interpreter-exec%.*s console %s\n",
+                            (int)(after_context(name_end) - name_end), name_end, hook) >= 0
+               ? text
+               : NULL;
+}
+
 /** The debugger itself would now read to the end of the line, so this waits no longer than it. */
 static void read_ahead(FILE *stream)
 {
@@ -94,21 +128,28 @@ static void read_ahead(FILE *stream)
         free(line);
         return;
     }
-    char *rewritten = rewrite(line);
-    if (rewritten)
-        free(line);
-    free(ahead.line);
-    ahead.stream = stream;
-    ahead.rest = ahead.line = rewritten ? rewritten : line;
+    char *hook = hook_for(line);
+    if (hook && mi_hook_begin(stream)) {
+        held = line;
+        line = hook;
+    } else {
+        free(hook);
+    }
+    give(stream, line);
 }
 
 static int next_character(FILE *stream)
 {
     static int last = '\n';
+    if (held && stream == ahead.stream && !*ahead.rest) {
+        mi_hook_end();
+        give(stream, held);
+        held = NULL;
+    }
     if (ahead.rest && *ahead.rest && stream == ahead.stream)
         return last = (unsigned char)*ahead.rest++;
     int character = script_lines_next(stream);
-    if ((last == '\n' || last == EOF) && (character == '-' || isdigit(character)) &&
+    if ((last == '\n' || last == EOF) && (character == '-' || isdigit(character)) && !held &&
         !(ahead.rest && *ahead.rest) && ungetc(character, stream) != EOF) {
         read_ahead(stream);
         character = ahead.rest && *ahead.rest ? (unsigned char)*ahead.rest++ : EOF;
@@ -116,60 +157,23 @@ static int next_character(FILE *stream)
     return last = character;
 }
 
-static void replace_import(uintptr_t place, bool is_read_only)
-{
-    uintptr_t page_size = sysconf(_SC_PAGESIZE);
-    // NOLINTBEGIN(performance-no-int-to-ptr): the loader's tables give addresses as numbers
-    void *page = (void *)(place & -page_size);
-    if (is_read_only && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)
-        return;
-    *(int (**)(FILE *))place = next_character;
-    is_patched = true;
-    // NOLINTEND(performance-no-int-to-ptr)
-    if (is_read_only)
-        mprotect(page, page_size, PROT_READ);
-}
-
-/** The first object is the debugger's own program. */
-static int patch_program(struct dl_phdr_info *program, size_t size, void *context)
-{
-    (void)size, (void)context;
-    uintptr_t base = program->dlpi_addr, tags[DT_NUM] = {0}, sealed_start = 0, sealed_end = 0;
-    // NOLINTBEGIN(performance-no-int-to-ptr)
-    for (const Elf64_Phdr *segment = program->dlpi_phdr;
-         segment < program->dlpi_phdr + program->dlpi_phnum; segment++) {
-        if (segment->p_type == PT_GNU_RELRO) {
-            sealed_start = base + segment->p_vaddr;
-            sealed_end = (sealed_start + segment->p_memsz) & -sysconf(_SC_PAGESIZE);
-        }
-        for (const Elf64_Dyn *entry = (const void *)(base + segment->p_vaddr);
-             segment->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++)
-            if (entry->d_tag > 0 && entry->d_tag < DT_NUM)
-                tags[entry->d_tag] = entry->d_un.d_ptr;
-    }
-    // glibc has made these addresses absolute.
-    const Elf64_Sym *symbols = (const void *)tags[DT_SYMTAB];
-    const char *names = (const char *)tags[DT_STRTAB];
-    const int lists[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
-    for (size_t list = 0; tags[DT_SYMTAB] >= base && symbols && list < 2; list++) {
-        const Elf64_Rela *imports = (const void *)tags[lists[list][0]];
-        for (size_t i = 0; i < tags[lists[list][1]] / sizeof(*imports); i++) {
-            uintptr_t place = base + imports[i].r_offset;
-            if (ELF64_R_SYM(imports[i].r_info) &&
-                strcmp(names + symbols[ELF64_R_SYM(imports[i].r_info)].st_name, "fgetc") == 0)
-                replace_import(place, place >= sealed_start && place < sealed_end);
-        }
-    }
-    // NOLINTEND(performance-no-int-to-ptr)
-    return 1;
-}
-
 bool mi_input_follow(bool needs_hooks)
 {
     static bool is_following;
     needs_script |= needs_hooks;
-    if (!is_following)
-        dl_iterate_phdr(patch_program, NULL);
-    is_following = true;
-    return is_patched;
+    return is_following = is_following || imports_replace("fgetc", (void (*)(void))next_character);
+}
+
+const char *mi_input_held(void)
+{
+    return held;
+}
+
+void mi_input_replace(const char *line)
+{
+    char *copy = strdup(line);
+    if (copy) {
+        free(held);
+        held = copy;
+    }
 }

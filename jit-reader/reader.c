@@ -178,7 +178,7 @@ struct reader *gdb_init_reader(void)
         exchange_poll(NULL);
     } else {
         fprintf(stderr, "pyframes: descriptors %d to %d are not free; try `ulimit -n 1024`\n",
-                SLOT_SIGNAL, SLOT_SAVED);
+                SLOT_SIGNAL, SLOT_FIRST_OBJECT - 1);
     }
     return &reader;
 }

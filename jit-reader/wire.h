@@ -15,6 +15,7 @@ enum wire_slot {
     SLOT_FRAMES,  // the newest symbol file for Python frames
     SLOT_OVERLAY, // unwind rules, for a debugger that does not call the module
     SLOT_SAVED,   // what `save breakpoints` writes
+    SLOT_RESULTS, // the newest symbol file for the values of expressions
     SLOT_FIRST_OBJECT,
     SLOT_END = 1000,
 };
@@ -46,7 +47,7 @@ enum wire_type {
     WIRE_GLANCE,        // struct registers of the innermost frame of a stop that is to be shown
     WIRE_HIDE,          // the script has taken the frames away
     WIRE_QUESTION,      // struct registers of a thread at which a condition has used the mailbox
-    WIRE_TYPED,         // texts, each with its NUL, of which one is the command that is running
+    WIRE_TYPED,         // a pc, and what typed_command_find() gives; an MI command has no name
     // To the module.
     WIRE_READ,            // pages, by their addresses; those that can be read come as wire_page[]
     WIRE_PROGRESS,        // the worker has not stalled
@@ -64,6 +65,8 @@ enum wire_type {
     WIRE_MAILBOX,         // look for questions at address `argument`; 0 to stop
     WIRE_FOLLOW_MI,       // see mi_input.h
     WIRE_GUARD_SCRIPTS,   // see script_lines.h
+    WIRE_REPLACE,         // new arguments for the command numbered `argument`, or a new line for MI
+    WIRE_ERROR_TEXT,      // a symbol with its NUL, and a message: see error_text.h
     WIRE_SAY,             // text for the debugger's descriptor `argument`
     WIRE_DONE,            // the reply's script; for an object, `argument` says to do without it
 };

@@ -29,7 +29,7 @@ Description-Content-Type: text/markdown
 {(SOURCE / "README.md").read_text(encoding="utf-8")}"""
 # It stands for a symbolic link, which a wheel cannot hold.
 LAUNCHER = b'#!/bin/sh\nself=$(readlink -f "$0")\nexec "${self%/*}/pyframes" gdb "$@"\n'
-LIBRARIES = "libdw libelf capstone jansson zlib libzstd liblz4 liblzma".split()
+LIBRARIES = "libdw libelf capstone gmp jansson zlib libzstd liblz4 liblzma".split()
 
 
 def write_wheel(tree: Path, platform: str, folder: str) -> str:

@@ -107,7 +107,7 @@ def test_py_break_takes_a_function_and_a_condition(python, monitor):
     assert "Breakpoint 1, " in outputs[5] and place_of(outputs[5])[1] == on("first")
     assert outputs[6] == "local 'number' = 1\n"
     assert "Breakpoint 2, " in outputs[7] and outputs[8] == "local 'value' = 3\n"
-    assert "cannot be tested: missing is not found" in outputs[-1]
+    assert "cannot be tested: NameError: name 'missing'" in outputs[-1]
     assert place_of(outputs[-1])[0] == "training.batches"
 
 
@@ -115,15 +115,15 @@ def test_what_py_break_and_py_condition_cannot_take_is_named():
     commands = [
         "py-break a.py",
         "py-break f if n = 1",
-        "py-break f if n + 1 == m",
+        "py-break f if [n for n in m]",
         "py-break " + "f" * 2000,
     ]
     commands += ["py-condition 7 f", "py-condition", "py-next", "info breakpoints"]
     *answers, listing = session(TRAINING, commands)
     causes = [
         "neither",
-        "a condition is",
-        "a condition is",
+        "SyntaxError",
+        "comprehensions",
         "at most",
         "no breakpoint",
         "usage",
@@ -302,7 +302,7 @@ def test_a_breakpoint_in_numba_keeps_the_displays():
     commands = [f"break {at('callers.py', 'call')}", "run", "display 6 * 7"]
     commands += [f"break {at('callers.py', 'numba')}", "continue"]
     stop = session("callers.py", commands, ".", "numba", python="python-3.12")[-1]
-    assert place_of(stop)[1] == at("callers.py", "numba") and "6 * 7 = 42" in stop
+    assert place_of(stop)[1] == at("callers.py", "numba") and 'py("6 * 7") = 42' in stop
 
 
 def test_a_c_line_by_its_number_writes_nothing_to_the_process():

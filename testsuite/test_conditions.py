@@ -32,6 +32,9 @@ CONDITIONS = [
     'table["a or b"] % 4 == 3',
     'table["none"] == name',
     "index > 100",
+    "9 > index > 2 and job",
+    "(index + 1) % 2 == 0",
+    "index // 4 in (0, 2) if long else job.parts[::-1] == [1, 0]",
 ]
 
 
@@ -79,11 +82,10 @@ def test_a_condition_can_be_given_later_changed_and_taken_away(debugger):
 @pytest.mark.parametrize(
     ("condition", "cause"),
     [
-        ("missing == 1", "missing is not found"),
-        ("index + 1 == 3", "a condition is made of"),
-        ("name < 3", "this str cannot be compared with 3"),
-        ("job", "this Job cannot be told true or false"),
-        ("len(index) == 1", "this int has no length"),
+        ("missing == 1", "NameError: name 'missing' is not defined"),
+        ("job.name.upper() == 1", "str.upper needs code"),
+        ("name < 3", "TypeError: '<' not supported"),
+        ("len(index) == 1", "TypeError: object of type 'int' has no len"),
     ],
 )
 def test_one_that_cannot_be_tested_stops_and_says_why(condition, cause):
@@ -103,11 +105,10 @@ def test_saved_breakpoints_keep_their_conditions(debugger, tmp_path):
     assert found == [("3", "0"), ("2", "2"), ("1", "4"), ("2", "5")] and "rror" not in stops
 
 
-def test_dprintf_makes_up_no_value():
+def test_dprintf_prints_beside_a_breakpoint_on_its_line():
     commands = [f'dprintf {at(PROGRAM, "loop")},"plain\\n"', f'dprintf {VISIT},"is %d\\n",index']
-    outputs = session(PROGRAM, [*commands, "run"])
-    assert re.findall(r"breakpoint (\d) will fail", str(outputs)) == ["2"]
-    assert "plain" in outputs[-1] and not re.search(r"is \d", outputs[-1])
+    outputs = session(PROGRAM, [*commands, f"break {VISIT} if index == 2", "run"])
+    assert "plain" in outputs[-1] and re.findall(r"is (\d)", outputs[-1]) == ["0", "1", "2"]
 
 
 @pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb", "cuda-gdb-13.2", "gdb-18.1"])

@@ -69,7 +69,7 @@ def test_a_portable_package_needs_glibc_2_17_and_nothing_else(processor, tmp_pat
         ]
         assert not [path for path in files if str(SOURCE).encode() in path.read_bytes()]
         licensed = {path.parent.name for path in files if path.name == "copyright"}
-        assert licensed == set("capstone elfutils jansson libiberty lz4 xz zlib zstd".split())
+        assert licensed == set("capstone elfutils gmp jansson libiberty lz4 xz zlib zstd".split())
         assert "pyframes" in {path.parent.name for path in files if path.name == "COPYING"}
     (metadata,) = (tmp_path / "wheel").glob("*.dist-info/METADATA")
     assert email.message_from_string(metadata.read_text())["Name"] == "pyframes-gdb"

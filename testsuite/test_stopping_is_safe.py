@@ -1,5 +1,6 @@
 """Python breakpoints and steps neither harm the program nor miss a line without a word."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -82,6 +83,18 @@ def test_the_program_outlives_a_debugger_that_is_killed(python, console, debugge
     gdb.type(last)
     gdb.process.kill()
     assert [target.read_line(), target.read_line()] == ["ONE\n", "TWO\n"]
+
+
+def test_nor_does_a_killed_debuggers_pending_stop_hold_the_program(python, console):
+    """Threads that hit breakpoints at once leave such a signal."""
+    target = python("python-3.13", "stepping/serving.py").ready()
+    gdb = console("-p", target.pid)
+    gdb.type(f"break {at('serving.py', 'answer')}")
+    target.process.stdin.write(b"one\n")
+    assert stops_in(gdb.type("continue"))
+    assert ctypes.CDLL(None).tgkill(target.pid, target.pid, signal.SIGSTOP) == 0
+    gdb.process.kill()
+    assert target.read_line() == "ONE\n"
 
 
 @pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1"])

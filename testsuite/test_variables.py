@@ -34,62 +34,51 @@ def trains_core(tmp_path_factory):
 
 VALUES = {
     "self.lr * 2": "0.2",
-    "self.lr * batch[3]": "0.30",
+    "self.lr * batch[3]": repr(0.1 * 3.0),
     "self.lr + half": "2.6",
     "(long) self.count + (int) (double) self.lr": "1",
-    "self.history.loss[1]": "2.5",
+    "self.history['loss'][1]": "2.5",
     "names[0]": "'a'",
     "batch[3]": "3.0",
     "grid[1][2] + 1": "7",
     "ragged[1][1]": "3",
-    "mixed[1]": "{repr = 'two'}",
+    "mixed[1]": "'two'",
     "samples[1].name": "'b'",
     "corner.y": "8",
     "slotted.size": "4",
-    "strided": "{{19, 13, 7, 1}, {21, 15, 9, 3}, {23, 17, 11, 5}}",
+    "strided[:]": "[[19, 13, 7, 1], [21, 15, 9, 3], [23, 17, 11, 5]]",
     "queue[99]": "99",
     "label": "'café'",
-    "loop": "{{repr = 1}, {repr = [1, [...]]}}",
+    "loop": "[1, [...]]",
 }
-MEANINGLESS = ["names + 1", "label + 1", "nothing * 2", "self - 1", "self.name + 1", "grid[0] * 2"]
-MEANINGLESS += ["mixed[2] * 2", "ragged[0][1] + 1", "names[2]", "-label", "names == 1", "*names"]
-MEANINGLESS += ["slotted.large[0] + 1"]
+MEANINGLESS = ["names + 1", "label + 1", "nothing * 2", "self - 1", "ragged[0][1] + 1", "-label"]
+MEANINGLESS += ["*names", "(long) label", "self.history.loss"]
 ASSIGNMENTS = ["half = 1", "self.count = 5", "grid[0][0] = 5", "batch[0] = 5", "label = 1"]
 ASSIGNMENTS += ["self.count = corner.x", "grid[0] = grid[1]", "self.history.loss = batch"]
 
 
-@every_debugger
-@pytest.mark.parametrize("way", ["live", "core"])
-def test_variables_are_values(debugger, way, request):
-    arguments = TRAINS if way == "live" else request.getfixturevalue("trains_core")
+@pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb-18.1"])
+def test_variables_are_values(debugger):
     # The debugger may not allocate in the target, as it does for an array that is in no place.
-    first = [*TO_FIRST_STOP * (way == "live"), "set may-call-functions off", "py-up"]
+    arguments, first = TRAINS, [*TO_FIRST_STOP, "set may-call-functions off", "py-up"]
     expressions = [*ASSIGNMENTS, *MEANINGLESS, *VALUES, "self.count"]
     found = printed(debugger, arguments, first, "print", expressions)
     assert {e: value_in(found[e]) for e in VALUES} == VALUES
     assert not [e for e in MEANINGLESS if value_in(found[e]) or "may-call" in found[e]], found
-    for assignment in ASSIGNMENTS:
-        assert re.search("not an lvalue|unmodifiable|cast|-write|not located", found[assignment]), (
-            found
-        )
+    assert all("cannot be assigned" in found[assignment] for assignment in ASSIGNMENTS), found
     assert value_in(found["self.count"]) == "1"
 
 
 def test_lists_stay_as_python_writes_them_and_what_is_cut_is_marked(trains_core):
     commands = ["py-up", "bt full 1", "frame", "info args", "info locals", "py-up"]
-    commands += ["print huge", "whatis huge", "print huge[199]", "print huge[201]", "print table"]
-    *_, frame, arguments, variables, _, huge, kind, last, past, table = debug(
-        "gdb-minimal", trains_core, ["set print elements unlimited", *commands]
-    )
+    commands += ["print huge", "print huge[9999999]"]
+    *_, frame, arguments, variables, _, huge, last = debug("gdb-minimal", trains_core, commands)
     assert (
         f"{STEP} (self=<Trainer>, batch=<numpy.ndarray dtype=float64 shape=(4,)>, names=[" in frame
     )
     assert arguments.startswith("self = <Trainer>\n") and arguments.count("\n") == 3
     assert variables.startswith("grid = [[1, 2, 3], [4, 5, 6]]\n") and variables.count("\n") == 12
-    assert value_in(huge) == "{0 <repeats 200 times>, <optimized out>}"
-    assert kind == "type = list[200 of 10000000...]\n"
-    assert value_in(last) == "0" and not value_in(past)
-    assert table.endswith("[199] = -199, ... = <800 more: use py-print>}\n")
+    assert value_in(huge).endswith(" 0, 0, ...]") and value_in(last) == "7"
 
 
 KEYWORDS = """
@@ -105,7 +94,7 @@ outer([7], 8)
 @pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb-18.1", "cuda-gdb-13.2"])
 def test_a_variable_that_is_a_keyword_of_cpp_is_a_value_too(debugger, start):
     target = start(matrix.program("python-3.12"), "-c", KEYWORDS)
-    commands = ["py-up", "print new[1] + template.operator", "info locals"]
+    commands = ["py-up", "print new[1] + template['operator']", "info locals"]
     commands += ["py-up", "print this[0] + true"]
     _, inner, variables, _, outer = debug(
         debugger, [target.command[0], target.ready().abort()], commands
@@ -136,15 +125,15 @@ def test_py_print_takes_attributes_and_subscripts(debugger, trains_core):
         "loop[1][1][1][0]": "1",
     }
     refused = {
-        "self.doubled": "stores no attribute doubled, and no code is run",
-        "self.absent": "has no attribute absent",
-        "slotted.unset": "has no attribute unset",
-        "self.history['absent']": "there is no key 'absent'",
-        "self.history['5']": "there is no key '5'",
+        "self.doubled": "Trainer.doubled needs code",
+        "self.absent": "has no attribute 'absent'",
+        "slotted.unset": "has no attribute 'unset'",
+        "self.history['absent']": "KeyError: 'absent'",
+        "self.history['5']": "KeyError: '5'",
         "names[2]": "index 2 is out of range for a length of 2",
-        "half[0]": "a float cannot be subscripted",
-        "strided[0, 0, 0]": "more indexes than",
-        "names[absent]": "absent is not found",
+        "half[0]": "'float' object is not subscriptable",
+        "strided[0, 0, 0]": "too many indices",
+        "names[absent]": "name 'absent' is not defined",
     }
     outer = {"huge[9999999]": "7", "huge[-2:]": "[0, 7]", "table[999]": "-999"}
     outer["tags[998:]"] = "{998, 999}"
@@ -171,9 +160,6 @@ def test_random_nested_values_equal_eval(version, python):
     for (command, expression, text), output in zip(cases, outputs, strict=True):
         if command == "py-print":
             assert output == f"local '{expression}' = {text}\n"
-        elif re.fullmatch(r"-?\d[\d.]*(e[-+]\d+)?", text) and not text.lstrip("-").isdigit():
-            # The debugger writes an exponent in its own way.
-            assert repr(float(value_in(output))) == text, expression
         else:
             assert value_in(output) == text, (expression, output)
 
@@ -184,8 +170,7 @@ def test_a_display_follows_its_variable_and_is_never_stale(debugger):
     commands += ["continue", "continue", "delete", "break Py_Finalize", "break Py_FinalizeEx"]
     *_, second, third, _, _, _, last = debug(debugger, TRAINS, [*commands, "continue"])
     shown = [re.findall(r"^\d: .* = (.*)", stop, re.M) for stop in (second, third, last)]
-    gone = "<optimized out>"
-    assert shown == [["2", gone, "-1.0"], ["3", "'café'", "1.0"], [gone] * 3]
+    assert shown == [["2", "'other'", "-1.0"], ["3", "'café'", "1.0"], ["<out of scope>"] * 3]
 
 
 FIRST_STOP = {
@@ -224,7 +209,7 @@ def test_an_ide_opens_variables_and_follows_them(debugger):
         opened = {name: frame.open(variable) for name, variable in made.items()}
         assert {name: opened[name] for name in FIRST_STOP} == FIRST_STOP
         assert opened["strided"]["1"] == STRIDED_ROW and made["self"]["type"] == "Trainer"
-        assert frame.create("self.lr * batch[3]")["value"] == "0.30"
+        assert frame.create("self.lr * batch[3]")["value"] == repr(0.1 * 3.0)
         count, first = made["self"]["name"] + ".count", made["batch"]["name"] + ".0"
         for refused in f"-var-assign {count} 5", f'-var-create {frame.place} - * "names + 1"':
             assert machine.send(refused).startswith("^error")

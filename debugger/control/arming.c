@@ -23,7 +23,7 @@ void arming_read_locations(struct control *control, struct request *request)
                      MAX_SAVED_SIZE);
     control->has_commands = false;
     vector_each (known, &control->sites.list)
-        (*known)->is_listed = (*known)->prints_variables = false;
+        (*known)->is_listed = false;
     struct site *site = NULL;
     bool goes_on = false; // such a helper's stop is never the worker's business
     for (char *rest = saved.data, *line; (line = strsep(&rest, "\n"));) {
@@ -42,9 +42,6 @@ void arming_read_locations(struct control *control, struct request *request)
                    : NULL;
         if (site)
             site->is_listed = true;
-        if (site && strcmp(command, "dprintf") == 0 && strchr(line, ','))
-            site->prints_variables |=
-                stand_ins_add_condition(&request->arena, &(struct stand_ins){0}, strchr(line, ','));
     }
 }
 

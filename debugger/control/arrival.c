@@ -37,7 +37,7 @@ static bool meets_condition(struct control *control, const struct site *site,
     if (!frame.code)
         return true;
     if (site->condition && !is_met(control, site->numbers.items[0],
-                                   condition_evaluate(site->condition, py, &frame, &holds), &holds))
+                                   eval_condition(py, &frame, site->condition, &holds), &holds))
         return false;
     vector_each (number, &site->numbers)
         is_wanted |=

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "debugger/added_slots.h"
+#include "debugger/control/dprintf.h"
 #include "debugger/control/helpers.h"
 #include "debugger/control/if_conditions.h"
 #include "debugger/control/python_names.h"
@@ -41,7 +42,7 @@ static void lend_location(struct control *control, struct request *request, cons
     AUTO_BUFFER struct buffer file = {0};
     rows_file_write(rows_arch(control), &row, 1, NULL, &file);
     added_slots_load(
-        control->session, request, "_pyframes-add-rows",
+        control->session, request, "_pyframes-add-symbols",
         (struct added_object){.inferior = request->inferior, .has_rows = true, .is_lent = true},
         &file);
     request_set(request, "again", 1);
@@ -83,13 +84,14 @@ static const char *function_of(struct arena *arena, const char *variable)
     return arena_strdup(arena, buffer_text(&function));
 }
 
-static void add_filter(struct control *control, struct request *request, int number,
-                       const char *variable)
+static void add_filter(struct control *control, struct request *request,
+                       const struct listed *listed, const char *variable)
 {
     request_set(request, arena_printf(&request->arena, "under_%s", variable),
                 QUESTION_FIRST_CALLER + control->filters.count);
-    *vector_push(&control->sites.arena, &control->filters) =
-        (struct caller_filter){function_of(&control->sites.arena, variable), number};
+    *vector_push(&control->sites.arena, &control->filters) = (struct caller_filter){
+        function_of(&control->sites.arena, variable), listed->number,
+        dprintf_is_python(listed) ? arena_strdup(&control->sites.arena, listed->command) : NULL};
 }
 
 /** Make the breakpoint's condition ask us too. `function` may be "". */
@@ -98,7 +100,7 @@ static void put_question(struct control *control, struct request *request,
 {
     const char *own = listing_own_condition(&request->arena, listed),
                *variable = name_variable(&request->arena, listed->number, function);
-    add_filter(control, request, listed->number, variable);
+    add_filter(control, request, listed, variable);
     buffer_printf(&request->reply, "condition %s%d %s%s%s" LISTING_QUESTION "%s, *$pyframes_box)\n",
                   option, listed->number, *own ? "(" : "", own, *own ? LISTING_JOINT : "",
                   variable);
@@ -118,7 +120,7 @@ static void adopt(struct control *control, struct request *request, const struct
 {
     variable = arena_copy(&request->arena, variable, strcspn(variable, ", "));
     if (listed->pending || strpbrk(listed->condition, "\n\r"))
-        add_filter(control, request, listed->number, variable);
+        add_filter(control, request, listed, variable);
     else
         put_question(control, request, listed, function_of(&request->arena, variable), "");
 }
@@ -136,10 +138,18 @@ void callers_tell_apart(struct control *control, struct request *request)
 {
     vector_each (site, &control->sites.list) {
         vector_each (number, &(*site)->numbers) {
-            const struct listed *listed = listing_find(&control->listing, *number);
-            if ((*site)->berth && if_conditions_has(control, *number) &&
-                (*site)->numbers.count > 1 && !strpbrk(listed->condition, "\n\r") &&
-                !strstr(listed->condition, LISTING_QUESTION))
+            struct listed *listed = (struct listed *)listing_find(&control->listing, *number);
+            const char *own = listing_own_condition(&request->arena, listed),
+                       *quoted = if_conditions_quote(&request->arena, own);
+            if (!(*site)->berth || strpbrk(own, "\n\r") ||
+                strstr(listed->condition, LISTING_QUESTION))
+                continue;
+            // A debug adapter's condition has had no hook.
+            if (quoted && !(*site)->is_native)
+                buffer_printf(&request->reply, "condition %d %s\n", *number,
+                              listed->condition = quoted);
+            if (dprintf_is_python(listed) ||
+                (if_conditions_has(control, *number) && (*site)->numbers.count > 1))
                 put_question(control, request, listed, "", "");
         }
     }
@@ -202,32 +212,9 @@ static bool is_method(struct cpython *py, const char *wanted, const struct pytho
     return false;
 }
 
-/** A thread that is not parked is at another location, where the debugger has tested it. */
-static bool meets_own_condition(struct control *control, int number)
+static bool is_under(struct control *control, const char *wanted)
 {
-    struct inferior *inferior = &control->inferior;
-    struct parked parked;
-    if (!if_conditions_has(control, number) ||
-        !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
-        return true;
-    bool holds = true;
-    struct python_stack stack = inferior_frames(inferior);
-    vector_each (frame, &stack.frames) {
-        frame->offset = parked.offset;
-        if (frame->address == parked.frame)
-            error_destroy(if_conditions_test(control, number, frame, &holds));
-    }
-    return holds;
-}
-
-bool callers_match(struct control *control, size_t filter)
-{
-    if (filter >= control->filters.count)
-        return true;
-    if (!meets_own_condition(control, control->filters.items[filter].number))
-        return false;
     struct cpython *py = &control->inferior.py;
-    const char *wanted = control->filters.items[filter].function;
     if (!*wanted)
         return true;
     struct python_stack stack = inferior_frames(&control->inferior);
@@ -237,4 +224,29 @@ bool callers_match(struct control *control, size_t filter)
              (!cpython_since(py, 3, 11) && is_method(py, wanted, frame))))
             return true;
     return false;
+}
+
+bool callers_match(struct control *control, size_t number)
+{
+    if (number >= control->filters.count)
+        return true;
+    const struct caller_filter *filter = &control->filters.items[number];
+    struct inferior *inferior = &control->inferior;
+    struct parked parked;
+    bool holds = is_under(control, filter->function);
+    // A thread that is not parked is at another location, where the debugger has tested its `if`.
+    if (!holds ||
+        !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
+        return holds;
+    struct python_stack stack = inferior_frames(inferior);
+    vector_each (frame, &stack.frames) {
+        if (frame->address != parked.frame)
+            continue;
+        frame->offset = parked.offset;
+        error_destroy(if_conditions_test(control, filter->number, frame, &holds));
+        if (holds && filter->dprintf)
+            dprintf_run(control, filter->dprintf, frame);
+        return holds && !filter->dprintf;
+    }
+    return true;
 }

@@ -10,6 +10,7 @@
 #include "debugger/control/helpers.h"
 #include "debugger/control/mailbox.h"
 #include "debugger/control/notices.h"
+#include "debugger/control/orphan.h"
 #include "debugger/control/quiet_reply.h"
 #include "debugger/control/rows.h"
 #include "debugger/control/stepping.h"
@@ -111,6 +112,7 @@ static void on_stop(struct control *control, struct request *request)
     if (!control->has_commands)
         request_set(request, "serial", 0);
     helpers_clear_registers(control, request);
+    orphan_watch(control->inferior.program ? control->inferior.target->pid : 0);
     bool is_parked = stepping_end(control, request);
     request_set(request, "parked", is_parked);
     // A quiet reply cannot hold the commands that unload a file.
@@ -124,6 +126,7 @@ static void on_stop(struct control *control, struct request *request)
 
 static void on_leave(struct control *control, struct request *request)
 {
+    orphan_watch(0);
     unpark(control, request);
     arming_leave(control, request, strcmp(request->argument, "run") == 0);
 }
@@ -210,10 +213,10 @@ void control_handle(struct session *session, struct request *request)
         channel_send(WIRE_FOLLOW_MI, true, NULL, 0);
 }
 
-void control_handle_typed(struct session *session, const struct buffer *texts,
+void control_handle_typed(struct session *session, const struct typed_commands *commands,
                           struct request *request)
 {
-    if (typed_note(control_of(session), texts))
+    if (typed_note(control_of(session), commands))
         buffer_puts(&request->reply, "_pyframes-wake-control\n_pyframes-typed\n");
 }
 

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "debugger/session.h"
+#include "debugger/typed_commands.h"
 
 /** The request's argument is the occasion, such as a stop, or a command that is about to run. */
 void control_handle(struct session *session, struct request *request);
 
 /** `texts` are those of typed_command.h. Makes the reply call again if one names a Python line. */
-void control_handle_typed(struct session *session, const struct buffer *texts,
+void control_handle_typed(struct session *session, const struct typed_commands *commands,
                           struct request *request);
 
 /** A condition has written to the mailbox, in a thread that has the registers `frame`. */

@@ -9,6 +9,8 @@
  */
 void if_conditions_revive(struct control *control, struct request *request);
 
+/** For a Python condition that the debugger could not take as it is: py("CONDITION"). Else NULL. */
+const char *if_conditions_quote(struct arena *arena, const char *text);
 /** Note those of the listing that name Python variables. */
 void if_conditions_read(struct control *control, struct arena *scratch);
 

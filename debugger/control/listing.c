@@ -31,6 +31,8 @@ static void take_field(struct parser *parser, const char *name, const char *valu
         listed->type = arena_strdup(parser->arena, value);
     } else if (strcmp(name, "pending") == 0 && !parser->is_location) {
         listed->pending = arena_strdup(parser->arena, value);
+    } else if (!listed->command && text_starts_with(value, "printf ")) {
+        listed->command = arena_strdup(parser->arena, value);
     } else if (strcmp(name, "cond") == 0) {
         listed->condition = arena_strdup(parser->arena, value);
     }
@@ -87,6 +89,8 @@ void listing_parse(struct request *request, struct listing *ret)
             parse_row(&parser, line);
         else if (text_starts_with(line, condition))
             take_field(&parser, "cond", line + strlen(condition));
+        else
+            take_field(&parser, "script", line + strspn(line, " "));
     }
 }
 

@@ -8,6 +8,7 @@ struct listed {
     bool is_enabled;
     const char *type;
     const char *condition;      // "" if it has none
+    const char *command;        // the printf of a dprintf; may be NULL
     const char *pending;        // what it waits for; NULL if it has a location
     VECTOR(uint64_t) addresses; // of its enabled locations
 };

@@ -7,12 +7,13 @@
 #include "debugger/source.h"
 #include "unwinder/support/text.h"
 
-static void say_directly(const struct control *control, const char *line)
+void notices_print(const struct control *control, const char *line)
 {
     AUTO_BUFFER struct buffer record = {0};
     buffer_puts(&record, control->session->record.prints_mi ? "~\"" : line);
     for (const char *at = line; control->session->record.prints_mi && *at; at++)
-        buffer_printf(&record, *at == '\n' ? "\\n\"\n" : strchr("\"\\", *at) ? "\\%c" : "%c", *at);
+        buffer_printf(&record, *at == '\n' ? "\\n" : strchr("\"\\", *at) ? "\\%c" : "%c", *at);
+    buffer_puts(&record, control->session->record.prints_mi ? "\"\n" : "");
     channel_send(WIRE_SAY, STDOUT_FILENO, record.data, record.size);
 }
 
@@ -29,7 +30,7 @@ void notices_say(const struct control *control, struct request *request, const c
     if (request)
         request_echo(request, line.data);
     else
-        say_directly(control, line.data);
+        notices_print(control, line.data);
 }
 
 /** The line that decorates the site's function, if that names a compiler; else NULL. */
@@ -62,9 +63,6 @@ static const char *news_of(const struct control *control, const struct site *sit
                             "is under %s: once compiled, the line stops only if it has debug "
                             "information, as with debug=True",
                             decorator);
-    if (site->prints_variables)
-        return "will fail, as dprintf knows no Python variables; use `break`, and give it the "
-               "`commands` silent, print and continue";
     if (site->file && site->has_file && !site->was_bound)
         return arena_printf(arena,
                             "has no code to stop in: line %d of %s is past the end, or is outside "

@@ -11,3 +11,5 @@ void notices_update(struct control *control, struct request *request);
 
 /** The program has ended. */
 void notices_name_unbound(struct control *control, struct request *request);
+/** Put text on the debugger's console at once, while the target runs. */
+void notices_print(const struct control *control, const char *line);

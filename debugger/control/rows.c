@@ -38,7 +38,7 @@ uint64_t rows_virtual_address(struct control *control)
 
 void rows_load(struct control *control, struct request *request, const struct buffer *file)
 {
-    if (!added_slots_load(control->session, request, "_pyframes-add-rows",
+    if (!added_slots_load(control->session, request, "_pyframes-add-symbols",
                           (struct added_object){.inferior = request->inferior, .has_rows = true},
                           file))
         notices_say(control, request,

@@ -120,7 +120,13 @@ void rows_file_write(const struct arch *arch, const struct row *rows, size_t cou
         if (row + 1 < rows + count && row[1].address == row->address)
             continue;
         // A function makes a condition C, whatever the language of the selected frame.
-        put_unit(&writer, row->address, row->function ? row->function : "<python line>", &lines);
+        // While files are being replaced, a breakpoint may pass through another line, where its
+        // condition is invalid. The debugger would carry that over to any location in a function of
+        // the same name.
+        put_unit(&writer, row->address,
+                 row->function ? row->function
+                               : arena_printf(&writer.arena, "<python line %d>", row->line),
+                 &lines);
         lines = (struct line_writer){0};
     }
     finish(&writer, arch, out);

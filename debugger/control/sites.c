@@ -94,9 +94,9 @@ struct error *sites_add_argument(struct sites *sites, const char *argument, stru
     struct site site = {.symbol = symbol};
     char *place = arena_strdup(arena, argument), *condition = strstr(place, " if ");
     if (condition) {
-        struct error *error = condition_parse(arena, condition + strlen(" if "), &site.condition);
-        if (error)
-            return error;
+        struct parsed parsed = parser_parse(arena, condition + strlen(" if "), PARSE_CONDITION);
+        if (!(site.condition = parsed.tree))
+            return error_create("%s", parsed.problem);
         *condition = '\0';
     }
     site.line = split_location(&place);

@@ -1,9 +1,9 @@
 /** The Python lines and functions that the user has set breakpoints on. */
 #pragma once
 
-#include "debugger/control/condition.h"
 #include "debugger/control/known_code.h"
 #include "debugger/control/stand_ins.h"
+#include "unwinder/cpython/eval/eval.h"
 
 /** A site in one code object. */
 struct binding {
@@ -15,8 +15,8 @@ struct site {
     const char *file; // as it was typed; NULL for a function
     int line;
     const char *function;
-    const char *symbol;                // NULL unless py-break has made it
-    const struct condition *condition; // of the py-break; may be NULL
+    const char *symbol;           // NULL unless py-break has made it
+    const struct node *condition; // of the py-break; may be NULL
 
     uint64_t address;    // that the debugger has for it: a berth, or a virtual one; else 0
     uint64_t berth;      // that it has had in this process; else 0
@@ -30,7 +30,6 @@ struct site {
 
     bool is_native;         // one of those is also in compiled code, such as Numba's
     bool is_left_to_native; // so in this process it has no row
-    bool prints_variables;  // its dprintf names some
 
     bool is_sought;         // among the code that was already there
     bool has_file;          // some code of its file is known

@@ -6,7 +6,7 @@
 #include "debugger/dwarf_writer.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_SOURCE_NAMES = 4096, MAX_NAME_SIZE = 200 };
+enum { MAX_SOURCE_NAMES = 4096 };
 
 #define TRUTH STAND_IN_SYMBOL "." STAND_IN_SYMBOL
 
@@ -22,7 +22,7 @@ static void add(struct arena *arena, struct stand_ins *set, const char *text, si
                 bool is_quoted)
 {
     uint64_t key = key_of(text, size, is_quoted);
-    if (!size || size > MAX_NAME_SIZE || address_map_get(&set->known, key))
+    if (!size || size > STAND_IN_MAX_NAME_SIZE || address_map_get(&set->known, key))
         return;
     char *copy = arena_copy(arena, text, size);
     address_map_put(arena, &set->known, key, copy);
@@ -99,9 +99,11 @@ void stand_ins_put_macros(const struct stand_ins *set, struct buffer *out)
     static const char body[] = TRUTH " ? " TRUTH " : " STAND_IN_SYMBOL;
     for (size_t i = 0; i < COUNT_OF(operators); i++)
         dwarf_writer_macro(out, operators[i][0], operators[i][1]);
+    dwarf_writer_macro(out, STAND_IN_QUOTE "(text)", "1");
     // `if` and `thread` are parts of the command.
     vector_each (name, &set->names)
-        if (!text_matches_any(*name, "and or is in not if thread " STAND_IN_SYMBOL))
+        if (!text_matches_any(*name,
+                              "and or is in not if thread " STAND_IN_QUOTE " " STAND_IN_SYMBOL))
             dwarf_writer_macro(out, *name, body);
     dwarf_writer_end_macros(out);
 }

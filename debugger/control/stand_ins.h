@@ -10,6 +10,10 @@
 
 /** The struct that the macros lead to, and its member, which is true but is no number to print. */
 #define STAND_IN_SYMBOL "python_variable"
+/** A macro that is true, whatever string it is given. */
+#define STAND_IN_QUOTE "py"
+
+enum { STAND_IN_MAX_NAME_SIZE = 200 };
 
 struct stand_ins {
     VECTOR(const char *) names;

@@ -44,13 +44,14 @@ struct step {
 struct caller_filter {
     const char *function; // "" for any
     int number;           // of its breakpoint
+    const char *dprintf;  // the command to run in the debugger's stead, or NULL
 };
 
 /** See if_conditions.h. */
 struct if_condition {
     int number;
     const char *text;
-    const struct condition *parsed;
+    const struct node *parsed;
     const char *problem; // NULL if it has been parsed
 };
 

@@ -1,51 +1,30 @@
 #include "debugger/control/typed.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "debugger/frame_symbols.h"
+#include "debugger/control/helpers.h"
+#include "debugger/control/if_conditions.h"
+#include "debugger/expressions.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_NUMBERS = 8 };
-
-/** An argument that starts with a number, which only the debugger's state explains. */
-struct numbered {
-    long number;
-    enum { NUMBER_OF_LINE, NUMBER_OF_DISTANCE, NUMBER_OF_BREAKPOINT } kind;
-    const char *rest;
+/** A command that sets a breakpoint or its condition. */
+struct typed {
+    struct typed_command command;
+    const char *place;       // a location, or a breakpoint's number
+    const char *condition;   // may be NULL
+    const char *start, *end; // of the condition, in the command's arguments
+    bool is_new;             // it makes the breakpoint
 };
 
+/** The commands whose place starts with a number, which only the debugger's state explains. */
 static struct {
     struct arena arena;
-    VECTOR(struct numbered) list;
-} numbers;
+    VECTOR(struct typed) list;
+} numbered;
 
 static enum { JUMP_TO_NATIVE, JUMP_IN_CURRENT_FILE, JUMP_TO_PYTHON } jump;
-
-/** What follows the command's name, of which `least` letters will do, or NULL. */
-static const char *argument_of(const char *text, const char *command, size_t least)
-{
-    text += strspn(text, " \t");
-    size_t length = strcspn(text, " \t");
-    // Its first letter may have become a `#`: see script_lines.h.
-    return length >= least && (*text == *command || *text == '#') &&
-                   strncmp(text + 1, command + 1, length - 1) == 0
-               ? text + length + strspn(text + length, " \t")
-               : NULL;
-}
-
-static void note_number(const char *argument, bool is_breakpoint)
-{
-    char *end;
-    long number = strtol(argument, &end, 10) % INT32_MAX;
-    if (end != argument && strchr(" \t,", *end) && numbers.list.count < MAX_NUMBERS)
-        *vector_push(&numbers.arena, &numbers.list) =
-            (struct numbered){number,
-                              is_breakpoint                       ? NUMBER_OF_BREAKPOINT
-                              : isdigit((unsigned char)*argument) ? NUMBER_OF_LINE
-                                                                  : NUMBER_OF_DISTANCE,
-                              arena_strdup(&numbers.arena, end)};
-}
 
 static void note_jump(const char *place)
 {
@@ -66,86 +45,140 @@ void typed_handle_jump(struct session *session, struct request *request)
                                            (strstr(source, ".py\n") || strstr(source, "is <"))));
 }
 
-bool typed_note(struct control *control, const struct buffer *texts)
+static void take_condition(struct control *control, struct site *site, const struct typed *typed)
 {
-    bool has_site = false;
-    typed_forget(control);
-    jump = JUMP_TO_NATIVE;
-    for (const char *text = texts->data; text && text < texts->data + texts->size;
-         text += strlen(text) + 1) {
-        const char *argument;
-        if ((argument = argument_of(text, "break", 1)) ||
-            (argument = argument_of(text, "tbreak", 2)) ||
-            (argument = argument_of(text, "dprintf", 2))) {
-            struct site *site = sites_add_location(&control->sites, argument);
-            if (site)
-                has_site = site->is_typed = true;
-            else
-                note_number(argument, false);
-        } else if ((argument = argument_of(text, "jump", 1))) {
-            note_jump(argument);
-        } else if (control->sites.list.count && (argument = argument_of(text, "condition", 4))) {
-            has_site = true;
-            note_number(argument, true);
-            // A variable such as $bpnum may stand for any of them.
-            for (size_t i = 0; *argument == '$' && i < control->sites.list.count; i++)
-                sites_note_condition(&control->sites, control->sites.list.items[i], argument);
-        }
-    }
-    const struct capture *capture = control->session->capture;
-    return has_site || (numbers.list.count && capture && capture->python.state == CPYTHON_RUNNING);
+    const char *quoted =
+        typed->condition ? if_conditions_quote(&numbered.arena, typed->condition) : NULL;
+    if (site && typed->condition)
+        sites_note_condition(&control->sites, site, quoted ? quoted : typed->condition);
+    if (quoted)
+        typed_commands_replace(&typed->command, typed->start, typed->end,
+                               *typed->command.name
+                                   ? arena_printf(&numbered.arena, " %s", quoted)
+                                   : typed_commands_quote(&numbered.arena, quoted));
 }
 
-static void resolve_breakpoint(struct control *control, const struct numbered *typed)
+static struct typed read_mi(struct typed typed)
 {
-    const struct listed *listed = listing_find(&control->listing, (int)typed->number);
-    vector_each (site, &control->sites.list)
+    struct mi_words words = typed_commands_split(&numbered.arena, typed.command.arguments);
+    const struct mi_word *last = vector_end(&words.list) - 1;
+    typed.is_new = strcmp(words.list.items->text, "-break-condition") != 0;
+    for (const struct mi_word *word = words.list.items + 1; word < last && !typed.condition;
+         word++) {
+        if (typed.is_new ? strcmp(word->text, "-c") != 0
+                         : !isdigit((unsigned char)*word->text) ||
+                               text_matches_any(word[-1].text, "--thread --frame"))
+            continue;
+        // The condition of -break-condition may be several words.
+        typed.place = word->text;
+        typed.start = word[1].start;
+        typed.end = typed.is_new ? word[1].end : last->end;
+        typed.condition = typed.end == word[1].end
+                              ? word[1].text
+                              : arena_copy(&numbered.arena, typed.start, typed.end - typed.start);
+    }
+    return typed;
+}
+
+static struct typed read_command(struct typed_command command)
+{
+    command.name = arena_strdup(&numbered.arena, command.name);
+    const char *text = command.arguments = arena_strdup(&numbered.arena, command.arguments),
+               *word = strstr(text, " if");
+    struct typed typed = {command, text, .end = "",
+                          .is_new = strcmp(command.name, "condition") != 0};
+    if (!*command.name)
+        return read_mi(typed);
+    if (!typed.is_new)
+        typed.condition = typed.start = strchr(text, ' ');
+    else if (word && strchr(" (", word[strlen(" if")]) && *command.name != 'd')
+        typed.condition = typed.start = word + strlen(" if");
+    return typed;
+}
+
+bool typed_note(struct control *control, const struct typed_commands *commands)
+{
+    const struct capture *capture = control->session->capture;
+    bool is_python = false, has_frames = capture && capture->python.state == CPYTHON_RUNNING;
+    typed_forget(control);
+    jump = JUMP_TO_NATIVE;
+    vector_each (command, &commands->list) {
+        if (text_matches_any(command->name, "jump #"))
+            note_jump(command->arguments);
+        if (*command->name && !text_matches_any(command->name, "break tbreak dprintf condition #"))
+            continue;
+        struct typed typed = read_command(*command);
+        struct site *site = typed.is_new && *command->name
+                                ? sites_add_location(&control->sites, typed.place)
+                                : NULL;
+        // The module passes an IDE's new breakpoint on only if it names a Python file.
+        if (site || (typed.is_new && !*command->name))
+            take_condition(control, site, &typed);
+        else if (*typed.place &&
+                 strchr(typed.is_new ? "0123456789+-" : "0123456789$", *typed.place) &&
+                 (typed.is_new ? has_frames : control->sites.list.count))
+            *vector_push(&numbered.arena, &numbered.list) = typed;
+        if (site)
+            is_python = site->is_typed = true;
+    }
+    return is_python || numbered.list.count;
+}
+
+static void resolve_breakpoint(struct control *control, const struct typed *typed)
+{
+    const struct listed *listed =
+        listing_find(&control->listing, (int)strtol(typed->place, NULL, 10));
+    vector_each (other, &control->listing.list)
+        if (text_starts_with(typed->place, "$bpnum") && helpers_identify(other) == HELPER_COUNT)
+            listed = other;
+    vector_each (site, &control->sites.list) {
+        // Another variable may stand for any of them.
+        if (!listed && typed->condition)
+            sites_note_condition(&control->sites, *site, typed->condition);
         for (size_t i = 0; listed && i < listed->addresses.count; i++)
             if (listed->addresses.items[i] == (*site)->address)
-                sites_note_condition(&control->sites, *site, typed->rest);
+                take_condition(control, *site, typed);
+    }
 }
 
 static void resolve_line(struct control *control, struct request *request,
-                         const struct numbered *typed)
+                         const struct typed *typed)
 {
-    const struct session *session = control->session;
-    uint64_t pc = strtoull(request_section(request, "selected"), NULL, 16);
-    size_t index = 0;
-    for (size_t i = 0; session->capture && i < session->capture->threads.count; i++) {
-        vector_each (frame, &session->capture->threads.items[i].stack.frames) {
-            if (!frame_has_virtual(frame) || virtual_frames_pc(&session->frames, index++) != pc ||
-                !frame->python)
-                continue;
-            long line = typed->number + (typed->kind == NUMBER_OF_DISTANCE ? frame->line : 0);
-            struct site *site =
-                sites_add_location(&control->sites, arena_printf(&request->arena, "%s:%ld%s",
-                                                                 frame->file, line, typed->rest));
-            if (site)
-                site->is_typed = true;
-        }
-    }
+    const struct frame *frame = expressions_frame_at(
+        control->session, strtoull(request_section(request, "selected"), NULL, 16));
+    char *rest;
+    long line = strtol(typed->place, &rest, 10) % INT32_MAX;
+    if (!frame || !frame->python || rest == typed->place || !strchr(" \t,", *rest))
+        return;
+    line += isdigit((unsigned char)*typed->place) ? 0 : frame->line;
+    struct site *site = sites_add_location(
+        &control->sites, arena_printf(&request->arena, "%s:%ld%s", frame->file, line, rest));
+    if (!site)
+        return;
+    site->is_typed = true;
+    take_condition(control, site, typed);
 }
 
-static void forget_numbers(void)
+static void forget_numbered(void)
 {
-    arena_deinit(&numbers.arena);
-    memset(&numbers, 0, sizeof(numbers));
+    arena_deinit(&numbered.arena);
+    memset(&numbered, 0, sizeof(numbered));
 }
 
 void typed_resolve(struct control *control, struct request *request)
 {
-    vector_each (typed, &numbers.list) {
-        if (typed->kind == NUMBER_OF_BREAKPOINT)
-            resolve_breakpoint(control, typed);
-        else
+    vector_each (typed, &numbered.list) {
+        if (typed->is_new)
             resolve_line(control, request, typed);
+        else
+            resolve_breakpoint(control, typed);
     }
-    forget_numbers();
+    forget_numbered();
 }
 
 void typed_forget(struct control *control)
 {
     vector_each (site, &control->sites.list)
         (*site)->is_typed = false;
-    forget_numbers();
+    forget_numbered();
 }

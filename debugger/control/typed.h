@@ -2,14 +2,15 @@
 #pragma once
 
 #include "debugger/control/state.h"
+#include "debugger/typed_commands.h"
 
-/** Mark the sites that the texts name. Returns whether any may. */
-bool typed_note(struct control *control, const struct buffer *texts);
+/** Mark the sites that the commands name, and quote their conditions. Returns whether any may. */
+bool typed_note(struct control *control, const struct typed_commands *commands);
 
 /** The same for a line number alone, which means the file of the selected frame, and for a
  * breakpoint's number. */
 void typed_resolve(struct control *control, struct request *request);
 
 void typed_forget(struct control *control);
-/** Have the script refuse a `jump` if one of the last texts was a jump to Python code. */
+/** Have the script refuse a `jump` if one of the last commands was a jump to Python code. */
 void typed_handle_jump(struct session *session, struct request *request);

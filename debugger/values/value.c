@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "debugger/values/members.h"
 #include "unwinder/cpython/array.h"
+#include "unwinder/cpython/members.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/repr.h"
 

@@ -8,6 +8,7 @@
 #include "debugger/channel.h"
 #include "debugger/control/control.h"
 #include "debugger/control/typed.h"
+#include "debugger/expressions.h"
 #include "debugger/numba_frames.h"
 #include "debugger/pages.h"
 #include "debugger/processor.h"
@@ -80,6 +81,7 @@ static void answer(struct session *session, const char *text, bool can_read)
     for (size_t i = 0; request.is_whole && i < COUNT_OF(handlers); i++)
         if (text_matches_any(request.verb, handlers[i].verbs))
             handlers[i].handle(session, &request);
+    session->record.is_eager = request.is_eager;
     control_finish_reply(session, &request);
     // The module can mend the pc after an -exec-return only in a process of this machine.
     bool is_remote =
@@ -95,6 +97,20 @@ static void answer_glance(struct session *session, const struct buffer *payload)
     struct request request = {.text = "", .marker = "", .can_read = true, .is_eager = true};
     if (payload->size == sizeof(struct registers))
         show_handle_glance(session, (const struct registers *)payload->data, &request);
+    send_reply(&request);
+    request_deinit(&request);
+}
+
+static void answer_typed(struct session *session, const struct buffer *payload)
+{
+    struct request request = {.text = "", .marker = "", .is_eager = session->record.is_eager};
+    struct typed_commands commands;
+    typed_commands_parse(&request.arena, payload, &commands);
+    request_set(&request, "waiting", 0);
+    if (commands.pc)
+        expressions_route(session, &request, &commands);
+    else
+        control_handle_typed(session, &commands, &request);
     send_reply(&request);
     request_deinit(&request);
 }
@@ -122,11 +138,7 @@ void worker_serve(bool is_resuming)
                 control_handle_question(&session, (const struct registers *)payload->data);
             channel_send(WIRE_DONE, 0, NULL, 0);
         } else if (type == WIRE_TYPED) {
-            struct request request = {.text = "", .marker = ""};
-            request_set(&request, "waiting", 0);
-            control_handle_typed(&session, payload, &request);
-            send_reply(&request);
-            request_deinit(&request);
+            answer_typed(&session, payload);
         } else if (type == WIRE_GLANCE) {
             answer_glance(&session, payload);
         } else {

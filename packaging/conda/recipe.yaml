@@ -22,6 +22,7 @@ requirements:
     - pkg-config
   host:
     - elfutils
+    - gmp
     - jansson
     - libcapstone
     - liblzma-devel

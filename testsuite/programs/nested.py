@@ -54,33 +54,31 @@ def any_value(depth):
     )
 
 
-def any_path(name, value, in_c):
-    """To a leaf: as Python writes it, and as C does."""
-    python = c = name
+def any_path(path, value):
+    """To a leaf."""
     while True:
         if isinstance(value, (Plain, Slotted)):
-            step = c_step = "." + random.choice([n for n in NAMES if hasattr(value, n)])
+            step = "." + random.choice([n for n in NAMES if hasattr(value, n)])
         elif isinstance(value, dict):
-            key = random.choice(list(value))
-            step, c_step = "[%r]" % (key,), ".%s" % (key,)
+            step = "[%r]" % (random.choice(list(value)),)
         elif isinstance(value, (list, tuple)) and value:
-            step = c_step = "[%d]" % random.randrange(0 if in_c else -len(value), len(value))
+            step = "[%d]" % random.randrange(-len(value), len(value))
         else:
-            return python, c
-        python, c, value = python + step, c + c_step, eval("value" + step)
+            return path
+        path, value = path + step, eval("value" + step)
 
 
 values = {"r%d" % n: maker(random.randint(1, 4))() for n in range(25)}
 values.update({"w%d" % n: any_value(4) for n in range(15)})
 cases = {"print": [], "py-print": []}
 for name in sorted(values) * 2:
-    python, c = any_path(name, values[name], name[0] == "r")
+    python = any_path(name, values[name])
     result = eval(python, dict(values))
     cases["py-print"].append([python, repr(result)])
     if name[0] == "r":
-        cases["print"].append([c, repr(result)])
+        cases["print"].append([python, repr(result)])
     if name[0] == "r" and type(result) is int:
-        cases["print"].append([c + " * 2 - 1", repr(eval(python + " * 2 - 1", dict(values)))])
+        cases["print"].append([python + " * 2 - 1", repr(eval(python + " * 2 - 1", dict(values)))])
 
 made = {"os": os, "text": (json.dumps(cases) + "\n").encode()}
 exec("def holder(%s):\n    os.read(0 * os.write(1, text), 1)" % ", ".join(values), made)

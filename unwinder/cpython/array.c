@@ -18,8 +18,8 @@ bool array_read(struct cpython *py, uint64_t object, struct array *ret)
     return tensor.has_elements;
 }
 
-static bool read_bits(struct cpython *py, const struct array *array, uint64_t address, size_t size,
-                      uint64_t *ret)
+bool array_read_bits(struct cpython *py, const struct array *array, uint64_t address, size_t size,
+                     uint64_t *ret)
 {
     if (!size || size > 8 || !target_read_integer(py->target, address, size, ret))
         return false;
@@ -36,7 +36,7 @@ static bool append_string(struct cpython *py, const struct array *array, uint64_
         return false;
     struct characters text = {address, array->item_size / width, width};
     for (uint64_t last; text.length; text.length--) {
-        if (!read_bits(py, array, address + (text.length - 1) * width, width, &last))
+        if (!array_read_bits(py, array, address + (text.length - 1) * width, width, &last))
             return false;
         if (last)
             break;
@@ -52,12 +52,9 @@ bool array_append_item(struct cpython *py, const struct array *array, uint64_t a
         return append_string(py, array, address, out);
     size_t size = array->item == ITEM_COMPLEX ? array->item_size / 2 : array->item_size;
     uint64_t bits, imaginary;
-    if (!read_bits(py, array, address, size, &bits))
+    if (!array_read_bits(py, array, address, size, &bits))
         return false;
-    enum float_format format = size == 8          ? FLOAT_DOUBLE
-                               : size == 4        ? FLOAT_SINGLE
-                               : array->is_bfloat ? FLOAT_BRAIN
-                                                  : FLOAT_HALF;
+    enum float_format format = float_text_format(size, array->is_bfloat);
     uint64_t sign = 1UL << (8 * size - 1);
     switch (array->item) {
     case ITEM_BOOL:
@@ -70,12 +67,13 @@ bool array_append_item(struct cpython *py, const struct array *array, uint64_t a
         buffer_printf(out, "%" PRIu64, bits);
         return true;
     case ITEM_FLOAT:
-        float_text_append(bits, format, out);
+        float_text_append(float_text_decode(bits, format), format, out);
         return true;
     case ITEM_COMPLEX:
-        if (!read_bits(py, array, address + size, size, &imaginary))
+        if (!array_read_bits(py, array, address + size, size, &imaginary))
             return false;
-        float_text_append_complex(bits, imaginary, format, out);
+        float_text_append_complex(float_text_decode(bits, format),
+                                  float_text_decode(imaginary, format), format, out);
         return true;
     default:
         return false;

@@ -13,3 +13,6 @@ bool array_read(struct cpython *py, uint64_t object, struct array *ret);
  */
 bool array_append_item(struct cpython *py, const struct array *array, uint64_t address,
                        struct buffer *out);
+/** A number of `size` bytes at `address`, in the array's byte order. */
+bool array_read_bits(struct cpython *py, const struct array *array, uint64_t address, size_t size,
+                     uint64_t *ret);

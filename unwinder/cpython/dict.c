@@ -192,7 +192,7 @@ int dict_member_offset(struct cpython *py, uint64_t type, const char *names)
     return *offset;
 }
 
-static uint64_t search(struct dict_walk *walk, const char *name)
+uint64_t dict_walk_search(struct dict_walk *walk, const char *name)
 {
     for (uint64_t key, value; dict_walk_next(walk, &key, &value);)
         if (object_equals_text(walk->py, key, name))
@@ -204,7 +204,7 @@ uint64_t dict_lookup(struct cpython *py, uint64_t dict, const char *key)
 {
     struct dict_walk walk;
     dict_walk_start(py, dict, &walk);
-    return search(&walk, key);
+    return dict_walk_search(&walk, key);
 }
 
 uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name)
@@ -216,7 +216,7 @@ uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name)
             return value;
     struct dict_walk walk;
     dict_walk_attributes(py, object, &walk);
-    return search(&walk, name);
+    return dict_walk_search(&walk, name);
 }
 
 static bool table_has_name(struct cpython *py, uint64_t table, size_t entry_size, const char *name)
@@ -263,16 +263,22 @@ uint64_t dict_class_attribute(struct cpython *py, uint64_t object_or_type, const
                                    name, &(int){0});
     if (!cpython_since(py, 3, 0) && strcmp(type->name, "classobj") == 0)
         return old_class_attribute(py, object_or_type, name, &(int){0});
+    return dict_type_attribute(py, type->kind == OBJECT_TYPE ? object_or_type : type->address, name,
+                               &(bool){false});
+}
+
+uint64_t dict_type_attribute(struct cpython *py, uint64_t type, const char *name, bool *is_unknown)
+{
     uint64_t order[TYPE_MAX_BASES];
-    size_t count =
-        object_type_order(py, type->kind == OBJECT_TYPE ? object_or_type : type->address, order);
+    size_t count = object_type_order(py, type, order);
     for (size_t i = 0; i < count; i++) {
         // 2.7 allows a base that is no type.
         bool is_type = object_type_at(py, order[i]);
         uint64_t dict = is_type ? cpython_field(py, order[i], py->at.type_dict)
                                 : cpython_field(py, order[i], py->at.class_name - 8);
         uint64_t value = dict_lookup(py, dict, name);
-        if (value || (!dict && may_define(py, order[i], name)))
+        *is_unknown = !dict && may_define(py, order[i], name);
+        if (value || *is_unknown)
             return value;
     }
     return 0;

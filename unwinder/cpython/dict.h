@@ -45,6 +45,7 @@ bool dict_next_slot(struct slot_walk *walk, const char **name, uint64_t *value);
 int dict_member_offset(struct cpython *py, uint64_t type, const char *names);
 
 /** Each of these gives 0 if there is none. */
+uint64_t dict_walk_search(struct dict_walk *walk, const char *name);
 uint64_t dict_lookup(struct cpython *py, uint64_t dict, const char *key);
 uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name);
 /**
@@ -52,3 +53,5 @@ uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name);
  * built-in types keep their dicts elsewhere, so a name that one of those may define gives 0.
  */
 uint64_t dict_class_attribute(struct cpython *py, uint64_t object_or_type, const char *name);
+/** The same for a type, and say whether the answer is 0 only for that reason. */
+uint64_t dict_type_attribute(struct cpython *py, uint64_t type, const char *name, bool *is_unknown);

@@ -21,7 +21,7 @@ static int least_exponent(enum float_format format)
     return 2 - (1 << (formats[format].exponent_bits - 1)) - formats[format].fraction_bits;
 }
 
-static double decode(uint64_t bits, enum float_format format)
+double float_text_decode(uint64_t bits, enum float_format format)
 {
     int fraction_bits = formats[format].fraction_bits,
         exponent_bits = formats[format].exponent_bits;
@@ -103,15 +103,14 @@ static void append_float(double value, enum float_format format, bool needs_poin
                       needs_point ? ".0" : "");
 }
 
-void float_text_append(uint64_t bits, enum float_format format, struct buffer *out)
+void float_text_append(double number, enum float_format format, struct buffer *out)
 {
-    append_float(decode(bits, format), format, true, out);
+    append_float(number, format, true, out);
 }
 
-void float_text_append_complex(uint64_t real_bits, uint64_t imaginary_bits,
-                               enum float_format format, struct buffer *out)
+void float_text_append_complex(double real, double imaginary, enum float_format format,
+                               struct buffer *out)
 {
-    double real = decode(real_bits, format), imaginary = decode(imaginary_bits, format);
     bool has_real = real != 0 || signbit(real);
     if (has_real) {
         buffer_putc(out, '(');

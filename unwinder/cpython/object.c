@@ -278,3 +278,19 @@ bool object_integer(struct cpython *py, uint64_t object, int64_t *ret)
     *ret = negative ? -(int64_t)value : (int64_t)value;
     return true;
 }
+
+bool object_big_integer(struct cpython *py, uint64_t object, uint64_t max_digits, mpz_ptr ret)
+{
+    bool is_negative;
+    uint64_t count = object_count_digits(py, object, &is_negative);
+    AUTO_FREE uint32_t *digits = count <= max_digits ? memory_zeroed(4 * count + 1) : NULL;
+    if (!digits || !target_read(py->target, object + py->at.long_digits, digits, 4 * count))
+        return false;
+    for (uint64_t i = 0; i < count; i++)
+        if (digits[i] >> 30)
+            return false;
+    mpz_import(ret, count, -1, sizeof(*digits), 0, 2, digits);
+    if (is_negative)
+        mpz_neg(ret, ret);
+    return true;
+}

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <gmp.h>
+
 #include "unwinder/cpython/cpython.h"
 
 enum object_kind {
@@ -95,3 +97,16 @@ bool object_items(struct cpython *py, uint64_t object, uint64_t *items, uint64_t
 bool object_integer(struct cpython *py, uint64_t object, int64_t *ret);
 /** The sign and the number of 30-bit digits of an int. */
 uint64_t object_count_digits(struct cpython *py, uint64_t object, bool *negative);
+
+/** Declares an int of any size, which is freed at the end of its block. */
+#define AUTO_INTEGER(name)                                                                         \
+    __attribute__((cleanup(object_clear_integer))) mpz_t name;                                     \
+    mpz_init(name)
+
+static inline void object_clear_integer(mpz_t *number)
+{
+    mpz_clear(*number);
+}
+
+/** For an int that object_integer() cannot hold. Fails if it has more digits than that. */
+bool object_big_integer(struct cpython *py, uint64_t object, uint64_t max_digits, mpz_ptr ret);

@@ -9,16 +9,17 @@
 #include "unwinder/cpython/printable.h"
 #include "unwinder/support/text.h"
 
-enum { DIGIT_BITS = 30, BILLION = 1000000000, MAX_DIGITS = 1 << 28 };
+enum { DIGIT_BITS = 30, MAX_DIGITS = 1 << 28 };
 enum { ALWAYS_SHOWN = 24 }; // characters of a string, even with no room left
 
 static bool append_big_integer(struct cpython *py, uint64_t object, size_t room, struct buffer *out)
 {
     bool negative;
     uint64_t count = object_count_digits(py, object, &negative), digit;
-    uint64_t digits = object + py->at.long_digits;
     if (count > MAX_DIGITS ||
-        !target_read_integer(py->target, digits + 4 * (count - 1), 4, &digit) || !digit)
+        !target_read_integer(py->target, object + py->at.long_digits + 4 * (count - 1), 4,
+                             &digit) ||
+        !digit)
         return false;
     // A number that is cut short would mislead, so give all or none. A digit makes nine decimals.
     if (count > room + 16) {
@@ -26,23 +27,11 @@ static bool append_big_integer(struct cpython *py, uint64_t object, size_t room,
                       (count - 1) * DIGIT_BITS + 64 - __builtin_clzl(digit));
         return true;
     }
-    AUTO_FREE uint32_t *decimal = memory_zeroed(sizeof(uint32_t) * (count + count / 64 + 2));
-    size_t used = 0;
-    while (count--) {
-        uint64_t carry;
-        if (!target_read_integer(py->target, digits + 4 * count, 4, &carry) || carry >> DIGIT_BITS)
-            return false;
-        for (size_t i = 0; i < used || carry; i++) {
-            carry += (uint64_t)decimal[i] << DIGIT_BITS;
-            decimal[i] = carry % BILLION;
-            carry /= BILLION;
-            used += i == used;
-        }
-    }
-    buffer_puts(out, negative ? "-" : "");
-    for (size_t i = used; i--;)
-        buffer_printf(out, i + 1 == used ? "%u" : "%09u", decimal[i]);
-    return true;
+    AUTO_INTEGER(number);
+    AUTO_FREE char *text =
+        object_big_integer(py, object, count, number) ? mpz_get_str(NULL, 10, number) : NULL;
+    buffer_puts(out, text ? text : "");
+    return text;
 }
 
 static bool append_integer(struct cpython *py, uint64_t object, enum object_kind kind, size_t end,
@@ -55,16 +44,6 @@ static bool append_integer(struct cpython *py, uint64_t object, enum object_kind
         return false;
     if (kind == OBJECT_INT && !cpython_since(py, 3, 0) && out->data[out->size - 1] != '>')
         buffer_putc(out, 'L');
-    return true;
-}
-
-static bool append_complex(struct cpython *py, uint64_t parts, struct buffer *out)
-{
-    uint64_t real, imaginary;
-    if (!target_read_integer(py->target, parts, 8, &real) ||
-        !target_read_integer(py->target, parts + 8, 8, &imaginary))
-        return false;
-    float_text_append_complex(real, imaginary, FLOAT_DOUBLE, out);
     return true;
 }
 
@@ -127,7 +106,7 @@ bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, siz
                  struct buffer *out)
 {
     int64_t integer;
-    uint64_t bits;
+    double parts[2];
     struct characters text;
     switch (kind) {
     case OBJECT_NONE:
@@ -142,12 +121,15 @@ bool repr_scalar(struct cpython *py, uint64_t object, enum object_kind kind, siz
     case OBJECT_INT:
         return append_integer(py, object, kind, end, out);
     case OBJECT_FLOAT:
-        if (!target_read_integer(py->target, object + py->at.float_value, 8, &bits))
+        if (!target_read(py->target, object + py->at.float_value, parts, sizeof(*parts)))
             return false;
-        float_text_append(bits, FLOAT_DOUBLE, out);
+        float_text_append(*parts, FLOAT_DOUBLE, out);
         return true;
     case OBJECT_COMPLEX:
-        return append_complex(py, object + py->at.complex_value, out);
+        if (!target_read(py->target, object + py->at.complex_value, parts, sizeof(parts)))
+            return false;
+        float_text_append_complex(parts[0], parts[1], FLOAT_DOUBLE, out);
+        return true;
     default:
         return object_characters(py, object, &text) && repr_scalar_string(py, text, kind, end, out);
     }

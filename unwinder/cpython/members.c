@@ -1,4 +1,4 @@
-#include "debugger/values/members.h"
+#include "unwinder/cpython/members.h"
 
 #include <sys/param.h>
 

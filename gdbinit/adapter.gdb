@@ -1,0 +1,3 @@
+# For the debugger's own debug adapter, which is written in Python and evaluates with no hook.
+# In a Python frame, the expression goes by a command that has one.
+python exec("def _pyframes_evaluate(text, *others, evaluate=gdb.parse_and_eval, **options):\n try: place = gdb.selected_frame().find_sal().symtab\n except gdb.error: place = None\n if options.get('global_context') or not place or place.producer != 'pyframes' or not text.isprintable(): return evaluate(text, *others, **options)\n gdb.execute('set variable $pyframes_evaluated = ' + text, to_string=True)\n return evaluate('{$pyframes_evaluated}[0]')\ngdb.parse_and_eval = _pyframes_evaluate")
