@@ -28,8 +28,6 @@ AC_SEARCH_LIBS([dlopen], [dl])
 LIBRARIES_LIBS="$LIBRARIES_LIBS $LIBS"
 LIBS=
 
-AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda=DIR], [ignored: every build reads GPU dumps])])
-
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

@@ -11,11 +11,6 @@ const struct frame *gpu_kernels_place(const struct stack *stack)
     return NULL;
 }
 
-static uint64_t hash_of_text(const char *text)
-{
-    return text ? address_map_hash(text, strlen(text)) : 0;
-}
-
 /** The index that `key` was given or, if it is new, `next`. */
 static size_t index_of(struct arena *arena, struct address_map *indexes, uint64_t key, size_t next)
 {
@@ -38,10 +33,12 @@ static void add_stack(struct arena *arena, struct address_map *indexes, const st
 
     // The warps in a loop are at many addresses of a few lines.
     const struct frame *frame = gpu_kernels_place(stack);
-    const uint64_t line[] = {index, hash_of_text(gpu->barrier),
-                             frame ? hash_of_text(frame->function) : 0,
-                             frame ? hash_of_text(frame->file) : 0, frame ? frame->line : 0};
-    index = index_of(arena, indexes, address_map_hash(line, sizeof(line)), kernel->spots.count);
+    index = index_of(arena, indexes,
+                     address_map_mix(index, address_map_text(gpu->barrier),
+                                     frame ? address_map_text(frame->function) : 0,
+                                     frame ? address_map_text(frame->file) : 0,
+                                     frame ? frame->line : 0),
+                     kernel->spots.count);
     if (index == kernel->spots.count)
         *vector_push(arena, &kernel->spots) = (struct gpu_spot){frame, gpu->barrier, 0};
     kernel->spots.items[index].threads += gpu->threads;

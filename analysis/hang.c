@@ -1,7 +1,7 @@
 #include "analysis/hang.h"
 
+#include "analysis/job_graph.h"
 #include "analysis/place.h"
-#include "analysis/wait_graph.h"
 #include "unwinder/capture/task.h"
 #include "unwinder/support/address_map.h"
 
@@ -13,21 +13,15 @@ enum urgency { URGENCY_HOPELESS, URGENCY_BLOCKED, URGENCY_ONWARD, URGENCY_IDLE, 
 struct search {
     struct arena *arena;
     const struct snapshot *snapshot;
-    struct wait_graph graph; // its nodes are in the order of the stacks
+    struct job_process process;
+    struct wait_graph graph;
     struct busy_loop *loops; // for each thread, by its index
     struct hang *hang;
 };
 
 static struct wait_node *node_of(const struct search *search, const struct stack *stack)
 {
-    return search->graph.nodes.items[stack->index];
-}
-
-static void link_stacks(struct search *search, const struct stack *waiter,
-                        const struct stack *blocker)
-{
-    wait_graph_link(&search->graph, node_of(search, waiter),
-                    (struct wait_edge){.node = node_of(search, blocker)});
+    return search->process.stacks.items[stack->index].node;
 }
 
 static void count_tasks(struct search *search)
@@ -53,22 +47,21 @@ static const struct stack *blocking_thread(const struct search *search, const st
     return search->loops[thread->index].task && wait_blocker(&thread->wait) ? thread : NULL;
 }
 
-static void add_edges(struct search *search, const struct stack *stack)
+static void make_graph(struct search *search, struct arena *arena)
 {
-    const struct blockage *wait = &stack->wait;
-    const struct stack *thread = blocking_thread(search, stack);
-    if (thread) {
-        link_stacks(search, stack, thread);
-        return;
+    struct job_process *process = &search->process;
+    vector_reserve(arena, &process->stacks, search->snapshot->stacks.count);
+    struct job_stack *stacks = process->stacks.items;
+    vector_each (entry, &search->snapshot->stacks) {
+        const struct stack *stack = *entry, *thread = blocking_thread(search, stack);
+        *vector_push(arena, &process->stacks) = (struct job_stack){
+            .process = process,
+            .source = stack,
+            .wait = stack->wait.kind ? &stack->wait : NULL,
+            .holder = stack->wait.holder ? &stacks[stack->wait.holder->index] : NULL,
+            .runner = thread ? &stacks[thread->index] : NULL};
     }
-    node_of(search, stack)->activity = wait->kind ? ACTIVITY_BLOCKED : ACTIVITY_RUNS;
-    node_of(search, stack)->may_end = wait->has_timeout;
-    node_of(search, stack)->needs_any = !wait->needs_all;
-    if (wait->holder)
-        link_stacks(search, stack, wait->holder);
-    else
-        vector_each (awaited, &wait->awaited)
-            link_stacks(search, stack, *awaited);
+    search->graph = job_graph_make(arena, &process, 1, &(struct address_map){0});
 }
 
 static void add_cycle(const struct search *search, const struct wait_cycle *found)
@@ -77,7 +70,7 @@ static void add_cycle(const struct search *search, const struct wait_cycle *foun
     struct cycle cycle = {0};
     bool has_gil = false, has_thread = false;
     vector_each (node, &found->nodes) {
-        const struct stack *stack = (*node)->subject;
+        const struct stack *stack = (*node)->stack->source;
         *vector_push(search->arena, &cycle.stacks) = stack;
         if (stack->wait.releaser || (stack->wait.has_alarm && !cycle.way_out))
             cycle.way_out = &stack->wait;
@@ -103,7 +96,7 @@ static bool is_in_told_cycle(const struct wait_node *node)
 }
 
 /** Events, queues and barriers, a server's accept(), and the poll of an event loop. */
-static bool is_idle(const struct blockage *wait)
+static bool is_idle(const struct wait *wait)
 {
     return wait->kind == WAIT_SIGNAL || wait->action == ACTION_ACCEPT || wait->other_descriptors ||
            (wait->kind == WAIT_SEMAPHORE && wait->action == ACTION_UNKNOWN);
@@ -111,7 +104,7 @@ static bool is_idle(const struct blockage *wait)
 
 static enum urgency urgency_of(const struct search *search, const struct stack *stack)
 {
-    const struct blockage *wait = &stack->wait;
+    const struct wait *wait = &stack->wait;
     const struct wait_node *next = node_of(search, stack)->next;
     if ((wait->holder_is_gone || wait->holder_may_be_killed || wait->may_be_inherited) &&
         !wait->has_timeout)
@@ -120,11 +113,10 @@ static enum urgency urgency_of(const struct search *search, const struct stack *
         return URGENCY_SLEEPING;
     if (is_idle(wait) || stack->idleness)
         return URGENCY_IDLE;
-    if (wait->kind != WAIT_THREAD && wait->kind != WAIT_TASK)
+    if (!wait_has_trait(wait, WAIT_IS_JOIN))
         return URGENCY_BLOCKED;
     // A join says less than the wait of the one that is joined.
-    return next && !((const struct stack *)next->subject)->wait.kind ? URGENCY_BLOCKED
-                                                                     : URGENCY_ONWARD;
+    return next && !next->stack->wait ? URGENCY_BLOCKED : URGENCY_ONWARD;
 }
 
 static bool is_like(const struct stack *a, const struct stack *b)
@@ -139,26 +131,19 @@ static bool is_like(const struct stack *a, const struct stack *b)
     return here->file == there->file && here->line == there->line;
 }
 
-static uint64_t hash_of(const char *text)
-{
-    return text ? address_map_hash(text, strlen(text)) : 0;
-}
-
 /** Waits that have one key are told in one sentence. */
 static uint64_t key_of(const struct stack *stack)
 {
-    const struct blockage *wait = &stack->wait;
+    const struct wait *wait = &stack->wait;
     // A server may have a task for each of 100,000 clients, each with an object of its own.
     if (stack->task && stack->task->first_alike)
         return (uintptr_t)stack->task->first_alike;
-    bool is_alone = wait->kind == WAIT_GPU || wait->kind == WAIT_COLLECTIVE || wait->awaited.count;
-    const uint64_t parts[] = {is_alone ? stack->index + 1 : 0,
-                              (uint64_t)stack->kind << 32 | wait->kind << 16 | wait->action,
-                              wait->object ? wait->object : hash_of(wait->name),
-                              hash_of(wait->detail),
-                              (uintptr_t)wait->holder,
-                              wait->peers.count ? wait->peers.items[0].pid : 0};
-    return address_map_hash(parts, sizeof(parts));
+    bool is_alone = wait_has_trait(wait, WAIT_IS_TOLD_ALONE) || wait->awaited.count;
+    return address_map_mix(is_alone ? stack->index + 1 : 0,
+                           (uint64_t)stack->kind << 32 | wait->kind << 16 | wait->action,
+                           wait->object ? wait->object : address_map_text(wait->name),
+                           address_map_text(wait->detail), (uintptr_t)wait->holder,
+                           wait->peers.count ? wait->peers.items[0].pid : 0);
 }
 
 static struct waiters start_waiters(const struct search *search, const struct stack *first)
@@ -167,8 +152,8 @@ static struct waiters start_waiters(const struct search *search, const struct st
     struct waiters waiters = {.are_in_one_place = true,
                               .are_idle = urgency_of(search, first) >= URGENCY_IDLE};
     if (node->root != node && (first->wait.holder || first->wait.awaited.count)) {
-        waiters.root = node->root->subject;
-        waiters.root_is_next = node->root->subject == first->wait.holder;
+        waiters.root = node->root->stack->source;
+        waiters.root_is_next = node->root->stack->source == first->wait.holder;
         waiters.root_is_in_cycle = node->root->cycle;
     }
     return waiters;
@@ -226,16 +211,14 @@ void hang_find(struct arena *arena, const struct snapshot *snapshot, bool only_d
 {
     struct arena scratch = {0};
     AUTO_FREE struct busy_loop *loops = memory_zeroed(snapshot->stacks.count * sizeof(*loops));
-    struct search search = {arena, snapshot, {.arena = &scratch}, loops, ret};
+    struct search search = {.arena = arena,
+                            .snapshot = snapshot,
+                            .process = {.rank = -1, .is_snapshot = true},
+                            .loops = loops,
+                            .hang = ret};
     *ret = (struct hang){.is_stopped = snapshot->is_stopped};
     count_tasks(&search);
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
-    vector_reserve(&scratch, &search.graph.nodes, snapshot->stacks.count);
-    vector_each (stack, &snapshot->stacks)
-        wait_graph_add(&search.graph, *stack);
-    vector_each (stack, &snapshot->stacks)
-        add_edges(&search, *stack);
-    wait_graph_solve(&search.graph);
+    make_graph(&search, &scratch);
     vector_each (cycle, &search.graph.cycles)
         if ((*cycle)->is_deadlock)
             add_cycle(&search, *cycle);

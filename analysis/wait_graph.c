@@ -6,10 +6,9 @@ struct queue {
     size_t count;
 };
 
-struct wait_node *wait_graph_add(struct wait_graph *graph, void *subject)
+struct wait_node *wait_graph_add(struct wait_graph *graph)
 {
     struct wait_node *node = arena_alloc(graph->arena, sizeof(*node));
-    node->subject = subject;
     *vector_push(graph->arena, &graph->nodes) = node;
     return node;
 }

@@ -21,7 +21,9 @@ enum wait_activity {
 };
 
 struct wait_node {
-    void *subject; // the caller's own
+    // What it stands for. With neither of these, it is a collective call.
+    struct job_stack *stack;
+    struct job_process *process; // as a whole: any of its threads may end a wait for it
     /** Any one of the blockers can end the wait. Otherwise it needs them all. */
     bool needs_any;
     /** The wait can end without them: it has a timeout, or they may not all be known. */
@@ -51,7 +53,7 @@ struct wait_graph {
     VECTOR(struct wait_cycle *) cycles; // no two share a node
 };
 
-struct wait_node *wait_graph_add(struct wait_graph *graph, void *subject);
+struct wait_node *wait_graph_add(struct wait_graph *graph);
 void wait_graph_link(struct wait_graph *graph, struct wait_node *waiter, struct wait_edge edge);
 
 /** Call this once, when the graph is complete. */

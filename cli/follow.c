@@ -57,20 +57,16 @@ static uint64_t job_of(int pid)
 static void list_ranks(const struct snapshot *snapshot, struct buffer *out)
 {
     uint64_t job = snapshot->rank.is_launcher ? 0 : job_of(snapshot->pid);
-    struct arena arena = {0};
-    struct numbers pids = {0};
-    procfs_list_numbers(&arena, "/proc", &pids);
-    vector_each (entry, &pids) {
+    procfs_each (process, "/proc") {
         struct procfs_stat stat;
-        if (!procfs_read_stat(*entry, &stat))
+        if (!procfs_read_stat(process.number, &stat))
             continue;
-        int pid = *entry, parent = stat.parent;
+        int pid = process.number, parent = stat.parent;
         bool is_kin =
             parent == snapshot->pid || parent == snapshot->parent || pid == snapshot->parent;
         if (snapshot->rank.is_launcher ? parent == snapshot->pid : is_kin && job_of(pid) == job)
             put_lead(pid, FOLLOWING_RANK, out);
     }
-    arena_deinit(&arena);
 }
 
 void follow_list_leads(const struct selected *selected, const struct snapshot *snapshot,
@@ -78,7 +74,7 @@ void follow_list_leads(const struct selected *selected, const struct snapshot *s
 {
     bool is_in_collective = false;
     vector_each (stack, &snapshot->stacks) {
-        const struct blockage *wait = &(*stack)->wait;
+        const struct wait *wait = &(*stack)->wait;
         is_in_collective |= wait->kind == WAIT_COLLECTIVE || wait->collective;
         vector_each (peer, &wait->peers)
             if (peer->pid != snapshot->pid)

@@ -1,6 +1,5 @@
 #include "cli/gpu_plan.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <string.h>
 
@@ -59,20 +58,19 @@ static int find_sharer(const struct subject *subject, const char *pipe)
 {
     char name[PATH_MAX] = {0};
     struct stat status;
-    bool is_known = stat(pipe, &status) == 0 && readlink(pipe, name, sizeof(name) - 1) > 0;
-    DIR *folder = is_known ? opendir("/proc") : NULL;
-    int sharer = 0;
-    for (struct dirent *entry; folder && !sharer && (entry = readdir(folder));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
+    if (stat(pipe, &status) != 0 || readlink(pipe, name, sizeof(name) - 1) <= 0)
+        return 0;
+    procfs_each (process, "/proc") {
         struct arena arena = {0};
-        struct subject other = {.arena = &arena, .folder = arena_printf(&arena, "/proc/%d", pid)};
-        if (pid > 0 && pid != subject->pid && holds_pipe(&other, text_basename(name), &status))
-            sharer = pid;
+        struct subject other = {.arena = &arena,
+                                .folder = arena_printf(&arena, "/proc/%d", process.number)};
+        bool is_sharer =
+            process.number != subject->pid && holds_pipe(&other, text_basename(name), &status);
         arena_deinit(&arena);
+        if (is_sharer)
+            return process.number;
     }
-    if (folder)
-        closedir(folder);
-    return sharer;
+    return 0;
 }
 
 /** The driver reads its variables once, when CUDA starts, and nothing records when that was. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <iconv.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -56,19 +57,16 @@ static bool take(const struct buffer *text, const char *where, void *context)
     return is_json;
 }
 
-/** Windows' shells write what they redirect in UTF-16. */
-static void feed_wide(struct intake *intake, const char *data, size_t size, bool is_big_endian)
+/** Returns how many bytes it has left at the start of `data`: the first half of a character. */
+static size_t feed_converted(struct intake *intake, iconv_t decoder, char *data, size_t size)
 {
-    AUTO_BUFFER struct buffer narrow = {0};
-    for (size_t at = 0; at + 1 < size; at += 2) {
-        unsigned unit =
-            (unsigned char)data[at + is_big_endian] | (unsigned char)data[at + !is_big_endian] << 8;
-        if (unit < 0x80)
-            buffer_putc(&narrow, (int)unit);
-        else if (unit != 0xfeff)
-            buffer_printf(&narrow, "\\u%04x", unit);
-    }
-    intake_feed(intake, buffer_text(&narrow), narrow.size);
+    size_t room = 2 * size;
+    AUTO_FREE char *text = memory_zeroed(room);
+    char *in = data, *out = text;
+    iconv(decoder, &in, &size, &out, &room);
+    intake_feed(intake, text, out - text);
+    memmove(data, in, size);
+    return size;
 }
 
 static struct error *read_file(struct merge *merge, const char *path)
@@ -85,17 +83,20 @@ static struct error *read_file(struct merge *merge, const char *path)
     AUTO_FREE char *block = memory_zeroed(BLOCK_SIZE);
     size_t before = merge->used + merge->output.job.failures.count;
     int size = gzread(file, block, BLOCK_SIZE), code = errno;
-    bool is_big_endian = text_starts_with(block, "\xfe\xff"),
-         is_wide = is_big_endian || text_starts_with(block, "\xff\xfe");
-    for (size_t mark = text_starts_with(block, "\xef\xbb\xbf") ? 3 : 0; size > 0;
-         size = gzread(file, block, BLOCK_SIZE), mark = 0) {
+    // Windows' shells write what they redirect in UTF-16.
+    bool is_wide = text_starts_with(block, "\xfe\xff") || text_starts_with(block, "\xff\xfe");
+    iconv_t decoder = is_wide ? iconv_open("UTF-8//IGNORE", "UTF-16") : NULL;
+    for (size_t mark = text_starts_with(block, "\xef\xbb\xbf") ? 3 : 0, left = 0; size > 0;
+         size = gzread(file, block + left, BLOCK_SIZE - left), mark = 0) {
         if (is_wide)
-            feed_wide(&intake, block, size, is_big_endian);
+            left = feed_converted(&intake, decoder, block, left + size);
         else
             intake_feed(&intake, block + mark, size - mark);
         progress_show("read %zu processes", merge->output.job.processes.count);
     }
     gzclose(file);
+    if (is_wide)
+        iconv_close(decoder);
     intake_finish(&intake);
     progress_clear();
     if (merge->used + merge->output.job.failures.count > before)

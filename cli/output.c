@@ -105,11 +105,11 @@ void output_add_followed_failure(struct output *output, const struct buffer *fai
 bool output_sees_cycle(const struct buffer *const *reports, size_t count)
 {
     struct job job = {0};
-    struct wait_graph graph;
     for (size_t i = 0; i < count; i++)
         add_to_job(&job, reports[i], false);
     job_find_ranks(&job);
-    job_graph_make(&job, &graph);
+    struct wait_graph graph =
+        job_graph_make(&job.arena, job.processes.items, job.processes.count, &job.by_pid);
     bool has_cycle = false;
     vector_each (cycle, &graph.cycles)
         has_cycle |= job_graph_crosses(*cycle) || job_graph_is_mismatch(*cycle);

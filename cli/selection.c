@@ -1,6 +1,5 @@
 #include "cli/selection.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <regex.h>
 #include <string.h>
@@ -42,11 +41,10 @@ bool selection_is_pid(const char *name)
 
 static void list_processes(struct arena *arena, struct processes *ret)
 {
-    DIR *folder = opendir("/proc");
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
+    procfs_each (entry, "/proc") {
+        int pid = entry.number;
         AUTO_BUFFER struct buffer status = {0};
-        if (pid <= 0 || !procfs_read(pid, "status", &status))
+        if (!procfs_read(pid, "status", &status))
             continue;
         *vector_push(arena, &ret->list) =
             (struct process){.pid = pid,
@@ -55,8 +53,6 @@ static void list_processes(struct arena *arena, struct processes *ret)
                              .is_ours = pid == getpid() ||
                                         text_starts_with(buffer_text(&status), "Name:\tpyframes")};
     }
-    if (folder)
-        closedir(folder);
     vector_each (process, &ret->list)
         address_map_put(arena, &ret->by_pid, process->pid, process);
 }

@@ -71,12 +71,10 @@ static bool await_sleeper(int tid, int64_t deadline, struct sleeper *ret)
 
 static void note_process(struct arena *arena, int pid, int64_t deadline, struct sleepers *ret)
 {
-    struct numbers tids = {0};
     struct sleeper sleeper;
-    procfs_list_numbers(arena, arena_printf(arena, "/proc/%d/task", pid), &tids);
-    vector_each (tid, &tids)
-        if (await_sleeper(*tid, deadline, &sleeper))
-            address_map_put(arena, &ret->by_tid, *tid,
+    procfs_each (task, "/proc/%d/task", pid)
+        if (await_sleeper(task.number, deadline, &sleeper))
+            address_map_put(arena, &ret->by_tid, task.number,
                             arena_copy(arena, &sleeper, sizeof(sleeper)));
 }
 

@@ -1,6 +1,5 @@
 #include "cli/traced.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
 #include "unwinder/target/procfs.h"
@@ -12,17 +11,13 @@ static long number_in(const struct buffer *status, const char *key)
 
 void traced_list(struct traced *ret)
 {
-    DIR *folder = opendir("/proc");
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
+    procfs_each (entry, "/proc") {
+        int pid = entry.number;
         AUTO_BUFFER struct buffer status = {0};
-        if (pid > 0 && procfs_read(pid, "status", &status) &&
-            number_in(&status, "TracerPid") == getpid() &&
+        if (procfs_read(pid, "status", &status) && number_in(&status, "TracerPid") == getpid() &&
             (*procfs_status_field(&status, "State") != 'Z' || number_in(&status, "Threads") > 1))
             *vector_push(&ret->arena, &ret->pids) = pid;
     }
-    if (folder)
-        closedir(folder);
 }
 
 bool traced_includes(int pid)

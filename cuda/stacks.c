@@ -125,17 +125,10 @@ static struct group *add_group(struct gpu_stacks *stacks, const struct gpu_lane 
 void gpu_stacks_add(struct gpu_stacks *stacks, const struct gpu_lane *lane)
 {
     const struct gpu_thread *place = &lane->place;
-    const uint64_t parts[] = {place->device,
-                              place->is_trap,
-                              place->has_exited,
-                              (uintptr_t)place->barrier,
-                              lane->grid.entry,
-                              lane->grid.launcher_tid,
-                              lane->grid.owner_tid,
-                              lane->exception,
-                              lane->top,
-                              address_map_hash(lane->callers, lane->depth * sizeof(uint64_t))};
-    uint64_t key = address_map_hash(parts, sizeof(parts));
+    uint64_t key = address_map_mix(
+        place->device, place->is_trap, place->has_exited, (uintptr_t)place->barrier,
+        lane->grid.entry, lane->grid.launcher_tid, lane->grid.owner_tid, lane->exception, lane->top,
+        address_map_hash(lane->callers, lane->depth * sizeof(uint64_t)));
     struct group *group = address_map_get(&stacks->groups, key);
     if (!group && (group = add_group(stacks, lane)))
         address_map_put(stacks->capture->arena, &stacks->groups, key, group);

@@ -1,6 +1,5 @@
 #include "debugger/debuggee.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -22,10 +21,9 @@ static uint64_t hash_of_maps(int pid)
     return address_map_hash(maps.data, maps.size);
 }
 
-static void try_process(const char *entry, struct debuggee *ret)
+static void try_process(int pid, struct debuggee *ret)
 {
-    int pid = (int)strtol(entry, NULL, 10);
-    if (pid > 0 && debuggee_is_traced(pid))
+    if (debuggee_is_traced(pid))
         *ret = (struct debuggee){
             .pid = pid,
             .maps_hash = hash_of_maps(pid),
@@ -33,9 +31,9 @@ static void try_process(const char *entry, struct debuggee *ret)
                                     pages_read)};
 }
 
-static void try_open_file(const char *entry, struct debuggee *ret)
+static void try_open_file(int number, struct debuggee *ret)
 {
-    snprintf(ret->core, sizeof(ret->core), "/proc/%d/fd/%.20s", getppid(), entry);
+    snprintf(ret->core, sizeof(ret->core), "/proc/%d/fd/%d", getppid(), number);
     AUTO_FD int fd = files_open_regular(ret->core);
     struct stat status;
     if (fd >= 0 && core_is_core(fd) && fstat(fd, &status) == 0) {
@@ -44,21 +42,18 @@ static void try_open_file(const char *entry, struct debuggee *ret)
     }
 }
 
-static bool try_each(const char *path, void (*try)(const char *, struct debuggee *),
-                     uint64_t address, struct debuggee *ret)
+static bool try_each(const char *path, void (*try)(int, struct debuggee *), uint64_t address,
+                     struct debuggee *ret)
 {
-    DIR *folder = opendir(path);
     *ret = (struct debuggee){0};
-    for (struct dirent *entry; folder && !ret->target && (entry = readdir(folder));) {
-        try(entry->d_name, ret);
+    procfs_each (entry, "%s", path) {
+        try(entry.number, ret);
         if (ret->target && target_mapping(ret->target, address))
-            break;
+            return true;
         target_destroy(ret->target);
         *ret = (struct debuggee){0};
     }
-    if (folder)
-        closedir(folder);
-    return ret->target;
+    return false;
 }
 
 bool debuggee_open(uint64_t address, struct debuggee *ret)

@@ -18,7 +18,7 @@ struct followed {
 
 static uint64_t key_of(const struct frame_symbol *frame, const struct symbol_variable *variable)
 {
-    return frame->identity ^ address_map_hash(variable->name, strlen(variable->name));
+    return frame->identity ^ address_map_text(variable->name);
 }
 
 static void clear(const struct follower *follower)

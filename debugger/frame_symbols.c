@@ -62,7 +62,7 @@ static size_t *number_at(struct arena *arena, struct address_map *map, uint64_t 
 static const struct shape *name_apart(struct frame_symbols *symbols, const struct shape *shape)
 {
     struct class_names *names = symbols->names;
-    const uint64_t parts[] = {address_map_hash(shape->name, strlen(shape->name)), shape->outline};
+    const uint64_t parts[] = {address_map_text(shape->name), shape->outline};
     size_t *number =
         number_at(&names->arena, &names->numbers, address_map_hash(parts, sizeof(parts)));
     if (!*number)
@@ -153,7 +153,7 @@ static void list_frames(struct frame_symbols *symbols, const struct capture *cap
                                                         *frame->function ? frame->function : "?");
         // The main thread is the same one in the next run.
         const uint64_t parts[] = {stack->tid == capture->target->pid ? 0 : stack->tid, depth--,
-                                  address_map_hash(name, strlen(name))};
+                                  address_map_text(name)};
         // A debugger would show a line of definition as the one that is running.
         bool has_line = source.file && (frame->origin || !frame->line_is_definition);
         *vector_push(symbols->arena, &symbols->list) = (struct frame_symbol){

@@ -1,12 +1,14 @@
 #include "debugger/gpu_files.h"
 
 #include <glob.h>
+#include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "cuda/cubin.h"
 #include "cuda/dump.h"
 #include "unwinder/target/files.h"
+#include "unwinder/target/procfs.h"
 
 #define AUTO_GLOB __attribute__((cleanup(globfree)))
 
@@ -24,16 +26,15 @@ static void remove_gpu_stacks(struct snapshot *snapshot)
 bool gpu_files_read_dump(struct capture *capture)
 {
     // No command of cuda-gdb's names the dump.
-    AUTO_FREE char *pattern = memory_printf("/proc/%d/fd/*", getppid());
-    AUTO_GLOB glob_t open = {0};
-    glob(pattern, GLOB_NOSORT, NULL, &open);
+    char name[PATH_MAX];
     const char *path = NULL;
     struct stat status = {0};
-    for (size_t i = 0; i < open.gl_pathc && !path; i++)
-        if (gpu_dump_is_at(open.gl_pathv[i]) && stat(open.gl_pathv[i], &status) == 0)
-            path = open.gl_pathv[i];
-    const uint64_t identity[] = {status.st_dev, status.st_ino, status.st_mtime};
-    uint64_t key = path ? address_map_hash(identity, sizeof(identity)) : 0;
+    procfs_each (fd, "/proc/%d/fd", getppid()) {
+        snprintf(name, sizeof(name), "/proc/%d/fd/%d", getppid(), fd.number);
+        if ((path = gpu_dump_is_at(name) && stat(name, &status) == 0 ? name : NULL))
+            break;
+    }
+    uint64_t key = path ? address_map_mix(status.st_dev, status.st_ino, status.st_mtime) : 0;
     if (key == capture->gpu_dump_key)
         return path;
     capture->gpu_dump_key = key;

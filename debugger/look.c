@@ -1,6 +1,5 @@
 #include "debugger/look.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #include "debugger/channel.h"
@@ -111,18 +110,13 @@ static bool add_thread(struct target *target, int tid)
 
 static bool add_threads(struct target *target, const struct registers *frame)
 {
-    DIR *folder = opendir(arena_printf(&target->arena, "/proc/%d/task", target->pid));
-    if (!folder)
-        return false;
-    bool are_stopped = true, has_frame = false;
-    for (struct dirent *entry; are_stopped && (entry = readdir(folder));) {
-        int tid = (int)strtol(entry->d_name, NULL, 10);
-        are_stopped = tid <= 0 || add_thread(target, tid);
-    }
-    closedir(folder);
+    procfs_each (task, "/proc/%d/task", target->pid)
+        if (!add_thread(target, task.number))
+            return false;
+    bool has_frame = false;
     vector_each (thread, &target->threads)
         has_frame |= memcmp(&thread->registers, frame, sizeof(*frame)) == 0;
-    return are_stopped && has_frame;
+    return has_frame;
 }
 
 bool look_again(struct session *session, const struct registers *frame)

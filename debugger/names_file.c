@@ -1,32 +1,7 @@
 #include "debugger/names_file.h"
 
-#include <dwarf.h>
-
 #include "debugger/dwarf_writer.h"
 #include "unwinder/image/elf_writer.h"
-
-enum { ENTRY_UNIT = 1, ENTRY_FUNCTION, ENTRY_OUTER_FUNCTION };
-
-#define NAMED_RANGE                                                                                \
-    DW_AT_name, DW_FORM_string, DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8
-
-// clang-format off
-static const uint8_t abbreviations[] = {
-    ENTRY_UNIT, DW_TAG_compile_unit, 1, NAMED_RANGE, DW_AT_language, DW_FORM_data1, 0, 0,
-    ENTRY_FUNCTION, DW_TAG_subprogram, 0, NAMED_RANGE, 0, 0,
-    ENTRY_OUTER_FUNCTION, DW_TAG_subprogram, 1, NAMED_RANGE, 0, 0,
-    0,
-};
-// clang-format on
-
-static void put_entry(struct buffer *info, int entry, const struct symbol *function)
-{
-    buffer_putc(info, entry);
-    dwarf_writer_name(info, function->name);
-    dwarf_writer_range(info, function->address, function->size);
-    if (entry == ENTRY_UNIT)
-        buffer_putc(info, DW_LANG_C);
-}
 
 /** `data` may be NULL. */
 static void write_file(const struct arch *arch, const struct buffer *info,
@@ -35,8 +10,7 @@ static void write_file(const struct arch *arch, const struct buffer *info,
     struct elf_section sections[] = {
         // A debugger takes a file's offsets from its code, so there must be some.
         elf_writer_code(arch->virtual_code_start - 2, 1, NULL),
-        elf_writer_data(".debug_abbrev", &(struct buffer){.data = (char *)abbreviations,
-                                                          .size = sizeof(abbreviations)}),
+        dwarf_writer_abbreviations(),
         elf_writer_data(".debug_info", info),
         data ? *data : (struct elf_section){0},
     };
@@ -49,10 +23,12 @@ void names_file_write(const struct arch *arch, const struct symbol *functions, s
     // A unit for each, so that none covers the code between them.
     AUTO_BUFFER struct buffer info = {0};
     for (size_t i = 0; i < count; i++) {
-        size_t unit = dwarf_writer_start_unit(&info);
-        put_entry(&info, ENTRY_UNIT, &functions[i]);
-        put_entry(&info, ENTRY_FUNCTION, &functions[i]);
-        buffer_putc(&info, 0);
+        struct die die = {.name = functions[i].name,
+                          .start = functions[i].address,
+                          .size = functions[i].size,
+                          .number = DW_LANG_C};
+        size_t unit = dwarf_writer_start_unit(&info, DIE_UNIT, &die);
+        dwarf_writer_die(&info, DIE_EMPTY_FUNCTION, &die);
         dwarf_writer_end_unit(&info, unit);
     }
     write_file(arch, &info, NULL, out);
@@ -63,13 +39,15 @@ void names_file_write_variables(const struct arch *arch, uint64_t start, uint64_
 {
     static const char name[] = "<python data>";
     AUTO_BUFFER struct buffer info = {0};
-    size_t unit = dwarf_writer_start_unit(&info);
-    put_entry(&info, ENTRY_UNIT, &(struct symbol){name, start, end - start, false});
+    size_t unit = dwarf_writer_start_unit(
+        &info, DIE_UNIT,
+        &(struct die){.name = name, .start = start, .size = end - start, .number = DW_LANG_C});
     // A debugger names an address only after a function.
-    put_entry(&info, ENTRY_OUTER_FUNCTION, &(struct symbol){name, start, 1, false});
+    DWARF_PUT(&info, DIE_FUNCTION, .name = name, .start = start, .size = 1);
     for (size_t i = 0; i < count; i++)
-        put_entry(&info, ENTRY_FUNCTION, &variables[i]);
-    buffer_extend(&info, 2);
+        DWARF_PUT(&info, DIE_EMPTY_FUNCTION, .name = variables[i].name,
+                  .start = variables[i].address, .size = variables[i].size);
+    buffer_putc(&info, DIE_END);
     dwarf_writer_end_unit(&info, unit);
     write_file(arch, &info,
                &(struct elf_section){.name = "python-data",

@@ -1,6 +1,5 @@
 #include "debugger/numba_file.h"
 
-#include <dwarf.h>
 #include <errno.h>
 #include <string.h>
 
@@ -15,45 +14,6 @@ enum {
     LOCATION_SIZE = 64 + 32 * NUMBA_FILE_MAX_CALLS,
     MAX_ENTRY_POINTS = 1000,
 };
-
-enum entry {
-    ENTRY_END,
-    ENTRY_UNIT,
-    ENTRY_UNIT_WITH_LINES,
-    ENTRY_FUNCTION,
-    ENTRY_BLOCK,
-    ENTRY_PARAMETER,
-    ENTRY_VARIABLE,
-    ENTRY_BASE_TYPE,
-    ENTRY_TEXT_TYPE,
-    ENTRY_ENUMERATION,
-    ENTRY_ENUMERATOR,
-    ENTRY_TYPEDEF,
-};
-
-#define RANGED DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8
-#define UNIT DW_AT_name, DW_FORM_string, RANGED, DW_AT_language, DW_FORM_data1
-#define VALUED DW_AT_type, DW_FORM_ref_addr, DW_AT_location, DW_FORM_sec_offset
-#define ENCODED DW_AT_encoding, DW_FORM_data1, DW_AT_byte_size, DW_FORM_data1
-
-// clang-format off
-static const uint8_t abbreviations[] = {
-    ENTRY_UNIT, DW_TAG_compile_unit, 1, UNIT, 0, 0,
-    ENTRY_UNIT_WITH_LINES, DW_TAG_compile_unit, 1, UNIT, DW_AT_comp_dir, DW_FORM_string,
-        DW_AT_stmt_list, DW_FORM_sec_offset, 0, 0,
-    ENTRY_FUNCTION, DW_TAG_subprogram, 1, DW_AT_name, DW_FORM_string, RANGED, 0, 0,
-    ENTRY_BLOCK, DW_TAG_lexical_block, 1, RANGED, 0, 0,
-    ENTRY_PARAMETER, DW_TAG_formal_parameter, 0, DW_AT_name, DW_FORM_string, VALUED, 0, 0,
-    ENTRY_VARIABLE, DW_TAG_variable, 0, DW_AT_name, DW_FORM_string, VALUED, 0, 0,
-    ENTRY_BASE_TYPE, DW_TAG_base_type, 0, DW_AT_name, DW_FORM_string, ENCODED, 0, 0,
-    ENTRY_TEXT_TYPE, DW_TAG_base_type, 0, DW_AT_name, DW_FORM_strp, ENCODED, 0, 0,
-    ENTRY_ENUMERATION, DW_TAG_enumeration_type, 1, DW_AT_byte_size, DW_FORM_data1, 0, 0,
-    ENTRY_ENUMERATOR, DW_TAG_enumerator, 0, DW_AT_name, DW_FORM_strp,
-        DW_AT_const_value, DW_FORM_data1, 0, 0,
-    ENTRY_TYPEDEF, DW_TAG_typedef, 0, DW_AT_name, DW_FORM_string, DW_AT_type, DW_FORM_ref_addr, 0, 0,
-    0,
-};
-// clang-format on
 
 enum kind { KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT, KIND_BOOL, KIND_TEXT };
 
@@ -212,55 +172,31 @@ static size_t put_type(struct buffer *info, const struct numba_parameter *parame
     enum kind kind = kind_of(parameter);
     size_t count = text_count(kind, form), type = info->size;
     if (count > 1) {
-        buffer_putc(info, ENTRY_ENUMERATION);
-        buffer_putc(info, 8);
-        for (size_t i = 0; i < count; i++) {
-            buffer_putc(info, ENTRY_ENUMERATOR);
-            buffer_put_integer(info, *text + i * TEXT_SIZE, 4);
-            buffer_putc(info, (int)i);
-        }
-        buffer_putc(info, ENTRY_END);
+        DWARF_PUT(info, DIE_TEXT_ENUMERATION, .size = 8);
+        for (size_t i = 0; i < count; i++)
+            DWARF_PUT(info, DIE_TEXT_ENUMERATOR, .string = *text + i * TEXT_SIZE, .number = i);
+        buffer_putc(info, DIE_END);
     } else if (count) {
         // For a value of an encoding that it does not know, gdb prints the type's name.
-        buffer_putc(info, ENTRY_TEXT_TYPE);
-        buffer_put_integer(info, *text, 4);
-        buffer_putc(info, DW_ATE_hi_user);
-        buffer_putc(info, 8);
+        DWARF_PUT(info, DIE_TEXT_TYPE, .string = *text, .number = DW_ATE_hi_user, .size = 8);
     } else {
-        buffer_putc(info, ENTRY_BASE_TYPE);
-        dwarf_writer_name(info, kinds[kind].name);
-        buffer_putc(info, kinds[kind].encoding);
-        buffer_putc(info, 8);
+        DWARF_PUT(info, DIE_BASE_TYPE, .name = kinds[kind].name, .number = kinds[kind].encoding,
+                  .size = 8);
     }
     *text += count * TEXT_SIZE;
-    if (kind != KIND_TEXT)
-        return type;
     // Without a typedef, `print` refuses a variable whose encoding is unknown.
-    size_t alias = info->size;
-    buffer_putc(info, ENTRY_TYPEDEF);
-    dwarf_writer_name(info, parameter->type);
-    buffer_put_integer(info, type, 4);
-    return alias;
-}
-
-static void open_function(struct buffer *info, const char *name, uint64_t start, uint64_t size)
-{
-    buffer_putc(info, ENTRY_FUNCTION);
-    dwarf_writer_name(info, name);
-    dwarf_writer_range(info, start, size);
+    return kind == KIND_TEXT ? DWARF_PUT(info, DIE_TYPEDEF, .name = parameter->type, .type = type)
+                             : type;
 }
 
 /** These are all the children of the entry before them. */
-static void put_parameters(struct writer *writer, enum entry entry)
+static void put_parameters(struct writer *writer, enum die_kind kind)
 {
     struct buffer *info = &writer->info;
-    for (size_t i = 0; i < writer->function->parameters.count; i++) {
-        buffer_putc(info, entry);
-        dwarf_writer_name(info, writer->function->parameters.items[i].name);
-        buffer_put_integer(info, writer->types[i], 4);
-        buffer_put_integer(info, i * LOCATION_SIZE, 4);
-    }
-    buffer_putc(info, ENTRY_END);
+    for (size_t i = 0; i < writer->function->parameters.count; i++)
+        DWARF_PUT(info, kind, .name = writer->function->parameters.items[i].name,
+                  .type = writer->types[i], .offset = i * LOCATION_SIZE);
+    buffer_putc(info, DIE_END);
 }
 
 /** The first unit must be the main one, which holds the types. */
@@ -268,33 +204,29 @@ static void put_unit(struct writer *writer, uint64_t start, uint64_t size, bool 
 {
     const struct numba_function *function = writer->function;
     struct buffer *info = &writer->info;
-    size_t unit = dwarf_writer_start_unit(info);
-    buffer_putc(info, has_line ? ENTRY_UNIT_WITH_LINES : ENTRY_UNIT);
-    dwarf_writer_name(info, "<numba>");
-    dwarf_writer_range(info, start, size);
-    buffer_putc(info, DW_LANG_Python);
-    if (has_line) {
-        dwarf_writer_name(info, function->directory ? function->directory : ".");
-        buffer_put_integer(info, 0, 4);
-    }
+    size_t unit = dwarf_writer_start_unit(info, has_line ? DIE_NUMBA_UNIT : DIE_UNIT,
+                                          &(struct die){.name = "<numba>",
+                                                        .directory = function->directory,
+                                                        .start = start,
+                                                        .size = size,
+                                                        .number = DW_LANG_Python});
     // What is nested in a function is in no table where an expression or a breakpoint looks a name
     // up. This one lies outside the unit, so no frame is ever in it.
-    open_function(info, "<numba>", function->start - 1, 1);
+    DWARF_PUT(info, DIE_FUNCTION, .name = "<numba>", .start = function->start - 1, .size = 1);
     for (size_t i = 0, text = 0; unit == 0 && i < function->parameters.count; i++)
         writer->types[i] = put_type(info, &function->parameters.items[i], writer->form, &text);
     // gdb's `until` hangs or aborts in a function that has no line, but not at a mere ELF symbol.
     bool has_function = has_line || !function->has_elf_symbol || !function->can_run;
     if (has_function) {
-        open_function(info, function->name, function->start, function->size);
-        put_parameters(writer, ENTRY_PARAMETER);
+        DWARF_PUT(info, DIE_FUNCTION, .name = function->name, .start = function->start,
+                  .size = function->size);
+        put_parameters(writer, DIE_ARGUMENT);
     }
-    buffer_putc(info, ENTRY_END);
+    buffer_putc(info, DIE_END);
     if (!has_function) {
-        buffer_putc(info, ENTRY_BLOCK);
-        dwarf_writer_range(info, start, size);
-        put_parameters(writer, ENTRY_VARIABLE);
+        DWARF_PUT(info, DIE_BLOCK, .start = start, .size = size);
+        put_parameters(writer, DIE_LOCAL);
     }
-    buffer_putc(info, ENTRY_END);
     dwarf_writer_end_unit(info, unit);
 }
 
@@ -345,8 +277,7 @@ struct numba_file numba_file_write(const struct numba_function *function, enum n
         elf_writer_data(".debug_str", &values->texts),
         elf_writer_data(".debug_info", &writer.info),
         elf_writer_data(".debug_line", &lines),
-        elf_writer_data(".debug_abbrev", &(struct buffer){.data = (char *)abbreviations,
-                                                          .size = sizeof(abbreviations)}),
+        dwarf_writer_abbreviations(),
         // A debugger takes a file's offsets from its code, so there must be some.
         elf_writer_code(function->arch->virtual_code_start - 2, 1, NULL),
     };

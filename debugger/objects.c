@@ -107,7 +107,7 @@ static uint64_t key_of(const char *name, size_t length)
 static void note_loop(const char *loop, const char *owner, void *context)
 {
     struct session *session = context;
-    uint64_t key = address_map_hash(loop, strlen(loop));
+    uint64_t key = address_map_text(loop);
     if (!address_map_get(&session->loop_owners, key))
         address_map_put(&session->arena, &session->loop_owners, key,
                         arena_strdup(&session->arena, owner));
@@ -123,8 +123,7 @@ static const char *readable_name(struct session *session, struct arena *arena,
     if (name.in_main)
         numba_name_parse(arena, symbol->name, main_module_name(symbol->address), &name);
     if (name.is_prange) {
-        const char *owner =
-            address_map_get(&session->loop_owners, address_map_hash(name.body, strlen(name.body)));
+        const char *owner = address_map_get(&session->loop_owners, address_map_text(name.body));
         numba_name_adopt(arena, &name, owner, owner ? main_module_name(symbol->address) : NULL);
         session->record.has_nameless_loops |= !owner;
     }

@@ -208,7 +208,7 @@ static void print_new_warnings(struct session *session, struct request *request)
     doubt_optimised_variables(session, request);
     int count = 0;
     vector_each (warning, &session->capture->target->warnings) {
-        uint64_t hash = address_map_hash(*warning, strlen(*warning));
+        uint64_t hash = address_map_text(*warning);
         if (address_map_get(&session->warned, hash))
             continue;
         address_map_put(&session->arena, &session->warned, hash, session);

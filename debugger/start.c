@@ -104,7 +104,7 @@ void start_handle(struct session *session, struct request *request)
                   "_pyframes-set $pyframes_slow_attach %d\n"
                   "_pyframes-set $pyframes_attaching %d\n",
                   request->is_eager, is_cuda, is_cuda && arguments.pid && !has_target);
-    request_set(request, "nonce", address_map_hash("nonce", strlen("nonce")) >> 1);
+    request_set(request, "nonce", address_map_text("nonce") >> 1);
     hooks_install(request, false);
     // Its hovers and watches run no hook, so they are made to.
     if (session->record.is_adapter)

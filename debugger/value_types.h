@@ -5,21 +5,7 @@
 
 #include "debugger/values/shape.h"
 
-enum type_entry {
-    TYPE_BASE = 1,
-    TYPE_CHOICE,
-    TYPE_ALTERNATIVE,
-    TYPE_ARRAY,
-    TYPE_LENGTH,
-    TYPE_STRUCT,
-    TYPE_MEMBER,
-    TYPE_ALIAS,
-    TYPE_ENTRY_END, // the first abbreviation that is free
-};
-
-void types_put_abbreviations(struct buffer *out);
-
-/** Leave `offsets` zero. The unit must be the first in `info`. */
+/** Leave `offsets` zero. */
 struct type_writer {
     struct buffer *info;
     struct arena *arena;

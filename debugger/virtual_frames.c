@@ -66,9 +66,8 @@ static struct loaded_function *function_for(struct virtual_frames *frames,
                                             struct frame_symbol *frame, struct arena *arena,
                                             struct symbol_file *file, const struct berths *berths)
 {
-    const uint64_t parts[] = {frame->identity, frame->tid, frame->is_parked,
-                              symbol_file_hash(&frame->function)};
-    uint64_t key = address_map_hash(parts, sizeof(parts));
+    uint64_t key = address_map_mix(frame->identity, frame->tid, frame->is_parked,
+                                   symbol_file_hash(&frame->function));
     struct loaded_function *loaded = address_map_get(&frames->functions, key);
     // Threads whose ids are not known may be alike, and still need a pc each.
     if (loaded && loaded->file_base < file->base && frame->tid && rewrite(loaded, &frame->function))
@@ -139,7 +138,7 @@ static uint64_t context_of(const struct request *request, const struct snapshot 
 {
     AUTO_FREE char *text = memory_printf("%d %d %s", request->inferior, snapshot->pid,
                                          snapshot->directory ? snapshot->directory : "");
-    return address_map_hash(text, strlen(text));
+    return address_map_text(text);
 }
 
 void virtual_frames_update(struct virtual_frames *frames, const struct request *request,

@@ -1,7 +1,6 @@
 /** The states of a GPU job in which, by cuda-gdb's manual, the driver refuses an attach. */
 
 #include <ctype.h>
-#include <dirent.h>
 #include <limits.h>
 #include <string.h>
 
@@ -11,6 +10,7 @@
 #include "unwinder/support/process.h"
 #include "unwinder/support/scratch_run.h"
 #include "unwinder/support/text.h"
+#include "unwinder/target/procfs.h"
 
 static bool has_driver(const struct subject *subject)
 {
@@ -58,15 +58,12 @@ void check_mps(const struct subject *subject, struct check *ret)
 /** cuInit() starts threads whose names begin so. */
 static bool has_drivers_thread(const struct subject *subject)
 {
-    DIR *folder = opendir(arena_printf(subject->arena, "%s/task", subject->folder));
-    bool is_found = false;
-    for (struct dirent *entry; folder && !is_found && (entry = readdir(folder));) {
-        const char *name = subject_read(subject, "%s/task/%s/comm", subject->folder, entry->d_name);
-        is_found = name && text_matches_any(name, "cuda0* cuda-EvtHandlr");
+    procfs_each (task, "%s/task", subject->folder) {
+        const char *name = subject_read(subject, "%s/task/%d/comm", subject->folder, task.number);
+        if (name && text_matches_any(name, "cuda0* cuda-EvtHandlr"))
+            return true;
     }
-    if (folder)
-        closedir(folder);
-    return is_found;
+    return false;
 }
 
 void check_checkpoint(const struct subject *subject, struct check *ret)

@@ -2,7 +2,6 @@
  */
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 
 #include "doctor/checks.h"
 #include "unwinder/support/text.h"
+#include "unwinder/target/procfs.h"
 
 /** The room that an attach should have. It is an estimate, so less is a warning and no blocker. */
 struct need {
@@ -140,17 +140,12 @@ void check_memory(const struct subject *subject, struct check *ret)
 void check_processes(const struct subject *subject, struct check *ret)
 {
     uint64_t count = 0, uid = subject_status(subject, "Uid", 10);
-    DIR *folder = opendir(arena_printf(subject->arena, "%s/proc", subject->prefix));
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        struct subject other = {0};
-        if (isdigit((unsigned char)entry->d_name[0]))
-            other.status.data =
-                (char *)subject_read(subject, "%s/proc/%s/status", subject->prefix, entry->d_name);
+    procfs_each (process, "%s/proc", subject->prefix) {
+        struct subject other = {.status.data = (char *)subject_read(
+                                    subject, "%s/proc/%d/status", subject->prefix, process.number)};
         count +=
             subject_status(&other, "Uid", 10) == uid ? subject_status(&other, "Threads", 10) : 0;
     }
-    if (folder)
-        closedir(folder);
     weigh_limit(subject, &tasks, "Its user's threads", "Max processes", "nproc", count, ret);
     weigh_cgroup(subject, &tasks, "pids", ret);
 }

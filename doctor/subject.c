@@ -1,7 +1,6 @@
 #include "doctor/subject.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -128,20 +127,14 @@ const char *subject_path(const struct subject *subject, const char *path)
 bool subject_open_files(const struct subject *subject, struct open_files *ret)
 {
     *ret = (struct open_files){0};
-    DIR *folder = opendir(arena_printf(subject->arena, "%s/fd", subject->folder));
-    if (!folder)
-        return false;
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        char name[PATH_MAX];
-        if (entry->d_name[0] == '.')
-            continue;
-        ssize_t size = readlinkat(dirfd(folder), entry->d_name, name, sizeof(name));
+    AUTO_PROCFS fd = procfs_open("%s/fd", subject->folder);
+    for (char name[PATH_MAX]; procfs_next(&fd);) {
+        procfs_entry_link(&fd, name);
         *vector_push(subject->arena, &ret->list) = (struct open_file){
-            arena_copy(subject->arena, name, size > 0 ? size : 0),
-            arena_printf(subject->arena, "%s/fd/%s", subject->folder, entry->d_name)};
+            arena_strdup(subject->arena, name),
+            arena_printf(subject->arena, "%s/fd/%d", subject->folder, fd.number)};
     }
-    closedir(folder);
-    return true;
+    return fd.folder;
 }
 
 bool subject_is_apart(const struct subject *subject, const char *namespace)

@@ -4,40 +4,12 @@
 #include "report/sentences/phrases.h"
 #include "unwinder/capture/task.h"
 
-static const char *const kinds[] = {
-    [WAIT_LOCK] = "lock",
-    [WAIT_RLOCK] = "rlock",
-    [WAIT_MUTEX] = "mutex",
-    [WAIT_IMPORT] = "import",
-    [WAIT_THREAD] = "thread",
-    [WAIT_SIGNAL] = "notification",
-    [WAIT_GIL] = "gil",
-    [WAIT_GPU] = "gpu",
-    [WAIT_SEMAPHORE] = "semaphore",
-    [WAIT_FILE_LOCK] = "file-lock",
-    [WAIT_PIPE] = "pipe",
-    [WAIT_SOCKET] = "socket",
-    [WAIT_CHILD] = "child",
-    [WAIT_ONCE] = "once",
-    [WAIT_TASK] = "task",
-    [WAIT_COLLECTIVE] = "collective",
-    [WAIT_IO] = "io",
-    [WAIT_SLEEP] = "sleep",
-    [WAIT_WORKER] = "worker",
-    [WAIT_WORLD] = "stop-the-world",
-};
-
 static const char *const actions[] = {
     [ACTION_READ] = "read",     [ACTION_WRITE] = "write",     [ACTION_OPEN] = "open",
     [ACTION_ACCEPT] = "accept", [ACTION_CONNECT] = "connect", [ACTION_LOCK] = "lock",
 };
 
-static bool object_is_inode(enum wait_kind kind)
-{
-    return kind == WAIT_FILE_LOCK || kind == WAIT_PIPE || kind == WAIT_SOCKET || kind == WAIT_IO;
-}
-
-static void put_peers(struct buffer *out, const struct blockage *wait)
+static void put_peers(struct buffer *out, const struct wait *wait)
 {
     json_put_number(out, "holder_pid", wait->holder_pid);
     json_put_number(out, "holder_tid", wait->holder_tid);
@@ -52,7 +24,7 @@ static void put_peers(struct buffer *out, const struct blockage *wait)
     json_put_flag(out, "peers_are_complete", wait->peers_are_complete);
 }
 
-static void put_tasks(struct buffer *out, const struct blockage *wait)
+static void put_tasks(struct buffer *out, const struct wait *wait)
 {
     if (wait->holder && wait->holder->kind == STACK_TASK) {
         json_put_string(out, "holder_task", wait->holder->name);
@@ -74,7 +46,7 @@ static void put_place(struct buffer *out, const struct lock_place *place)
     json_put_number(out, "line", place->line);
 }
 
-static void put_absent_holder(struct buffer *out, const struct blockage *wait)
+static void put_absent_holder(struct buffer *out, const struct wait *wait)
 {
     if (wait->suspended) {
         json_put_open(out, "suspended", '{');
@@ -93,7 +65,7 @@ static void put_absent_holder(struct buffer *out, const struct blockage *wait)
     json_put_flag(out, "holder_may_be_killed", wait->holder_may_be_killed);
 }
 
-static void put_call(struct buffer *out, const struct blockage *wait)
+static void put_call(struct buffer *out, const struct wait *wait)
 {
     json_put_string(out, "system_call", wait->call);
     if (wait->has_descriptor)
@@ -103,15 +75,15 @@ static void put_call(struct buffer *out, const struct blockage *wait)
     json_put_flag(out, "unaccepted", wait->is_unaccepted);
 }
 
-void json_wait_put(struct buffer *out, const struct blockage *wait)
+void json_wait_put(struct buffer *out, const struct wait *wait)
 {
     json_put_open(out, "waits_for", '{');
-    json_put_string(out, "kind", kinds[wait->kind]);
+    json_put_string(out, "kind", wait_kinds[wait->kind].name);
     json_put_string(out, "action", actions[wait->action]);
     json_put_string(out, "type", wait->type);
     json_put_string(out, "name", wait->name);
     json_put_string(out, wait->kind == WAIT_SOCKET ? "peer_address" : "file_system", wait->detail);
-    if (object_is_inode(wait->kind))
+    if (wait_has_trait(wait, WAIT_HAS_INODE))
         json_put_number(out, "inode", (int64_t)wait->object);
     else if (wait->object)
         json_put_address(out, "address", wait->object);

@@ -5,4 +5,4 @@
 #include "unwinder/support/buffer.h"
 
 /** Write the key `waits_for`. */
-void json_wait_put(struct buffer *out, const struct blockage *wait);
+void json_wait_put(struct buffer *out, const struct wait *wait);

@@ -99,8 +99,7 @@ static void put_frame(const struct page *page, const struct frame *frame)
 
 static uint64_t key_of(const struct frame *frame)
 {
-    const uint64_t parts[] = {frame->code, frame->line};
-    return address_map_hash(parts, sizeof(parts));
+    return address_map_mix(frame->code, frame->line);
 }
 
 /** A frame, or the note that the ones before it repeat. */

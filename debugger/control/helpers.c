@@ -119,8 +119,7 @@ void helpers_clear_registers(const struct control *control, struct request *requ
     if (!has_any || !control->inferior.program || control->is_non_stop || control->keeps_inserted)
         return;
     struct numbers threads = {0};
-    procfs_list_numbers(
-        &request->arena,
-        arena_printf(&request->arena, "/proc/%d/task", control->inferior.target->pid), &threads);
+    procfs_each (task, "/proc/%d/task", control->inferior.target->pid)
+        *vector_push(&request->arena, &threads) = task.number;
     channel_send(WIRE_CLEAR_WATCHES, 0, threads.items, threads.count * sizeof(pid_t));
 }

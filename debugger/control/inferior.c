@@ -1,7 +1,5 @@
 #include "debugger/control/inferior.h"
 
-#include <dirent.h>
-
 #include "debugger/channel.h"
 #include "debugger/debuggee.h"
 #include "debugger/described_target.h"
@@ -9,6 +7,7 @@
 #include "debugger/traced_thread.h"
 #include "unwinder/image/debug_file.h"
 #include "unwinder/image/symbols.h"
+#include "unwinder/target/procfs.h"
 
 static void start_instant(struct inferior *inferior)
 {
@@ -72,12 +71,10 @@ bool inferior_resume(struct inferior *inferior, const struct registers *frame)
     if (!inferior->program)
         return false;
     bool is_found = try_thread(inferior, inferior->thread.tid, frame);
-    AUTO_FREE char *path = memory_printf("/proc/%d/task", inferior->target->pid);
-    DIR *folder = is_found ? NULL : opendir(path);
-    for (struct dirent *entry; folder && !is_found && (entry = readdir(folder));)
-        is_found = try_thread(inferior, (int)strtol(entry->d_name, NULL, 10), frame);
-    if (folder)
-        closedir(folder);
+    if (!is_found)
+        procfs_each (task, "/proc/%d/task", inferior->target->pid)
+            if ((is_found = try_thread(inferior, task.number, frame)))
+                break;
     target_forget_memory(inferior->target);
     static struct pages_habit habit;
     pages_start_stop(inferior->target, &habit);

@@ -83,7 +83,7 @@ static void put_plan(const struct control *control, struct buffer *out)
             continue;
         const char *name =
             site->file ? text_basename(site->file) : python_names_last(site->function);
-        uint64_t key = address_map_hash(name, strlen(name)) + !site->file;
+        uint64_t key = address_map_text(name) + !site->file;
         if (!address_map_get(&seen, key))
             put_name(site->file ? "2f" : "", name, &names);
         address_map_put(&arena, &seen, key, &seen);

@@ -86,8 +86,7 @@ void notices_update(struct control *control, struct request *request)
         const char *news = news_of(control, site, &arena);
         bool was_blocked = site->told & 1;
         int newest = site->numbers.items[site->numbers.count - 1];
-        uint64_t told =
-            news ? (address_map_hash(news, strlen(news)) + newest) << 1 | !!site->obstacle : 0;
+        uint64_t told = news ? (address_map_text(news) + newest) << 1 | !!site->obstacle : 0;
         // Before a program has started, it goes without saying that its files are yet to come.
         if (news && told != site->told &&
             (site->obstacle || site->has_file || site->is_typed || site->row_line != site->line))

@@ -10,18 +10,15 @@ static int watched;
 
 static void resume_if_stopping(void)
 {
-    struct arena arena = {0};
-    struct numbers threads = {0};
     bool is_stopping = false;
-    procfs_list_numbers(&arena, arena_printf(&arena, "/proc/%d/task", watched), &threads);
-    vector_each (tid, &threads) {
+    procfs_each (task, "/proc/%d/task", watched) {
         AUTO_BUFFER struct buffer status = {0};
-        procfs_read(*tid, "status", &status);
-        is_stopping |= procfs_has_signal(&status, "SigPnd", SIGSTOP) || procfs_state(*tid) == 'T';
+        procfs_read(task.number, "status", &status);
+        is_stopping |=
+            procfs_has_signal(&status, "SigPnd", SIGSTOP) || procfs_state(task.number) == 'T';
     }
     if (is_stopping)
         kill(watched, SIGCONT);
-    arena_deinit(&arena);
 }
 
 void orphan_watch(int pid)

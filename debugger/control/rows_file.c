@@ -1,30 +1,8 @@
 #include "debugger/control/rows_file.h"
 
-#include <dwarf.h>
-
 #include "debugger/dwarf_writer.h"
 #include "debugger/parking.h"
 #include "unwinder/image/elf_writer.h"
-
-enum { ENTRY_UNIT = 1, ENTRY_FUNCTION, ENTRY_TEXT, ENTRY_STRUCT, ENTRY_MEMBER, ENTRY_VARIABLE };
-
-#define NAMED_RANGE                                                                                \
-    DW_AT_name, DW_FORM_string, DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8
-
-// clang-format off
-static const uint8_t abbreviations[] = {
-    ENTRY_UNIT, DW_TAG_compile_unit, 1, NAMED_RANGE, DW_AT_language, DW_FORM_data1,
-        DW_AT_stmt_list, DW_FORM_sec_offset, DW_AT_macro_info, DW_FORM_sec_offset, 0, 0,
-    ENTRY_FUNCTION, DW_TAG_subprogram, 0, NAMED_RANGE, 0, 0,
-    ENTRY_TEXT, DW_TAG_base_type, 0, DW_AT_name, DW_FORM_string, DW_AT_encoding, DW_FORM_data1,
-        DW_AT_byte_size, DW_FORM_data1, 0, 0,
-    ENTRY_STRUCT, DW_TAG_structure_type, 1, DW_AT_byte_size, DW_FORM_data1, 0, 0,
-    ENTRY_MEMBER, DW_TAG_member, 0, DW_AT_name, DW_FORM_string, DW_AT_type, DW_FORM_ref4, 0, 0,
-    ENTRY_VARIABLE, DW_TAG_variable, 0, DW_AT_name, DW_FORM_string, DW_AT_type, DW_FORM_ref4,
-        DW_AT_location, DW_FORM_exprloc, 0, 0,
-    0,
-};
-// clang-format on
 
 /** Under trust-readonly-sections, this is what the debugger puts back in a breakpoint's place. */
 static const struct buffer berth_code = {.data = (char[]){(char)PARKING_RET}, .size = 1};
@@ -36,52 +14,37 @@ struct writer {
     VECTOR(struct elf_section) sections;
 };
 
-/** Its value is the `ret` at the address. gdb 18 finds a unit only by a symbol in its section. */
-static void put_variable(struct buffer *info, const char *name, size_t type, uint64_t address)
+/** Their value is the `ret` at the address. gdb 18 finds a unit only by a symbol in its section. */
+static void put_stand_ins(const struct stand_ins *stand_ins, uint64_t address, struct buffer *info)
 {
-    buffer_putc(info, ENTRY_VARIABLE);
-    dwarf_writer_name(info, name);
-    buffer_put_integer(info, type, 4);
-    buffer_append(info, (uint8_t[]){1 + sizeof(address), DW_OP_addr}, 2);
-    buffer_put_integer(info, address, sizeof(address));
-}
-
-static void put_stand_ins(const struct stand_ins *stand_ins, size_t unit, uint64_t address,
-                          struct buffer *info)
-{
-    size_t text_type = info->size - unit;
-    buffer_putc(info, ENTRY_TEXT);
-    dwarf_writer_name(info, "<use py-print>");
-    buffer_append(info, (uint8_t[]){DW_ATE_hi_user, 1}, 2);
-    size_t type = info->size - unit;
-    buffer_append(info, (uint8_t[]){ENTRY_STRUCT, 1, ENTRY_MEMBER}, 3);
-    dwarf_writer_name(info, STAND_IN_SYMBOL);
-    buffer_put_integer(info, text_type, 4);
-    buffer_putc(info, 0);
-    put_variable(info, STAND_IN_SYMBOL, type, address);
-    vector_each (text, &stand_ins->quoted)
-        put_variable(info, *text, type, address);
+    size_t text = DWARF_PUT(info, DIE_BASE_TYPE, .name = "<use py-print>", .number = DW_ATE_hi_user,
+                            .size = 1);
+    size_t type = DWARF_PUT(info, DIE_STRUCT, .name = "<python>", .size = 1);
+    DWARF_PUT(info, DIE_MEMBER, .name = STAND_IN_SYMBOL, .type = text);
+    buffer_putc(info, DIE_END);
+    uint8_t operation[1 + sizeof(address)] = {DW_OP_addr};
+    memcpy(operation + 1, &address, sizeof(address));
+    struct cursor location = {.next = operation, .left = sizeof(operation)};
+    DWARF_PUT(info, DIE_FRAMELESS_LOCAL, .name = STAND_IN_SYMBOL, .type = type,
+              .location = location);
+    vector_each (name, &stand_ins->quoted)
+        DWARF_PUT(info, DIE_FRAMELESS_LOCAL, .name = *name, .type = type, .location = location);
 }
 
 static void put_unit(struct writer *writer, uint64_t address, const char *function,
                      struct line_writer *lines)
 {
     struct buffer *info = &writer->info;
-    size_t start = dwarf_writer_start_unit(info);
-    buffer_putc(info, ENTRY_UNIT);
-    dwarf_writer_name(info, "<python lines>");
-    dwarf_writer_range(info, address, 1);
-    buffer_putc(info, DW_LANG_C);
-    buffer_put_integer(info, writer->lines.size, 4);
-    buffer_put_integer(info, 0, 4); // all units have the same macros
+    size_t start = dwarf_writer_start_unit(info, DIE_ROWS_UNIT,
+                                           &(struct die){.name = "<python lines>",
+                                                         .start = address,
+                                                         .size = 1,
+                                                         .number = DW_LANG_C,
+                                                         .offset = writer->lines.size});
     if (writer->stand_ins)
-        put_stand_ins(writer->stand_ins, start, address, info);
-    if (function) {
-        buffer_putc(info, ENTRY_FUNCTION);
-        dwarf_writer_name(info, function);
-        dwarf_writer_range(info, address, 1);
-    }
-    buffer_putc(info, 0);
+        put_stand_ins(writer->stand_ins, address, info);
+    if (function)
+        DWARF_PUT(info, DIE_EMPTY_FUNCTION, .name = function, .start = address, .size = 1);
     dwarf_writer_end_unit(info, start);
     line_writer_finish(lines, &writer->lines);
     // With a section, a breakpoint there waits quietly while it cannot be inserted or is unloaded.
@@ -90,8 +53,7 @@ static void put_unit(struct writer *writer, uint64_t address, const char *functi
 
 static void finish(struct writer *writer, const struct arch *arch, struct buffer *out)
 {
-    const struct buffer table = {.data = (char *)abbreviations, .size = sizeof(abbreviations)};
-    *vector_push(&writer->arena, &writer->sections) = elf_writer_data(".debug_abbrev", &table);
+    *vector_push(&writer->arena, &writer->sections) = dwarf_writer_abbreviations();
     *vector_push(&writer->arena, &writer->sections) = elf_writer_data(".debug_info", &writer->info);
     *vector_push(&writer->arena, &writer->sections) =
         elf_writer_data(".debug_line", &writer->lines);

@@ -17,17 +17,6 @@ struct column {
 
 static const struct shape *unify(const struct shape_options *options, const struct column *column);
 
-static uint64_t mix(uint64_t hash, uint64_t part)
-{
-    const uint64_t parts[] = {hash, part};
-    return address_map_hash(parts, sizeof(parts));
-}
-
-static uint64_t hash_text(const char *text)
-{
-    return text ? address_map_hash(text, strlen(text)) : 0;
-}
-
 static void add(struct arena *arena, struct column *column, const struct value *value)
 {
     *vector_push(arena, &column->list) = value;
@@ -52,21 +41,25 @@ static const char *class_of(const struct column *column)
 static const struct shape *finish(const struct shape_options *options, struct shape shape)
 {
     // A text has one type, whichever class it was first seen with: see start_type().
-    shape.hash = mix(shape.kind, hash_text(shape.text ? shape.text : shape.name));
+    shape.hash =
+        address_map_mix(shape.kind, address_map_text(shape.text ? shape.text : shape.name));
     if (shape.element) {
         shape.size = (shape.length + shape.is_cut) * shape.element->size;
-        shape.outline = mix(shape.length + shape.is_cut, shape.element->outline);
-        shape.hash = mix(mix(shape.hash, 2 * shape.length + shape.is_cut), shape.element->hash);
+        shape.outline = address_map_mix(shape.length + shape.is_cut, shape.element->outline);
+        shape.hash = address_map_mix(address_map_mix(shape.hash, 2 * shape.length + shape.is_cut),
+                                     shape.element->hash);
     }
     vector_each (member, &shape.members) {
-        uint64_t name = hash_text(member->name);
+        uint64_t name = address_map_text(member->name);
         if (!member->shape) {
-            shape.hash += mix(name, member->number); // in any order
+            shape.hash += address_map_mix(name, member->number); // in any order
             continue;
         }
         shape.size += member->shape->size;
-        shape.outline = mix(mix(shape.outline, name), member->shape->outline);
-        shape.hash = mix(mix(shape.hash, name + member->source), member->shape->hash);
+        shape.outline =
+            address_map_mix(address_map_mix(shape.outline, name), member->shape->outline);
+        shape.hash = address_map_mix(address_map_mix(shape.hash, name + member->source),
+                                     member->shape->hash);
     }
     return shape.size <= MAX_SIZE ? arena_copy(options->reader->arena, &shape, sizeof(shape))
                                   : NULL;
@@ -83,7 +76,7 @@ int64_t shape_number_of(struct value_reader *reader, const struct value *value)
 {
     if (value->kind == VALUE_INTEGER || value->kind == VALUE_BOOL)
         return value->integer;
-    return (int64_t)(hash_text(value_text(reader, value)) >> 2);
+    return (int64_t)(address_map_text(value_text(reader, value)) >> 2);
 }
 
 /** Fails if another text has that number, as 1 and True do. */

@@ -10,7 +10,7 @@ enum { MAX_LINKS = 16 };
 static void tell_stack(const struct job_stack *stack, struct buffer *out)
 {
     labels_stack(stack, out);
-    const struct job_wait *wait = stack->wait;
+    const struct wait *wait = stack->wait;
     if (!stack->process->is_stopped && wait && wait->summary) {
         headline_tell_place(stack->group, out);
         buffer_printf(out, " waits for %s", wait->summary);
@@ -45,7 +45,7 @@ static const struct job_stack *way_out_of(const struct wait_node *node)
 {
     const struct job_stack *found = NULL;
     vector_each (edge, &node->blockers) {
-        const struct job_stack *stack = job_graph_stack(edge->node);
+        const struct job_stack *stack = edge->node->stack;
         // A parked thread runs only after some other one has.
         if (node->needs_any && stack && !edge->node->cycle && !edge->node->is_stuck &&
             (!found || found->stillness.is_parked))
@@ -63,11 +63,11 @@ static void tell_doubt(const struct wait_cycle *cycle, const struct chain *chain
     vector_each (entry, &chain->stacks) {
         const struct job_stack *stack = *entry;
         share_instant &= stack->stillness.since == first->stillness.since &&
-                         (stack->stillness.is_settled || !job_wait_is(stack->wait, "socket"));
+                         (stack->stillness.is_settled || !job_waits_for(stack, WAIT_SOCKET));
         timed = stack->wait && stack->wait->has_timeout ? stack : timed;
         alarmed = stack->wait && stack->wait->has_alarm ? stack : alarmed;
         // A DataLoader wakes now and then, only to poll again.
-        awake = stack->stillness.has_slept || job_wait_is(stack->wait, "worker") ? awake : stack;
+        awake = stack->stillness.has_slept || job_waits_for(stack, WAIT_WORKER) ? awake : stack;
     }
     vector_each (node, &cycle->nodes)
         way_out = way_out ? way_out : way_out_of(*node);
@@ -101,8 +101,8 @@ struct chain chains_of_cycle(struct arena *arena, const struct wait_cycle *cycle
 {
     struct chain chain = {0};
     vector_each (node, &cycle->nodes)
-        if (job_graph_stack(*node))
-            *vector_push(arena, &chain.stacks) = job_graph_stack(*node);
+        if ((*node)->stack)
+            *vector_push(arena, &chain.stacks) = (*node)->stack;
     AUTO_BUFFER struct buffer text = {0};
     buffer_puts(&text, cycle->is_deadlock ? "Deadlock: " : "");
     tell_links(&chain, 0, &text);
@@ -134,7 +134,7 @@ struct chain chains_from(struct arena *arena, struct job_stack *first)
     size_t at_home = 0; // the links before it leaves the first one's process
     const struct wait_node *node = first->node;
     for (; node && !job_graph_is_call(node) && chain.stacks.count < MAX_LINKS; node = node->next) {
-        struct job_stack *stack = job_graph_stack(node);
+        struct job_stack *stack = node->stack;
         if (!stack)
             continue;
         at_home += at_home == chain.stacks.count && stack->process == first->process;
@@ -146,7 +146,7 @@ struct chain chains_from(struct arena *arena, struct job_stack *first)
     if (at_home == chain.stacks.count)
         return chain;
     struct job_stack *root =
-        node && !node->cycle && !job_graph_is_call(node) ? job_graph_stack(node->root) : NULL;
+        node && !node->cycle && !job_graph_is_call(node) ? node->root->stack : NULL;
     chain.text = tell_chain(arena, &chain, 0, root);
     chain.onward = tell_chain(arena, &chain, at_home, root);
     if (root)
@@ -161,7 +161,7 @@ static void tell_mismatch(struct arena *arena, const struct wait_cycle *cycle, s
     bool has_lasted = true;
     vector_each (node, &cycle->nodes) {
         for (size_t i = 0; job_graph_is_call(*node) && i < (*node)->waiters.count; i++) {
-            const struct job_stack *stack = job_graph_stack((*node)->waiters.items[i].node);
+            const struct job_stack *stack = (*node)->waiters.items[i].node->stack;
             *vector_push(arena, &ranks) = stack->process;
             since = since ? since : stack->stillness.since;
             has_lasted &= stack->stillness.has_slept && stack->stillness.is_settled &&
@@ -185,7 +185,7 @@ const char *chains_of_calls(struct arena *arena, const struct wait_graph *graph)
         calls++;
         vector_each (edge, &(*node)->blockers)
             if (!job_graph_waits_in_call(edge->node))
-                *vector_push(arena, &absent) = job_graph_stack(edge->node)->process;
+                *vector_push(arena, &absent) = edge->node->stack->process;
     }
     // With one call, the headline shows who is not in it.
     if (calls > 1 && absent.count) {

@@ -1,7 +1,8 @@
 /** The waits that lead from one process to another, in words. They are not yet escaped. */
 #pragma once
 
-#include "report/job/job_graph.h"
+#include "analysis/job_graph.h"
+#include "report/job/job.h"
 
 struct chain {
     VECTOR(struct job_stack *) stacks; // each waits for the next

@@ -133,10 +133,10 @@ static void tell_arguments(const struct clause *clauses, size_t count, const str
     phrases_collective(&shown, out);
 }
 
-static bool all_wait_for(const struct job_group *group, const char *kind)
+static bool all_wait_for(const struct job_group *group, enum wait_kind kind)
 {
     vector_each (member, &group->members)
-        if (!job_wait_is((*member)->main->wait, kind))
+        if (!job_waits_for((*member)->main, kind))
             return false;
     return true;
 }
@@ -146,9 +146,10 @@ static void tell_workers(const struct job *job, const struct job_group *group, s
 {
     const struct job_process *first = NULL;
     vector_each (member, &group->members) {
-        const struct job_wait *wait = (*member)->main->wait;
+        const struct wait *wait = (*member)->main->wait;
         const struct job_process *worker =
-            wait->peers.count ? job_process_at(job, *member, wait->peers.items[0]) : NULL;
+            wait->peers.count ? job_process_at(&job->by_pid, *member, wait->peers.items[0].pid)
+                              : NULL;
         first = first ? first : worker;
         if (!worker || worker->main->group != first->main->group ||
             worker->is_stopped != first->is_stopped)
@@ -169,7 +170,7 @@ static void tell_clause(const struct job *job, const struct clause *clauses, siz
 {
     const struct job_group *group = clause->group;
     bool is_plural = labels_processes(group->members.items, group->members.count, out) > 1,
-         waits_for_worker = !group->is_stopped && all_wait_for(group, "worker");
+         waits_for_worker = !group->is_stopped && all_wait_for(group, WAIT_WORKER);
     if (group->is_stopped)
         buffer_printf(out, " %s stopped by a signal", is_plural ? "are" : "is");
     else if (waits_for_worker)
@@ -180,7 +181,7 @@ static void tell_clause(const struct job *job, const struct clause *clauses, siz
     else if (clause->is_collective || group->waits_for_gpu)
         buffer_printf(out, " %s%s", is_plural ? "wait" : "waits",
                       group->waits_for_gpu ? " for the GPU" : "");
-    else if (all_wait_for(group, "collective"))
+    else if (all_wait_for(group, WAIT_COLLECTIVE))
         buffer_printf(out, " %s for the other ranks", is_plural ? "wait" : "waits");
     else
         buffer_puts(out, is_plural ? " are" : " is");

@@ -7,17 +7,6 @@
 
 enum { MAX_WORLD_SIZE = 1 << 22, MAX_ANCESTORS = 8 };
 
-uint64_t job_mix(uint64_t hash, uint64_t value)
-{
-    const uint64_t parts[] = {hash, value};
-    return address_map_hash(parts, sizeof(parts));
-}
-
-uint64_t job_mix_text(uint64_t hash, const char *text)
-{
-    return job_mix(hash, text ? address_map_hash(text, strlen(text)) : 0);
-}
-
 static const char *copy_of(struct job *job, const char *text)
 {
     return text ? arena_strdup(&job->arena, text) : NULL;
@@ -28,11 +17,11 @@ const struct site *job_site(struct job *job, struct site site)
     site.kind = site.kind ? site.kind : "native";
     // A later release may know more languages. Their frames must tell stacks apart too.
     site.is_source = strcmp(site.kind, "native") != 0 && strcmp(site.kind, "jit") != 0;
-    site.call_key =
-        job_mix_text(job_mix_text(0, site.function),
-                     site.module && !site.is_source ? text_basename(site.module) : NULL);
-    uint64_t key = job_mix(job_mix_text(job_mix_text(site.call_key, site.file), site.kind),
-                           site.line * 2L + site.inlined);
+    site.call_key = address_map_mix(
+        address_map_text(site.function),
+        address_map_text(site.module && !site.is_source ? text_basename(site.module) : NULL));
+    uint64_t key = address_map_mix(site.call_key, address_map_text(site.file),
+                                   address_map_text(site.kind), site.line * 2L + site.inlined);
     struct site *known = address_map_get(&job->sites, key);
     if (known)
         return known;
@@ -71,7 +60,7 @@ static uint64_t key_of(const struct site *const *sites, size_t count, size_t *de
     *depth = 0;
     for (size_t i = 0; i < count; i++) {
         if (sites[i]->is_source) {
-            key = job_mix(key, (uintptr_t)sites[i]);
+            key = address_map_mix(key, (uintptr_t)sites[i]);
             *depth = i + 1;
         }
     }
@@ -80,18 +69,13 @@ static uint64_t key_of(const struct site *const *sites, size_t count, size_t *de
     for (size_t i = *depth; i < count; i++) {
         if (is_common_code(sites[i]))
             continue;
-        key = job_mix(job_mix(key, caller ? caller->line : 0), sites[i]->call_key);
+        key = address_map_mix(key, caller ? caller->line : 0, sites[i]->call_key);
         *depth = i + 1;
         if (is_under_source || (caller && strcmp(module_of(caller), module_of(sites[i])) != 0))
             break;
         caller = sites[i];
     }
     return key;
-}
-
-bool job_wait_is(const struct job_wait *wait, const char *kinds)
-{
-    return wait && wait->kind && text_matches_any(wait->kind, kinds);
 }
 
 static bool is_named(const struct job_thread *thread, const char *name)
@@ -111,7 +95,7 @@ static void add_stack(struct job *job, struct job_process *process, const struct
 {
     const struct site **sites = thread->sites;
     size_t count = thread->depth, key_depth;
-    uint64_t key = job_mix(key_of(sites, count, &key_depth), is_main);
+    uint64_t key = address_map_mix(key_of(sites, count, &key_depth), is_main);
     struct job_group *group = address_map_get(&job->groups_by_key, key);
     if (!group) {
         group = arena_alloc(&job->arena, sizeof(*group));
@@ -134,7 +118,7 @@ static void add_stack(struct job *job, struct job_process *process, const struct
         group->key_depth + shared < group->depth || key_depth + shared < count;
     group->depth = group->key_depth + shared;
     *vector_push(&job->arena, &group->members) = process;
-    group->waits_for_gpu |= job_wait_is(thread->stack.wait, "gpu");
+    group->waits_for_gpu |= job_waits_for(&thread->stack, WAIT_GPU);
     if (group->thread_name && !is_named(thread, group->thread_name))
         group->thread_name = NULL;
 
@@ -159,6 +143,15 @@ void job_add_process(struct job *job, const struct job_entry *entry)
         add_stack(job, process, &(struct job_thread){.stack.tid = -1}, true);
     vector_each (thread, &entry->threads)
         add_stack(job, process, thread, thread == main);
+    struct arena arena = {0};
+    struct address_map by_tid = {0};
+    vector_each (stack, &process->stacks)
+        address_map_put(&arena, &by_tid, stack->tid, stack);
+    for (size_t i = 0; i < entry->threads.count; i++)
+        if (entry->threads.items[i].holder)
+            process->stacks.items[i].holder =
+                address_map_get(&by_tid, entry->threads.items[i].holder);
+    arena_deinit(&arena);
 }
 
 void job_add_failure(struct job *job, struct job_failure failure)
@@ -167,16 +160,11 @@ void job_add_failure(struct job *job, struct job_failure failure)
         *vector_push(&job->arena, &job->failures) = failure;
 }
 
-struct job_process *job_process_at(const struct job *job, const struct job_process *near, int pid)
-{
-    return address_map_get(&job->by_pid, job_mix_text(job_mix(0, pid), near->host));
-}
-
 /** The nearest that has a rank, as a launcher between the two has none; or NULL. */
 static struct job_process *ranked_ancestor(const struct job *job, struct job_process *process)
 {
     for (int depth = 0; depth < MAX_ANCESTORS && process->parent; depth++) {
-        process = job_process_at(job, process, process->parent);
+        process = job_process_at(&job->by_pid, process, process->parent);
         if (!process || process->rank >= 0)
             return process;
     }
@@ -263,11 +251,12 @@ void job_find_ranks(struct job *job)
 {
     vector_each (process, &job->processes)
         address_map_put(&job->arena, &job->by_pid,
-                        job_mix_text(job_mix(0, (*process)->pid), (*process)->host), *process);
+                        address_map_mix((*process)->pid, address_map_text((*process)->host)),
+                        *process);
     drop_inherited_ranks(job);
     find_missing_ranks(job);
     vector_each (process, &job->processes) {
-        struct job_process *parent = job_process_at(job, *process, (*process)->parent);
+        struct job_process *parent = job_process_at(&job->by_pid, *process, (*process)->parent);
         if (parent && (*process)->rank >= 0)
             parent->is_parent_of_rank = true;
     }

@@ -48,7 +48,7 @@ static uint64_t key_without_ids(const char *text)
         while (starts_id && isalnum((unsigned char)*text))
             text++;
     }
-    return job_mix_text(0, buffer_text(&kept));
+    return address_map_text(buffer_text(&kept));
 }
 
 static void add_wait(struct teller *teller, struct job_process *process, struct alike wait)
@@ -58,7 +58,7 @@ static void add_wait(struct teller *teller, struct job_process *process, struct 
     struct alike *first = address_map_get(&teller->waits_by_key, key);
     // Two sentences of one process are about different things.
     for (int i = 0; i < MAX_WAITS && first && vector_end(&first->processes)[-1] == process; i++)
-        first = address_map_get(&teller->waits_by_key, key = job_mix(key, 1));
+        first = address_map_get(&teller->waits_by_key, key = address_map_mix(key, 1));
     if (!first) {
         first = *vector_push(arena, &teller->waits) = arena_copy(arena, &wait, sizeof(wait));
         address_map_put(arena, &teller->waits_by_key, key, first);
@@ -170,9 +170,8 @@ static void tell_chain(struct teller *teller, struct job_stack *first)
     *vector_push(&teller->job->arena, &teller->findings->chains) = chain;
     // A main thread that waits for a pool's result shows no chain of its own.
     const struct job_stack *root = chain.stacks.items[chain.stacks.count - 1];
-    bool leads =
-        !first->process->notes.count &&
-        (is_main || (job_wait_is(first->process->main->wait, "notification") && !root->wait));
+    bool leads = !first->process->notes.count &&
+                 (is_main || (job_waits_for(first->process->main, WAIT_SIGNAL) && !root->wait));
     // After a process's own report, its part of the chain would be a repeat.
     const char *text = !leads && is_told_apart(teller, first->process) ? chain.onward : chain.text;
     add_wait(teller, first->process,
@@ -185,7 +184,7 @@ static void tell_own_waits(struct teller *teller, struct job_process *process)
     struct arena arena = {0};
     struct address_map told = {0};
     vector_each (stack, &process->stacks)
-        if (stack->is_told || (stack == process->main && job_wait_is(stack->wait, "collective")))
+        if (stack->is_told || (stack == process->main && job_waits_for(stack, WAIT_COLLECTIVE)))
             address_map_put(&arena, &told, stack->tid, stack);
     vector_each (note, &process->waits)
         if (!address_map_get(&told, note->tid) &&
@@ -223,12 +222,12 @@ static void put_waits(struct teller *teller)
 void job_findings_make(struct job *job, bool has_own_reports, struct job_findings *ret)
 {
     struct teller teller = {.job = job, .has_own_reports = has_own_reports, .findings = ret};
-    struct wait_graph graph;
     *ret = (struct job_findings){0};
     job_find_ranks(job);
     variants_split(job);
     job_sort(job);
-    job_graph_make(job, &graph);
+    struct wait_graph graph =
+        job_graph_make(&job->arena, job->processes.items, job->processes.count, &job->by_pid);
 
     job_progress_tell(job, &ret->progress);
     vector_each (line, &ret->progress)

@@ -44,7 +44,7 @@ static void put_group(const struct job_group *group, struct buffer *out)
     json_put_open(out, "hosts", '[');
     vector_each (member, &group->members) {
         const char *host = (*member)->host;
-        uint64_t key = host ? address_map_hash(host, strlen(host)) : 0;
+        uint64_t key = address_map_text(host);
         json_put_string(out, NULL, address_map_get(&seen, key) ? NULL : host);
         address_map_put(&arena, &seen, key, *member);
     }

@@ -129,7 +129,7 @@ void job_text_warnings(struct job *job, struct buffer *out)
     VECTOR(struct job_group *) groups = {0};
     vector_each (process, &job->processes) {
         vector_each (warning, &(*process)->warnings) {
-            uint64_t key = address_map_hash(*warning, strlen(*warning));
+            uint64_t key = address_map_text(*warning);
             struct job_group *group = address_map_get(&by_text, key);
             if (!group) {
                 group = *vector_push(&job->arena, &groups) =

@@ -62,11 +62,11 @@ void labels_hosts(struct job_group *const *groups, size_t count, struct buffer *
     for (size_t i = 0; i < count; i++) {
         vector_each (member, &groups[i]->members) {
             const char *host = (*member)->host;
-            if (!host || address_map_get(&seen, address_map_hash(host, strlen(host))))
+            if (!host || address_map_get(&seen, address_map_text(host)))
                 continue;
             if (seen.count < MAX_LISTED_HOSTS)
                 buffer_printf(out, "%s%s", seen.count ? ", " : " on ", host);
-            address_map_put(&arena, &seen, address_map_hash(host, strlen(host)), *member);
+            address_map_put(&arena, &seen, address_map_text(host), *member);
         }
     }
     if (seen.count > MAX_LISTED_HOSTS)

@@ -92,28 +92,31 @@ static bool read_frame(struct json_reader *reader, const char *key, void *contex
     return true;
 }
 
-static const struct job_wait *wait_of(struct job *job, const json_t *object)
+static const struct wait *wait_of(struct job *job, const json_t *object)
 {
-    if (!text_in(object, "kind"))
+    const char *kind = text_in(object, "kind");
+    if (!kind)
         return NULL;
-    struct job_wait *wait = arena_alloc(&job->arena, sizeof(*wait));
-    *wait = (struct job_wait){.kind = kept_text(job, object, "kind"),
-                              .type = kept_text(job, object, "type"),
-                              .summary = kept_text(job, object, "summary"),
-                              .holder = count_of(json_object_get(object, "holder"), 0),
-                              .holder_tid = count_of(json_object_get(object, "holder_tid"), 0),
-                              .peers_are_complete = flag_in(object, "peers_are_complete"),
-                              .needs_all = flag_in(object, "needs_all"),
-                              .has_alarm = flag_in(object, "alarm"),
-                              .has_timeout = flag_in(object, "timeout"),
-                              .collective = {.call = kept_text(job, object, "call"),
-                                             .group = kept_text(job, object, "group"),
-                                             .shape = kept_text(job, object, "shape"),
-                                             .dtype = kept_text(job, object, "dtype"),
-                                             .ranks = kept_text(job, object, "ranks")}};
+    struct wait *wait = arena_alloc(&job->arena, sizeof(*wait));
+    *wait = (struct wait){.kind = WAIT_NONE + 1,
+                          .type = kept_text(job, object, "type"),
+                          .summary = kept_text(job, object, "summary"),
+                          .holder_tid = count_of(json_object_get(object, "holder_tid"), 0),
+                          .peers_are_complete = flag_in(object, "peers_are_complete"),
+                          .needs_all = flag_in(object, "needs_all"),
+                          .has_alarm = flag_in(object, "alarm"),
+                          .has_timeout = flag_in(object, "timeout")};
+    while (wait->kind < WAIT_UNKNOWN && strcmp(kind, wait_kinds[wait->kind].name) != 0)
+        wait->kind++;
+    struct collective call = {.call = kept_text(job, object, "call"),
+                              .group = kept_text(job, object, "group"),
+                              .shape = kept_text(job, object, "shape"),
+                              .dtype = kept_text(job, object, "dtype"),
+                              .ranks = kept_text(job, object, "ranks")};
+    wait->collective = call.call ? arena_copy(&job->arena, &call, sizeof(call)) : NULL;
     const json_t *peers = json_object_get(object, "peers");
     for (size_t i = 0; i < json_array_size(peers); i++)
-        *vector_push(&job->arena, &wait->peers) =
+        vector_push(&job->arena, &wait->peers)->pid =
             count_of(json_object_get(json_array_get(peers, i), "pid"), -1);
     return wait;
 }
@@ -135,12 +138,13 @@ static bool read_thread(struct json_reader *reader, const char *key, void *conte
         return skip_value(reader);
     reading->sites.count = 0;
     const json_t *object = json_reader_object(reader, "frames", read_frame, reading);
-    struct job_thread thread = {
-        .stack = {.tid = count_of(json_object_get(object, "tid"), -1),
-                  .name = kept_text(reading->job, object, "name"),
-                  .is_idle = flag_in(object, "idle"),
-                  .wait = wait_of(reading->job, json_object_get(object, "waits_for"))},
-        .depth = reading->sites.count};
+    const json_t *wait = json_object_get(object, "waits_for");
+    struct job_thread thread = {.stack = {.tid = count_of(json_object_get(object, "tid"), -1),
+                                          .name = kept_text(reading->job, object, "name"),
+                                          .is_idle = flag_in(object, "idle"),
+                                          .wait = wait_of(reading->job, wait)},
+                                .holder = count_of(json_object_get(wait, "holder"), 0),
+                                .depth = reading->sites.count};
     thread.sites = arena_alloc(reading->arena, thread.depth * sizeof(const struct site *));
     for (size_t i = 0; i < thread.depth; i++)
         thread.sites[i] = reading->sites.items[thread.depth - 1 - i];

@@ -8,12 +8,12 @@ enum { BY_GROUP = 1, BY_SHAPE = 2, BY_DTYPE = 4 };
 /** 0 if the process is in no call whose arguments are known. */
 static uint64_t variant_of(const struct job_process *process, int arguments)
 {
-    const struct collective *call = process->main->wait ? &process->main->wait->collective : NULL;
-    if (!call || !call->call)
+    const struct collective *call = process->main->wait ? process->main->wait->collective : NULL;
+    if (!call)
         return 0;
-    uint64_t key = job_mix_text(1, arguments & BY_GROUP ? call->group : NULL);
-    key = job_mix_text(key, arguments & BY_SHAPE ? call->shape : NULL);
-    return job_mix_text(key, arguments & BY_DTYPE ? call->dtype : NULL);
+    uint64_t key = address_map_mix(1, address_map_text(arguments & BY_GROUP ? call->group : NULL));
+    key = address_map_mix(key, address_map_text(arguments & BY_SHAPE ? call->shape : NULL));
+    return address_map_mix(key, address_map_text(arguments & BY_DTYPE ? call->dtype : NULL));
 }
 
 /** A job may have hundreds of process groups at one line, and those must not hide an odd shape. */
@@ -46,7 +46,7 @@ static void find_shared_arguments(struct job_group *group)
     vector_each (member, &group->members) {
         if (!variant_of(*member, 0))
             continue;
-        const struct collective *call = &(*member)->main->wait->collective;
+        const struct collective *call = (*member)->main->wait->collective;
         if (is_first)
             group->collective = *call;
         is_first = false;
@@ -65,7 +65,7 @@ static void split_group(struct job *job, struct job_group *group)
     vector_each (entry, &whole.members) {
         struct job_process *member = *entry;
         uint64_t key =
-            job_mix(arguments ? variant_of(member, arguments) : 0, 1 + member->is_stopped);
+            address_map_mix(arguments ? variant_of(member, arguments) : 0, 1 + member->is_stopped);
         struct job_group *part = address_map_get(&parts, key);
         if (!part) {
             part = parts.count ? arena_copy(&job->arena, &whole, sizeof(whole)) : group;

@@ -45,12 +45,8 @@ void progress_tell_haunts(const struct haunt *haunts, size_t count, unsigned loo
 /** A thread that waits for work, while others do some, is as it should be. */
 static bool may_be_idle(const struct stack *stack)
 {
-    enum wait_kind kind = stack->wait.kind;
-    if (!stack->motion->has_python)
-        return true;
-    return progress_pace(stack) == PACE_STILL && kind != WAIT_LOCK && kind != WAIT_RLOCK &&
-           kind != WAIT_MUTEX && kind != WAIT_IMPORT && kind != WAIT_ONCE && kind != WAIT_GIL &&
-           kind != WAIT_WORLD;
+    return !stack->motion->has_python ||
+           (progress_pace(stack) == PACE_STILL && !wait_has_trait(&stack->wait, WAIT_IS_FOR_TURN));
 }
 
 static enum verdict verdict_of(const struct stack *stack, bool has_ceased)

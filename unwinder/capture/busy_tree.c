@@ -1,6 +1,5 @@
 #include "unwinder/capture/busy_tree.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
 #include "unwinder/target/procfs.h"
@@ -21,19 +20,12 @@ static bool has_busy_child(struct busy_trees *trees, int pid, int tid)
 
 static bool is_busy(struct busy_trees *trees, int pid, bool counts_own_threads)
 {
-    AUTO_FREE char *path = memory_printf("/proc/%d/task", pid);
-    DIR *folder = opendir(path);
-    bool found = false;
-    for (struct dirent *entry;
-         folder && !found && trees->threads_seen < MAX_THREADS && (entry = readdir(folder));) {
-        int tid = (int)strtol(entry->d_name, NULL, 10);
-        trees->threads_seen++;
-        found = tid > 0 && ((counts_own_threads && procfs_state(tid) == 'R') ||
-                            has_busy_child(trees, pid, tid));
-    }
-    if (folder)
-        closedir(folder);
-    return found;
+    procfs_each (task, "/proc/%d/task", pid)
+        if (trees->threads_seen++ < MAX_THREADS &&
+            ((counts_own_threads && procfs_state(task.number) == 'R') ||
+             has_busy_child(trees, pid, task.number)))
+            return true;
+    return false;
 }
 
 bool busy_tree_at(struct busy_trees *trees, int pid)

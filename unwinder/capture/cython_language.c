@@ -10,7 +10,7 @@
 static const struct cython_name *name_of(struct program *program, struct module *module,
                                          const char *symbol)
 {
-    uint64_t key = address_map_hash(symbol, strlen(symbol)) ^ module->key;
+    uint64_t key = address_map_text(symbol) ^ module->key;
     struct cython_name *name = address_map_get(&program->cython_names, key);
     if (!name) {
         name = arena_alloc(module->arena, sizeof(*name));

@@ -54,7 +54,7 @@ static bool read_generated(struct module *module, const char *path, struct gener
 static struct generated_file *generated_file_of(struct program *program, struct module *module,
                                                 const char *path)
 {
-    uint64_t key = address_map_hash(path, strlen(path)) ^ module->key;
+    uint64_t key = address_map_text(path) ^ module->key;
     struct generated_file *file = address_map_get(&program->cython_markers, key);
     if (file)
         return file;
@@ -77,7 +77,7 @@ static const struct source_file *source_file_of(struct module *module, struct ge
                                                 const char *name, const char *build_folder)
 {
     struct arena *arena = module->arena;
-    uint64_t key = address_map_hash(name, strlen(name));
+    uint64_t key = address_map_text(name);
     struct source_file *source = address_map_get(&file->sources, key);
     if (source)
         return source;

@@ -61,13 +61,11 @@ static int outer_pid(struct target *target, int inner)
     if (!target->is_local_process || target_inner_pid(target) == target->pid)
         return inner;
     const char *space = procfs_link(&target->arena, target->pid, "ns/pid");
-    struct numbers pids = {0};
-    procfs_list_numbers(&target->arena, "/proc", &pids);
-    vector_each (pid, &pids) {
-        const char *other = procfs_link(&target->arena, *pid, "ns/pid");
+    procfs_each (process, "/proc") {
+        const char *other = procfs_link(&target->arena, process.number, "ns/pid");
         if (space && other && strcmp(other, space) == 0 &&
-            procfs_inner_id(*pid, "NSpid", 0) == inner)
-            return *pid;
+            procfs_inner_id(process.number, "NSpid", 0) == inner)
+            return process.number;
     }
     return 0;
 }
@@ -108,9 +106,9 @@ void data_loader_read(struct capture *capture, struct thread *thread)
     int pid = integer_attribute(py, popen, "pid", &inner) && inner > 0 && inner <= INT_MAX
                   ? outer_pid(capture->target, (int)inner)
                   : 0;
-    struct blockage *wait = &thread->stack.wait;
+    struct wait *wait = &thread->stack.wait;
     // Without a timeout of its own, the loader polls for ever.
-    *wait = (struct blockage){
+    *wait = (struct wait){
         .kind = WAIT_WORKER,
         .object = iterator,
         .name = arena_printf(capture->arena, "DataLoader worker %" PRId64, worker),

@@ -40,7 +40,7 @@ static const char *file_system_text(struct arena *arena, const struct mount *mou
 static void set_wait(struct call_reading *reading, enum wait_kind kind, enum wait_action action)
 {
     const struct descriptor *descriptor = &reading->clues.watched.items[0].descriptor;
-    struct blockage *wait = &reading->wait;
+    struct wait *wait = &reading->wait;
     wait->kind = kind;
     wait->action = action;
     wait->object = descriptor->inode;
@@ -229,11 +229,10 @@ static void read_path(struct call_reading *reading)
         return;
     const struct mount *mount = mounts_by_path(reading->mounts, path);
     if (is_opening_fifo(reading)) {
-        reading->wait = (struct blockage){
-            .kind = WAIT_PIPE, .action = ACTION_OPEN, .type = "FIFO", .name = path};
-    } else if (waits_on_file_system(reading, mount)) {
         reading->wait =
-            (struct blockage){.kind = WAIT_IO, .name = path, .call = reading->call.name};
+            (struct wait){.kind = WAIT_PIPE, .action = ACTION_OPEN, .type = "FIFO", .name = path};
+    } else if (waits_on_file_system(reading, mount)) {
+        reading->wait = (struct wait){.kind = WAIT_IO, .name = path, .call = reading->call.name};
         // A link may lead from a local file system to the one that is really waited for.
         if (mount && !mount_is_local(mount))
             reading->wait.detail = file_system_text(reading->arena, mount);

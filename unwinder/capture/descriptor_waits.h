@@ -1,7 +1,7 @@
 /** The part of call_waits.h for calls on descriptors and paths. */
 #pragma once
 
-#include "unwinder/capture/blockage.h"
+#include "unwinder/capture/wait.h"
 #include "unwinder/capture/wait_clues.h"
 #include "unwinder/target/blocked_call.h"
 
@@ -13,7 +13,7 @@ struct call_reading {
     struct blocked_call call;
     bool is_uninterruptible;
 
-    struct blockage wait;
+    struct wait wait;
     struct wait_clues clues;
 };
 

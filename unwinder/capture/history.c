@@ -19,8 +19,8 @@ enum { LEAST_RUN_NS = 100000 };
 struct record {
     struct motion motion;
     struct glimpse first, last;
-    struct blockage first_wait; // what it points to is gone
-    uint64_t napping_state;     // `users_state` at its first nap
+    struct wait first_wait; // what it points to is gone
+    uint64_t napping_state; // `users_state` at its first nap
     bool has_new_variables, has_new_wait;
     struct tripwire python_return, python_entry, wait_return;
     struct address_map states, haunts;
@@ -36,12 +36,11 @@ void history_glimpse(struct capture *capture, void *context)
             glimpse_take(capture, &capture->threads.items[i], &history->glimpses[i]);
 }
 
-static bool is_lock_wait(const struct blockage *wait)
+static bool is_lock_wait(const struct wait *wait)
 {
     return wait->kind == WAIT_GIL || wait->kind == WAIT_WORLD ||
            (!wait->has_timeout &&
-            (wait->kind == WAIT_LOCK || wait->kind == WAIT_RLOCK || wait->kind == WAIT_MUTEX ||
-             wait->kind == WAIT_IMPORT || wait->kind == WAIT_ONCE || wait->kind == WAIT_THREAD));
+            (wait_has_trait(wait, WAIT_IS_FOR_TURN) || wait->kind == WAIT_THREAD));
 }
 
 /** For a thread that is asleep in the interpreter, its count of sleeps says nearly as much. */
@@ -91,7 +90,7 @@ static void add_haunt(struct arena *arena, struct record *record, const struct f
                                                       : text_basename(frame->module)};
     const char *function = place.function ? place.function : "??";
     AUTO_FREE char *text = memory_printf("%s %s %d", function, place.file ?: "", place.line);
-    uint64_t key = address_map_hash(text, strlen(text));
+    uint64_t key = address_map_text(text);
     struct haunt *haunt = address_map_get(&record->haunts, key);
     if (!haunt) {
         haunt = arena_alloc(arena, sizeof(*haunt));
@@ -169,7 +168,7 @@ static void add_look(struct history *history, struct capture *capture, const str
 }
 
 static void add_other_processes(struct busy_trees *trees, int pid, bool has_busy_child,
-                                const struct blockage *wait, struct motion *motion)
+                                const struct wait *wait, struct motion *motion)
 {
     bool has_busy_peer = false;
     vector_each (peer, &wait->peers)
@@ -221,7 +220,7 @@ static int compare_haunts(const void *left, const void *right)
     return a->line != b->line ? a->line - b->line : strcmp(a->function, b->function);
 }
 
-static bool is_same_batch(const struct blockage *a, const struct blockage *b)
+static bool is_same_batch(const struct wait *a, const struct wait *b)
 {
     return a->kind == WAIT_WORKER && b->kind == WAIT_WORKER && a->object == b->object &&
            a->holder_pid == b->holder_pid && a->batch == b->batch;

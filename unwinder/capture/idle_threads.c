@@ -96,11 +96,9 @@ static bool tree_listens(struct sockets *sockets, int tid, int *budget)
 {
     struct arena *arena = sockets->arena;
     struct mounts mounts = {.arena = arena, .tid = tid};
-    struct numbers numbers = {0};
     struct descriptor descriptor;
-    procfs_list_numbers(arena, arena_printf(arena, "/proc/%d/fd", tid), &numbers);
-    vector_each (number, &numbers)
-        if (--*budget > 0 && descriptor_read(&mounts, *number, &descriptor) &&
+    procfs_each (fd, "/proc/%d/fd", tid)
+        if (--*budget > 0 && descriptor_read(&mounts, fd.number, &descriptor) &&
             is_listening(sockets, &descriptor))
             return true;
     AUTO_BUFFER struct buffer children = {0};

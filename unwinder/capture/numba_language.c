@@ -28,7 +28,7 @@ static bool parse_numba_name(struct capture *capture, struct module *module, con
 static const struct code *source_of(struct capture *capture, const struct numba_name *name)
 {
     static const struct code none;
-    uint64_t key = address_map_hash(name->body, strlen(name->body));
+    uint64_t key = address_map_text(name->body);
     const struct code *code = address_map_get(&capture->numba_sources, key);
     if (!code) {
         code = name->is_prange ? NULL : numba_source_find(capture, name);

@@ -40,8 +40,8 @@ int other_process_tid(struct other_process *process, uint64_t ident)
     struct target *target = process->program->target;
     struct numbers tids = {0};
     uint64_t inner;
-    procfs_list_numbers(&process->arena,
-                        arena_printf(&process->arena, "/proc/%d/task", target->pid), &tids);
+    procfs_each (task, "/proc/%d/task", target->pid)
+        *vector_push(&process->arena, &tids) = task.number;
     if (tids.count == 1 && process->threads.count == 1 && process->threads.items[0].ident == ident)
         return tids.items[0];
     if (!target_read_integer(target, ident + target->arch->pthread_tid_offset, 4, &inner))

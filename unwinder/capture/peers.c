@@ -20,7 +20,7 @@ struct search {
     struct address_map first_waiters; // by semaphore
 };
 
-static void add_peer(struct search *search, struct blockage *wait, int pid)
+static void add_peer(struct search *search, struct wait *wait, int pid)
 {
     struct arena *arena = search->capture->arena;
     vector_each (peer, &wait->peers)
@@ -49,7 +49,7 @@ static bool is_same_fifo(const struct opening *opening, const struct descriptor 
 }
 
 /** Returns whether all who can end a wait on it were found. */
-static bool add_pipe_peers(struct search *search, struct blockage *wait,
+static bool add_pipe_peers(struct search *search, struct wait *wait,
                            const struct watched_descriptor *watched)
 {
     const struct descriptor *pipe = &watched->descriptor;
@@ -67,7 +67,7 @@ static bool add_pipe_peers(struct search *search, struct blockage *wait,
     return has_any && pipe->kind == DESCRIPTOR_PIPE;
 }
 
-static void describe_socket(struct snapshot *snapshot, struct blockage *wait,
+static void describe_socket(struct snapshot *snapshot, struct wait *wait,
                             const struct socket_end *end)
 {
     wait->is_unaccepted = end->is_unaccepted;
@@ -81,7 +81,7 @@ static void describe_socket(struct snapshot *snapshot, struct blockage *wait,
     wait->name = wait->detail ? NULL : snapshot_keep(snapshot, end->own);
 }
 
-static bool add_socket_peers(struct search *search, struct blockage *wait,
+static bool add_socket_peers(struct search *search, struct wait *wait,
                              const struct watched_descriptor *watched)
 {
     struct socket_end end;
@@ -105,7 +105,7 @@ static bool add_socket_peers(struct search *search, struct blockage *wait,
            (watched->is_for_writing || wait->peers.count > 1 || first->pid != search->pid);
 }
 
-static void find_stream_peers(struct search *search, struct blockage *wait)
+static void find_stream_peers(struct search *search, struct wait *wait)
 {
     vector_each (watched, &wait->clues->watched) {
         enum descriptor_kind kind = watched->descriptor.kind;
@@ -122,7 +122,7 @@ static void find_stream_peers(struct search *search, struct blockage *wait)
         wait->peers_are_complete && !neighbours_may_hide_sharer(&search->neighbours, search->pid);
 }
 
-static void find_file_lock_holders(struct search *search, struct blockage *wait)
+static void find_file_lock_holders(struct search *search, struct wait *wait)
 {
     const struct wait_clues *clues = wait->clues;
     struct file_lock_holders holders;
@@ -151,7 +151,7 @@ static bool is_chosen(const struct search *search, const struct wait_clues *clue
                             : self && other->group == self->group);
 }
 
-static void find_children(struct search *search, struct blockage *wait)
+static void find_children(struct search *search, struct wait *wait)
 {
     const struct target *target = search->capture->target;
     const struct wait_clues *clues = wait->clues;
@@ -171,7 +171,7 @@ static void find_children(struct search *search, struct blockage *wait)
     }
 }
 
-static void find_lock_holder(struct search *search, int waiter, struct blockage *wait)
+static void find_lock_holder(struct search *search, int waiter, struct wait *wait)
 {
     const struct shared_lock *lock = &wait->clues->shared_lock;
     struct shared_lock_holder *holder = address_map_get(&search->first_waiters, lock->semaphore);
@@ -190,7 +190,7 @@ static void find_lock_holder(struct search *search, int waiter, struct blockage 
 
 static void find_for(struct search *search, struct thread *thread)
 {
-    struct blockage *wait = &thread->stack.wait;
+    struct wait *wait = &thread->stack.wait;
     bool is_local = search->capture->target->is_local_process;
     wait->peers_are_complete = is_local;
     if (wait->kind == WAIT_CHILD)
@@ -217,7 +217,7 @@ void peers_find(struct capture *capture)
         .capture = capture, .pid = capture->target->pid, .sockets.arena = &search.neighbours.arena};
     int64_t deadline = process_now_ms() + MAX_SEARCH_MS;
     vector_each (thread, &capture->threads) {
-        struct blockage *wait = &thread->stack.wait;
+        struct wait *wait = &thread->stack.wait;
         if (wait->clues && process_now_ms() > deadline) {
             target_warn(capture->target, "after %d s, no more waits are traced to their other ends",
                         MAX_SEARCH_MS / 1000);

@@ -15,11 +15,6 @@ static const char keywords[] =
     "and as assert await case del elif else except exec for from if in is "
     "lambda match not or print raise return while with yield";
 
-static uint64_t hash_of(const char *name)
-{
-    return address_map_hash(name, strlen(name));
-}
-
 /** NULL unless the constant is a code object. */
 static const char *name_of_code(struct cpython *py, uint64_t constant)
 {
@@ -40,7 +35,7 @@ static bool add_names(struct cpython *py, uint64_t code, int depth, int *steps,
         for (uint64_t i = 0; i < count && ++*steps < MAX_STEPS; i++) {
             const char *name = object_text(py, target_pointer(py->target, items + 8 * i));
             if (name)
-                address_map_put(py->arena, &ret->names, hash_of(name), ret);
+                address_map_put(py->arena, &ret->names, address_map_text(name), ret);
         }
     }
     object_items(py, cpython_field(py, code, at->code_constants), &items, &count);
@@ -146,7 +141,7 @@ static bool makes_calls_of(const struct code_outline *outline, const char *line)
         line += length;
         // In a class, the compiler renames what begins with two underscores.
         if (*line == '(' && !text_matches_any(word, keywords) && !text_starts_with(word, "__") &&
-            !address_map_get(&outline->names, hash_of(word)))
+            !address_map_get(&outline->names, address_map_text(word)))
             return false;
     }
     return true;

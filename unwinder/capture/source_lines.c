@@ -35,7 +35,7 @@ struct source_search {
 
 static struct source_file *file_at(struct source_search *search, const char *path)
 {
-    uint64_t key = address_map_hash(path, strlen(path));
+    uint64_t key = address_map_text(path);
     struct source_file *file = address_map_get(&search->files, key);
     if (file)
         return file;

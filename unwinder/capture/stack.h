@@ -4,9 +4,9 @@
 
 #include <stdint.h>
 
-#include "unwinder/capture/blockage.h"
 #include "unwinder/capture/gpu_thread.h"
 #include "unwinder/capture/motion.h"
+#include "unwinder/capture/wait.h"
 #include "unwinder/jit/numba_name.h"
 
 enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT, FRAME_CUDA };
@@ -122,7 +122,7 @@ struct stack {
     bool awaits_server; // it waits for a child that listens for clients, and so need never end
     enum progress progress;
     const struct motion *motion; // the evidence for that; NULL after a single look
-    struct blockage wait;
+    struct wait wait;
     const struct collective *collective; // the call that it is in, waiting or not; may be NULL
     struct stillness stillness;
     const char

@@ -55,22 +55,16 @@ static uint64_t hash_of_frames(const struct python_stack *python)
 {
     uint64_t hash = 0;
     vector_each (frame, &python->frames) {
-        const uint64_t parts[] = {hash, frame->code->address, frame->line};
-        hash = address_map_hash(parts, sizeof(parts));
+        hash = address_map_mix(hash, frame->code->address, frame->line);
     }
     return hash;
 }
 
 static uint64_t hash_of_kind(const struct task_entry *task, uint64_t frames)
 {
-    const struct blockage *wait = &task->stack.wait;
-    const uint64_t parts[] = {frames,
-                              task->stack.task_kind,
-                              task->task.state,
-                              wait->kind,
-                              wait->has_timeout,
-                              wait->type ? address_map_hash(wait->type, strlen(wait->type)) : 0};
-    return address_map_hash(parts, sizeof(parts));
+    const struct wait *wait = &task->stack.wait;
+    return address_map_mix(frames, task->stack.task_kind, task->task.state, wait->kind,
+                           wait->has_timeout, address_map_text(wait->type));
 }
 
 static void make_stacks(struct task_set *set, bool with_locals)

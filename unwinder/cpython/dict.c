@@ -172,8 +172,7 @@ bool dict_next_slot(struct slot_walk *walk, const char **name, uint64_t *value)
 
 int dict_member_offset(struct cpython *py, uint64_t type, const char *names)
 {
-    const uint64_t parts[] = {type, address_map_hash(names, strlen(names))};
-    uint64_t key = address_map_hash(parts, sizeof(parts)), member = 0;
+    uint64_t key = address_map_mix(type, address_map_text(names)), member = 0;
     int *offset = address_map_get(&py->member_offsets, key);
     if (offset)
         return *offset;

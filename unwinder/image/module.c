@@ -41,7 +41,7 @@ struct module *module_create(struct target *target, struct arena *arena,
         return NULL;
     const char *path = first->start == target->vdso ? "[vdso]" : first->path;
     module.path = path ? arena_strdup(arena, path) : NULL;
-    module.key = path ? address_map_hash(path, strlen(path)) : module.start;
+    module.key = path ? address_map_text(path) : module.start;
     module.segments.items =
         arena_copy(arena, module.segments.items, module.segments.count * sizeof(segment));
     module.segments.capacity = module.segments.count;

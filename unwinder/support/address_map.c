@@ -82,3 +82,8 @@ uint64_t address_map_hash(const void *data, size_t size)
         mix(v, 0);
     return v[0] ^ v[1] ^ v[2] ^ v[3];
 }
+
+uint64_t address_map_text(const char *text)
+{
+    return text ? address_map_hash(text, strlen(text)) : 0;
+}

@@ -24,5 +24,12 @@ void address_map_put(struct arena *arena, struct address_map *map, uint64_t key,
  * file can be made to give two texts one key. Nothing that is printed or saved may depend on it.
  */
 uint64_t address_map_hash(const void *data, size_t size);
+/** `text` may be NULL. */
+uint64_t address_map_text(const char *text);
+
+/** A key that stands for a list of integers. */
+#define address_map_mix(...)                                                                       \
+    address_map_hash((const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}))
+
 /** To be handed on with any keys that outlive an exec. */
 extern uint64_t address_map_secret[2];

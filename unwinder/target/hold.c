@@ -1,6 +1,5 @@
 #include "unwinder/target/hold.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
@@ -225,19 +224,16 @@ static int stop_new_tasks(struct hold *hold)
 /** Returns 0 or an errno value. */
 static int list_new_tasks(struct hold *hold)
 {
-    AUTO_FREE char *path = memory_printf("/proc/%d/task", hold->pid);
-    DIR *folder = opendir(path);
-    if (!folder)
+    AUTO_PROCFS task = procfs_open("/proc/%d/task", hold->pid);
+    if (!task.folder)
         return errno;
-    for (struct dirent *entry;
-         hold->tasks.count <= TARGET_MAX_THREADS && (entry = readdir(folder));) {
-        int tid = (int)strtol(entry->d_name, NULL, 10);
-        if (tid > 0 && !address_map_get(&hold->seen, tid)) {
+    while (hold->tasks.count <= TARGET_MAX_THREADS && procfs_next(&task)) {
+        int tid = task.number;
+        if (!address_map_get(&hold->seen, tid)) {
             address_map_put(&hold->arena, &hold->seen, tid, hold);
             vector_push(&hold->arena, &hold->tasks)->tid = tid;
         }
     }
-    closedir(folder);
     return 0;
 }
 

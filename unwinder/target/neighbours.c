@@ -1,6 +1,5 @@
 #include "unwinder/target/neighbours.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
@@ -13,12 +12,10 @@ enum { MAX_DESCRIPTORS = 300000, MAX_GENERATIONS = 256 };
 
 static void list_pids(struct neighbours *neighbours)
 {
-    struct numbers pids = {0};
     if (neighbours->list.count)
         return;
-    procfs_list_numbers(&neighbours->arena, "/proc", &pids);
-    vector_each (pid, &pids)
-        vector_push(&neighbours->arena, &neighbours->list)->pid = *pid;
+    procfs_each (process, "/proc")
+        vector_push(&neighbours->arena, &neighbours->list)->pid = process.number;
     vector_each (neighbour, &neighbours->list)
         address_map_put(&neighbours->arena, &neighbours->by_pid, neighbour->pid, neighbour);
 }
@@ -58,35 +55,28 @@ bool neighbours_is_under(struct neighbours *neighbours, int pid, int ancestor)
 
 static uint64_t key_of(const char *link)
 {
-    const char *name = text_basename(link);
-    return address_map_hash(name, strlen(name));
+    return address_map_text(text_basename(link));
 }
 
 /** Fails if some may be missing. */
 static bool add_openings(struct neighbours *neighbours, struct neighbour *neighbour)
 {
     int pid = neighbour->pid;
-    AUTO_FREE char *path = memory_printf("/proc/%d/fd", pid);
-    DIR *folder = neighbours->descriptors < MAX_DESCRIPTORS ? opendir(path) : NULL;
-    if (!folder)
+    AUTO_PROCFS fd = procfs_open("/proc/%d/fd", pid);
+    if (!fd.folder || neighbours->descriptors >= MAX_DESCRIPTORS)
         return false;
     size_t before = neighbours->descriptors;
     bool is_whole = true;
-    for (struct dirent *entry; is_whole && (entry = readdir(folder));) {
-        char link[PATH_MAX];
-        if (entry->d_name[0] == '.')
-            continue;
-        ssize_t length = readlinkat(dirfd(folder), entry->d_name, link, sizeof(link) - 1);
+    for (char link[PATH_MAX]; is_whole && procfs_next(&fd);) {
+        ssize_t length = procfs_entry_link(&fd, link);
         is_whole = ++neighbours->descriptors < MAX_DESCRIPTORS && (length > 0 || errno != EACCES);
         if (length <= 0)
             continue;
-        link[length] = '\0';
         struct opening *opening = arena_alloc(&neighbours->arena, sizeof(*opening));
-        *opening = (struct opening){pid, (int)strtol(entry->d_name, NULL, 10),
-                                    address_map_get(&neighbours->openings, key_of(link))};
+        *opening =
+            (struct opening){pid, fd.number, address_map_get(&neighbours->openings, key_of(link))};
         address_map_put(&neighbours->arena, &neighbours->openings, key_of(link), opening);
     }
-    closedir(folder);
     neighbour->shows_none = neighbours->descriptors == before;
     return is_whole;
 }

@@ -1,8 +1,9 @@
 #include "unwinder/target/procfs.h"
 
-#include <dirent.h>
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -71,17 +72,39 @@ int procfs_inner_id(int tid, const char *key, int outer)
     return id;
 }
 
-void procfs_list_numbers(struct arena *arena, const char *path, struct numbers *ret)
+struct procfs_entry procfs_open(const char *format, ...)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return;
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        int number = (int)strtol(entry->d_name, NULL, 10);
-        if (number > 0)
-            *vector_push(arena, ret) = number;
-    }
-    closedir(folder);
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof(path), format, arguments);
+    va_end(arguments);
+    return (struct procfs_entry){.folder = opendir(path)};
+}
+
+bool procfs_next(struct procfs_entry *entry)
+{
+    const struct dirent *next;
+    do
+        next = entry->folder ? readdir(entry->folder) : NULL;
+    while (next && !isdigit((unsigned char)*next->d_name));
+    entry->number = next ? (int)strtol(next->d_name, NULL, 10) : 0;
+    return next;
+}
+
+void procfs_close(struct procfs_entry *entry)
+{
+    if (entry->folder)
+        closedir(entry->folder);
+}
+
+ssize_t procfs_entry_link(const struct procfs_entry *entry, char ret[PATH_MAX])
+{
+    char name[16];
+    snprintf(name, sizeof(name), "%d", entry->number);
+    ssize_t length = readlinkat(dirfd(entry->folder), name, ret, PATH_MAX - 1);
+    ret[length > 0 ? length : 0] = '\0';
+    return length;
 }
 
 bool procfs_read_stat(int pid, struct procfs_stat *ret)

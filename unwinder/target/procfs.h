@@ -1,6 +1,9 @@
 /** Reading /proc. */
 #pragma once
 
+#include <dirent.h>
+#include <limits.h>
+
 #include "unwinder/target/target.h"
 
 struct numbers {
@@ -15,8 +18,23 @@ struct procfs_stat {
     long threads;
 };
 
-/** Append the names in the folder that are positive numbers. */
-void procfs_list_numbers(struct arena *arena, const char *path, struct numbers *ret);
+/** A walk over the pids, tids or descriptors that a folder of /proc lists. */
+struct procfs_entry {
+    DIR *folder; // NULL, with errno set, if it cannot be read
+    int number;
+};
+
+struct procfs_entry procfs_open(const char *format, ...) PRINTF_LIKE(1);
+bool procfs_next(struct procfs_entry *entry);
+void procfs_close(struct procfs_entry *entry);
+#define AUTO_PROCFS __attribute__((cleanup(procfs_close))) struct procfs_entry
+
+/** The other arguments make the folder's path, as for printf(). */
+#define procfs_each(entry, ...)                                                                    \
+    for (AUTO_PROCFS entry = procfs_open(__VA_ARGS__); procfs_next(&(entry));)
+
+/** Where the entry, a descriptor, leads. Returns what readlink() does, and adds a NUL. */
+ssize_t procfs_entry_link(const struct procfs_entry *entry, char ret[PATH_MAX]);
 /** `*ret` is zero if the process is gone. */
 bool procfs_read_stat(int pid, struct procfs_stat *ret);
 /**

@@ -8,29 +8,52 @@
 
 struct stack;
 
-enum wait_kind {
-    WAIT_NONE,
-    WAIT_LOCK,
-    WAIT_RLOCK,
-    WAIT_MUTEX,
-    WAIT_IMPORT,
-    WAIT_THREAD, // for it to end
-    WAIT_SIGNAL, // on an Event, a Queue or the like, which no thread owns
-    WAIT_GIL,
-    WAIT_GPU,
-    WAIT_SEMAPHORE, // one that processes share, as multiprocessing's locks are
-    WAIT_FILE_LOCK,
-    WAIT_PIPE,
-    WAIT_SOCKET,
-    WAIT_CHILD, // for it to end
-    WAIT_ONCE,  // for another thread to finish an initialization
-    WAIT_TASK,  // for it to end
-    WAIT_COLLECTIVE,
-    WAIT_IO,     // on a file, a terminal, or a descriptor of an unknown kind
-    WAIT_SLEEP,  // of a task
-    WAIT_WORLD,  // without a GIL: for a thread to stop, or for the one that stopped it to go on
-    WAIT_WORKER, // for a result from the process that is making it
+enum wait_trait {
+    WAIT_HAS_INODE = 1,      // its object is an inode, not an address
+    WAIT_IS_OUTSIDE = 2,     // another process or a device can end it, unless a holder is known
+    WAIT_IS_FOR_TURN = 4,    // the holder has what only one thread may have at a time
+    WAIT_IS_JOIN = 8,        // it lasts until the holder has ended
+    WAIT_IS_TOLD_ALONE = 16, // no sentence is shared with another thread's wait
 };
+
+/** A row for each kind: its name in JSON, and its traits. report/sentences/wait.c words it. */
+#define WAIT_KINDS(ROW)                                                                            \
+    ROW(LOCK, "lock", WAIT_IS_FOR_TURN)                                                            \
+    ROW(RLOCK, "rlock", WAIT_IS_FOR_TURN)                                                          \
+    ROW(MUTEX, "mutex", WAIT_IS_FOR_TURN)                                                          \
+    ROW(IMPORT, "import", WAIT_IS_FOR_TURN)                                                        \
+    ROW(GIL, "gil", WAIT_IS_FOR_TURN)                                                              \
+    /* For another thread to finish an initialization. */                                          \
+    ROW(ONCE, "once", WAIT_IS_FOR_TURN)                                                            \
+    /* Without a GIL: for a thread to stop, or for the thread that stopped it to go on. */         \
+    ROW(WORLD, "stop-the-world", WAIT_IS_FOR_TURN)                                                 \
+    ROW(THREAD, "thread", WAIT_IS_JOIN)                                                            \
+    ROW(TASK, "task", WAIT_IS_JOIN)                                                                \
+    /* On an Event, a Queue or the like, which no thread owns. */                                  \
+    ROW(SIGNAL, "notification", 0)                                                                 \
+    ROW(SLEEP, "sleep", 0)                                                                         \
+    ROW(GPU, "gpu", WAIT_IS_OUTSIDE | WAIT_IS_TOLD_ALONE)                                          \
+    ROW(COLLECTIVE, "collective", WAIT_IS_OUTSIDE | WAIT_IS_TOLD_ALONE)                            \
+    /* Shared by processes, as multiprocessing's locks are. */                                     \
+    ROW(SEMAPHORE, "semaphore", WAIT_IS_OUTSIDE)                                                   \
+    /* For a result from the process that is making it. */                                         \
+    ROW(WORKER, "worker", WAIT_IS_OUTSIDE)                                                         \
+    ROW(CHILD, "child", WAIT_IS_OUTSIDE)                                                           \
+    ROW(FILE_LOCK, "file-lock", WAIT_IS_OUTSIDE | WAIT_HAS_INODE)                                  \
+    ROW(PIPE, "pipe", WAIT_IS_OUTSIDE | WAIT_HAS_INODE)                                            \
+    ROW(SOCKET, "socket", WAIT_IS_OUTSIDE | WAIT_HAS_INODE)                                        \
+    /* On a file, a terminal, or a descriptor of an unknown kind. */                               \
+    ROW(IO, "io", WAIT_IS_OUTSIDE | WAIT_HAS_INODE)
+
+#define WAIT_ENUMERATOR(kind, name, traits) WAIT_##kind,
+/** WAIT_UNKNOWN is any kind that only a later release has, in a saved report. */
+enum wait_kind { WAIT_NONE, WAIT_KINDS(WAIT_ENUMERATOR) WAIT_UNKNOWN };
+
+#define WAIT_ROW(kind, name, traits) [WAIT_##kind] = {name, traits},
+static const struct {
+    const char *name;
+    int traits;
+} wait_kinds[WAIT_UNKNOWN + 1] = {WAIT_KINDS(WAIT_ROW)};
 
 /** What the waiter tries to do with a pipe, a socket, a file or a semaphore. */
 enum wait_action {
@@ -71,7 +94,7 @@ struct collective {
     const char *ranks; // that it waits for, as "0-3,7"
 };
 
-struct blockage {
+struct wait {
     enum wait_kind kind;
     enum wait_action action;
     /** The address of the lock or the like, or the inode of a pipe, socket or file; 0 if unknown.
@@ -83,6 +106,8 @@ struct blockage {
     const char *detail; // the address of a socket's peer, or a file's file system; may be NULL
     const struct collective *collective; // for WAIT_COLLECTIVE; may be NULL
     int64_t batch;                       // for WAIT_WORKER: the number of the result
+
+    const char *summary; // only from a saved report: what follows "waits for"
 
     // For a wait in a system call.
     const char *call; // its name, if the wait is for a file system
@@ -120,27 +145,18 @@ struct blockage {
 };
 
 /** The thread without which the wait will not end. A wait with a timeout ends by itself. */
-static inline const struct stack *wait_blocker(const struct blockage *wait)
+static inline const struct stack *wait_blocker(const struct wait *wait)
 {
     return wait->has_timeout ? NULL : wait->holder;
 }
 
-/** Whether something outside the process, such as another process or a device, can end the wait. */
-static inline bool wait_is_on_outside(const struct blockage *wait)
+static inline bool wait_has_trait(const struct wait *wait, enum wait_trait trait)
 {
-    switch (wait->kind) {
-    case WAIT_SEMAPHORE:
-    case WAIT_WORKER:
-        return !wait->holder;
-    case WAIT_FILE_LOCK:
-    case WAIT_PIPE:
-    case WAIT_SOCKET:
-    case WAIT_CHILD:
-    case WAIT_IO:
-    case WAIT_GPU:
-    case WAIT_COLLECTIVE:
-        return true;
-    default:
-        return false;
-    }
+    return wait_kinds[wait->kind].traits & trait;
+}
+
+/** Whether something outside the process, such as another process or a device, can end the wait. */
+static inline bool wait_is_on_outside(const struct wait *wait)
+{
+    return wait_has_trait(wait, WAIT_IS_OUTSIDE) && !wait->holder;
 }

@@ -1,4 +1,4 @@
-#include "report/job/job_graph.h"
+#include "analysis/job_graph.h"
 
 #include <ctype.h>
 
@@ -8,7 +8,7 @@
 enum { MAX_RANK_LOOKUPS = 1 << 22 };
 
 struct builder {
-    struct job *job;
+    const struct address_map *by_pid;
     struct wait_graph *graph;
     struct address_map stacks, ranks, calls;
     struct address_map indexed; // the processes whose threads `stacks` has
@@ -16,23 +16,17 @@ struct builder {
     size_t rank_lookups;
 };
 
-static struct wait_node *add_node(struct builder *builder, struct job_subject subject)
-{
-    return wait_graph_add(builder->graph,
-                          arena_copy(builder->graph->arena, &subject, sizeof(subject)));
-}
-
 static struct wait_node *node_of_stack(struct builder *builder, struct job_stack *stack)
 {
     if (!stack->node)
-        stack->node = add_node(builder, (struct job_subject){.stack = stack});
+        (stack->node = wait_graph_add(builder->graph))->stack = stack;
     return stack->node;
 }
 
 static struct wait_node *node_of_process(struct builder *builder, struct job_process *process)
 {
     if (!process->node)
-        process->node = add_node(builder, (struct job_subject){.process = process});
+        (process->node = wait_graph_add(builder->graph))->process = process;
     return process->node;
 }
 
@@ -40,13 +34,13 @@ static struct wait_node *node_of_process(struct builder *builder, struct job_pro
 static struct wait_node *node_of_tid(struct builder *builder, struct job_process *process, int tid)
 {
     struct arena *arena = builder->graph->arena;
-    uint64_t key = job_mix(0, (uintptr_t)process);
+    uint64_t key = address_map_mix((uintptr_t)process);
     if (!address_map_get(&builder->indexed, key)) {
         address_map_put(arena, &builder->indexed, key, process);
         vector_each (stack, &process->stacks)
-            address_map_put(arena, &builder->stacks, job_mix(key, stack->tid), stack);
+            address_map_put(arena, &builder->stacks, address_map_mix(key, stack->tid), stack);
     }
-    struct job_stack *stack = address_map_get(&builder->stacks, job_mix(key, tid));
+    struct job_stack *stack = address_map_get(&builder->stacks, address_map_mix(key, tid));
     return stack ? node_of_stack(builder, stack) : NULL;
 }
 
@@ -62,9 +56,9 @@ static void link_nodes(struct builder *builder, struct wait_node *waiter, struct
 /** Whether a main thread waits for the work of other threads, though not for a known one. */
 static bool awaits_its_threads(const struct job_stack *main)
 {
-    const struct job_wait *wait = main->wait;
-    return wait && !wait->holder &&
-           (job_wait_is(wait, "thread") || (wait->type && strcmp(wait->type, "Future") == 0));
+    const struct wait *wait = main->wait;
+    return wait && !main->holder &&
+           (wait->kind == WAIT_THREAD || (wait->type && strcmp(wait->type, "Future") == 0));
 }
 
 static bool waits_for_peer(const struct job_stack *stack)
@@ -88,14 +82,14 @@ static void link_process(struct builder *builder, struct job_process *process)
 
 static void link_peer(struct builder *builder, struct job_stack *stack, int pid)
 {
-    const struct job_wait *wait = stack->wait;
-    struct job_process *peer = job_process_at(builder->job, stack->process, pid);
+    const struct wait *wait = stack->wait;
+    struct job_process *peer = job_process_at(builder->by_pid, stack->process, pid);
     struct wait_node *blocker = NULL;
     if (peer && wait->holder_tid)
         blocker = node_of_tid(builder, peer, wait->holder_tid);
     else if (peer)
-        blocker = job_wait_is(wait, "child") ? node_of_stack(builder, peer->main)
-                                             : node_of_process(builder, peer);
+        blocker = wait->kind == WAIT_CHILD ? node_of_stack(builder, peer->main)
+                                           : node_of_process(builder, peer);
     link_nodes(builder, stack->node, blocker, peer == stack->process);
     stack->node->may_end |= peer && peer->main->stillness.since != stack->stillness.since;
 }
@@ -110,47 +104,56 @@ static bool is_left_to_its_process(const struct job_stack *stack)
 
 static void link_stack(struct builder *builder, struct job_stack *stack)
 {
-    const struct job_wait *wait = stack->wait;
+    const struct wait *wait = stack->wait;
+    struct job_process *process = stack->process;
     struct wait_node *node = stack->node;
-    if (stack->process->is_stopped)
+    if (stack->runner)
+        link_nodes(builder, node, node_of_stack(builder, stack->runner), false);
+    if (stack->runner || process->is_stopped)
         return;
     node->activity = stack->is_idle ? ACTIVITY_IDLE : wait ? ACTIVITY_BLOCKED : ACTIVITY_RUNS;
-    node->needs_any = !wait || wait->holder || !wait->needs_all;
-    node->may_end |=
-        !stack->stillness.has_slept || (wait && (wait->has_timeout || wait->has_alarm));
-    if (wait && wait->holder) {
-        link_nodes(builder, node, node_of_tid(builder, stack->process, wait->holder), false);
+    node->needs_any = !wait || stack->holder || !wait->needs_all;
+    node->may_end |= wait && wait->has_timeout;
+    // A snapshot shows more of alarms, and of who may release a Lock: see `struct cycle`.
+    if (!process->is_snapshot)
+        node->may_end |= !stack->stillness.has_slept || (wait && wait->has_alarm);
+    if (stack->holder) {
+        link_nodes(builder, node, node_of_stack(builder, stack->holder), false);
         // Any thread may release a plain Lock.
-        if (job_wait_is(wait, "lock"))
-            link_nodes(builder, node, node_of_process(builder, stack->process), true);
+        if (job_waits_for(stack, WAIT_LOCK) && !process->is_snapshot)
+            link_nodes(builder, node, node_of_process(builder, process), true);
+    } else if (wait && wait->awaited.count) {
+        vector_each (task, &wait->awaited)
+            link_nodes(builder, node,
+                       node_of_stack(builder, &process->stacks.items[(*task)->index]), false);
     } else if (wait && wait->peers.count) {
         node->may_end |= !wait->peers_are_complete ||
-                         (job_wait_is(wait, "socket") && !stack->stillness.is_settled);
-        vector_each (pid, &wait->peers)
-            link_peer(builder, stack, *pid);
+                         (wait->kind == WAIT_SOCKET && !stack->stillness.is_settled);
+        vector_each (peer, &wait->peers)
+            link_peer(builder, stack, peer->pid);
     } else if (is_left_to_its_process(stack)) {
-        link_nodes(builder, node, node_of_process(builder, stack->process), true);
+        link_nodes(builder, node, node_of_process(builder, process), true);
     }
 }
 
 static bool is_in_call(const struct job_stack *stack)
 {
-    return stack->wait && stack->wait->collective.call && stack->wait->collective.ranks &&
+    return stack->wait && stack->wait->collective && stack->wait->collective->ranks &&
            stack->process->rank >= 0 && !stack->process->is_stopped;
 }
 
 /** Threads that are in the same call on the same group wait for one node. */
 static void enter_call(struct builder *builder, struct job_stack *stack)
 {
-    const struct collective *call = &stack->wait->collective;
-    uint64_t key =
-        job_mix_text(job_mix_text(job_mix_text(0, call->call), call->group), call->ranks);
+    const struct collective *call = stack->wait->collective;
+    uint64_t key = address_map_mix(address_map_text(call->call), address_map_text(call->group),
+                                   address_map_text(call->ranks));
     struct wait_node *node = address_map_get(&builder->calls, key);
     link_nodes(builder, node_of_stack(builder, stack),
-               node ? node : (node = add_node(builder, (struct job_subject){0})), false);
+               node ? node : (node = wait_graph_add(builder->graph)), false);
     address_map_put(builder->graph->arena, &builder->calls, key, node);
     address_map_put(builder->graph->arena, &builder->entered,
-                    job_mix(job_mix(0, (uintptr_t)node), (uintptr_t)stack->process), node);
+                    address_map_mix((uintptr_t)node, (uintptr_t)stack->process), node);
 }
 
 /** A send() is matched by a recv(). */
@@ -159,13 +162,13 @@ static bool is_counterpart(const struct collective *call, const struct job_stack
     const char *wanted = text_starts_with(call->call, "send")   ? "recv"
                          : text_starts_with(call->call, "recv") ? "send"
                                                                 : NULL;
-    return wanted && is_in_call(other) && text_starts_with(other->wait->collective.call, wanted);
+    return wanted && is_in_call(other) && text_starts_with(other->wait->collective->call, wanted);
 }
 
 /** A call waits for each rank of its group that is not in it. It ends, at worst, by a timeout. */
 static void link_call(struct builder *builder, struct wait_node *node)
 {
-    const struct collective *call = &job_graph_stack(node->waiters.items[0].node)->wait->collective;
+    const struct collective *call = node->waiters.items[0].node->stack->wait->collective;
     node->may_end = true;
     node->activity = ACTIVITY_BLOCKED;
     for (char *rest = (char *)call->ranks; isdigit((unsigned char)*rest); rest += *rest == ',') {
@@ -175,37 +178,41 @@ static void link_call(struct builder *builder, struct wait_node *node)
             struct job_process *member = address_map_get(&builder->ranks, rank);
             if (member && !is_counterpart(call, member->main) &&
                 !address_map_get(&builder->entered,
-                                 job_mix(job_mix(0, (uintptr_t)node), (uintptr_t)member)))
+                                 address_map_mix((uintptr_t)node, (uintptr_t)member)))
                 link_nodes(builder, node, node_of_stack(builder, member->main), false);
         }
     }
 }
 
-void job_graph_make(struct job *job, struct wait_graph *ret)
+struct wait_graph job_graph_make(struct arena *arena, struct job_process *const *processes,
+                                 size_t count, const struct address_map *by_pid)
 {
-    struct builder builder = {.job = job, .graph = ret};
-    *ret = (struct wait_graph){.arena = &job->arena};
-    vector_each (process, &job->processes) {
-        if ((*process)->rank >= 0)
-            address_map_put(&job->arena, &builder.ranks, (*process)->rank, *process);
-        vector_each (stack, &(*process)->stacks) {
+    struct wait_graph graph = {.arena = arena};
+    struct builder builder = {.by_pid = by_pid, .graph = &graph};
+    for (size_t i = 0; i < count; i++) {
+        struct job_process *process = processes[i];
+        if (process->rank >= 0)
+            address_map_put(arena, &builder.ranks, process->rank, process);
+        vector_each (stack, &process->stacks) {
             if (is_in_call(stack))
                 enter_call(&builder, stack);
-            else if (stack->wait && (stack->wait->peers.count || stack == (*process)->main))
+            else if (process->is_snapshot ||
+                     (stack->wait && (stack->wait->peers.count || stack == process->main)))
                 node_of_stack(&builder, stack);
         }
     }
     // Linking a node may add others.
-    for (size_t i = 0; i < ret->nodes.count; i++) {
-        const struct job_subject *subject = ret->nodes.items[i]->subject;
-        if (subject->process)
-            link_process(&builder, subject->process);
-        else if (!subject->stack)
-            link_call(&builder, ret->nodes.items[i]);
-        else if (!is_in_call(subject->stack))
-            link_stack(&builder, subject->stack);
+    for (size_t i = 0; i < graph.nodes.count; i++) {
+        struct wait_node *node = graph.nodes.items[i];
+        if (node->process)
+            link_process(&builder, node->process);
+        else if (!node->stack)
+            link_call(&builder, node);
+        else if (!is_in_call(node->stack))
+            link_stack(&builder, node->stack);
     }
-    wait_graph_solve(ret);
+    wait_graph_solve(&graph);
+    return graph;
 }
 
 bool job_graph_crosses(const struct wait_cycle *cycle)
@@ -213,7 +220,7 @@ bool job_graph_crosses(const struct wait_cycle *cycle)
     const struct job_process *first = NULL;
     bool crosses = false;
     vector_each (node, &cycle->nodes) {
-        const struct job_stack *stack = job_graph_stack(*node);
+        const struct job_stack *stack = (*node)->stack;
         if (job_graph_is_call(*node))
             return false;
         first = first || !stack ? first : stack->process;
