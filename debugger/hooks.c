@@ -5,9 +5,9 @@
 #include "unwinder/support/text.h"
 
 static const struct {
-    const char *action;
-    const char *hooks; // comma-separated
-    bool wakes;        // it is set at the start, and loads the rest of the script
+    const char *action; // one command or several
+    const char *hooks;  // comma-separated
+    bool wakes;         // it is set at the start, and loads the rest of the script
 } groups[] = {
     {"_pyframes-show-anew", "hook-backtrace", true},
     {"_pyframes-show",
@@ -20,7 +20,8 @@ static const struct {
     {"_pyframes-before-resuming resume",
      "hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,hook-signal", false},
     {"_pyframes-before-jump", "hook-jump", false},
-    {"_pyframes-before-return", "hook-return", false},
+    {"_pyframes-set $pyframes_refused 0\n_pyframes-refuse-in-python return\n_pyframes-hide",
+     "hook-return", false},
     {"_pyframes-before-resuming next", "hook-next", false},
     {"_pyframes-before-resuming step", "hook-step", false},
     {"_pyframes-before-resuming finish", "hook-finish", false},
@@ -39,11 +40,11 @@ static const struct {
      "hook-list",
      false},
     {"_pyframes-show-values", "info hook-locals,info hook-args", false},
-    {"_pyframes-before-print", "hook-print,hook-output,hook-call", false},
+    {"_pyframes-show-values\n_pyframes-route", "hook-print,hook-output,hook-call", false},
     {"_pyframes-route", "set hook-variable", false},
     {"_pyframes-after-display", "hookpost-display", false},
     {"_pyframes-name-threads", "info hook-threads", false},
-    {"_pyframes-before-display", "hook-display", false},
+    {"_pyframes-show-again\n_pyframes-route", "hook-display", false},
     {"_pyframes-note-change", "hookpost-set,set hookpost-variable", false},
     {"_pyframes-before-info-frame",
      "info hook-frame,info frame hook-level,info frame hook-function", false},
@@ -55,7 +56,7 @@ static const struct {
     {"_pyframes-stop-trusting", "hook-thread,hook-inferior", false},
     {"_pyframes-before-running", "hook-run,hook-start,hook-starti", false},
     {"_pyframes-after-running", "hookpost-run,hookpost-start", false},
-    {"_pyframes-before-attaching", "hook-attach", true},
+    {"_pyframes-before-new-target\n_pyframes-set $pyframes_attaching 1", "hook-attach", true},
     {"_pyframes-before-new-target",
      "hook-detach,hook-file,hook-core-file,target hook-core,target hook-remote,"
      "target hook-extended-remote",
@@ -68,7 +69,9 @@ static const struct {
     {"_pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf",
      true},
     {"_pyframes-on-stop", "hook-stop", true},
-    {"_pyframes-new-ui", "hook-new-ui", true},
+    {"_pyframes-set $pyframes_quiet 0\n_pyframes-set $pyframes_eager "
+     "1\n_pyframes-hide\n_pyframes-show-if-eager",
+     "hook-new-ui", true},
     {"_pyframes-before-reader-load", "hook-jit-reader-load", true},
     {"_pyframes-before-reader-unload", "hook-jit-reader-unload", true},
 };
@@ -96,7 +99,8 @@ void hooks_install(struct request *request, bool only_wakers)
             !only_wakers || groups[i].wakes ? arena_strdup(&request->arena, groups[i].hooks) : NULL;
         for (const char *name; (name = strsep(&rest, ","));) {
             const char *body = body_of(request, listing, name);
-            if (!strstr(body, groups[i].action))
+            const char *last = strrchr(groups[i].action, '\n');
+            if (!strstr(body, last ? last + 1 : groups[i].action))
                 buffer_printf(&definitions, "define %s\n%s%s\n%s\nend\n", name,
                               only_wakers && strcmp(name, "hook-stop") != 0 ? "_pyframes-wake\n"
                                                                             : "",

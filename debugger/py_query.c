@@ -249,6 +249,9 @@ static bool answer(struct selection *selection, struct buffer *out)
 
 void query_handle_python(struct session *session, struct request *request)
 {
+    if (!request->thread)
+        return request_echo(request,
+                            "Unable to locate python frame: no process or core file is loaded\n");
     struct selection selection = {.session = session, .request = request};
     AUTO_BUFFER struct buffer text = {0};
     bool answered = session->capture && (gpu_focus_answer(session->capture, request, &text) ||

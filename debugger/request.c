@@ -162,12 +162,12 @@ void request_echo(struct request *request, const char *text)
         struct fold fold = fold_find(keys.items + at, keys.count - at, least_looped);
         if (fold.repeats)
             buffer_printf(&request->reply,
-                          "_pyframes-set $pyframes_left %#zx\nwhile $pyframes_left\n",
+                          "_pyframes-set $pyframes_index %#zx\nwhile $pyframes_index\n",
                           fold.repeats + 1);
         for (size_t i = 0; i < fold.period; i++)
             echo_line(lines.items[at + i], &request->reply);
         if (fold.repeats)
-            buffer_puts(&request->reply, "_pyframes-set $pyframes_left $pyframes_left-1\nend\n");
+            buffer_puts(&request->reply, "_pyframes-set $pyframes_index $pyframes_index-1\nend\n");
         at += fold.period * (fold.repeats + 1);
     }
 }

@@ -98,12 +98,9 @@ void start_handle(struct session *session, struct request *request)
     request->is_eager = arguments.is_scripted;
     session->record.prints_mi = arguments.is_mi;
     session->record.is_adapter = arguments.is_scripted && !arguments.is_mi;
-    bool has_target = request->thread != 0, is_cuda = is_cuda_gdb(request);
-    buffer_printf(&request->reply,
-                  "_pyframes-set $pyframes_eager %d\n"
-                  "_pyframes-set $pyframes_slow_attach %d\n"
-                  "_pyframes-set $pyframes_attaching %d\n",
-                  request->is_eager, is_cuda, is_cuda && arguments.pid && !has_target);
+    bool has_target = request->thread != 0;
+    request_set(request, "eager", request->is_eager);
+    request_set(request, "attaching", is_cuda_gdb(request) && arguments.pid && !has_target);
     request_set(request, "nonce", address_map_text("nonce") >> 1);
     hooks_install(request, false);
     // Its hovers and watches run no hook, so they are made to.
@@ -124,7 +121,7 @@ void start_handle_attach(struct session *session, struct request *request)
 {
     (void)session;
     // With a driver to attach to, the wait has an end of its own, and input must not be held up.
-    if (waits_for_driver())
+    if (is_cuda_gdb(request) && waits_for_driver())
         channel_send(WIRE_WAKE_ATTACH, !strstr(request_section(request, "mappings"), "/libcuda.so"),
                      NULL, 0);
 }

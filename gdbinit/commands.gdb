@@ -90,7 +90,8 @@ define _pyframes-describe-selection
   if $pyframes_known_processor
     _pyframes-section selected
     printf "%lx %lx\n", $pc, $sp
-    eval "thread apply %d -q -s _pyframes-describe-thread", $_thread
+    _pyframes-section top
+    eval "thread apply %d -q -s printf \"%%lx %%lx\\n\", $pc, $sp", $_thread
   else
     # Only a GPU has this register, and a GPU has no $sp.
     if $_isvoid($errorpc)
@@ -111,11 +112,6 @@ define _pyframes-describe-device
   with print frame-info short-location -- with print frame-arguments none -- frame
 end
 
-define _pyframes-describe-thread
-  _pyframes-section top
-  printf "%lx %lx\n", $pc, $sp
-end
-
 define _pyframes-describe-levels
   _pyframes-describe-selection
   _pyframes-section levels
@@ -130,16 +126,12 @@ define _pyframes-describe-expression
   with print frame-info short-location -- with print frame-arguments none -- frame
 end
 
-define _pyframes-describe-address
-  printf "%lx", $arg0
-end
-
 define _pyframes-describe-addresses
   _pyframes-describe-expression
   _pyframes-section root
-  eval "thread apply %d -q -s _pyframes-describe-address $pyframes_root", $_thread
+  eval "thread apply %d -q -s printf \"%%lx\", $pyframes_root", $_thread
   _pyframes-section whole
-  eval "thread apply %d -q -s _pyframes-describe-address $pyframes_whole", $_thread
+  eval "thread apply %d -q -s printf \"%%lx\", $pyframes_whole", $_thread
 end
 
 define _pyframes-describe-numbers
@@ -151,15 +143,17 @@ define _pyframes-describe-signal
   printf "signal %d %d %d %lx\n", $_inferior, $_siginfo.si_signo, $_siginfo.si_code, $_siginfo._sifields._sigfault.si_addr
 end
 
-# Fortran has no `.` for a member.
-define _pyframes-describe-signal-in-c
-  with language c -- _pyframes-describe-signal
+define _pyframes-in-c
+  with language c -- $arg0
 end
 
+# Fortran has no `.` for a member.
 define _pyframes-describe-signals
   _pyframes-section signals
-  eval "thread apply %d -s _pyframes-describe-signal-in-c", $_thread
-  thread apply all -s _pyframes-describe-signal-in-c
+  if $_thread
+    eval "thread apply %d -s _pyframes-in-c _pyframes-describe-signal", $_thread
+    thread apply all -s _pyframes-in-c _pyframes-describe-signal
+  end
 end
 
 define _pyframes-describe-source
@@ -187,13 +181,13 @@ end
 define _pyframes-ask
   # The last reply must not pass for this one, even if the shell does not run.
   dump binary value /proc/self/fd/802 0
-  _pyframes-set $pyframes_answered 0
   _pyframes-save-shell-status
   pipe -d || _pyframes-describe $arg0 $arg1 $arg2 || PATH=/usr/bin:/bin:$PATH cat >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800
   _pyframes-restore-shell-status
   _pyframes-await-reply
 end
 
+# A reply sets $pyframes_waiting to 0 or, if it is no answer, to -1.
 define _pyframes-await-reply
   _pyframes-set $pyframes_waiting 1
   _pyframes-set $pyframes_has_frame 0
@@ -212,7 +206,7 @@ define _pyframes-await-reply
   else
     _pyframes-set $pyframes_has_frame 1
   end
-  if $pyframes_waiting
+  if $pyframes_waiting > 0
     if $pyframes_has_frame
       _pyframes-safely _pyframes-reload
       source /proc/self/fd/802
@@ -224,10 +218,24 @@ end
 
 # As _pyframes-ask, for a request of the user's own.
 define _pyframes-ask-aloud
-  _pyframes-ask $arg0 $arg1 $arg2
-  if $pyframes_answered
+  if $pyframes_on
+    _pyframes-ask $arg0 $arg1 $arg2
+    if $pyframes_waiting
+      echo pyframes: the request failed, so there is no answer. `pyframes dump` works in a shell.\n
+    end
   else
-    echo pyframes: the request failed, so there is no answer. `pyframes dump` works in a shell.\n
+    echo Python frames are off in this debugger: restart it, or use `pyframes dump` in a shell.\n
+  end
+end
+
+# As _pyframes-ask, where an error must not stop the user's command.
+define _pyframes-ask-safely
+  if $pyframes_on
+    if $_thread
+      eval "thread apply %d -q -s _pyframes-ask $arg0 $arg1 -", $_thread
+    else
+      _pyframes-ask $arg0 $arg1 -
+    end
   end
 end
 
@@ -245,7 +253,7 @@ end
 # they are left out until the worker's reply says that it needs them.
 define _pyframes-build
   _pyframes-set $pyframes_quiet 0
-  _pyframes-stop-glancing
+  _pyframes-set $pyframes_glance 0
   if $pyframes_files_known
     _pyframes-ask show stop files-known
   end
@@ -257,23 +265,19 @@ end
 
 define _pyframes-forget-files
   _pyframes-set $pyframes_files_known 0
-  _pyframes-stop-glancing
+  _pyframes-set $pyframes_glance 0
 end
 
 define _pyframes-forget-symbols
   _pyframes-set $pyframes_file 0
-  _pyframes-stop-glancing
+  _pyframes-set $pyframes_glance 0
 end
 
 define _pyframes-before-setting
   if $pyframes_busy
   else
-    _pyframes-stop-glancing
+    _pyframes-set $pyframes_glance 0
   end
-end
-
-define _pyframes-stop-glancing
-  _pyframes-set $pyframes_glance 0
 end
 
 # _pyframes-shown SPLICED MAY_GLANCE HAS_PYTHON: the last line of a reply that has shown a stop.
@@ -304,7 +308,7 @@ end
 
 define _pyframes-glance-failed
   dump binary value /proc/self/fd/800 0
-  _pyframes-stop-glancing
+  _pyframes-set $pyframes_glance 0
   _pyframes-stopped-in-full
 end
 
@@ -368,18 +372,8 @@ define _pyframes-note-change
   end
 end
 
-define _pyframes-before-print
-  _pyframes-show-values
-  _pyframes-route
-end
-
 # The worker's reply may define this anew.
 define _pyframes-after-display
-end
-
-define _pyframes-before-display
-  _pyframes-show-again
-  _pyframes-route
 end
 
 # In a Python frame, the worker evaluates the command's expression: see debugger/expressions.h.
@@ -397,10 +391,6 @@ define _pyframes-route
   end
 end
 
-define _pyframes-update-watches
-  _pyframes-send-command $pc
-end
-
 # Take the Python frames away. One that is selected gives way to the real frame that runs it, and
 # is selected again by the next _pyframes-show, unless the selection or the target has moved.
 define _pyframes-hide
@@ -412,7 +402,7 @@ define _pyframes-hide
     _pyframes-set $pyframes_python_pc 0
     _pyframes-note-selection
     if $pyframes_python_pc
-      _pyframes-safely _pyframes-ask-for-host
+      _pyframes-ask-safely host nothing
     end
     _pyframes-set $pyframes_spliced 0
     dump binary value /proc/self/fd/800 0
@@ -422,12 +412,6 @@ define _pyframes-hide
       _pyframes-set $pyframes_host_pc $pc
       _pyframes-set $pyframes_host_sp $sp
     end
-  end
-end
-
-define _pyframes-ask-for-host
-  if $pyframes_on
-    _pyframes-ask host nothing -
   end
 end
 
@@ -505,12 +489,12 @@ end
 # nearest in $pyframes_nearest.
 define _pyframes-find-noted-frame
   _pyframes-set $pyframes_climbed 0
-  _pyframes-set $pyframes_level 0
+  _pyframes-set $pyframes_index 0
   _pyframes-set $pyframes_nearest 0
   while $pyframes_climbed < 0x40
     if $sp - $pyframes_sp
       if $sp < $pyframes_sp
-        _pyframes-set $pyframes_nearest $pyframes_level+1
+        _pyframes-set $pyframes_nearest $pyframes_index+1
       end
     else
       if $pc - $pyframes_pc
@@ -521,7 +505,7 @@ define _pyframes-find-noted-frame
     _pyframes-set $pyframes_last_pc $pc
     _pyframes-set $pyframes_last_sp $sp
     up-silently 1
-    _pyframes-set $pyframes_level $pyframes_level+1
+    _pyframes-set $pyframes_index $pyframes_index+1
     _pyframes-set $pyframes_climbed $pyframes_climbed+1
     if $sp - $pyframes_last_sp
       _pyframes-set $pyframes_climbed 0
@@ -604,8 +588,8 @@ end
 define _pyframes-before-resuming
   if $pyframes_quiet
   else
-    if $pyframes_prepared
-      _pyframes-set $pyframes_prepared 0
+    if $pyframes_command
+      _pyframes-set $pyframes_command 0
     else
       _pyframes-prepare-to-resume
       if $pyframes_control
@@ -641,16 +625,10 @@ define _pyframes-prepare-to-resume
   end
   if $pyframes_new_breakpoints
     _pyframes-set $pyframes_new_breakpoints 0
-    if $pyframes_on
-      _pyframes-safely _pyframes-send-breakpoints
-    end
+    _pyframes-set $pyframes_busy 1
+    _pyframes-ask-safely breakpoints breakpoints
+    _pyframes-set $pyframes_busy 0
   end
-end
-
-define _pyframes-send-breakpoints
-  _pyframes-set $pyframes_busy 1
-  _pyframes-ask breakpoints breakpoints -
-  _pyframes-set $pyframes_busy 0
 end
 
 define _pyframes-note-breakpoint
@@ -665,8 +643,7 @@ define _pyframes-note-breakpoint
 end
 
 define _pyframes-wake-control
-  if $pyframes_has_control
-  else
+  if $_isvoid($pyframes_box)
     _pyframes-source control
   end
 end
@@ -707,12 +684,6 @@ define _pyframes-before-jump
   _pyframes-before-resuming resume
 end
 
-define _pyframes-before-return
-  _pyframes-set $pyframes_refused 0
-  _pyframes-refuse-in-python return
-  _pyframes-hide
-end
-
 define _pyframes-refuse-in-python
   if $pyframes_spliced
     _pyframes-check-processor
@@ -744,16 +715,6 @@ define _pyframes-leave
   if $pyframes_control
     _pyframes-hide
     _pyframes-control leave
-  end
-end
-
-# _pyframes-py-control COMMAND OCCASION COUNT
-define _pyframes-py-control
-  if $pyframes_on
-    _pyframes-wake-control
-    _pyframes-$arg0 $arg1 $arg2
-  else
-    _pyframes-say-off
   end
 end
 
@@ -794,18 +755,9 @@ define _pyframes-after-running
   end
 end
 
-define _pyframes-before-attaching
-  _pyframes-before-new-target
-  _pyframes-set $pyframes_attaching $pyframes_slow_attach
-end
-
 define _pyframes-after-new-target
   _pyframes-claim-commands
   _pyframes-show-if-eager
-end
-
-define _pyframes-wake-attach
-  _pyframes-ask attach attach -
 end
 
 define _pyframes-stopped
@@ -850,9 +802,7 @@ define _pyframes-stopped-in-full
   end
   if $pyframes_attaching
     _pyframes-set $pyframes_attaching 0
-    if $pyframes_on
-      _pyframes-safely _pyframes-wake-attach
-    end
+    _pyframes-ask-safely attach attach
   end
   if $pyframes_claims + $pyframes_eager + $pyframes_displays + $pyframes_new_breakpoints + $pyframes_was_spliced + $pyframes_control
   else
@@ -865,13 +815,6 @@ define _pyframes-claim-once-more
     _pyframes-set $pyframes_claims $pyframes_claims-1
     _pyframes-claim-commands
   end
-end
-
-define _pyframes-new-ui
-  _pyframes-set $pyframes_quiet 0
-  _pyframes-set $pyframes_eager 1
-  _pyframes-hide
-  _pyframes-show-if-eager
 end
 
 # A debugger holds one JIT reader, so ours makes way for the user's.
@@ -889,24 +832,6 @@ define _pyframes-before-reader-unload
   end
 end
 
-# _pyframes-query VERB DESCRIPTION ARGUMENT, for a command that needs a stopped thread.
-define _pyframes-query
-  _pyframes-show
-  if $pyframes_on
-    if $_thread
-      _pyframes-ask-aloud $arg0 $arg1 $arg2
-    else
-      echo Unable to locate python frame: no process or core file is loaded\n
-    end
-  else
-    _pyframes-say-off
-  end
-end
-
-define _pyframes-say-off
-  echo Python frames are off in this debugger: restart it, or use `pyframes dump` in a shell.\n
-end
-
 document pyframes
 Python and Numba frames in the debugger's own stack.
 They appear in backtrace, frame, up, down, list, info args, info locals and print.
@@ -914,15 +839,6 @@ See also py-bt, py-bt-full, py-up, py-down, py-list, py-locals and py-print;
 and, to stop at Python lines, break, py-break, py-next, py-step, py-finish and py-condition.
 end
 
-define _pyframes-view
-  if $pyframes_on
-    _pyframes-hide
-    _pyframes-ask-aloud view nothing $arg0
-    _pyframes-show-again
-  else
-    _pyframes-say-off
-  end
-end
 document pyframes view
 Choose the frames that the stack has.
 Usage: pyframes view [full|brief|off]
@@ -931,54 +847,18 @@ brief  without the interpreter's and the Numba dispatcher's plumbing
 off    without Python frames
 end
 
-define _pyframes-status
-  _pyframes-show
-  if $pyframes_on
-    _pyframes-ask-aloud status nothing -
-  else
-    _pyframes-say-off
-  end
-end
 document pyframes status
 Say what pyframes found in the target, and what it did not.
 end
 
-define _pyframes-threads
-  _pyframes-show
-  if $pyframes_on
-    _pyframes-ask-aloud threads numbers -
-  else
-    _pyframes-say-off
-  end
-end
 document pyframes threads
 List the threads with their names in `threading`, the GIL, and their Python lines.
 end
 
-define _pyframes-tasks
-  _pyframes-show
-  if $pyframes_on
-    _pyframes-ask-aloud tasks nothing -
-  else
-    _pyframes-say-off
-  end
-end
 document pyframes tasks
 List asyncio's tasks and the suspended greenlets, with their stacks and what they wait for.
 end
 
-define _pyframes-why
-  _pyframes-show
-  if $pyframes_on
-    if $_thread
-      _pyframes-ask-aloud why signals -
-    else
-      _pyframes-ask-aloud why nothing -
-    end
-  else
-    _pyframes-say-off
-  end
-end
 document pyframes why
 Say what the target's fault was, or what its threads are waiting for.
 end
@@ -1023,33 +903,14 @@ define _pyframes-claim-commands
 end
 
 # A variable that has never been set is looked for among all the target's symbols, at each use.
-_pyframes-set $pyframes_nonce 0
-_pyframes-set $pyframes_quiet 0
-_pyframes-set $pyframes_fresh 0
-_pyframes-set $pyframes_spliced 0
-_pyframes-set $pyframes_eager 0
-_pyframes-set $pyframes_displays 0
+with language c -- set var $pyframes_nonce = $pyframes_quiet = $pyframes_fresh = $pyframes_spliced = 0
+with language c -- set var $pyframes_eager = $pyframes_displays = $pyframes_file = $pyframes_files_known = 0
+with language c -- set var $pyframes_glance = $pyframes_overlay = $pyframes_attaching = $pyframes_new_breakpoints = 0
+with language c -- set var $pyframes_control = $pyframes_busy = $pyframes_serial = $pyframes_command = 0
+with language c -- set var $pyframes_parked = $pyframes_last_bpnum = $pyframes_pc = $pyframes_sp = 0
+with language c -- set var $pyframes_python_pc = $pyframes_trusting = $pyframes_overlay_trusts = 0
 _pyframes-set $pyframes_has_python 1
-_pyframes-set $pyframes_file 0
-_pyframes-set $pyframes_files_known 0
-_pyframes-set $pyframes_glance 0
-_pyframes-set $pyframes_overlay 0
-_pyframes-set $pyframes_attaching 0
-_pyframes-set $pyframes_slow_attach 0
-_pyframes-set $pyframes_new_breakpoints 0
 _pyframes-set $pyframes_claims 4
-_pyframes-set $pyframes_control 0
-_pyframes-set $pyframes_has_control 0
-_pyframes-set $pyframes_busy 0
-_pyframes-set $pyframes_serial 0
-_pyframes-set $pyframes_prepared 0
-_pyframes-set $pyframes_parked 0
-_pyframes-set $pyframes_last_bpnum 0
-_pyframes-set $pyframes_pc 0
-_pyframes-set $pyframes_sp 0
-_pyframes-set $pyframes_python_pc 0
-_pyframes-set $pyframes_trusting 0
-_pyframes-set $pyframes_overlay_trusts 0
 if $_isvoid($pyframes_shield)
   _pyframes-set $pyframes_shield 0
 end

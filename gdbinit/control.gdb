@@ -40,15 +40,6 @@ define _pyframes-make-pointers
   set var $pyframes_bytes = (char *) 0, $pyframes_words = (char **) 0
 end
 
-define _pyframes-mailbox
-  _pyframes-set $pyframes_box $pyframes_words+$arg0/8
-  _pyframes-set $pyframes_replies $pyframes_words+$arg1/8
-end
-
-define _pyframes-watch
-  _pyframes-set $arg0 $pyframes_bytes+$arg1
-end
-
 # Runs a command of ours as C, whatever the frame's language, and drops what it prints.
 define _pyframes-quietly-in-c
   _pyframes-save-shell-status
@@ -56,23 +47,13 @@ define _pyframes-quietly-in-c
   _pyframes-restore-shell-status
 end
 
-define _pyframes-in-c
-  with language c -- $arg0
-end
-
-# The worker has defined the three commands. The lock is closed again even if the call fails.
+# The worker has defined the command that makes the call.
 define _pyframes-send-loader
-  _pyframes-set $pyframes_failed 1
-  _pyframes-quietly-in-c _pyframes-call-with-lock-open
-  if $pyframes_failed
+  _pyframes-set $pyframes_refused 1
+  _pyframes-quietly-in-c _pyframes-call-loader
+  if $pyframes_refused
     echo pyframes: the monitor is not loaded, as this debugger cannot call a function of the process; try `pyframes set monitor off`.\n
   end
-end
-
-define _pyframes-call-with-lock-open
-  _pyframes-open-lock
-  _pyframes-safely _pyframes-add-call
-  _pyframes-close-lock
 end
 
 define _pyframes-add-helpers
@@ -99,10 +80,10 @@ define _pyframes-delete-helper
 end
 
 define _pyframes-delete-helpers
-  _pyframes-set $pyframes_left 0
-  while $pyframes_left < $pyframes_helpers
-    eval "_pyframes-delete-helper $pyframes_helper_%d", $pyframes_left
-    _pyframes-set $pyframes_left $pyframes_left+1
+  _pyframes-set $pyframes_index 0
+  while $pyframes_index < 0x10
+    eval "_pyframes-delete-helper $pyframes_helper_%d", $pyframes_index
+    _pyframes-set $pyframes_index $pyframes_index+1
   end
 end
 
@@ -110,13 +91,9 @@ end
 define _pyframes-typed
   _pyframes-set $pyframes_selected 0
   if $_thread
-    _pyframes-safely _pyframes-note-pc
+    eval "thread apply %d -q -s _pyframes-set $pyframes_selected $pc", $_thread
   end
   _pyframes-control typed
-end
-
-define _pyframes-note-pc
-  _pyframes-set $pyframes_selected $pc
 end
 
 # The worker may unpark the thread, which changes its stack.
@@ -124,7 +101,6 @@ define _pyframes-control-resume
   _pyframes-claim-once-more
   _pyframes-hide
   _pyframes-note-selection
-  _pyframes-set $pyframes_command 0
   _pyframes-set $pyframes_parked 0
   _pyframes-control $arg0
   _pyframes-restore-selection
@@ -136,7 +112,6 @@ define _pyframes-py-step
   while $pyframes_steps > 0
     _pyframes-set $pyframes_steps $pyframes_steps-1
     _pyframes-control-resume $arg0
-    _pyframes-set $pyframes_prepared 1
     _pyframes-set $pyframes_landed 0
     if $pyframes_command > 2
       continue
@@ -151,7 +126,6 @@ define _pyframes-py-step
         if $pyframes_command
           next
         else
-          _pyframes-set $pyframes_prepared 0
           _pyframes-show-again
         end
       end
@@ -183,7 +157,7 @@ define _pyframes-control-stopped
     end
     _pyframes-control stop
     if $pyframes_serial
-      _pyframes-stop-glancing
+      _pyframes-set $pyframes_glance 0
     end
     _pyframes-show-stop
     if $pyframes_parked
@@ -209,9 +183,7 @@ define _pyframes-run-quiet-reply
 end
 
 _pyframes-set $pyframes_last_serial 0
-_pyframes-set $pyframes_helpers 0
 _pyframes-set $pyframes_goes_on 0
 _pyframes-set $pyframes_box 0
 _pyframes-set $pyframes_words 0
 _pyframes-set $pyframes_selected 0
-_pyframes-set $pyframes_has_control 1

@@ -32,11 +32,11 @@ if 1
     if $argc
       # The words are joined in a setting that does nothing, and that keeps any text as it is.
       maint set test-settings string-noescape $arg0
-      _pyframes-set $pyframes_word 1
-      while $pyframes_word < $argc
+      _pyframes-set $pyframes_index 1
+      while $pyframes_index < $argc
         set var $pyframes_text = $_gdb_maint_setting_str($pyframes_text_setting)
-        eval "maint set test-settings string-noescape %s $arg%d", $pyframes_text, $pyframes_word
-        _pyframes-set $pyframes_word $pyframes_word+1
+        eval "maint set test-settings string-noescape %s $arg%d", $pyframes_text, $pyframes_index
+        _pyframes-set $pyframes_index $pyframes_index+1
       end
       _pyframes-py print expression -
     else

@@ -34,10 +34,27 @@ define _pyframes-on-stop
   end
 end
 
+# _pyframes-query VERB DESCRIPTION ARGUMENT
+define _pyframes-query
+  _pyframes-wake
+  _pyframes-show
+  _pyframes-ask-aloud $arg0 $arg1 $arg2
+end
+
 define _pyframes-py
   _pyframes-set $pyframes_in_py 1
-  _pyframes-wake
   _pyframes-query py-$arg0 $arg1 $arg2
+end
+
+# _pyframes-py-control COMMAND OCCASION COUNT
+define _pyframes-py-control
+  _pyframes-wake
+  if $pyframes_on
+    _pyframes-wake-control
+    _pyframes-$arg0 $arg1 $arg2
+  else
+    _pyframes-ask-aloud - - -
+  end
 end
 
 define _pyframes-after-startup
@@ -55,69 +72,57 @@ define-prefix pyframes
 
 define pyframes view
   _pyframes-wake
+  _pyframes-hide
   if $argc
-    _pyframes-view $arg0
+    _pyframes-ask-aloud view nothing $arg0
   else
-    _pyframes-view -
+    _pyframes-ask-aloud view nothing -
   end
+  _pyframes-show-again
 end
 
 define pyframes status
-  _pyframes-wake
-  _pyframes-status
+  _pyframes-query status nothing -
 end
 
 define pyframes tasks
-  _pyframes-wake
-  _pyframes-tasks
+  _pyframes-query tasks nothing -
 end
 
 define pyframes threads
-  _pyframes-wake
-  _pyframes-threads
+  _pyframes-query threads numbers -
 end
 
 define pyframes why
-  _pyframes-wake
-  _pyframes-why
+  _pyframes-query why signals -
 end
 
 define pyframes set
   if $argc > 1
-    _pyframes-wake
     _pyframes-py-control control $arg0-$arg1 -
   else
     echo Usage: pyframes set monitor on|off\n
   end
 end
 
-define _pyframes-step
-  _pyframes-wake
-  if $argc > 1
-    _pyframes-py-control py-step $arg0 $arg1
-  else
-    _pyframes-py-control py-step $arg0 1
-  end
-end
-
 define py-next
   if $argc
-    _pyframes-step py-next $arg0
+    _pyframes-py-control py-step py-next $arg0
   else
-    _pyframes-step py-next
+    _pyframes-py-control py-step py-next 1
   end
 end
 
 define py-step
   if $argc
-    _pyframes-step py-step $arg0
+    _pyframes-py-control py-step py-step $arg0
   else
-    _pyframes-step py-step
+    _pyframes-py-control py-step py-step 1
   end
 end
 
 define py-finish
-  _pyframes-step py-finish
+  _pyframes-py-control py-step py-finish 1
 end
 
 define py-condition
@@ -136,11 +141,11 @@ define py-break
   if $argc
     _pyframes-wake
     maint set test-settings string-noescape $arg0
-    _pyframes-set $pyframes_word 1
-    while $pyframes_word < $argc
+    _pyframes-set $pyframes_index 1
+    while $pyframes_index < $argc
       set var $pyframes_text = $_gdb_maint_setting_str($pyframes_text_setting)
-      eval "maint set test-settings string-noescape %s $arg%d", $pyframes_text, $pyframes_word
-      _pyframes-set $pyframes_word $pyframes_word+1
+      eval "maint set test-settings string-noescape %s $arg%d", $pyframes_text, $pyframes_index
+      _pyframes-set $pyframes_index $pyframes_index+1
     end
     _pyframes-py-control control py-break -
     _pyframes-note-breakpoint

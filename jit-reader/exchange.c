@@ -178,11 +178,11 @@ static void answer(reader_read_memory *read_memory, enum wire_type type, const v
     if (!script) {
         steps_set(NULL, 0);
         snprintf(farewell, sizeof(farewell),
-                 "_pyframes-set $pyframes_waiting 0\n"
+                 "_pyframes-set $pyframes_waiting -1\n"
                  "_pyframes-set $pyframes_on 0\n"
                  "_pyframes-set $pyframes_glance 0\n"
                  "echo pyframes: the worker %s; backtraces are now the debugger's own\\n\n"
-                 "if $pyframes_has_control\n_pyframes-end-control\nend\n",
+                 "if $_isvoid($pyframes_box)\nelse\n_pyframes-end-control\nend\n",
                  link_failure());
         script = farewell;
     }

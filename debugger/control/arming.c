@@ -145,5 +145,6 @@ void arming_leave(struct control *control, struct request *request, bool will_ru
     rows_unload(control, request);
     vector_each (site, &control->sites.list)
         (*site)->is_sought = (*site)->is_left_to_native = false;
-    buffer_puts(&request->reply, "_pyframes-mailbox 0 0\n");
+    buffer_puts(&request->reply, "_pyframes-set $pyframes_box $pyframes_words\n_pyframes-set "
+                                 "$pyframes_replies $pyframes_words\n");
 }

@@ -161,8 +161,8 @@ static uint64_t arm(struct control *control, struct request *request, enum quest
     // Code that is loaded later may need all the registers. A step alone has one to spare.
     if (number >= plan.available || (!has_sites && number > plan.step_needs))
         return 0;
-    buffer_printf(&request->reply, "_pyframes-watch $pyframes_w%d %#" PRIx64 "\n", number,
-                  control->mailbox.watched[number]);
+    buffer_printf(&request->reply, "_pyframes-set $pyframes_w%d $pyframes_bytes+%#" PRIx64 "\n",
+                  number, control->mailbox.watched[number]);
     return true;
 }
 

@@ -99,7 +99,7 @@ void helpers_set(struct control *control, struct request *request, struct helper
             put_helper(request, helper, wanted.of[helper], &commands);
     if (!commands.size)
         return;
-    request_set(request, "helpers", HELPER_COUNT);
+    _Static_assert(HELPER_COUNT <= 0x10, "_pyframes-delete-helpers counts so far");
     buffer_printf(&request->reply, "define _pyframes-new-helpers\n%send\n_pyframes-add-helpers\n",
                   commands.data);
 }

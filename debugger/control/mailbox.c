@@ -101,7 +101,9 @@ void mailbox_follow_process(struct control *control, struct request *request, bo
         set_up(control);
         buffer_puts(&request->reply, "_pyframes-quietly-in-c _pyframes-make-pointers\n");
     }
-    buffer_printf(&request->reply, "_pyframes-mailbox %#" PRIx64 " %#" PRIx64 "\n",
+    buffer_printf(&request->reply,
+                  "_pyframes-set $pyframes_box $pyframes_words+%#" PRIx64
+                  "/8\n_pyframes-set $pyframes_replies $pyframes_words+%#" PRIx64 "/8\n",
                   control->mailbox_address, control->reply_address);
     channel_send(WIRE_MAILBOX, control->mailbox_address, NULL, 0);
     if (control->inferior.program)

@@ -125,10 +125,11 @@ bool monitor_loader_send(struct control *control, struct request *request, uint6
     put_lock(inferior, state, &opening, &closing);
     if (opening.size && control->is_non_stop)
         return false;
+    // The lock is closed again even if the call fails.
     buffer_printf(&request->reply,
-                  "define _pyframes-open-lock\n%send\ndefine _pyframes-close-lock\n%send\n"
+                  "define _pyframes-call-loader\n%s_pyframes-safely _pyframes-add-call\n%send\n"
                   "define _pyframes-add-call\nwith scheduler-locking on -- "
-                  "set var $pyframes_failed = ((int (*)(long, long, long, int)) %#" PRIx64
+                  "set var $pyframes_refused = ((int (*)(long, long, long, int)) %#" PRIx64
                   ")(%#" PRIx64 ", %#" PRIx64 ", %#" PRIx64 ", 0)\nend\n_pyframes-send-loader\n",
                   buffer_text(&opening), buffer_text(&closing),
                   inferior_symbol(inferior, "_PyEval_AddPendingCall"), state->interpreter, loader,

@@ -156,7 +156,9 @@ struct error *stepping_begin(struct control *control, struct request *request, e
     if (kind == STEP_INTO)
         native_entries_update(control, request);
     control->entered_tid = 0;
-    request_set(request, "command", choose_landing(control, is_plain));
+    int command = choose_landing(control, is_plain);
+    if (!is_plain)
+        request_set(request, "command", command);
     // With frame 0 selected, and unwound anew by what the module has now been told.
     buffer_puts(&request->reply, "_pyframes-drop-registers\n");
     request_set(request, "python_pc", 0);

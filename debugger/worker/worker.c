@@ -69,9 +69,8 @@ static void answer(struct session *session, const char *text, bool can_read)
 {
     struct request request;
     request_parse(text, can_read, &request);
-    buffer_puts(&request.reply, "_pyframes-set $pyframes_waiting 0\n");
+    buffer_printf(&request.reply, "_pyframes-set $pyframes_waiting %d\n", request.is_whole - 1);
     if (request.is_whole) {
-        buffer_puts(&request.reply, "_pyframes-set $pyframes_answered 1\n");
         processor_note_debugger(session->record.debugger_version = request.debugger_version);
     } else if (!session->record.has_lost_request) {
         session->record.has_lost_request = true;
