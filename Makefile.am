@@ -14,13 +14,7 @@ include cuda/sources.am
 include debugger/sources.am
 include doctor/sources.am
 include report/sources.am
-include unwinder/arch/sources.am
-include unwinder/capture/sources.am
-include unwinder/cpython/sources.am
-include unwinder/image/sources.am
-include unwinder/jit/sources.am
-include unwinder/support/sources.am
-include unwinder/target/sources.am
+include unwinder/sources.am
 
 # $(call relative,FROM,TO): an installation finds its parts from one another, so that it can move.
 relative = $$(realpath -m -s --relative-to="$(1)" "$(2)")
@@ -30,8 +24,10 @@ cli_pyframes_CPPFLAGS = $(AM_CPPFLAGS) -DINSTALLED_SCRIPT='"$(gdbscriptdir)/pyfr
 	-DSCRIPT_FROM_PROGRAM="\"$(call relative,$(bindir),$(gdbscriptdir))/pyframes\""
 cli_pyframes_LDADD = libpyframes.a $(LIBRARIES_LIBS)
 include cli/sources.am
+include collect/sources.am
+include supervise/sources.am
 # It holds the installed path, which follows the prefix.
-cli/pyframes-script_path.$(OBJEXT): Makefile
+cli/launch/pyframes-script_path.$(OBJEXT): Makefile
 
 # -fexceptions: on Ctrl-C, the debugger throws through the module's callbacks.
 # nodelete: the script unloads and loads the module in order to call it.
@@ -129,7 +125,7 @@ bench: all
 
 # For testsuite/fuzzing.py.
 fuzzed_sources = $(filter %.c,$(libpyframes_a_SOURCES)) jit-reader/broken_pipe.c jit-reader/exchange.c \
-	jit-reader/jit_rows.c jit-reader/mi_input.c jit-reader/reader.c jit-reader/steps.c \
+	jit-reader/jit_rows.c jit-reader/mi_input.c jit-reader/reader.c jit-reader/unwind_rules.c \
 	jit-reader/script_lines.c jit-reader/tracee.c jit-reader/typed_command.c $(addprefix testsuite/fuzz/,fuzzer.c memory.c wire.c)
 fuzz_flags = -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DARENA_SEPARATE_BLOCKS
 build/fuzz/%.o: %.c

@@ -1,7 +1,7 @@
 /** What a fatal signal's evidence says happened. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/snapshot/snapshot.h"
 
 enum fault_cause {
     CAUSE_UNKNOWN,

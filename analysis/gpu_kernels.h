@@ -1,7 +1,7 @@
 /** What a GPU that has not faulted is busy with, and the host's threads that are in its driver. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/snapshot/snapshot.h"
 
 /** A kernel's threads that are on one source line. */
 struct gpu_spot {

@@ -2,7 +2,7 @@
 
 #include "analysis/job_graph.h"
 #include "analysis/place.h"
-#include "unwinder/capture/task.h"
+#include "unwinder/snapshot/task.h"
 #include "unwinder/support/address_map.h"
 
 enum { MAX_TOLD_WAITS = 12, MAX_TASK_DEADLOCKS = 12 };

@@ -1,7 +1,7 @@
 /** What a process's waits add up to. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/snapshot/snapshot.h"
 
 struct cycle {
     VECTOR(const struct stack *) stacks; // each waits for the next, and the last for the first

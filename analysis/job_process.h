@@ -1,7 +1,7 @@
 /** A process and its stacks, as far as waits connect them. It is from a snapshot or a report. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/snapshot/snapshot.h"
 #include "unwinder/support/address_map.h"
 
 struct job_stack {

@@ -1,7 +1,7 @@
 /** Where in the user's own code a thread is. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/snapshot/snapshot.h"
 
 /**
  * The frame that a place_search finds among the Python, Numba and Cython frames, from `first` or,

@@ -1,7 +1,7 @@
 /** Stuck, or only slow: what the looks at each thread add up to. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/snapshot/snapshot.h"
 
 enum pace {
     PACE_MOVES,

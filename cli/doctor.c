@@ -6,8 +6,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "cli/arguments/usage.h"
 #include "cli/commands.h"
-#include "cli/pool.h"
+#include "collect/pool.h"
 #include "cuda/codes.h"
 #include "doctor/checks.h"
 #include "report/json.h"

@@ -3,9 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/arguments/usage.h"
 #include "cli/commands.h"
+#include "cli/launch/launch.h"
 #include "unwinder/support/text.h"
-#include "unwinder/target/privileges.h"
+#include "unwinder/target/live/privileges.h"
 
 /** Otherwise a file that we open could become one of them. Writing to these still fails. */
 static void reserve_standard_descriptors(void)

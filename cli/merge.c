@@ -8,14 +8,15 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "cli/arguments/usage.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/progress.h"
-#include "cli/redact.h"
-#include "cli/selection.h"
-#include "report/job/intake.h"
+#include "collect/output.h"
+#include "collect/progress.h"
+#include "collect/selection.h"
+#include "report/import/intake.h"
 #include "report/json.h"
 #include "report/json_writer.h"
+#include "report/redact/redact.h"
 #include "unwinder/support/text.h"
 
 struct merge {

@@ -13,9 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/arguments/usage.h"
 #include "cli/commands.h"
-#include "cli/report_file.h"
-#include "cli/tracer.h"
+#include "supervise/report_file.h"
+#include "supervise/tracer.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, TRACER_STACK_SIZE = 8 << 20 };
 

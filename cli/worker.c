@@ -3,8 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/arguments/usage.h"
 #include "cli/commands.h"
-#include "debugger/restart.h"
+#include "debugger/worker/restart.h"
 #include "debugger/worker/worker.h"
 
 int worker_main(int argc, char **argv)

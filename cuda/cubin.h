@@ -4,7 +4,7 @@
 #include "cuda/cubin_inlines.h"
 #include "cuda/cubin_lines.h"
 #include "cuda/elf_file.h"
-#include "unwinder/capture/state.h"
+#include "unwinder/capture/state/state.h"
 
 struct cubin_function {
     uint64_t address, size;

@@ -1,7 +1,7 @@
 /** GPU core dumps, as the CUDA driver writes them. */
 #pragma once
 
-#include "unwinder/capture/state.h"
+#include "unwinder/capture/state/state.h"
 
 /** Whether the file, which may be compressed, is one. */
 bool gpu_dump_is_at(const char *path);

@@ -10,7 +10,7 @@
 #include "unwinder/support/process.h"
 #include "unwinder/support/scratch_run.h"
 #include "unwinder/support/text.h"
-#include "unwinder/target/procfs.h"
+#include "unwinder/target/proc/procfs.h"
 
 static bool has_driver(const struct subject *subject)
 {

@@ -9,7 +9,7 @@
 
 #include "doctor/checks.h"
 #include "unwinder/support/text.h"
-#include "unwinder/target/procfs.h"
+#include "unwinder/target/proc/procfs.h"
 
 /** The room that an attach should have. It is an estimate, so less is a warning and no blocker. */
 struct need {

@@ -5,7 +5,7 @@
 
 #include "doctor/libraries.h"
 #include "unwinder/support/text.h"
-#include "unwinder/target/sockets.h"
+#include "unwinder/target/proc/sockets.h"
 
 const char *gpu_use_kernel_version(const struct subject *subject)
 {

@@ -7,7 +7,7 @@
 
 #include "unwinder/image/environment.h"
 #include "unwinder/support/text.h"
-#include "unwinder/target/procfs.h"
+#include "unwinder/target/proc/procfs.h"
 
 enum { MAX_FILE_SIZE = 64 << 20, MAX_GROUPS = 1024 };
 

@@ -376,7 +376,7 @@ end
 define _pyframes-after-display
 end
 
-# In a Python frame, the worker evaluates the command's expression: see debugger/expressions.h.
+# In a Python frame, the worker evaluates the command's expression: see debugger/expressions/expressions.h.
 define _pyframes-route
   if $pyframes_spliced > $pyframes_busy
     _pyframes-check-processor

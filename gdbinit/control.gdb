@@ -167,7 +167,7 @@ define _pyframes-control-stopped
   end
 end
 
-# See debugger/control/quiet_reply.h.
+# See debugger/control/breakpoints/quiet_reply.h.
 define _pyframes-run-quiet-reply
   _pyframes-set $pyframes_last_serial $pyframes_serial
   _pyframes-set $pyframes_serial $pyframes_serial+1

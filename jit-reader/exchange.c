@@ -12,9 +12,9 @@
 #include "jit-reader/mi_input.h"
 #include "jit-reader/script_lines.h"
 #include "jit-reader/slots.h"
-#include "jit-reader/steps.h"
 #include "jit-reader/tracee.h"
 #include "jit-reader/typed_command.h"
+#include "jit-reader/unwind_rules.h"
 
 struct exchange {
     uint32_t serial;

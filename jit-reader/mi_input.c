@@ -10,7 +10,7 @@
 #include "jit-reader/imports.h"
 #include "jit-reader/mi_hook.h"
 #include "jit-reader/script_lines.h"
-#include "jit-reader/steps.h"
+#include "jit-reader/unwind_rules.h"
 
 static bool needs_script;
 /** The command that waits for its hook to end. */

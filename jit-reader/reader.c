@@ -7,7 +7,7 @@
 #include "jit-reader/jit_rows.h"
 #include "jit-reader/link.h"
 #include "jit-reader/slots.h"
-#include "jit-reader/steps.h"
+#include "jit-reader/unwind_rules.h"
 
 static bool has_slots;
 

@@ -10,7 +10,7 @@
 #include "report/json_writer.h"
 #include "report/sentences/phrases.h"
 #include "report/sentences/sentences.h"
-#include "unwinder/capture/task.h"
+#include "unwinder/snapshot/task.h"
 #include "unwinder/support/address_map.h"
 
 static void put_locals(struct buffer *out, const struct frame *frame)

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "report/json_writer.h"
-#include "unwinder/capture/task.h"
+#include "unwinder/snapshot/task.h"
 
 /** A sentence may be about 100,000 tasks. */
 enum { MAX_LISTED_WAITERS = 1000 };

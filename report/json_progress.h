@@ -1,7 +1,7 @@
 /** What several looks at a process have shown, as JSON. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/snapshot/snapshot.h"
 #include "unwinder/support/buffer.h"
 
 /** The process's `progress`. Writes nothing after a single look. */

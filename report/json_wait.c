@@ -2,7 +2,7 @@
 
 #include "report/json_writer.h"
 #include "report/sentences/phrases.h"
-#include "unwinder/capture/task.h"
+#include "unwinder/snapshot/task.h"
 
 static const char *const actions[] = {
     [ACTION_READ] = "read",     [ACTION_WRITE] = "write",     [ACTION_OPEN] = "open",

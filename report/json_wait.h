@@ -1,7 +1,7 @@
 /** One wait as JSON. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/snapshot/snapshot.h"
 #include "unwinder/support/buffer.h"
 
 /** Write the key `waits_for`. */

@@ -1,7 +1,7 @@
 /** Which of a snapshot's frames a report shows. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/snapshot/snapshot.h"
 
 struct view {
     bool full;        // keep the interpreter's and the dispatcher's plumbing

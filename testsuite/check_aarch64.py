@@ -52,17 +52,17 @@ ABSENT = "2.7 3.6 3.7 3.8 3.15 3.13t dbg cuda gdb-1 pypi".split()
 # For each file, the tests that are left out: they have x86-64's instructions, need a program or
 # debug information that the machine lacks, or would run into a time limit under emulation.
 LEFT_OUT = {
-    "test_builds.py": "embedded own_jit start_up gap",
-    "test_commands.py": "cpythons",
-    "test_doctor.py": "driver backend the_debuggers sound_process",
-    "test_evidence.py": "pytorch nuitka torchrun overwritten programs perf_map language libstdcxx",
-    "test_faults.py": "each_case avx libedit numba_starts",
-    "test_hangs.py": "",
-    "test_interpreters.py": "layout random_instants",
-    "test_no_harm.py": "python-debian defines_later own_jit_reader its_worker python_frames_go",
-    "test_numba.py": "python-debian tvm layer perf_map prange",
-    "test_undisturbed.py": "sanitized thousands each_other left_alone",
-    "test_values.py": "",
+    "unwinder/test_builds.py": "embedded own_jit start_up gap",
+    "debugger/test_commands.py": "cpythons",
+    "cli/test_doctor.py": "driver backend the_debuggers sound_process",
+    "unwinder/faults/test_evidence.py": "pytorch nuitka torchrun overwritten programs perf_map language libstdcxx",
+    "unwinder/faults/test_faults.py": "each_case avx libedit numba_starts",
+    "unwinder/waits/test_hangs.py": "",
+    "unwinder/cpython/test_interpreters.py": "layout random_instants",
+    "debugger/test_no_harm.py": "python-debian defines_later own_jit_reader its_worker python_frames_go",
+    "unwinder/languages/test_numba.py": "python-debian tvm layer perf_map prange",
+    "supervise/test_undisturbed.py": "sanitized thousands each_other left_alone",
+    "unwinder/cpython/test_values.py": "",
 }
 
 

@@ -3,13 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "debugger/control/callers.h"
-#include "debugger/control/helpers.h"
-#include "debugger/control/if_conditions.h"
-#include "debugger/control/mailbox.h"
-#include "debugger/control/notices.h"
-#include "debugger/control/rows.h"
-#include "debugger/control/watcher.h"
+#include "debugger/control/breakpoints/callers.h"
+#include "debugger/control/breakpoints/if_conditions.h"
+#include "debugger/control/breakpoints/internal_breakpoints.h"
+#include "debugger/control/breakpoints/mailbox.h"
+#include "debugger/control/breakpoints/notices.h"
+#include "debugger/control/breakpoints/rows.h"
+#include "debugger/control/watch/watcher.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_SAVED_SIZE = 16 << 20 };

@@ -1,7 +1,7 @@
 /** Making the debugger and the target ready for the Python breakpoints that there are. */
 #pragma once
 
-#include "debugger/control/state.h"
+#include "debugger/control/breakpoints/state.h"
 
 /** Read the debugger's breakpoints. Fails if the reply changes them, so that it must ask again. */
 bool arming_update(struct control *control, struct request *request);

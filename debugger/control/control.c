@@ -2,21 +2,21 @@
 
 #include <string.h>
 
-#include "debugger/added_slots.h"
-#include "debugger/channel.h"
 #include "debugger/control/arming.h"
-#include "debugger/control/arrival.h"
-#include "debugger/control/callers.h"
-#include "debugger/control/helpers.h"
-#include "debugger/control/mailbox.h"
-#include "debugger/control/notices.h"
+#include "debugger/control/breakpoints/arrival.h"
+#include "debugger/control/breakpoints/callers.h"
+#include "debugger/control/breakpoints/internal_breakpoints.h"
+#include "debugger/control/breakpoints/mailbox.h"
+#include "debugger/control/breakpoints/notices.h"
+#include "debugger/control/breakpoints/quiet_reply.h"
+#include "debugger/control/breakpoints/rows.h"
 #include "debugger/control/orphan.h"
-#include "debugger/control/quiet_reply.h"
-#include "debugger/control/rows.h"
 #include "debugger/control/stepping.h"
 #include "debugger/control/typed.h"
-#include "debugger/control/watcher.h"
-#include "debugger/debuggee.h"
+#include "debugger/control/watch/watcher.h"
+#include "debugger/gdb/channel.h"
+#include "debugger/gdb/debuggee.h"
+#include "debugger/session/added_slots.h"
 #include "unwinder/support/text.h"
 
 static struct control *control_of(struct session *session)

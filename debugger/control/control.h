@@ -1,8 +1,8 @@
 /** Python breakpoints and steps: what the worker is asked. docs/internals.md explains them. */
 #pragma once
 
-#include "debugger/session.h"
-#include "debugger/typed_commands.h"
+#include "debugger/gdb/typed_commands.h"
+#include "debugger/session/session.h"
 
 /** The request's argument is the occasion, such as a stop, or a command that is about to run. */
 void control_handle(struct session *session, struct request *request);

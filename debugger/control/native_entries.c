@@ -4,17 +4,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "debugger/control/helpers.h"
-#include "debugger/control/notices.h"
-#include "debugger/control/rows.h"
-#include "debugger/control/rows_file.h"
-#include "unwinder/capture/cython_name.h"
-#include "unwinder/capture/plumbing.h"
+#include "debugger/control/breakpoints/internal_breakpoints.h"
+#include "debugger/control/breakpoints/notices.h"
+#include "debugger/control/breakpoints/rows.h"
+#include "debugger/control/breakpoints/rows_file.h"
+#include "unwinder/frames/plumbing.h"
 #include "unwinder/image/lines.h"
 #include "unwinder/image/module_files.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/jit/list.h"
 #include "unwinder/jit/numba_name.h"
+#include "unwinder/languages/cython_name.h"
 #include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 

@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "debugger/channel.h"
-#include "unwinder/target/procfs.h"
+#include "debugger/gdb/channel.h"
+#include "unwinder/target/proc/procfs.h"
 
 static int watched;
 

@@ -1,10 +1,10 @@
 #include "debugger/control/stepping.h"
 
-#include "debugger/control/landing.h"
-#include "debugger/control/mailbox.h"
+#include "debugger/control/breakpoints/landing.h"
+#include "debugger/control/breakpoints/mailbox.h"
 #include "debugger/control/native_entries.h"
-#include "debugger/control/watcher.h"
-#include "debugger/frame_symbols.h"
+#include "debugger/control/watch/watcher.h"
+#include "debugger/values/frame_symbols.h"
 #include "unwinder/image/stack.h"
 
 /** What gdbinit/control.gdb runs. */

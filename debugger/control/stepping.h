@@ -1,7 +1,7 @@
 /** The start and the end of a Python step. */
 #pragma once
 
-#include "debugger/control/state.h"
+#include "debugger/control/breakpoints/state.h"
 
 /** Whether the debugger's own `next`, `step` or `finish` is now to go by Python lines. */
 bool stepping_takes_over(struct control *control, struct request *request, enum step_kind kind);

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "debugger/control/helpers.h"
-#include "debugger/control/if_conditions.h"
-#include "debugger/expressions.h"
+#include "debugger/control/breakpoints/if_conditions.h"
+#include "debugger/control/breakpoints/internal_breakpoints.h"
+#include "debugger/expressions/expressions.h"
 #include "unwinder/support/text.h"
 
 /** A command that sets a breakpoint or its condition. */

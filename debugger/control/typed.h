@@ -1,8 +1,8 @@
 /** The Python line that a `break`, a `condition` or a `jump` which is about to run may name. */
 #pragma once
 
-#include "debugger/control/state.h"
-#include "debugger/typed_commands.h"
+#include "debugger/control/breakpoints/state.h"
+#include "debugger/gdb/typed_commands.h"
 
 /** Mark the sites that the commands name, and quote their conditions. Returns whether any may. */
 bool typed_note(struct control *control, const struct typed_commands *commands);

@@ -4,7 +4,7 @@
 
 #include "analysis/place.h"
 #include "report/sentences/phrases.h"
-#include "unwinder/capture/task.h"
+#include "unwinder/snapshot/task.h"
 
 enum { MAX_NAMED_THREADS = 3, MAX_TOLD_MEMBERS = 64 };
 

@@ -1,7 +1,7 @@
 /** Stuck, or only slow, in words. They are not yet escaped. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
+#include "unwinder/snapshot/snapshot.h"
 #include "unwinder/support/buffer.h"
 
 /** Adds nothing unless the snapshot is the last of several looks. */

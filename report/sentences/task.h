@@ -1,7 +1,7 @@
 /** Tasks in words. */
 #pragma once
 
-#include "unwinder/capture/task.h"
+#include "unwinder/snapshot/task.h"
 #include "unwinder/support/buffer.h"
 
 /**

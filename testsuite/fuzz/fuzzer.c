@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 #include "cuda/dump.h"
-#include "debugger/frame_symbols.h"
-#include "debugger/held_objects.h"
-#include "debugger/splice.h"
-#include "report/job/intake.h"
+#include "debugger/frames/splice/splice.h"
+#include "debugger/values/frame_symbols.h"
+#include "debugger/values/held_objects.h"
+#include "report/import/intake.h"
+#include "report/import/saved_report.h"
 #include "report/job/job_formats.h"
 #include "report/job/job_text.h"
-#include "report/job/saved_report.h"
 #include "report/json.h"
 #include "report/json_writer.h"
 #include "report/text.h"

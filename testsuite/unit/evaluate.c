@@ -13,7 +13,7 @@
 #include "unwinder/cpython/eval/eval.h"
 #include "unwinder/cpython/eval/items.h"
 #include "unwinder/cpython/eval/text.h"
-#include "unwinder/target/live.h"
+#include "unwinder/target/live/live.h"
 
 enum { MAX_ITEMS = 1000 };
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "debugger/gdb_arguments.h"
+#include "debugger/gdb/gdb_arguments.h"
 #include "unwinder/cpython/layout.h"
 #include "unwinder/cpython/line_table.h"
 #include "unwinder/image/symbol_table.h"

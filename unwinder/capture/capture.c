@@ -2,22 +2,22 @@
 
 #include <sys/param.h>
 
-#include "unwinder/capture/activity.h"
-#include "unwinder/capture/describe.h"
-#include "unwinder/capture/gather.h"
-#include "unwinder/capture/languages.h"
-#include "unwinder/capture/lock_holders.h"
-#include "unwinder/capture/merge.h"
-#include "unwinder/capture/plumbing.h"
-#include "unwinder/capture/python_frames.h"
 #include "unwinder/capture/rank.h"
-#include "unwinder/capture/source_lines.h"
-#include "unwinder/capture/tasks.h"
-#include "unwinder/capture/waits.h"
 #include "unwinder/cpython/frames_start.h"
 #include "unwinder/cpython/variables.h"
+#include "unwinder/faults/gather.h"
+#include "unwinder/frames/describe.h"
+#include "unwinder/frames/merge.h"
+#include "unwinder/frames/plumbing.h"
+#include "unwinder/frames/python_frames.h"
 #include "unwinder/image/debug_file.h"
 #include "unwinder/image/environment.h"
+#include "unwinder/languages/languages.h"
+#include "unwinder/source/source_lines.h"
+#include "unwinder/tasks/tasks.h"
+#include "unwinder/waits/activity.h"
+#include "unwinder/waits/locks/lock_holders.h"
+#include "unwinder/waits/waits.h"
 
 enum { MAX_EXPECTED_FRAMES = 256 };
 

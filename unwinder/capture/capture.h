@@ -1,7 +1,7 @@
 /** Taking a snapshot. */
 #pragma once
 
-#include "unwinder/capture/state.h"
+#include "unwinder/capture/state/state.h"
 
 /** Read the target, release it, and then look up symbols. What is missing becomes a warning. */
 struct capture *capture_take(struct program *program, const struct capture_options *options);

@@ -1,8 +1,8 @@
 /** A process's place in a parallel job. */
 #pragma once
 
-#include "unwinder/capture/snapshot.h"
 #include "unwinder/cpython/frames.h"
+#include "unwinder/snapshot/snapshot.h"
 
 /** The target's environment must have been read. `py` may be NULL. */
 void rank_find(const struct target *target, struct cpython *py, bool is_launcher, struct rank *ret);

@@ -2,7 +2,7 @@
 
 #include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
-#include "unwinder/target/live.h"
+#include "unwinder/target/live/live.h"
 
 enum { MAX_SETTINGS = 10000, MAX_SETTING_SIZE = 128 * 1024, MAX_TOTAL_SIZE = 16 << 20 };
 

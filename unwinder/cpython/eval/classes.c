@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "unwinder/cpython/dict.h"
-#include "unwinder/cpython/library_class.h"
-#include "unwinder/cpython/named_tuple.h"
+#include "unwinder/cpython/libraries/library_class.h"
+#include "unwinder/cpython/libraries/named_tuple.h"
 #include "unwinder/support/text.h"
 
 /** Slots of a type, counted back from tp_dictoffset. The C API fixes their order. */

@@ -6,7 +6,7 @@
 #include "unwinder/cpython/eval/classes.h"
 #include "unwinder/cpython/eval/limits.h"
 #include "unwinder/cpython/eval/numbers.h"
-#include "unwinder/cpython/library_class.h"
+#include "unwinder/cpython/libraries/library_class.h"
 
 #define EQUALITY "__eq__ __ne__ __cmp__"
 #define ORDERING "__lt__ __le__ __gt__ __ge__ __cmp__"

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "unwinder/cpython/array.h"
-#include "unwinder/cpython/deque.h"
-#include "unwinder/cpython/float_text.h"
+#include "unwinder/cpython/libraries/deque.h"
+#include "unwinder/cpython/repr/array.h"
+#include "unwinder/cpython/repr/float_text.h"
 
 enum { DEQUE_BLOCK = 64 };
 

@@ -7,7 +7,7 @@
 #include "unwinder/cpython/eval/compare.h"
 #include "unwinder/cpython/eval/numbers.h"
 #include "unwinder/cpython/eval/text.h"
-#include "unwinder/cpython/members.h"
+#include "unwinder/cpython/repr/members.h"
 #include "unwinder/support/text.h"
 
 struct range {

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "unwinder/cpython/eval/items.h"
-#include "unwinder/cpython/float_text.h"
-#include "unwinder/cpython/repr_scalar.h"
+#include "unwinder/cpython/repr/float_text.h"
+#include "unwinder/cpython/repr/repr_scalar.h"
 #include "unwinder/support/text.h"
 
 static void append_integer(const struct eval_value *value, size_t room, struct buffer *out)

@@ -4,10 +4,10 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "unwinder/cpython/deque.h"
 #include "unwinder/cpython/eval/limits.h"
-#include "unwinder/cpython/numpy.h"
-#include "unwinder/cpython/tensor.h"
+#include "unwinder/cpython/libraries/deque.h"
+#include "unwinder/cpython/libraries/numpy.h"
+#include "unwinder/cpython/libraries/tensor.h"
 
 enum { DIGIT_BITS = 30, PROGRESS_INTERVAL = 1 << 16 };
 

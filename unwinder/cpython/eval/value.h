@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "unwinder/cpython/array_shape.h"
+#include "unwinder/cpython/libraries/array_shape.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/support/error.h"
 

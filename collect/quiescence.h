@@ -1,0 +1,21 @@
+/**
+ * Evidence that threads of several processes were all asleep at one instant. Processes are read one
+ * after another, and two that talk to each other are then often each seen waiting for the other.
+ */
+#pragma once
+
+#include "collect/selection.h"
+
+/**
+ * Note each sleeping thread of the targets, without stopping any. With `settles`, then wait for
+ * what may be on its way through a socket. Do this before any of them is held.
+ */
+void stillness_note(struct arena *arena, struct selected *const *targets, size_t count,
+                    bool settles);
+/** The same for every process of the selection. */
+void stillness_note_all(struct selection *selection, bool settles);
+
+/** In the process that reads the target: call this while it is held, and the next when it is not.
+ */
+void stillness_check_held(const struct selected *selected, const struct target *target);
+void stillness_apply(const struct selected *selected, struct snapshot *snapshot);

@@ -1,0 +1,107 @@
+#include "debugger/control/breakpoints/arrival.h"
+
+#include "debugger/control/breakpoints/if_conditions.h"
+#include "debugger/control/breakpoints/landing.h"
+#include "debugger/control/breakpoints/notices.h"
+
+static bool is_bound_at(const struct site *site, const struct arrival *arrival)
+{
+    vector_each (binding, &site->bindings)
+        if (binding->code == arrival->code &&
+            binding->line == arrival->code->bytecode->units[arrival->unit].line)
+            return site->file || arrival->starts_call;
+    return false;
+}
+
+/** As in the debugger, a condition that cannot be tested stops the program. */
+static bool is_met(struct control *control, int number, struct error *error, const bool *holds)
+{
+    if (!error)
+        return *holds;
+    notices_say(control, NULL, "the condition of breakpoint %d cannot be tested: %s.", number,
+                error->message);
+    error_destroy(error);
+    return true;
+}
+
+static bool meets_condition(struct control *control, const struct site *site,
+                            const struct arrival *arrival)
+{
+    if (!site->condition && !control->conditions.count)
+        return true;
+    struct cpython *py = &control->inferior.py;
+    struct python_frame frame = {.address = arrival->frame,
+                                 .code = code_at(py, arrival->code->address),
+                                 .offset = 2L * arrival->unit};
+    bool holds = true, is_wanted = false;
+    if (!frame.code)
+        return true;
+    if (site->condition && !is_met(control, site->numbers.items[0],
+                                   eval_condition(py, &frame, site->condition, &holds), &holds))
+        return false;
+    vector_each (number, &site->numbers)
+        is_wanted |=
+            is_met(control, *number, if_conditions_test(control, *number, &frame, &holds), &holds);
+    return is_wanted;
+}
+
+/** Two spellings of a file can give one breakpoint two berths. It must stop at one of them. */
+static bool has_own_breakpoint(const struct site *site, struct site *const *chosen, size_t count)
+{
+    vector_each (number, &site->numbers) {
+        bool is_served = false;
+        for (size_t i = 0; i < count; i++)
+            vector_each (other, &chosen[i]->numbers)
+                is_served |= *other == *number;
+        if (!is_served)
+            return true;
+    }
+    return false;
+}
+
+/** The debugger reports the oldest of the breakpoints at a place. */
+static int compare_sites(const void *left, const void *right)
+{
+    const struct site *a = *(struct site *const *)left, *b = *(struct site *const *)right;
+    int order = a->numbers.items[0] - b->numbers.items[0];
+    return order ? order : (int)b->numbers.count - (int)a->numbers.count;
+}
+
+bool arrival_handle(struct control *control, struct arrival arrival)
+{
+    struct site *chosen[PARKING_MAX_BERTHS - 2];
+    uint64_t berths[PARKING_MAX_BERTHS] = {control->parking->way_in};
+    size_t count = 0;
+    VECTOR(struct site *) reached = {0};
+    vector_each (site, &control->sites.list)
+        if (arrival.code && !arrival.skips_breakpoints && (*site)->berth &&
+            (*site)->numbers.count && is_bound_at(*site, &arrival))
+            *vector_push(&control->inferior.arena, &reached) = *site;
+    vector_sort(&reached, compare_sites);
+    vector_each (site, &reached) {
+        if (count < COUNT_OF(chosen) && has_own_breakpoint(*site, chosen, count) &&
+            meets_condition(control, *site, &arrival)) {
+            chosen[count++] = *site;
+            berths[count] = (*site)->berth;
+        }
+    }
+    if (arrival.ends_step)
+        berths[++count] = control->step.landing;
+    if (!count)
+        return false;
+    struct inferior *inferior = &control->inferior;
+    if (!parking_park(control->parking, inferior->target, &inferior->thread,
+                      (struct parked){.frame = arrival.frame, .offset = 2L * arrival.unit}, berths,
+                      count + 1)) {
+        notices_say(control, NULL,
+                    "thread %d is at a Python stop, but its stack cannot be written.",
+                    inferior->thread.tid);
+        control->must_stop = true;
+        return false;
+    }
+    control->mailbox.has_moved = true;
+    // With a count, as in `next 3`, the debugger goes on from the landing and runs no hook.
+    if (arrival.ends_step && control->step.has_own_landing)
+        landing_prepare(control, control->step.landing, false);
+    return true;
+}

@@ -1,0 +1,16 @@
+/** A thread has reached a line: send it through the berths of all that should stop there. */
+#pragma once
+
+#include "debugger/control/breakpoints/state.h"
+
+struct arrival {
+    uint64_t frame;
+    const struct known_code *code; // NULL in native code
+    int unit;
+    bool starts_call;
+    bool skips_breakpoints; // they have had their turn
+    bool ends_step;
+};
+
+/** Returns whether the thread has been parked. */
+bool arrival_handle(struct control *control, struct arrival arrival);

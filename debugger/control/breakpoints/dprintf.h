@@ -1,0 +1,11 @@
+#pragma once
+
+#include "debugger/control/breakpoints/state.h"
+
+/** The debugger's dprintf on a Python line. It knows no Python variable, so the worker prints
+ * instead. */
+
+/** Whether the breakpoint is a dprintf whose arguments are all Python's, and name a variable. */
+bool dprintf_is_python(const struct listed *listed);
+/** `command` is that of such a breakpoint. An argument that has no value prints as its error. */
+void dprintf_run(struct control *control, const char *command, const struct python_frame *frame);

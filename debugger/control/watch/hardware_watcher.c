@@ -1,0 +1,216 @@
+/** The watcher that uses the processor's debug registers, and runs no Python. */
+#include <string.h>
+
+#include "debugger/control/breakpoints/internal_breakpoints.h"
+#include "debugger/control/breakpoints/new_code.h"
+#include "debugger/control/breakpoints/notices.h"
+#include "debugger/control/watch/line_entries.h"
+#include "debugger/control/watch/tracer.h"
+#include "debugger/control/watch/watch_trial.h"
+#include "debugger/control/watch/watcher.h"
+#include "unwinder/image/environment.h"
+#include "unwinder/support/text.h"
+
+#define USE_MONITOR "; try `pyframes set monitor on`"
+
+static struct {
+    int available; // the debug registers that the user's own watchpoints leave
+    int step_needs;
+    struct watched_unit units[DEBUG_REGISTERS];
+    size_t count;
+} plan;
+
+static const char *find_obstacle(struct control *control)
+{
+    struct inferior *inferior = &control->inferior;
+    const char *jit = environment_at_start(inferior->target, "PYTHON_JIT");
+    bool can_monitor = cpython_since(&inferior->py, 3, 12);
+    if (!cpython_since(&inferior->py, 3, 10))
+        return arena_printf(&inferior->arena,
+                            "stopping on a line needs Python 3.10 or later, and this is %s; a C "
+                            "breakpoint with py-condition works",
+                            inferior->py.version_text);
+    if (inferior->py.free_threaded)
+        return "without a GIL each thread has its own bytecode, which watchpoints miss" USE_MONITOR;
+    if (cpython_since(&inferior->py, 3, 13) && jit && *jit && *jit != '0')
+        return "watchpoints miss what CPython's JIT runs" USE_MONITOR ", or PYTHON_JIT=0";
+    if (control->lacks_watchpoints || !watch_trial_works())
+        return can_monitor
+                   ? "the debugger has no hardware watchpoints here" USE_MONITOR
+                   : "the debugger has no hardware watchpoints here, and Python before 3.12 "
+                     "offers no other way";
+    return NULL;
+}
+
+static bool is_ready(struct control *control)
+{
+    (void)control;
+    return true;
+}
+
+static void count_available(const struct control *control)
+{
+    plan.available = DEBUG_REGISTERS;
+    vector_each (listed, &control->listing.list)
+        plan.available -=
+            listing_takes_register(listed) && helpers_identify(listed) == HELPER_COUNT;
+}
+
+static struct error *begin_step(struct control *control, const struct python_stack *stack)
+{
+    count_available(control);
+    plan.step_needs = tracer_begin(control, stack);
+    return plan.step_needs <= plan.available
+               ? NULL
+               : error_create("this step needs %d debug registers, and your watchpoints leave %d",
+                              plan.step_needs, plan.available < 0 ? 0 : plan.available);
+}
+
+static bool is_planned(struct watched_unit watched)
+{
+    for (size_t i = 0; i < plan.count; i++)
+        if (watched_address(plan.units[i]) == watched_address(watched))
+            return true;
+    return false;
+}
+
+static const char *plan_site(struct control *control, const struct site *site)
+{
+    struct arena *arena = &control->inferior.arena;
+    const char *way_out = cpython_since(&control->inferior.py, 3, 12) ? USE_MONITOR : "";
+    vector_each (binding, &site->bindings)
+        if (binding->code->bytecode->is_hidden)
+            return arena_printf(
+                arena, "is not armed: a tracing tool or the JIT has rewritten its code%s", way_out);
+    struct watched_unit units[4 * DEBUG_REGISTERS];
+    size_t count = line_entries_of(site, units, COUNT_OF(units));
+    int needed = (int)count, left = plan.available - (int)plan.count;
+    for (size_t i = 0; i < count && i < COUNT_OF(units); i++)
+        needed -= is_planned(units[i]);
+    vector_each (binding, &site->bindings)
+        if (needed > left && strcmp(binding->code->file, site->bindings.items->code->file) != 0)
+            return arena_printf(arena,
+                                "is not armed: it is in more files than there are debug registers "
+                                "for, such as %s and %s; give more of its name%s",
+                                site->bindings.items->code->file, binding->code->file, way_out);
+    if (count > DEBUG_REGISTERS)
+        return arena_printf(arena,
+                            "is not armed: its line can start in %zu places, and the processor "
+                            "watches only %d; use the next line%s",
+                            count, DEBUG_REGISTERS, way_out);
+    if (needed > left)
+        return arena_printf(arena,
+                            "is not armed: no debug register is left for it (it needs %d of "
+                            "the %d); delete or disable another breakpoint or watchpoint%s",
+                            needed, DEBUG_REGISTERS, way_out);
+    if (control->step.kind && needed && needed > left - plan.step_needs)
+        return "is suspended during this step, which needs its debug registers";
+    for (size_t i = 0; i < count; i++)
+        if (!is_planned(units[i]))
+            plan.units[plan.count++] = units[i];
+    return NULL;
+}
+
+static void choose_addresses(struct control *control)
+{
+    uint64_t *watched = control->mailbox.watched, frames[DEBUG_REGISTERS];
+    size_t count = 0, frame_count = control->step.kind ? tracer_addresses(control, frames) : 0;
+    for (; count < plan.count; count++)
+        watched[count] = watched_address(plan.units[count]);
+    for (size_t i = 0; i < frame_count && (int)count < plan.available; i++)
+        watched[count++] = frames[i];
+    // Those that are left over share one register, on a byte that nothing touches. An exec
+    // clears the registers, and gdb sets them again only if one differs, so that byte does.
+    for (size_t i = count; i < DEBUG_REGISTERS; i++)
+        watched[i] = control->mailbox_address + offsetof(struct mailbox, mark) +
+                     control->mailbox.mark % sizeof(control->mailbox.mark);
+}
+
+static void plan_sites(struct control *control)
+{
+    plan.count = 0;
+    // The oldest breakpoints keep their registers.
+    for (int number = 0, next; number >= 0; number = next) {
+        next = -1;
+        vector_each (pointer, &control->sites.list) {
+            struct site *site = *pointer;
+            int own = site->numbers.count ? site->numbers.items[0] : -1;
+            if (own == number)
+                site->obstacle = plan_site(control, site);
+            else if (own > number && (next < 0 || own < next))
+                next = own;
+        }
+    }
+    choose_addresses(control);
+}
+
+static void make_plan(struct control *control)
+{
+    count_available(control);
+    plan_sites(control);
+}
+
+static uint64_t arm(struct control *control, struct request *request, enum question question)
+{
+    bool has_sites = false;
+    vector_each (site, &control->sites.list)
+        has_sites |= (*site)->numbers.count;
+    if (question >= QUESTION_NEW_CODE)
+        return has_sites ? new_code_place(&control->inferior, question) : 0;
+    int number = (int)question - QUESTION_WATCH;
+    // Code that is loaded later may need all the registers. A step alone has one to spare.
+    if (number >= plan.available || (!has_sites && number > plan.step_needs))
+        return 0;
+    buffer_printf(&request->reply, "_pyframes-set $pyframes_w%d $pyframes_bytes+%#" PRIx64 "\n",
+                  number, control->mailbox.watched[number]);
+    return true;
+}
+
+static void disarm(struct control *control, struct request *request)
+{
+    (void)control, (void)request;
+    plan.count = 0;
+}
+
+static void plan_anew(struct control *control)
+{
+    sites_bind(&control->sites, &control->inferior);
+    plan_sites(control);
+    notices_update(control, NULL);
+}
+
+static bool check_unit(struct control *control, size_t number, struct arrival *ret)
+{
+    if (number >= plan.count)
+        return false;
+    if (known_code_is_alive(&control->inferior.py, plan.units[number].code))
+        return line_entries_check(control, plan.units[number], ret);
+    plan_anew(control);
+    return false;
+}
+
+static void answer(struct control *control, enum question question)
+{
+    struct inferior *inferior = &control->inferior;
+    if (question >= QUESTION_NEW_CODE) {
+        bool has_new =
+            sites_note_code(&control->sites, inferior, new_code_argument(inferior, question));
+        if (known_code_drop_dead(&control->sites.codes, &inferior->py) || has_new)
+            plan_anew(control);
+        return;
+    }
+    struct arrival arrival;
+    bool is_stepping = control->step.kind && control->step.tid == inferior->thread.tid;
+    if (check_unit(control, question - QUESTION_WATCH, &arrival)) {
+        arrival.ends_step = is_stepping && tracer_note(control, &arrival);
+        arrival_handle(control, arrival);
+    } else if (is_stepping && tracer_look(control, &arrival)) {
+        line_entries_note(&arrival);
+        arrival_handle(control, arrival);
+    }
+    if (is_stepping)
+        choose_addresses(control);
+}
+
+const struct watcher hardware_watcher = {find_obstacle, is_ready, begin_step, make_plan,
+                                         arm,           disarm,   answer};

@@ -1,0 +1,26 @@
+/**
+ * Seeing a line start with a hardware watchpoint. The interpreter reads an instruction's argument
+ * as it goes there, and nothing writes it, so that byte is watched at each entry of the line.
+ */
+#pragma once
+
+#include "debugger/control/breakpoints/arrival.h"
+
+struct watched_unit {
+    const struct known_code *code;
+    int unit;
+};
+
+static inline uint64_t watched_address(struct watched_unit watched)
+{
+    return watched.code->bytecode->address + 2L * watched.unit + 1;
+}
+
+/** Those that a site needs. Returns their number, of which the first `room` are stored. */
+size_t line_entries_of(const struct site *site, struct watched_unit *ret, size_t room);
+
+/** The thread has touched that unit. Fails unless it starts a line there. */
+bool line_entries_check(struct control *control, struct watched_unit watched, struct arrival *ret);
+
+/** The frame's record has shown that it starts this line, perhaps before the unit is read. */
+void line_entries_note(const struct arrival *arrival);

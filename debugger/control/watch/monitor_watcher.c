@@ -1,0 +1,276 @@
+/** The watcher that puts monitor.py in the target, to be called by sys.monitoring. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "debugger/control/breakpoints/arrival.h"
+#include "debugger/control/breakpoints/new_code.h"
+#include "debugger/control/breakpoints/notices.h"
+#include "debugger/control/breakpoints/python_names.h"
+#include "debugger/control/watch/monitor_loader.h"
+#include "debugger/control/watch/watcher.h"
+#include "debugger/trampoline/traced_thread.h"
+#include "unwinder/cpython/dict.h"
+#include "unwinder/cpython/object.h"
+#include "unwinder/support/text.h"
+
+extern const char monitor_source[];
+__asm__(".pushsection .rodata\n"
+        "monitor_source: .incbin \"debugger/control/watch/monitor.py\"\n"
+        ".byte 0\n"
+        ".popsection\n");
+
+enum { MESSAGE_SIZE = 16384 };
+
+#define USE_WATCHPOINTS "; try `pyframes set monitor off`"
+
+static struct {
+    uint64_t mark; // the mailbox's, which tells one program from the next
+    uint64_t loader_address;
+    bool is_installed;
+    bool is_coming; // the interpreter has yet to run the loader
+    bool has_audit_hook, has_failed, has_other_interpreter; // each is told once
+    uint64_t plan_hash;                                     // of what it was last told to follow
+} monitor;
+
+/** Setting up the standard streams is among the last things that a start does. */
+static bool is_ready(struct control *control)
+{
+    struct cpython *py = &control->inferior.py;
+    return dict_lookup(py, threads_module_globals(py, "builtins"), "open");
+}
+
+static const char *find_obstacle(struct control *control)
+{
+    if (control->mailbox.mark != monitor.mark)
+        monitor = (__typeof__(monitor)){.mark = control->mailbox.mark};
+    if (!monitor.loader_address)
+        monitor.loader_address = monitor_loader_put(control);
+    return monitor.has_audit_hook
+               ? "the program has an audit hook, which may forbid the monitor" USE_WATCHPOINTS
+           : monitor.loader_address
+               ? NULL
+               : "this interpreter cannot be given the monitor" USE_WATCHPOINTS;
+}
+
+static struct error *begin_step(struct control *control, const struct python_stack *stack)
+{
+    (void)control, (void)stack;
+    return NULL;
+}
+
+static void make_plan(struct control *control)
+{
+    (void)control;
+}
+
+/** In hexadecimal, so that the user's text stays one word. */
+static void put_name(const char *prefix, const char *name, struct buffer *out)
+{
+    buffer_printf(out, " %s", prefix);
+    for (; *name; name++)
+        buffer_printf(out, "%02x", (unsigned char)*name);
+}
+
+/** The order to follow, or to leave. */
+static void put_plan(const struct control *control, struct buffer *out)
+{
+    struct arena arena = {0};
+    struct address_map seen = {0};
+    AUTO_BUFFER struct buffer names = {0}, addresses = {0};
+    vector_each (pointer, &control->sites.list) {
+        const struct site *site = *pointer;
+        if (!site->numbers.count)
+            continue;
+        const char *name =
+            site->file ? text_basename(site->file) : python_names_last(site->function);
+        uint64_t key = address_map_text(name) + !site->file;
+        if (!address_map_get(&seen, key))
+            put_name(site->file ? "2f" : "", name, &names);
+        address_map_put(&arena, &seen, key, &seen);
+        buffer_append(&addresses, &site->address, sizeof(site->address));
+    }
+    arena_deinit(&arena);
+    const struct step *step = &control->step;
+    if (!control->may_monitor || (!addresses.size && !step->kind)) {
+        buffer_puts(out, "leave\n");
+        return;
+    }
+    // The comment makes a plan with other lines in the same files a new one.
+    buffer_printf(out, "follow %d %" PRIu64 " %zu%s\n#%" PRIx64 "\n", step->kind ? step->serial : 0,
+                  step->kind ? step->ident : 0,
+                  step->kind && step->kind != STEP_INTO ? step->depth : 0, buffer_text(&names),
+                  address_map_hash(addresses.data, addresses.size));
+}
+
+/** Whether the thread is at the start of the monitor's call, and so is about to ask again. */
+static bool will_ask(struct inferior *inferior, const struct parking *parking)
+{
+    struct parked real = {.pc = inferior->thread.registers.value[REGISTER_PC]};
+    parking_find(parking, inferior->target, &inferior->thread.registers, &real);
+    struct python_stack stack = inferior_frames(inferior);
+    return real.pc == monitor_loader_find_ascii(inferior) && stack.frames.count &&
+           strcmp(stack.frames.items->code->file, MONITOR_FILE) == 0;
+}
+
+static void send_loader(struct control *control, struct request *request)
+{
+    if (monitor.is_coming || monitor.has_audit_hook ||
+        will_ask(&control->inferior, control->parking))
+        return;
+    monitor.is_coming = monitor_loader_send(control, request, monitor.loader_address);
+    if (!monitor.is_coming)
+        notices_say(control, request,
+                    "the monitor cannot be loaded while a stopped thread is taking "
+                    "the GIL, so Python breakpoints are as they were until the next stop.");
+}
+
+/** The main interpreter is the last in the list, and each has its own sys.monitoring. */
+static void note_interpreter(struct control *control, struct request *request, uint64_t interpreter)
+{
+    const struct thread_states *states = inferior_states(&control->inferior);
+    if (monitor.has_other_interpreter || !states->list.count ||
+        interpreter == vector_end(&states->list)[-1].interpreter)
+        return;
+    monitor.has_other_interpreter = true;
+    notices_say(control, request,
+                "breakpoints and steps will not stop in this program's "
+                "subinterpreters, which the monitor does not see" USE_WATCHPOINTS ".");
+}
+
+static uint64_t arm(struct control *control, struct request *request, enum question question)
+{
+    if (question == QUESTION_NEW_CODE && !monitor.has_other_interpreter)
+        return new_code_place(&control->inferior, question);
+    if (question != QUESTION_MONITOR)
+        return 0;
+    vector_each (state, &inferior_states(&control->inferior)->list)
+        note_interpreter(control, request, state->interpreter);
+    AUTO_BUFFER struct buffer plan = {0};
+    put_plan(control, &plan);
+    if (!monitor.is_installed || address_map_hash(plan.data, plan.size) != monitor.plan_hash)
+        send_loader(control, request);
+    return monitor_loader_find_ascii(&control->inferior);
+}
+
+/** With no helper to answer it, the monitor leaves at its next question, and the loader loads none.
+ */
+static void disarm(struct control *control, struct request *request)
+{
+    if (monitor.is_installed && inferior_runs_python(&control->inferior) &&
+        monitor.mark == control->mailbox.mark)
+        send_loader(control, request);
+    monitor.is_installed = monitor.is_coming = false;
+}
+
+static void put_wanted_lines(struct control *control, uint64_t code, struct buffer *reply)
+{
+    if (sites_note_code(&control->sites, &control->inferior, code)) {
+        sites_bind(&control->sites, &control->inferior);
+        notices_update(control, NULL);
+    }
+    buffer_puts(reply, "want");
+    vector_each (site, &control->sites.list)
+        vector_each (binding, &(*site)->bindings)
+            if (binding->code->address == code)
+                buffer_printf(reply, " %d", binding->line);
+    buffer_puts(reply, "\n");
+}
+
+/** `details` are the serial of the step that ends there, and whether a call starts there. */
+static bool reach_line(struct control *control, char *details, bool is_last)
+{
+    struct inferior *inferior = &control->inferior;
+    struct python_stack stack = inferior_frames(inferior);
+    bool ends_step = strtol(details, &details, 10) == control->step.serial && control->step.kind;
+    if (is_last && (!ends_step || inferior->thread.tid == inferior->target->pid))
+        return false;
+    if (is_last)
+        notices_say(control, NULL, "this thread has run its last Python line.");
+    vector_each (frame, &stack.frames) {
+        if (strcmp(frame->code->file, MONITOR_FILE) == 0)
+            continue;
+        const struct known_code *code =
+            known_code_at(&control->sites.codes, &inferior->py, frame->code->address);
+        return code && (uint64_t)frame->offset / 2 < (uint64_t)code->bytecode->count &&
+               arrival_handle(control, (struct arrival){.frame = frame->address,
+                                                        .code = code,
+                                                        .unit = (int)(frame->offset / 2),
+                                                        .starts_call = strtol(details, NULL, 10),
+                                                        .skips_breakpoints = is_last,
+                                                        .ends_step = ends_step});
+    }
+    return false;
+}
+
+/** Returns whether the reply is final. Otherwise the thread stops, and then asks again. */
+static bool reply_to(struct control *control, char *question, struct buffer *reply)
+{
+    const char *verb = strsep(&question, " \n");
+    if (strcmp(verb, "load") == 0) {
+        monitor.is_coming = false;
+        buffer_puts(reply, monitor_source);
+        return true;
+    }
+    if (strcmp(verb, "busy") == 0) {
+        notices_say(control, NULL,
+                    "Python breakpoints and steps are not armed: other tools have "
+                    "all of sys.monitoring's numbers.");
+        return control->must_stop = true;
+    }
+    if (strcmp(verb, "failed") == 0 && !monitor.has_failed) {
+        monitor.has_failed = true;
+        notices_say(control, NULL,
+                    "a stop may be missed: the monitor has met an audit hook, the "
+                    "recursion limit or a lack of memory" USE_WATCHPOINTS ".");
+    }
+    if (question && text_matches_any(verb, "line end") &&
+        reach_line(control, question, *verb == 'e'))
+        return false;
+    put_plan(control, reply);
+    uint64_t hash = address_map_hash(reply->data, reply->size);
+    if (hash == monitor.plan_hash && strcmp(verb, "plan") != 0)
+        buffer_truncate(reply, 0);
+    monitor.is_installed = !text_starts_with(buffer_text(reply), "leave");
+    monitor.plan_hash = hash;
+    if (question && strcmp(verb, "code") == 0)
+        put_wanted_lines(control, strtoull(question, NULL, 10), reply);
+    return true;
+}
+
+static void answer(struct control *control, enum question question)
+{
+    struct inferior *inferior = &control->inferior;
+    struct cpython *py = &inferior->py;
+    if (question == QUESTION_NEW_CODE && inferior_state(inferior))
+        note_interpreter(control, NULL, inferior_state(inferior)->interpreter);
+    if (question == QUESTION_MONITOR && inferior_argument(inferior, 0) == monitor.loader_address) {
+        monitor.has_audit_hook = control->must_stop = true;
+        notices_say(control, NULL, "Python breakpoints and steps are not armed: %s.",
+                    find_obstacle(control));
+    }
+    int64_t address;
+    struct characters message;
+    char start[64] = {0};
+    // The program may call ascii() too.
+    if (question != QUESTION_MONITOR ||
+        !object_integer(py, inferior_argument(inferior, 1), &address) ||
+        !object_is(py, address, OBJECT_BYTES) || !object_characters(py, address, &message) ||
+        message.length != MESSAGE_SIZE ||
+        !target_read(py->target, message.data, start, sizeof(start) - 1) ||
+        !text_starts_with(start, MONITOR_MESSAGE_START))
+        return;
+    AUTO_BUFFER struct buffer reply = {0};
+    if (!reply_to(control, start + strlen(MONITOR_MESSAGE_START), &reply))
+        buffer_puts(&reply, MONITOR_MESSAGE_START "again\nleave\n");
+    if (reply.size > MESSAGE_SIZE) {
+        notices_say(control, NULL, "Python breakpoints are not armed: they are in too many files.");
+        control->must_stop = true;
+        return;
+    }
+    while (reply.size < sizeof(start))
+        buffer_putc(&reply, '\n');
+    traced_thread_write(inferior->thread.tid, message.data, reply.data, reply.size);
+}
+
+const struct watcher monitor_watcher = {find_obstacle, is_ready, begin_step, make_plan,
+                                        arm,           disarm,   answer};

@@ -1,0 +1,20 @@
+/**
+ * Following a step with hardware watchpoints. A frame records each instruction that it starts, so
+ * that record is watched: in the frame of the step and in its caller or, for a step that enters
+ * calls, in whichever frame is innermost.
+ */
+#pragma once
+
+#include "debugger/control/breakpoints/arrival.h"
+
+/** The debug registers that a step of this thread needs. */
+int tracer_begin(struct control *control, const struct python_stack *stack);
+
+/** What to watch now, the most needed first. Returns their number. */
+size_t tracer_addresses(struct control *control, uint64_t ret[static DEBUG_REGISTERS]);
+
+/** The step's thread has touched a watched byte. Fails unless it has reached a line. */
+bool tracer_look(struct control *control, struct arrival *ret);
+
+/** It has reached this line, and is about to record that. Returns whether the step ends there. */
+bool tracer_note(struct control *control, const struct arrival *arrival);

@@ -1,0 +1,28 @@
+/** A way to learn that a thread has reached a Python line. There are two. */
+#pragma once
+
+#include "debugger/control/breakpoints/state.h"
+
+struct watcher {
+    /** Why it cannot serve this process, with the way out; or NULL. */
+    const char *(*obstacle)(struct control *control);
+    /** Whether the interpreter has started far enough. */
+    bool (*is_ready)(struct control *control);
+    /** `control->step` has been set, for these frames of its thread. */
+    struct error *(*begin_step)(struct control *control, const struct python_stack *stack);
+    /** Give an obstacle to each bound site that it has no room for. */
+    void (*plan)(struct control *control);
+    /** The target is about to run. Gives where it needs a helper to ask `question`, or 0. */
+    uint64_t (*arm)(struct control *control, struct request *request, enum question question);
+    /** Nothing needs it any more. */
+    void (*disarm)(struct control *control, struct request *request);
+    void (*answer)(struct control *control, enum question question);
+};
+
+extern const struct watcher hardware_watcher, monitor_watcher;
+
+static inline const struct watcher *watcher_of(const struct control *control)
+{
+    return control->may_monitor && cpython_since(&control->inferior.py, 3, 12) ? &monitor_watcher
+                                                                               : &hardware_watcher;
+}

@@ -1,0 +1,113 @@
+#include "debugger/gdb/hooks.h"
+
+#include <string.h>
+
+#include "unwinder/support/text.h"
+
+static const struct {
+    const char *action; // one command or several
+    const char *hooks;  // comma-separated
+    bool wakes;         // it is set at the start, and loads the rest of the script
+} groups[] = {
+    {"_pyframes-show-anew", "hook-backtrace", true},
+    {"_pyframes-show",
+     "info hook-stack,hook-frame,hook-up,hook-down,"
+     "hook-select-frame,select-frame hook-level,frame hook-level,frame hook-function,"
+     "select-frame hook-function,"
+     "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec",
+     false},
+    // With Python frames in place, these would run to a virtual address, or write one.
+    {"_pyframes-before-resuming resume",
+     "hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,hook-signal", false},
+    {"_pyframes-before-jump", "hook-jump", false},
+    {"_pyframes-set $pyframes_refused 0\n_pyframes-refuse-in-python return\n_pyframes-hide",
+     "hook-return", false},
+    {"_pyframes-before-resuming next", "hook-next", false},
+    {"_pyframes-before-resuming step", "hook-step", false},
+    {"_pyframes-before-resuming finish", "hook-finish", false},
+    {"_pyframes-before-break", "hook-break,hook-tbreak,hook-dprintf", true},
+    {"_pyframes-before-condition", "hook-condition", false},
+    {"_pyframes-tidy", "info hook-breakpoints,info hook-watchpoints,save hook-breakpoints", false},
+    {"_pyframes-leave", "hook-quit", false},
+    {"_pyframes-hide",
+     "hook-watch,hook-rwatch,hook-awatch,hook-kill,hook-disconnect,hook-reverse-finish,"
+     "hook-reverse-next,hook-reverse-step,hook-reverse-nexti,hook-reverse-stepi,"
+     "hook-reverse-continue",
+     false},
+    {"_pyframes-show-again",
+     "hookpost-watch,hookpost-rwatch,hookpost-awatch,hookpost-return,"
+     // One of those may have failed, and so not have run its hook.
+     "hook-list",
+     false},
+    {"_pyframes-show-values", "info hook-locals,info hook-args", false},
+    {"_pyframes-show-values\n_pyframes-route", "hook-print,hook-output,hook-call", false},
+    {"_pyframes-route", "set hook-variable", false},
+    {"_pyframes-after-display", "hookpost-display", false},
+    {"_pyframes-name-threads", "info hook-threads", false},
+    {"_pyframes-show-again\n_pyframes-route", "hook-display", false},
+    {"_pyframes-note-change", "hookpost-set,set hookpost-variable", false},
+    {"_pyframes-before-info-frame",
+     "info hook-frame,info frame hook-level,info frame hook-function", false},
+    {"_pyframes-follow-selection",
+     "info hookpost-frame,info frame hookpost-level,info frame hookpost-function,"
+     "hookpost-up,hookpost-down,hookpost-frame,frame hookpost-level,frame hookpost-function,"
+     "hookpost-select-frame,select-frame hookpost-level,select-frame hookpost-function",
+     false},
+    {"_pyframes-stop-trusting", "hook-thread,hook-inferior", false},
+    {"_pyframes-before-running", "hook-run,hook-start,hook-starti", false},
+    {"_pyframes-after-running", "hookpost-run,hookpost-start", false},
+    {"_pyframes-before-new-target\n_pyframes-set $pyframes_attaching 1", "hook-attach", true},
+    {"_pyframes-before-new-target",
+     "hook-detach,hook-file,hook-core-file,target hook-core,target hook-remote,"
+     "target hook-extended-remote",
+     false},
+    {"_pyframes-after-new-target", "hookpost-core-file,target hookpost-core", true},
+    {"_pyframes-claim-commands", "hookpost-file,hookpost-sharedlibrary", false},
+    {"_pyframes-forget-files", "hook-nosharedlibrary,set hook-solib-search-path", false},
+    {"_pyframes-before-setting", "hook-define,set hook-sysroot", false},
+    {"_pyframes-forget-symbols", "hook-symbol-file,hook-remove-symbol-file", false},
+    {"_pyframes-note-breakpoint", "hookpost-break,hookpost-tbreak,hookpost-hbreak,hookpost-dprintf",
+     true},
+    {"_pyframes-on-stop", "hook-stop", true},
+    {"_pyframes-set $pyframes_quiet 0\n_pyframes-set $pyframes_eager "
+     "1\n_pyframes-hide\n_pyframes-show-if-eager",
+     "hook-new-ui", true},
+    {"_pyframes-before-reader-load", "hook-jit-reader-load", true},
+    {"_pyframes-before-reader-unload", "hook-jit-reader-unload", true},
+};
+
+/** The body that `show user` printed for a command, or "". */
+static const char *body_of(struct request *request, const char *listing, const char *name)
+{
+    AUTO_FREE char *heading = memory_printf("User command \"%s\":\n", name);
+    const char *start = strstr(listing, heading);
+    if (!start)
+        return "";
+    start += strlen(heading);
+    const char *end = strstr(start, "User command \"");
+    return request_plain(
+        request, arena_copy(&request->arena, start, end ? (size_t)(end - start) : strlen(start)),
+        '\n');
+}
+
+void hooks_install(struct request *request, bool only_wakers)
+{
+    const char *listing = request_section(request, "user");
+    AUTO_BUFFER struct buffer definitions = {0};
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        char *rest =
+            !only_wakers || groups[i].wakes ? arena_strdup(&request->arena, groups[i].hooks) : NULL;
+        for (const char *name; (name = strsep(&rest, ","));) {
+            const char *body = body_of(request, listing, name);
+            const char *last = strrchr(groups[i].action, '\n');
+            if (!strstr(body, last ? last + 1 : groups[i].action))
+                buffer_printf(&definitions, "define %s\n%s%s\n%s\nend\n", name,
+                              only_wakers && strcmp(name, "hook-stop") != 0 ? "_pyframes-wake\n"
+                                                                            : "",
+                              groups[i].action, body);
+        }
+    }
+    // Inside `if`, a command is replaced without a question.
+    if (definitions.size)
+        buffer_printf(&request->reply, "if 1\n%send\n", definitions.data);
+}

@@ -1,0 +1,68 @@
+#include "debugger/trampoline/parked_threads.h"
+
+void parked_threads_find(const struct parking *parking, struct target *target,
+                         struct parked_threads *ret)
+{
+    *ret = (struct parked_threads){0};
+    vector_each (os, &target->threads) {
+        struct parked line;
+        if (!parking_find(parking, target, &os->registers, &line))
+            continue;
+        *vector_push(&target->arena, &ret->list) =
+            (struct parked_thread){.tid = os->tid, .registers = os->registers, .line = line};
+        registers_set(&os->registers, REGISTER_PC, line.pc);
+        registers_set(&os->registers, REGISTER_SP, line.sp);
+    }
+}
+
+struct parked_thread *parked_threads_get(const struct parked_threads *threads, int tid)
+{
+    vector_each (thread, &threads->list)
+        if (thread->tid == tid)
+            return thread;
+    return NULL;
+}
+
+/** What is further in is the eval loop, or the monitor. The frame may not have recorded its line
+ * yet. */
+static bool start_at_line(struct capture *capture, struct thread *thread, const struct parked *line)
+{
+    vector_each (frame, &thread->stack.frames) {
+        if (!frame->python || frame->python->address != line->frame)
+            continue;
+        struct python_frame *python =
+            &thread->python.frames.items[frame->python - thread->python.frames.items];
+        python->offset = line->offset;
+        frame->line = python->line = code_line(&capture->python, python->code, line->offset);
+        size_t dropped = frame - thread->stack.frames.items;
+        thread->stack.frames.items += dropped;
+        thread->stack.frames.count -= dropped;
+        thread->stack.frames.capacity -= dropped;
+        return true;
+    }
+    return false;
+}
+
+void parked_threads_apply(struct parked_threads *threads, struct capture *capture)
+{
+    vector_each (thread, &capture->threads) {
+        struct parked_thread *parked = parked_threads_get(threads, thread->os.tid);
+        if (!parked || thread->is_stray)
+            continue;
+        thread->os.registers = parked->registers;
+        parked->shows_line =
+            parked->line.is_at_rest && start_at_line(capture, thread, &parked->line);
+    }
+}
+
+struct wire_step parked_threads_step(const struct parked_thread *thread)
+{
+    struct wire_step step = {.pc = thread->registers.value[REGISTER_PC],
+                             .sp = thread->registers.value[REGISTER_SP],
+                             .cfa = thread->line.sp,
+                             .entry = WIRE_VIRTUAL_START,
+                             .caller = thread->registers};
+    registers_set(&step.caller, REGISTER_PC, thread->line.pc);
+    registers_set(&step.caller, REGISTER_SP, thread->line.sp);
+    return step;
+}

@@ -1,0 +1,57 @@
+#include "jit-reader/unwind_rules.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "jit-reader/tracee.h"
+
+static struct wire_step *table;
+static size_t count;
+
+static int compare(const void *left, const void *right)
+{
+    const struct wire_step *a = left, *b = right;
+    if (a->pc != b->pc)
+        return a->pc < b->pc ? -1 : 1;
+    return (a->sp > b->sp) - (a->sp < b->sp);
+}
+
+void steps_set(const void *steps, size_t size)
+{
+    free(table);
+    table = size ? malloc(size) : NULL;
+    count = table ? size / sizeof(*table) : 0;
+    if (!table)
+        return;
+    memcpy(table, steps, size);
+    qsort(table, count, sizeof(*table), compare);
+}
+
+bool steps_are_set(void)
+{
+    return count > 0;
+}
+
+const struct wire_step *steps_find(uint64_t pc, uint64_t sp)
+{
+    const struct wire_step key = {.pc = pc, .sp = pc >= WIRE_VIRTUAL_START ? 0 : sp};
+    return count ? bsearch(&key, table, count, sizeof(*table), compare) : NULL;
+}
+
+bool steps_still_holds(const struct wire_step *step, reader_read_memory *read_memory)
+{
+    uint8_t found[WIRE_FINGERPRINT_SIZE];
+    return !step->fingerprint_place ||
+           (read_memory(step->fingerprint_place, found, sizeof(found)) == READER_DONE &&
+            memcmp(found, step->fingerprint, sizeof(found)) == 0);
+}
+
+void steps_mend_return(const struct wire_step *step, uint64_t pc_offset)
+{
+    uint64_t set[WIRE_PAGE_SIZE / 8], *pc = &set[pc_offset / 8 % (WIRE_PAGE_SIZE / 8)];
+    size_t size = step->tid > 0 ? tracee_read_registers(step->tid, set, sizeof(set)) : 0;
+    if (!size || *pc != step->pc)
+        return;
+    *pc = step->real_return;
+    tracee_write_registers(step->tid, set, size);
+}

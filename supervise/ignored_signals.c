@@ -1,0 +1,156 @@
+#include "supervise/ignored_signals.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "unwinder/support/process.h"
+#include "unwinder/target/live/resumed_call.h"
+#include "unwinder/target/proc/procfs.h"
+
+/** A timeout that such a signal interrupts ends up to this much late, and never early. */
+enum { SAMPLE_MS = 50 };
+
+struct signalled_thread {
+    int tid;
+    bool is_listed; // in `threads`
+    bool is_gone;
+    long sleeps;          // how often it had blocked, at the last sample that found it asleep
+    int64_t asleep_since; // the first sample with that count; 0 before any
+    enum resumed_state state;
+    struct resumed_call *call; // NULL unless it is being resumed
+};
+
+static struct signalled_thread *thread_of(struct ignored_signals *signals, int tid)
+{
+    struct signalled_thread *thread = address_map_get(&signals->by_tid, tid);
+    if (!thread)
+        address_map_put(&signals->arena, &signals->by_tid, tid,
+                        thread = arena_alloc(&signals->arena, sizeof(*thread)));
+    if (!thread->is_listed)
+        *vector_push(&signals->arena, &signals->threads) = thread;
+    if (!thread->is_listed || thread->is_gone)
+        *thread = (struct signalled_thread){.tid = tid, .is_listed = true};
+    return thread;
+}
+
+void ignored_signals_expect(struct ignored_signals *signals, int tid)
+{
+    thread_of(signals, tid);
+}
+
+static void end_call(struct signalled_thread *thread)
+{
+    free(thread->call);
+    thread->call = NULL;
+}
+
+void ignored_signals_forget(struct ignored_signals *signals, int tid)
+{
+    struct signalled_thread *thread = address_map_get(&signals->by_tid, tid);
+    if (thread) {
+        end_call(thread);
+        thread->is_gone = true;
+    }
+}
+
+static long sleeps_in(const struct buffer *status)
+{
+    return strtol(procfs_status_field(status, "voluntary_ctxt_switches"), NULL, 10);
+}
+
+static bool is_ignored(const struct buffer *status, int number)
+{
+    bool is_by_default = number == SIGCHLD || number == SIGWINCH || number == SIGURG;
+    return procfs_has_signal(status, "SigIgn", number) ||
+           (is_by_default && !procfs_has_signal(status, "SigCgt", number));
+}
+
+/** Whether the signal, or a handler that has just returned, rightly interrupts the thread's call.
+ */
+static bool is_rightly_interrupted(struct ignored_signals *signals, int tid, bool is_handled)
+{
+    uint64_t hash = stopped_call_hash(tid);
+    bool follows_handler = address_map_get(&signals->handled, hash) == signals;
+    if (hash && (is_handled || follows_handler))
+        address_map_put(&signals->arena, &signals->handled, hash,
+                        is_handled ? (void *)signals : "");
+    return is_handled || follows_handler;
+}
+
+bool ignored_signals_note_stop(struct ignored_signals *signals, int tid, int number,
+                               bool is_dropped)
+{
+    struct signalled_thread *thread = address_map_get(&signals->by_tid, tid);
+    if (thread && thread->call) {
+        // A call's end is one stop, and the signal that interrupted it is the next.
+        bool was_running = thread->state == RESUMED_RUNS;
+        if (was_running)
+            thread->state = resumed_call_follow(tid, thread->call);
+        if (thread->state == RESUMED_ENDED || (!was_running && !number))
+            end_call(thread);
+        else if (!number || thread->state == RESUMED_RUNS)
+            return true;
+    }
+    AUTO_BUFFER struct buffer status = {0};
+    if (!number || !procfs_read(tid, "status", &status))
+        return false;
+    if (is_rightly_interrupted(signals, tid, !is_dropped && !is_ignored(&status, number))) {
+        if (thread)
+            end_call(thread);
+        return false;
+    }
+    // The kernel does not say when a call began. If the thread has blocked only for this stop since
+    // a sample, it was in the call then.
+    thread = thread_of(signals, tid);
+    int64_t start = thread->call ? 0
+                    : thread->asleep_since && sleeps_in(&status) == thread->sleeps + 1
+                        ? thread->asleep_since
+                        : process_now_ms() + 1;
+    thread->call = thread->call ? thread->call : memory_zeroed(sizeof(*thread->call));
+    thread->state = RESUMED_RUNS;
+    if (!resumed_call_begin(tid, start, thread->call))
+        end_call(thread);
+    return thread->call;
+}
+
+static void sample(struct signalled_thread *thread)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    procfs_read(thread->tid, "status", &status);
+    // One that is awake may be on its way to its stop at a signal.
+    if (*procfs_status_field(&status, "State") == 'S' &&
+        (!thread->asleep_since || sleeps_in(&status) != thread->sleeps)) {
+        thread->asleep_since = process_now_ms() + 1;
+        thread->sleeps = sleeps_in(&status);
+    }
+}
+
+int64_t ignored_signals_check(struct ignored_signals *signals)
+{
+    int64_t now = process_now_ms();
+    if (now < signals->next_sample)
+        return signals->next_sample;
+    size_t kept = 0;
+    // A sample costs some 20 microseconds, so this takes about 2% of a processor at the most.
+    signals->next_sample = now + MAX(SAMPLE_MS, (int64_t)signals->threads.count);
+    vector_each (entry, &signals->threads) {
+        struct signalled_thread *thread = *entry;
+        if (!(thread->is_listed = !thread->is_gone))
+            continue;
+        signals->threads.items[kept++] = thread;
+        int64_t deadline =
+            thread->call && thread->state == RESUMED_RUNS ? thread->call->deadline : 0;
+        if (!thread->call)
+            sample(thread);
+        else if (deadline && now >= deadline)
+            syscall(SYS_ptrace, PTRACE_INTERRUPT, thread->tid, 0, 0);
+        else if (deadline)
+            signals->next_sample = MIN(signals->next_sample, deadline);
+    }
+    signals->threads.count = kept;
+    return signals->next_sample;
+}

@@ -1,6 +1,0 @@
-/** Cython's functions among native frames. */
-#pragma once
-
-#include "unwinder/capture/language.h"
-
-extern const struct language cython_language;

@@ -1,7 +1,0 @@
-/** The languages that are recognised among native frames. */
-#pragma once
-
-#include "unwinder/capture/language.h"
-
-/** NULL ends the list. */
-extern const struct language *const languages[];

@@ -1,6 +1,0 @@
-/** Numba's row in the table of languages. */
-#pragma once
-
-#include "unwinder/capture/language.h"
-
-extern const struct language numba_language;

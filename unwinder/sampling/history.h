@@ -1,0 +1,26 @@
+/** Adding up the looks at a live process, to a `struct motion` for each of its threads. */
+#pragma once
+
+#include "unwinder/sampling/sample.h"
+
+/** A zeroed one has had no look. */
+struct history {
+    struct arena arena;
+    struct address_map threads; // by tid
+    struct glimpse *glimpses;   // of the present capture, in its arena
+    unsigned looks;             // the first is not counted, as it only sets the start
+    int64_t start;              // in milliseconds; 0 before the first look
+    size_t wired_sleepers, wired_others;
+};
+
+/** For `capture_options.while_held`. The context is a history. */
+void history_glimpse(struct capture *capture, void *context);
+
+/** Add a capture that was taken with that. `place_of` gives the frame that stands for a stack. */
+void history_add(struct history *history, struct capture *capture,
+                 const struct frame *(*place_of)(const struct stack *stack));
+
+/** Set `motion` in the stacks of the last capture that was added. */
+void history_conclude(const struct history *history, struct capture *capture, double seconds);
+
+void history_deinit(struct history *history);

@@ -1,0 +1,54 @@
+/**
+ * A process at one instant, as a plain value: what every finding and every report is made from. It
+ * owns all that it points to, and outlives its target.
+ */
+#pragma once
+
+#include <string.h>
+
+#include "unwinder/snapshot/evidence.h"
+
+struct rank {
+    const char *source; // the variable that gave it, or RANK_FROM_TORCH; NULL if it has no rank
+    long number;
+    long world_size;  // 0 if unknown
+    bool is_launcher; // it starts ranks, and waits for them
+};
+
+#define RANK_FROM_TORCH "torch.distributed"
+
+/** Whether the source numbers the processes that compute, not just those that a scheduler started.
+ */
+static inline bool rank_is_frameworks(const char *source)
+{
+    return strcmp(source, "RANK") == 0 || strcmp(source, RANK_FROM_TORCH) == 0;
+}
+
+struct snapshot {
+    struct arena arena;
+    int pid, parent;
+    bool is_local;   // the process is on this machine
+    bool is_stopped; // by a signal such as SIGSTOP, before we came
+    struct strings command;
+    const char *directory;      // may be NULL
+    const char *python_version; // may be NULL
+    const char *architecture;   // as `uname -m` prints it; NULL if there is no host
+    struct rank rank;
+    bool has_locals;               // they were asked for
+    bool has_tasks;                // they were looked for
+    VECTOR(struct stack *) stacks; // in the order of a report
+
+    struct fatal_signal signal; // as the kernel gave it
+    bool signal_is_unknown;     // there may have been one
+    struct evidence evidence;
+    struct strings warnings;
+};
+
+/** Put `count` stacks before the one at `index`. They must be in its arena. */
+void snapshot_insert_stacks(struct snapshot *snapshot, size_t index, struct stack *const *stacks,
+                            size_t count);
+
+/** A copy in its arena. `text` may be NULL. */
+const char *snapshot_keep(struct snapshot *snapshot, const char *text);
+
+void snapshot_destroy(struct snapshot *snapshot);

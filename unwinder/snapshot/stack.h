@@ -1,0 +1,135 @@
+/** A stack of frames: a thread's, a task's, or that of a GPU's threads. It is part of a snapshot.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "unwinder/jit/numba_name.h"
+#include "unwinder/snapshot/gpu_thread.h"
+#include "unwinder/snapshot/motion.h"
+#include "unwinder/snapshot/wait.h"
+
+enum frame_kind { FRAME_NATIVE, FRAME_PYTHON, FRAME_NUMBA, FRAME_JIT, FRAME_CUDA };
+
+enum frame_role {
+    ROLE_SHOWN,
+    ROLE_PLUMBING, // of the interpreter or the dispatcher; the brief view drops it
+    ROLE_CARRIER,  // plumbing that shown code was inlined into; a debugger cannot drop it alone
+    ROLE_START,    // main() and what leads to it, or to a thread's function
+};
+
+struct local {
+    const char *name, *text;
+    bool is_argument;
+    uint64_t object;
+    uint64_t array_data; // where a NumPy array has its items; 0 for anything else
+};
+
+/** Where native code is in the language that it was made from. */
+struct frame_source {
+    const char *language;
+    const char *function; // with its module: "kernel.store"
+    const char *file;     // absolute where that is known; may be NULL
+    int line;             // 0 if unknown
+};
+
+struct frame {
+    enum frame_kind kind;
+    enum frame_role role;
+    const char *function;    // NULL if unknown
+    const char *module;      // a Python module's name, or a library's path; NULL if unknown
+    const char *file;        // NULL if unknown
+    int line;                // 0 if unknown
+    const char *source_text; // that line as it was written; NULL if it was not read
+    enum numba_wrapper wrapper;
+    bool inlined; // into the next frame
+    bool line_is_definition;
+    bool is_at_entry; // DWARF puts it on the line that opens its function
+    bool is_in_image; // `module` is a loaded ELF file, and `bias` is known
+    uint64_t bias;    // what was added to that file's addresses
+    uint64_t pc;      // 0 for a Python frame
+    uint64_t code;    // the address of its instruction, or of its code object
+    uint64_t entry;   // where code that has no symbol starts, by its CFI; 0 if unknown
+    const struct numba_name *numba; // for a Numba frame
+    /** On the one frame that stands for a call of a Cython function, and not on its wrappers. */
+    const struct frame_source *origin;
+    VECTOR(struct local) locals;
+    VECTOR(struct local) arguments; // what Python passed to a Numba function
+
+    // What it was made from. These mean nothing once the capture has ended.
+    const struct native_frame *native; // NULL for a Python frame or a GPU's
+    const struct python_frame *python;
+    const struct code *source; // the Python function that it was compiled from; may be NULL
+    const struct cython_name *cython;
+};
+
+/** Whether it runs on the host's processor. */
+static inline bool frame_is_native(const struct frame *frame)
+{
+    return frame->kind != FRAME_PYTHON && frame->kind != FRAME_CUDA;
+}
+
+/** Whether a Python programmer knows it for a function: it is Python's, Numba's, Cython's or a
+ * kernel. */
+static inline bool frame_is_high_level(const struct frame *frame)
+{
+    return frame->kind == FRAME_PYTHON || frame->kind == FRAME_NUMBA || frame->kind == FRAME_CUDA ||
+           frame->origin;
+}
+
+/** Its function, file and line as they were written. `language` is NULL unless it has an origin. */
+static inline struct frame_source frame_as_written(const struct frame *frame)
+{
+    return frame->origin ? *frame->origin
+                         : (struct frame_source){NULL, frame->function, frame->file, frame->line};
+}
+
+enum gil_state { GIL_UNKNOWN, GIL_HOLDS, GIL_WAITS };
+
+enum stack_kind { STACK_THREAD, STACK_GPU, STACK_TASK };
+
+enum task_kind { TASK_ASYNCIO, TASK_GREENLET };
+
+/** What several looks at a thread have shown. */
+enum progress {
+    PROGRESS_UNKNOWN,
+    PROGRESS_STUCK,
+    PROGRESS_MOVING,
+    PROGRESS_IDLE,
+    PROGRESS_POLLING
+};
+
+/** The new work that a thread waits for. */
+enum idleness { IDLE_NOT, IDLE_FOR_TASK, IDLE_FOR_CLIENT };
+
+/** What a live thread did from an instant before its process was held, until it was. */
+struct stillness {
+    int64_t since;   // that instant, in microseconds of the machine's own clock; 0 if there is none
+    bool is_settled; // what was on its way through a local socket then has had time to arrive
+    bool has_slept;  // all that time, in one call
+    bool is_parked;  // with no timeout, on a futex that only its own process can wake
+};
+
+struct stack {
+    enum stack_kind kind;
+    size_t index;        // in its snapshot
+    int tid;             // 0 if unknown, or if it is not a thread's
+    const char *name;    // in `threading`, or a task's; NULL if it has none
+    const char *os_name; // may be NULL
+    enum gil_state gil;
+    bool is_collecting;
+    enum idleness idleness;
+    bool awaits_server; // it waits for a child that listens for clients, and so need never end
+    enum progress progress;
+    const struct motion *motion; // the evidence for that; NULL after a single look
+    struct wait wait;
+    const struct collective *collective; // the call that it is in, waiting or not; may be NULL
+    struct stillness stillness;
+    const char
+        *gpu_call; // the entry point of CUDA or NCCL that it is in, waiting or not; may be NULL
+    const struct stack *launcher; // whose parallel region or kernel it works on; may be NULL
+    VECTOR(struct frame) frames;  // innermost first
+    struct gpu_thread *gpu;       // for STACK_GPU
+    enum task_kind task_kind;     // for STACK_TASK
+    struct task *task;            // for STACK_TASK: see task.h
+};

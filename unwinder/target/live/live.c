@@ -1,0 +1,267 @@
+#include "unwinder/target/live/live.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "unwinder/support/text.h"
+#include "unwinder/target/live/hold.h"
+#include "unwinder/target/live/privileges.h"
+#include "unwinder/target/proc/procfs.h"
+
+enum { MAX_READINGS = 3, LEAST_TRIES = 3, MAX_TRIES = 500, RETRY_US = 10000 };
+
+struct live {
+    int memory;
+    struct hold hold;
+    int readings;
+};
+
+/**
+ * For a thread whose registers cannot be read. glibc tells the kernel of a list inside the thread's
+ * record, just after its id.
+ */
+static uint64_t find_pthread(struct target *target, const struct target_thread *thread)
+{
+    enum { ID_BEFORE_LIST = 16 };
+    uint64_t list = 0, size, tid;
+    syscall(SYS_get_robust_list, thread->tid, &list, &size);
+    return list && target_read_integer(target, list - ID_BEFORE_LIST, 4, &tid) &&
+                   tid == (uint64_t)thread->inner_tid
+               ? list - ID_BEFORE_LIST - target->arch->pthread_tid_offset
+               : 0;
+}
+
+static void add_unstopped_registers(struct target *target, const struct task *task,
+                                    struct target_thread *thread)
+{
+    struct system_call call = task->call;
+    bool is_blocked =
+        task->state == TASK_LEFT_ALONE ? task->is_blocked : system_call_read(task->tid, &call);
+    thread->registers = call.registers;
+    thread->system_call = call.number;
+    thread->pthread = find_pthread(target, thread);
+    thread->is_uninterruptible = procfs_state(task->tid) == 'D';
+    if (task->state != TASK_LEFT_ALONE)
+        target_warn(
+            target, "thread %d did not stop, as happens in uninterruptible sleep: %s", task->tid,
+            is_blocked ? "its native stack may end early" : "its native frames are missing");
+    else if (!is_blocked)
+        target_warn(target,
+                    "thread %d is running, and under `pyframes run` it cannot be held: its native "
+                    "frames are missing, and its Python frames may be changing",
+                    task->tid);
+    else if (thread->is_uninterruptible)
+        target_warn(target, "thread %d is in uninterruptible sleep", task->tid);
+}
+
+/** Returns the size of the set, or 0. */
+static size_t read_registers(struct target *target, uint32_t type, struct target_thread *thread)
+{
+    uint8_t set[ARCH_MAX_RECORD_SIZE];
+    struct iovec io = {set, sizeof(set)};
+    if (ptrace(PTRACE_GETREGSET, thread->tid, (uintptr_t)type, &io) != 0)
+        return 0;
+    target_unpack_registers(target, type, cursor_over(set, io.iov_len), thread);
+    return io.iov_len;
+}
+
+static void add_thread(struct target *target, const struct task *task, bool in_namespace)
+{
+    struct target_thread *thread = vector_push(&target->arena, &target->threads);
+    thread->tid = task->tid;
+    thread->inner_tid = in_namespace ? procfs_inner_id(task->tid, "NSpid", task->tid) : task->tid;
+    thread->name = procfs_name(&target->arena, task->tid);
+    size_t size = task->state == TASK_STOPPED ? read_registers(target, NT_PRSTATUS, thread) : 0;
+    if (!size) {
+        add_unstopped_registers(target, task, thread);
+    } else if (size != target->arch->kernel_registers_size) {
+        target_warn(target, "the process is not a 64-bit one: its frames cannot be read");
+        thread->registers = (struct registers){0};
+    } else if (target->arch->thread_pointer_set != NT_PRSTATUS) {
+        read_registers(target, target->arch->thread_pointer_set, thread);
+    }
+    if (task->write_was_cut)
+        target_warn(target,
+                    "thread %d was running inside a write when it was stopped, so that call "
+                    "returned with only a part written",
+                    task->tid);
+}
+
+static bool live_read_page(struct target *target, uint64_t address, uint8_t *page)
+{
+    const struct live *live = target->state;
+    return pread(live->memory, page, TARGET_PAGE_SIZE, (off_t)address) == TARGET_PAGE_SIZE;
+}
+
+static bool open_memory(struct live *live, int tid)
+{
+    AUTO_FREE char *path = memory_printf("/proc/%d/mem", tid);
+    memory_close_fd(&live->memory);
+    live->memory = open(path, O_RDONLY | O_CLOEXEC);
+    return live->memory >= 0;
+}
+
+static struct error *describe(struct target *target)
+{
+    struct live *live = target->state;
+    // The main thread may have exited, so go through one that is there.
+    const struct task *first = live->hold.tasks.items, *end = vector_end(&live->hold.tasks);
+    while (first < end && first->state == TASK_GONE)
+        first++;
+    if (first == end || !open_memory(live, first->tid))
+        return procfs_explain_refusal(target->pid, first == end ? ESRCH : errno, 0);
+    target->is_stopped |= first->was_stopped;
+    bool in_namespace = procfs_inner_id(target->pid, "NSpid", target->pid) != target->pid;
+    vector_each (task, &live->hold.tasks)
+        if (task->state != TASK_GONE && target_count_thread(target, target->threads.count))
+            add_thread(target, task, in_namespace);
+    procfs_describe(target, first->tid);
+    return NULL;
+}
+
+static bool live_stood_still(struct target *target)
+{
+    struct live *live = target->state;
+    if (!hold_find_woken(&live->hold))
+        return true;
+    if (live->hold.tracer != HOLD_WE_ARE_RUN && ++live->readings < MAX_READINGS) {
+        hold_catch_woken(&live->hold);
+        target_forget(target);
+        struct error *error = describe(target);
+        if (error)
+            target_warn(target, "the process ended, or called exec, while it was read");
+        error_destroy(error);
+        return false;
+    }
+    vector_each (task, &live->hold.tasks)
+        if (task->has_woken)
+            target_warn(target,
+                        "thread %d could not be stopped without harm, and ran while it was read: "
+                        "its frames may be from different moments",
+                        task->tid);
+    return true;
+}
+
+static void live_release(struct target *target)
+{
+    struct live *live = target->state;
+    hold_release(&live->hold);
+}
+
+static void live_close(struct target *target)
+{
+    struct live *live = target->state;
+    hold_deinit(&live->hold);
+    memory_close_fd(&live->memory);
+    free(live);
+}
+
+static struct target *create(int pid, const struct target_paths *paths)
+{
+    static const struct target_ops ops = {.read_page = live_read_page,
+                                          .stood_still = live_stood_still,
+                                          .release = live_release,
+                                          .close = live_close};
+    struct live *live = memory_zeroed(sizeof(*live));
+    struct target *target = target_create(&ops, live, paths);
+    long leader = procfs_status_number(pid, "Tgid");
+    target->pid = live->hold.pid = leader > 0 ? (int)leader : pid;
+    target->is_local_process = true;
+    live->memory = -1;
+    return target;
+}
+
+static bool is_named(long pid, const char *patterns)
+{
+    struct arena arena = {0};
+    const char *name = pid > 0 ? procfs_name(&arena, (int)pid) : NULL;
+    bool matches = name && text_matches_any(name, patterns);
+    arena_deinit(&arena);
+    return matches;
+}
+
+static struct error *open_process(int pid, enum hold_tracer tracer,
+                                  const struct target_paths *paths, struct target **ret)
+{
+    for (int tries = 1;; tries++) {
+        struct target *target = create(pid, paths);
+        struct live *live = target->state;
+        live->hold.tracer = tracer;
+        struct error *error = hold_start(&live->hold);
+        if (!error && !(error = describe(target))) {
+            *ret = target;
+            return NULL;
+        }
+        // Another dump lets go in a moment, and may have done so already. An exec ends every thread
+        // that was listed, but not the process.
+        bool is_other_dump = live->hold.was_refused && is_named(live->hold.rival, "pyframes");
+        bool tries_again =
+            tracer != HOLD_TRACED_BY_US && tries < (is_other_dump ? MAX_TRIES : LEAST_TRIES);
+        target_destroy(target);
+        if (!tries_again)
+            return error;
+        error_destroy(error);
+        usleep(RETRY_US + getpid() % 16 * RETRY_US / 16);
+    }
+}
+
+struct error *live_open(int pid, const struct target_paths *paths, struct target **ret)
+{
+    bool is_under_run = is_named(procfs_status_number(pid, "TracerPid"), LIVE_TRACER_NAME);
+    struct error *error =
+        open_process(pid, is_under_run ? HOLD_TRACED_BY_RUN : HOLD_UNTRACED, paths, ret);
+    if (!privileges_drop_when_holding() || error)
+        return error;
+    // Without them, the process cannot be described a second time.
+    ((struct live *)(*ret)->state)->readings = MAX_READINGS;
+    if (procfs_status_number(pid, "Uid") != getuid())
+        target_warn(*ret,
+                    "the process is another user's, and files are opened with your own rights: "
+                    "its pipes and sockets, and libraries that you cannot read, need sudo");
+    return NULL;
+}
+
+struct error *live_open_watched(int pid, const struct target_paths *paths, struct target **ret)
+{
+    return open_process(pid, HOLD_WE_ARE_RUN, paths, ret);
+}
+
+struct target *live_open_running(int pid)
+{
+    struct target *target = create(pid, NULL);
+    struct live *live = target->state;
+    live->hold.is_released = true;
+    open_memory(live, pid);
+    procfs_describe(target, pid);
+    privileges_drop_when_holding();
+    return target;
+}
+
+struct error *live_open_traced(int tid, const struct target_paths *paths, struct target **ret)
+{
+    struct error *error = open_process(tid, HOLD_TRACED_BY_US, paths, ret);
+    if (error)
+        return error;
+    struct live *live = (*ret)->state;
+    live->hold.first_released = tid;
+    vector_each (thread, &(*ret)->threads) {
+        struct target_thread found = *thread, *first = (*ret)->threads.items;
+        if (found.tid == tid) {
+            memmove(first + 1, first, (thread - first) * sizeof(*first));
+            *first = found;
+        }
+    }
+    return NULL;
+}
+
+bool live_can_be_held_again(const struct target *target)
+{
+    const struct live *live = target->state;
+    return target->ops->close == live_close && live->hold.tracer == HOLD_UNTRACED &&
+           live->readings < MAX_READINGS && !target->is_stopped;
+}
