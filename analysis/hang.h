@@ -9,7 +9,7 @@ struct cycle {
     const struct wait *way_out;
 };
 
-/** Those that wait for the same thing, or tasks that wait alike. */
+/** Threads or tasks that wait for the same thing, or tasks that wait alike. */
 struct waiters {
     VECTOR(const struct stack *) stacks;
     bool are_in_one_place;

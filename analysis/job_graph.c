@@ -91,14 +91,14 @@ static void link_peer(struct builder *builder, struct job_stack *stack, int pid)
         blocker = wait->kind == WAIT_CHILD ? node_of_stack(builder, peer->main)
                                            : node_of_process(builder, peer);
     link_nodes(builder, stack->node, blocker, peer == stack->process);
-    stack->node->may_end |= peer && peer->main->stillness.since != stack->stillness.since;
+    stack->node->may_end |= peer && peer->main->quiescence.since != stack->quiescence.since;
 }
 
 /** Whether only another thread of its process can wake the thread. */
 static bool is_left_to_its_process(const struct job_stack *stack)
 {
     // Signal handlers run in the main thread, which may be waiting for just that.
-    return stack->stillness.is_parked &&
+    return stack->quiescence.is_parked &&
            (stack != stack->process->main || awaits_its_threads(stack));
 }
 
@@ -116,7 +116,7 @@ static void link_stack(struct builder *builder, struct job_stack *stack)
     node->may_end |= wait && wait->has_timeout;
     // A snapshot shows more of alarms, and of who may release a Lock: see `struct cycle`.
     if (!process->is_snapshot)
-        node->may_end |= !stack->stillness.has_slept || (wait && wait->has_alarm);
+        node->may_end |= !stack->quiescence.has_slept || (wait && wait->has_alarm);
     if (stack->holder) {
         link_nodes(builder, node, node_of_stack(builder, stack->holder), false);
         // Any thread may release a plain Lock.
@@ -128,7 +128,7 @@ static void link_stack(struct builder *builder, struct job_stack *stack)
                        node_of_stack(builder, &process->stacks.items[(*task)->index]), false);
     } else if (wait && wait->peers.count) {
         node->may_end |= !wait->peers_are_complete ||
-                         (wait->kind == WAIT_SOCKET && !stack->stillness.is_settled);
+                         (wait->kind == WAIT_SOCKET && !stack->quiescence.is_settled);
         vector_each (peer, &wait->peers)
             link_peer(builder, stack, peer->pid);
     } else if (is_left_to_its_process(stack)) {

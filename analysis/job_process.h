@@ -13,7 +13,7 @@ struct job_stack {
     struct job_stack *runner;   // for a task: the thread that must go on before the task can
     const struct stack *source; // NULL if it is from a report
     const struct job_group *group;
-    struct stillness stillness;
+    struct quiescence quiescence;
     struct wait_node *node; // NULL unless it is in the graph
     bool is_idle;           // it waits for new work
     bool is_told;           // a sentence of the job's has its wait

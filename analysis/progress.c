@@ -4,38 +4,38 @@
 #include "unwinder/support/text.h"
 
 /** With fewer, a state that repeats may be chance. */
-enum { LEAST_ACTIVE_LOOKS = 4 };
+enum { LEAST_ACTIVE_SAMPLES = 4 };
 
 static const char pool_libraries[] = "libgomp* libomp* libiomp* libtbb* libopenblas* "
                                      "libscipy_openblas* libmkl* workqueue.*";
 
 static bool is_most(unsigned count, const struct motion *motion)
 {
-    return 4 * count >= 3 * motion->looks;
+    return 4 * count >= 3 * motion->samples;
 }
 
 static bool is_nearly_all(unsigned count, const struct motion *motion)
 {
-    return 10 * count >= 9 * motion->looks;
+    return 10 * count >= 9 * motion->samples;
 }
 
 static bool is_some(unsigned count, const struct motion *motion)
 {
-    return 4 * count >= motion->looks;
+    return 4 * count >= motion->samples;
 }
 
 /** In a wait that is known by its name or its instructions, what it counts makes no difference. */
 static bool looks_like_known_wait(const struct motion *motion)
 {
-    return 2 * motion->in_group_wait >= motion->looks ||
-           (motion->in_wait_loop == motion->looks &&
-            2 * motion->doing[DOING_YIELDING] >= motion->looks);
+    return 2 * motion->in_group_wait >= motion->samples ||
+           (motion->in_wait_loop == motion->samples &&
+            2 * motion->doing[DOING_YIELDING] >= motion->samples);
 }
 
 /** A loop that stores nothing, and finds its registers and its stack as before, does no work. */
 static bool repeats_itself(const struct motion *motion)
 {
-    return is_most(motion->in_wait_loop, motion) && motion->active >= LEAST_ACTIVE_LOOKS &&
+    return is_most(motion->in_wait_loop, motion) && motion->active >= LEAST_ACTIVE_SAMPLES &&
            2 * motion->states <= motion->active;
 }
 
@@ -71,14 +71,14 @@ static enum pace own_pace(const struct stack *stack)
         return PACE_MOVES;
     if (is_nearly_all(motion->idle, motion) && motion->is_light)
         return PACE_IDLE;
-    if ((has_run || motion->active > motion->looks / 10) &&
+    if ((has_run || motion->active > motion->samples / 10) &&
         is_nearly_all(motion->polling, motion) && !motion->naps_elsewhere && motion->is_light)
         return PACE_POLLS;
     if (has_run)
         return PACE_MOVES;
     if (!motion->active)
         return motion->starved ? PACE_MOVES : PACE_STILL;
-    // It wakes to ask for the GIL again, or for a signal, but the holder decides.
+    // The thread wakes to ask for the GIL again, or for a signal, but the holder decides.
     if (is_most(motion->in_lock_wait, motion) && stack->wait.holder && stack->wait.holder->motion)
         return PACE_STILL;
     return pace_in_native_code(stack);

@@ -1,4 +1,4 @@
-/** Stuck, or only slow: what the looks at each thread add up to. */
+/** Stuck, or only slow: what the samples of each thread add up to. */
 #pragma once
 
 #include "unwinder/snapshot/snapshot.h"

@@ -31,7 +31,7 @@ struct wait_node {
     enum wait_activity activity;
     VECTOR(struct wait_edge) blockers, waiters;
 
-    // These are set by wait_graph_solve().
+    // The rest are set by wait_graph_solve().
     bool is_stuck;          // it waits, in the end, only for nodes that can never run
     struct wait_node *next; // the blocker that best explains its wait; NULL at a root
     /** Where following `next` leads: to a node that waits for no other, or into a cycle. */

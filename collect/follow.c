@@ -30,7 +30,7 @@ bool follow_has_peers(const struct snapshot *snapshot)
     return false;
 }
 
-/** Its program and its script, and the variables that name its job. */
+/** A key for a process's program and its script, and the variables that name its job. */
 static uint64_t job_of(int pid)
 {
     struct arena arena = {0};

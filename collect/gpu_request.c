@@ -32,7 +32,7 @@ int64_t gpu_request_time_limit(const struct options *options)
     return MAX((int64_t)(seconds * 1000), 1);
 }
 
-/** One byte: with skip_abort, more might be taken for more requests. */
+/** Write a single byte: with skip_abort, more might be taken for more requests. */
 static struct error *ask(struct request *request)
 {
     signal(SIGPIPE, SIG_IGN);

@@ -31,7 +31,7 @@ static void work_in_child(const struct pool *pool, size_t index, int fd, pid_t p
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
-    // One that cannot be killed must not keep the pipes to our reader open.
+    // A child that cannot be killed must not keep the pipes to our reader open.
     AUTO_FD int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
     dup2(nothing, STDOUT_FILENO);
     dup2(nothing, STDERR_FILENO);

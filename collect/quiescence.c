@@ -21,7 +21,7 @@ struct sleeper {
 };
 
 struct sleepers {
-    const struct stillness *instant;
+    const struct quiescence *instant;
     struct address_map by_tid;
 };
 
@@ -78,10 +78,10 @@ static void note_process(struct arena *arena, int pid, int64_t deadline, struct 
                             arena_copy(arena, &sleeper, sizeof(sleeper)));
 }
 
-void stillness_note(struct arena *arena, struct selected *const *targets, size_t count,
-                    bool settles)
+void quiescence_note(struct arena *arena, struct selected *const *targets, size_t count,
+                     bool settles)
 {
-    struct stillness *instant = arena_alloc(arena, sizeof(*instant));
+    struct quiescence *instant = arena_alloc(arena, sizeof(*instant));
     int64_t deadline = settles ? process_now_ms() + RESUMING_MS : 0;
     for (size_t i = 0; i < count; i++) {
         targets[i]->sleepers = arena_alloc(arena, sizeof(struct sleepers));
@@ -94,17 +94,17 @@ void stillness_note(struct arena *arena, struct selected *const *targets, size_t
     instant->is_settled = settles && usleep(SETTLING_US) == 0;
 }
 
-void stillness_note_all(struct selection *selection, bool settles)
+void quiescence_note_all(struct selection *selection, bool settles)
 {
     VECTOR(struct selected *) processes = {0};
     vector_each (target, &selection->targets)
         if (target->pid > 0)
             *vector_push(&selection->arena, &processes) = target;
     if (processes.count > 1)
-        stillness_note(&selection->arena, processes.items, processes.count, settles);
+        quiescence_note(&selection->arena, processes.items, processes.count, settles);
 }
 
-void stillness_check_held(const struct selected *selected, const struct target *target)
+void quiescence_check_held(const struct selected *selected, const struct target *target)
 {
     if (!selected->sleepers)
         return;
@@ -141,7 +141,7 @@ static bool has_slept(const struct stack *stack, const struct sleeper *sleeper, 
            sleeps_again(stack->tid, sleeper, deadline);
 }
 
-void stillness_apply(const struct selected *selected, struct snapshot *snapshot)
+void quiescence_apply(const struct selected *selected, struct snapshot *snapshot)
 {
     if (!selected->sleepers)
         return;
@@ -149,8 +149,8 @@ void stillness_apply(const struct selected *selected, struct snapshot *snapshot)
     vector_each (entry, &snapshot->stacks) {
         struct stack *stack = *entry;
         const struct sleeper *sleeper = address_map_get(&selected->sleepers->by_tid, stack->tid);
-        stack->stillness = *selected->sleepers->instant;
-        stack->stillness.has_slept = has_slept(stack, sleeper, deadline);
-        stack->stillness.is_parked = stack->stillness.has_slept && sleeper->is_parked;
+        stack->quiescence = *selected->sleepers->instant;
+        stack->quiescence.has_slept = has_slept(stack, sleeper, deadline);
+        stack->quiescence.is_parked = stack->quiescence.has_slept && sleeper->is_parked;
     }
 }

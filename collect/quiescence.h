@@ -10,12 +10,12 @@
  * Note each sleeping thread of the targets, without stopping any. With `settles`, then wait for
  * what may be on its way through a socket. Do this before any of them is held.
  */
-void stillness_note(struct arena *arena, struct selected *const *targets, size_t count,
-                    bool settles);
+void quiescence_note(struct arena *arena, struct selected *const *targets, size_t count,
+                     bool settles);
 /** The same for every process of the selection. */
-void stillness_note_all(struct selection *selection, bool settles);
+void quiescence_note_all(struct selection *selection, bool settles);
 
 /** In the process that reads the target: call this while it is held, and the next when it is not.
  */
-void stillness_check_held(const struct selected *selected, const struct target *target);
-void stillness_apply(const struct selected *selected, struct snapshot *snapshot);
+void quiescence_check_held(const struct selected *selected, const struct target *target);
+void quiescence_apply(const struct selected *selected, struct snapshot *snapshot);

@@ -119,13 +119,13 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
         .source_lines = !options_need_json(options) && !options->findings_only,
         .rank = true,
         .evidence = true,
-        .may_look_again = target && live_can_be_held_again(target),
+        .may_sample_again = target && live_can_be_held_again(target),
         .native_lines = !options->view.python_only && !options->findings_only,
         .native_plumbing = options->view.full,
         .while_held = list_secret_variables,
         .context = &secrets};
     struct capture *capture = options->duration > 0
-                                  ? looks_take(program, &wanted, options->duration)
+                                  ? repeated_samples_take(program, &wanted, options->duration)
                                   : capture_take(program, &wanted);
     if (target)
         warn_if_no_python(capture, options);
@@ -138,7 +138,7 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
     if (!options->shows_secrets)
         redact_snapshot(*ret, &program->target->environment, &secrets);
     if ((*ret)->evidence.is_unconfirmed)
-        looks_confirm_fault(program, *ret);
+        repeated_samples_confirm_fault(program, *ret);
     program_destroy(program);
     return error;
 }

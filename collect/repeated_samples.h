@@ -7,11 +7,11 @@
  * As capture_take() on a live process, but the capture is the last of those taken over `seconds`,
  * and its stacks have their `progress`. The program's target is replaced by a later one.
  */
-struct capture *looks_take(struct program *program, const struct capture_options *options,
-                           double seconds);
+struct capture *repeated_samples_take(struct program *program,
+                                      const struct capture_options *options, double seconds);
 
 /**
  * Look again at a live process whose snapshot has an unconfirmed fault, and then confirm or drop
  * that. The program's target is replaced by a later one.
  */
-void looks_confirm_fault(struct program *program, struct snapshot *snapshot);
+void repeated_samples_confirm_fault(struct program *program, struct snapshot *snapshot);

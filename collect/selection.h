@@ -13,7 +13,7 @@ struct selected {
     bool is_found;        // by a search, and not named: it may have ended since
     struct target *held;  // the process, if it is open already; else NULL
     enum following following;
-    struct sleepers *sleepers; // see stillness.h; may be NULL
+    struct sleepers *sleepers; // see quiescence.h; may be NULL
 };
 
 struct selection {

@@ -109,10 +109,10 @@ void target_report_make(const struct target_reader *reader, const struct selecte
     if (!has_host && !selected->gpu_dump)
         return;
     if (has_host)
-        stillness_check_held(selected, target);
+        quiescence_check_held(selected, target);
     struct snapshot *snapshot;
     struct error *error = reading_take(target, selected->gpu_dump, &options, &snapshot);
-    stillness_apply(selected, snapshot);
+    quiescence_apply(selected, snapshot);
     if (has_host || !error)
         add_report(reader, &options, selected, snapshot, parts);
     if (error)

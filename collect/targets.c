@@ -59,7 +59,7 @@ static int64_t time_limit(size_t index, void *context)
 static void print(struct dump *dump, const struct selected *target,
                   const struct buffer parts[static POOL_PARTS])
 {
-    // One that was found, and that has ended or is a zombie, was no target of the user's.
+    // A process that was found, and that has ended or is a zombie, was no target of the user's.
     bool has_ended = parts[PART_FAILURE].size && target->is_found &&
                      procfs_status_number(target->pid, "VmSize") < 0;
     if (target->following) {
@@ -176,14 +176,14 @@ static void prepare_to_check_cycles(struct dump *dump)
         *vector_push(arena, &reports) = &parts[parts[PART_JSON].size ? PART_JSON : PART_REPORT];
     }
     if (targets.count > 1 && output_sees_cycle(reports.items, reports.count))
-        stillness_note(arena, targets.items, targets.count, true);
+        quiescence_note(arena, targets.items, targets.count, true);
     else
         dump->round.count = 0;
 }
 
 /**
- * One look finds the processes that the waits lead to. All are then watched over the same time, or
- * asked for their GPU dumps, once.
+ * A first sample finds the processes that the waits lead to. All are then watched over the same
+ * time, or asked for their GPU dumps, once.
  */
 static void follow_and_watch(struct dump *dump)
 {
@@ -238,7 +238,7 @@ int targets_report(const struct options *options, struct selection *selection, i
     }
     // A report that is printed as it comes cannot be taken back, so `merge` gets its evidence now.
     if (!dump.keeps_results && options->format == FORMAT_JSON && !has_held(selection))
-        stillness_note_all(selection, false);
+        quiescence_note_all(selection, false);
     if (dump.keeps_results && (options->duration > 0 || options->gpu)) {
         follow_and_watch(&dump);
     } else {

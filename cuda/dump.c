@@ -25,7 +25,7 @@ bool gpu_dump_is_whole(const char *path)
     AUTO_FD int fd = gpu_dump_is_at(path) ? files_open_regular(path) : -1;
     bool damaged = fd < 0;
     struct error *error = damaged ? NULL : decompress_core(path, &fd, &damaged);
-    // One that cannot be unpacked will get no better, and reading it says why.
+    // A dump that cannot be unpacked will get no better, and reading it says why.
     bool is_beyond_help = error;
     error_destroy(error);
     struct elf_file file;

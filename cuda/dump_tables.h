@@ -40,5 +40,5 @@ struct dump_rows {
 struct dump_rows dump_rows_start(const struct dump_tables *tables,
                                  const struct dump_section *section, size_t least_row_size);
 
-/** It frees the walk when it fails. */
+/** Frees the walk on failure. */
 bool dump_rows_next(struct dump_rows *rows);

@@ -13,7 +13,7 @@ struct libraries {
     VECTOR(struct library) list;
 };
 
-/** Those that it has mapped whose names start with `prefix`. */
+/** The libraries that the subject has mapped whose names start with `prefix`. */
 void libraries_mapped(const struct subject *subject, const char *prefix, struct libraries *ret);
 
 /** The different files called `name`, in the loader's order. `opener`, unless NULL, is the library

@@ -55,5 +55,5 @@ bool subject_is_apart(const struct subject *subject, const char *namespace);
 /** Whether it has the permissions `wanted` (R_OK and so on), by the file's mode. */
 bool subject_may(const struct subject *subject, const struct stat *file, int wanted);
 
-/** Its supplementary groups. Returns their number. */
+/** The subject's supplementary groups. Returns their number. */
 size_t subject_groups(const struct subject *subject, gid_t *ret, size_t room);

@@ -253,7 +253,7 @@ end
 # they are left out until the worker's reply says that it needs them.
 define _pyframes-build
   _pyframes-set $pyframes_quiet 0
-  _pyframes-set $pyframes_glance 0
+  _pyframes-set $pyframes_fast_stop 0
   if $pyframes_files_known
     _pyframes-ask show stop files-known
   end
@@ -265,32 +265,32 @@ end
 
 define _pyframes-forget-files
   _pyframes-set $pyframes_files_known 0
-  _pyframes-set $pyframes_glance 0
+  _pyframes-set $pyframes_fast_stop 0
 end
 
 define _pyframes-forget-symbols
   _pyframes-set $pyframes_file 0
-  _pyframes-set $pyframes_glance 0
+  _pyframes-set $pyframes_fast_stop 0
 end
 
 define _pyframes-before-setting
   if $pyframes_busy
   else
-    _pyframes-set $pyframes_glance 0
+    _pyframes-set $pyframes_fast_stop 0
   end
 end
 
-# _pyframes-shown SPLICED MAY_GLANCE HAS_PYTHON: the last line of a reply that has shown a stop.
+# _pyframes-shown SPLICED MAY_BE_FAST HAS_PYTHON: the last line of a reply that has shown a stop.
 define _pyframes-shown
   _pyframes-set $pyframes_spliced $arg0
-  _pyframes-set $pyframes_glance $arg1*$_inferior
+  _pyframes-set $pyframes_fast_stop $arg1*$_inferior
   _pyframes-set $pyframes_has_python $arg2
   _pyframes-set $pyframes_fresh $_inferior
 end
 
 # Show a stop with no description of it, and so with no shell: the module reads the threads'
 # registers itself. Frame 0 must be selected. Each line here is paid for at every step of an IDE.
-define _pyframes-glance
+define _pyframes-fast-stop
   # This stands as the reply unless the module is called.
   dump binary value /proc/self/fd/802 $pyframes_no_reply
   dump binary value /proc/self/fd/800 0x21
@@ -298,17 +298,17 @@ define _pyframes-glance
   source /proc/self/fd/802
 end
 
-# The reply to a glance that needed nothing new.
-define _pyframes-glanced
+# The reply to a fast stop that needed nothing new.
+define _pyframes-fast-stop-shown
   if $pyframes_spliced
   else
     _pyframes-shown 1 1 1
   end
 end
 
-define _pyframes-glance-failed
+define _pyframes-fast-stop-failed
   dump binary value /proc/self/fd/800 0
-  _pyframes-set $pyframes_glance 0
+  _pyframes-set $pyframes_fast_stop 0
   _pyframes-stopped-in-full
 end
 
@@ -563,7 +563,7 @@ define _pyframes-forget-overlay
   _pyframes-stop-trusting
 end
 
-# The module may have mended the pc: see steps_mend_return().
+# The module may have mended the pc: see unwind_rules_mend_return().
 define _pyframes-reread-registers
   _pyframes-drop-registers
   _pyframes-unwind
@@ -747,7 +747,7 @@ define _pyframes-before-running
   end
 end
 
-# A helper's commands may be due. gdb 10 does not run them after an -ex, and no gdb does inside a
+# An internal breakpoint's commands may be due. gdb 10 does not run them after an -ex, and no gdb does inside a
 # user's command; but every one does after each line of a file.
 define _pyframes-after-running
   if $pyframes_control > $pyframes_eager
@@ -773,14 +773,14 @@ define _pyframes-stopped
 end
 
 define _pyframes-show-stop
-  if $pyframes_glance - $_inferior
+  if $pyframes_fast_stop - $_inferior
     _pyframes-stopped-in-full
   else
-    # Any of these is work that a glance does not do.
+    # Any of these is work that a fast stop does not do.
     if $pyframes_claims + $pyframes_attaching + $pyframes_trusting + $pyframes_python_pc
       _pyframes-stopped-in-full
     else
-      _pyframes-glance
+      _pyframes-fast-stop
     end
   end
 end
@@ -905,7 +905,7 @@ end
 # A variable that has never been set is looked for among all the target's symbols, at each use.
 with language c -- set var $pyframes_nonce = $pyframes_quiet = $pyframes_fresh = $pyframes_spliced = 0
 with language c -- set var $pyframes_eager = $pyframes_displays = $pyframes_file = $pyframes_files_known = 0
-with language c -- set var $pyframes_glance = $pyframes_overlay = $pyframes_attaching = $pyframes_new_breakpoints = 0
+with language c -- set var $pyframes_fast_stop = $pyframes_overlay = $pyframes_attaching = $pyframes_new_breakpoints = 0
 with language c -- set var $pyframes_control = $pyframes_busy = $pyframes_serial = $pyframes_command = 0
 with language c -- set var $pyframes_parked = $pyframes_last_bpnum = $pyframes_pc = $pyframes_sp = 0
 with language c -- set var $pyframes_python_pc = $pyframes_trusting = $pyframes_overlay_trusts = 0

@@ -56,33 +56,33 @@ define _pyframes-send-loader
   end
 end
 
-define _pyframes-add-helpers
+define _pyframes-add-internals
   _pyframes-set $pyframes_bpnum $bpnum
-  _pyframes-quietly-in-c _pyframes-new-helpers
+  _pyframes-quietly-in-c _pyframes-new-internals
   _pyframes-set $bpnum $pyframes_bpnum
 end
 
-# The worker is gone, so nothing would answer the helpers.
+# The worker is gone, so nothing would answer the internal breakpoints.
 define _pyframes-end-control
   if $pyframes_control
     _pyframes-set $pyframes_control 0
     _pyframes-set $pyframes_box 0
-    _pyframes-quietly-in-c _pyframes-delete-helpers
+    _pyframes-quietly-in-c _pyframes-delete-internals
     echo pyframes: breakpoints on Python code, and those with a py-condition, will no longer stop\n
   end
 end
 
-define _pyframes-delete-helper
+define _pyframes-delete-internal
   if $_isvoid($arg0)
   else
     delete $arg0
   end
 end
 
-define _pyframes-delete-helpers
+define _pyframes-delete-internals
   _pyframes-set $pyframes_index 0
   while $pyframes_index < 0x10
-    eval "_pyframes-delete-helper $pyframes_helper_%d", $pyframes_index
+    eval "_pyframes-delete-internal $pyframes_internal_%d", $pyframes_index
     _pyframes-set $pyframes_index $pyframes_index+1
   end
 end
@@ -138,7 +138,7 @@ define _pyframes-py-step
   end
 end
 
-# The helpers that wait for Python and for an exec set $pyframes_goes_on. On the CLI, their own
+# The internal breakpoints that wait for Python and for an exec set $pyframes_goes_on. On the CLI, their own
 # commands then resume the target.
 define _pyframes-control-stopped
   _pyframes-set $pyframes_parked 0
@@ -157,7 +157,7 @@ define _pyframes-control-stopped
     end
     _pyframes-control stop
     if $pyframes_serial
-      _pyframes-set $pyframes_glance 0
+      _pyframes-set $pyframes_fast_stop 0
     end
     _pyframes-show-stop
     if $pyframes_parked

@@ -157,7 +157,7 @@ end
 with language c -- set var $pyframes_trust_setting = "trust-readonly-sections"
 with language c -- set var $pyframes_text_setting = "test-settings string-noescape"
 with language c -- set var $pyframes_zero = 0, $pyframes_async_setting = "mi-async", $pyframes_non_stop_setting = "non-stop"
-with language c -- set var $pyframes_no_reply = "_pyframes-glance-failed\n"
+with language c -- set var $pyframes_no_reply = "_pyframes-fast-stop-failed\n"
 _pyframes-set $pyframes_asleep 1
 _pyframes-set $pyframes_exitcode $_shell_exitcode
 _pyframes-set $pyframes_loaded 1

@@ -39,14 +39,14 @@ static int measure(char *out, size_t room, const char *format, va_list arguments
     return message && (int)strlen(message) > size ? (int)strlen(message) : size;
 }
 
-/** It then writes the text with vsprintf(). */
+/** Having measured it, gdb writes the text with vsprintf(). */
 static int write_text(char *out, const char *format, va_list arguments)
 {
     const char *message = message_for(format, arguments);
     return message ? (int)(stpcpy(out, message) - out) : vsprintf(out, format, arguments);
 }
 
-// These two are what _FORTIFY_SOURCE makes of those calls.
+// The next two functions are what _FORTIFY_SOURCE makes of those calls.
 static int measure_checked(char *out, size_t room, int flag, size_t size, const char *format,
                            va_list arguments)
 {

@@ -21,8 +21,8 @@ struct exchange {
     reader_read_memory *read_memory;
     struct symbol_callbacks *symbols; // NULL unless a JIT object is being read
     void *object, *table;
-    struct wire_step *step; // NULL unless a frame is being unwound
-    bool has_step, is_dropped;
+    struct wire_rule *rule; // NULL unless a frame is being unwound
+    bool has_rule, is_dropped;
 };
 
 static bool has_shield;
@@ -134,8 +134,8 @@ static const char *await_reply(struct exchange *exchange)
             if (!slots_fill((int)header.argument, payload, header.size))
                 link_fail("made a file that the debugger has no memory or descriptor for");
             break;
-        case WIRE_STEPS:
-            steps_set(payload, header.size);
+        case WIRE_RULES:
+            unwind_rules_set(payload, header.size);
             break;
         case WIRE_FUNCTION:
             add_function(exchange, payload, header.size);
@@ -148,9 +148,9 @@ static const char *await_reply(struct exchange *exchange)
             has_shield = true;
             break;
         case WIRE_CALLER:
-            exchange->has_step = exchange->step && header.size == sizeof(*exchange->step);
-            if (exchange->has_step)
-                memcpy(exchange->step, payload, header.size);
+            exchange->has_rule = exchange->rule && header.size == sizeof(*exchange->rule);
+            if (exchange->has_rule)
+                memcpy(exchange->rule, payload, header.size);
             break;
         case WIRE_WAKE_ATTACH:
             attach_timer_start(header.argument);
@@ -176,11 +176,11 @@ static void answer(reader_read_memory *read_memory, enum wire_type type, const v
         request && send_request(&exchange, type, request, size) ? await_reply(&exchange) : NULL;
     char farewell[512];
     if (!script) {
-        steps_set(NULL, 0);
+        unwind_rules_set(NULL, 0);
         snprintf(farewell, sizeof(farewell),
                  "_pyframes-set $pyframes_waiting -1\n"
                  "_pyframes-set $pyframes_on 0\n"
-                 "_pyframes-set $pyframes_glance 0\n"
+                 "_pyframes-set $pyframes_fast_stop 0\n"
                  "echo pyframes: the worker %s; backtraces are now the debugger's own\\n\n"
                  "if $_isvoid($pyframes_box)\nelse\n_pyframes-end-control\nend\n",
                  link_failure());
@@ -218,11 +218,11 @@ bool exchange_poll(reader_read_memory *read_memory)
         return false;
     }
     if (signal != WIRE_SIGNAL_ASK) {
-        steps_set(NULL, 0);
+        unwind_rules_set(NULL, 0);
         struct exchange exchange = {0};
-        if (signal != WIRE_SIGNAL_GLANCE && send_request(&exchange, WIRE_HIDE, NULL, 0))
+        if (signal != WIRE_SIGNAL_FAST_STOP && send_request(&exchange, WIRE_HIDE, NULL, 0))
             await_reply(&exchange);
-        return signal == WIRE_SIGNAL_GLANCE;
+        return signal == WIRE_SIGNAL_FAST_STOP;
     }
     free(request);
     request = slots_read(SLOT_REQUEST, &size);
@@ -230,9 +230,9 @@ bool exchange_poll(reader_read_memory *read_memory)
     return false;
 }
 
-void exchange_glance(reader_read_memory *read_memory, const struct registers *frame)
+void exchange_fast_stop(reader_read_memory *read_memory, const struct registers *frame)
 {
-    answer(read_memory, WIRE_GLANCE, frame, sizeof(*frame));
+    answer(read_memory, WIRE_FAST_STOP, frame, sizeof(*frame));
 }
 
 bool exchange_has_question(reader_read_memory *read_memory)
@@ -272,9 +272,9 @@ bool exchange_has_shield(void)
 }
 
 bool exchange_frame(reader_read_memory *read_memory, const struct registers *frame,
-                    struct wire_step *ret)
+                    struct wire_rule *ret)
 {
-    struct exchange exchange = {.read_memory = read_memory, .step = ret};
+    struct exchange exchange = {.read_memory = read_memory, .rule = ret};
     return send_request(&exchange, WIRE_FRAME, frame, sizeof(*frame)) && await_reply(&exchange) &&
-           exchange.has_step;
+           exchange.has_rule;
 }

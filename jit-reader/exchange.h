@@ -9,8 +9,8 @@
 
 /** Act on what the script has left in SLOT_SIGNAL. `read_memory` is NULL outside a callback. */
 bool exchange_poll(reader_read_memory *read_memory);
-/** Call this when exchange_poll() has returned true: the script asks for a glance at this stop. */
-void exchange_glance(reader_read_memory *read_memory, const struct registers *frame);
+/** Call this when exchange_poll() has returned true: the script asks for a fast stop. */
+void exchange_fast_stop(reader_read_memory *read_memory, const struct registers *frame);
 /** Offer a JIT object to the worker. Returns whether its functions were given to the debugger. */
 enum reader_status exchange_object(struct symbol_callbacks *callbacks, const void *image,
                                    long size);
@@ -20,9 +20,9 @@ bool exchange_has_shield(void);
 
 /** Have the worker unwind one frame. */
 bool exchange_frame(reader_read_memory *read_memory, const struct registers *frame,
-                    struct wire_step *ret);
+                    struct wire_rule *ret);
 
-/** It has no registers until the worker has named one. */
+/** The table has no registers until the worker has named a processor. */
 const struct wire_processor *exchange_processor(void);
 
 /** Whether a breakpoint's condition has left a question in the target's mailbox. */

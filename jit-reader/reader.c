@@ -57,9 +57,9 @@ static void set_caller(struct unwind_callbacks *callbacks, struct registers *cal
     }
 }
 
-static bool step_by_rows(struct unwind_callbacks *callbacks, uint64_t pc, struct wire_step *ret)
+static bool rule_by_rows(struct unwind_callbacks *callbacks, uint64_t pc, struct wire_rule *ret)
 {
-    *ret = (struct wire_step){0};
+    *ret = (struct wire_rule){0};
     const struct wire_row *row = jit_rows_find(pc, callbacks->read_memory, &ret->entry);
     if (!row || !get_register(callbacks, row->cfa_register, &ret->cfa))
         return false;
@@ -80,11 +80,11 @@ static bool step_by_rows(struct unwind_callbacks *callbacks, uint64_t pc, struct
 }
 
 /** The debugger asks for a frame's identity right after its caller, so the last answer is kept. */
-static bool step_by_worker(struct unwind_callbacks *callbacks, bool may_be_last,
-                           struct wire_step *ret)
+static bool rule_by_worker(struct unwind_callbacks *callbacks, bool may_be_last,
+                           struct wire_rule *ret)
 {
     static struct registers last_frame;
-    static struct wire_step last;
+    static struct wire_rule last;
     struct registers frame = registers_of(callbacks);
     if (may_be_last && memcmp(&frame, &last_frame, sizeof(frame)) == 0) {
         *ret = last;
@@ -93,7 +93,7 @@ static bool step_by_worker(struct unwind_callbacks *callbacks, bool may_be_last,
     // A frame that cannot be unwound leads to pc 0, which ends a backtrace.
     if (!frame.value[REGISTER_PC] &&
         !registers_have(&frame, exchange_processor()->scratch_register))
-        *ret = (struct wire_step){.cfa = frame.value[REGISTER_SP] + 8, .caller = frame};
+        *ret = (struct wire_rule){.cfa = frame.value[REGISTER_SP] + 8, .caller = frame};
     else if (!exchange_frame(callbacks->read_memory, &frame, ret))
         return false;
     last_frame = frame;
@@ -101,16 +101,16 @@ static bool step_by_worker(struct unwind_callbacks *callbacks, bool may_be_last,
     return true;
 }
 
-static bool find_step(struct unwind_callbacks *callbacks, bool is_again, struct wire_step *ret)
+static bool find_rule(struct unwind_callbacks *callbacks, bool is_again, struct wire_rule *ret)
 {
     uint64_t pc, sp;
     if (!get_register(callbacks, REGISTER_PC, &pc) || !get_register(callbacks, REGISTER_SP, &sp))
         return false;
-    const struct wire_step *step = steps_find(pc, sp);
-    if (!step || !steps_still_holds(step, callbacks->read_memory))
-        return step_by_rows(callbacks, pc, ret) ||
-               (exchange_has_shield() && step_by_worker(callbacks, is_again, ret));
-    *ret = *step;
+    const struct wire_rule *rule = unwind_rules_find(pc, sp);
+    if (!rule || !unwind_rules_still_holds(rule, callbacks->read_memory))
+        return rule_by_rows(callbacks, pc, ret) ||
+               (exchange_has_shield() && rule_by_worker(callbacks, is_again, ret));
+    *ret = *rule;
     return true;
 }
 
@@ -119,33 +119,33 @@ static enum reader_status unwind(struct reader *self, struct unwind_callbacks *c
     (void)self;
     if (has_slots && exchange_poll(callbacks->read_memory)) {
         struct registers frame = registers_of(callbacks);
-        exchange_glance(callbacks->read_memory, &frame);
+        exchange_fast_stop(callbacks->read_memory, &frame);
     }
     // The write to the mailbox has dropped the debugger's frames, so this is an innermost one.
     if (exchange_has_question(callbacks->read_memory)) {
         struct registers frame = registers_of(callbacks);
         exchange_question(callbacks->read_memory, &frame);
     }
-    struct wire_step step;
+    struct wire_rule rule;
     // Asking for a register of another processor, such as a GPU, can be an internal error.
-    if ((!steps_are_set() && !jit_rows_are_set() && !exchange_has_shield()) ||
-        !find_step(callbacks, false, &step))
+    if ((!unwind_rules_are_set() && !jit_rows_are_set() && !exchange_has_shield()) ||
+        !find_rule(callbacks, false, &rule))
         return READER_DECLINED;
     uint64_t scratch;
-    if (step.pc >= WIRE_VIRTUAL_START &&
+    if (rule.pc >= WIRE_VIRTUAL_START &&
         get_register(callbacks, exchange_processor()->scratch_register, &scratch))
-        steps_mend_return(&step, exchange_processor()->kernel_pc_offset);
-    set_caller(callbacks, &step.caller);
+        unwind_rules_mend_return(&rule, exchange_processor()->kernel_pc_offset);
+    set_caller(callbacks, &rule.caller);
     return READER_DONE;
 }
 
 static struct frame_identity get_frame_id(struct reader *self, struct unwind_callbacks *callbacks)
 {
     (void)self;
-    struct wire_step step = {0};
-    if (!find_step(callbacks, true, &step))
-        get_register(callbacks, REGISTER_SP, &step.cfa);
-    return (struct frame_identity){.code = step.entry, .stack = step.cfa};
+    struct wire_rule rule = {0};
+    if (!find_rule(callbacks, true, &rule))
+        get_register(callbacks, REGISTER_SP, &rule.cfa);
+    return (struct frame_identity){.code = rule.entry, .stack = rule.cfa};
 }
 
 static enum reader_status read_object(struct reader *self, struct symbol_callbacks *callbacks,

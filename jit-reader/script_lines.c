@@ -8,7 +8,7 @@ enum { MAX_DEPTH = 16, LONGEST_OWN_LINE = 2048 };
 
 static bool is_guarding;
 
-/** Those that are being read, the outermost first. */
+/** The scripts that are being read, the outermost first. */
 static struct script {
     FILE *stream;
     char *line;

@@ -22,7 +22,7 @@ enum wire_slot {
 
 enum {
     WIRE_SIGNAL_ASK = '?',
-    WIRE_SIGNAL_GLANCE = '!',
+    WIRE_SIGNAL_FAST_STOP = '!',
     WIRE_SIGNAL_TYPED = '*',
     WIRE_SIGNAL_NONE = '.'
 };
@@ -44,7 +44,7 @@ enum wire_type {
     WIRE_OBJECT,        // a JIT object's image; memory can be read
     WIRE_FRAME,         // struct registers of a frame that is to be unwound; memory can be read
     WIRE_MEMORY,        // what a WIRE_READ* asked for, or a byte after a WIRE_WRITE*; or nothing
-    WIRE_GLANCE,        // struct registers of the innermost frame of a stop that is to be shown
+    WIRE_FAST_STOP,     // struct registers of the innermost frame of a stop that is to be shown
     WIRE_HIDE,          // the script has taken the frames away
     WIRE_QUESTION,      // struct registers of a thread at which a condition has used the mailbox
     WIRE_TYPED,         // a pc, and what typed_command_find() gives; an MI command has no name
@@ -52,10 +52,10 @@ enum wire_type {
     WIRE_READ,            // pages, by their addresses; those that can be read come as wire_page[]
     WIRE_PROGRESS,        // the worker has not stalled
     WIRE_FILE,            // the contents for slot `argument`
-    WIRE_STEPS,           // struct wire_step[]
+    WIRE_RULES,           // struct wire_rule[]
     WIRE_FUNCTION,        // struct wire_function, its rows, and its name with a NUL
     WIRE_SHIELD,          // claim every frame from now on
-    WIRE_CALLER,          // the struct wire_step that WIRE_FRAME asked for
+    WIRE_CALLER,          // the struct wire_rule that WIRE_FRAME asked for
     WIRE_WAKE_ATTACH,     // see attach_timer.h; `argument` says whether to hold stdin
     WIRE_PROCESSOR,       // struct wire_processor
     WIRE_READ_REGISTERS,  // the NT_PRSTATUS set of thread `argument`
@@ -93,11 +93,13 @@ struct wire_processor {
 };
 
 /** How to get from one frame to the next that is shown. */
-struct wire_step {
+struct wire_rule {
     uint64_t pc, sp;     // `sp` is 0 for a virtual frame, whose pc alone is its own
     uint64_t cfa, entry; // the frame's identity
     struct registers caller;
-    /** Its saved registers. If they have changed, the target has run and the step is stale. */
+    /** The frame's saved registers. If they have changed, the target has run and the unwind rule is
+     * stale.
+     */
     uint8_t fingerprint[WIRE_FINGERPRINT_SIZE];
     uint64_t fingerprint_place; // 0 if it has none
     /** For a virtual frame of a live thread: where the real frame before it returns to. */
@@ -114,7 +116,7 @@ struct wire_row {
 struct wire_function {
     uint64_t start, end;
     uint32_t row_count;
-    /** Its first bytes. No one tells the module when code is freed, so it looks. */
+    /** The function's first bytes. No one tells the module when code is freed, so it looks. */
     uint32_t prologue_size;
     uint8_t prologue[32];
 };

@@ -54,11 +54,11 @@ static void put_waits(struct buffer *out, const struct hang *hang,
     json_put_close(out, ']');
 }
 
-static void put_stillness(struct buffer *out, const struct snapshot *snapshot)
+static void put_quiescence(struct buffer *out, const struct snapshot *snapshot)
 {
-    const struct stillness *any = NULL;
+    const struct quiescence *any = NULL;
     vector_each (stack, &snapshot->stacks)
-        any = (*stack)->stillness.since ? &(*stack)->stillness : any;
+        any = (*stack)->quiescence.since ? &(*stack)->quiescence : any;
     if (!any)
         return;
     json_put_open(out, "stillness", '{');
@@ -67,7 +67,7 @@ static void put_stillness(struct buffer *out, const struct snapshot *snapshot)
     for (int parked = 0; parked <= 1; parked++) {
         json_put_open(out, parked ? "parked" : "asleep", '[');
         vector_each (stack, &snapshot->stacks)
-            if ((*stack)->stillness.has_slept && (!parked || (*stack)->stillness.is_parked))
+            if ((*stack)->quiescence.has_slept && (!parked || (*stack)->quiescence.is_parked))
                 json_put_integer(out, NULL, (*stack)->tid);
         json_put_close(out, ']');
     }
@@ -88,5 +88,5 @@ void json_hang_put(struct buffer *out, const struct snapshot *snapshot, const st
     }
     if (sentences->waits.count)
         put_waits(out, hang, sentences);
-    put_stillness(out, snapshot);
+    put_quiescence(out, snapshot);
 }

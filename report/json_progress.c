@@ -25,7 +25,7 @@ void json_progress_put(struct buffer *out, const struct snapshot *snapshot)
     json_put_open(out, "progress", '{');
     json_put_string(out, "state", state_of(snapshot, main));
     json_put_raw(out, "seconds", arena_printf(&arena, "%.10g", motion->seconds));
-    json_put_integer(out, "looks", motion->looks);
+    json_put_integer(out, "looks", motion->samples);
     json_put_integer(out, "looks_in_collective", motion->in_group_wait);
     json_put_open(out, "places", '[');
     vector_each (haunt, &motion->haunts) {
@@ -33,7 +33,7 @@ void json_progress_put(struct buffer *out, const struct snapshot *snapshot)
         json_put_string(out, "function", haunt->function);
         json_put_string(out, "file", haunt->file);
         json_put_number(out, "line", haunt->line);
-        json_put_integer(out, "looks", haunt->looks);
+        json_put_integer(out, "looks", haunt->samples);
         json_put_close(out, '}');
     }
     json_put_close(out, ']');

@@ -121,7 +121,7 @@ static void sample(struct signalled_thread *thread)
 {
     AUTO_BUFFER struct buffer status = {0};
     procfs_read(thread->tid, "status", &status);
-    // One that is awake may be on its way to its stop at a signal.
+    // A thread that is awake may be on its way to its stop at a signal.
     if (*procfs_status_field(&status, "State") == 'S' &&
         (!thread->asleep_since || sleeps_in(&status) != thread->sleeps)) {
         thread->asleep_since = process_now_ms() + 1;

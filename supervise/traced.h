@@ -10,7 +10,7 @@ struct traced {
     VECTOR(int) pids;
 };
 
-/** Those that have ended, and have yet to be waited for, are left out. */
+/** Processes that have ended, and have yet to be waited for, are left out. */
 void traced_list(struct traced *ret);
 
 bool traced_includes(int pid);

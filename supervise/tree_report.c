@@ -78,7 +78,7 @@ static size_t hold_all(struct selection *selection, const struct target_paths *p
                             .take = note_answer,
                             .time_limit = answer_limit,
                             .context = &(struct holding){selection, answers}});
-    stillness_note_all(selection, !is_urgent);
+    quiescence_note_all(selection, !is_urgent);
     for (size_t i = 0; i < count; i++) {
         struct selected *target = &selection->targets.items[i];
         if (answers[i] && traced_includes(target->pid))

@@ -21,7 +21,7 @@ static bool is_wanted(const struct triggers *triggers, int number)
     return number > 0 && number <= 64 && options_of(triggers)->signals >> (number - 1) & 1;
 }
 
-/** Those that the tracer waits for itself. Its readers need SIGALRM for their time limits. */
+/** The signals that the tracer waits for itself. Its readers need SIGALRM for their time limits. */
 static sigset_t wanted_signals(const struct triggers *triggers)
 {
     sigset_t set;

@@ -55,11 +55,13 @@ LEFT_OUT = {
     "unwinder/test_builds.py": "embedded own_jit start_up gap",
     "debugger/test_commands.py": "cpythons",
     "cli/test_doctor.py": "driver backend the_debuggers sound_process",
-    "unwinder/faults/test_evidence.py": "pytorch nuitka torchrun overwritten programs perf_map language libstdcxx",
+    "unwinder/faults/test_evidence.py": "pytorch nuitka torchrun overwritten programs perf_map "
+    "language libstdcxx",
     "unwinder/faults/test_faults.py": "each_case avx libedit numba_starts",
     "unwinder/waits/test_hangs.py": "",
     "unwinder/cpython/test_interpreters.py": "layout random_instants",
-    "debugger/test_no_harm.py": "python-debian defines_later own_jit_reader its_worker python_frames_go",
+    "debugger/test_no_harm.py": "python-debian defines_later own_jit_reader its_worker "
+    "python_frames_go",
     "unwinder/languages/test_numba.py": "python-debian tvm layer perf_map prange",
     "supervise/test_undisturbed.py": "sanitized thousands each_other left_alone",
     "unwinder/cpython/test_values.py": "",

@@ -31,7 +31,7 @@ struct options {
     bool tasks;          // --tasks was given; `why` looks at tasks without it
     bool gpu, force;     // ask the driver for a GPU dump; even if that may harm the process
     double timeout;      // in seconds, for each target; 0 for the default
-    double duration;     // of --for, in seconds; 0 for one look
+    double duration;     // of --for, in seconds; 0 for one sample
 };
 
 /**

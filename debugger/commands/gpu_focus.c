@@ -57,7 +57,8 @@ static const struct frame *frame_at(const struct focus *focus, size_t level)
     return &focus->stack.frames.items[focus->starts.items[level]];
 }
 
-/** One of the dump's stacks in the kernel; NULL if it has none, or if they differ in their hosts.
+/** A stack among the dump's stacks in the kernel; NULL if it has none, or if they differ in their
+ * hosts.
  */
 static const struct stack *find_kernel(const struct focus *focus)
 {

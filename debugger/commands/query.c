@@ -91,7 +91,7 @@ void query_handle_status(struct session *session, struct request *request)
 
 void query_handle_why(struct session *session, struct request *request)
 {
-    if (!request->thread || !tasks_look(session)) {
+    if (!request->thread || !tasks_sample(session)) {
         request_echo(request, "No process or core file could be read: see `pyframes status`.\n");
         return;
     }

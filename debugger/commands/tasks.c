@@ -7,19 +7,19 @@
 #include "unwinder/support/text.h"
 #include "unwinder/tasks/tasks.h"
 
-bool tasks_look(struct session *session)
+bool tasks_sample(struct session *session)
 {
     if (!session->capture)
         return false;
     tasks_read(session->capture, false);
     tasks_complete(session->capture);
-    look_drop_if_abandoned(session);
+    sample_drop_if_abandoned(session);
     return session->capture;
 }
 
 void tasks_handle_list(struct session *session, struct request *request)
 {
-    if (!request->thread || !tasks_look(session)) {
+    if (!request->thread || !tasks_sample(session)) {
         request_echo(request, "No process or core file could be read: see `pyframes status`.\n");
         return;
     }

@@ -4,7 +4,7 @@
 #include "debugger/session/session.h"
 
 /** Put them in the capture's snapshot. Fails if there is no capture, or Ctrl-C has dropped it. */
-bool tasks_look(struct session *session);
+bool tasks_sample(struct session *session);
 
 /** `pyframes tasks` */
 void tasks_handle_list(struct session *session, struct request *request);

@@ -25,7 +25,7 @@ void arming_read_locations(struct control *control, struct request *request)
     vector_each (known, &control->sites.list)
         (*known)->is_listed = false;
     struct site *site = NULL;
-    bool goes_on = false; // such a helper's stop is never the worker's business
+    bool goes_on = false; // such an internal breakpoint's stop is never the worker's business
     for (char *rest = saved.data, *line; (line = strsep(&rest, "\n"));) {
         if (site && text_starts_with(line, "  condition $bpnum "))
             sites_note_condition(&control->sites, site, line + strlen("  condition $bpnum "));
@@ -113,7 +113,7 @@ static bool has_work(const struct control *control)
 void arming_arm(struct control *control, struct request *request)
 {
     arming_plan(control, request);
-    struct helper_places places = {0};
+    struct internal_places places = {0};
     const struct watcher *const watchers[] = {&hardware_watcher, &monitor_watcher},
                                 *chosen = control->is_armed && has_work(control)
                                               ? watcher_of(control)
@@ -121,18 +121,18 @@ void arming_arm(struct control *control, struct request *request)
     for (size_t i = 0; i < COUNT_OF(watchers); i++)
         if (watchers[i] != chosen)
             watchers[i]->disarm(control, request);
-    for (enum helper helper = 0; chosen && helper < HELPER_NATIVE; helper++)
-        places.of[helper] = chosen->arm(control, request, helper_question(helper));
+    for (enum internal_breakpoint internal = 0; chosen && internal < INTERNAL_NATIVE; internal++)
+        places.of[internal] = chosen->arm(control, request, internal_breakpoint_question(internal));
     const struct step *step = &control->step;
-    places.of[HELPER_NATIVE] = step->kind == STEP_INTO ? step->native_set : 0;
-    places.of[HELPER_LANDING] = step->kind && !step->has_own_landing ? step->landing : 0;
-    places.of[HELPER_START] =
+    places.of[INTERNAL_NATIVE] = step->kind == STEP_INTO ? step->native_set : 0;
+    places.of[INTERNAL_LANDING] = step->kind && !step->has_own_landing ? step->landing : 0;
+    places.of[INTERNAL_START] =
         arming_is_needed(control) && !has_started(control) && !mailbox_obstacle(control);
-    places.of[HELPER_EXEC] = control->mailbox_address && (chosen || callers_are_wanted(control));
+    places.of[INTERNAL_EXEC] = control->mailbox_address && (chosen || callers_are_wanted(control));
     if (control->mailbox_address)
         mailbox_write(control);
     callers_tell_apart(control, request);
-    helpers_set(control, request, places);
+    internal_breakpoints_set(control, request, places);
 }
 
 void arming_leave(struct control *control, struct request *request, bool will_run)
@@ -140,8 +140,9 @@ void arming_leave(struct control *control, struct request *request, bool will_ru
     control->step.kind = STEP_NONE;
     if (!will_run)
         monitor_watcher.disarm(control, request);
-    helpers_set(control, request,
-                (struct helper_places){.of[HELPER_START] = will_run && arming_is_needed(control)});
+    internal_breakpoints_set(
+        control, request,
+        (struct internal_places){.of[INTERNAL_START] = will_run && arming_is_needed(control)});
     rows_unload(control, request);
     vector_each (site, &control->sites.list)
         (*site)->is_sought = (*site)->is_left_to_native = false;

@@ -39,7 +39,7 @@ static void unpark(struct control *control, struct request *request)
 {
     struct inferior *inferior = &control->inferior;
     struct parked parked;
-    // One that has a breakpoint ahead of it goes on to that.
+    // A thread with a breakpoint still ahead of it runs on to that breakpoint.
     if (inferior->program &&
         parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked) &&
         parked.is_at_rest && parking_unpark(control->parking, inferior->target, &inferior->thread))
@@ -104,14 +104,14 @@ static void on_step(struct control *control, struct request *request)
 
 static void on_tidy(struct control *control, struct request *request)
 {
-    helpers_delete(control, request, ~0U);
+    internal_breakpoints_delete(control, request, ~0U);
 }
 
 static void on_stop(struct control *control, struct request *request)
 {
     if (!control->has_commands)
         request_set(request, "serial", 0);
-    helpers_clear_registers(control, request);
+    internal_breakpoints_clear_registers(control, request);
     orphan_watch(control->inferior.program ? control->inferior.target->pid : 0);
     bool is_parked = stepping_end(control, request);
     request_set(request, "parked", is_parked);
@@ -119,9 +119,9 @@ static void on_stop(struct control *control, struct request *request)
     if (!is_parked && request->thread && !control->has_commands)
         rows_leave_to_native(control, request);
     // An IDE lists the breakpoints without a hook. On the CLI, each new one would use up a number.
-    helpers_delete(
+    internal_breakpoints_delete(
         control, request,
-        request->is_eager || !request->thread ? ~0U : 1 << HELPER_NATIVE | 1 << HELPER_LANDING);
+        request->is_eager || !request->thread ? ~0U : 1 << INTERNAL_NATIVE | 1 << INTERNAL_LANDING);
 }
 
 static void on_leave(struct control *control, struct request *request)

@@ -51,7 +51,8 @@ static bool is_users_source(const char *path)
     return *path != '<' && !is_installed(path) && !text_starts_with(path, "/usr/include/");
 }
 
-/** Cython puts its helpers, and the unpacking of arguments, in one file with the user's functions.
+/** Cython puts its internal breakpoints, and the unpacking of arguments, in one file with the
+ * user's functions.
  */
 static bool is_cython_body(struct module *module, uint64_t address)
 {
@@ -213,8 +214,9 @@ void native_entries_update(struct control *control, struct request *request)
     if (!control->step.native_set)
         return;
     AUTO_BUFFER struct buffer file = {0};
-    rows_file_write_set(inferior->target->arch, control->step.native_set,
-                        arena_printf(&request->arena, HELPER_SET_FORMAT, control->step.native_set),
-                        all->list.items, all->list.count, &file);
+    rows_file_write_set(
+        inferior->target->arch, control->step.native_set,
+        arena_printf(&request->arena, INTERNAL_SET_FORMAT, control->step.native_set),
+        all->list.items, all->list.count, &file);
     rows_load(control, request, &file);
 }

@@ -21,7 +21,8 @@ static uint64_t innermost_cfa(struct inferior *inferior)
 {
     struct native_frame frame = {0};
     struct registers caller;
-    stack_step(&inferior->program->modules, &inferior->thread.registers, true, &frame, &caller);
+    stack_find_caller(&inferior->program->modules, &inferior->thread.registers, true, &frame,
+                      &caller);
     return frame.cfa;
 }
 

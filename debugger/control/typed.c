@@ -129,7 +129,8 @@ static void resolve_breakpoint(struct control *control, const struct typed *type
     const struct listed *listed =
         listing_find(&control->listing, (int)strtol(typed->place, NULL, 10));
     vector_each (other, &control->listing.list)
-        if (text_starts_with(typed->place, "$bpnum") && helpers_identify(other) == HELPER_COUNT)
+        if (text_starts_with(typed->place, "$bpnum") &&
+            internal_breakpoints_identify(other) == INTERNAL_COUNT)
             listed = other;
     vector_each (site, &control->sites.list) {
         // Another variable may stand for any of them.

@@ -21,7 +21,7 @@ static void forget_capture(struct session *session)
     session->core_key = session->failure = NULL;
 }
 
-void look_drop_if_abandoned(struct session *session)
+void sample_drop_if_abandoned(struct session *session)
 {
     if (!channel_was_abandoned())
         return;
@@ -46,10 +46,10 @@ static void take(struct session *session, struct target *target)
     parked_threads_find(&session->record.parking, target, &session->parked);
     session->capture = capture_take(session->program, &options);
     parked_threads_apply(&session->parked, session->capture);
-    look_drop_if_abandoned(session);
+    sample_drop_if_abandoned(session);
 }
 
-void look_at_core(struct session *session, const char *path, const struct target_paths *paths)
+void sample_core(struct session *session, const char *path, const struct target_paths *paths)
 {
     struct stat status = {0};
     stat(path, &status);
@@ -70,7 +70,7 @@ void look_at_core(struct session *session, const char *path, const struct target
     error_destroy(error);
 }
 
-void look_as_described(struct session *session, struct request *request, bool lists_files)
+void sample_as_described(struct session *session, struct request *request, bool lists_files)
 {
     const char *files = request_section(request, "files");
     const char *sysroot = request_quoted(request, request_section(request, "sysroot"), "\"", "\"");
@@ -82,7 +82,7 @@ void look_as_described(struct session *session, struct request *request, bool li
     if (paths.exe && (text_starts_with(paths.exe, "target:") || !core))
         paths.exe = NULL;
     if (core) {
-        look_at_core(session, request_own_path(request, core), &paths);
+        sample_core(session, request_own_path(request, core), &paths);
         return;
     }
     struct debugger_description description = {
@@ -119,7 +119,7 @@ static bool add_threads(struct target *target, const struct registers *frame)
     return has_frame;
 }
 
-bool look_again(struct session *session, const struct registers *frame)
+bool sample_again(struct session *session, const struct registers *frame)
 {
     const struct target *last = session->capture ? session->capture->target : NULL;
     if (!last || !last->is_local_process)

@@ -4,16 +4,16 @@
 #include "debugger/session/session.h"
 
 /** Set `session->capture`, or leave it NULL. */
-void look_at_core(struct session *session, const char *path, const struct target_paths *paths);
+void sample_core(struct session *session, const char *path, const struct target_paths *paths);
 
 /** The same for what a `show` request describes. `lists_files` says that it has the debugger's. */
-void look_as_described(struct session *session, struct request *request, bool lists_files);
+void sample_as_described(struct session *session, struct request *request, bool lists_files);
 
 /**
  * The same for the local process of the last one, by what the kernel says of its threads. Fails
  * unless all are stopped, and one has the registers `frame`.
  */
-bool look_again(struct session *session, const struct registers *frame);
+bool sample_again(struct session *session, const struct registers *frame);
 
 /** If Ctrl-C has cut the request short, what was read has holes, and is not kept. */
-void look_drop_if_abandoned(struct session *session);
+void sample_drop_if_abandoned(struct session *session);

@@ -43,15 +43,15 @@ void selected_follow_splice(const struct session *session, struct request *reque
                             struct virtual_place python, const struct splice *splice)
 {
     uint64_t python_pc = virtual_frames_pc_at(&session->frames, python);
-    vector_each (step, &splice->steps) {
+    vector_each (rule, &splice->rules) {
         if (python.depth != SIZE_MAX
-                ? step->wire.caller.value[REGISTER_PC] == python_pc && !step->is_hidden
-                : step->is_hidden && step->wire.pc == request->noted.pc &&
-                      step->wire.sp == request->noted.sp) {
-            note(request, &step->shown_caller);
+                ? rule->wire.caller.value[REGISTER_PC] == python_pc && !rule->is_hidden
+                : rule->is_hidden && rule->wire.pc == request->noted.pc &&
+                      rule->wire.sp == request->noted.sp) {
+            note(request, &rule->shown_caller);
             break;
         }
     }
-    if (splice->steps.count && request->noted_python_pc)
+    if (splice->rules.count && request->noted_python_pc)
         buffer_puts(&request->reply, "_pyframes-set $pyframes_python_pc 0\n");
 }

@@ -66,18 +66,18 @@ void shield_unwind(const struct buffer *payload)
         target_forget_memory(debuggee.target);
 
     struct native_frame frame;
-    struct wire_step step = {.pc = registers.value[REGISTER_PC], .sp = sp};
-    bool has_caller = stack_step(&modules, &registers, is_interrupted, &frame, &step.caller);
-    step.cfa = frame.cfa ? frame.cfa : sp + 8;
-    step.entry = entry_of(&frame);
+    struct wire_rule rule = {.pc = registers.value[REGISTER_PC], .sp = sp};
+    bool has_caller = stack_find_caller(&modules, &registers, is_interrupted, &frame, &rule.caller);
+    rule.cfa = frame.cfa ? frame.cfa : sp + 8;
+    rule.entry = entry_of(&frame);
     if (!frame.is_signal)
-        step.caller.known &= debuggee.target->arch->caller_registers;
+        rule.caller.known &= debuggee.target->arch->caller_registers;
     if (!has_caller) {
-        step.caller = (struct registers){0};
-        registers_set(&step.caller, REGISTER_PC, 0);
-        registers_set(&step.caller, REGISTER_SP, step.cfa);
+        rule.caller = (struct registers){0};
+        registers_set(&rule.caller, REGISTER_PC, 0);
+        registers_set(&rule.caller, REGISTER_SP, rule.cfa);
     }
-    channel_send(WIRE_CALLER, 0, &step, sizeof(step));
+    channel_send(WIRE_CALLER, 0, &rule, sizeof(rule));
     if (channel_was_abandoned())
         forget_target();
 }

@@ -58,29 +58,29 @@ static void load_symbols(struct session *session, struct request *request)
     }
 }
 
-/** With no Python frames in place, a berth must still lead somewhere. */
-static void send_berth_steps(const struct session *session)
+/** With no Python frames in place, a trampoline must still lead somewhere. */
+static void send_trampoline_rules(const struct session *session)
 {
-    AUTO_BUFFER struct buffer steps = {0};
+    AUTO_BUFFER struct buffer rules = {0};
     vector_each (thread, &session->parked.list) {
-        struct wire_step step = parked_threads_step(thread);
-        buffer_append(&steps, &step, sizeof(step));
+        struct wire_rule rule = parked_threads_rule(thread);
+        buffer_append(&rules, &rule, sizeof(rule));
     }
-    channel_send(WIRE_STEPS, 0, steps.data, steps.size);
+    channel_send(WIRE_RULES, 0, rules.data, rules.size);
 }
 
-static void send_steps(const struct session *session, const struct splice *splice)
+static void send_rules(const struct session *session, const struct splice *splice)
 {
     if (session->capture)
         processor_tell_module(session->capture->target->arch);
-    AUTO_BUFFER struct buffer steps = {0};
-    vector_each (step, &splice->steps)
-        if (!step->is_natural)
-            buffer_append(&steps, &step->wire, sizeof(step->wire));
-    if (steps.size)
-        channel_send(WIRE_STEPS, 0, steps.data, steps.size);
+    AUTO_BUFFER struct buffer rules = {0};
+    vector_each (rule, &splice->rules)
+        if (!rule->is_natural)
+            buffer_append(&rules, &rule->wire, sizeof(rule->wire));
+    if (rules.size)
+        channel_send(WIRE_RULES, 0, rules.data, rules.size);
     else
-        send_berth_steps(session);
+        send_trampoline_rules(session);
 }
 
 static const char *symbols_path(struct request *request)
@@ -92,7 +92,7 @@ static void replace_overlay(struct session *session, struct request *request,
                             const struct splice *splice, enum overlay_use use)
 {
     AUTO_BUFFER struct buffer file = {0};
-    if (session->capture && splice->steps.count && (use != OVERLAY_NONE || request->loaded_overlay))
+    if (session->capture && splice->rules.count && (use != OVERLAY_NONE || request->loaded_overlay))
         overlay_write(session->capture->target->arch, splice, &file);
     uint64_t tag = file.size ? tag_of(&file, request->inferior) : 0;
     if (tag == request->loaded_overlay)
@@ -119,7 +119,7 @@ static void replace_overlay(struct session *session, struct request *request,
 }
 
 /** Put each parked thread at the address that its Python frame has been given. */
-static void move_to_berths(struct session *session, struct request *request)
+static void move_to_trampolines(struct session *session, struct request *request)
 {
     vector_each (thread, &session->capture->threads) {
         struct parked_thread *parked = parked_threads_get(&session->parked, thread->os.tid);
@@ -128,7 +128,8 @@ static void move_to_berths(struct session *session, struct request *request)
         uint64_t pc =
             virtual_frames_pc_at(&session->frames, (struct virtual_place){.tid = parked->tid});
         if (pc < WIRE_VIRTUAL_START && pc != parked->registers.value[REGISTER_PC] &&
-            traced_thread_move(session->capture->target, parked->tid, pc, parked->line.berth_sp)) {
+            traced_thread_move(session->capture->target, parked->tid, pc,
+                               parked->line.trampoline_sp)) {
             registers_set(&parked->registers, REGISTER_PC, pc);
             thread->os.registers = parked->registers;
             buffer_puts(&request->reply, "_pyframes-drop-registers\n");
@@ -150,23 +151,23 @@ static void splice_frames(struct session *session, struct request *request,
                               &session->record.virtual_size);
     else
         virtual_frames_clear(&session->frames);
-    look_drop_if_abandoned(session);
+    sample_drop_if_abandoned(session);
     if (session->capture && has_frames_to_show(session)) {
         bool is_live = !session->core_key;
-        move_to_berths(session, request);
+        move_to_trampolines(session, request);
         // An overlay must not depend on the debugger's files: it may have read none yet.
-        splice_plan(
-            &request->arena, session->capture,
-            &(struct splice_options){.virtual_pcs = (const uint64_t *)session->frames.pcs.data,
-                                     .brief = session->record.view == VIEW_BRIEF,
-                                     .spare_innermost = is_live && request->is_eager,
-                                     .live = is_live,
-                                     .sight_of = overlay == OVERLAY_NONE ? sight_of : NULL,
-                                     .context = &session->sight},
-            &splice);
+        splice_plan(&request->arena, session->capture,
+                    &(struct splice_options){
+                        .virtual_pcs = (const uint64_t *)session->frames.pcs.data,
+                        .brief = session->record.view == VIEW_BRIEF,
+                        .spare_innermost = is_live && request->is_eager,
+                        .live = is_live,
+                        .state_of = overlay == OVERLAY_NONE ? known_objfiles_state : NULL,
+                        .context = &session->objfiles},
+                    &splice);
     }
     selected_follow_splice(session, request, selected, &splice);
-    send_steps(session, &splice);
+    send_rules(session, &splice);
     replace_overlay(session, request, &splice, overlay);
 }
 
@@ -247,10 +248,12 @@ static void show_capture(struct session *session, struct request *request)
 
 static void end_reply(const struct session *session, struct request *request)
 {
-    bool may_glance = request->is_eager && sight_covers(&session->sight, session->capture) &&
-                      processor_allows_claims(session->capture->target->arch);
+    bool may_be_fast = request->is_eager &&
+                       known_objfiles_cover(&session->objfiles, session->capture) &&
+                       processor_allows_claims(session->capture->target->arch);
     buffer_printf(&request->reply, "_pyframes-shown %d %d %d\n", has_frames_to_show(session),
-                  may_glance, session->capture && session->capture->python.state != CPYTHON_ABSENT);
+                  may_be_fast,
+                  session->capture && session->capture->python.state != CPYTHON_ABSENT);
     // MI's list of threads runs no hook. This comes last, since a request overwrites the reply.
     if (request->is_eager && threads_have_new_names(session))
         buffer_puts(&request->reply, "_pyframes-ask names numbers -\n");
@@ -259,12 +262,12 @@ static void end_reply(const struct session *session, struct request *request)
 void show_handle(struct session *session, struct request *request)
 {
     bool lists_files = strcmp(request->argument, "files-known") != 0,
-         files_known = lists_files || sight_is_for(&session->sight, request);
+         files_known = lists_files || known_objfiles_are_for(&session->objfiles, request);
     if (files_known) {
-        look_as_described(session, request, lists_files);
+        sample_as_described(session, request, lists_files);
         if (lists_files)
-            sight_update(&session->sight, request, session->capture);
-        files_known = sight_covers(&session->sight, session->capture);
+            known_objfiles_update(&session->objfiles, request, session->capture);
+        files_known = known_objfiles_cover(&session->objfiles, session->capture);
     }
     buffer_printf(&request->reply, "_pyframes-set $pyframes_files_known %d\n", files_known);
     if ((!files_known && !lists_files) || channel_was_abandoned())
@@ -280,36 +283,37 @@ void show_handle(struct session *session, struct request *request)
     end_reply(session, request);
 }
 
-void show_handle_glance(struct session *session, const struct registers *frame,
-                        struct request *request)
+void show_handle_fast_stop(struct session *session, const struct registers *frame,
+                           struct request *request)
 {
-    // The script glances only while these are as the last reply left them.
-    request->inferior = session->sight.inferior;
+    // The script makes a fast stop only while these are as the last reply left them.
+    request->inferior = session->objfiles.inferior;
     request->loaded_frames = session->frames.tag;
-    if (!look_again(session, frame) || !sight_covers(&session->sight, session->capture)) {
-        buffer_puts(&request->reply, "_pyframes-glance-failed\n");
+    if (!sample_again(session, frame) ||
+        !known_objfiles_cover(&session->objfiles, session->capture)) {
+        buffer_puts(&request->reply, "_pyframes-fast-stop-failed\n");
         return;
     }
     show_capture(session, request);
     if (request->reply.size || !has_frames_to_show(session) || threads_have_new_names(session))
         end_reply(session, request);
     else
-        buffer_puts(&request->reply, "_pyframes-glanced\n");
+        buffer_puts(&request->reply, "_pyframes-fast-stop-shown\n");
 }
 
 void show_handle_hiding(struct session *session)
 {
     captions_clear(&session->frames.captions);
-    send_berth_steps(session);
+    send_trampoline_rules(session);
 }
 
 void show_early_overlay(struct session *session, struct request *request, const char *core)
 {
     uint64_t used = session->record.virtual_size;
-    look_at_core(session, core, &(struct target_paths){0});
+    sample_core(session, core, &(struct target_paths){0});
     splice_frames(session, request, OVERLAY_FIRST);
     // The symbols must wait: with any loaded, the debugger asks before it reads the program's.
     virtual_frames_forget(&session->frames);
     session->record.virtual_size = used;
-    send_steps(session, &(struct splice){0});
+    send_rules(session, &(struct splice){0});
 }

@@ -8,7 +8,7 @@
 enum wire_type channel_next_request(const struct buffer **ret);
 /** The request that the module is waiting on, and its payload. */
 const char *channel_current_request(struct wire_header *ret);
-/** Make that the next one, in a worker that has started anew. This takes the payload. */
+/** Make this request the next, in a worker that has started anew. This takes the payload. */
 void channel_repeat_request(const struct wire_header *header, struct buffer payload);
 /** Send a part of the reply to the current request. */
 void channel_send(enum wire_type type, uint64_t argument, const void *payload, size_t size);

@@ -36,7 +36,7 @@ static const struct {
      false},
     {"_pyframes-show-again",
      "hookpost-watch,hookpost-rwatch,hookpost-awatch,hookpost-return,"
-     // One of those may have failed, and so not have run its hook.
+     // `watch` or `return` may have failed, and so not have run its hook.
      "hook-list",
      false},
     {"_pyframes-show-values", "info hook-locals,info hook-args", false},

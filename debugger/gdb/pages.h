@@ -14,7 +14,7 @@ struct pages_habit {
 };
 
 /**
- * One stop needs nearly the same pages as the last, and each question to the module wakes both
+ * A stop needs nearly the same pages as the last, and each question to the module wakes both
  * processes. So ask at once for those that were read between the last two of these calls.
  */
 void pages_start_stop(const struct target *target, struct pages_habit *own);

@@ -9,5 +9,5 @@
  */
 void added_files_update(struct session *session, struct request *request);
 
-/** Those of the request's inferior. */
+/** Remove the files of the request's inferior. */
 void added_files_remove(struct session *session, struct request *request);

@@ -49,7 +49,7 @@ struct session {
     char *failure;                // why there is none; may be NULL
     char *core_key;               // what it was made from, if that was a core
     struct parked_threads parked; // of that capture
-    struct sight sight;
+    struct known_objfiles objfiles;
     struct virtual_frames frames;
     bool uses_overlay;
     bool hides_addresses;                // `set print address off`
@@ -76,8 +76,8 @@ void start_handle_attach(struct session *session, struct request *request);
 /** Take a snapshot of this stop, and splice its Python frames in. */
 void show_handle(struct session *session, struct request *request);
 /** The same for a stop that the script has not described. `frame` is its innermost one. */
-void show_handle_glance(struct session *session, const struct registers *frame,
-                        struct request *request);
+void show_handle_fast_stop(struct session *session, const struct registers *frame,
+                           struct request *request);
 /** The frames have been taken away, and the target may run. */
 void show_handle_hiding(struct session *session);
 /** Make the reply load the overlay for a core that the debugger has yet to open. */

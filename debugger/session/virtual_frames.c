@@ -16,7 +16,7 @@ struct loaded_function {
 };
 
 /** Where a parked frame gets its address. */
-struct berths {
+struct trampolines {
     struct parking *parking;
     struct modules *modules;
 };
@@ -64,7 +64,8 @@ static bool rewrite(const struct loaded_function *loaded, const struct symbol_fu
 /** The frame's function, or a new one that `file` is to hold. */
 static struct loaded_function *function_for(struct virtual_frames *frames,
                                             struct frame_symbol *frame, struct arena *arena,
-                                            struct symbol_file *file, const struct berths *berths)
+                                            struct symbol_file *file,
+                                            const struct trampolines *trampolines)
 {
     uint64_t key = address_map_mix(frame->identity, frame->tid, frame->is_parked,
                                    symbol_file_hash(&frame->function));
@@ -73,13 +74,13 @@ static struct loaded_function *function_for(struct virtual_frames *frames,
     if (loaded && loaded->file_base < file->base && frame->tid && rewrite(loaded, &frame->function))
         return loaded;
     if (frame->is_parked)
-        frame->function.berth = parking_add_named_berth(berths->parking, berths->modules,
-                                                        frame->tid, SYMBOL_BERTH_STRIDE);
+        frame->function.trampoline = parking_add_named_trampoline(
+            trampolines->parking, trampolines->modules, frame->tid, SYMBOL_TRAMPOLINE_STRIDE);
     loaded = arena_alloc(&frames->arena, sizeof(*loaded));
     loaded->file_base = file->base;
     loaded->pc =
-        frame->function.berth
-            ? frame->function.berth + SYMBOL_BERTH_PC_OFFSET
+        frame->function.trampoline
+            ? frame->function.trampoline + SYMBOL_TRAMPOLINE_PC_OFFSET
             : file->base + file->functions.count * SYMBOL_FUNCTION_STRIDE + SYMBOL_PC_OFFSET;
     address_map_put(&frames->arena, &frames->functions, key, loaded);
     *vector_push(arena, &file->functions) = &frame->function;
@@ -109,14 +110,16 @@ static void send_file(struct virtual_frames *frames, struct symbol_file *file, u
 }
 
 static void place_frames(struct virtual_frames *frames, struct frame_symbols *symbols,
-                         struct symbol_file *file, const struct berths *berths, uint64_t *used)
+                         struct symbol_file *file, const struct trampolines *trampolines,
+                         uint64_t *used)
 {
     struct loaded_function **functions =
         arena_alloc(symbols->arena, symbols->list.count * sizeof(void *));
     buffer_truncate(&frames->pcs, 0);
     buffer_truncate(&frames->tids, 0);
     for (size_t i = 0; i < symbols->list.count; i++) {
-        functions[i] = function_for(frames, &symbols->list.items[i], symbols->arena, file, berths);
+        functions[i] =
+            function_for(frames, &symbols->list.items[i], symbols->arena, file, trampolines);
         buffer_put_integer(&frames->pcs, functions[i]->pc, sizeof(uint64_t));
         buffer_append(&frames->tids, &symbols->list.items[i].tid, sizeof(int));
     }
@@ -177,7 +180,7 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
     if (!channel_was_abandoned()) {
         followers_update(&frames->followers, &symbols);
         captions_update(&frames->captions, held.list.items, held.list.count, &arena, &file);
-        place_frames(frames, &symbols, &file, &(struct berths){use.parking, capture->modules},
+        place_frames(frames, &symbols, &file, &(struct trampolines){use.parking, capture->modules},
                      used);
     }
     arena_deinit(&arena);

@@ -23,7 +23,7 @@ struct virtual_frames {
     uint64_t tag;     // of the newest file; the script has the same once it has loaded that
     uint64_t context; // a hash of what they were all made for
 
-    // These outlast the files that are forgotten.
+    // The captions outlast the files that are forgotten.
     struct captions captions;
     struct class_names class_names;
     struct buffer pcs;  // a uint64_t for each virtual frame of the last snapshot, in its order

@@ -189,7 +189,7 @@ static size_t put_type(struct buffer *info, const struct numba_parameter *parame
                              : type;
 }
 
-/** These are all the children of the entry before them. */
+/** The parameters are all the children of the entry before them. */
 static void put_parameters(struct writer *writer, enum die_kind kind)
 {
     struct buffer *info = &writer->info;

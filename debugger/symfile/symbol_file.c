@@ -165,19 +165,21 @@ static uint64_t address_of(const struct symbol_file *file, size_t index)
     return file->base + index * SYMBOL_FUNCTION_STRIDE;
 }
 
-/** The unit of the function at `berth` or, if that is 0, of those that have virtual addresses. */
-static void put_frames_unit(struct writer *writer, uint64_t berth)
+/** The unit of the function at `trampoline` or, if that is 0, of those that have virtual addresses.
+ */
+static void put_frames_unit(struct writer *writer, uint64_t trampoline)
 {
     const struct symbol_file *file = writer->file;
     struct symbol_function **functions = file->functions.items;
     struct buffer *info = &writer->sections[INFO];
     struct line_writer lines = {0};
     bool is_cpp = file->is_for_cli;
-    uint64_t size = berth ? SYMBOL_BERTH_STRIDE : file->functions.count * SYMBOL_FUNCTION_STRIDE;
+    uint64_t size =
+        trampoline ? SYMBOL_TRAMPOLINE_STRIDE : file->functions.count * SYMBOL_FUNCTION_STRIDE;
     // An innermost frame is printed with its address, unless a line starts there.
-    uint64_t line_offset = berth ? SYMBOL_BERTH_PC_OFFSET : 0;
-    writer->unit_start = berth ? berth : file->base;
-    writer->function_size = berth ? SYMBOL_BERTH_SIZE : SYMBOL_FUNCTION_SIZE;
+    uint64_t line_offset = trampoline ? SYMBOL_TRAMPOLINE_PC_OFFSET : 0;
+    writer->unit_start = trampoline ? trampoline : file->base;
+    writer->function_size = trampoline ? SYMBOL_TRAMPOLINE_SIZE : SYMBOL_FUNCTION_SIZE;
     size_t start = dwarf_writer_start_unit(
         info, is_cpp ? DIE_CPP_FRAMES_UNIT : DIE_FRAMES_UNIT,
         &(struct die){.name = "<python>",
@@ -187,16 +189,16 @@ static void put_frames_unit(struct writer *writer, uint64_t berth)
                       .number = is_cpp ? DW_LANG_C_plus_plus : DW_LANG_Python,
                       .offset = writer->sections[LINES].size});
     for (size_t i = 0; i < file->functions.count; i++)
-        if (functions[i]->berth == berth && has_hidden(functions[i]))
+        if (functions[i]->trampoline == trampoline && has_hidden(functions[i]))
             put_namespace(writer, functions[i], address_of(file, i));
     // All else is nested in one function. That keeps it out of the tables in which expressions and
     // breakpoints look names up, so that neither can lead to a virtual address.
     start_function(info, "<python frames>", writer->unit_start, size);
     put_truth_values(info);
     for (size_t i = 0; i < file->functions.count; i++) {
-        if (functions[i]->berth != berth)
+        if (functions[i]->trampoline != trampoline)
             continue;
-        uint64_t address = berth ? berth : address_of(file, i);
+        uint64_t address = trampoline ? trampoline : address_of(file, i);
         put_function(writer, functions[i], address);
         if (functions[i]->line)
             line_writer_add(&lines, functions[i]->file, functions[i]->line, address + line_offset,
@@ -278,8 +280,8 @@ uint64_t symbol_file_write(struct symbol_file *file, struct buffer *out)
     if (file->functions.count)
         put_frames_unit(&writer, 0);
     vector_each (function, &file->functions)
-        if ((*function)->berth)
-            put_frames_unit(&writer, (*function)->berth);
+        if ((*function)->trampoline)
+            put_frames_unit(&writer, (*function)->trampoline);
     size_t unit_size = file->has_unit_per_caption ? 1 : file->captions.count;
     for (size_t i = 0; i < file->captions.count; i += unit_size)
         put_captions_unit(&writer, &file->captions.items[i], unit_size);

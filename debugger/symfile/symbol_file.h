@@ -8,8 +8,8 @@
 /** Each virtual frame is a function, with its pc so far in. A gap makes its unit the larger. */
 enum { SYMBOL_FUNCTION_STRIDE = 16, SYMBOL_FUNCTION_SIZE = 12, SYMBOL_PC_OFFSET = 2 };
 
-/** The same for a frame at a berth, where bytes are scarce. */
-enum { SYMBOL_BERTH_STRIDE = 3, SYMBOL_BERTH_SIZE = 2, SYMBOL_BERTH_PC_OFFSET = 1 };
+/** The same for a frame at a trampoline, where bytes are scarce. */
+enum { SYMBOL_TRAMPOLINE_STRIDE = 3, SYMBOL_TRAMPOLINE_SIZE = 2, SYMBOL_TRAMPOLINE_PC_OFFSET = 1 };
 
 /** The room for a caption, with its NUL. */
 enum { SYMBOL_CAPTION_SIZE = 320 };
@@ -22,7 +22,8 @@ struct symbol_variable {
         /** No list of the CLI has it, but an expression finds it before another of its name. */
         SYMBOL_HIDDEN,
     } role;
-    /** It outlives its frame in a display or in an IDE's view, which must then be kept true. */
+    /** The variable outlives its frame in a display or in an IDE's view, which must then be kept
+     * true. */
     bool is_followed;
     const struct shape *shape;
     const struct value *value;
@@ -32,8 +33,8 @@ struct symbol_variable {
 
 struct symbol_function {
     const char *name, *file;
-    int line;       // 0 if it has none
-    uint64_t berth; // its address, if that is not a virtual one
+    int line;            // 0 if it has none
+    uint64_t trampoline; // its address, if that is not a virtual one
     VECTOR(struct symbol_variable) variables;
 };
 

@@ -8,7 +8,7 @@
 
 enum { PADDING_MAX_STRETCHES = 64 };
 
-/** It has no pointers. */
+/** Without pointers, so that a new worker can take it over as bytes. */
 struct padding {
     struct stretch {
         uint64_t start, end;

@@ -55,14 +55,14 @@ void parked_threads_apply(struct parked_threads *threads, struct capture *captur
     }
 }
 
-struct wire_step parked_threads_step(const struct parked_thread *thread)
+struct wire_rule parked_threads_rule(const struct parked_thread *thread)
 {
-    struct wire_step step = {.pc = thread->registers.value[REGISTER_PC],
+    struct wire_rule rule = {.pc = thread->registers.value[REGISTER_PC],
                              .sp = thread->registers.value[REGISTER_SP],
                              .cfa = thread->line.sp,
                              .entry = WIRE_VIRTUAL_START,
                              .caller = thread->registers};
-    registers_set(&step.caller, REGISTER_PC, thread->line.pc);
-    registers_set(&step.caller, REGISTER_SP, thread->line.sp);
-    return step;
+    registers_set(&rule.caller, REGISTER_PC, thread->line.pc);
+    registers_set(&rule.caller, REGISTER_SP, thread->line.sp);
+    return rule;
 }

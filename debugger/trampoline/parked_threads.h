@@ -7,7 +7,7 @@
 
 struct parked_thread {
     int tid;
-    struct registers registers; // at its berth
+    struct registers registers; // at its trampoline
     struct parked line;
     bool shows_line; // its stack starts at the Python frame of that line
 };
@@ -20,11 +20,12 @@ struct parked_threads {
 void parked_threads_find(const struct parking *parking, struct target *target,
                          struct parked_threads *ret);
 
-/** After it: `os.registers` are those at the berth again, and the line is on top. */
+/** After it: `os.registers` are those at the trampoline again, and the line is on top. */
 void parked_threads_apply(struct parked_threads *threads, struct capture *capture);
 
 /** NULL if it is not parked. */
 struct parked_thread *parked_threads_get(const struct parked_threads *threads, int tid);
 
-/** The step from a berth to where the thread came from, for when no Python frames are in place. */
-struct wire_step parked_threads_step(const struct parked_thread *thread);
+/** The unwind rule from a trampoline to where the thread came from, for when no Python frames are
+ * in place. */
+struct wire_rule parked_threads_rule(const struct parked_thread *thread);

@@ -32,13 +32,13 @@ void parking_close(struct parking *parking)
     parking->pid = 0;
 }
 
-uint64_t parking_add_berth(struct parking *parking, struct modules *modules, int tid)
+uint64_t parking_add_trampoline(struct parking *parking, struct modules *modules, int tid)
 {
     return padding_put(&parking->padding, modules, tid, &(uint8_t){PARKING_RET}, 1);
 }
 
-uint64_t parking_add_named_berth(struct parking *parking, struct modules *modules, int tid,
-                                 size_t size)
+uint64_t parking_add_named_trampoline(struct parking *parking, struct modules *modules, int tid,
+                                      size_t size)
 {
     uint8_t code[MAX_NAMED_SIZE];
     memset(code, PARKING_RET, sizeof(code));
@@ -51,10 +51,10 @@ bool parking_find(const struct parking *parking, struct target *target,
     uint64_t place = registers->value[REGISTER_PC], sp = registers->value[REGISTER_SP];
     if (!parking->pid)
         return false;
-    for (int i = 0; i <= PARKING_MAX_BERTHS && padding_holds(&parking->padding, place); i++) {
+    for (int i = 0; i <= PARKING_MAX_TRAMPOLINES && padding_holds(&parking->padding, place); i++) {
         if (place == parking->way_back) {
             ret->sp = sp + RECORD_SIZE + RED_ZONE;
-            ret->berth_sp = sp - 8;
+            ret->trampoline_sp = sp - 8;
             uint64_t pc = registers->value[REGISTER_PC];
             ret->is_at_rest = i == 1 && (pc == parking->landings[0] || pc == parking->landings[1] ||
                                          padding_is_spent(&parking->padding, pc));
@@ -76,7 +76,7 @@ static bool move(struct target *target, struct target_thread *thread, uint64_t p
 }
 
 bool parking_park(const struct parking *parking, struct target *target,
-                  struct target_thread *thread, struct parked line, const uint64_t *berths,
+                  struct target_thread *thread, struct parked line, const uint64_t *trampolines,
                   size_t count)
 {
     struct parked real = {.pc = thread->registers.value[REGISTER_PC],
@@ -84,14 +84,14 @@ bool parking_park(const struct parking *parking, struct target *target,
     parking_find(parking, target, &thread->registers, &real);
     line.pc = real.pc;
     AUTO_BUFFER struct buffer stack = {0};
-    buffer_append(&stack, berths + 1, (count - 1) * sizeof(*berths));
+    buffer_append(&stack, trampolines + 1, (count - 1) * sizeof(*trampolines));
     buffer_put_integer(&stack, parking->way_back, 8);
     buffer_append(&stack, &line, RECORD_SIZE);
     uint64_t sp = real.sp - RED_ZONE - stack.size;
     target_forget_memory(target);
-    return count <= PARKING_MAX_BERTHS &&
+    return count <= PARKING_MAX_TRAMPOLINES &&
            traced_thread_write(thread->tid, sp, stack.data, stack.size) &&
-           move(target, thread, berths[0], sp);
+           move(target, thread, trampolines[0], sp);
 }
 
 bool parking_unpark(const struct parking *parking, struct target *target,

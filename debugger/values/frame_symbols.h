@@ -15,7 +15,7 @@ static inline bool frame_has_virtual(const struct frame *frame)
 struct frame_symbol {
     const struct frame *frame;
     int tid;
-    bool is_parked;    // it is the innermost, and needs a berth for its address
+    bool is_parked;    // it is the innermost, and needs a trampoline for its address
     uint64_t identity; // of its thread, its depth and its function: the same at the next stop
     struct symbol_function function;
 };

@@ -97,8 +97,8 @@ static void add(struct search *search, uint64_t address, const char *text)
                                     .variable = variable};
 }
 
-/** They lie in a row. Were each to get its symbol only when it is seen, a counter would cost a file
- * at every stop. */
+/** Small ints lie in a row. Were each to get its symbol only when it is seen, a counter would cost
+ * a file at every stop. */
 static void add_small_integers(struct search *search, uint64_t object)
 {
     struct cpython *py = search->py;

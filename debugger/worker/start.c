@@ -103,7 +103,7 @@ void start_handle(struct session *session, struct request *request)
     request_set(request, "attaching", is_cuda_gdb(request) && arguments.pid && !has_target);
     request_set(request, "nonce", address_map_text("nonce") >> 1);
     hooks_install(request, false);
-    // Its hovers and watches run no hook, so they are made to.
+    // A debug adapter's hovers and watches run no hook, so they are made to.
     if (session->record.is_adapter)
         buffer_puts(&request->reply, "_pyframes-source adapter\n");
     processor_define_commands(&request->reply);

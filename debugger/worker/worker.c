@@ -91,11 +91,11 @@ static void answer(struct session *session, const char *text, bool can_read)
     request_deinit(&request);
 }
 
-static void answer_glance(struct session *session, const struct buffer *payload)
+static void answer_fast_stop(struct session *session, const struct buffer *payload)
 {
     struct request request = {.text = "", .marker = "", .can_read = true, .is_eager = true};
     if (payload->size == sizeof(struct registers))
-        show_handle_glance(session, (const struct registers *)payload->data, &request);
+        show_handle_fast_stop(session, (const struct registers *)payload->data, &request);
     send_reply(&request);
     request_deinit(&request);
 }
@@ -138,8 +138,8 @@ void worker_serve(bool is_resuming)
             channel_send(WIRE_DONE, 0, NULL, 0);
         } else if (type == WIRE_TYPED) {
             answer_typed(&session, payload);
-        } else if (type == WIRE_GLANCE) {
-            answer_glance(&session, payload);
+        } else if (type == WIRE_FAST_STOP) {
+            answer_fast_stop(&session, payload);
         } else {
             answer(&session, buffer_text(payload), type == WIRE_REQUEST);
         }

@@ -186,21 +186,21 @@ static void add_wait(struct job *job, struct job_process *process, const json_t 
                               flag_in(finding, "idle")};
 }
 
-static void read_stillness(struct reading *reading, const json_t *object)
+static void read_quiescence(struct reading *reading, const json_t *object)
 {
     struct address_map by_tid = {0};
     if (!object)
         return;
     vector_each (thread, &reading->entry->threads) {
-        thread->stack.stillness =
-            (struct stillness){.since = json_integer_value(json_object_get(object, "since")),
-                               .is_settled = flag_in(object, "settled")};
-        address_map_put(reading->arena, &by_tid, thread->stack.tid, &thread->stack.stillness);
+        thread->stack.quiescence =
+            (struct quiescence){.since = json_integer_value(json_object_get(object, "since")),
+                                .is_settled = flag_in(object, "settled")};
+        address_map_put(reading->arena, &by_tid, thread->stack.tid, &thread->stack.quiescence);
     }
     for (int parked = 0; parked <= 1; parked++) {
         const json_t *tids = json_object_get(object, parked ? "parked" : "asleep");
         for (size_t i = 0; i < json_array_size(tids); i++) {
-            struct stillness *found =
+            struct quiescence *found =
                 address_map_get(&by_tid, count_of(json_array_get(tids, i), 0));
             if (found)
                 *(parked ? &found->is_parked : &found->has_slept) = true;
@@ -238,7 +238,7 @@ static void read_process(struct job *job, const json_t *object, struct job_proce
                 copy_of(job, json_string_value(json_array_get(warnings, i)));
 }
 
-/** Its size is 0 if the text is not JSON. */
+/** The item's size is 0 if the text is not JSON. */
 static struct saved_item read_item(struct json_reader *reader, struct reading *reading,
                                    bool is_process)
 {
@@ -257,7 +257,7 @@ static struct saved_item read_item(struct json_reader *reader, struct reading *r
     } else if (json_is_object(value)) {
         item.entry = reading->entry;
         read_process(reading->job, value, &item.entry->process);
-        read_stillness(reading, json_object_get(value, "stillness"));
+        read_quiescence(reading, json_object_get(value, "stillness"));
     }
     reader->at = own.at;
     arena_deinit(&trees);

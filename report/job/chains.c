@@ -48,7 +48,7 @@ static const struct job_stack *way_out_of(const struct wait_node *node)
         const struct job_stack *stack = edge->node->stack;
         // A parked thread runs only after some other one has.
         if (node->needs_any && stack && !edge->node->cycle && !edge->node->is_stuck &&
-            (!found || found->stillness.is_parked))
+            (!found || found->quiescence.is_parked))
             found = stack;
     }
     return found;
@@ -59,15 +59,15 @@ static void tell_doubt(const struct wait_cycle *cycle, const struct chain *chain
 {
     const struct job_stack *first = chain->stacks.items[0], *awake = NULL, *timed = NULL,
                            *way_out = NULL, *alarmed = NULL;
-    bool share_instant = first->stillness.since;
+    bool share_instant = first->quiescence.since;
     vector_each (entry, &chain->stacks) {
         const struct job_stack *stack = *entry;
-        share_instant &= stack->stillness.since == first->stillness.since &&
-                         (stack->stillness.is_settled || !job_waits_for(stack, WAIT_SOCKET));
+        share_instant &= stack->quiescence.since == first->quiescence.since &&
+                         (stack->quiescence.is_settled || !job_waits_for(stack, WAIT_SOCKET));
         timed = stack->wait && stack->wait->has_timeout ? stack : timed;
         alarmed = stack->wait && stack->wait->has_alarm ? stack : alarmed;
         // A DataLoader wakes now and then, only to poll again.
-        awake = stack->stillness.has_slept || job_waits_for(stack, WAIT_WORKER) ? awake : stack;
+        awake = stack->quiescence.has_slept || job_waits_for(stack, WAIT_WORKER) ? awake : stack;
     }
     vector_each (node, &cycle->nodes)
         way_out = way_out ? way_out : way_out_of(*node);
@@ -163,9 +163,9 @@ static void tell_mismatch(struct arena *arena, const struct wait_cycle *cycle, s
         for (size_t i = 0; job_graph_is_call(*node) && i < (*node)->waiters.count; i++) {
             const struct job_stack *stack = (*node)->waiters.items[i].node->stack;
             *vector_push(arena, &ranks) = stack->process;
-            since = since ? since : stack->stillness.since;
-            has_lasted &= stack->stillness.has_slept && stack->stillness.is_settled &&
-                          stack->stillness.since == since;
+            since = since ? since : stack->quiescence.since;
+            has_lasted &= stack->quiescence.has_slept && stack->quiescence.is_settled &&
+                          stack->quiescence.since == since;
         }
     }
     labels_processes(ranks.items, ranks.count, out);

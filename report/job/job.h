@@ -64,7 +64,7 @@ struct job {
 const struct site *job_site(struct job *job, struct site site);
 
 void job_add_process(struct job *job, const struct job_entry *entry);
-/** One that has no message is passed over. */
+/** A failure that has no message is passed over. */
 void job_add_failure(struct job *job, struct job_failure failure);
 
 /** Once every process has been added: settle who has which rank, and which ranks are missing. */

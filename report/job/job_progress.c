@@ -22,7 +22,7 @@ enum state {
 struct job_progress {
     enum state state;
     double seconds;
-    unsigned looks, in_collective;
+    unsigned samples, in_collective;
     VECTOR(struct haunt) places;
     struct strings sentences; // the first of its own report
 };
@@ -30,7 +30,7 @@ struct job_progress {
 struct ranks {
     VECTOR(struct job_process *) list;
     double seconds; // the least of any
-    double looks, in_collective;
+    double samples, in_collective;
 };
 
 static unsigned count_in(const json_t *object, const char *key, unsigned limit)
@@ -56,14 +56,14 @@ static enum state state_named(const char *name)
 
 void job_progress_read(struct job *job, const json_t *progress, struct job_process *process)
 {
-    unsigned looks = count_in(progress, "looks", INT_MAX);
-    if (!looks)
+    unsigned samples = count_in(progress, "looks", INT_MAX);
+    if (!samples)
         return;
     struct job_progress *own = process->progress = arena_alloc(&job->arena, sizeof(*own));
     own->state = state_named(json_string_value(json_object_get(progress, "state")));
     own->seconds = json_number_value(json_object_get(progress, "seconds"));
-    own->looks = looks;
-    own->in_collective = count_in(progress, "looks_in_collective", looks);
+    own->samples = samples;
+    own->in_collective = count_in(progress, "looks_in_collective", samples);
     const json_t *places = json_object_get(progress, "places"),
                  *sentences = json_object_get(progress, "summary");
     for (size_t i = 0; i < MIN(json_array_size(places), MAX_PLACES); i++) {
@@ -71,7 +71,7 @@ void job_progress_read(struct job *job, const json_t *progress, struct job_proce
         const char *file = keep(job, json_object_get(place, "file"));
         *vector_push(&job->arena, &own->places) = (struct haunt){
             keep(job, json_object_get(place, "function")), file ? text_basename(file) : NULL,
-            (int)count_in(place, "line", INT_MAX), count_in(place, "looks", looks)};
+            (int)count_in(place, "line", INT_MAX), count_in(place, "looks", samples)};
     }
     for (size_t i = 0; i < MIN(json_array_size(sentences), MAX_OWN_SENTENCES); i++)
         if (json_is_string(json_array_get(sentences, i)))
@@ -88,7 +88,7 @@ static const char *tell_states(struct job *job, const struct ranks *ranks)
         [STATE_UNKNOWN] = {"showed no progress", "showed no progress"}};
     VECTOR(struct job_process *) by_state[STATE_COUNT] = {0};
     size_t stuck = 0;
-    // One that stands still may be waiting for another that is slow, or that was not read.
+    // A rank that stands still may be waiting for another that is slow, or that was not read.
     vector_each (rank, &ranks->list) {
         enum state state = (*rank)->progress->state;
         stuck += state == STATE_STUCK;
@@ -112,22 +112,23 @@ static const char *tell_states(struct job *job, const struct ranks *ranks)
 
 static double own_share(const struct job_progress *progress)
 {
-    return (double)progress->in_collective / progress->looks;
+    return (double)progress->in_collective / progress->samples;
 }
 
 static double others_share(const struct ranks *ranks, const struct job_progress *progress)
 {
-    return (ranks->in_collective - progress->in_collective) / (ranks->looks - progress->looks);
+    return (ranks->in_collective - progress->in_collective) / (ranks->samples - progress->samples);
 }
 
-/** The others mostly wait, and it does so far less: by over three standard errors of the looks. */
+/** The others mostly wait, and it does so far less: by over three standard errors of the samples.
+ */
 static bool is_straggler(const struct ranks *ranks, const struct job_progress *progress)
 {
     const double least_share = 0.5, least_gap = 0.4, errors = 3;
     double others = others_share(ranks, progress), gap = others - own_share(progress);
-    double all = ranks->in_collective / ranks->looks;
+    double all = ranks->in_collective / ranks->samples;
     double variance =
-        all * (1 - all) * (1.0 / progress->looks + 1 / (ranks->looks - progress->looks));
+        all * (1 - all) * (1.0 / progress->samples + 1 / (ranks->samples - progress->samples));
     return progress->state <= STATE_POLLING && others >= least_share && gap >= least_gap &&
            gap * gap > errors * errors * variance;
 }
@@ -137,7 +138,8 @@ static const char *tell_straggler(struct job *job, const struct ranks *ranks,
 {
     const struct job_progress *progress = rank->progress;
     AUTO_BUFFER struct buffer places = {0};
-    progress_tell_haunts(progress->places.items, progress->places.count, progress->looks, &places);
+    progress_tell_haunts(progress->places.items, progress->places.count, progress->samples,
+                         &places);
     return arena_printf(&job->arena,
                         "Straggler: rank %d%s%s. It waits for the others %.0f%% of the time, and "
                         "they wait %.0f%%.",
@@ -182,7 +184,7 @@ void job_progress_tell(struct job *job, struct strings *lines)
             continue;
         ranks.seconds =
             ranks.list.count ? MIN(ranks.seconds, progress->seconds) : progress->seconds;
-        ranks.looks += progress->looks;
+        ranks.samples += progress->samples;
         ranks.in_collective += progress->in_collective;
         *vector_push(&job->arena, &ranks.list) = *process;
     }

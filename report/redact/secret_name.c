@@ -7,7 +7,7 @@
 
 enum { MAX_WORDS = 16, MAX_WORD_SIZE = 32 };
 
-/** These count at the end of a word too, as in PGPASSWORD. */
+/** Words that count at the end of a word too, as in PGPASSWORD. */
 static const char *const secret_endings[] = {
     "password",  "passwords",  "passwd",      "passphrase", "secret",
     "secrets",   "credential", "credentials", "apikey",     "accesskey",

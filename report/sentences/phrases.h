@@ -17,7 +17,7 @@ void phrases_stack(const struct stack *stack, struct buffer *out);
 /** "block (1, 0, 0), thread (5, 0, 0)". */
 void phrases_gpu_thread(const struct gpu_thread *thread, struct buffer *out);
 
-// These are in wait.c.
+// The phrases below are in wait.c.
 /** ", on group 1, with shape (4,) and dtype float32", less what is NULL. */
 void phrases_collective(const struct collective *collective, struct buffer *out);
 /** "the lock `journal`". */

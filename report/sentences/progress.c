@@ -32,13 +32,13 @@ static void tell_haunt(const struct haunt *haunt, struct buffer *out)
         out);
 }
 
-void progress_tell_haunts(const struct haunt *haunts, size_t count, unsigned looks,
+void progress_tell_haunts(const struct haunt *haunts, size_t count, unsigned samples,
                           struct buffer *out)
 {
-    for (size_t i = 0; i < count && i < MAX_HAUNTS && looks; i++) {
+    for (size_t i = 0; i < count && i < MAX_HAUNTS && samples; i++) {
         buffer_puts(out, i ? ", " : "");
         tell_haunt(&haunts[i], out);
-        buffer_printf(out, " (%.0f%%)", 100.0 * haunts[i].looks / looks);
+        buffer_printf(out, " (%.0f%%)", 100.0 * haunts[i].samples / samples);
     }
 }
 
@@ -86,7 +86,7 @@ static void tell_place(const struct motion *motion, struct buffer *out)
 static void tell_movement(const struct motion *motion, struct buffer *out)
 {
     buffer_puts(out, motion->haunts.count ? "in " : "in code that cannot be read");
-    progress_tell_haunts(motion->haunts.items, motion->haunts.count, motion->looks, out);
+    progress_tell_haunts(motion->haunts.items, motion->haunts.count, motion->samples, out);
     if (!motion->active)
         buffer_puts(out, motion->starved ? ", ready to run but given no processor" : "");
     else if (motion->into_python == PASSAGE_NONE && !motion->has_run_python)
@@ -103,7 +103,7 @@ static void tell_doubt(const struct stack *stack, struct buffer *out)
         buffer_puts(out, ", waiting for a thread of which that is not known");
     else
         buffer_puts(out,
-                    ", spinning in a wait at every look, with no change to any variable. It is "
+                    ", spinning in a wait at every sample, with no change to any variable. It is "
                     "one wait or a loop of them; a hardware breakpoint would tell, but "
                     "perf_event_open gave none");
 }

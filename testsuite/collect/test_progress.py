@@ -164,7 +164,7 @@ def test_a_process_that_ends_meanwhile_gets_no_verdict(start):
     wait_until(lambda: sleeps() >= before + 6)  # two for each look
     target.process.kill()
     (process,) = json.loads(watcher.read_line())["processes"]
-    assert "progress" not in process and "the looks ended after" in str(process["warnings"])
+    assert "progress" not in process and "the samples ended after" in str(process["warnings"])
 
 
 def test_a_thread_that_stops_late_is_let_go_at_once(start, compiled):

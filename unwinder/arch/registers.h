@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /**
- * These three have the same numbers on every processor, and its table numbers the others. Numbers
+ * pc, sp and fp have the same numbers on every processor, and its table numbers the others. Numbers
  * from DWARF or from a debugger must be translated.
  */
 enum { REGISTER_PC, REGISTER_SP, REGISTER_FP, FIRST_OWN_REGISTER };

@@ -45,7 +45,7 @@ static int64_t instruction_offset(struct cpython *py, uint64_t frame, const stru
     return (int64_t)(cpython_field(py, frame, at->frame_instruction) - start);
 }
 
-/** One whose set-up instructions have not run is not yet part of the traceback. */
+/** A frame whose set-up instructions have not run is not yet part of the traceback. */
 static bool is_half_built(struct cpython *py, uint64_t frame, const struct code *code,
                           int64_t offset)
 {

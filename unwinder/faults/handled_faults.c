@@ -86,7 +86,7 @@ void handled_faults_find(struct capture *capture, struct evidence *evidence)
     // A process that hangs is often sent a signal, for its core.
     if (signal->number && (!signal->sender || signal->sender == target->pid))
         return;
-    bool may_confirm = capture->options.may_look_again && catches_faults(target->pid);
+    bool may_confirm = capture->options.may_sample_again && catches_faults(target->pid);
     vector_each (thread, &capture->threads) {
         const struct stack *stack = &thread->stack;
         struct fatal_signal trap = {.tid = stack->tid};
@@ -102,14 +102,14 @@ void handled_faults_find(struct capture *capture, struct evidence *evidence)
             frame = stack->frames.items;
         // At one instant, only a handler that is asleep is sure to be in no hurry.
         if (frame &&
-            (capture->options.may_look_again || blocked_call_of(target, &thread->os, &call))) {
+            (capture->options.may_sample_again || blocked_call_of(target, &thread->os, &call))) {
             const struct registers *registers = &frame->native->registers;
             trap.pc = registers->value[REGISTER_PC];
             *evidence = (struct evidence){
                 .signal = trap,
                 .stack = stack,
                 .frame = frame,
-                .is_unconfirmed = capture->options.may_look_again,
+                .is_unconfirmed = capture->options.may_sample_again,
                 .registers_hash = address_map_hash(registers->value, sizeof(registers->value))};
             return;
         }

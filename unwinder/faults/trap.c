@@ -89,7 +89,8 @@ static bool is_in_outsize_frame(const struct target *target, const struct eviden
     return false;
 }
 
-/** It must be beside the stack pointer, and below the memory that holds the thread's frames. */
+/** The address must be beside the stack pointer, and below the memory that holds the thread's
+ * frames. */
 static bool is_below_stack(const struct target *target, const struct evidence *evidence,
                            uint64_t address)
 {

@@ -155,8 +155,8 @@ static enum step step(struct walk *walk, const struct registers *registers, bool
     return stepped && leads_outwards(walk, frame, caller) ? STEP_ON : STEP_LOST;
 }
 
-bool stack_step(struct modules *modules, const struct registers *registers, bool is_interrupted,
-                struct native_frame *ret, struct registers *caller)
+bool stack_find_caller(struct modules *modules, const struct registers *registers,
+                       bool is_interrupted, struct native_frame *ret, struct registers *caller)
 {
     return step(&(struct walk){.modules = modules}, registers, is_interrupted, ret, caller) ==
            STEP_ON;

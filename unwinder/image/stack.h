@@ -24,8 +24,8 @@ struct native_stack {
 void stack_unwind(struct modules *modules, const struct target_thread *thread, struct arena *arena,
                   struct native_stack *ret);
 /** One frame by itself. Fails if it is the thread's first, or if its caller cannot be found. */
-bool stack_step(struct modules *modules, const struct registers *registers, bool is_interrupted,
-                struct native_frame *ret, struct registers *caller);
+bool stack_find_caller(struct modules *modules, const struct registers *registers,
+                       bool is_interrupted, struct native_frame *ret, struct registers *caller);
 
 /** Whether `address` is in the frame's own part of the stack. */
 bool stack_frame_holds(const struct native_frame *frame, uint64_t address);

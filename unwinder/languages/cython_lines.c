@@ -50,7 +50,8 @@ static bool read_generated(struct module *module, const char *path, struct gener
     return true;
 }
 
-/** It is where it was compiled or, in a project that has been moved or installed, by the binary. */
+/** The C file is where it was compiled or, in a project that has been moved or installed, by the
+ * binary. */
 static struct generated_file *generated_file_of(struct program *program, struct module *module,
                                                 const char *path)
 {

@@ -9,9 +9,10 @@
 #include "unwinder/support/text.h"
 
 enum dispatch_kind {
-    /** It calls through a pointer, so no code of the user's is inlined into it. */
+    /** The frame calls through a pointer, so no code of the user's is inlined into it. */
     DISPATCH_INDIRECT,
-    /** It is compiled for one function of the user's, which may be inlined into it. */
+    /** The frame's function is compiled for one function of the user's, which may be inlined into
+       it. */
     DISPATCH_TEMPLATE,
     /** The same; and its name says which function or type that is, which a reader would miss. */
     DISPATCH_NAMED,

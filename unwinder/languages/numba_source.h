@@ -3,7 +3,7 @@
 
 #include "unwinder/capture/state/state.h"
 
-/** Its code object. NULL if it is gone, or if several functions could be meant. */
+/** The function's code object. NULL if it is gone, or if several functions could be meant. */
 const struct code *numba_source_find(struct capture *capture, const struct numba_name *name);
 
 /**

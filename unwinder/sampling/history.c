@@ -18,7 +18,7 @@ enum { LEAST_RUN_NS = 100000 };
 
 struct record {
     struct motion motion;
-    struct glimpse first, last;
+    struct sample first, last;
     struct wait first_wait; // what it points to is gone
     uint64_t napping_state; // `users_state` at its first nap
     bool has_new_variables, has_new_wait;
@@ -26,14 +26,13 @@ struct record {
     struct address_map states, haunts;
 };
 
-void history_glimpse(struct capture *capture, void *context)
+void history_sample(struct capture *capture, void *context)
 {
     struct history *history = context;
-    history->glimpses =
-        arena_alloc(capture->arena, capture->threads.count * sizeof(struct glimpse));
+    history->present = arena_alloc(capture->arena, capture->threads.count * sizeof(struct sample));
     for (size_t i = 0; i < capture->threads.count; i++)
         if (!capture->threads.items[i].is_stray)
-            glimpse_take(capture, &capture->threads.items[i], &history->glimpses[i]);
+            sample_take(capture, &capture->threads.items[i], &history->present[i]);
 }
 
 static bool is_lock_wait(const struct wait *wait)
@@ -47,36 +46,36 @@ static bool is_lock_wait(const struct wait *wait)
 static void set_wires(struct history *history, struct capture *capture, const struct thread *thread,
                       struct record *record)
 {
-    const struct glimpse *glimpse = &record->first;
-    uint64_t wait_return = spin_site_find(capture->target, thread, glimpse).return_address;
-    bool may_spin = wait_return && (glimpse->doing != DOING_BLOCKING || thread->stack.gpu_call);
-    if ((!may_spin && !glimpse->python_return) ||
+    const struct sample *sample = &record->first;
+    uint64_t wait_return = spin_site_find(capture->target, thread, sample).return_address;
+    bool may_spin = wait_return && (sample->doing != DOING_BLOCKING || thread->stack.gpu_call);
+    if ((!may_spin && !sample->python_return) ||
         (may_spin ? history->wired_others++ >= MAX_WIRED_OTHERS
                   : history->wired_sleepers++ >= MAX_WIRED_SLEEPERS))
         return;
-    tripwire_set(&record->python_return, thread->os.tid, glimpse->python_return);
-    if (may_spin && glimpse->python_return)
+    tripwire_set(&record->python_return, thread->os.tid, sample->python_return);
+    if (may_spin && sample->python_return)
         tripwire_set(&record->python_entry, thread->os.tid, capture->eval_loop.address);
     if (may_spin)
         tripwire_set(&record->wait_return, thread->os.tid, wait_return);
 }
 
-static bool is_asleep(const struct glimpse *glimpse)
+static bool is_asleep(const struct sample *sample)
 {
-    return glimpse->doing == DOING_NAPPING || glimpse->doing == DOING_BLOCKING;
+    return sample->doing == DOING_NAPPING || sample->doing == DOING_BLOCKING;
 }
 
 /** A thread that we hold sleeps in our stop, and once more when it goes back to its own call. */
-static bool has_run(const struct record *record, const struct glimpse *now)
+static bool has_run(const struct record *record, const struct sample *now)
 {
-    const struct glimpse *last = &record->last;
+    const struct sample *last = &record->last;
     if (now->is_stopped && last->is_stopped)
         return false;
     if (now->sleeps - last->sleeps > last->is_held + now->is_held)
         return true;
     if (is_asleep(now) && is_asleep(last))
         return now->time_used - record->first.time_used >
-               (uint64_t)STOP_COST_NS * (record->motion.looks + 4);
+               (uint64_t)STOP_COST_NS * (record->motion.samples + 4);
     // Some kernels keep no time.
     return !now->time_used || now->time_used - last->time_used >= LEAST_RUN_NS;
 }
@@ -98,21 +97,22 @@ static void add_haunt(struct arena *arena, struct record *record, const struct f
                                 place.file ? arena_strdup(arena, place.file) : NULL, place.line, 0};
         address_map_put(arena, &record->haunts, key, haunt);
     }
-    haunt->looks++;
+    haunt->samples++;
 }
 
-/** A name is kept only if every look has it. */
+/** A name is kept only if every sample has it. */
 static void agree(struct arena *arena, const struct motion *motion, const char **kept,
                   const char *name)
 {
-    if (motion->looks == 1 && name)
+    if (motion->samples == 1 && name)
         *kept = arena_strdup(arena, name);
     else if (!name || (*kept && strcmp(name, *kept) != 0))
         *kept = NULL;
 }
 
-static void add_native_look(struct arena *arena, struct target *target, const struct thread *thread,
-                            const struct glimpse *now, struct record *record)
+static void add_native_sample(struct arena *arena, struct target *target,
+                              const struct thread *thread, const struct sample *now,
+                              struct record *record)
 {
     struct motion *motion = &record->motion;
     struct spin_site wait = spin_site_find(target, thread, now);
@@ -128,7 +128,7 @@ static bool is_under_extension(const struct thread *thread)
     for (size_t i = 0; thread->hosts[0] < thread->native.frames.count && i < thread->hosts[0];
          i++) {
         const struct module *module = thread->native.frames.items[i].module;
-        if (!glimpse_is_system_code(module) &&
+        if (!sample_is_system_code(module) &&
             module != thread->native.frames.items[thread->hosts[0]].module &&
             !text_matches_any(module_name(module), "select.* time.* _queue.* _socket.*"))
             return true;
@@ -136,12 +136,12 @@ static bool is_under_extension(const struct thread *thread)
     return false;
 }
 
-static void add_look(struct history *history, struct capture *capture, const struct thread *thread,
-                     const struct glimpse *now, struct record *record)
+static void add_sample(struct history *history, struct capture *capture,
+                       const struct thread *thread, const struct sample *now, struct record *record)
 {
     struct motion *motion = &record->motion;
     bool is_active = has_run(record, now);
-    motion->looks++;
+    motion->samples++;
     motion->doing[now->doing]++;
     motion->active += is_active;
     motion->starved += !is_active && !is_asleep(now);
@@ -164,7 +164,7 @@ static void add_look(struct history *history, struct capture *capture, const str
     if (is_active)
         address_map_put(&history->arena, &record->states, now->native_state, record);
     if (!motion->has_run_python)
-        add_native_look(&history->arena, capture->target, thread, now, record);
+        add_native_sample(&history->arena, capture->target, thread, now, record);
 }
 
 static void add_other_processes(struct busy_trees *trees, int pid, bool has_busy_child,
@@ -186,7 +186,7 @@ void history_add(struct history *history, struct capture *capture,
     vector_each (thread, &capture->threads) {
         if (thread->is_stray)
             continue;
-        const struct glimpse *now = &history->glimpses[thread - capture->threads.items];
+        const struct sample *now = &history->present[thread - capture->threads.items];
         struct record *record = address_map_get(&history->threads, thread->os.tid);
         if (!record) {
             record = arena_alloc(&history->arena, sizeof(*record));
@@ -200,7 +200,7 @@ void history_add(struct history *history, struct capture *capture,
             set_wires(history, capture, thread, record);
             continue;
         }
-        add_look(history, capture, thread, now, record);
+        add_sample(history, capture, thread, now, record);
         add_other_processes(&trees, pid, has_busy_child, &thread->stack.wait, &record->motion);
         const struct frame *place = place_of(&thread->stack);
         if (place)
@@ -208,15 +208,15 @@ void history_add(struct history *history, struct capture *capture,
         record->last = *now;
     }
     arena_deinit(&trees.arena);
-    history->looks += history->start != 0;
+    history->samples += history->start != 0;
     history->start = history->start ? history->start : process_now_ms();
 }
 
 static int compare_haunts(const void *left, const void *right)
 {
     const struct haunt *a = left, *b = right;
-    if (a->looks != b->looks)
-        return a->looks > b->looks ? -1 : 1;
+    if (a->samples != b->samples)
+        return a->samples > b->samples ? -1 : 1;
     return a->line != b->line ? a->line - b->line : strcmp(a->function, b->function);
 }
 
@@ -246,7 +246,7 @@ static struct motion *conclude(struct snapshot *snapshot, const struct record *r
         if (haunt)
             *vector_push(&snapshot->arena, &motion->haunts) =
                 (struct haunt){snapshot_keep(snapshot, haunt->function),
-                               snapshot_keep(snapshot, haunt->file), haunt->line, haunt->looks};
+                               snapshot_keep(snapshot, haunt->file), haunt->line, haunt->samples};
     }
     vector_sort(&motion->haunts, compare_haunts);
     return motion;
@@ -257,7 +257,7 @@ static bool has_working_thread(const struct history *history)
     for (size_t i = 0; i < history->threads.capacity; i++) {
         const struct record *record = history->threads.entries[i].value;
         if (record && record->motion.has_run_python &&
-            record->motion.polling < record->motion.looks / 2)
+            record->motion.polling < record->motion.samples / 2)
             return true;
     }
     return false;
@@ -273,7 +273,7 @@ void history_conclude(const struct history *history, struct capture *capture, do
         struct motion *motion = conclude(capture->snapshot, record);
         motion->seconds = seconds;
         motion->is_light = (double)(record->last.time_used - record->first.time_used) <
-                           LIGHT_SHARE * seconds * 1e9 + (double)STOP_COST_NS * motion->looks / 4;
+                           LIGHT_SHARE * seconds * 1e9 + (double)STOP_COST_NS * motion->samples / 4;
         motion->awaits_one_batch = is_same_batch(&record->first_wait, &thread->stack.wait);
         // A timed wait on an Event or the like is no polling if a thread that works may be ending
         // it.

@@ -1,22 +1,23 @@
-/** Adding up the looks at a live process, to a `struct motion` for each of its threads. */
+/** Adding up the samples of a live process, to a `struct motion` for each of its threads. */
 #pragma once
 
 #include "unwinder/sampling/sample.h"
 
-/** A zeroed one has had no look. */
+/** A zeroed history has had no sample. */
 struct history {
     struct arena arena;
     struct address_map threads; // by tid
-    struct glimpse *glimpses;   // of the present capture, in its arena
-    unsigned looks;             // the first is not counted, as it only sets the start
-    int64_t start;              // in milliseconds; 0 before the first look
+    struct sample *present;     // of the present capture's threads, in its arena
+    unsigned samples;           // the first is not counted, as it only sets the start
+    int64_t start;              // in milliseconds; 0 before the first sample
     size_t wired_sleepers, wired_others;
 };
 
 /** For `capture_options.while_held`. The context is a history. */
-void history_glimpse(struct capture *capture, void *context);
+void history_sample(struct capture *capture, void *context);
 
-/** Add a capture that was taken with that. `place_of` gives the frame that stands for a stack. */
+/** Add a capture that was taken with history_sample(). `place_of` gives the frame that stands for a
+ * stack. */
 void history_add(struct history *history, struct capture *capture,
                  const struct frame *(*place_of)(const struct stack *stack));
 

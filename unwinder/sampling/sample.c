@@ -17,7 +17,7 @@ enum { MAX_FRAMES_WITH_VARIABLES = 32, MAX_STACK_SIZE = 16384, MAX_VECTOR_SET_SI
 /** Below sp, a leaf function has its variables, and calls that have returned left their traces. */
 enum { USED_BELOW_SP = 1024 };
 
-bool glimpse_is_system_code(const struct module *module)
+bool sample_is_system_code(const struct module *module)
 {
     return module && text_matches_any(module_name(module),
                                       "libc.* libc-* libpthread* ld-musl-* [vdso] linux-vdso*");
@@ -60,7 +60,7 @@ static enum doing doing_of(struct target *target, const struct target_thread *th
     }
 }
 
-static void hash_python(struct capture *capture, const struct thread *thread, struct glimpse *ret)
+static void hash_python(struct capture *capture, const struct thread *thread, struct sample *ret)
 {
     AUTO_BUFFER struct buffer frames = {0};
     AUTO_BUFFER struct buffer objects = {0};
@@ -104,7 +104,7 @@ static uint64_t hash_native_state(struct target *target, const struct thread *th
     const struct native_frame *frames = thread->native.frames.items;
     bool is_in_call = thread->os.system_call != ARCH_NO_SYSTEM_CALL;
     size_t first = 0;
-    while (is_in_call && first < count && glimpse_is_system_code(frames[first].module))
+    while (is_in_call && first < count && sample_is_system_code(frames[first].module))
         first++;
     if (first == count)
         return 0;
@@ -123,18 +123,18 @@ static uint64_t hash_native_state(struct target *target, const struct thread *th
     return address_map_hash(state.data, state.size);
 }
 
-void glimpse_take(struct capture *capture, const struct thread *thread, struct glimpse *ret)
+void sample_take(struct capture *capture, const struct thread *thread, struct sample *ret)
 {
     AUTO_BUFFER struct buffer status = {0};
     procfs_read(thread->os.tid, "status", &status);
     char state = *procfs_status_field(&status, "State");
-    *ret = (struct glimpse){
+    *ret = (struct sample){
         .doing = doing_of(capture->target, &thread->os),
         .is_held = state == 't',
         .is_stopped = capture->target->is_stopped,
         .sleeps = strtol(procfs_status_field(&status, "voluntary_ctxt_switches"), NULL, 10),
         .time_used = procfs_time_used(thread->os.tid)};
-    // One that waits for a page is in no system call.
+    // A thread that waits for a page is in no system call.
     if (ret->is_stopped || state == 'D')
         ret->doing = DOING_BLOCKING;
 

@@ -1,9 +1,9 @@
-/** What one look tells of a thread of a live process, to compare with the next look. */
+/** What one sample tells of a thread of a live process, to compare with the next sample. */
 #pragma once
 
 #include "unwinder/capture/state/state.h"
 
-struct glimpse {
+struct sample {
     enum doing doing;
     bool is_held;        // by us, which made it sleep and wake once more
     bool is_stopped;     // by a signal, before we came
@@ -24,7 +24,7 @@ struct glimpse {
 };
 
 /** While the target is held. */
-void glimpse_take(struct capture *capture, const struct thread *thread, struct glimpse *ret);
+void sample_take(struct capture *capture, const struct thread *thread, struct sample *ret);
 
 /** Whether the module is the C library, or the kernel's own code. It may be NULL. */
-bool glimpse_is_system_code(const struct module *module);
+bool sample_is_system_code(const struct module *module);

@@ -34,12 +34,12 @@ static uint64_t return_address_of(const struct thread *thread, const struct nati
 /** The innermost loop, if that waits. The C library's sleeps have loops of their own, which say
  * nothing. */
 static const struct native_frame *find_wait_loop(struct target *target, const struct thread *thread,
-                                                 const struct glimpse *glimpse)
+                                                 const struct sample *sample)
 {
     bool is_in_call = thread->os.system_call != ARCH_NO_SYSTEM_CALL;
-    for (size_t i = 0; i < MIN(glimpse->foreign_frames, MAX_LOOP_FRAMES); i++) {
+    for (size_t i = 0; i < MIN(sample->foreign_frames, MAX_LOOP_FRAMES); i++) {
         const struct native_frame *frame = &thread->native.frames.items[i];
-        enum loop_kind kind = is_in_call && glimpse_is_system_code(frame->module)
+        enum loop_kind kind = is_in_call && sample_is_system_code(frame->module)
                                   ? LOOP_NONE
                                   : wait_loop_around(target, frame);
         if (kind != LOOP_NONE)
@@ -49,13 +49,13 @@ static const struct native_frame *find_wait_loop(struct target *target, const st
 }
 
 /** Where the thread would go on once its wait is over; 0 if it is in none. `loop` may be NULL. */
-static uint64_t find_wait_return(const struct thread *thread, const struct glimpse *glimpse,
+static uint64_t find_wait_return(const struct thread *thread, const struct sample *sample,
                                  const struct native_frame *loop)
 {
     const char *call = group_call_of(&thread->stack);
     if (!call)
         return loop ? return_address_of(thread, loop) : 0;
-    uint64_t address = glimpse->python_return;
+    uint64_t address = sample->python_return;
     vector_each (frame, &thread->stack.frames) {
         if (!frame->native)
             break;
@@ -66,29 +66,29 @@ static uint64_t find_wait_return(const struct thread *thread, const struct glimp
 }
 
 /** The outermost function under Python, or else the one that has `loop`. May be NULL. */
-static const char *function_of(const struct thread *thread, const struct glimpse *glimpse,
+static const char *function_of(const struct thread *thread, const struct sample *sample,
                                const struct native_frame *loop)
 {
     const char *function = NULL;
     vector_each (frame, &thread->stack.frames) {
         if (!frame->native ||
-            (size_t)(frame->native - thread->native.frames.items) >= glimpse->foreign_frames)
+            (size_t)(frame->native - thread->native.frames.items) >= sample->foreign_frames)
             break;
         if (loop ? frame->native == loop
-                 : frame->role == ROLE_SHOWN && !glimpse_is_system_code(frame->native->module))
+                 : frame->role == ROLE_SHOWN && !sample_is_system_code(frame->native->module))
             function = frame->function;
     }
     return function;
 }
 
 struct spin_site spin_site_find(struct target *target, const struct thread *thread,
-                                const struct glimpse *glimpse)
+                                const struct sample *sample)
 {
-    const struct native_frame *loop = find_wait_loop(target, thread, glimpse);
+    const struct native_frame *loop = find_wait_loop(target, thread, sample);
     const char *function = group_call_of(&thread->stack);
     return (struct spin_site){.is_in_loop = loop,
-                              .return_address = find_wait_return(thread, glimpse, loop),
+                              .return_address = find_wait_return(thread, sample, loop),
                               .function =
-                                  function || !loop ? function : function_of(thread, glimpse, loop),
-                              .call = function_of(thread, glimpse, NULL)};
+                                  function || !loop ? function : function_of(thread, sample, loop),
+                              .call = function_of(thread, sample, NULL)};
 }

@@ -1,4 +1,4 @@
-/** The native code that a thread may be spinning in, as one look shows it. */
+/** The native code that a thread may be spinning in, as one sample shows it. */
 #pragma once
 
 #include "unwinder/sampling/sample.h"
@@ -12,7 +12,7 @@ struct spin_site {
 
 /** After capture_take(). The names are in the capture's arena. */
 struct spin_site spin_site_find(struct target *target, const struct thread *thread,
-                                const struct glimpse *glimpse);
+                                const struct sample *sample);
 
 /** Whether the wait is for the GPU, or for other ranks. */
 bool spin_site_awaits_group(const struct wait *wait);

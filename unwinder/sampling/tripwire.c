@@ -23,7 +23,7 @@ void tripwire_set(struct tripwire *wire, int tid, uint64_t address)
     event.bp_addr = address;
     event.bp_len = alignment > 1 ? alignment : sizeof(long);
     int fd = address ? (int)syscall(SYS_perf_event_open, &event, tid, -1, -1, 0) : -1;
-    // It turns itself off at the first hit, so a hot loop is not slowed.
+    // The breakpoint turns itself off at the first hit, so a hot loop is not slowed.
     *wire = (struct tripwire){fd >= 0 && ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) == 0, fd, address};
     if (!wire->is_set)
         memory_close_fd(&fd);

@@ -15,7 +15,7 @@ struct tripwire {
     uint64_t address;
 };
 
-/** It stays unset if the address is 0, or if the kernel refuses. */
+/** The tripwire stays unset if the address is 0, or if the kernel refuses. */
 void tripwire_set(struct tripwire *wire, int tid, uint64_t address);
 enum passage tripwire_read(const struct tripwire *wire);
 void tripwire_deinit(const struct tripwire *wire);

@@ -77,7 +77,8 @@ static inline bool frame_is_high_level(const struct frame *frame)
            frame->origin;
 }
 
-/** Its function, file and line as they were written. `language` is NULL unless it has an origin. */
+/** The frame's function, file and line as they were written. `language` is NULL unless it has an
+ * origin. */
 static inline struct frame_source frame_as_written(const struct frame *frame)
 {
     return frame->origin ? *frame->origin
@@ -90,7 +91,7 @@ enum stack_kind { STACK_THREAD, STACK_GPU, STACK_TASK };
 
 enum task_kind { TASK_ASYNCIO, TASK_GREENLET };
 
-/** What several looks at a thread have shown. */
+/** What several samples of a thread have shown. */
 enum progress {
     PROGRESS_UNKNOWN,
     PROGRESS_STUCK,
@@ -103,7 +104,7 @@ enum progress {
 enum idleness { IDLE_NOT, IDLE_FOR_TASK, IDLE_FOR_CLIENT };
 
 /** What a live thread did from an instant before its process was held, until it was. */
-struct stillness {
+struct quiescence {
     int64_t since;   // that instant, in microseconds of the machine's own clock; 0 if there is none
     bool is_settled; // what was on its way through a local socket then has had time to arrive
     bool has_slept;  // all that time, in one call
@@ -121,10 +122,10 @@ struct stack {
     enum idleness idleness;
     bool awaits_server; // it waits for a child that listens for clients, and so need never end
     enum progress progress;
-    const struct motion *motion; // the evidence for that; NULL after a single look
+    const struct motion *motion; // the evidence for that; NULL after a single sample
     struct wait wait;
     const struct collective *collective; // the call that it is in, waiting or not; may be NULL
-    struct stillness stillness;
+    struct quiescence quiescence;
     const char
         *gpu_call; // the entry point of CUDA or NCCL that it is in, waiting or not; may be NULL
     const struct stack *launcher; // whose parallel region or kernel it works on; may be NULL

@@ -139,7 +139,7 @@ struct wait {
     bool has_timeout;
     bool has_alarm; // a handler of SIGALRM would interrupt it, and an alarm may be set
 
-    // These mean nothing once the capture has ended.
+    // The fields below mean nothing once the capture has ended.
     uint64_t lost_owner; // with `holder_is_gone`, the pthread_t or the id that the lock records
     const struct wait_clues *clues; // NULL once the peers have been sought
 };

@@ -61,7 +61,8 @@ static const struct code *code_of(const struct frame *frame)
 
 static uint64_t place_key(const struct code *code, int line)
 {
-    // It is made for every frame, so it must be cheap. The multiplier spreads lines far apart.
+    // This key is made for every frame, so it must be cheap. The multiplier spreads lines far
+    // apart.
     return code->address + (uint64_t)line * 0x9e3779b97f4a7c15;
 }
 

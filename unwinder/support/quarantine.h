@@ -17,7 +17,7 @@ struct quarantined_file {
     char detail[PATH_MAX]; // as it was given
 };
 
-/** It has no pointers, so it can be handed to the next reader as bytes. */
+/** Without pointers, so that it can be handed to the next reader as bytes. */
 struct quarantine {
     size_t count;
     struct quarantined_file files[QUARANTINE_MAX_FILES];

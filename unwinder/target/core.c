@@ -102,7 +102,8 @@ static uint64_t count_segments(const struct core *core, struct cursor head)
                                        sizeof(Elf64_Shdr), &storage);
     count = cursor_peek(section, offsetof(Elf64_Shdr, sh_info), 4);
     if (!count) {
-        // That count is at the file's end, and is cut off first. The notes follow the table.
+        // An extended count of program headers is at the file's end, and is cut off first. The
+        // notes follow the table.
         uint64_t table = cursor_peek(head, offsetof(Elf64_Ehdr, e_phoff), 8);
         AUTO_BUFFER struct buffer first_storage = {0};
         struct cursor first = read_range(core, table, sizeof(Elf64_Phdr), &first_storage);

@@ -3,7 +3,7 @@
 
 #include <sys/syscall.h>
 
-// These are the same on every processor.
+// The numbers below are the same on every processor.
 #ifndef SYS_getrandom
 #define SYS_getrandom (SYS_write == 1 ? 318 : 278)
 #endif

@@ -102,7 +102,7 @@ struct target {
 
 struct target *target_create(const struct target_ops *ops, void *state,
                              const struct target_paths *paths);
-/** One with no memory and no threads. */
+/** A target with no memory and no threads. */
 struct target *target_create_empty(void);
 
 /**

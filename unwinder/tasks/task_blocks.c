@@ -24,7 +24,7 @@ static bool is_exit(struct cpython *py, uint64_t object, struct callable *ret)
     return callable_read(py, object, ret) && text_matches_any(ret->name, "__exit__ __aexit__");
 }
 
-/** One that awaits something is part of its task's own chain. */
+/** A generator that awaits something is part of its task's own chain. */
 static void add_generator(struct cpython *py, uint64_t object, int depth, struct task_blocks *ret)
 {
     struct generator generator;

@@ -12,7 +12,7 @@ struct task_entry {
     struct future future;             // for asyncio's
     const struct task_entry *awaiter; // one that waits for it to end; may be NULL
 
-    /** Those that are cancelled along with it. */
+    /** The tasks that are cancelled along with this one. */
     VECTOR(struct task_entry *) dependents;
     bool has_deadline; // a timer is set to cancel it
     size_t wakers;     // how many objects a greenlet waits on

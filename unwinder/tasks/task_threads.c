@@ -55,7 +55,7 @@ void task_threads_place(struct task_set *set)
             address_map_put(set->arena, &loops, task->future.loop, (void *)&place->thread->stack);
             address_map_put(set->arena, &set->busy_threads, (uintptr_t)&place->thread->stack, set);
         } else if (task->task.state == TASK_RUNNING) {
-            // It has switched to another greenlet, or is being entered or left.
+            // The task has switched to another greenlet, or is being entered or left.
             task->task.state = TASK_SUSPENDED;
         }
     }

@@ -12,7 +12,7 @@ static const char gpu_libraries[] =
 /** What starts a library's own threads. */
 static const char system_libraries[] = "libc.so* libc-* libpthread* libstdc++* ld-*";
 
-/** These poll an event, and sleep in between, outside any of those libraries. */
+/** PyTorch's functions that poll an event, and sleep in between, outside any of those libraries. */
 static const char torch_waits[] =
     "c10d::ProcessGroupNCCL::WorkNCCL::wait c10d::ProcessGroupNCCL::WorkNCCL::synchronize*";
 

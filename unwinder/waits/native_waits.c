@@ -144,7 +144,7 @@ static bool is_gomp(const struct module *module)
     return text_starts_with(module_name(module), "libgomp");
 }
 
-/** One that is starting or ending has only the C library's frames. */
+/** A thread that is starting or ending has only the C library's frames. */
 static bool may_be_in_gomp(const struct thread *thread)
 {
     bool has_other_code = false;
@@ -163,7 +163,7 @@ static void read_openmp(struct capture *capture, struct thread *thread, const st
 {
     const struct native_frame *frames = thread->native.frames.items;
     bool is_called = thread->native.frames.count > 1 && native_waits_is_libc(frames[0].module);
-    // Its mutexes and semaphores wait on a negative value, and a barrier on a count.
+    // libgomp's mutexes and semaphores wait on a negative value, and a barrier on a count.
     if (!capture->target->is_fork || !is_gomp(frames[is_called].module) || futex->expected >> 31)
         return;
     vector_each (other, &capture->threads)

@@ -51,7 +51,7 @@ void world_waits_read(struct capture *capture)
             continue;
         if (!requester && is_stopping_world(py, thread))
             requester = thread;
-        // One that is asleep is more likely to be the cause than one that is on its way to
+        // A thread that is asleep is more likely to be the cause than one that is on its way to
         // stopping.
         else if (state_of(py, thread) == STATE_ATTACHED &&
                  (!attached || attached->os.system_call == ARCH_NO_SYSTEM_CALL))

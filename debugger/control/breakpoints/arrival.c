@@ -45,7 +45,7 @@ static bool meets_condition(struct control *control, const struct site *site,
     return is_wanted;
 }
 
-/** Two spellings of a file can give one breakpoint two berths. It must stop at one of them. */
+/** Two spellings of a file can give one breakpoint two trampolines. It must stop at one of them. */
 static bool has_own_breakpoint(const struct site *site, struct site *const *chosen, size_t count)
 {
     vector_each (number, &site->numbers) {
@@ -69,12 +69,12 @@ static int compare_sites(const void *left, const void *right)
 
 bool arrival_handle(struct control *control, struct arrival arrival)
 {
-    struct site *chosen[PARKING_MAX_BERTHS - 2];
-    uint64_t berths[PARKING_MAX_BERTHS] = {control->parking->way_in};
+    struct site *chosen[PARKING_MAX_TRAMPOLINES - 2];
+    uint64_t trampolines[PARKING_MAX_TRAMPOLINES] = {control->parking->way_in};
     size_t count = 0;
     VECTOR(struct site *) reached = {0};
     vector_each (site, &control->sites.list)
-        if (arrival.code && !arrival.skips_breakpoints && (*site)->berth &&
+        if (arrival.code && !arrival.skips_breakpoints && (*site)->trampoline &&
             (*site)->numbers.count && is_bound_at(*site, &arrival))
             *vector_push(&control->inferior.arena, &reached) = *site;
     vector_sort(&reached, compare_sites);
@@ -82,17 +82,17 @@ bool arrival_handle(struct control *control, struct arrival arrival)
         if (count < COUNT_OF(chosen) && has_own_breakpoint(*site, chosen, count) &&
             meets_condition(control, *site, &arrival)) {
             chosen[count++] = *site;
-            berths[count] = (*site)->berth;
+            trampolines[count] = (*site)->trampoline;
         }
     }
     if (arrival.ends_step)
-        berths[++count] = control->step.landing;
+        trampolines[++count] = control->step.landing;
     if (!count)
         return false;
     struct inferior *inferior = &control->inferior;
     if (!parking_park(control->parking, inferior->target, &inferior->thread,
-                      (struct parked){.frame = arrival.frame, .offset = 2L * arrival.unit}, berths,
-                      count + 1)) {
+                      (struct parked){.frame = arrival.frame, .offset = 2L * arrival.unit},
+                      trampolines, count + 1)) {
         notices_say(control, NULL,
                     "thread %d is at a Python stop, but its stack cannot be written.",
                     inferior->thread.tid);

@@ -1,4 +1,4 @@
-/** A thread has reached a line: send it through the berths of all that should stop there. */
+/** A thread has reached a line: send it through the trampolines of all that should stop there. */
 #pragma once
 
 #include "debugger/control/breakpoints/state.h"

@@ -114,7 +114,7 @@ static bool has_filter(const struct control *control, int number)
     return false;
 }
 
-/** One that `save breakpoints` has kept, or that an earlier worker put. */
+/** Take over a condition that `save breakpoints` has kept, or that an earlier worker put. */
 static void adopt(struct control *control, struct request *request, const struct listed *listed,
                   const char *variable)
 {
@@ -141,7 +141,7 @@ void callers_tell_apart(struct control *control, struct request *request)
             struct listed *listed = (struct listed *)listing_find(&control->listing, *number);
             const char *own = listing_own_condition(&request->arena, listed),
                        *quoted = if_conditions_quote(&request->arena, own);
-            if (!(*site)->berth || strpbrk(own, "\n\r") ||
+            if (!(*site)->trampoline || strpbrk(own, "\n\r") ||
                 strstr(listed->condition, LISTING_QUESTION))
                 continue;
             // A debug adapter's condition has had no hook.
@@ -164,7 +164,7 @@ struct error *callers_set(struct control *control, struct request *request, char
         return error_create("the usage is py-condition NUMBER [FUNCTION]");
     const struct listed *listed =
         number < INT32_MAX ? listing_find(&control->listing, (int)number) : NULL;
-    if (!listed || helpers_identify(listed) != HELPER_COUNT)
+    if (!listed || internal_breakpoints_identify(listed) != INTERNAL_COUNT)
         return error_create("there is no breakpoint number %ld", number);
     struct added_object *lent = find_lent(control->session);
     if (listed->pending && !lent && !strstr(listed->pending, ".py") && *function) {

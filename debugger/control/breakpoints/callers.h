@@ -6,8 +6,8 @@
 /** `argument` is "NUMBER [FUNCTION]". */
 struct error *callers_set(struct control *control, struct request *request, char *argument);
 
-/** Breakpoints on one line share a berth, so there each must ask whether its own `if` is met. A
- * dprintf of Python values asks too, and the worker then prints them. */
+/** Breakpoints on one line share a trampoline, so there each must ask whether its own `if` is met.
+ * A dprintf of Python values asks too, and the worker then prints them. */
 void callers_tell_apart(struct control *control, struct request *request);
 
 /** Learn the functions of the conditions that this worker did not put. */

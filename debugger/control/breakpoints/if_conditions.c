@@ -83,7 +83,7 @@ void if_conditions_revive(struct control *control, struct request *request)
     vector_each (listed, &control->listing.list) {
         if (!control->session->record.is_adapter || listed->number <= control->last_revived ||
             listed->is_enabled || !*listed->condition || !listed->addresses.count ||
-            !sites_have_berth(&control->sites, listed->addresses.items[0]))
+            !sites_have_trampoline(&control->sites, listed->addresses.items[0]))
             continue;
         buffer_printf(&request->reply, "enable %d\n", listed->number);
         listed->is_enabled = true;

@@ -11,7 +11,7 @@ struct inferior {
     struct target *target;
     bool has_other_target; // a core, or a remote process
 
-    // These are of one instant.
+    // The fields below are of one instant.
     struct arena arena;
     struct cpython py;
     struct target_thread thread;
@@ -44,7 +44,7 @@ static inline uint64_t inferior_argument(const struct inferior *inferior, int nu
 /** The interpreter's records of all threads. */
 const struct thread_states *inferior_states(struct inferior *inferior);
 
-/** That of the thread; NULL if Python does not know it. */
+/** The thread's state; NULL if Python does not know it. */
 const struct thread_state *inferior_state(struct inferior *inferior);
 
 /** The thread's Python frames, innermost first. */

@@ -26,7 +26,7 @@ void landing_identify(struct control *control)
             control->step.identity.sp = frame->cfa;
 }
 
-void landing_prepare(struct control *control, uint64_t berth, bool is_finish)
+void landing_prepare(struct control *control, uint64_t trampoline, bool is_finish)
 {
     const struct parking *parking = control->parking;
     struct inferior *inferior = &control->inferior;
@@ -35,24 +35,25 @@ void landing_prepare(struct control *control, uint64_t berth, bool is_finish)
     if (!parking_find(parking, inferior->target, &inferior->thread.registers, &parked))
         return;
     // The debugger steps on while it is in the line that it started in, so there are two.
-    step->landing = parking->landings[berth == parking->landings[0]];
+    step->landing = parking->landings[trampoline == parking->landings[0]];
     struct registers there = inferior->thread.registers;
     registers_set(&there, REGISTER_PC, step->landing);
     registers_set(&there, REGISTER_SP, parked.sp);
-    const struct wire_step own = {.cfa = step->identity.sp,
+    const struct wire_rule own = {.cfa = step->identity.sp,
                                   .entry = step->identity.pc,
                                   .caller = there},
-                           callee = {
-                               .cfa = parked.berth_sp, .entry = parking->way_back, .caller = there};
-    struct wire_step steps[] = {is_finish ? callee : own, callee, callee, own};
-    const struct place places[] = {{berth, parked.berth_sp},
-                                   {parking->way_back, parked.berth_sp + 8},
-                                   {parking->way_in, parked.berth_sp - 8},
+                           callee = {.cfa = parked.trampoline_sp,
+                                     .entry = parking->way_back,
+                                     .caller = there};
+    struct wire_rule steps[] = {is_finish ? callee : own, callee, callee, own};
+    const struct place places[] = {{trampoline, parked.trampoline_sp},
+                                   {parking->way_back, parked.trampoline_sp + 8},
+                                   {parking->way_in, parked.trampoline_sp - 8},
                                    {step->landing, parked.sp}};
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         steps[i].pc = places[i].pc;
         steps[i].sp = places[i].sp;
     }
     processor_tell_module(inferior->target->arch);
-    channel_send(WIRE_STEPS, 0, steps, sizeof(steps));
+    channel_send(WIRE_RULES, 0, steps, sizeof(steps));
 }

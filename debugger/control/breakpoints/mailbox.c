@@ -70,7 +70,7 @@ static void forget(struct control *control, struct request *request)
     control->mailbox_address = control->reply_address = 0;
     control->step.kind = STEP_NONE;
     control->entered_tid = 0;
-    // Where another program now runs, a berth's address may be in the middle of its code.
+    // Where another program now runs, a trampoline's address may be in the middle of its code.
     if (control->inferior.program)
         rows_unload(control, request);
 }

@@ -18,7 +18,7 @@ bool python_names_file_is(const struct target *target, const char *wanted, const
     AUTO_FREE char *path = *file == '/' || !target->directory
                                ? memory_printf("%s", file)
                                : memory_printf("%s/%s", target->directory, file);
-    // One of them may go through a link, or through "..".
+    // Either path may go through a link, or through "..".
     struct stat own, named;
     return ends_with_parts(path, wanted, '/') ||
            (files_stat(target, path, &own) && stat(wanted, &named) == 0 &&

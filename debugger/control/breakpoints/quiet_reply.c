@@ -5,7 +5,7 @@
 #include "debugger/trampoline/traced_thread.h"
 #include "unwinder/support/text.h"
 
-/** It holds the request's serial, the address of each line, a zero, and then the lines. */
+/** The room holds the request's serial, the address of each line, a zero, and then the lines. */
 enum { ROOM = 1024 };
 
 uint64_t quiet_reply_make_room(struct control *control)

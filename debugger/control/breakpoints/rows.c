@@ -18,7 +18,7 @@ struct rows {
 
 /** What the loaded files are for. */
 static struct {
-    bool has_berths, is_filled;
+    bool has_trampolines, is_filled;
 } loaded;
 
 const struct arch *rows_arch(const struct control *control)
@@ -54,7 +54,7 @@ void rows_unload(struct control *control, struct request *request)
             added_slots_unload(control->session, request, &added[i]);
     vector_each (site, &control->sites.list)
         (*site)->address = 0;
-    loaded.has_berths = loaded.is_filled = false;
+    loaded.has_trampolines = loaded.is_filled = false;
     control->step.native_set = 0;
 }
 
@@ -63,10 +63,10 @@ static void add_site(struct control *control, struct request *request, struct si
 {
     struct inferior *inferior = &control->inferior;
     if (control->parking->pid && inferior->program)
-        site->address = site->berth =
-            site->berth ? site->berth
-                        : parking_add_berth(control->parking, &inferior->program->modules,
-                                            inferior->thread.tid);
+        site->address = site->trampoline =
+            site->trampoline ? site->trampoline
+                             : parking_add_trampoline(control->parking, &inferior->program->modules,
+                                                      inferior->thread.tid);
     if (!site->address)
         site->address = rows_virtual_address(control);
     site->row_line = sites_first_code_line(site, inferior);
@@ -130,22 +130,22 @@ static bool needs_row(const struct site *site)
 
 bool rows_update(struct control *control, struct request *request)
 {
-    bool has_new = false, lacks_names = false, has_berths = control->parking->pid;
+    bool has_new = false, lacks_names = false, has_trampolines = control->parking->pid;
     vector_each (site, &control->sites.list) {
         has_new |= needs_row(*site);
         lacks_names |= (*site)->address && ((*site)->is_listed || (*site)->is_typed) &&
                        !stand_ins_include((*site)->offered, &(*site)->needed);
     }
-    if (!has_new && !lacks_names && has_berths <= loaded.has_berths)
+    if (!has_new && !lacks_names && has_trampolines <= loaded.has_trampolines)
         return false;
     // Unloading a file deletes the user's displays, so on the CLI new sites only add one.
-    if (has_berths != loaded.has_berths || loaded.is_filled || lacks_names)
+    if (has_trampolines != loaded.has_trampolines || loaded.is_filled || lacks_names)
         rows_unload(control, request);
     struct rows rows = {.stand_ins = arena_alloc(&control->sites.arena, sizeof(*rows.stand_ins))};
-    for (int i = 0; has_berths && !loaded.has_berths && i < 2; i++)
+    for (int i = 0; has_trampolines && !loaded.has_trampolines && i < 2; i++)
         *vector_push(&request->arena, &rows.list) =
             (struct row){control->parking->landings[i], STEP_NAME, STEP_NAME, i + 1, true};
-    loaded.has_berths = has_berths;
+    loaded.has_trampolines = has_trampolines;
     vector_each (site, &control->sites.list)
         if (needs_row(*site))
             add_site(control, request, *site, &rows);
@@ -161,7 +161,7 @@ bool rows_update(struct control *control, struct request *request)
 static bool has_native_location(const struct control *control, const struct listed *listed)
 {
     vector_each (address, &listed->addresses)
-        if (*address < WIRE_VIRTUAL_START && !sites_have_berth(&control->sites, *address))
+        if (*address < WIRE_VIRTUAL_START && !sites_have_trampoline(&control->sites, *address))
             return true;
     return false;
 }

@@ -5,7 +5,7 @@
 #include "unwinder/image/elf_writer.h"
 
 /** Under trust-readonly-sections, this is what the debugger puts back in a breakpoint's place. */
-static const struct buffer berth_code = {.data = (char[]){(char)PARKING_RET}, .size = 1};
+static const struct buffer trampoline_code = {.data = (char[]){(char)PARKING_RET}, .size = 1};
 
 struct writer {
     struct arena arena;
@@ -48,7 +48,7 @@ static void put_unit(struct writer *writer, uint64_t address, const char *functi
     dwarf_writer_end_unit(info, start);
     line_writer_finish(lines, &writer->lines);
     // With a section, a breakpoint there waits quietly while it cannot be inserted or is unloaded.
-    *vector_push(&writer->arena, &writer->sections) = elf_writer_code(address, 1, &berth_code);
+    *vector_push(&writer->arena, &writer->sections) = elf_writer_code(address, 1, &trampoline_code);
 }
 
 static void finish(struct writer *writer, const struct arch *arch, struct buffer *out)

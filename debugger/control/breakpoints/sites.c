@@ -137,10 +137,10 @@ void sites_note_condition(struct sites *sites, struct site *site, const char *co
     stand_ins_add_condition(&sites->arena, &site->needed, condition);
 }
 
-bool sites_have_berth(const struct sites *sites, uint64_t address)
+bool sites_have_trampoline(const struct sites *sites, uint64_t address)
 {
     vector_each (site, &sites->list)
-        if ((*site)->berth == address)
+        if ((*site)->trampoline == address)
             return true;
     return false;
 }
@@ -277,7 +277,7 @@ void sites_unbind(struct sites *sites)
     vector_each (site, &sites->list) {
         (*site)->bindings.count = 0;
         (*site)->bound_line = 0;
-        (*site)->berth = 0;
+        (*site)->trampoline = 0;
         (*site)->is_sought = (*site)->has_file = (*site)->was_bound = false;
         (*site)->is_left_to_native = false;
     }

@@ -18,8 +18,8 @@ struct site {
     const char *symbol;           // NULL unless py-break has made it
     const struct node *condition; // of the py-break; may be NULL
 
-    uint64_t address;    // that the debugger has for it: a berth, or a virtual one; else 0
-    uint64_t berth;      // that it has had in this process; else 0
+    uint64_t address;    // that the debugger has for it: a trampoline, or a virtual one; else 0
+    uint64_t trampoline; // that it has had in this process; else 0
     int row_line;        // at which the debugger has it
     bool is_typed;       // a breakpoint on it is about to be made
     bool is_listed;      // the debugger has a breakpoint on it
@@ -61,12 +61,12 @@ static inline bool site_is_active(const struct site *site)
     return site->numbers.count || site->is_typed;
 }
 
-bool sites_have_berth(const struct sites *sites, uint64_t address);
+bool sites_have_trampoline(const struct sites *sites, uint64_t address);
 
 /** Look through the process for the code of those that are new. Says why some may be missed, or
  * gives NULL. */
 const char *sites_seek(struct sites *sites, struct inferior *inferior);
-/** That code is about to run. Returns whether a site's bindings may have changed. */
+/** Note that the code is about to run. Returns whether a site's bindings may have changed. */
 bool sites_note_code(struct sites *sites, struct inferior *inferior, uint64_t code);
 /** Make the bindings anew, from the known code that is still alive. */
 void sites_bind(struct sites *sites, struct inferior *inferior);

@@ -18,7 +18,8 @@ enum question {
     QUESTION_FIRST_CALLER,
 };
 
-/** In the target's padding. gdbinit/control.gdb and helpers.c know the words by their order. */
+/** In the target's padding. gdbinit/control.gdb and internal breakpoints.c know the words by their
+ * order. */
 struct mailbox {
     uint64_t word; // a question; then whether to stop
     uint64_t watched[DEBUG_REGISTERS];
@@ -34,7 +35,7 @@ struct step {
     int tid;
     uint64_t ident, state; // the interpreter's for that thread
     size_t depth;          // of the outer frames in which it may end
-    uint64_t landing;      // the berth at which the debugger expects its end
+    uint64_t landing;      // the trampoline at which the debugger expects its end
     bool has_own_landing;  // see landing.h; else a temporary breakpoint is there
     struct place identity; // that the debugger must find there: a function's entry and a CFA
     uint64_t native_set;   // names the file that has the entries of native code; 0 if none

@@ -52,8 +52,8 @@ static void count_available(const struct control *control)
 {
     plan.available = DEBUG_REGISTERS;
     vector_each (listed, &control->listing.list)
-        plan.available -=
-            listing_takes_register(listed) && helpers_identify(listed) == HELPER_COUNT;
+        plan.available -= listing_takes_register(listed) &&
+                          internal_breakpoints_identify(listed) == INTERNAL_COUNT;
 }
 
 static struct error *begin_step(struct control *control, const struct python_stack *stack)
@@ -119,7 +119,7 @@ static void choose_addresses(struct control *control)
         watched[count] = watched_address(plan.units[count]);
     for (size_t i = 0; i < frame_count && (int)count < plan.available; i++)
         watched[count++] = frames[i];
-    // Those that are left over share one register, on a byte that nothing touches. An exec
+    // Watchpoints that are left over share one register, on a byte that nothing touches. An exec
     // clears the registers, and gdb sets them again only if one differs, so that byte does.
     for (size_t i = count; i < DEBUG_REGISTERS; i++)
         watched[i] = control->mailbox_address + offsetof(struct mailbox, mark) +

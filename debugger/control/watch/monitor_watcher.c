@@ -152,7 +152,8 @@ static uint64_t arm(struct control *control, struct request *request, enum quest
     return monitor_loader_find_ascii(&control->inferior);
 }
 
-/** With no helper to answer it, the monitor leaves at its next question, and the loader loads none.
+/** With no internal breakpoint to answer it, the monitor leaves at its next question, and the
+ * loader loads none.
  */
 static void disarm(struct control *control, struct request *request)
 {

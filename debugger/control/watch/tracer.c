@@ -120,7 +120,7 @@ size_t tracer_addresses(struct control *control, uint64_t ret[static DEBUG_REGIS
         parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked) &&
         traced[OWN].recorded !=
             inferior_last_unit(inferior, traced[OWN].address, traced[OWN].code->bytecode->address))
-        ret[own] = parked.berth_sp + 8;
+        ret[own] = parked.trampoline_sp + 8;
     return count;
 }
 

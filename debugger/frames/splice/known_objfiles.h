@@ -5,7 +5,7 @@
 #include "debugger/frames/splice/splice.h"
 #include "debugger/gdb/request.h"
 
-struct sight {
+struct known_objfiles {
     struct arena arena;
     VECTOR(struct mapping) code;
     bool misreads_relr;
@@ -16,13 +16,14 @@ struct sight {
 };
 
 /** From a request that lists the debugger's files. `snapshot` may be NULL. */
-void sight_update(struct sight *sight, struct request *request, const struct capture *capture);
+void known_objfiles_update(struct known_objfiles *objfiles, struct request *request,
+                           const struct capture *capture);
 
 /** Whether a request that does not list them is about the same process, which is still traced. */
-bool sight_is_for(const struct sight *sight, struct request *request);
+bool known_objfiles_are_for(const struct known_objfiles *objfiles, struct request *request);
 
 /** Whether it has the file of every frame. If not, the debugger may have loaded one since. */
-bool sight_covers(const struct sight *sight, const struct capture *capture);
+bool known_objfiles_cover(const struct known_objfiles *objfiles, const struct capture *capture);
 
-/** For struct splice_options, with a struct sight as the context. */
-enum splice_sight sight_of(const struct native_frame *frame, void *context);
+/** For struct splice_options, with a struct known_objfiles as the context. */
+enum objfile_state known_objfiles_state(const struct native_frame *frame, void *context);

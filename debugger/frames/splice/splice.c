@@ -40,13 +40,13 @@ static bool may_claim(const struct planner *planner, const struct native_frame *
 static bool needs_help(const struct planner *planner, const struct native_frame *frame)
 {
     const struct splice_options *options = planner->options;
-    enum splice_sight sight = options->sight_of && frame->module && !frame->module->jit
-                                  ? options->sight_of(frame, options->context)
-                                  : SIGHT_CLEAR;
+    enum objfile_state objfiles = options->state_of && frame->module && !frame->module->jit
+                                      ? options->state_of(frame, options->context)
+                                      : OBJFILE_READ;
     if (frame->is_signal)
-        return sight == SIGHT_MISREAD;
+        return objfiles == OBJFILE_MISREAD;
     // This only gives the frame its real caller, so it is safe even for an innermost one.
-    return frame->lacks_cfi || sight != SIGHT_CLEAR;
+    return frame->lacks_cfi || objfiles != OBJFILE_READ;
 }
 
 static void add_python_levels(struct planner *planner, size_t count)
@@ -64,15 +64,16 @@ static bool is_parked(const struct thread *thread)
                thread->os.registers.value[REGISTER_SP];
 }
 
-/** The berth is a frame of its own, unless it has the symbol of the Python frame that is on top. */
-static void add_berth_level(struct planner *planner)
+/** The trampoline is a frame of its own, unless it has the symbol of the Python frame that is on
+ * top. */
+static void add_trampoline_level(struct planner *planner)
 {
     const struct thread *thread = planner->thread;
-    uint64_t berth = thread->os.registers.value[REGISTER_PC];
+    uint64_t trampoline = thread->os.registers.value[REGISTER_PC];
     if (thread->stack.frames.items->kind != FRAME_PYTHON ||
-        planner->options->virtual_pcs[planner->next_python] != berth)
+        planner->options->virtual_pcs[planner->next_python] != trampoline)
         *vector_push(planner->arena, &planner->levels) =
-            (struct level){.virtual_pc = berth, .is_shown = true};
+            (struct level){.virtual_pc = trampoline, .is_shown = true};
 }
 
 static void list_levels(struct planner *planner)
@@ -83,7 +84,7 @@ static void list_levels(struct planner *planner)
     size_t compiled = 0; // and those that are to follow the next native frame, which runs them
     planner->levels.count = 0;
     if (is_parked(thread))
-        add_berth_level(planner);
+        add_trampoline_level(planner);
     vector_each (frame, &thread->stack.frames) {
         waiting += frame->kind == FRAME_PYTHON;
         compiled += frame->origin != NULL;
@@ -91,8 +92,8 @@ static void list_levels(struct planner *planner)
             continue;
         bool is_last = !caller_of(planner, frame->native),
              is_free = previous ? may_claim(planner, previous) : is_parked(thread);
-        // Those that could not be placed go before the last frame, past which the debugger may
-        // still find its own way.
+        // Python frames that could not be placed go before the last frame, past which the debugger
+        // may still find its own way.
         for (const struct frame *rest = frame + 1;
              is_last && rest < vector_end(&thread->stack.frames); rest++)
             waiting++;
@@ -114,14 +115,14 @@ static void list_levels(struct planner *planner)
 }
 
 static void describe_real_frame(const struct planner *planner, const struct native_frame *frame,
-                                struct splice_step *step)
+                                struct splice_rule *rule)
 {
-    struct wire_step *wire = &step->wire;
+    struct wire_rule *wire = &rule->wire;
     wire->pc = frame->registers.value[REGISTER_PC];
     wire->sp = frame->registers.value[REGISTER_SP];
     wire->cfa = frame->cfa ? frame->cfa : wire->sp + 8;
-    step->instruction = frame->instruction;
-    if (step->is_natural)
+    rule->instruction = frame->instruction;
+    if (rule->is_natural)
         return;
     wire->entry = describe_entry(planner->capture, frame);
     // The saved registers are below a return address that a call has pushed, and else around it.
@@ -149,22 +150,22 @@ static void plan_thread(struct planner *planner, struct splice *splice)
                                   *caller = real ? caller_of(planner, real) : NULL;
         if (real && next == end)
             continue;
-        struct splice_step *step = vector_push(planner->arena, &splice->steps);
+        struct splice_rule *rule = vector_push(planner->arena, &splice->rules);
         struct registers own = inherited;
         if (real) {
-            step->is_natural = next->native && next->native == caller &&
+            rule->is_natural = next->native && next->native == caller &&
                                !needs_help(planner, real) &&
                                !(planner->has_signatures && !real->is_signal && has_claimed);
-            has_claimed |= !step->is_natural || (real->module && real->module->jit);
-            describe_real_frame(planner, real, step);
+            has_claimed |= !rule->is_natural || (real->module && real->module->jit);
+            describe_real_frame(planner, real, rule);
             own = caller ? caller->registers : real->registers;
-            registers_set(&own, REGISTER_SP, step->wire.cfa);
+            registers_set(&own, REGISTER_SP, rule->wire.cfa);
             own.known &= planner->capture->target->arch->caller_registers;
             inherited = level->is_shown ? own : inherited;
         } else {
-            step->instruction = level->virtual_pc - 1;
-            step->wire =
-                (struct wire_step){.pc = level->virtual_pc,
+            rule->instruction = level->virtual_pc - 1;
+            rule->wire =
+                (struct wire_rule){.pc = level->virtual_pc,
                                    .sp = level->virtual_pc < WIRE_VIRTUAL_START
                                              ? planner->thread->os.registers.value[REGISTER_SP]
                                              : 0,
@@ -176,20 +177,20 @@ static void plan_thread(struct planner *planner, struct splice *splice)
         }
         // With nothing after it, a frame is its own caller, which ends a backtrace.
         const struct level *destination = next == end ? level : next;
-        step->wire.caller = destination->native ? destination->native->registers : own;
+        rule->wire.caller = destination->native ? destination->native->registers : own;
         if (!destination->native)
-            registers_set(&step->wire.caller, REGISTER_PC, destination->virtual_pc);
-        step->is_hidden = !level->is_shown;
-        step->shown_caller = step->wire.caller;
+            registers_set(&rule->wire.caller, REGISTER_PC, destination->virtual_pc);
+        rule->is_hidden = !level->is_shown;
+        rule->shown_caller = rule->wire.caller;
         if (!destination->native)
-            registers_set(&step->shown_caller, REGISTER_SP, inherited.value[REGISTER_SP]);
+            registers_set(&rule->shown_caller, REGISTER_SP, inherited.value[REGISTER_SP]);
     }
 }
 
-static int compare_steps(const void *left, const void *right)
+static int compare_rules(const void *left, const void *right)
 {
-    const struct wire_step *a = &((const struct splice_step *)left)->wire;
-    const struct wire_step *b = &((const struct splice_step *)right)->wire;
+    const struct wire_rule *a = &((const struct splice_rule *)left)->wire;
+    const struct wire_rule *b = &((const struct splice_rule *)right)->wire;
     if (a->pc != b->pc)
         return a->pc < b->pc ? -1 : 1;
     return (a->sp > b->sp) - (a->sp < b->sp);
@@ -213,20 +214,20 @@ void splice_plan(struct arena *arena, struct capture *capture, const struct spli
         vector_each (frame, &thread->native.frames)
             planner.has_signatures |= frame->is_signed;
     }
-    vector_reserve(arena, &ret->steps, frame_count);
+    vector_reserve(arena, &ret->rules, frame_count);
     vector_each (thread, &capture->threads) {
         planner.thread = thread;
         list_levels(&planner);
         if (!thread->native.frames.count)
             continue;
-        size_t first = ret->steps.count;
+        size_t first = ret->rules.count;
         plan_thread(&planner, ret);
         // A thread without Python is left as it is, unless the module claims JIT code in it.
         for (size_t i = first;
              !thread->python.frames.count && !(planner.has_signatures && runs_jit_code(thread)) &&
-             i < ret->steps.count;
+             i < ret->rules.count;
              i++)
-            ret->steps.items[i].is_natural = true;
+            ret->rules.items[i].is_natural = true;
     }
-    vector_sort(&ret->steps, compare_steps);
+    vector_sort(&ret->rules, compare_rules);
 }

@@ -72,7 +72,7 @@ static void put_padding(size_t size, struct buffer *out)
     memset(buffer_extend(out, size), DW_OP_nop, size);
 }
 
-/** It starts one bit into its place, so that gdb writes back the byte that it has read. */
+/** The piece starts one bit into its place, so that gdb writes back the byte that it has read. */
 static void put_lock(const struct location_lock *lock, struct buffer *out)
 {
     static const uint8_t piece[] = {DW_OP_bit_piece, 0, 1};

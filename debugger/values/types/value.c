@@ -26,11 +26,11 @@ struct level {
 
 static const char *text_of(struct value_reader *reader, uint64_t object, bool has_members)
 {
-    static const struct repr_limits glimpse = {.length = 40, .depth = 1};
+    static const struct repr_limits sample = {.length = 40, .depth = 1};
     char *text = address_map_get(&reader->texts, object + has_members);
     if (!text) {
         AUTO_BUFFER struct buffer made = {0};
-        repr_append(reader->py, object, has_members ? &glimpse : &repr_argument, &made);
+        repr_append(reader->py, object, has_members ? &sample : &repr_argument, &made);
         text = arena_strdup(reader->arena, buffer_text(&made));
         address_map_put(reader->arena, &reader->texts, object + has_members, text);
     }

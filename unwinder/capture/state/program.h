@@ -8,7 +8,7 @@ struct program {
     struct modules modules;
     struct cpython interpreter; // as it was last found running; CPYTHON_ABSENT if it has not been
     uint64_t code_hash;         // of the process and of the code that it had mapped
-    // These are in the arena of `modules`.
+    // The maps below are in the arena of `modules`.
     struct address_map cython_modules; // whether each is Cython's, by its start
     struct address_map cython_names;   // by the hash of a module and a symbol, or else by entry
     struct address_map cython_markers; // by the hash of a module and a generated file's path

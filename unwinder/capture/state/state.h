@@ -39,14 +39,14 @@ struct capture;
 struct capture_options {
     const struct repr_limits *locals, *arguments; // NULL: do not read variables
     bool thread_names, rank;
-    bool waits;           // find what blocked threads wait for
-    bool listeners;       // and which of them wait for clients, however they do
-    bool tasks;           // asyncio's, and greenlets
-    bool source_lines;    // the text of the user's own Python frames
-    bool native_lines;    // and inlined calls; JIT code always has them
-    bool native_plumbing; // look those up even for frames that the brief view drops
-    bool evidence;        // of a fatal signal, and of a symbol clash
-    bool may_look_again;  // to confirm a fault that a handler has
+    bool waits;            // find what blocked threads wait for
+    bool listeners;        // and which of them wait for clients, however they do
+    bool tasks;            // asyncio's, and greenlets
+    bool source_lines;     // the text of the user's own Python frames
+    bool native_lines;     // and inlined calls; JIT code always has them
+    bool native_plumbing;  // look those up even for frames that the brief view drops
+    bool evidence;         // of a fatal signal, and of a symbol clash
+    bool may_sample_again; // to confirm a fault that a handler has
     void (*progress)(void);
     /** Called at the end of each reading, while the target is held. May be NULL. */
     void (*while_held)(struct capture *capture, void *context);

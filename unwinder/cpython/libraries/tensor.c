@@ -128,7 +128,7 @@ static bool read_dtype(const struct reader *reader, struct array *ret)
 
 static bool read_device(const struct reader *reader, struct tensor *ret)
 {
-    // It is optional. PyTorch's own optional had its flag first; std::optional has it last.
+    // The field is optional. PyTorch's own optional had its flag first; std::optional has it last.
     bool is_flag_first = reader->version < TORCH_VERSION(2, 2);
     uint8_t bytes[3];
     if (!target_read(reader->py->target, reader->back_pointer + IMPL_DEVICE, bytes,

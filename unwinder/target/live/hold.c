@@ -68,8 +68,8 @@ static void wait_for_tasks(struct hold *hold, int64_t deadline)
             poll_task(hold, task);
             if (task->state != TASK_STOPPING || process_now_ms() >= deadline)
                 break;
-            // One in uninterruptible sleep will stop before it runs any code, so it is as good as
-            // stopped.
+            // A thread in uninterruptible sleep will stop before it runs any code, so it is as good
+            // as stopped.
             if (process_now_ms() >= patience && procfs_state(task->tid) == 'D')
                 break;
             sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 10000000});

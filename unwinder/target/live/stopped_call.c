@@ -17,7 +17,7 @@ enum { RESTART_UNLESS_HANDLED = 514 };
 /** AArch64's register set for the number of a call, and the register that says if it has ended. */
 enum { CALL_NUMBER_SET = 0x404, HAS_ENDED_OFFSET = 7 * 8 };
 
-/** These return a count once they have moved any data, so EINTR means that they moved none. */
+/** Calls that return a count once they have moved any data, so EINTR means that they moved none. */
 static bool moves_data(int number)
 {
     static const int numbers[] = {SYS_read,     SYS_readv,        SYS_recvfrom,       SYS_recvmsg,

@@ -69,7 +69,7 @@ static bool manager_holds(struct search *search, uint64_t manager)
         return exit_stack_holds(search, dict_attribute(py, manager, "_exit_callbacks"));
     if (strstr(type->name, "GeneratorContextManager"))
         return generator_holds(search, dict_attribute(py, manager, "gen"));
-    // One of multiprocessing's.
+    // multiprocessing's own classes.
     return strstr(type->name, "Lock") || strstr(type->name, "Semaphore")
                ? dict_attribute(py, manager, "_semlock") == search->lock
                : false;

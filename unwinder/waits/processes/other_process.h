@@ -20,7 +20,7 @@ struct other_process {
     VECTOR(struct other_thread) threads;
 };
 
-/** It takes over the target, and has no threads unless Python is running there. */
+/** Takes over the target. The result has no threads unless Python is running there. */
 struct other_process *other_process_read(struct target *target);
 /** `process` may be NULL. */
 void other_process_destroy(struct other_process *process);

@@ -132,7 +132,7 @@ static void find_file_lock_holders(struct search *search, struct wait *wait)
                             &clues->file_lock, &holders);
     vector_each (pid, &holders.pids)
         add_peer(search, wait, *pid);
-    // One that polls for the lock may also give up, or break it.
+    // A process that polls for the lock may also give up, or break it.
     wait->peers_are_complete &= holders.are_all && wait->has_descriptor;
     wait->needs_all = holders.are_separate && holders.pids.count > 1;
 }
