@@ -82,6 +82,7 @@ def fire(seed, monitor=None, ending=None):
     with tempfile.TemporaryDirectory() as folder:
         target = Target(folder, *command).ready()
         options = [*options_for("-ix"), "-iex", "set confirm off", "-iex", "set height 0"]
+        options += ["-iex", "set debug-file-directory"]  # libc's takes a second to read
         console, said = kind([matrix.program(debugger), *options], folder), []
         try:
             console.type(f"attach {target.pid}")
