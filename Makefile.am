@@ -97,18 +97,21 @@ check_PROGRAMS = testsuite/unit/evaluate
 testsuite_unit_evaluate_LDADD = libpyframes.a $(LIBRARIES_LIBS)
 if HAVE_CMOCKA
 check_PROGRAMS += testsuite/unit/unit-tests
-testsuite_unit_unit_tests_SOURCES = testsuite/unit/unit_tests.c
+testsuite_unit_unit_tests_SOURCES = testsuite/unit/unit.h testsuite/unit/main.c testsuite/unit/evaluator.c \
+	testsuite/unit/import.c testsuite/unit/parsers.c testsuite/unit/redact.c testsuite/unit/wait_graph.c
 testsuite_unit_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
 testsuite_unit_unit_tests_LDADD = libpyframes.a $(LIBRARIES_LIBS) $(CMOCKA_LIBS)
 endif
 
 # The distribution's Python, which has its pytest.
 PYTEST_INTERPRETER = /usr/bin/python3
+# scripts/test empties this, for the whole suite.
+CHECKED = quick
 check-local: $(check_PROGRAMS)
-	@test -x testsuite/unit/unit-tests || { echo "cmocka is missing: run scripts/test" >&2; exit 1; }
+	@test -x testsuite/unit/unit-tests || { echo "cmocka is missing: install libcmocka-dev, and configure again" >&2; exit 1; }
 	testsuite/unit/unit-tests
 	$(in_build) $(PYTEST_INTERPRETER) -m pytest \
-		"$(srcdir)/testsuite/$(CHECKED_FILE)" $(PYTEST_FLAGS)
+		"$(srcdir)/testsuite/$(CHECKED)" $(PYTEST_FLAGS)
 
 in_build = PYFRAMES_BUILD="$(abs_builddir)" PYTHONDONTWRITEBYTECODE=1
 .PHONY: bench check-gpu
@@ -136,12 +139,11 @@ build/fuzz/fuzzer: $(fuzzed_sources:%.c=build/fuzz/%.o)
 		-Wl,--wrap=target_read_integer,--wrap=target_pointer
 -include $(wildcard $(fuzzed_sources:%.c=build/fuzz/%.d))
 
-AM_DISTCHECK_CONFIGURE_FLAGS = --enable-quick-check
-EXTRA_DIST = NEWS README.md bench/. docs gdbinit/pyframes.in gdbinit/loader.gdb \
+EXTRA_DIST = HACKING NEWS README.md bench/. docs gdbinit/pyframes.in gdbinit/loader.gdb \
 	$(script_names:%=gdbinit/%.gdb) jit-reader/exports.map packaging pyproject.toml scripts \
 	testsuite
 
 dist-hook:
 	cd "$(distdir)" && chmod -R u+w testsuite && \
 	find testsuite \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \
-		-o -name unit-tests \) -prune -exec rm -rf {} +
+		-o -name unit-tests -o -name evaluate \) -prune -exec rm -rf {} +

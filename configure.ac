@@ -31,11 +31,6 @@ LIBS=
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
-AC_ARG_ENABLE([quick-check],
-  [AS_HELP_STRING([--enable-quick-check], [make check runs only what needs no test matrix])])
-AS_IF([test "$enable_quick_check" = yes], [CHECKED_FILE=quick])
-AC_SUBST([CHECKED_FILE])
-
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR_CFLAGS=-Werror])
 AC_SUBST([WERROR_CFLAGS])

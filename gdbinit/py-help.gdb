@@ -27,7 +27,7 @@ end
 
 document py-print
 Print a Python object.
-Usage: py-print NAME[.ATTRIBUTE|[SUBSCRIPT]]...
-NAME is a local, global or built-in variable of the selected Python frame, or an address.
+Usage: py-print EXPRESSION
+It is evaluated as Python in the nearest Python frame, and may start with an address.
 Anything else is evaluated as C, and must give an object's address.
 end

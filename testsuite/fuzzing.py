@@ -23,12 +23,21 @@ CORES = {
     "core": ("python-3.12", "crash_plain.py"),
     "python-3.8": ("python-3.8", "fuzzed.py"),
     "python-3.14": ("python-3.14", "fuzzed.py"),
+    "expression": ("python-3.14", "fuzzed.py"),
     "jit-list": ("python-3.12", "crash_njit_prange.py"),
     "jit-object": ("python-3.12", "crash_njit_debug.py"),
     "demangler": ("python-3.12", "crash_njit_prange.py"),
     "merge": ("python-3.12", "crash_plain.py"),
 }
 PARTS = [*CORES, "line-table", "gpu", "wire"]
+EXPRESSIONS = r"""
+point.x // 3 ** 2 % 7 << 1 | ~0x1f & -0b11 ^ 1_000
+point.name[::-1] * 2 + '\x41\u00e9\101' r"\n" if cycle else b'\0'[0]
+1.5e3 / .5 < abs(-2) <= len(cycle[0]) is not None
+max(cycle[0]['set']) not in (1, [2.0], {3: 4}, {5}) or not lock
+isinstance(type(point), (int, type)) and sum([1, 2.5], min(3, True))
+cycle[0][3].sep == cycle[0][None].args[0:1] && !os
+"""
 
 
 def build():
@@ -82,6 +91,8 @@ def seeds_of(part, core, folder):
         return list(objects_in(core.read_bytes()))[:12]
     if part == "demangler":
         return sorted(set(re.findall(rb"_ZN\w{1,99}B2v\w{1,400}", core.read_bytes())))[:50]
+    if part == "expression":
+        return [text.encode() for text in EXPRESSIONS.strip().splitlines()]
     if part == "merge":
         process = {**dump(core, "--python-only"), "rank": 1, "world_size": 4, "host": "é"}
         report = {

@@ -1,6 +1,7 @@
 """Start programs, crash them, and run pyframes on them."""
 
 import contextlib
+import ctypes
 import json
 import os
 import re
@@ -18,6 +19,7 @@ BUILD = Path(os.environ.get("PYFRAMES_BUILD") or SOURCE).resolve()
 PYFRAMES = str(BUILD / "cli" / "pyframes")
 SCRIPT = str(BUILD / "gdbinit" / "pyframes")
 PROGRAMS = matrix.TESTSUITE / "programs"
+LIBC = ctypes.CDLL(None)
 TIME_LIMIT = int(os.environ.get("PYFRAMES_TEST_TIME_LIMIT", 120))
 
 
@@ -118,12 +120,23 @@ def descendants_of(pid):
         return []
 
 
+def allow_tracing():
+    """Under Yama, a plain user's process can otherwise be traced only by its ancestors."""
+    set_ptracer, anyone = 0x59616D61, ctypes.c_long(-1)
+    LIBC.prctl(set_ptracer, anyone, 0, 0, 0)
+
+
 class Target:
     """A program in a folder of its own, where the kernel writes its core."""
 
     def __init__(self, folder, *command, env=None, core_limit=resource.RLIM_INFINITY):
         self.folder = Path(folder)
         self.command = [str(word) for word in command]
+
+        def prepare():
+            allow_tracing()
+            resource.setrlimit(resource.RLIMIT_CORE, (core_limit, core_limit))
+
         with open(self.folder / "stderr", "wb") as stderr:
             self.process = subprocess.Popen(
                 self.command,
@@ -133,9 +146,7 @@ class Target:
                 bufsize=0,
                 cwd=folder,
                 env=env or environment(),
-                preexec_fn=lambda: resource.setrlimit(
-                    resource.RLIMIT_CORE, (core_limit, core_limit)
-                ),
+                preexec_fn=prepare,
             )
         self.pid = self.process.pid
 

@@ -22,7 +22,9 @@ def printed():
     return by_command(run(SOURCE / "docs/demo/show", SCRIPT).stdout)
 
 
-@pytest.mark.parametrize("page, count", [("README.md", 2), ("docs/stepping.md", 1)])
+@pytest.mark.parametrize(
+    "page, count", [("README.md", 2), ("docs/stepping.md", 1), ("docs/variables.md", 1)]
+)
 def test_each_command_prints_what_is_shown(page, count, printed):
     blocks = (SOURCE / page).read_text().split("```")[1::2]
     sessions = [block for block in blocks if re.search(r"\(gdb\) (bt|run)\n", block)]

@@ -18,6 +18,8 @@
 #include "report/text.h"
 #include "testsuite/fuzz/parts.h"
 #include "unwinder/capture/capture.h"
+#include "unwinder/cpython/eval/eval.h"
+#include "unwinder/cpython/eval/text.h"
 #include "unwinder/cpython/line_table.h"
 #include "unwinder/image/cfi.h"
 #include "unwinder/image/lines.h"
@@ -161,6 +163,33 @@ static void fuzz_line_table(struct cursor input)
     line_table_find(version, input, first_line, offset);
 }
 
+/** Parses in each way, and evaluates in the frame that crashed. */
+static void fuzz_expression(struct cursor input)
+{
+    static struct capture *capture;
+    struct target *target;
+    if (!capture && core_open(getenv("FUZZ_CORE"), NULL, &target))
+        abort();
+    if (!capture)
+        capture = capture_take(program_create(target), &(struct capture_options){0});
+    struct arena arena = {0};
+    struct evaluator ev = {.py = &capture->python, .arena = &arena};
+    struct eval_scope scope = {.frame = capture->threads.items->python.frames.items};
+    const char *text = arena_copy(&arena, input.next, input.left);
+    parser_parse(&arena, text, PARSE_PATH);
+    parser_parse(&arena, text, PARSE_ARGUMENT);
+    parser_parse(&arena, text, PARSE_CONDITION);
+    const struct node *tree = parser_parse(&arena, text, PARSE_EXPRESSION).tree;
+    AUTO_BUFFER struct buffer out = {0};
+    if (tree) {
+        struct eval_value value = eval_tree(&ev, &scope, tree);
+        if (!ev.error)
+            eval_text_append(&ev, &value, &repr_whole, &out);
+    }
+    error_destroy(ev.error);
+    arena_deinit(&arena);
+}
+
 static void describe_function(const struct symbol *function, void *module)
 {
     struct source_position positions[LINES_MAX_INLINE_DEPTH];
@@ -248,6 +277,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {"core", fuzz_core},
         {"python* jit-list", fuzz_memory},
         {"line-table", fuzz_line_table},
+        {"expression", fuzz_expression},
         {"jit-object", fuzz_jit_object},
         {"demangler", fuzz_demangler},
         {"gpu", fuzz_gpu},

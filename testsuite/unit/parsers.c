@@ -1,12 +1,6 @@
 /** The parsers whose odd cases no real interpreter or debugger produces on demand. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "debugger/gdb/gdb_arguments.h"
+#include "testsuite/unit/unit.h"
 #include "unwinder/cpython/layout.h"
 #include "unwinder/cpython/line_table.h"
 #include "unwinder/image/symbol_table.h"
@@ -159,7 +153,7 @@ static void test_the_core_is_found_on_a_gdb_command_line(void **state)
     assert_false(parse((char *[]){"gdb", "-ix", "mi", "-i=console", NULL}).is_scripted);
 }
 
-int main(void)
+int parser_tests(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_text_that_is_not_utf8_is_escaped),
