@@ -209,7 +209,7 @@ static void find_busy_loops(const struct search *search)
 void hang_find(struct arena *arena, const struct snapshot *snapshot, bool only_deadlocks,
                struct hang *ret)
 {
-    struct arena scratch = {0};
+    AUTO_ARENA struct arena scratch = {0};
     AUTO_FREE struct busy_loop *loops = memory_zeroed(snapshot->stacks.count * sizeof(*loops));
     struct search search = {.arena = arena,
                             .snapshot = snapshot,
@@ -228,5 +228,4 @@ void hang_find(struct arena *arena, const struct snapshot *snapshot, bool only_d
         find_busy_loops(&search);
         find_waiters(&search);
     }
-    arena_deinit(&scratch);
 }

@@ -66,8 +66,7 @@ static bool waits_for_peer(const struct job_stack *stack)
     return stack->wait && stack->wait->peers.count && !stack->wait->has_timeout;
 }
 
-/** A chain that comes to a process goes on from its main thread, or from those that work for that.
- */
+/** A chain that comes to a process goes on from its main thread, or from that one's workers. */
 static void link_process(struct builder *builder, struct job_process *process)
 {
     bool has_deputy = false;

@@ -19,8 +19,7 @@ void progress_judge(struct snapshot *snapshot);
 /** For such a stack, after that. */
 enum pace progress_pace(const struct stack *stack);
 
-/** Whether it was found at work for a fair part of the time, and does not just wake now and then.
- */
+/** Whether the thread worked for a fair part of the time, and did not just wake now and then. */
 bool progress_computes(const struct motion *motion);
 /** Whether it waits for another process, and that was running. */
 bool progress_has_busy_peer(const struct stack *stack);

@@ -56,8 +56,7 @@ static struct wait_node *first_blocker(const struct wait_node *node)
     return first;
 }
 
-/** Give each waiter its shortest way to a root of that kind, unless a deadlock explains its wait.
- */
+/** Give each waiter its shortest way to such a root, unless a deadlock explains its wait. */
 static void lead_to_roots(const struct wait_graph *graph, enum wait_activity activity,
                           struct queue reached)
 {

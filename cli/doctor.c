@@ -1,5 +1,4 @@
-/** `pyframes doctor`. Each check has a process of its own, so one that blocks costs only its
- * answer. */
+/** `pyframes doctor`. Each check has its own process, so that none can block the others. */
 #include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
@@ -28,7 +27,7 @@ struct doctor {
 static void run_check(size_t index, struct buffer parts[static POOL_PARTS], void *context)
 {
     const struct doctor *doctor = context;
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct subject subject;
     struct check check = {0};
     struct error *error = subject_open(&arena, doctor->pid, &subject);
@@ -41,7 +40,6 @@ static void run_check(size_t index, struct buffer parts[static POOL_PARTS], void
     buffer_puts(&parts[PART_FIX], check.fix ? check.fix : "");
     error_destroy(error);
     target_destroy(subject.process);
-    arena_deinit(&arena);
 }
 
 static int64_t time_left(size_t index, void *context)
@@ -86,9 +84,8 @@ static int name_error(const char *text)
     uint64_t code = strtoull(text, &end, 0);
     if (*end || end == text)
         return usage_error("--error takes a number, such as 0x406e400000014");
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     puts(codes_error_name(&arena, code));
-    arena_deinit(&arena);
     return EXIT_SUCCESS;
 }
 

@@ -32,7 +32,7 @@ static void reject(const char *where, const char *why, void *context)
     json_put_open(&failure, NULL, '{');
     json_put_string(&failure, "message", error->message);
     json_put_close(&failure, '}');
-    output_add_failure(&merge->output, &failure);
+    output_add_failure(&merge->output, &failure, false);
     progress_clear();
     error_report(error);
 }

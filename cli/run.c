@@ -3,7 +3,6 @@
  * need no forwarding. The tracer is a process apart, which the command does not know as a child.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <sched.h>
 #include <stdlib.h>

@@ -33,7 +33,7 @@ bool follow_has_peers(const struct snapshot *snapshot)
 /** A key for a process's program and its script, and the variables that name its job. */
 static uint64_t job_of(int pid)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct strings command = {0}, settings = {0};
     AUTO_BUFFER struct buffer marks = {0};
     procfs_read_strings(&arena, arena_printf(&arena, "/proc/%d/cmdline", pid), &command);
@@ -49,7 +49,6 @@ static uint64_t job_of(int pid)
         const char *value = text_setting(&settings, job_variables[i]);
         buffer_printf(&marks, "\n%s", value ? value : "");
     }
-    arena_deinit(&arena);
     return address_map_hash(marks.data, marks.size);
 }
 
@@ -85,8 +84,7 @@ void follow_list_leads(const struct selected *selected, const struct snapshot *s
         list_ranks(snapshot, out);
 }
 
-/** What started this command waits for it, and is no part of the hang. Nor are our own processes.
- */
+/** Our own processes, and those that started this command, are no part of the hang. */
 static bool is_off_limits(struct arena *arena, int pid)
 {
     const char *name = procfs_name(arena, pid);
@@ -101,7 +99,7 @@ bool follow_leads(struct selection *selection, const struct buffer *leads)
 {
     if (!leads->size)
         return true;
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct address_map known = {0};
     size_t room[] = {[FOLLOWING_PEER] = MAX_PEERS, [FOLLOWING_RANK] = MAX_RANKS};
     vector_each (target, &selection->targets) {
@@ -127,6 +125,5 @@ bool follow_leads(struct selection *selection, const struct buffer *leads)
                               .is_found = true,
                               .following = reason};
     }
-    arena_deinit(&arena);
     return has_all;
 }

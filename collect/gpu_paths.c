@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <glob.h>
-#include <limits.h>
 #include <string.h>
 
 #include "unwinder/support/text.h"

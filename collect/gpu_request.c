@@ -144,13 +144,12 @@ static struct error *wait_for_dump(struct request *request, int64_t limit)
     int64_t start = process_now_ms(), deadline = start + limit;
     bool has_ended = false, is_complete = false;
     while (!is_complete && process_now_ms() < deadline) {
-        struct arena scratch = {0};
+        AUTO_ARENA struct arena scratch = {0};
         poll(NULL, 0, POLL_MS);
         if (!has_ended && (has_ended = strchr("ZX", procfs_state(request->subject.pid))))
             deadline = process_now_ms() + AFTER_EXIT_MS;
         is_complete = look(request, &scratch);
         show_progress(request, process_now_ms() - start);
-        arena_deinit(&scratch);
     }
     progress_tell_parent("");
     return is_complete ? NULL : give_up(request, has_ended, limit);
@@ -178,7 +177,7 @@ struct error *gpu_request_add(const struct options *options, struct capture *cap
     if (!capture->target->is_local_process)
         return error_advise(error_create("--gpu needs a process that is running"),
                             "for a core, name its GPU dump too: `pyframes dump CORE GPU_DUMP`");
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct request request = {.reader = -1};
     struct error *error = subject_open(&arena, capture->target->pid, &request.subject);
     if (!error) {
@@ -188,6 +187,5 @@ struct error *gpu_request_add(const struct options *options, struct capture *cap
     }
     memory_close_fd(&request.reader);
     target_destroy(request.subject.process);
-    arena_deinit(&arena);
     return error;
 }

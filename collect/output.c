@@ -60,24 +60,22 @@ static void add_failure(struct output *output, const struct saved_item *failure)
 
 void output_add(struct output *output, const struct buffer *report)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct saved_item item = {.text = report->data, .size = report->size};
     if (output->options->group ||
         (output->options->findings_only && output->options->format == FORMAT_JSON))
         item = saved_report_read_item(&output->job, &arena, item.text, item.size, true);
     add_process(output, &item);
-    arena_deinit(&arena);
 }
 
 static void add_to_job(struct job *job, const struct buffer *json, bool is_followed)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct saved_item item = saved_report_read_item(job, &arena, json->data, json->size, true);
     if (item.entry) {
         item.entry->process.is_followed = is_followed;
         job_add_process(job, item.entry);
     }
-    arena_deinit(&arena);
 }
 
 void output_add_to_job(struct output *output, const struct buffer *json)
@@ -90,16 +88,6 @@ void output_add_followed(struct output *output, const struct buffer *json)
     add_to_job(&output->job, json, true);
     if (output->options->format == FORMAT_JSON)
         buffer_printf(&output->followed, "%s%s", output->followed.size ? ", " : "", json->data);
-}
-
-void output_add_followed_failure(struct output *output, const struct buffer *failure)
-{
-    struct arena arena = {0};
-    struct saved_item item =
-        saved_report_read_item(&output->job, &arena, failure->data, failure->size, false);
-    item.failure.is_followed = true;
-    add_failure(output, &item);
-    arena_deinit(&arena);
 }
 
 bool output_sees_cycle(const struct buffer *const *reports, size_t count)
@@ -117,13 +105,13 @@ bool output_sees_cycle(const struct buffer *const *reports, size_t count)
     return has_cycle;
 }
 
-void output_add_failure(struct output *output, const struct buffer *failure)
+void output_add_failure(struct output *output, const struct buffer *failure, bool is_followed)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct saved_item item =
         saved_report_read_item(&output->job, &arena, failure->data, failure->size, false);
+    item.failure.is_followed = is_followed;
     add_failure(output, &item);
-    arena_deinit(&arena);
 }
 
 void output_add_saved(struct output *output, const struct saved_report *report)

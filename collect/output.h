@@ -23,18 +23,16 @@ void output_add(struct output *output, const struct buffer *report);
 /** With `relates_text`: the JSON of a process whose text is added too. */
 void output_add_to_job(struct output *output, const struct buffer *json);
 
-/** A process that was read only because another led to it, or the failure to read one. */
+/** A process that was read only because another led to it. */
 void output_add_followed(struct output *output, const struct buffer *json);
-void output_add_followed_failure(struct output *output, const struct buffer *failure);
 
 /** An item of the document's `errors`. */
-void output_add_failure(struct output *output, const struct buffer *failure);
+void output_add_failure(struct output *output, const struct buffer *failure, bool is_followed);
 
 /** Add the processes and the errors of a report that was read for `output->job`. */
 void output_add_saved(struct output *output, const struct saved_report *report);
 
-/** Print the rest, and free the output. Fails, with a message, if any of it could not be written.
- */
+/** Print the rest, and free the output. Fails, with a message, if any was not written. */
 bool output_finish(struct output *output);
 
 /** Whether waits go in a cycle through several of these processes, which are given as JSON. */

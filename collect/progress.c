@@ -36,10 +36,7 @@ void progress_show(const char *format, ...)
     if (now < next_time)
         return;
     next_time = now + INTERVAL_MS;
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = memory_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = MEMORY_FORMAT(format);
     fprintf(stderr, "\rpyframes: %-50s", childs_line && *childs_line ? childs_line : text);
     is_shown = true;
 }

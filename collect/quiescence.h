@@ -15,7 +15,6 @@ void quiescence_note(struct arena *arena, struct selected *const *targets, size_
 /** The same for every process of the selection. */
 void quiescence_note_all(struct selection *selection, bool settles);
 
-/** In the process that reads the target: call this while it is held, and the next when it is not.
- */
+/** The target's reader calls this during the hold, and quiescence_apply() after it. */
 void quiescence_check_held(const struct selected *selected, const struct target *target);
 void quiescence_apply(const struct selected *selected, struct snapshot *snapshot);

@@ -37,17 +37,17 @@ static void warn_if_no_python(struct capture *capture, const struct options *opt
                                      "down, or is in memory that cannot be read");
 }
 
-bool reading_is_stopped(int pid)
+/** Whether a signal has stopped the process. Ask before holding it. */
+static bool reading_is_stopped(int pid)
 {
     // A traced process is in state `t` when it is stopped, and for a moment at each signal.
     const useconds_t moment = 50000;
     long sleeps = procfs_status_number(pid, "voluntary_ctxt_switches");
     if (procfs_state(pid) != 't')
         return procfs_state(pid) == 'T';
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     const char *tracer = procfs_name(&arena, (int)procfs_status_number(pid, "TracerPid"));
     bool is_under_run = tracer && strcmp(tracer, LIVE_TRACER_NAME) == 0;
-    arena_deinit(&arena);
     return is_under_run && usleep(moment) == 0 && procfs_state(pid) == 't' &&
            procfs_status_number(pid, "voluntary_ctxt_switches") == sleeps;
 }
@@ -146,7 +146,7 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
 void reading_report(const struct snapshot *snapshot, const struct options *options, bool colour,
                     struct reading *ret)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct findings findings;
     findings_make(&arena, snapshot, &findings);
     if (options_need_json(options)) {
@@ -162,7 +162,6 @@ void reading_report(const struct snapshot *snapshot, const struct options *optio
             buffer_putc(&ret->messages, '\n');
         }
     }
-    arena_deinit(&arena);
 }
 
 void reading_deinit(struct reading *reading)

@@ -8,9 +8,6 @@ struct reading {
     struct buffer messages; // for stderr
 };
 
-/** Whether a signal has stopped the process. Ask before holding it. */
-bool reading_is_stopped(int pid);
-
 /** Open a process or a core. A process is held from now on. */
 struct error *reading_open(const struct selected *target, const struct target_paths *paths,
                            struct target **ret);

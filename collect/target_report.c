@@ -1,6 +1,5 @@
 #include "collect/target_report.h"
 
-#include <limits.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>

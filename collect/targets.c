@@ -11,7 +11,6 @@
 #include "collect/reading.h"
 #include "collect/target_report.h"
 #include "unwinder/target/files.h"
-#include "unwinder/target/live/privileges.h"
 #include "unwinder/target/proc/procfs.h"
 
 enum { DEFAULT_TIMEOUT_S = 30, MAX_FOLLOWED_HOPS = 8 };
@@ -66,11 +65,11 @@ static void print(struct dump *dump, const struct selected *target,
         if (parts[PART_REPORT].size)
             output_add_followed(&dump->output, &parts[PART_REPORT]);
         else if (parts[PART_FAILURE].size && !has_ended)
-            output_add_followed_failure(&dump->output, &parts[PART_FAILURE]);
+            output_add_failure(&dump->output, &parts[PART_FAILURE], true);
         return;
     }
     if (parts[PART_FAILURE].size) {
-        output_add_failure(&dump->output, &parts[PART_FAILURE]);
+        output_add_failure(&dump->output, &parts[PART_FAILURE], false);
         dump->status = has_ended ? dump->status : EXIT_FAILURE;
     }
     if (parts[PART_JSON].size)

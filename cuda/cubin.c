@@ -96,7 +96,7 @@ static void relocate(const struct cubin *cubin, const struct tables *tables,
 static size_t read_named(const struct cubin *cubin, const struct tables *tables, const char *wanted,
                          struct buffer *ret)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     size_t found = 0;
     for (size_t i = 1; i < tables->count && !found; i++) {
         const Elf64_Shdr *section = &tables->sections[i];
@@ -108,7 +108,6 @@ static size_t read_named(const struct cubin *cubin, const struct tables *tables,
             elf_file_read(&cubin->file, section->sh_offset, section->sh_size, ret))
             found = i;
     }
-    arena_deinit(&arena);
     return found;
 }
 
@@ -169,7 +168,7 @@ static void name_frame(struct arena *arena, const char *symbol, const char *main
     // A kernel's own copy of a device function is "$kernel$function".
     const char *own = symbol && *symbol == '$' ? strchr(symbol + 1, '$') : NULL;
     symbol = own && own[1] ? own + 1 : symbol;
-    symbol = symbol ? arena_strdup(arena, symbol) : NULL;
+    symbol = arena_strdup(arena, symbol);
     struct numba_name name;
     if (symbol && numba_name_parse(arena, symbol, main_module, &name)) {
         frame->function = name.function;
@@ -183,7 +182,7 @@ static void add_frame(struct arena *arena, const char *symbol, const char *main_
                       struct frame frame, struct stack *stack)
 {
     frame.kind = FRAME_CUDA;
-    frame.file = frame.file ? arena_strdup(arena, frame.file) : NULL;
+    frame.file = arena_strdup(arena, frame.file);
     frame.line = MAX(frame.line, 0);
     name_frame(arena, symbol, main_module, &frame);
     *vector_push(arena, &stack->frames) = frame;

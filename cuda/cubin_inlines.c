@@ -12,11 +12,6 @@ struct search {
     struct cubin_inlines *found;
 };
 
-static const char *keep(const struct search *search, const char *text)
-{
-    return text ? arena_strdup(search->arena, text) : NULL;
-}
-
 static const char *symbol_of(Dwarf_Die *call)
 {
     static const int names[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
@@ -34,8 +29,9 @@ static void add_call(struct search *search, Dwarf_Die *entry)
     dwarf_formudata(dwarf_attr(entry, DW_AT_call_file, &attribute), &file);
     dwarf_formudata(dwarf_attr(entry, DW_AT_call_line, &attribute), &line);
     struct cubin_inline call = {
-        .function = keep(search, symbol_of(entry)),
-        .call_file = keep(search, file ? dwarf_filesrc(search->files, file, NULL, NULL) : NULL),
+        .function = arena_strdup(search->arena, symbol_of(entry)),
+        .call_file = arena_strdup(search->arena,
+                                  file ? dwarf_filesrc(search->files, file, NULL, NULL) : NULL),
         .call_line = (int)(line & INT32_MAX)};
     Dwarf_Addr base;
     for (ptrdiff_t at = 0; search->steps++ < MAX_STEPS &&

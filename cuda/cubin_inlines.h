@@ -17,7 +17,6 @@ struct cubin_inlines {
 /** `image` is the whole cubin, with its relocations applied. Fails if that has no sound DWARF. */
 bool cubin_inlines_read(struct arena *arena, const struct buffer *image, struct cubin_inlines *ret);
 
-/** The innermost call at `address` or, with `inner`, the next one outwards. NULL if there is none.
- */
+/** The innermost call at `address` or, with `inner`, the next outwards; NULL if none. */
 const struct cubin_inline *cubin_inlines_at(const struct cubin_inlines *inlines, uint64_t address,
                                             const struct cubin_inline *inner);

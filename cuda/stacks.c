@@ -110,8 +110,9 @@ static struct group *add_group(struct gpu_stacks *stacks, const struct gpu_lane 
     thread->exception = lane->exception ? codes_exception_name(arena, lane->exception)
                         : is_fault      ? "SIGTRAP"
                                         : NULL;
-    thread->device_name = snapshot_keep(capture->snapshot, lane->place.device_name);
-    thread->detail = lane->exception ? snapshot_keep(capture->snapshot, lane->place.detail) : NULL;
+    thread->device_name = arena_strdup(&capture->snapshot->arena, lane->place.device_name);
+    thread->detail =
+        lane->exception ? arena_strdup(&capture->snapshot->arena, lane->place.detail) : NULL;
     struct stack *stack = *vector_push(arena, &stacks->found) = &group->stack;
     *stack = (struct stack){.kind = STACK_GPU, .gpu = thread};
     if (!lane->has_no_pc)

@@ -16,10 +16,7 @@ const struct check_entry checks[CHECK_COUNT] = {
 void check_say(struct check *check, enum check_status status, const char *fix, const char *format,
                ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = memory_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = MEMORY_FORMAT(format);
     buffer_printf(&check->detail, "%s%s.", check->detail.size ? " " : "", text);
     if (fix && (status > check->status || !check->fix))
         check->fix = fix;

@@ -13,10 +13,7 @@ enum { MAX_FILE_SIZE = 64 << 20, MAX_GROUPS = 1024 };
 
 const char *subject_read(const struct subject *subject, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *path = memory_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *path = MEMORY_FORMAT(format);
     AUTO_BUFFER struct buffer text = {0};
     if (!buffer_read_file(&text, path, MAX_FILE_SIZE))
         return NULL;
@@ -61,10 +58,8 @@ static struct error *read_status(struct arena *arena, int pid, struct subject *r
 
 struct error *subject_require(int pid)
 {
-    struct arena arena = {0};
-    struct error *error = read_status(&arena, pid, &(struct subject){0});
-    arena_deinit(&arena);
-    return error;
+    AUTO_ARENA struct arena arena = {0};
+    return read_status(&arena, pid, &(struct subject){0});
 }
 
 /** Under PYFRAMES_SYSTEM_ROOT a process is only a folder of files, with no memory to read. */

@@ -51,8 +51,7 @@ static bool enter_namespaces(const struct subject *subject)
     return directory < 0 || fchdir(directory) == 0;
 }
 
-/** Take on the subject's user, groups and capabilities, and give up any privilege beyond those.
- */
+/** Take on the subject's user, groups and capabilities, and give up all other privilege. */
 static bool take_credentials(const struct subject *subject)
 {
     gid_t groups[MAX_GROUPS], own[MAX_GROUPS];

@@ -1,8 +1,6 @@
 /** The worker process and the socket to it. After one failure the link stays down. */
 #pragma once
 
-#include <stddef.h>
-
 #include "jit-reader/wire.h"
 
 /** Start the worker, unless that has been tried. */

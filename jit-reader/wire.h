@@ -97,9 +97,7 @@ struct wire_rule {
     uint64_t pc, sp;     // `sp` is 0 for a virtual frame, whose pc alone is its own
     uint64_t cfa, entry; // the frame's identity
     struct registers caller;
-    /** The frame's saved registers. If they have changed, the target has run and the unwind rule is
-     * stale.
-     */
+    /** The frame's saved registers. If they have changed, the rule is stale. */
     uint8_t fingerprint[WIRE_FINGERPRINT_SIZE];
     uint64_t fingerprint_place; // 0 if it has none
     /** For a virtual frame of a live thread: where the real frame before it returns to. */

@@ -109,7 +109,7 @@ static void put_task(struct buffer *out, const struct stack *stack, const char *
 
 static void put_tasks(struct buffer *out, const struct snapshot *snapshot, const struct view *view)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct address_map written = {0}; // by the array of frames, which equal tasks share
     json_put_open(out, "tasks", '[');
     vector_each (entry, &snapshot->stacks) {
@@ -127,7 +127,6 @@ static void put_tasks(struct buffer *out, const struct snapshot *snapshot, const
         put_task(out, stack, text);
     }
     json_put_close(out, ']');
-    arena_deinit(&arena);
 }
 
 static void put_summary(struct buffer *out, const struct sentences *sentences)
@@ -173,18 +172,10 @@ static void put_clash(struct buffer *out, const struct clash *clash)
     json_put_close(out, '}');
 }
 
-static void put_strings(struct buffer *out, const char *key, const char *const *items, size_t count)
-{
-    json_put_open(out, key, '[');
-    for (size_t i = 0; i < count; i++)
-        json_put_string(out, NULL, items[i]);
-    json_put_close(out, ']');
-}
-
 void report_json_process(const struct snapshot *snapshot, const struct findings *findings,
                          const struct view *view, struct buffer *out)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct sentences sentences;
     sentences_make(&arena, findings, &sentences);
     json_put_open(out, NULL, '{');
@@ -199,7 +190,7 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
     }
     json_put_number(out, "ppid", snapshot->parent);
     if (snapshot->command.count)
-        put_strings(out, "command", snapshot->command.items, snapshot->command.count);
+        json_put_strings(out, "command", snapshot->command.items, snapshot->command.count);
     json_put_string(out, "python", snapshot->python_version);
     json_put_string(out, "architecture", snapshot->architecture);
     if (findings->fault)
@@ -216,7 +207,6 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
     json_put_close(out, ']');
     if (snapshot->has_tasks)
         put_tasks(out, snapshot, view);
-    put_strings(out, "warnings", snapshot->warnings.items, snapshot->warnings.count);
+    json_put_strings(out, "warnings", snapshot->warnings.items, snapshot->warnings.count);
     json_put_close(out, '}');
-    arena_deinit(&arena);
 }

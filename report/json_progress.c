@@ -21,7 +21,7 @@ void json_progress_put(struct buffer *out, const struct snapshot *snapshot)
     if (!main)
         return;
     const struct motion *motion = main->motion;
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     json_put_open(out, "progress", '{');
     json_put_string(out, "state", state_of(snapshot, main));
     json_put_raw(out, "seconds", arena_printf(&arena, "%.10g", motion->seconds));
@@ -39,10 +39,6 @@ void json_progress_put(struct buffer *out, const struct snapshot *snapshot)
     json_put_close(out, ']');
     struct strings sentences = {0};
     progress_tell(&arena, snapshot, &sentences);
-    json_put_open(out, "summary", '[');
-    vector_each (sentence, &sentences)
-        json_put_string(out, NULL, *sentence);
-    json_put_close(out, ']');
+    json_put_strings(out, "summary", sentences.items, sentences.count);
     json_put_close(out, '}');
-    arena_deinit(&arena);
 }

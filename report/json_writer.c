@@ -96,3 +96,11 @@ void json_put_flag(struct buffer *out, const char *key, bool flag)
     if (flag)
         json_put_raw(out, key, "true");
 }
+
+void json_put_strings(struct buffer *out, const char *key, const char *const *items, size_t count)
+{
+    json_put_open(out, key, '[');
+    for (size_t i = 0; i < count; i++)
+        json_put_string(out, NULL, items[i]);
+    json_put_close(out, ']');
+}

@@ -16,3 +16,4 @@ void json_put_address(struct buffer *out, const char *key, uint64_t address);
 void json_put_string(struct buffer *out, const char *key, const char *text);
 void json_put_number(struct buffer *out, const char *key, int64_t number);
 void json_put_flag(struct buffer *out, const char *key, bool flag);
+void json_put_strings(struct buffer *out, const char *key, const char *const *items, size_t count);

@@ -82,7 +82,7 @@ static void put_head(const struct page *page, const struct snapshot *snapshot)
 static bool put_findings(const struct page *page, const struct snapshot *snapshot,
                          const struct findings *findings)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct sentences sentences;
     size_t start = page->out->size;
     sentences_make(&arena, findings, &sentences);
@@ -98,7 +98,6 @@ static bool put_findings(const struct page *page, const struct snapshot *snapsho
         page_put_line(page, "", STYLE_PLAIN, *sentence);
     vector_each (sentence, &sentences.waits)
         page_put_line(page, "", STYLE_PLAIN, *sentence);
-    arena_deinit(&arena);
     return page->out->size > start;
 }
 

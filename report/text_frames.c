@@ -134,7 +134,7 @@ static void put_rows(const struct page *page, const struct row *rows, size_t cou
 
 void text_frames_put(const struct page *page, const struct view *view, const struct stack *stack)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     VECTOR(struct row) shown = {0}, rows = {0};
     VECTOR(uint64_t) keys = {0};
     vector_each (frame, &stack->frames) {
@@ -154,5 +154,4 @@ void text_frames_put(const struct page *page, const struct view *view, const str
         at += fold.period * (fold.repeats + 1);
     }
     put_rows(page, rows.items, rows.count, rows.count > MAX_ROWS && !view->full);
-    arena_deinit(&arena);
 }

@@ -1,6 +1,5 @@
 #include "supervise/killed.h"
 
-#include <limits.h>
 #include <mntent.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,7 +7,6 @@
 #include "collect/output.h"
 #include "report/json_writer.h"
 #include "supervise/report_file.h"
-#include "unwinder/support/text.h"
 #include "unwinder/target/proc/procfs.h"
 
 enum { MAX_FILE_SIZE = 1 << 16 };
@@ -85,7 +83,7 @@ static void save(const struct options *options, pid_t pid, const char *message)
     struct report_file file;
     report_file_open(&file, options, pid, message);
     struct output output = {.options = options, .fd = file.fd};
-    output_add_failure(&output, &failure);
+    output_add_failure(&output, &failure, false);
     output_finish(&output);
     report_file_close(&file);
 }
@@ -100,7 +98,7 @@ void killed_tell(struct killed *killed, const struct options *options, pid_t tid
         return;
     // Each kill accounts for one process, so that a later one is not put down to it.
     killed->told += has_risen;
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     const char *name = procfs_name(&arena, tid);
     const char *verdict =
         count < 0      ? "no cgroup here counts out-of-memory kills, but `dmesg` may tell of one"
@@ -116,7 +114,6 @@ void killed_tell(struct killed *killed, const struct options *options, pid_t tid
         save(options, tid, message);
     else
         error_report(error_create("%s", message));
-    arena_deinit(&arena);
 }
 
 void killed_deinit(struct killed *killed)

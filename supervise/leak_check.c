@@ -37,17 +37,15 @@ static bool program_has_runtime(const char *path)
 
 bool leak_check_is_planned(int pid)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct strings settings = {0};
     procfs_read_strings(&arena, arena_printf(&arena, "/proc/%d/environ", pid), &settings);
     const char *preloaded = text_setting(&settings, "LD_PRELOAD"),
                *options = text_setting(&settings, "ASAN_OPTIONS");
     bool is_off =
         options && strstr(options, "detect_leaks=0") && !strstr(options, "detect_leaks=1");
-    bool is_planned = !is_off && ((preloaded && names_runtime(preloaded, strlen(preloaded))) ||
-                                  program_has_runtime(arena_printf(&arena, "/proc/%d/exe", pid)));
-    arena_deinit(&arena);
-    return is_planned;
+    return !is_off && ((preloaded && names_runtime(preloaded, strlen(preloaded))) ||
+                       program_has_runtime(arena_printf(&arena, "/proc/%d/exe", pid)));
 }
 
 bool leak_check_is_starting(int tid)

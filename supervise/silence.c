@@ -15,7 +15,7 @@ enum { CHECKS_PER_LENGTH = 10, LEAST_INTERVAL_MS = 50, LONGEST_INTERVAL_MS = 100
 enum { COUNTING_MS = 1000 };
 
 struct counting {
-    struct traced traced;
+    struct numbers traced;
     bool is_known;
     uint64_t bytes;
 };
@@ -25,7 +25,7 @@ static void count_bytes(size_t index, struct buffer parts[static POOL_PARTS], vo
     (void)index;
     const struct counting *counting = context;
     uint64_t bytes = 0;
-    vector_each (pid, &counting->traced.pids) {
+    vector_each (pid, &counting->traced) {
         AUTO_BUFFER struct buffer counts = {0};
         procfs_read(*pid, "io", &counts);
         const char *field = strstr(buffer_text(&counts), "wchar: ");
@@ -58,9 +58,9 @@ static int64_t counting_limit(size_t index, void *context)
 static bool have_written(struct silence *silence)
 {
     struct counting counting = {0};
-    traced_list(&counting.traced);
+    AUTO_ARENA struct arena arena = {0};
+    counting.traced = traced_list(&arena);
     pool_run(&(struct pool){1, count_bytes, take_count, counting_limit, &counting});
-    arena_deinit(&counting.traced.arena);
     uint64_t before = silence->bytes_written;
     silence->bytes_written = counting.bytes;
     return !counting.is_known || counting.bytes != before;

@@ -2,22 +2,15 @@
 
 #include <unistd.h>
 
-#include "unwinder/target/proc/procfs.h"
-
-static long number_in(const struct buffer *status, const char *key)
+struct numbers traced_list(struct arena *arena)
 {
-    return strtol(procfs_status_field(status, key), NULL, 10);
-}
-
-void traced_list(struct traced *ret)
-{
-    procfs_each (entry, "/proc") {
-        int pid = entry.number;
-        AUTO_BUFFER struct buffer status = {0};
-        if (procfs_read(pid, "status", &status) && number_in(&status, "TracerPid") == getpid() &&
-            (*procfs_status_field(&status, "State") != 'Z' || number_in(&status, "Threads") > 1))
-            *vector_push(&ret->arena, &ret->pids) = pid;
-    }
+    struct numbers pids = {0};
+    struct procfs_stat stat;
+    procfs_each (process, "/proc")
+        if (traced_includes(process.number) && procfs_read_stat(process.number, &stat) &&
+            (stat.state != 'Z' || stat.threads > 1))
+            *vector_push(arena, &pids) = process.number;
+    return pids;
 }
 
 bool traced_includes(int pid)

@@ -1,16 +1,8 @@
 /** The processes that this one traces. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "unwinder/support/memory.h"
-
-struct traced {
-    struct arena arena;
-    VECTOR(int) pids;
-};
+#include "unwinder/target/proc/procfs.h"
 
 /** Processes that have ended, and have yet to be waited for, are left out. */
-void traced_list(struct traced *ret);
-
+struct numbers traced_list(struct arena *arena);
 bool traced_includes(int pid);

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -121,21 +120,14 @@ static void note_creation(struct tracer *tracer, pid_t creator, bool is_process)
     set_leak_checked(tracer, (pid_t)created, is_leak_checked(tracer, creator));
 }
 
-static bool is_caught(int tid, int number)
-{
-    AUTO_BUFFER struct buffer status = {0};
-    procfs_read(tid, "status", &status);
-    return procfs_has_signal(&status, "SigCgt", number);
-}
-
 static void resume(struct tracer *tracer, int tid, int status)
 {
     int number = status & 0xff, event = status >> 8;
     bool is_signal = !event && number != SYSTEM_CALL_STOP;
     siginfo_t info;
     bool has_info = is_signal && syscall(SYS_ptrace, PTRACE_GETSIGINFO, tid, 0, &info) == 0;
-    bool is_dropped =
-        has_info && triggers_note_signal(&tracer->triggers, tid, &info) && !is_caught(tid, number);
+    bool is_dropped = has_info && triggers_note_signal(&tracer->triggers, tid, &info) &&
+                      !procfs_lists_signal(tid, "SigCgt", number);
     bool resumes_call =
         ignored_signals_note_stop(&tracer->ignored, tid, is_signal ? number : 0, is_dropped);
     enum fault fault = has_info ? fault_of(tid, &info) : FAULT_NONE;

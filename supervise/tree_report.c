@@ -25,14 +25,12 @@ enum { ANSWER_MS = 2000 };
 /** The command first. A process that we no longer trace is still found under its parent. */
 static void select_tree(pid_t command, struct selection *ret)
 {
-    struct traced traced = {0};
     VECTOR(char *) names = {0};
-    traced_list(&traced);
+    struct numbers traced = traced_list(&ret->arena);
     *vector_push(&ret->arena, &names) = arena_printf(&ret->arena, "%d", command);
-    vector_each (pid, &traced.pids)
+    vector_each (pid, &traced)
         if (*pid != command)
             *vector_push(&ret->arena, &names) = arena_printf(&ret->arena, "%d", *pid);
-    arena_deinit(&traced.arena);
     error_destroy(selection_make(&(struct selection_options){.children = true}, (int)names.count,
                                  names.items, ret));
     vector_each (target, &ret->targets)

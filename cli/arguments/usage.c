@@ -53,10 +53,7 @@ int usage_help(void)
 
 int usage_error(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = memory_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = MEMORY_FORMAT(format);
     error_report(error_advise(error_create("%s", text), "pyframes --help"));
     return EXIT_USAGE;
 }

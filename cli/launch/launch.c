@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/arguments/usage.h"
 #include "cli/launch/launch.h"
 #include "cli/launch/rescue.h"
 #include "cli/launch/script_path.h"

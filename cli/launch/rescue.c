@@ -122,7 +122,7 @@ struct error *rescue_plan(struct arena *arena, const struct debugger_command *ow
 
 bool rescue_needs_shield(const char *name)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     const char *path = probe_find_program(&arena, name);
     struct debugger_command own = {.words = {&path, 1, 1}};
     struct probe probe =
@@ -132,6 +132,5 @@ bool rescue_needs_shield(const char *name)
             error_create("warning: the Python in %s stops it before any script is read: %s", path,
                          probe.evidence),
             "start it with `pyframes gdb` or `pyframes cuda-gdb`"));
-    arena_deinit(&arena);
     return probe.verdict == PROBE_UNWINDER_FATAL;
 }

@@ -161,14 +161,13 @@ static bool update(const char *path, const char *lines)
  */
 static char *loading_lines(const char *script, bool needs_shield)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     AUTO_FREE char *folder = script_path_folder_command(script);
     char *lines = memory_printf(
         "if $_gdb_major\npipe echo | test -r %s\nif $_shell_exitcode\nelse\n%s\n%ssource %s\nend\n"
         "else\necho pyframes: not loaded: " PROBE_NEEDED_VERSION ".\\n\nend",
         text_shell_word(&arena, script), folder, needs_shield ? "set $pyframes_shield = 1\n" : "",
         script);
-    arena_deinit(&arena);
     return lines;
 }
 

@@ -1,7 +1,5 @@
 #include "debugger/commands/gpu_focus.h"
 
-#include <inttypes.h>
-
 #include "debugger/commands/py_commands.h"
 #include "debugger/gdb/gpu_files.h"
 #include "unwinder/support/text.h"
@@ -57,9 +55,7 @@ static const struct frame *frame_at(const struct focus *focus, size_t level)
     return &focus->stack.frames.items[focus->starts.items[level]];
 }
 
-/** A stack among the dump's stacks in the kernel; NULL if it has none, or if they differ in their
- * hosts.
- */
+/** Any of the dump's stacks in the kernel; NULL if it has none, or if their hosts differ. */
 static const struct stack *find_kernel(const struct focus *focus)
 {
     const struct stack *found = NULL;

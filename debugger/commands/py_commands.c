@@ -84,7 +84,7 @@ static void put_entry(struct capture *capture, const struct py_entry *entry,
 static void put_entries(struct capture *capture, const struct thread *thread,
                         const struct frame *first, struct buffer *out)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct open_source source = {0};
     struct py_stack stack;
     py_stack_make(capture, thread, &arena, &stack);
@@ -95,7 +95,6 @@ static void put_entries(struct capture *capture, const struct thread *thread,
         }
     }
     buffer_deinit(&source.text);
-    arena_deinit(&arena);
 }
 
 void py_commands_entries(struct capture *capture, const struct thread *thread, struct buffer *out)

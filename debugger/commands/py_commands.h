@@ -14,8 +14,7 @@ void py_commands_summary(struct capture *capture, const struct py_entry *entry, 
 /** `range` is "START", "START,END", or anything else for the lines around the frame's. */
 void py_commands_list(const struct capture *capture, const struct frame *frame, const char *range,
                       struct buffer *out);
-/** Prints the variables of a Python frame's callers too, as far as the same call of the eval loop
- * runs them. */
+/** With the variables of those callers that the same call of the eval loop runs. */
 void py_commands_locals(struct capture *capture, const struct thread *thread,
                         const struct frame *frame, struct buffer *out);
 /** A built-in function or method. */

@@ -24,6 +24,5 @@ bool py_print_as_python(const struct py_print *print, struct buffer *out);
 /** By the debugger's values, or else as a built-in, or else say that it was not found. */
 void py_print_as_c(const struct py_print *print, struct buffer *out);
 
-/** The name that the expression starts from, if the rest is attributes and subscripts; else NULL.
- */
+/** The name that a path of attributes and subscripts starts from; NULL if it is no path. */
 const char *py_print_root(const struct py_print *print);

@@ -1,5 +1,4 @@
 /** The py-* commands: which frame they mean, and what they make the debugger do. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "debugger/commands/gpu_focus.h"

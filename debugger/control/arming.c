@@ -14,8 +14,7 @@
 
 enum { MAX_SAVED_SIZE = 16 << 20 };
 
-/** `save breakpoints` alone gives the location that the user asked for, once it has been resolved.
- */
+/** Once a location is resolved, only `save breakpoints` gives it as the user typed it. */
 void arming_read_locations(struct control *control, struct request *request)
 {
     AUTO_BUFFER struct buffer saved = {0};

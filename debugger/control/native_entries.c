@@ -51,9 +51,7 @@ static bool is_users_source(const char *path)
     return *path != '<' && !is_installed(path) && !text_starts_with(path, "/usr/include/");
 }
 
-/** Cython puts its internal breakpoints, and the unpacking of arguments, in one file with the
- * user's functions.
- */
+/** Cython's file has its helpers and its unpacking of arguments beside the user's functions. */
 static bool is_cython_body(struct module *module, uint64_t address)
 {
     struct source_position positions[LINES_MAX_INLINE_DEPTH];

@@ -11,12 +11,9 @@ static int watched;
 static void resume_if_stopping(void)
 {
     bool is_stopping = false;
-    procfs_each (task, "/proc/%d/task", watched) {
-        AUTO_BUFFER struct buffer status = {0};
-        procfs_read(task.number, "status", &status);
+    procfs_each (task, "/proc/%d/task", watched)
         is_stopping |=
-            procfs_has_signal(&status, "SigPnd", SIGSTOP) || procfs_state(task.number) == 'T';
-    }
+            procfs_lists_signal(task.number, "SigPnd", SIGSTOP) || procfs_state(task.number) == 'T';
     if (is_stopping)
         kill(watched, SIGCONT);
 }

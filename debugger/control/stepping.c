@@ -109,8 +109,7 @@ bool stepping_takes_over(struct control *control, struct request *request, enum 
            selects_innermost(control, request) && innermost_cfa(inferior) == control->entered_cfa;
 }
 
-/** A thread that is not parked may be at a breakpoint or in a system call, so it is left as it is.
- */
+/** A thread that is not parked is left alone: it may be at a breakpoint or in a system call. */
 static enum command choose_landing(struct control *control, bool is_plain)
 {
     struct inferior *inferior = &control->inferior;

@@ -48,8 +48,7 @@ static bool calls_c(const struct router *router, const struct node *tree)
     return false;
 }
 
-/** `is_locked` makes it an element of a new array, which can be neither assigned to nor edited in
- * an IDE. */
+/** `is_locked` makes it an element of a new array, which no one can assign to. */
 static struct error *add_operand(struct router *router, const char *text, enum result_form form,
                                  bool is_locked, struct buffer *out)
 {
@@ -60,8 +59,7 @@ static struct error *add_operand(struct router *router, const char *text, enum r
     return error;
 }
 
-/** In an expression of C's, each variable of Python's, with its attributes and subscripts, is one
- * operand. */
+/** In an expression of C's, each path from a Python variable becomes one operand. */
 static struct error *rewrite_c(struct router *router, const char *text, struct buffer *out)
 {
     struct token first = lexer_next(text), last = {.start = text, .end = text};

@@ -1,5 +1,4 @@
-/** The debugger's target, at a time when it has said nothing of it: a callback gets no more than
- * memory. */
+/** Finding the debugger's target from a callback, which is given no more than its memory. */
 #pragma once
 
 #include "unwinder/target/target.h"

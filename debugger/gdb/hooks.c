@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "unwinder/support/text.h"
-
 static const struct {
     const char *action; // one command or several
     const char *hooks;  // comma-separated

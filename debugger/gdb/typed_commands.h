@@ -19,8 +19,7 @@ struct typed_commands {
 
 void typed_commands_parse(struct arena *arena, const struct buffer *payload,
                           struct typed_commands *ret);
-/** Put `text` in the place of the arguments' part from `start` to `end`. Fails if there is no room.
- */
+/** Replace the arguments from `start` to `end` by `text`. Fails if there is no room. */
 bool typed_commands_replace(const struct typed_command *command, const char *start, const char *end,
                             const char *text);
 /** An expression that fails with this message. gdbinit/commands.gdb knows the one for no command.

@@ -6,7 +6,6 @@
 #include "debugger/jit/objects.h"
 #include "debugger/session/added_slots.h"
 #include "debugger/symfile/loaded_file.h"
-#include "unwinder/image/module_files.h"
 #include "unwinder/jit/object.h"
 #include "unwinder/languages/numba_values.h"
 

@@ -1,13 +1,11 @@
 #include "debugger/jit/static_data.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "debugger/session/added_slots.h"
 #include "debugger/symfile/names_file.h"
 #include "unwinder/frames/plumbing.h"
 #include "unwinder/image/module_files.h"
-#include "unwinder/support/text.h"
 
 struct cover {
     struct arena *arena;

@@ -2,7 +2,6 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "unwinder/support/text.h"
 #include "unwinder/target/files.h"

@@ -158,7 +158,7 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
     if (frames->files.count >= MAX_FILES)
         close_files(frames);
 
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct frame_symbols symbols = {.arena = &arena,
                                     .names = &frames->class_names,
                                     .parked = use.parked,
@@ -183,7 +183,6 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
         place_frames(frames, &symbols, &file, &(struct trampolines){use.parking, capture->modules},
                      used);
     }
-    arena_deinit(&arena);
 }
 
 static size_t count_of(const struct virtual_frames *frames)

@@ -52,8 +52,7 @@ void virtual_frames_clear(struct virtual_frames *frames);
 /** Take it that the debugger may have none of the files. */
 void virtual_frames_forget(struct virtual_frames *frames);
 
-/** The pc of virtual frame number `index`, counting through all stacks; UINT64_MAX if it has none.
- */
+/** The pc of virtual frame `index`, counting through all stacks; UINT64_MAX if none. */
 uint64_t virtual_frames_pc(const struct virtual_frames *frames, size_t index);
 
 struct virtual_place virtual_frames_place_of(const struct virtual_frames *frames, uint64_t pc);

@@ -180,11 +180,9 @@ static void put_extended_opcode(struct buffer *rows, int opcode, size_t operand_
 
 static size_t number_of(struct line_writer *lines, const char *file)
 {
-    uint64_t hash = address_map_text(file);
-    size_t *number = address_map_get(&lines->file_numbers, hash);
-    if (!number) {
-        number = arena_alloc(&lines->arena, sizeof(*number));
-        address_map_put(&lines->arena, &lines->file_numbers, hash, number);
+    size_t *number = address_map_at(&lines->arena, &lines->file_numbers, address_map_text(file),
+                                    sizeof(*number));
+    if (!*number) {
         *number = lines->file_numbers.count;
         dwarf_writer_name(&lines->files, file);
         buffer_extend(&lines->files, 3); // its folder, time and size

@@ -23,9 +23,8 @@ const char *keywords_rename(struct arena *arena, const char *name)
 
 void keywords_put_macros(struct buffer *out)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         dwarf_writer_macro(out, keywords[i], keywords_rename(&arena, keywords[i]));
     dwarf_writer_end_macros(out);
-    arena_deinit(&arena);
 }

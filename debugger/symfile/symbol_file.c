@@ -113,13 +113,12 @@ static void put_function(struct writer *writer, struct symbol_function *function
 /** For an expression such as `done == True`. */
 static void put_truth_values(struct buffer *info)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct shape_member names[] = {{.name = "False", .number = 0}, {.name = "True", .number = 1}};
     types_write(&(struct type_writer){.info = info, .arena = &arena},
                 &(struct shape){.kind = SHAPE_CHOICE,
                                 .size = sizeof(uint64_t),
                                 .members = {.items = names, .count = COUNT_OF(names)}});
-    arena_deinit(&arena);
 }
 
 static void put_padding(struct buffer *info)
@@ -165,8 +164,7 @@ static uint64_t address_of(const struct symbol_file *file, size_t index)
     return file->base + index * SYMBOL_FUNCTION_STRIDE;
 }
 
-/** The unit of the function at `trampoline` or, if that is 0, of those that have virtual addresses.
- */
+/** The unit of the function at `trampoline` or, with 0, of those at virtual addresses. */
 static void put_frames_unit(struct writer *writer, uint64_t trampoline)
 {
     const struct symbol_file *file = writer->file;

@@ -1,5 +1,4 @@
-/** The ELF file that gives virtual frames their names, lines and variables, and objects a caption.
- */
+/** The ELF file with the names, lines and variables of virtual frames, and with captions. */
 #pragma once
 
 #include "debugger/values/types/shape.h"
@@ -22,8 +21,7 @@ struct symbol_variable {
         /** No list of the CLI has it, but an expression finds it before another of its name. */
         SYMBOL_HIDDEN,
     } role;
-    /** The variable outlives its frame in a display or in an IDE's view, which must then be kept
-     * true. */
+    /** A display or an IDE's view outlives the frame, and must be kept true. */
     bool is_followed;
     const struct shape *shape;
     const struct value *value;

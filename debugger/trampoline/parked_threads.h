@@ -26,6 +26,5 @@ void parked_threads_apply(struct parked_threads *threads, struct capture *captur
 /** NULL if it is not parked. */
 struct parked_thread *parked_threads_get(const struct parked_threads *threads, int tid);
 
-/** The unwind rule from a trampoline to where the thread came from, for when no Python frames are
- * in place. */
+/** From a trampoline to where the thread came from, while no Python frames are in place. */
 struct wire_rule parked_threads_rule(const struct parked_thread *thread);

@@ -50,23 +50,16 @@ static struct tree *tree_of(struct maker *maker, const struct local *local)
     return tree;
 }
 
-static size_t *number_at(struct arena *arena, struct address_map *map, uint64_t key)
-{
-    size_t *number = address_map_get(map, key);
-    if (!number)
-        address_map_put(arena, map, key, number = arena_alloc(arena, sizeof(*number)));
-    return number;
-}
-
 /** While a variable's type has one name, MI takes it to have the same members, and may crash. */
 static const struct shape *name_apart(struct frame_symbols *symbols, const struct shape *shape)
 {
     struct class_names *names = symbols->names;
     const uint64_t parts[] = {address_map_text(shape->name), shape->outline};
-    size_t *number =
-        number_at(&names->arena, &names->numbers, address_map_hash(parts, sizeof(parts)));
+    size_t *number = address_map_at(&names->arena, &names->numbers,
+                                    address_map_hash(parts, sizeof(parts)), sizeof(size_t));
     if (!*number)
-        *number = names->skipped + ++*number_at(&names->arena, &names->counts, parts[0]);
+        *number = names->skipped + ++*(size_t *)address_map_at(&names->arena, &names->counts,
+                                                               parts[0], sizeof(size_t));
     if (*number == 1)
         return shape;
     struct shape *renamed = arena_copy(symbols->arena, shape, sizeof(*shape));

@@ -1,7 +1,6 @@
 #include "debugger/values/held_objects.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 

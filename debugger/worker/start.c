@@ -37,8 +37,7 @@ static bool is_cuda_gdb(struct request *request)
     return program && strstr(basename(program), "cuda-gdb");
 }
 
-/** Whether this cuda-gdb has the attach loop of attach_timer.h, by a message that only those have.
- */
+/** Whether this cuda-gdb has the attach loop of attach_timer.h, known by a message of its. */
 static bool waits_for_driver(void)
 {
     static const char message[] = "Failed to attach in time";

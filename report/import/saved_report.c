@@ -26,15 +26,10 @@ static const char *text_in(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
-static const char *copy_of(struct job *job, const char *text)
-{
-    return text ? arena_strdup(&job->arena, text) : NULL;
-}
-
 /** In the job's arena. */
 static const char *kept_text(struct job *job, const json_t *object, const char *key)
 {
-    return copy_of(job, text_in(object, key));
+    return arena_strdup(&job->arena, text_in(object, key));
 }
 
 static bool flag_in(const json_t *object, const char *key)
@@ -123,11 +118,10 @@ static const struct wait *wait_of(struct job *job, const json_t *object)
 
 static bool skip_value(struct json_reader *reader)
 {
-    struct arena trees = {0};
+    AUTO_ARENA struct arena trees = {0};
     struct json_reader own = {reader->at, reader->end, &trees};
     bool is_json = json_reader_value(&own);
     reader->at = own.at;
-    arena_deinit(&trees);
     return is_json;
 }
 
@@ -212,16 +206,16 @@ static void read_process(struct job *job, const json_t *object, struct job_proce
 {
     const char *source = text_in(object, "rank_source"),
                *program = json_string_value(json_array_get(json_object_get(object, "command"), 0));
-    *process =
-        (struct job_process){.pid = count_of(json_object_get(object, "pid"), 0),
-                             .parent = count_of(json_object_get(object, "ppid"), 0),
-                             .world_size = count_of(json_object_get(object, "world_size"), 0),
-                             .rank = count_of(json_object_get(object, "rank"), -1),
-                             .host = kept_text(job, object, "host"),
-                             .program = program ? copy_of(job, text_basename(program)) : NULL,
-                             .is_stopped = flag_in(object, "stopped"),
-                             .has_python = json_object_get(object, "python"),
-                             .has_frameworks_rank = source && rank_is_frameworks(source)};
+    *process = (struct job_process){
+        .pid = count_of(json_object_get(object, "pid"), 0),
+        .parent = count_of(json_object_get(object, "ppid"), 0),
+        .world_size = count_of(json_object_get(object, "world_size"), 0),
+        .rank = count_of(json_object_get(object, "rank"), -1),
+        .host = kept_text(job, object, "host"),
+        .program = program ? arena_strdup(&job->arena, text_basename(program)) : NULL,
+        .is_stopped = flag_in(object, "stopped"),
+        .has_python = json_object_get(object, "python"),
+        .has_frameworks_rank = source && rank_is_frameworks(source)};
     const json_t *deadlocks = json_object_get(object, "deadlocks"),
                  *waits = json_object_get(object, "waits"),
                  *warnings = json_object_get(object, "warnings");
@@ -235,14 +229,14 @@ static void read_process(struct job *job, const json_t *object, struct job_proce
     for (size_t i = 0; i < json_array_size(warnings) && process->warnings.count < MAX_WARNINGS; i++)
         if (json_is_string(json_array_get(warnings, i)))
             *vector_push(&job->arena, &process->warnings) =
-                copy_of(job, json_string_value(json_array_get(warnings, i)));
+                arena_strdup(&job->arena, json_string_value(json_array_get(warnings, i)));
 }
 
 /** The item's size is 0 if the text is not JSON. */
 static struct saved_item read_item(struct json_reader *reader, struct reading *reading,
                                    bool is_process)
 {
-    struct arena trees = {0};
+    AUTO_ARENA struct arena trees = {0};
     struct json_reader own = {reader->at, reader->end, &trees};
     struct saved_item item = {.text = reader->at};
     reading->entry = arena_alloc(reading->arena, sizeof(*reading->entry));
@@ -251,16 +245,16 @@ static struct saved_item read_item(struct json_reader *reader, struct reading *r
         own.at--;
     item.size = value ? own.at - item.text : 0;
     if (!is_process) {
-        item.failure = (struct job_failure){copy_of(reading->job, text_in(value, "message")),
-                                            copy_of(reading->job, text_in(value, "host")),
-                                            count_of(json_object_get(value, "rank"), -1), false};
+        item.failure =
+            (struct job_failure){arena_strdup(&reading->job->arena, text_in(value, "message")),
+                                 arena_strdup(&reading->job->arena, text_in(value, "host")),
+                                 count_of(json_object_get(value, "rank"), -1), false};
     } else if (json_is_object(value)) {
         item.entry = reading->entry;
         read_process(reading->job, value, &item.entry->process);
         read_quiescence(reading, json_object_get(value, "stillness"));
     }
     reader->at = own.at;
-    arena_deinit(&trees);
     return item;
 }
 

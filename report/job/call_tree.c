@@ -20,7 +20,7 @@ static int compare_keyed(const void *left, const void *right)
 /** Bring together those with the same frame at `depth`, and keep the order otherwise. */
 static void partition(struct job_group **groups, size_t count, size_t depth)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct address_map firsts = {0};
     struct keyed_group *keyed = arena_alloc(&arena, count * sizeof(*keyed));
     for (size_t i = 0; i < count; i++) {
@@ -33,7 +33,6 @@ static void partition(struct job_group **groups, size_t count, size_t depth)
     qsort(keyed, count, sizeof(*keyed), compare_keyed);
     for (size_t i = 0; i < count; i++)
         groups[i] = keyed[i].group;
-    arena_deinit(&arena);
 }
 
 static bool share_site(const struct branch *branch, size_t depth)

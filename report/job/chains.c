@@ -39,8 +39,7 @@ static const char *sentence_of(struct arena *arena, struct buffer *text)
     return sentence;
 }
 
-/** A thread outside the cycle that can run, and may end the wait of `node`; NULL if none is known.
- */
+/** A thread outside the cycle that can run, and may end the wait of `node`; or NULL. */
 static const struct job_stack *way_out_of(const struct wait_node *node)
 {
     const struct job_stack *found = NULL;

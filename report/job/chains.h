@@ -13,8 +13,7 @@ struct chain {
 /** A cycle that crosses processes: a deadlock, or what keeps it from being called one. */
 struct chain chains_of_cycle(struct arena *arena, const struct wait_cycle *cycle);
 
-/** From the thread to the end of its waits. It has no text unless it leaves the thread's process.
- */
+/** From the thread to the end of its waits. It has a text only if it leaves the process. */
 struct chain chains_from(struct arena *arena, struct job_stack *first);
 
 /** The ranks that the collective calls wait for in the end. NULL if there is nothing to add. */

@@ -7,11 +7,6 @@
 
 enum { MAX_WORLD_SIZE = 1 << 22, MAX_ANCESTORS = 8 };
 
-static const char *copy_of(struct job *job, const char *text)
-{
-    return text ? arena_strdup(&job->arena, text) : NULL;
-}
-
 const struct site *job_site(struct job *job, struct site site)
 {
     site.kind = site.kind ? site.kind : "native";
@@ -25,10 +20,10 @@ const struct site *job_site(struct job *job, struct site site)
     struct site *known = address_map_get(&job->sites, key);
     if (known)
         return known;
-    site.kind = copy_of(job, site.kind);
-    site.function = copy_of(job, site.function);
-    site.file = copy_of(job, site.file);
-    site.module = copy_of(job, site.module);
+    site.kind = arena_strdup(&job->arena, site.kind);
+    site.function = arena_strdup(&job->arena, site.function);
+    site.file = arena_strdup(&job->arena, site.file);
+    site.module = arena_strdup(&job->arena, site.module);
     known = arena_copy(&job->arena, &site, sizeof(site));
     address_map_put(&job->arena, &job->sites, key, known);
     return known;
@@ -143,7 +138,7 @@ void job_add_process(struct job *job, const struct job_entry *entry)
         add_stack(job, process, &(struct job_thread){.stack.tid = -1}, true);
     vector_each (thread, &entry->threads)
         add_stack(job, process, thread, thread == main);
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct address_map by_tid = {0};
     vector_each (stack, &process->stacks)
         address_map_put(&arena, &by_tid, stack->tid, stack);
@@ -151,7 +146,6 @@ void job_add_process(struct job *job, const struct job_entry *entry)
         if (entry->threads.items[i].holder)
             process->stacks.items[i].holder =
                 address_map_get(&by_tid, entry->threads.items[i].holder);
-    arena_deinit(&arena);
 }
 
 void job_add_failure(struct job *job, struct job_failure failure)
@@ -184,11 +178,10 @@ static bool is_loader_worker(const struct job_process *process)
     return false;
 }
 
-/** A rank is in the environment, and so also in the shell that starts it and in its data loaders.
- */
+/** The shell that starts a rank, and the rank's data loaders, have its variables too. */
 static void drop_inherited_ranks(struct job *job)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     VECTOR(struct job_process *) dropped = {0};
     vector_each (entry, &job->processes) {
         struct job_process *child = *entry, *ancestor = ranked_ancestor(job, child);
@@ -204,7 +197,6 @@ static void drop_inherited_ranks(struct job *job)
     }
     vector_each (process, &dropped)
         (*process)->rank = -1;
-    arena_deinit(&arena);
 }
 
 static void find_missing_ranks(struct job *job)

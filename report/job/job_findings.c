@@ -181,7 +181,7 @@ static void tell_chain(struct teller *teller, struct job_stack *first)
 /** The headline has a main thread's collective call, and whether its process is stopped. */
 static void tell_own_waits(struct teller *teller, struct job_process *process)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct address_map told = {0};
     vector_each (stack, &process->stacks)
         if (stack->is_told || (stack == process->main && job_waits_for(stack, WAIT_COLLECTIVE)))
@@ -190,7 +190,6 @@ static void tell_own_waits(struct teller *teller, struct job_process *process)
         if (!address_map_get(&told, note->tid) &&
             (!note->is_idle || !note->tid || note->tid == process->main->tid))
             add_wait(teller, process, (struct alike){.text = note->text});
-    arena_deinit(&arena);
 }
 
 static void put_waits(struct teller *teller)

@@ -81,12 +81,8 @@ static void put_chain(const struct chain *chain, struct buffer *out)
 
 void job_formats_chains(const struct job_findings *findings, struct buffer *out)
 {
-    if (findings->progress.count) {
-        json_put_open(out, "progress", '[');
-        vector_each (sentence, &findings->progress)
-            json_put_string(out, NULL, *sentence);
-        json_put_close(out, ']');
-    }
+    if (findings->progress.count)
+        json_put_strings(out, "progress", findings->progress.items, findings->progress.count);
     if (findings->deadlocks.count) {
         json_put_open(out, "deadlocks", '[');
         vector_each (deadlock, &findings->deadlocks)

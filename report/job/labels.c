@@ -1,7 +1,5 @@
 #include "report/job/labels.h"
 
-#include <string.h>
-
 #include "unwinder/support/text.h"
 
 enum { MAX_LISTED_PIDS = 6, MAX_LISTED_HOSTS = 4 };
@@ -27,7 +25,7 @@ static int compare_numbers(const void *left, const void *right)
 
 size_t labels_members(struct job_group *const *groups, size_t count, struct buffer *out)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct address_map seen = {0};
     VECTOR(int) ranks = {0}, pids = {0};
     for (size_t i = 0; i < count; i++) {
@@ -51,13 +49,12 @@ size_t labels_members(struct job_group *const *groups, size_t count, struct buff
         buffer_printf(out, "%zu processes", pids.count);
     for (size_t i = 0; pids.count <= MAX_LISTED_PIDS && i < pids.count; i++)
         buffer_printf(out, "%s%d", i ? ", " : pids.count > 1 ? "pids " : "pid ", pids.items[i]);
-    arena_deinit(&arena);
     return rank_count + pids.count;
 }
 
 void labels_hosts(struct job_group *const *groups, size_t count, struct buffer *out)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct address_map seen = {0};
     for (size_t i = 0; i < count; i++) {
         vector_each (member, &groups[i]->members) {
@@ -71,7 +68,6 @@ void labels_hosts(struct job_group *const *groups, size_t count, struct buffer *
     }
     if (seen.count > MAX_LISTED_HOSTS)
         buffer_printf(out, " and %zu more hosts", seen.count - MAX_LISTED_HOSTS);
-    arena_deinit(&arena);
 }
 
 void labels_site(const struct site *site, bool is_long, struct buffer *out)
@@ -89,7 +85,8 @@ void labels_site(const struct site *site, bool is_long, struct buffer *out)
     }
 }
 
-void labels_process(const struct job_process *process, struct buffer *out)
+/** "rank 2", "process 41" or, without Python, "process 42 (gzip)". */
+static void labels_process(const struct job_process *process, struct buffer *out)
 {
     if (process->rank >= 0)
         buffer_printf(out, "rank %d", process->rank);

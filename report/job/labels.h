@@ -17,8 +17,6 @@ void labels_hosts(struct job_group *const *groups, size_t count, struct buffer *
 /** "main at train.py:15" or "read in libc.so.6", with the whole path if `is_long`. */
 void labels_site(const struct site *site, bool is_long, struct buffer *out);
 
-/** "rank 2", "process 41" or, without Python, "process 42 (gzip)". */
-void labels_process(const struct job_process *process, struct buffer *out);
 /** "thread 43 (reader) of rank 2". A main thread goes by its process. */
 void labels_stack(const struct job_stack *stack, struct buffer *out);
 /** As labels_members(). */

@@ -205,7 +205,7 @@ static int append_json(const char *text, size_t size, void *out)
 
 bool redact_saved_report(const struct buffer *json, struct buffer *out)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct redaction redaction = {.arena = &arena, .secrets.arena = &arena};
     struct json_reader reader = {json->data, json->data + json->size, &arena};
     json_t *report = json_reader_value(&reader);
@@ -220,6 +220,5 @@ bool redact_saved_report(const struct buffer *json, struct buffer *out)
     sound =
         sound && json_dump_callback(report, append_json, out,
                                     JSON_ENSURE_ASCII | JSON_PRESERVE_ORDER | JSON_ENCODE_ANY) == 0;
-    arena_deinit(&arena);
     return sound;
 }

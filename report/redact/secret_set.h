@@ -12,9 +12,7 @@ struct secret_set {
     size_t count;
 };
 
-/** A secret that is too short to be told from other text is dropped. `is_cut`: only its start is
- * known.
- */
+/** A secret too short to be told from other text is dropped. `is_cut`: it is only a start. */
 void secret_set_add(struct secret_set *set, const char *text, size_t length, bool is_cut);
 /** The length of the longest secret that `text` starts with; 0 if there is none. */
 size_t secret_set_match(const struct secret_set *set, const char *text);

@@ -84,8 +84,7 @@ static struct span url_password(const struct scan *scan, struct span rest)
                                                           : (struct span){0};
 }
 
-/** What is inside the quotes that `text` starts with. In a repr, those may be escaped themselves.
- */
+/** What is inside the quotes that `text` starts with. A repr may have escaped those. */
 static struct span quoted(struct span text, bool are_escaped)
 {
     const char *end = text.start + 1;

@@ -16,7 +16,7 @@ void fault_tell_headline(const struct fault *fault, struct buffer *out)
 {
     const struct fatal_signal *signal = &fault->signal;
     const struct gpu_thread *gpu = gpu_of(fault);
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     if (gpu)
         buffer_printf(out, "%s on GPU %" PRIu32, gpu->exception, gpu->device);
     else
@@ -28,7 +28,6 @@ void fault_tell_headline(const struct fault *fault, struct buffer *out)
         buffer_printf(out, ", at address 0x%" PRIx64, signal->address);
     if (fault->cause != CAUSE_UNKNOWN)
         buffer_printf(out, ": %s", phrases_cause_name(fault->cause));
-    arena_deinit(&arena);
 }
 
 static void append_caller(const char *preposition, const struct frame *caller, struct buffer *out)

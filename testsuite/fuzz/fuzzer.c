@@ -172,7 +172,7 @@ static void fuzz_expression(struct cursor input)
         abort();
     if (!capture)
         capture = capture_take(program_create(target), &(struct capture_options){0});
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct evaluator ev = {.py = &capture->python, .arena = &arena};
     struct eval_scope scope = {.frame = capture->threads.items->python.frames.items};
     const char *text = arena_copy(&arena, input.next, input.left);
@@ -187,7 +187,6 @@ static void fuzz_expression(struct cursor input)
             eval_text_append(&ev, &value, &repr_whole, &out);
     }
     error_destroy(ev.error);
-    arena_deinit(&arena);
 }
 
 static void describe_function(const struct symbol *function, void *module)
@@ -219,12 +218,11 @@ static void fuzz_jit_object(struct cursor input)
 
 static void fuzz_demangler(struct cursor input)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     const char *name = arena_copy(&arena, input.next, input.left);
     struct numba_name parsed;
     if (numba_name_parse(&arena, name, "main", &parsed))
         numba_name_adopt(&arena, &parsed, name, NULL);
-    arena_deinit(&arena);
 }
 
 static bool take_report(const struct buffer *text, const char *where, void *job)

@@ -54,7 +54,7 @@ static void put_value(struct evaluator *ev, const struct eval_value *value, stru
 
 static void evaluate(struct cpython *py, const struct python_frame *frame, const char *text)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct evaluator ev = {.py = py, .arena = &arena};
     AUTO_BUFFER struct buffer out = {0};
     struct parsed parsed = parser_parse(&arena, text, PARSE_EXPRESSION);
@@ -69,7 +69,6 @@ static void evaluate(struct cpython *py, const struct python_frame *frame, const
     }
     puts(buffer_text(&out));
     error_destroy(ev.error);
-    arena_deinit(&arena);
 }
 
 int main(int argc, char **argv)

@@ -11,23 +11,21 @@ static void test_operators_bind_as_in_python(void **state)
     static const char *const cases[][2] = {{"a + b * c", "+"},   {"-a ** b", "-"},
                                            {"a ** -b", "**"},    {"a | b ^ c & d", "|"},
                                            {"a << b + c", "<<"}, {"a - b + c", "+"}};
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_string_equal(parser_parse(&arena, cases[i][0], PARSE_EXPRESSION).tree->text,
                             cases[i][1]);
     assert_int_equal(parser_parse(&arena, "not a == b", PARSE_EXPRESSION).tree->kind, NODE_NOT);
     assert_int_equal(parser_parse(&arena, "a < b < c", PARSE_EXPRESSION).tree->parts.count, 3);
-    arena_deinit(&arena);
 }
 
 static void test_cs_operators_are_only_for_conditions(void **state)
 {
     (void)state;
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     assert_true(parser_parse(&arena, "a && !b", PARSE_EXPRESSION).may_be_c);
     assert_int_equal(parser_parse(&arena, "a && !b", PARSE_CONDITION).tree->kind, NODE_AND);
     assert_null(parser_parse(&arena, "a = 1", PARSE_CONDITION).tree);
-    arena_deinit(&arena);
 }
 
 static void test_every_way_to_nest_is_bounded(void **state)
@@ -36,7 +34,7 @@ static void test_every_way_to_nest_is_bounded(void **state)
     static const char *const ways[][2] = {{"(", ")"},          {"[", "]"},  {"-", ""},
                                           {"not ", ""},        {"a**", ""}, {"a[", "]"},
                                           {"a if b else ", ""}};
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     for (size_t i = 0; i < 2 * COUNT_OF(ways); i++) {
         AUTO_BUFFER struct buffer text = {0};
         int depth = i % 2 ? EVAL_MAX_DEPTH + 1 : 10;
@@ -50,7 +48,6 @@ static void test_every_way_to_nest_is_bounded(void **state)
     char *name = memset(arena_alloc(&arena, EVAL_MAX_TEXT_SIZE + 2), 'a', EVAL_MAX_TEXT_SIZE + 1);
     assert_null(parser_parse(&arena, name, PARSE_EXPRESSION).tree);
     assert_non_null(parser_parse(&arena, name + 1, PARSE_EXPRESSION).tree);
-    arena_deinit(&arena);
 }
 
 int evaluator_tests(void)

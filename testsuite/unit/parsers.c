@@ -38,14 +38,13 @@ static void test_numba_names_are_told_from_cxx_ones(void **state)
         {"_ZN3pkg99short", NULL},
         {"main", NULL},
     };
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct numba_name name;
         assert_int_equal(numba_name_parse(&arena, cases[i][0], "sim", &name), cases[i][1] != NULL);
         if (cases[i][1])
             assert_string_equal(name.symbol, cases[i][1]);
     }
-    arena_deinit(&arena);
 }
 
 static void test_a_line_table_that_ends_early_gives_no_line(void **state)
@@ -105,7 +104,7 @@ static void test_a_symbol_table_answers_as_a_pass_over_it_does(void **state)
                                  .st_shndx = rand_r(&seed) % 4,
                                  .st_value = rand_r(&seed) % 2000000,
                                  .st_size = rand_r(&seed) % (i % 20 ? 20000 : 500000)};
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct symbol_table table = {.arena = &arena,
                                  .entries = entries,
                                  .count = COUNT_OF(entries),
@@ -127,7 +126,6 @@ static void test_a_symbol_table_answers_as_a_pass_over_it_does(void **state)
         assert_ptr_equal(symbol_table_named(&table, name, value % 2), first);
     }
     assert_non_null(table.by_name);
-    arena_deinit(&arena);
 }
 
 static struct gdb_arguments parse(char **words)

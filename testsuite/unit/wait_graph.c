@@ -25,7 +25,7 @@ static void test_the_stuck_are_those_that_can_never_run(void **state)
     (void)state;
     unsigned seed = 1, deadlocks = 0;
     for (int round = 0; round < 2000; round++) {
-        struct arena arena = {0};
+        AUTO_ARENA struct arena arena = {0};
         struct wait_graph graph = {.arena = &arena};
         bool edges[NODES][NODES], able[NODES] = {0};
         for (int i = 0; i < NODES; i++) {
@@ -45,7 +45,6 @@ static void test_the_stuck_are_those_that_can_never_run(void **state)
             assert_true(able[i] || nodes[i]->root->cycle->is_deadlock);
             deadlocks += !able[i];
         }
-        arena_deinit(&arena);
     }
     assert_in_range(deadlocks, 1000, 13000);
 }

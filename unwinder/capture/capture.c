@@ -137,14 +137,6 @@ static void read_target(struct capture *capture)
     }
 }
 
-static bool has_jit_code(const struct thread *thread)
-{
-    vector_each (frame, &thread->native.frames)
-        if (frame->module && frame->module->jit)
-            return true;
-    return false;
-}
-
 static void name_frames(struct capture *capture, struct thread *thread)
 {
     add_native_frames(capture, thread);
@@ -165,7 +157,7 @@ static void read_while_held(struct capture *capture)
     vector_each (thread, &capture->threads) {
         is_launcher |= capture->options.rank && rank_stack_is_launchers(&thread->python);
         // A Numba frame has its source and its arguments from Python objects.
-        if (has_jit_code(thread)) {
+        if (thread_has_jit_code(thread)) {
             name_frames(capture, thread);
             describe_lines(capture, thread, LINES_OF_JIT_CODE);
             for (const struct language *const *language = languages; *language; language++)
@@ -190,7 +182,7 @@ static void keep_all(struct snapshot *snapshot, const char *const *texts, size_t
                      struct strings *ret)
 {
     for (size_t i = 0; i < count; i++)
-        *vector_push(&snapshot->arena, ret) = snapshot_keep(snapshot, texts[i]);
+        *vector_push(&snapshot->arena, ret) = arena_strdup(&snapshot->arena, texts[i]);
 }
 
 static void describe_process(struct capture *capture)
@@ -202,13 +194,13 @@ static void describe_process(struct capture *capture)
     snapshot->parent = target->parent;
     snapshot->is_local = target->is_local_process;
     keep_all(snapshot, target->command.items, target->command.count, &snapshot->command);
-    snapshot->directory = snapshot_keep(snapshot, target->directory);
+    snapshot->directory = arena_strdup(&snapshot->arena, target->directory);
     snapshot->python_version = capture->python.version_text;
     snapshot->has_locals = capture->options.locals;
     vector_each (thread, &capture->threads) {
         struct stack *stack = &thread->stack;
         stack->tid = thread->os.tid;
-        stack->os_name = snapshot_keep(snapshot, thread->os.name);
+        stack->os_name = arena_strdup(&snapshot->arena, thread->os.name);
         snapshot_insert_stacks(snapshot, snapshot->stacks.count, &stack, 1);
     }
 }
@@ -246,7 +238,7 @@ struct capture *capture_take(struct program *program, const struct capture_optio
         target_release(target);
     debug_file_allow_download(options->native_lines);
     vector_each (thread, &capture->threads) {
-        if (!has_jit_code(thread))
+        if (!thread_has_jit_code(thread))
             name_frames(capture, thread);
         activity_find(capture, thread);
         describe_lines(capture, thread, LINES_OF_FILES);

@@ -7,13 +7,6 @@
 
 enum { METHOD_FUNCTION = 0, METHOD_SELF = 8, DESCRIPTOR_NAME = 8, MAX_FREE_VARIABLES = 256 };
 
-static const struct code *code_of(struct cpython *py, uint64_t function)
-{
-    return object_is(py, function, OBJECT_FUNCTION)
-               ? code_at(py, cpython_field(py, function, py->at.function_code))
-               : NULL;
-}
-
 /** A PyMethodDef begins with its name. */
 static const char *name_in_definition(struct cpython *py, uint64_t definition)
 {
@@ -25,7 +18,7 @@ static const char *name_in_definition(struct cpython *py, uint64_t definition)
 
 static const char *name_of_function(struct cpython *py, uint64_t function)
 {
-    const struct code *code = code_of(py, function);
+    const struct code *code = code_of_function(py, function);
     const struct object_type *type = object_type_of(py, function);
     if (code || !type)
         return code ? code->name : NULL;
@@ -54,7 +47,7 @@ bool callable_read(struct cpython *py, uint64_t object, struct callable *ret)
 
 uint64_t callable_free_variable(struct cpython *py, uint64_t function, const char *name)
 {
-    const struct code *code = code_of(py, function);
+    const struct code *code = code_of_function(py, function);
     int list = cpython_since(py, 3, 11) ? py->at.code_varnames : py->at.code_freevars;
     uint64_t names, name_count, cells, count;
     if (!code || !object_items(py, cpython_field(py, code->address, list), &names, &name_count) ||

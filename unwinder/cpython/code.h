@@ -1,7 +1,7 @@
 /** Code objects. Each is decoded once. */
 #pragma once
 
-#include "unwinder/cpython/cpython.h"
+#include "unwinder/cpython/object.h"
 #include "unwinder/support/cursor.h"
 
 struct code {
@@ -23,3 +23,11 @@ int code_line(struct cpython *py, const struct code *code, int64_t offset);
 
 /** Whether it uses a global or an attribute with one of `names`, as for text_matches_any(). */
 bool code_has_name(struct cpython *py, const struct code *code, const char *names);
+
+/** NULL unless the object is a function. */
+static inline const struct code *code_of_function(struct cpython *py, uint64_t function)
+{
+    return object_is(py, function, OBJECT_FUNCTION)
+               ? code_at(py, cpython_field(py, function, py->at.function_code))
+               : NULL;
+}

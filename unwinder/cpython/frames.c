@@ -166,7 +166,7 @@ bool frames_is_entry(struct cpython *py, uint64_t frame)
 
 void frames_drop_repeats(struct python_stack *stack, size_t first)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct address_map seen = {0};
     size_t count = first;
     for (; count < stack->frames.count; count++) {
@@ -175,7 +175,6 @@ void frames_drop_repeats(struct python_stack *stack, size_t first)
         address_map_put(&arena, &seen, stack->frames.items[count].address, stack);
     }
     stack->frames.count = count;
-    arena_deinit(&arena);
 }
 
 void frames_read(struct cpython *py, uint64_t thread_state, struct frames_start start,

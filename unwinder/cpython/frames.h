@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwinder/cpython/code.h"
+#include "unwinder/support/text.h"
 
 enum { FRAMES_MAX = 1000000 };
 
@@ -47,3 +48,11 @@ bool frames_read_one(struct cpython *py, uint64_t frame, struct python_frame *re
 const struct code *frames_code_of(struct cpython *py, uint64_t frame);
 /** Whether it is the frame that each call of the eval loop keeps on the C stack, from 3.12. */
 bool frames_is_entry(struct cpython *py, uint64_t frame);
+
+/** Each of `files`, without its folder, and of `functions` is as for text_matches_any(). */
+static inline bool frames_is_in(const struct python_frame *frame, const char *files,
+                                const char *functions)
+{
+    return text_matches_any(frame->code->name, functions) &&
+           text_matches_any(text_basename(frame->code->file), files);
+}

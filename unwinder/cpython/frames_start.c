@@ -18,11 +18,6 @@ static uint64_t function_of(const struct native_frame *frame)
     return cfi_function_at(frame->module, frame->instruction, &start, &size) ? start : 0;
 }
 
-static uint64_t size_of(const struct native_frame *frame)
-{
-    return frame->cfa - frame->registers.value[REGISTER_SP];
-}
-
 /** Every call of the loop has its record at the same place in its C frame. */
 static uint64_t outer_cframe(struct cpython *py, const struct native_stack *stack,
                              const struct native_frame *host, uint64_t cframe)
@@ -32,7 +27,7 @@ static uint64_t outer_cframe(struct cpython *py, const struct native_stack *stac
         // The loop's cold part is a function of its own, with a frame of the same size.
         if (frame->module == py->module &&
             (function_of(frame) == function_of(host) ||
-             (size_of(frame) == size_of(host) &&
+             (stack_frame_size(frame) == stack_frame_size(host) &&
               frames_code_of(py, cpython_field(py, candidate, py->at.cframe_frame)))))
             return candidate;
     }

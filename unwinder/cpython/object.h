@@ -1,5 +1,4 @@
-/** Types, strings and sequences. Each function checks what it is given, and fails if it is wrong.
- */
+/** Types, strings and sequences. Each function fails on an object of the wrong kind. */
 #pragma once
 
 #include <gmp.h>

@@ -46,8 +46,8 @@ static bool find_exception(struct capture *capture, const struct frame *end,
          frame < end && !exception_find(capture->target, frame->native, &exception);)
         frame++;
     ret->is_terminate = true;
-    ret->exception_type = snapshot_keep(capture->snapshot, exception.type);
-    ret->exception_text = snapshot_keep(capture->snapshot, exception.text);
+    ret->exception_type = arena_strdup(&capture->snapshot->arena, exception.type);
+    ret->exception_text = arena_strdup(&capture->snapshot->arena, exception.text);
     return true;
 }
 
@@ -61,7 +61,8 @@ static void find_fatal_error(struct capture *capture, const struct thread *threa
         if (is_named(frame, "Py_FatalError _Py_FatalErrorFunc _Py_FatalErrorFormat") &&
             arguments_recover(capture->modules, &thread->native, frame->native,
                               frame->function[0] == '_', &text))
-            ret->fatal_text = snapshot_keep(capture->snapshot, first_line(capture->target, text));
+            ret->fatal_text =
+                arena_strdup(&capture->snapshot->arena, first_line(capture->target, text));
     }
 }
 
@@ -114,7 +115,8 @@ void abort_read(struct capture *capture, const struct thread *thread, struct abo
     ret->caller = abort + 1 < end ? abort + 1 : NULL;
     // A forked child may have inherited a message, so it counts only if glibc itself aborted.
     if (ret->caller && ret->caller->native->module == abort->native->module)
-        ret->glibc_message = snapshot_keep(capture->snapshot, glibc_message(abort->native->module));
+        ret->glibc_message =
+            arena_strdup(&capture->snapshot->arena, glibc_message(abort->native->module));
     if (!find_thread_exit(capture, end, ret) && !ret->glibc_message &&
         !find_exception(capture, end, ret))
         find_fatal_error(capture, thread, end, ret);

@@ -1,5 +1,4 @@
-/** The evidence for why abort() was called: a message of glibc's or of Python's, or an exception.
- */
+/** Why abort() was called: a message of glibc's or of Python's, or an exception. */
 #pragma once
 
 #include "unwinder/capture/state/state.h"

@@ -45,9 +45,10 @@ static struct clash clash_of(struct capture *capture, const char *symbol,
                              const struct module *bound, bool is_data)
 {
     struct snapshot *snapshot = capture->snapshot;
-    return (struct clash){
-        demangle_symbol(capture->arena, symbol), snapshot_keep(snapshot, caller->path),
-        snapshot_keep(snapshot, linked->path), snapshot_keep(snapshot, bound->path), is_data};
+    return (struct clash){demangle_symbol(capture->arena, symbol),
+                          arena_strdup(&snapshot->arena, caller->path),
+                          arena_strdup(&snapshot->arena, linked->path),
+                          arena_strdup(&snapshot->arena, bound->path), is_data};
 }
 
 static bool check_call(struct capture *capture, const struct native_frame *frame, struct clash *ret)

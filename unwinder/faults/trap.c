@@ -89,8 +89,7 @@ static bool is_in_outsize_frame(const struct target *target, const struct eviden
     return false;
 }
 
-/** The address must be beside the stack pointer, and below the memory that holds the thread's
- * frames. */
+/** The address must be beside the stack pointer, and below the thread's frames. */
 static bool is_below_stack(const struct target *target, const struct evidence *evidence,
                            uint64_t address)
 {
@@ -125,7 +124,7 @@ static void read_place(struct capture *capture, struct evidence *evidence, uint6
     place->is_accessible = mapping->protection;
     place->is_readable = mapping->protection & PROT_READ;
     place->is_writable = mapping->protection & PROT_WRITE;
-    place->path = snapshot_keep(capture->snapshot, mapping->path);
+    place->path = arena_strdup(&capture->snapshot->arena, mapping->path);
     place->file_offset = mapping->offset + address - mapping->start;
     struct stat status;
     if (evidence->signal.number == SIGBUS && mapping->path && !mapping->deleted &&
@@ -230,7 +229,7 @@ void trap_read(struct capture *capture, struct evidence *evidence)
     uint64_t pc = registers->value[REGISTER_PC];
     struct operation operation = {.source = -1};
     if (instructions_inspect(target, pc, &operation) && *operation.text)
-        trap->instruction = snapshot_keep(capture->snapshot, operation.text);
+        trap->instruction = arena_strdup(&capture->snapshot->arena, operation.text);
     trap->is_deliberate = operation.is_trap;
     trap->native_depth = thread_of_stack(evidence->stack)->native.frames.count;
 

@@ -1,5 +1,4 @@
-/** The evidence for a fault that the processor raised: the instruction, and what its address had.
- */
+/** The evidence for a fault of the processor's: the instruction, and what its address had. */
 #pragma once
 
 #include "unwinder/capture/state/state.h"

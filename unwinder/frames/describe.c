@@ -41,7 +41,8 @@ const char *describe_symbol(struct module *module, const char *symbol, void *cap
     return name;
 }
 
-bool describe_is_driver(const struct module *module)
+/** Whether the module is part of NVIDIA's driver, whose functions go by their offsets. */
+static bool describe_is_driver(const struct module *module)
 {
     return text_matches_any(module_name(module), "libcuda.so* libcudadebugger.so* libnvidia-*");
 }
@@ -74,9 +75,9 @@ static struct description *description_of(struct capture *capture,
     struct module *module = native->module;
     const struct mapping *mapping = target_mapping(capture->target, native->instruction);
     known->frame.kind = module && module->jit ? FRAME_JIT : FRAME_NATIVE;
-    known->frame.module = snapshot_keep(capture->snapshot, module    ? module->path
-                                                           : mapping ? mapping->path
-                                                                     : NULL);
+    known->frame.module = arena_strdup(&capture->snapshot->arena, module    ? module->path
+                                                                  : mapping ? mapping->path
+                                                                            : NULL);
     known->frame.is_in_image = module && module->path;
     known->frame.bias = module ? module->bias : 0;
     known->frame.code = native->instruction;
@@ -119,7 +120,7 @@ static void find_lines(struct capture *capture, const struct native_frame *nativ
                                     .inlined = true};
         // Line 0 is code that the compiler could not place, for which the definition is the best.
         if (positions[i].line || !frame->line_is_definition) {
-            frame->file = snapshot_keep(capture->snapshot, positions[i].file);
+            frame->file = arena_strdup(&capture->snapshot->arena, positions[i].file);
             frame->line = positions[i].line;
             frame->line_is_definition = false;
         }

@@ -5,8 +5,6 @@
 
 /** The frame with its kind, function and module, from symbols alone. */
 struct frame describe_frame(struct capture *capture, const struct native_frame *native);
-/** Whether the module is part of NVIDIA's driver, whose functions go by their offsets. */
-bool describe_is_driver(const struct module *module);
 
 enum describe_part { LINES_OF_JIT_CODE, LINES_OF_FILES };
 

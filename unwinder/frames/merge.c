@@ -35,20 +35,6 @@ static void place_by_anchor(struct thread *thread)
     }
 }
 
-static bool holds_pointer(struct target *target, const struct native_frame *frame, uint64_t pointer)
-{
-    uint64_t word;
-    for (size_t at = 0; stack_next_word(target, frame, &at, &word);)
-        if (word == pointer)
-            return true;
-    return false;
-}
-
-static uint64_t size_of(const struct native_frame *frame)
-{
-    return frame->cfa - frame->registers.value[REGISTER_SP];
-}
-
 /** In a stripped interpreter the eval loop's cold part has no name, and is known by its frame size.
  */
 static size_t list_eval_frames(struct capture *capture, const struct thread *thread,
@@ -63,7 +49,8 @@ static size_t list_eval_frames(struct capture *capture, const struct thread *thr
         if (frame->module != py->module)
             continue;
         const char *function = describe_frame(capture, frame).function;
-        if (function ? strcmp(function, name) == 0 : eval_size && size_of(frame) == eval_size)
+        if (function ? strcmp(function, name) == 0
+                     : eval_size && stack_frame_size(frame) == eval_size)
             ret[count++] = i;
     }
     return count;
@@ -84,8 +71,8 @@ static void place_by_pointer(struct capture *capture, struct thread *thread)
         size_t host = evals[inwards ? eval_count - 1 - e : e];
         for (size_t p = next; p < count && p - next < MAX_SKIPPED_FRAMES; p++) {
             size_t index = inwards ? count - 1 - p : p;
-            if (holds_pointer(capture->target, &thread->native.frames.items[host],
-                              thread->python.frames.items[index].address)) {
+            if (stack_has_word(capture->target, &thread->native.frames.items[host],
+                               thread->python.frames.items[index].address)) {
                 thread->hosts[index] = host;
                 next = p + 1;
                 break;

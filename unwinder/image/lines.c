@@ -132,11 +132,6 @@ static size_t read_lines(struct module *module, uint64_t address, struct source_
     return scopes.count ? scopes.count : 1;
 }
 
-static const char *copy_of(struct module *module, const char *text)
-{
-    return text ? arena_strdup(module->arena, text) : NULL;
-}
-
 struct known_positions {
     size_t count;
     struct source_position items[];
@@ -154,9 +149,9 @@ size_t lines_at(struct module *module, uint64_t address,
     size_t count = read_lines(module, address, ret);
     // Here, where a crash is laid to the file: a string in a damaged file may have no end.
     for (size_t i = 0; i < count; i++) {
-        ret[i].function = copy_of(module, ret[i].function);
-        ret[i].file = copy_of(module, ret[i].file);
-        ret[i].folder = copy_of(module, ret[i].folder);
+        ret[i].function = arena_strdup(module->arena, ret[i].function);
+        ret[i].file = arena_strdup(module->arena, ret[i].file);
+        ret[i].folder = arena_strdup(module->arena, ret[i].folder);
     }
     // Where there are none, a later search for the debug file may try harder.
     if (count) {

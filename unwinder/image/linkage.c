@@ -1,6 +1,5 @@
 #include "unwinder/image/linkage.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "unwinder/image/dynamic.h"

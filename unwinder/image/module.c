@@ -40,7 +40,7 @@ struct module *module_create(struct target *target, struct arena *arena,
     if (module.end <= module.start)
         return NULL;
     const char *path = first->start == target->vdso ? "[vdso]" : first->path;
-    module.path = path ? arena_strdup(arena, path) : NULL;
+    module.path = arena_strdup(arena, path);
     module.key = path ? address_map_text(path) : module.start;
     module.segments.items =
         arena_copy(arena, module.segments.items, module.segments.count * sizeof(segment));
@@ -50,10 +50,7 @@ struct module *module_create(struct target *target, struct arena *arena,
 
 void module_warn(struct module *module, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = memory_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = MEMORY_FORMAT(format);
     vector_each (warning, &module->warnings)
         if (strcmp(*warning, text) == 0)
             return;

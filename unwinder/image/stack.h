@@ -33,3 +33,18 @@ bool stack_frame_holds(const struct native_frame *frame, uint64_t address);
 /** The next word that the frame holds, in a register or in its stack. `*at` starts as 0. */
 bool stack_next_word(struct target *target, const struct native_frame *frame, size_t *at,
                      uint64_t *ret);
+
+static inline uint64_t stack_frame_size(const struct native_frame *frame)
+{
+    return frame->cfa - frame->registers.value[REGISTER_SP];
+}
+
+static inline bool stack_has_word(struct target *target, const struct native_frame *frame,
+                                  uint64_t wanted)
+{
+    uint64_t word;
+    for (size_t at = 0; stack_next_word(target, frame, &at, &word);)
+        if (word == wanted)
+            return true;
+    return false;
+}

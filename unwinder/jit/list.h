@@ -1,5 +1,4 @@
-/** The lists in which JITs register their code for debuggers. They are read only as far as needed.
- */
+/** The lists in which JITs register code for debuggers, read only as far as needed. */
 #pragma once
 
 #include "unwinder/image/modules.h"

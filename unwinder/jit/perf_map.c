@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "unwinder/arch/arch.h"
-#include "unwinder/jit/object.h"
 #include "unwinder/jit/synthetic.h"
 #include "unwinder/target/files.h"
 

@@ -22,11 +22,11 @@ static const struct cython_name *name_of(struct program *program, struct module 
 
 static void set_origin(struct capture *capture, struct frame *frame, const char *file, int line)
 {
-    struct frame_source source = {.language = "cython",
-                                  .function =
-                                      snapshot_keep(capture->snapshot, frame->cython->function),
-                                  .file = snapshot_keep(capture->snapshot, file),
-                                  .line = line};
+    struct frame_source source = {
+        .language = "cython",
+        .function = arena_strdup(&capture->snapshot->arena, frame->cython->function),
+        .file = arena_strdup(&capture->snapshot->arena, file),
+        .line = line};
     frame->origin = arena_copy(capture->arena, &source, sizeof(source));
 }
 

@@ -1,7 +1,5 @@
 #include "unwinder/languages/cython_lines.h"
 
-#include <string.h>
-
 #include "unwinder/languages/cython_markers.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/files.h"
@@ -50,8 +48,7 @@ static bool read_generated(struct module *module, const char *path, struct gener
     return true;
 }
 
-/** The C file is where it was compiled or, in a project that has been moved or installed, by the
- * binary. */
+/** The C file is where it was compiled or, once moved or installed, by the binary. */
 static struct generated_file *generated_file_of(struct program *program, struct module *module,
                                                 const char *path)
 {

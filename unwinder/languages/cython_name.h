@@ -3,8 +3,7 @@
 
 #include "unwinder/image/module.h"
 
-/** One function of a .pyx file becomes up to one C function of each kind. They call in this order.
- */
+/** The C functions that one function of a .pyx file may become, in their calling order. */
 enum cython_layer {
     CYTHON_GETTER,  // of a property
     CYTHON_WRAPPER, // unpacks the arguments of a call from Python

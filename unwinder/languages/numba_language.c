@@ -16,8 +16,8 @@ static bool parse_numba_name(struct capture *capture, struct module *module, con
         return false;
     *owner = *ret;
     if (ret->is_prange) {
-        const char *found =
-            snapshot_keep(capture->snapshot, numba_parallel_owner(&capture->jit, module, ret));
+        const char *found = arena_strdup(&capture->snapshot->arena,
+                                         numba_parallel_owner(&capture->jit, module, ret));
         numba_name_adopt(arena, ret, found, capture->main_module);
         if (found)
             numba_name_parse(arena, found, NULL, owner);

@@ -19,13 +19,6 @@ struct search {
     bool is_ambiguous;
 };
 
-static const struct code *code_of_function(struct cpython *py, uint64_t function)
-{
-    return object_is(py, function, OBJECT_FUNCTION)
-               ? code_at(py, cpython_field(py, function, py->at.function_code))
-               : NULL;
-}
-
 /** The code behind a dispatcher or a cfunc. */
 static const struct code *wrapped_code(struct cpython *py, uint64_t object)
 {

@@ -93,8 +93,8 @@ static void add_haunt(struct arena *arena, struct record *record, const struct f
     struct haunt *haunt = address_map_get(&record->haunts, key);
     if (!haunt) {
         haunt = arena_alloc(arena, sizeof(*haunt));
-        *haunt = (struct haunt){arena_strdup(arena, function),
-                                place.file ? arena_strdup(arena, place.file) : NULL, place.line, 0};
+        *haunt = (struct haunt){arena_strdup(arena, function), arena_strdup(arena, place.file),
+                                place.line, 0};
         address_map_put(arena, &record->haunts, key, haunt);
     }
     haunt->samples++;
@@ -239,14 +239,14 @@ static struct motion *conclude(struct snapshot *snapshot, const struct record *r
     // Another thread can rebind a variable too, so this is the lesser evidence.
     motion->has_run_python |=
         motion->into_python == PASSAGE_UNKNOWN && motion->active && record->has_new_variables;
-    motion->call = snapshot_keep(snapshot, motion->has_run_python ? NULL : motion->call);
-    motion->wait = snapshot_keep(snapshot, motion->has_run_python ? NULL : motion->wait);
+    motion->call = arena_strdup(&snapshot->arena, motion->has_run_python ? NULL : motion->call);
+    motion->wait = arena_strdup(&snapshot->arena, motion->has_run_python ? NULL : motion->wait);
     for (size_t i = 0; i < record->haunts.capacity; i++) {
         const struct haunt *haunt = record->haunts.entries[i].value;
         if (haunt)
-            *vector_push(&snapshot->arena, &motion->haunts) =
-                (struct haunt){snapshot_keep(snapshot, haunt->function),
-                               snapshot_keep(snapshot, haunt->file), haunt->line, haunt->samples};
+            *vector_push(&snapshot->arena, &motion->haunts) = (struct haunt){
+                arena_strdup(&snapshot->arena, haunt->function),
+                arena_strdup(&snapshot->arena, haunt->file), haunt->line, haunt->samples};
     }
     vector_sort(&motion->haunts, compare_haunts);
     return motion;

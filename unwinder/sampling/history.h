@@ -16,8 +16,7 @@ struct history {
 /** For `capture_options.while_held`. The context is a history. */
 void history_sample(struct capture *capture, void *context);
 
-/** Add a capture that was taken with history_sample(). `place_of` gives the frame that stands for a
- * stack. */
+/** Add a capture taken with history_sample(). `place_of` picks a stack's telling frame. */
 void history_add(struct history *history, struct capture *capture,
                  const struct frame *(*place_of)(const struct stack *stack));
 

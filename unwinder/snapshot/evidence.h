@@ -77,8 +77,7 @@ struct evidence {
     const struct stack *stack; // may be NULL
     const struct frame *frame; // the one that was interrupted; may be NULL
     bool was_raised_by_handler;
-    /** A handler has the fault, and may mend it: later samples must find the same registers there.
-     */
+    /** A handler may yet mend the fault: later samples must find the same registers. */
     bool is_unconfirmed;
     uint64_t registers_hash;
     struct trap_evidence trap;

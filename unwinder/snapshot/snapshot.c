@@ -13,11 +13,6 @@ void snapshot_insert_stacks(struct snapshot *snapshot, size_t index, struct stac
     }
 }
 
-const char *snapshot_keep(struct snapshot *snapshot, const char *text)
-{
-    return text ? arena_strdup(&snapshot->arena, text) : NULL;
-}
-
 void snapshot_destroy(struct snapshot *snapshot)
 {
     if (snapshot)

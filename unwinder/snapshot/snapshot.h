@@ -48,7 +48,4 @@ struct snapshot {
 void snapshot_insert_stacks(struct snapshot *snapshot, size_t index, struct stack *const *stacks,
                             size_t count);
 
-/** A copy in its arena. `text` may be NULL. */
-const char *snapshot_keep(struct snapshot *snapshot, const char *text);
-
 void snapshot_destroy(struct snapshot *snapshot);

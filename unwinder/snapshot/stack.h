@@ -1,5 +1,4 @@
-/** A stack of frames: a thread's, a task's, or that of a GPU's threads. It is part of a snapshot.
- */
+/** A stack of a snapshot: a thread's, a task's, or that of a GPU's threads. */
 #pragma once
 
 #include <stdint.h>
@@ -69,16 +68,14 @@ static inline bool frame_is_native(const struct frame *frame)
     return frame->kind != FRAME_PYTHON && frame->kind != FRAME_CUDA;
 }
 
-/** Whether a Python programmer knows it for a function: it is Python's, Numba's, Cython's or a
- * kernel. */
+/** Whether it is a function to a Python programmer: Python's, Numba's, Cython's or a kernel. */
 static inline bool frame_is_high_level(const struct frame *frame)
 {
     return frame->kind == FRAME_PYTHON || frame->kind == FRAME_NUMBA || frame->kind == FRAME_CUDA ||
            frame->origin;
 }
 
-/** The frame's function, file and line as they were written. `language` is NULL unless it has an
- * origin. */
+/** The frame's place as it was written. `language` is NULL unless it has an origin. */
 static inline struct frame_source frame_as_written(const struct frame *frame)
 {
     return frame->origin ? *frame->origin

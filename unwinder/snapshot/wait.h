@@ -97,8 +97,7 @@ struct collective {
 struct wait {
     enum wait_kind kind;
     enum wait_action action;
-    /** The address of the lock or the like, or the inode of a pipe, socket or file; 0 if unknown.
-     */
+    /** The address of a lock or the like, or an inode; 0 if unknown. */
     uint64_t object;
     const char *type; // of that object: "Queue", "asyncio.Lock", "flock", "TCP"; may be NULL
     /** A variable, a path, the module that is being imported, or the call; may be NULL. */

@@ -87,3 +87,11 @@ uint64_t address_map_text(const char *text)
 {
     return text ? address_map_hash(text, strlen(text)) : 0;
 }
+
+void *address_map_at(struct arena *arena, struct address_map *map, uint64_t key, size_t size)
+{
+    void *value = address_map_get(map, key);
+    if (!value)
+        address_map_put(arena, map, key, value = arena_alloc(arena, size));
+    return value;
+}

@@ -19,6 +19,8 @@ struct address_map {
 void *address_map_get(const struct address_map *map, uint64_t key);
 /** `value` must not be NULL. */
 void address_map_put(struct arena *arena, struct address_map *map, uint64_t key, void *value);
+/** The value, which is `size` zeroed bytes of the arena if the key is new. */
+void *address_map_at(struct arena *arena, struct address_map *map, uint64_t key, size_t size);
 /**
  * A key that stands for a run of bytes. It depends on a secret of this process, so no target or
  * file can be made to give two texts one key. Nothing that is printed or saved may depend on it.

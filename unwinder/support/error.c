@@ -7,20 +7,14 @@
 struct error *error_create(const char *format, ...)
 {
     struct error *error = memory_zeroed(sizeof(*error));
-    va_list arguments;
-    va_start(arguments, format);
-    error->message = memory_vprintf(format, arguments);
-    va_end(arguments);
+    error->message = MEMORY_FORMAT(format);
     return error;
 }
 
 struct error *error_advise(struct error *error, const char *format, ...)
 {
     free(error->advice);
-    va_list arguments;
-    va_start(arguments, format);
-    error->advice = memory_vprintf(format, arguments);
-    va_end(arguments);
+    error->advice = MEMORY_FORMAT(format);
     return error;
 }
 

@@ -45,11 +45,7 @@ char *memory_vprintf(const char *format, va_list arguments)
 
 char *memory_printf(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = memory_vprintf(format, arguments);
-    va_end(arguments);
-    return text;
+    return MEMORY_FORMAT(format);
 }
 
 void memory_free_pointer(void *pointer)
@@ -88,15 +84,12 @@ void *arena_copy(struct arena *arena, const void *data, size_t size)
 
 char *arena_strdup(struct arena *arena, const char *text)
 {
-    return arena_copy(arena, text, strlen(text));
+    return text ? arena_copy(arena, text, strlen(text)) : NULL;
 }
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = memory_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = MEMORY_FORMAT(format);
     return arena_strdup(arena, text);
 }
 

@@ -14,6 +14,16 @@ void *memory_zeroed(size_t size);
 void *memory_resize(void *block, size_t size);
 char *memory_printf(const char *format, ...) PRINTF_LIKE(1);
 char *memory_vprintf(const char *format, va_list arguments);
+
+/** In a function like printf(): the text that its arguments make, which is the caller's to free. */
+#define MEMORY_FORMAT(format)                                                                      \
+    ({                                                                                             \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        char *formatted = memory_vprintf(format, arguments);                                       \
+        va_end(arguments);                                                                         \
+        formatted;                                                                                 \
+    })
 void memory_free_pointer(void *pointer);
 void memory_close_fd(const int *fd);
 
@@ -26,9 +36,11 @@ struct arena {
 void *arena_alloc(struct arena *arena, size_t size);
 /** A copy with a NUL after it. */
 void *arena_copy(struct arena *arena, const void *data, size_t size);
+/** NULL gives NULL. */
 char *arena_strdup(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 void arena_deinit(struct arena *arena);
+#define AUTO_ARENA __attribute__((cleanup(arena_deinit)))
 
 /** A growing array in an arena. Pushing may move the items. */
 #define VECTOR(type)                                                                               \

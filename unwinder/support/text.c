@@ -81,7 +81,7 @@ static bool is_control(int32_t c)
            (c >= 0x2066 && c <= 0x2069);
 }
 
-static void append_text(struct buffer *out, const char *text, bool escape_controls)
+void text_append_escaped(struct buffer *out, const char *text)
 {
     while (*text) {
         const char *start = text;
@@ -94,21 +94,11 @@ static void append_text(struct buffer *out, const char *text, bool escape_contro
         int32_t character = text_next_character(&text);
         if (character < 0)
             text_append_code_point(out, (unsigned char)*start);
-        else if (escape_controls && is_control(character))
+        else if (is_control(character))
             text_append_code_point(out, character);
         else
             buffer_append(out, start, text - start);
     }
-}
-
-void text_append_valid(struct buffer *out, const char *text)
-{
-    append_text(out, text, false);
-}
-
-void text_append_escaped(struct buffer *out, const char *text)
-{
-    append_text(out, text, true);
 }
 
 const char *text_setting(const struct strings *settings, const char *name)

@@ -19,7 +19,5 @@ int32_t text_next_character(const char **text);
 void text_append_utf8(struct buffer *out, uint32_t character);
 /** Append `\xNN`, `\uNNNN` or `\UNNNNNNNN`. */
 void text_append_code_point(struct buffer *out, uint32_t character);
-/** Append with bytes that are not UTF-8 written as `\xNN`. */
-void text_append_valid(struct buffer *out, const char *text);
-/** As text_append_valid(), and escape what could move or reorder text on a terminal. */
+/** Append, escaping bytes that are not UTF-8, and what could move or reorder text on a terminal. */
 void text_append_escaped(struct buffer *out, const char *text);

@@ -133,8 +133,7 @@ static void complete_mappings(struct target *target)
     target_sort_mappings(target);
 }
 
-/** Some tools write wrong protections in a core. Its entry must be code, and its stack writable.
- */
+/** Some tools write wrong protections in a core. The entry must be code, the stack writable. */
 static void distrust_wrong_protections(struct target *target, const struct core_notes *notes)
 {
     struct core *core = target->state;

@@ -248,7 +248,7 @@ static void plain_finish(union decoder *decoder)
 static struct error *name_container(const char *path, bool is_pipe, struct cursor head)
 {
     const size_t max_preamble = 512;
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     const char *word = is_pipe ? "FILE" : text_shell_word(&arena, path);
     struct error *error = NULL;
     if (head.left >= 3 && memcmp(head.next, "BZh", 3) == 0)
@@ -261,7 +261,6 @@ static struct error *name_container(const char *path, bool is_pipe, struct curso
         error = error_advise(
             error_create("%s is an apport crash report, which holds a core as text", path),
             "apport-unpack %s unpacked && pyframes dump unpacked/CoreDump", word);
-    arena_deinit(&arena);
     return error;
 }
 

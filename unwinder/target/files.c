@@ -22,7 +22,8 @@ int files_open_regular(const char *path)
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
-struct cursor files_build_id(struct cursor head)
+/** The build id in the first bytes of an ELF file; empty if they hold none. */
+static struct cursor files_build_id(struct cursor head)
 {
     struct elf_segment segment;
     for (size_t i = 0; elf_headers_segment(head, i, &segment); i++) {

@@ -21,5 +21,3 @@ void files_raise_limit(void);
 
 /** Open for reading, but only a regular file: opening a device or a FIFO can have effects. */
 int files_open_regular(const char *path);
-/** The build id in the first bytes of an ELF file; empty if they hold none. */
-struct cursor files_build_id(struct cursor head);

@@ -99,10 +99,7 @@ void target_warn(struct target *target, const char *format, ...)
 {
     if (target_has_enough_warnings(target))
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = memory_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = MEMORY_FORMAT(format);
     vector_each (warning, &target->warnings)
         if (strcmp(*warning, text) == 0)
             return;

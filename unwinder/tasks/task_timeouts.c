@@ -1,7 +1,6 @@
 #include "unwinder/tasks/task_timeouts.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "unwinder/cpython/callable.h"
 #include "unwinder/cpython/dict.h"

@@ -47,12 +47,12 @@ static void set_holder(struct capture *capture, struct wait *wait, int tid, cons
     struct snapshot *snapshot = capture->snapshot;
     struct parent_thread *holder = arena_alloc(capture->arena, sizeof(*holder));
     *holder = (struct parent_thread){
-        .pid = capture->target->parent, .tid = tid, .name = snapshot_keep(snapshot, name)};
+        .pid = capture->target->parent, .tid = tid, .name = arena_strdup(&snapshot->arena, name)};
     if (frame)
-        holder->place =
-            (struct lock_place){.function = snapshot_keep(snapshot, frame->code->qualified_name),
-                                .file = snapshot_keep(snapshot, frame->code->file),
-                                .line = frame->line};
+        holder->place = (struct lock_place){
+            .function = arena_strdup(&snapshot->arena, frame->code->qualified_name),
+            .file = arena_strdup(&snapshot->arena, frame->code->file),
+            .line = frame->line};
     wait->parent_thread = holder;
     wait->holder_is_gone = true;
 }

@@ -112,7 +112,7 @@ static bool tree_listens(struct sockets *sockets, int tid, int *budget)
 
 void idle_threads_find(struct capture *capture)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct sockets sockets = {.arena = &arena};
     int budget = MAX_DESCRIPTORS;
     vector_each (thread, &capture->threads) {
@@ -129,5 +129,4 @@ void idle_threads_find(struct capture *capture)
                                  : awaits_client(capture, &sockets, thread, &call) ? IDLE_FOR_CLIENT
                                                                                    : IDLE_NOT;
     }
-    arena_deinit(&arena);
 }

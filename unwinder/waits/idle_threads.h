@@ -1,5 +1,4 @@
-/** Threads that wait for new work, as those of a healthy server or pool do for as long as it runs.
- */
+/** Threads that wait for new work, as a healthy server's or pool's do all the time. */
 #pragma once
 
 #include "unwinder/capture/state/state.h"

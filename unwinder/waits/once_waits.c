@@ -27,15 +27,6 @@ struct once {
                       const struct native_frame *frame);
 };
 
-static bool has_word(struct target *target, const struct native_frame *frame, uint64_t wanted)
-{
-    uint64_t word;
-    for (size_t at = 0; stack_next_word(target, frame, &at, &word);)
-        if (word == wanted)
-            return true;
-    return false;
-}
-
 static bool is_named(struct capture *capture, const struct native_frame *frame, const char *part)
 {
     const char *function = describe_frame(capture, frame).function;
@@ -76,7 +67,7 @@ static bool runs_pthread_once(struct once *once, const struct thread *thread,
 {
     if (!native_waits_is_libc(frame->module) || frame->is_signal ||
         frame == thread->native.frames.items || native_waits_is_libc(frame[-1].module) ||
-        !has_word(once->capture->target, frame, once->address))
+        !stack_has_word(once->capture->target, frame, once->address))
         return false;
     // What starts a thread calls out of the library too, but nothing else calls that.
     while (frame < vector_end(&thread->native.frames) && native_waits_is_libc(frame->module))
@@ -143,7 +134,7 @@ static bool runs_rust_once(struct once *once, const struct thread *thread,
                            const struct native_frame *frame)
 {
     return frame->module == once->rust_module &&
-           has_word(once->capture->target, frame, once->address) &&
+           stack_has_word(once->capture->target, frame, once->address) &&
            is_in_rust_once(once->capture, frame) &&
            !(frame == waiting_rust_frame(once->capture, thread) &&
              waits_futex_of(once->capture->target->arch, &thread->os, &(struct futex){0}));

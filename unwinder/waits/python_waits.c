@@ -53,15 +53,9 @@ static bool is_lock_at(struct cpython *py, uint64_t place, const struct lock_key
 
 static enum wait_kind kind_of_lock(struct cpython *py, uint64_t object)
 {
-    const struct object_type *type = object_type_of(py, object);
-    for (int depth = 0; type && depth < TYPE_MAX_BASES; depth++) {
-        if (text_matches_any(type->name, "_thread.lock thread.lock"))
-            return WAIT_LOCK;
-        if (strcmp(type->name, "_thread.RLock") == 0)
-            return WAIT_RLOCK;
-        type = object_type_at(py, cpython_field(py, type->address, py->at.type_base));
-    }
-    return WAIT_NONE;
+    const struct object_type *type =
+        object_base_named(py, object_type_of(py, object), "_thread.lock thread.lock _thread.RLock");
+    return !type ? WAIT_NONE : text_ends_with(type->name, "RLock") ? WAIT_RLOCK : WAIT_LOCK;
 }
 
 /** `_io` may be a library of its own. */
@@ -180,15 +174,9 @@ static bool read_global_import_lock(struct capture *capture, struct thread *thre
     return true;
 }
 
-static bool is_in(const struct python_frame *frame, const char *files, const char *functions)
-{
-    return text_matches_any(frame->code->name, functions) &&
-           text_matches_any(text_basename(frame->code->file), files);
-}
-
 static bool is_waiting_call(const struct python_frame *frame)
 {
-    return is_in(
+    return frames_is_in(
         frame, "threading.py queue.py Queue.py _base.py",
         "wait _wait wait_for _wait_for_tstate_lock join acquire get put result exception start");
 }
@@ -201,11 +189,11 @@ static bool read_library_wait(struct capture *capture, struct thread *thread)
     const struct python_frame *frame = thread->python.frames.items,
                               *last =
                                   frame + MIN(thread->python.frames.count, MAX_LIBRARY_FRAMES) - 1;
-    if (is_in(frame, "threading.py", "_shutdown")) {
+    if (frames_is_in(frame, "threading.py", "_shutdown")) {
         wait->kind = WAIT_THREAD;
         return true;
     }
-    if (is_in(frame, "<frozen* _bootstrap.py", "acquire")) {
+    if (frames_is_in(frame, "<frozen* _bootstrap.py", "acquire")) {
         uint64_t lock = variables_self(py, frame);
         *wait = (struct wait){.kind = WAIT_IMPORT,
                               .object = lock,
@@ -214,14 +202,14 @@ static bool read_library_wait(struct capture *capture, struct thread *thread)
         return true;
     }
     // Such a call may also be waiting for the mutex inside the object, which has a holder.
-    if (!is_in(frame, "threading.py", "wait _wait_for_tstate_lock join") &&
-        (cpython_since(py, 3, 0) || !is_in(frame, "threading.py", "acquire")))
+    if (!frames_is_in(frame, "threading.py", "wait _wait_for_tstate_lock join") &&
+        (cpython_since(py, 3, 0) || !frames_is_in(frame, "threading.py", "acquire")))
         return false;
     while (frame < last && is_waiting_call(frame + 1))
         frame++;
     uint64_t self = variables_self(py, frame);
     const struct object_type *type = object_type_of(py, self);
-    if (is_in(frame, "threading.py", "join _wait_for_tstate_lock")) {
+    if (frames_is_in(frame, "threading.py", "join _wait_for_tstate_lock")) {
         *wait = (struct wait){.kind = WAIT_THREAD};
         set_holder(capture, wait, ident_in(py, self, "_ident", "_Thread__ident"));
     } else if (type && strcmp(type->name, "_RLock") == 0) {

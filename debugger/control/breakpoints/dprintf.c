@@ -28,7 +28,7 @@ static const struct node *next_argument(struct arena *arena, const char **rest)
 
 bool dprintf_is_python(const struct listed *listed)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer format = {0};
     const char *rest = listed->command && text_starts_with(listed->type, "dprintf")
                            ? read_format(listed->command, &format)
@@ -36,7 +36,6 @@ bool dprintf_is_python(const struct listed *listed)
     bool has_name = stand_ins_add_condition(&arena, &(struct stand_ins){0}, rest);
     while (next_argument(&arena, &rest))
         continue;
-    arena_deinit(&arena);
     return has_name && lexer_next(rest).kind == TOKEN_END;
 }
 

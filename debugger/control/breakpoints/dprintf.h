@@ -2,8 +2,7 @@
 
 #include "debugger/control/breakpoints/state.h"
 
-/** The debugger's dprintf on a Python line. It knows no Python variable, so the worker prints
- * instead. */
+/** dprintf on a Python line. The debugger knows no Python, so the worker prints instead. */
 
 /** Whether the breakpoint is a dprintf whose arguments are all Python's, and name a variable. */
 bool dprintf_is_python(const struct listed *listed);

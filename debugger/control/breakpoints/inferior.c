@@ -49,13 +49,6 @@ void inferior_open(struct inferior *inferior, struct request *request)
     start_instant(inferior);
 }
 
-void inferior_update_files(struct inferior *inferior)
-{
-    struct debugger_description description = {.pid = inferior->thread.tid, .is_local = true};
-    take_target(inferior, debugger_open(&description, pages_read));
-    start_instant(inferior);
-}
-
 static bool try_thread(struct inferior *inferior, int tid, const struct registers *frame)
 {
     struct target_thread thread;

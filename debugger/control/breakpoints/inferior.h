@@ -24,9 +24,6 @@ void inferior_open(struct inferior *inferior, struct request *request);
 /** The process has run since. Fails unless a stopped thread of it has the registers `frame`. */
 bool inferior_resume(struct inferior *inferior, const struct registers *frame);
 
-/** Learn of the files that have been mapped since it was opened. */
-void inferior_update_files(struct inferior *inferior);
-
 static inline bool inferior_runs_python(const struct inferior *inferior)
 {
     return inferior->program && inferior->py.state == CPYTHON_RUNNING;

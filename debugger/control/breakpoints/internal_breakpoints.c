@@ -6,10 +6,7 @@
 #include "debugger/gdb/channel.h"
 #include "unwinder/target/proc/procfs.h"
 
-#include "unwinder/support/text.h"
-
-/** Each condition starts with one of these, which tells a curious user what the internal breakpoint
- * is. */
+/** Each condition starts with a label, which tells a curious user what the breakpoint is. */
 static const char *const labels[] = {
     [INTERNAL_WATCH] = "$pyframes_lines_0",
     "$pyframes_lines_1",

@@ -24,8 +24,7 @@ enum internal_breakpoint {
     INTERNAL_COUNT,
 };
 
-/** For each internal breakpoint: 0 if it is not wanted; else its address, or any number if it has
- * none. */
+/** For each internal breakpoint: 0 if unwanted; else its address, or any number. */
 struct internal_places {
     uint64_t of[INTERNAL_COUNT];
 };

@@ -19,10 +19,7 @@ void notices_print(const struct control *control, const char *line)
 
 void notices_say(const struct control *control, struct request *request, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = memory_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = MEMORY_FORMAT(format);
     AUTO_BUFFER struct buffer line = {0};
     buffer_puts(&line, "pyframes: ");
     text_append_escaped(&line, text);
@@ -78,7 +75,7 @@ static const char *news_of(const struct control *control, const struct site *sit
 
 void notices_update(struct control *control, struct request *request)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     vector_each (pointer, &control->sites.list) {
         struct site *site = *pointer;
         if (!site->numbers.count)
@@ -95,7 +92,6 @@ void notices_update(struct control *control, struct request *request)
             notices_say(control, request, "breakpoint %d is now armed.", newest);
         site->told = told;
     }
-    arena_deinit(&arena);
 }
 
 void notices_name_unbound(struct control *control, struct request *request)

@@ -19,7 +19,7 @@ static struct site *add(struct sites *sites, struct site site)
                arena_copy(&sites->arena, &site, sizeof(site));
 }
 
-struct site *sites_add_line(struct sites *sites, const char *file, int line)
+static struct site *sites_add_line(struct sites *sites, const char *file, int line)
 {
     vector_each (site, &sites->list)
         if (!(*site)->symbol && (*site)->line == line && strcmp((*site)->file, file) == 0)

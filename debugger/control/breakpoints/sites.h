@@ -51,7 +51,6 @@ struct sites {
 struct site *sites_add_location(struct sites *sites, const char *location);
 /** The debugger has, or is about to get, this condition for the site. */
 void sites_note_condition(struct sites *sites, struct site *site, const char *condition);
-struct site *sites_add_line(struct sites *sites, const char *file, int line);
 /** For the argument of py-break. */
 struct error *sites_add_argument(struct sites *sites, const char *argument, struct site **ret);
 

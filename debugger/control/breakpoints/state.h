@@ -18,8 +18,7 @@ enum question {
     QUESTION_FIRST_CALLER,
 };
 
-/** In the target's padding. gdbinit/control.gdb and internal breakpoints.c know the words by their
- * order. */
+/** In the target's padding. The internal breakpoints' conditions know the words' order. */
 struct mailbox {
     uint64_t word; // a question; then whether to stop
     uint64_t watched[DEBUG_REGISTERS];

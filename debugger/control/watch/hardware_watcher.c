@@ -9,7 +9,6 @@
 #include "debugger/control/watch/watch_trial.h"
 #include "debugger/control/watch/watcher.h"
 #include "unwinder/image/environment.h"
-#include "unwinder/support/text.h"
 
 #define USE_MONITOR "; try `pyframes set monitor on`"
 

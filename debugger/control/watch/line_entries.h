@@ -16,8 +16,7 @@ static inline uint64_t watched_address(struct watched_unit watched)
     return watched.code->bytecode->address + 2L * watched.unit + 1;
 }
 
-/** The instructions that a site needs. Returns their number, of which the first `room` are stored.
- */
+/** The instructions that a site needs. Returns their number, and stores the first `room`. */
 size_t line_entries_of(const struct site *site, struct watched_unit *ret, size_t room);
 
 /** The thread has touched that unit. Fails unless it starts a line there. */

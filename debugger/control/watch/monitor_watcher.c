@@ -152,9 +152,7 @@ static uint64_t arm(struct control *control, struct request *request, enum quest
     return monitor_loader_find_ascii(&control->inferior);
 }
 
-/** With no internal breakpoint to answer it, the monitor leaves at its next question, and the
- * loader loads none.
- */
+/** Once nothing answers it, the monitor leaves, and the loader loads none. */
 static void disarm(struct control *control, struct request *request)
 {
     if (monitor.is_installed && inferior_runs_python(&control->inferior) &&

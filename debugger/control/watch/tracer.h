@@ -16,6 +16,5 @@ size_t tracer_addresses(struct control *control, uint64_t ret[static DEBUG_REGIS
 /** The step's thread has touched a watched byte. Fails unless it has reached a line. */
 bool tracer_look(struct control *control, struct arrival *ret);
 
-/** The stepped thread has reached this line, and is about to record that. Returns whether the step
- * ends there. */
+/** The stepped thread is about to record this line. Returns whether the step ends there. */
 bool tracer_note(struct control *control, const struct arrival *arrival);

@@ -12,8 +12,7 @@ struct watcher {
     struct error *(*begin_step)(struct control *control, const struct python_stack *stack);
     /** Give an obstacle to each bound site that it has no room for. */
     void (*plan)(struct control *control);
-    /** The target is about to run. Gives where it needs an internal breakpoint to ask `question`,
-     * or 0. */
+    /** Before the target runs: where an internal breakpoint is to ask `question`, or 0. */
     uint64_t (*arm)(struct control *control, struct request *request, enum question question);
     /** Nothing needs it any more. */
     void (*disarm)(struct control *control, struct request *request);

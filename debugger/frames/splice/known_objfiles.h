@@ -1,5 +1,4 @@
-/** The code that the debugger has files for, and so can unwind. Listing it is slow, so it is kept.
- */
+/** The code that the debugger has files for, and so can unwind. Listing it anew is slow. */
 #pragma once
 
 #include "debugger/frames/splice/splice.h"

@@ -119,7 +119,7 @@ static int compare_rules(const void *left, const void *right)
 
 void overlay_write(const struct arch *arch, const struct splice *splice, struct buffer *out)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct splice sorted = *splice;
     sorted.rules.items =
         arena_copy(&arena, splice->rules.items, splice->rules.count * sizeof(struct splice_rule));
@@ -142,5 +142,4 @@ void overlay_write(const struct arch *arch, const struct splice *splice, struct 
         elf_writer_data(".debug_frame", &frames),
     };
     elf_writer_write(arch, ET_EXEC, sections, COUNT_OF(sections), out);
-    arena_deinit(&arena);
 }

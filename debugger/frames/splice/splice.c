@@ -64,8 +64,7 @@ static bool is_parked(const struct thread *thread)
                thread->os.registers.value[REGISTER_SP];
 }
 
-/** The trampoline is a frame of its own, unless it has the symbol of the Python frame that is on
- * top. */
+/** The trampoline is a frame of its own, unless it has the top Python frame's symbol. */
 static void add_trampoline_level(struct planner *planner)
 {
     const struct thread *thread = planner->thread;
@@ -196,14 +195,6 @@ static int compare_rules(const void *left, const void *right)
     return (a->sp > b->sp) - (a->sp < b->sp);
 }
 
-static bool runs_jit_code(const struct thread *thread)
-{
-    vector_each (frame, &thread->native.frames)
-        if (frame->module && frame->module->jit)
-            return true;
-    return false;
-}
-
 void splice_plan(struct arena *arena, struct capture *capture, const struct splice_options *options,
                  struct splice *ret)
 {
@@ -224,8 +215,8 @@ void splice_plan(struct arena *arena, struct capture *capture, const struct spli
         plan_thread(&planner, ret);
         // A thread without Python is left as it is, unless the module claims JIT code in it.
         for (size_t i = first;
-             !thread->python.frames.count && !(planner.has_signatures && runs_jit_code(thread)) &&
-             i < ret->rules.count;
+             !thread->python.frames.count &&
+             !(planner.has_signatures && thread_has_jit_code(thread)) && i < ret->rules.count;
              i++)
             ret->rules.items[i].is_natural = true;
     }

@@ -1,8 +1,6 @@
 #include "debugger/values/types/location.h"
 
 #include <dwarf.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { LOCK_SIZE = 12, PIECES_OVERHEAD = 8 + LOCK_SIZE };

@@ -1,5 +1,4 @@
-/** A value as a DWARF location, which holds the value itself. Its size depends on the shape alone.
- */
+/** A DWARF location that holds a value itself. Its size depends on the shape alone. */
 #pragma once
 
 #include "debugger/values/types/shape.h"

@@ -263,7 +263,7 @@ bool shape_needs_decimal(const struct value *value)
 
 static const char *keep_text(struct arena *arena, const char *text)
 {
-    return text ? arena_strdup(arena, text) : NULL;
+    return arena_strdup(arena, text);
 }
 
 const struct shape *shape_keep(struct kept_shapes *kept, const struct shape *shape)

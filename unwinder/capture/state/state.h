@@ -74,3 +74,11 @@ struct capture {
     struct address_map descriptions; // of native code, by address
     struct address_map numba_sources; // by the hash of a symbol
 };
+
+static inline bool thread_has_jit_code(const struct thread *thread)
+{
+    vector_each (frame, &thread->native.frames)
+        if (frame->module && frame->module->jit)
+            return true;
+    return false;
+}

@@ -45,6 +45,5 @@ enum parse_as {
 };
 
 struct parsed parser_parse(struct arena *arena, const char *text, enum parse_as as);
-/** What a chain of attributes and subscripts starts from; the tree itself if it is no such chain.
- */
+/** What a path of attributes and subscripts starts from; the tree itself if it is no path. */
 struct node *parser_root(struct node *tree);

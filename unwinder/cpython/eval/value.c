@@ -1,8 +1,6 @@
 #include "unwinder/cpython/eval/value.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <string.h>
 
 #include "unwinder/cpython/eval/limits.h"
 #include "unwinder/cpython/libraries/deque.h"
@@ -13,10 +11,7 @@ enum { DIGIT_BITS = 30, PROGRESS_INTERVAL = 1 << 16 };
 
 struct eval_value eval_raise(struct evaluator *ev, const char *exception, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *message = memory_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *message = MEMORY_FORMAT(format);
     if (!ev->error)
         ev->error = error_create("%s%s%s", exception, *exception ? ": " : "", message);
     return (struct eval_value){.kind = EVAL_NONE};
@@ -24,10 +19,7 @@ struct eval_value eval_raise(struct evaluator *ev, const char *exception, const 
 
 struct eval_value eval_refuse(struct evaluator *ev, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *subject = memory_vprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *subject = MEMORY_FORMAT(format);
     return eval_raise(ev, "", "%s needs code to be run in the program, which pyframes never does",
                       subject);
 }

@@ -1,7 +1,5 @@
 #include "unwinder/cpython/libraries/ordered_dict.h"
 
-#include <string.h>
-
 #include "unwinder/cpython/dict.h"
 
 // No header declares these. The list starts right after the plain dict's fields.
@@ -12,14 +10,11 @@ enum { LINK_NEXT = 1, LINK_KEY = 2, LINK_SIZE = 3 };
 /** The offset of the first node's address in the object; 0 if it is not of the C type. */
 static uint64_t list_offset(struct cpython *py, uint64_t dict)
 {
-    const struct object_type *type = object_type_of(py, dict);
-    for (int depth = 0; type && depth < TYPE_MAX_BASES; depth++) {
-        uint64_t base = cpython_field(py, type->address, py->at.type_base);
-        if (strcmp(type->name, "collections.OrderedDict") == 0)
-            return cpython_field(py, base, py->at.type_basicsize);
-        type = object_type_at(py, base);
-    }
-    return 0;
+    const struct object_type *type =
+        object_base_named(py, object_type_of(py, dict), "collections.OrderedDict");
+    return type ? cpython_field(py, cpython_field(py, type->address, py->at.type_base),
+                                py->at.type_basicsize)
+                : 0;
 }
 
 static uint64_t link_part(struct cpython *py, uint64_t link, size_t index)

@@ -45,7 +45,7 @@ static void print_pair(struct printer *printer, uint64_t key, uint64_t value)
 static bool print_ordered_items(struct printer *printer, uint64_t dict)
 {
     const size_t least_item_size = strlen("1: 1, ");
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct ordered_items items = {0};
     bool is_ordered = ordered_dict_read(
         printer->py, dict, printer->limits->length / least_item_size + 1, &arena, &items);
@@ -53,7 +53,6 @@ static bool print_ordered_items(struct printer *printer, uint64_t dict)
     while (done < items.list.count + items.is_cut && printer_start_item(printer, &done))
         if (done <= items.list.count)
             print_pair(printer, items.list.items[done - 1].key, items.list.items[done - 1].value);
-    arena_deinit(&arena);
     return is_ordered;
 }
 

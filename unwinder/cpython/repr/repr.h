@@ -1,5 +1,4 @@
-/** Objects as text: what repr() gives, for the types that are known. No code is run in the target.
- */
+/** Objects as repr() gives them, for the types that are known. No code runs in the target. */
 #pragma once
 
 #include "unwinder/cpython/cpython.h"

@@ -178,11 +178,9 @@ static struct target *create(int pid, const struct target_paths *paths)
 
 static bool is_named(long pid, const char *patterns)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     const char *name = pid > 0 ? procfs_name(&arena, (int)pid) : NULL;
-    bool matches = name && text_matches_any(name, patterns);
-    arena_deinit(&arena);
-    return matches;
+    return name && text_matches_any(name, patterns);
 }
 
 static struct error *open_process(int pid, enum hold_tracer tracer,

@@ -77,14 +77,13 @@ static const char *link_of(struct arena *arena, int tid, const struct system_cal
 
 static int64_t socket_timeout(int tid, const struct system_call *call, int option)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct descriptor socket = {.number = (int)system_call_argument(call, 0),
                                 .link = link_of(&arena, tid, call)};
     int64_t timeout = 0;
     if (text_starts_with(socket.link, "socket:"))
         sockets_read_timeout(&(struct sockets){.arena = &arena},
                              (int)procfs_status_number(tid, "Tgid"), &socket, option, &timeout);
-    arena_deinit(&arena);
     return timeout ? timeout : NONE;
 }
 
@@ -116,15 +115,12 @@ static bool moves_all(int tid, const struct system_call *call, const struct call
         return false;
     if (rule->timeout == TIMEOUT_OUT)
         return true;
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct descriptor from = {.number = (int)system_call_argument(call, 0),
                               .link = link_of(&arena, tid, call)};
-    bool is_whole = flags & MSG_WAITALL
-                        ? sockets_is_stream(&(struct sockets){.arena = &arena},
-                                            (int)procfs_status_number(tid, "Tgid"), &from)
-                        : text_matches_any(from.link, "/dev/zero /dev/urandom /dev/random");
-    arena_deinit(&arena);
-    return is_whole;
+    return flags & MSG_WAITALL ? sockets_is_stream(&(struct sockets){.arena = &arena},
+                                                   (int)procfs_status_number(tid, "Tgid"), &from)
+                               : text_matches_any(from.link, "/dev/zero /dev/urandom /dev/random");
 }
 
 /** Where the next bytes are, after `done` of them. A vector is moved one element at a time. */

@@ -37,12 +37,10 @@ uint64_t system_call_argument(const struct system_call *call, int index)
 /** Whether the call's first argument is a descriptor that /proc names by one of the patterns. */
 static bool is_on(int tid, const struct system_call *call, const char *patterns)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     const char *name =
         procfs_link(&arena, tid, arena_printf(&arena, "fd/%d", (int)system_call_argument(call, 0)));
-    bool matches = name && text_matches_any(name, patterns);
-    arena_deinit(&arena);
-    return matches;
+    return name && text_matches_any(name, patterns);
 }
 
 enum stop_effect system_call_stop_effect(int tid, const struct system_call *call)

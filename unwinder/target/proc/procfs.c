@@ -31,6 +31,12 @@ bool procfs_has_signal(const struct buffer *status, const char *set, int number)
     return strtoull(procfs_status_field(status, set), NULL, 16) >> (number - 1) & 1;
 }
 
+bool procfs_lists_signal(int tid, const char *set, int number)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    return procfs_read(tid, "status", &status) && procfs_has_signal(&status, set, number);
+}
+
 long procfs_status_number(int pid, const char *key)
 {
     AUTO_BUFFER struct buffer status = {0};
@@ -74,11 +80,7 @@ int procfs_inner_id(int tid, const char *key, int outer)
 
 struct procfs_entry procfs_open(const char *format, ...)
 {
-    char path[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(path, sizeof(path), format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *path = MEMORY_FORMAT(format);
     return (struct procfs_entry){.folder = opendir(path)};
 }
 
@@ -179,11 +181,10 @@ void procfs_describe(struct target *target, int tid)
 
 static struct error *explain_tracer(int pid, int tracer)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     const char *name = procfs_name(&arena, tracer);
     struct error *error = error_create("cannot read process %d: process %d (%s) is tracing it", pid,
                                        tracer, name ? name : "unknown");
-    arena_deinit(&arena);
     return error_advise(error, "use `bt` in that debugger, or detach it first");
 }
 

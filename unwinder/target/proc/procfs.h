@@ -50,6 +50,9 @@ const char *procfs_status_field(const struct buffer *status, const char *key);
 /** Whether a set of a status file, such as "SigCgt", has that signal. */
 bool procfs_has_signal(const struct buffer *status, const char *set, int number);
 
+/** The same, for the status of a thread as it is now. */
+bool procfs_lists_signal(int tid, const char *set, int number);
+
 /** The number after "KEY:" in /proc/PID/status, or -1. */
 long procfs_status_number(int pid, const char *key);
 /** The name of a process or thread, in `arena`; NULL if it is gone. */

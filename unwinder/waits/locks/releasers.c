@@ -77,9 +77,8 @@ void releasers_find(struct capture *capture)
 /** A core does not say which signals are caught, but the running code may name the call. */
 static bool may_have_alarm(struct capture *capture, const struct thread *main)
 {
-    AUTO_BUFFER struct buffer status = {0};
-    if (capture->target->is_local_process && procfs_read(capture->target->pid, "status", &status))
-        return procfs_has_signal(&status, "SigCgt", SIGALRM);
+    if (capture->target->is_local_process)
+        return procfs_lists_signal(capture->target->pid, "SigCgt", SIGALRM);
     vector_each (frame, &main->python.frames)
         if (code_has_name(&capture->python, frame->code, "alarm setitimer"))
             return true;

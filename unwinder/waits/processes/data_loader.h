@@ -3,6 +3,5 @@
 
 #include "unwinder/capture/state/state.h"
 
-/** The queue that it polls has every worker at its other end. This names the one whose turn it is.
- */
+/** A DataLoader polls a queue that all its workers write. This finds whose turn it is. */
 void data_loader_read(struct capture *capture, struct thread *thread);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/param.h>
 
@@ -206,7 +205,7 @@ static const char *path_of_call(struct call_reading *reading)
     const char *path =
         target_string(reading->target, reading->call.arguments[has_folder], PATH_MAX);
     if (!path || *path == '/')
-        return path ? arena_strdup(arena, path) : NULL;
+        return arena_strdup(arena, path);
     const char *folder =
         procfs_link(arena, reading->mounts->tid,
                     number == AT_FDCWD ? "cwd" : arena_printf(arena, "fd/%d", number));

@@ -10,26 +10,21 @@
 
 enum { MAX_FRAMES = 10 };
 
-static bool is_in_file(const struct python_frame *frame, const char *files)
-{
-    return text_matches_any(text_basename(frame->code->file), files);
-}
-
 static bool is_multiprocessings(const struct python_frame *frame, const char *files)
 {
-    return is_in_file(frame, files) && strstr(frame->code->file, "/multiprocessing/");
+    return frames_is_in(frame, files, "*") && strstr(frame->code->file, "/multiprocessing/");
 }
 
 int library_waits_child(struct cpython *py, const struct python_stack *stack)
 {
     for (size_t i = 0; i < stack->frames.count && i < MAX_FRAMES; i++) {
         const struct python_frame *frame = &stack->frames.items[i];
-        if (is_in_file(frame, "selectors.py") || is_multiprocessings(frame, "connection.py"))
+        if (frames_is_in(frame, "selectors.py", "*") || is_multiprocessings(frame, "connection.py"))
             continue;
         int64_t pid;
-        bool is_library =
-            is_multiprocessings(frame, "popen_* forking.py") ||
-            (is_in_file(frame, "subprocess.py") && source_path_is_in_library(frame->code->file));
+        bool is_library = is_multiprocessings(frame, "popen_* forking.py") ||
+                          (frames_is_in(frame, "subprocess.py", "*") &&
+                           source_path_is_in_library(frame->code->file));
         return is_library && text_matches_any(frame->code->name, "wait _wait* poll") &&
                        object_integer(py, dict_attribute(py, variables_self(py, frame), "pid"),
                                       &pid)
@@ -42,13 +37,8 @@ int library_waits_child(struct cpython *py, const struct python_stack *stack)
 /** The first of `names` that the object's class or one of its bases has; or NULL. */
 static const char *class_among(struct cpython *py, uint64_t object, const char *names)
 {
-    const struct object_type *type = object_type_of(py, object);
-    for (int depth = 0; type && depth < TYPE_MAX_BASES; depth++) {
-        if (text_matches_any(type->name, names))
-            return type->name;
-        type = object_type_at(py, cpython_field(py, type->address, py->at.type_base));
-    }
-    return NULL;
+    const struct object_type *type = object_base_named(py, object_type_of(py, object), names);
+    return type ? type->name : NULL;
 }
 
 const char *library_waits_locked_file(struct cpython *py, const struct python_stack *stack,
@@ -73,11 +63,11 @@ uint64_t library_waits_shared_object(struct cpython *py, const struct python_sta
     uint64_t outermost = 0;
     for (size_t i = 0; i < stack->frames.count && i < MAX_FRAMES; i++) {
         const struct python_frame *frame = &stack->frames.items[i];
-        if (is_in_file(frame, "selectors.py"))
+        if (frames_is_in(frame, "selectors.py", "*"))
             continue;
         // A Barrier has the methods of threading's.
         if (!is_multiprocessings(frame, "connection.py queues.py synchronize.py") &&
-            !(outermost && is_in_file(frame, "threading.py")))
+            !(outermost && frames_is_in(frame, "threading.py", "*")))
             break;
         uint64_t self = variables_self(py, frame);
         const char *name = class_among(py, self,

@@ -38,14 +38,12 @@ static void add_peer(struct search *search, struct wait *wait, int pid)
 
 static bool is_same_fifo(const struct opening *opening, const struct descriptor *fifo)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct descriptor other;
-    bool is_same = descriptor_read(&(struct mounts){.arena = &arena, .tid = opening->pid},
-                                   opening->number, &other) &&
-                   other.kind == DESCRIPTOR_FIFO && other.inode == fifo->inode &&
-                   strcmp(other.mount->device, fifo->mount->device) == 0;
-    arena_deinit(&arena);
-    return is_same;
+    return descriptor_read(&(struct mounts){.arena = &arena, .tid = opening->pid}, opening->number,
+                           &other) &&
+           other.kind == DESCRIPTOR_FIFO && other.inode == fifo->inode &&
+           strcmp(other.mount->device, fifo->mount->device) == 0;
 }
 
 /** Returns whether all who can end a wait on it were found. */
@@ -74,11 +72,11 @@ static void describe_socket(struct snapshot *snapshot, struct wait *wait,
     if (end->is_listening || end->is_connecting)
         wait->action = end->is_listening ? ACTION_ACCEPT : ACTION_CONNECT;
     if (end->peer)
-        wait->detail = snapshot_keep(snapshot, end->peer);
+        wait->detail = arena_strdup(&snapshot->arena, end->peer);
     if (wait->clues->owner)
         return;
     wait->type = end->type;
-    wait->name = wait->detail ? NULL : snapshot_keep(snapshot, end->own);
+    wait->name = wait->detail ? NULL : arena_strdup(&snapshot->arena, end->own);
 }
 
 static bool add_socket_peers(struct search *search, struct wait *wait,
