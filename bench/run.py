@@ -17,7 +17,7 @@ from targets import PROGRAMS, PYFRAMES, SCRIPT, run
 
 BENCH = Path(__file__).resolve().parent
 PY_SPY, PYSTACK = (matrix.program("peers", name) for name in ("py-spy", "pystack"))
-DEBIAN, CONDA, TORCH = map(matrix.program, ["python-debian", "python-3.12", "torch"])
+DEBIAN, CONDA, TORCH = map(matrix.program, ["python-debian", "dwarf-3.12", "torch"])
 TURNS, TURN = 40, 50
 CLOCK = "python import time; print('clock', time.perf_counter())"
 WIDE_MARKS = {"descend": 64 * 101}

@@ -37,7 +37,9 @@ def in_turn(names, options):
 
 
 def python_beside(debugger):
-    """Half of them get debug information, which takes a debugger two seconds to read."""
+    """Two of them get debug information, which takes a debugger seconds to read."""
+    if debugger in ("gdb-15.1", "cuda-gdb-12.9") and not ON_ARM:
+        return "dwarf-3.12"
     return dict(in_turn(DEBUGGERS, ["python-3.12", "python-3.13"]))[debugger]
 
 

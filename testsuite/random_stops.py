@@ -20,8 +20,8 @@ PROGRAM = "errands.py"
 MARKS = ["yield", "divide", "handler", "for", "call", "store", "own"]
 DEBUGGERS = matrix.here("gdb", "gdb-minimal", "gdb-10.2", "gdb-15.1", "gdb-18.1", "cuda-gdb-12.9")
 PYTHONS = {
-    "off": ["python-3.13"] * 4 + ["python-debian", "python-3.10", "python-3.12", "python-3.14"],
-    "on": ["python-3.13"] * 4 + ["python-3.12", "python-3.14", "python-3.14t", "python-3.15"],
+    "off": [f"python-{v}" for v in ("debian", "3.10", "3.12", "3.13", "3.14")] * 4 + ["dwarf-3.12"],
+    "on": [f"python-{v}" for v in ("3.12", "3.13", "3.14", "3.14t", "3.15")] * 4 + ["dwarf-3.12"],
 }
 RUNS = """continue; continue; continue; next; step; finish; next 3; py-next; py-step; py-finish
     py-next 4; py-step 4; stepi; nexti"""

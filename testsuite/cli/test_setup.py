@@ -139,7 +139,7 @@ def test_the_module_exports_the_interface_alone_and_needs_only_libc():
 
 def test_nothing_is_called_that_glibc_2_17_lacks():
     # These were there under an older version or name, which a build on such a system binds to.
-    renamed = r"__libc_start_main|dl(open|sym|error)|[fl]?stat|glob|__isoc23_\w+"
+    renamed = r"__libc_start_main|dl(open|sym|error)|[fl]?stat|glob|pow|hypot|__isoc23_\w+"
     for binary in MODULE, PYFRAMES:
         imports = re.findall(r"U (\w+)@GLIBC_2\.(\d+)", run("nm", "-D", binary).stdout)
         assert imports and not [
@@ -150,7 +150,7 @@ def test_nothing_is_called_that_glibc_2_17_lacks():
 def test_it_runs_installed_from_the_tarball_with_the_source_deleted(tmp_path, core_of):
     run("make", "-C", BUILD, "distdir", f"distdir={tmp_path}/source")
     source, prefix = tmp_path / "source", tmp_path / "prefix"
-    run("./configure", f"--prefix={prefix}", "--without-cuda", "CFLAGS=-O0", cwd=source)
+    run("./configure", f"--prefix={prefix}", "CFLAGS=-O0", cwd=source)
     run("make", "-j2", "install", cwd=source, timeout=600)
     shutil.rmtree(source)
     for path in (
