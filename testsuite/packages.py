@@ -10,6 +10,12 @@ from targets import SOURCE, environment, run
 THIS_RUN = os.environ.get("PYTEST_XDIST_TESTRUNUID") or str(os.getpid())
 
 
+def building(**extra):
+    """The environment for building all of pyframes again, which would otherwise take minutes."""
+    path = f"/usr/lib/ccache:{os.environ['PATH']}"
+    return environment(PATH=path, CCACHE_DIR=matrix.ROOT / "ccache", **extra)
+
+
 @functools.cache
 def build(kind):
     (SOURCE / "build").mkdir(exist_ok=True)
@@ -17,7 +23,7 @@ def build(kind):
         fcntl.flock(lock, fcntl.LOCK_EX)
         lock.seek(0)
         if lock.read() != THIS_RUN:
-            env = environment(PYFRAMES_MATRIX=matrix.ROOT)
+            env = building(PYFRAMES_MATRIX=matrix.ROOT)
             run(SOURCE / "scripts/package", kind, env=env, timeout=1800)
             lock.truncate(0)
             lock.write(THIS_RUN)

@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import matrix
+import packages
 import pytest
 from debuggers import batch
 from targets import BUILD, PROGRAMS, PYFRAMES, SCRIPT, SOURCE, environment, run
@@ -150,8 +151,15 @@ def test_nothing_is_called_that_glibc_2_17_lacks():
 def test_it_runs_installed_from_the_tarball_with_the_source_deleted(tmp_path, core_of):
     run("make", "-C", BUILD, "distdir", f"distdir={tmp_path}/source")
     source, prefix = tmp_path / "source", tmp_path / "prefix"
-    run("./configure", f"--prefix={prefix}", "CFLAGS=-O0", cwd=source)
-    run("make", "-j2", "install", cwd=source, timeout=600)
+    options = {"cwd": source, "env": packages.building(), "timeout": 600}
+    run(
+        "./configure",
+        f"--prefix={prefix}",
+        "--disable-dependency-tracking",
+        "CFLAGS=-O0",
+        **options,
+    )
+    run("make", "-j2", "install", **options)
     shutil.rmtree(source)
     for path in (
         "lib/pyframes",

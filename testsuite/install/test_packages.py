@@ -184,7 +184,7 @@ def test_pip_builds_it_from_a_git_url(core_of, gpu_dump, tmp_path):
     run("sh", "-ec", f"git init -q; git add -A; git {author} commit -q -m source", cwd=source)
     run(matrix.program(PYTHON), "-m", "venv", prefix)
     install = [prefix / "bin/pip", "install", "--no-index", f"git+{source.as_uri()}"]
-    run(*install, env=environment(CFLAGS="-O0"), timeout=900)
+    run(*install, env=packages.building(CFLAGS="-O0"), timeout=900)
     shutil.rmtree(source)
     assert_works(prefix, core_of, tmp_path, gpu_dump)
     run(prefix / "bin/pip", "uninstall", "-y", "pyframes-gdb")
