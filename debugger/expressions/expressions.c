@@ -72,8 +72,10 @@ static struct error *rewrite_c(struct router *router, const char *text, struct b
 
         buffer_append(out, last.end, token.start - last.end);
         const char *word = arena_copy(router->arena, token.start, token.end - token.start);
-        const char *scope =
-            token.kind == TOKEN_NAME && !lexer_is(last, ". ->") ? scope_of(router, word) : NULL;
+        const char *scope = token.kind == TOKEN_NAME && !lexer_is(last, ". ->") &&
+                                    !lexer_is(lexer_next(token.end), "(")
+                                ? scope_of(router, word)
+                                : NULL;
         struct parsed path = scope && *scope != 'b'
                                  ? parser_parse(router->arena, token.start, PARSE_PATH)
                                  : (struct parsed){0};

@@ -59,9 +59,8 @@ static const struct value *convert(struct evaluator *ev, struct value_reader *re
 static void set_variable(struct results *results, struct value_reader *reader,
                          const struct value *value, struct watch *watch)
 {
-    const struct shape_options options = {reader, results->request->is_eager,
-                                          watch->form < RESULT_OPERAND &&
-                                              shape_needs_decimal(value)};
+    bool is_decimal = watch->form < RESULT_OPERAND && shape_needs_decimal(value);
+    const struct shape_options options = {reader, results->request->is_eager, is_decimal};
     // The debugger would make a pointer of a variable that is an array, but not of a member.
     struct value member = *value, holder = {.kind = VALUE_RECORD,
                                             .class_name = "result",
@@ -80,16 +79,22 @@ static void set_variable(struct results *results, struct value_reader *reader,
         return;
     watch->hash = hash;
     struct arena *arena = reader->arena;
-    // An int needs no symbol, and so no file.
-    symbol.name = value->kind == VALUE_INTEGER
-                      ? arena_printf(arena, "%" PRId64 "L", value->integer)
-                      : arena_printf(arena, "_python_value_%" PRIu64,
-                                     ++results->session->record.result_count);
-    symbol.location = cursor_over(arena_copy(arena, location.data, location.size), location.size);
-    if (value->kind != VALUE_INTEGER)
+    // A number that C can spell needs no symbol, and so no file.
+    const char *operand = NULL;
+    if (value->kind == VALUE_INTEGER)
+        operand = arena_printf(arena, "%" PRId64 "L", value->integer);
+    else if (value->kind == VALUE_FLOAT && !value->text[strspn(value->text, "-.0123456789")] &&
+             strcmp(value->text, "-0.0") != 0)
+        operand = arena_printf(arena, "%s%s", value->text, is_decimal ? "dl" : "");
+    if (!operand) {
+        symbol.name =
+            arena_printf(arena, "_python_value_%" PRIu64, ++results->session->record.result_count);
+        symbol.location =
+            cursor_over(arena_copy(arena, location.data, location.size), location.size);
         *vector_push(arena, &results->symbols) = symbol;
-    buffer_printf(&results->commands, "if %s = {%s%s}, 0\nend\n", watch->variable, symbol.name,
-                  value->kind == VALUE_INTEGER ? "" : ".value");
+        operand = arena_printf(arena, "%s.value", symbol.name);
+    }
+    buffer_printf(&results->commands, "if %s = {%s}, 0\nend\n", watch->variable, operand);
 }
 
 /** `frame` may be NULL. With `keeps_errors`, an error becomes the variable's text. */

@@ -1,6 +1,7 @@
 """The debugger sessions that the manual shows are what the demo prints."""
 
 import re
+import subprocess
 
 import pytest
 from targets import SCRIPT, SOURCE, run
@@ -19,7 +20,7 @@ def by_command(text):
 
 @pytest.fixture(scope="module")
 def printed():
-    return by_command(run(SOURCE / "docs/demo/show", SCRIPT).stdout)
+    return by_command(run(SOURCE / "docs/demo/show", SCRIPT, stderr=subprocess.STDOUT).stdout)
 
 
 @pytest.mark.parametrize(

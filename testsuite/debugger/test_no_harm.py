@@ -122,7 +122,7 @@ def test_finish_ends_the_selected_frame_whichever_it_is(name, natives):
         assert outputs[0][-1] == outputs[1][-1]
 
 
-def test_return_from_the_eval_loop_writes_the_real_address(steps):
+def test_return_from_the_eval_loop_writes_the_real_address_and_from_python_is_refused(steps):
     frames = parse_backtrace(debug("gdb", steps, [*STOP_IN_LEAF, "bt"])[-1])
     python = next(frame.level for frame in frames if frame.is_python)
     returns = [
@@ -131,7 +131,8 @@ def test_return_from_the_eval_loop_writes_the_real_address(steps):
         ]
         for level, load in ((python - 1, None), (python - 1, "-ix"), (python, "-ix"))
     ]
-    assert len({output.splitlines()[-1] for output in returns}) == 1
+    stock, ours, refused = (output.splitlines()[-1] for output in returns)
+    assert ours == stock and matrix.PYTHON_PC in refused
 
 
 @pytest.mark.parametrize("debugger", LIBRARY_DEBUGGERS)
@@ -166,7 +167,7 @@ def test_no_name_leads_to_a_python_frame(debugger, steps):
         "continue",
     ]
     outputs = debug(debugger, steps, commands)
-    assert matrix.PYTHON_PC not in "".join(outputs[5:]) and "No symbol" in outputs[8]
+    assert matrix.PYTHON_PC not in "".join(outputs[5:]) and "= 'steps.main'" in outputs[8]
     assert outputs[-2].endswith("= true\n") and "exited normally" in outputs[-1]
 
 
@@ -299,6 +300,7 @@ def test_a_program_without_python_looks_as_before(debugger, compiled, tmp_path):
 def test_hooks_that_the_user_defines_later_are_kept_and_do_not_remove_ours(steps, tmp_path):
     script = tmp_path / "hooks"
     script.write_text("define hook-finish\necho [my hook]\\n\nend\n")
+    steps[1] = matrix.program("dwarf-3.12")
     outputs = debug("gdb", steps, [f"source {script}", *STOP_IN_LEAF, "delete", "py-up", "finish"])
     assert "[my hook]" in outputs[-1] and "Value returned" in outputs[-1]
 

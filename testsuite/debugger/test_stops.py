@@ -129,7 +129,8 @@ def test_what_the_user_changes_between_stops_is_noticed(debugger, tmp_path):
             ide.send("-exec-continue")
             assert_shows_the_truth(ide, tmp_path)
         ide.send(f"-stack-select-frame {levels_of(ide)[0] - 2}")
-        assert "function-finished" in ide.send("-exec-finish") and value_of(ide, "$own") == "7"
+        assert 'func="_PyEval_EvalFrameDefault"' in ide.send("-exec-finish")
+        assert value_of(ide, "$own") == "7"
 
 
 def test_a_library_that_is_built_anew_and_loaded_in_its_old_place(tmp_path):

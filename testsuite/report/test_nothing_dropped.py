@@ -119,18 +119,17 @@ def damaged(core, how):
 NO_HEADERS = ["sh", "-c", 'echo 3 >/proc/self/coredump_filter; exec "$@"', "sh"]
 
 
-@pytest.mark.parametrize("name", matrix.PYTHONS)
-def test_python_frames_come_out_of_a_core_with_no_headers_and_no_binaries(name, start, tmp_path):
+@pytest.mark.parametrize(("name", "how"), matrix.in_turn(matrix.PYTHONS, DAMAGE))
+def test_a_core_with_no_headers_and_no_binaries_has_its_python_frames(name, how, start, tmp_path):
     program, env = copy_interpreter(name, tmp_path / "gone")
     target = start(*NO_HEADERS, program, PROGRAMS / "stacks.py", env=env).ready()
     core = target.abort()
     missing = list(program.parent.iterdir())
     shutil.rmtree(program.parent)
-    for how in DAMAGE:
-        process = dump(damaged(core, how))
-        assert python_stacks(process) == target.expected_stacks(), how
-        for path in missing:
-            assert any(f"{path} was not found" in w and "--exe" in w for w in process["warnings"])
+    process = dump(damaged(core, how))
+    assert python_stacks(process) == target.expected_stacks()
+    for path in missing:
+        assert any(f"{path} was not found" in w and "--exe" in w for w in process["warnings"])
     bare = dump(damaged(core, [without_file_note, without_code]))
     assert python_stacks(bare) == target.expected_stacks()
 

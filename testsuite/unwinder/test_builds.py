@@ -139,7 +139,8 @@ def test_start_up_and_shutdown(name, tmp_path):
         "_PyEval_EvalFrameDefault",
         "PyImport_ImportModuleLevelObject",
     ]
-    stops += ["builtin_chr", "Py_FinalizeEx", "builtin_ord", "exit"]
+    suffix = ".lto_priv.0" if name == "python-3.15" else ""
+    stops += [f"'builtin_chr{suffix}'", "Py_FinalizeEx", f"'builtin_ord{suffix}'", "exit"]
     code = "class C:\n def __del__(self, f=ord): f('a')\nc = C()\nchr(1)"
     commands = ["set breakpoint pending on"]
     for index, stop in enumerate(stops):

@@ -212,7 +212,7 @@ def test_a_breakpoint_after_an_attach(python, name):
 
 
 def test_a_collector_that_does_not_fit_is_named(python):
-    target = python("python-3.12", "stepping/serving.py").ready()
+    target = python("dwarf-3.12", "stepping/serving.py").ready()
     lists = "_PyRuntime._main_interpreter.gc.generations"
     commands = [f"set var {lists}[{n}].head._gc_next = 8" for n in range(3)]
     outputs = debug("gdb", ["-p", target.pid], [*commands, f"break {at('serving.py', 'answer')}"])
