@@ -49,6 +49,7 @@ static void serve_tracee(const struct exchange *exchange, const struct wire_head
     pid_t id = (pid_t)header->argument;
     size_t size =
         header->type == WIRE_READ_REGISTERS    ? tracee_read_registers(id, answer, sizeof(answer))
+        : header->type == WIRE_IS_STEPPED      ? tracee_is_stepped(id)
         : header->type == WIRE_WRITE_REGISTERS ? tracee_write_registers(id, payload, header->size)
                                                : tracee_write(id, payload, header->size);
     link_send((struct wire_header){WIRE_MEMORY, exchange->serial, id, size}, answer);
@@ -99,6 +100,7 @@ static const char *await_reply(struct exchange *exchange)
         case WIRE_READ_REGISTERS:
         case WIRE_WRITE_REGISTERS:
         case WIRE_WRITE:
+        case WIRE_IS_STEPPED:
             serve_tracee(exchange, &header, payload);
             break;
         case WIRE_CLEAR_WATCHES:

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -38,6 +39,12 @@ bool tracee_write(pid_t tid, const void *payload, size_t size)
         pwrite(fd, (const char *)payload + sizeof(address), size, (off_t)address) == (ssize_t)size;
     close(fd);
     return is_written;
+}
+
+bool tracee_is_stepped(pid_t tid)
+{
+    siginfo_t info;
+    return ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) == 0 && info.si_code == TRAP_TRACE;
 }
 
 void tracee_clear_watches(pid_t tid)

@@ -61,14 +61,15 @@ enum wire_type {
     WIRE_READ_REGISTERS,  // the NT_PRSTATUS set of thread `argument`
     WIRE_WRITE_REGISTERS, // the same set, to replace that thread's
     WIRE_WRITE,           // an address, and the bytes to put there in process `argument`
-    WIRE_CLEAR_WATCHES,   // turn off the debug registers of these threads
-    WIRE_MAILBOX,         // look for questions at address `argument`; 0 to stop
-    WIRE_FOLLOW_MI,       // see mi_input.h
-    WIRE_GUARD_SCRIPTS,   // see script_lines.h
-    WIRE_REPLACE,         // new arguments for the command numbered `argument`, or a new line for MI
-    WIRE_ERROR_TEXT,      // a symbol with its NUL, and a message: see error_text.h
-    WIRE_SAY,             // text for the debugger's descriptor `argument`
-    WIRE_DONE,            // the reply's script; for an object, `argument` says to do without it
+    WIRE_IS_STEPPED, // of thread `argument`; WIRE_MEMORY has a byte if a single step has stopped it
+    WIRE_CLEAR_WATCHES, // turn off the debug registers of these threads
+    WIRE_MAILBOX,       // look for questions at address `argument`; 0 to stop
+    WIRE_FOLLOW_MI,     // see mi_input.h
+    WIRE_GUARD_SCRIPTS, // see script_lines.h
+    WIRE_REPLACE,       // new arguments for the command numbered `argument`, or a new line for MI
+    WIRE_ERROR_TEXT,    // a symbol with its NUL, and a message: see error_text.h
+    WIRE_SAY,           // text for the debugger's descriptor `argument`
+    WIRE_DONE,          // the reply's script; for an object, `argument` says to do without it
 };
 
 struct wire_header {

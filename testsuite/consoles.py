@@ -117,7 +117,7 @@ class Frontend(Machine):
         self.process.stdin.flush()
         lines = self.read_until(rf"{self.token}\^")
         if lines[-1].endswith("^running"):
-            lines += self.read_until(r"\*stopped|\d*\^error")
+            lines += self.read_until(r'\*stopped|\d*\^error|&"Cannot find bounds')
             # The stop's hook may still be printing.
             return "".join(map(self.text_of, lines)) + self.type("echo")
         return "".join(map(self.text_of, lines))

@@ -3,6 +3,7 @@
 #include "debugger/control/breakpoints/if_conditions.h"
 #include "debugger/control/breakpoints/landing.h"
 #include "debugger/control/breakpoints/notices.h"
+#include "debugger/gdb/channel.h"
 
 static bool is_bound_at(const struct site *site, const struct arrival *arrival)
 {
@@ -100,6 +101,9 @@ bool arrival_handle(struct control *control, struct arrival arrival)
         return false;
     }
     control->mailbox.has_moved = true;
+    // gdb aborts if a thread that its own `next` is single-stepping goes on from another function.
+    control->must_stop |=
+        !control->step.kind && channel_ask(WIRE_IS_STEPPED, inferior->thread.tid, NULL, 0)->size;
     // With a count, as in `next 3`, the debugger goes on from the landing and runs no hook.
     if (arrival.ends_step && control->step.has_own_landing)
         landing_prepare(control, control->step.landing, false);

@@ -38,7 +38,7 @@ static void put_question(enum internal_breakpoint internal, struct buffer *out)
     for (int i = 0; internal < INTERNAL_MONITOR && i < DEBUG_REGISTERS; i++)
         buffer_printf(out, "$pyframes_w%d = $pyframes_box[%d], ", i, i + 1);
     // A write makes it read the registers again.
-    buffer_printf(out, "$pyframes_box[%d] && (*$pyframes_box = 0), *$pyframes_box)\n",
+    buffer_printf(out, "$pyframes_box[%d] && (*$pyframes_box = *$pyframes_box), *$pyframes_box)\n",
                   DEBUG_REGISTERS + 1);
 }
 

@@ -335,3 +335,11 @@ def test_the_targets_text_cannot_forge_a_request(python, tmp_path):
 @pytest.mark.parametrize("seed, ending", enumerate(["kill", "quit", "detach", "continue"]))
 def test_random_breakpoints_and_steps_change_nothing(seed, ending, monitor):
     assert random_stops.fire(seed, monitor, ending)
+
+
+@pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1"])
+def test_a_native_next_that_single_steps_onto_a_python_breakpoint(debugger):
+    first, second = at("conditions.py", "loop"), at("conditions.py", "visit")
+    commands = [f"tbreak {first}", "run", f"break {second}", "stepi", "next"]
+    outputs = session("conditions.py", [*commands, "print index"], debugger=debugger)
+    assert place_of(outputs[-2]) == ("conditions.visit", second) and outputs[-1] == "$1 = 0\n"
