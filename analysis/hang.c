@@ -96,7 +96,7 @@ static bool is_in_told_cycle(const struct wait_node *node)
 }
 
 /** Events, queues and barriers, a server's accept(), and the poll of an event loop. */
-static bool is_idle(const struct wait *wait)
+static bool is_idle(const struct wait_record *wait)
 {
     return wait->kind == WAIT_SIGNAL || wait->action == ACTION_ACCEPT || wait->other_descriptors ||
            (wait->kind == WAIT_SEMAPHORE && wait->action == ACTION_UNKNOWN);
@@ -104,7 +104,7 @@ static bool is_idle(const struct wait *wait)
 
 static enum urgency urgency_of(const struct search *search, const struct stack *stack)
 {
-    const struct wait *wait = &stack->wait;
+    const struct wait_record *wait = &stack->wait;
     const struct wait_node *next = node_of(search, stack)->next;
     if ((wait->holder_is_gone || wait->holder_may_be_killed || wait->may_be_inherited) &&
         !wait->has_timeout)
@@ -134,7 +134,7 @@ static bool is_like(const struct stack *a, const struct stack *b)
 /** Waits that have one key are told in one sentence. */
 static uint64_t key_of(const struct stack *stack)
 {
-    const struct wait *wait = &stack->wait;
+    const struct wait_record *wait = &stack->wait;
     // A server may have a task for each of 100,000 clients, each with an object of its own.
     if (stack->task && stack->task->first_alike)
         return (uintptr_t)stack->task->first_alike;

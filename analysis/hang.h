@@ -6,7 +6,7 @@
 struct cycle {
     VECTOR(const struct stack *) stacks; // each waits for the next, and the last for the first
     /** A wait that a thread outside, or an alarm, may end. With none, this is a deadlock. */
-    const struct wait *way_out;
+    const struct wait_record *way_out;
 };
 
 /** Threads or tasks that wait for the same thing, or tasks that wait alike. */

@@ -56,7 +56,7 @@ static void link_nodes(struct builder *builder, struct wait_node *waiter, struct
 /** Whether a main thread waits for the work of other threads, though not for a known one. */
 static bool awaits_its_threads(const struct job_stack *main)
 {
-    const struct wait *wait = main->wait;
+    const struct wait_record *wait = main->wait;
     return wait && !main->holder &&
            (wait->kind == WAIT_THREAD || (wait->type && strcmp(wait->type, "Future") == 0));
 }
@@ -81,7 +81,7 @@ static void link_process(struct builder *builder, struct job_process *process)
 
 static void link_peer(struct builder *builder, struct job_stack *stack, int pid)
 {
-    const struct wait *wait = stack->wait;
+    const struct wait_record *wait = stack->wait;
     struct job_process *peer = job_process_at(builder->by_pid, stack->process, pid);
     struct wait_node *blocker = NULL;
     if (peer && wait->holder_tid)
@@ -103,7 +103,7 @@ static bool is_left_to_its_process(const struct job_stack *stack)
 
 static void link_stack(struct builder *builder, struct job_stack *stack)
 {
-    const struct wait *wait = stack->wait;
+    const struct wait_record *wait = stack->wait;
     struct job_process *process = stack->process;
     struct wait_node *node = stack->node;
     if (stack->runner)

@@ -6,12 +6,12 @@
 
 struct job_stack {
     struct job_process *process;
-    int tid;                    // -1 if it has none
-    const char *name;           // may be NULL
-    const struct wait *wait;    // likewise
-    struct job_stack *holder;   // of what it waits for, in its own process; likewise
-    struct job_stack *runner;   // for a task: the thread that must go on before the task can
-    const struct stack *source; // NULL if it is from a report
+    int tid;                        // -1 if it has none
+    const char *name;               // may be NULL
+    const struct wait_record *wait; // likewise
+    struct job_stack *holder;       // of what it waits for, in its own process; likewise
+    struct job_stack *runner;       // for a task: the thread that must go on before the task can
+    const struct stack *source;     // NULL if it is from a report
     const struct job_group *group;
     struct quiescence quiescence;
     struct wait_node *node; // NULL unless it is in the graph

@@ -73,7 +73,7 @@ void follow_list_leads(const struct selected *selected, const struct snapshot *s
 {
     bool is_in_collective = false;
     vector_each (stack, &snapshot->stacks) {
-        const struct wait *wait = &(*stack)->wait;
+        const struct wait_record *wait = &(*stack)->wait;
         is_in_collective |= wait->kind == WAIT_COLLECTIVE || wait->collective;
         vector_each (peer, &wait->peers)
             if (peer->pid != snapshot->pid)

@@ -9,7 +9,7 @@ static const char *const actions[] = {
     [ACTION_ACCEPT] = "accept", [ACTION_CONNECT] = "connect", [ACTION_LOCK] = "lock",
 };
 
-static void put_peers(struct buffer *out, const struct wait *wait)
+static void put_peers(struct buffer *out, const struct wait_record *wait)
 {
     json_put_number(out, "holder_pid", wait->holder_pid);
     json_put_number(out, "holder_tid", wait->holder_tid);
@@ -24,7 +24,7 @@ static void put_peers(struct buffer *out, const struct wait *wait)
     json_put_flag(out, "peers_are_complete", wait->peers_are_complete);
 }
 
-static void put_tasks(struct buffer *out, const struct wait *wait)
+static void put_tasks(struct buffer *out, const struct wait_record *wait)
 {
     if (wait->holder && wait->holder->kind == STACK_TASK) {
         json_put_string(out, "holder_task", wait->holder->name);
@@ -46,7 +46,7 @@ static void put_place(struct buffer *out, const struct lock_place *place)
     json_put_number(out, "line", place->line);
 }
 
-static void put_absent_holder(struct buffer *out, const struct wait *wait)
+static void put_absent_holder(struct buffer *out, const struct wait_record *wait)
 {
     if (wait->suspended) {
         json_put_open(out, "suspended", '{');
@@ -65,7 +65,7 @@ static void put_absent_holder(struct buffer *out, const struct wait *wait)
     json_put_flag(out, "holder_may_be_killed", wait->holder_may_be_killed);
 }
 
-static void put_call(struct buffer *out, const struct wait *wait)
+static void put_call(struct buffer *out, const struct wait_record *wait)
 {
     json_put_string(out, "system_call", wait->call);
     if (wait->has_descriptor)
@@ -75,7 +75,7 @@ static void put_call(struct buffer *out, const struct wait *wait)
     json_put_flag(out, "unaccepted", wait->is_unaccepted);
 }
 
-void json_wait_put(struct buffer *out, const struct wait *wait)
+void json_wait_put(struct buffer *out, const struct wait_record *wait)
 {
     json_put_open(out, "waits_for", '{');
     json_put_string(out, "kind", wait_kinds[wait->kind].name);

@@ -5,4 +5,4 @@
 #include "unwinder/support/buffer.h"
 
 /** Write the key `waits_for`. */
-void json_wait_put(struct buffer *out, const struct wait *wait);
+void json_wait_put(struct buffer *out, const struct wait_record *wait);

@@ -64,7 +64,8 @@ static bool put_value(const struct py_print *print, const char *scope, uint64_t 
     bool is_for_c =
         !root && print->is_in_c && ev.error && text_starts_with(ev.error->message, "NameError");
     if (!is_for_c) {
-        buffer_printf(out, ev.error ? "" : "%s ", scope);
+        if (!ev.error)
+            buffer_printf(out, "%s ", scope);
         put_expression(print, out);
         buffer_puts(out, ev.error ? " cannot be shown: " : " = ");
         text_append_escaped(out, ev.error ? ev.error->message : buffer_text(&text));

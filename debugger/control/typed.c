@@ -61,6 +61,8 @@ static void take_condition(struct control *control, struct site *site, const str
 static struct typed read_mi(struct typed typed)
 {
     struct mi_words words = typed_commands_split(&numbered.arena, typed.command.arguments);
+    if (!words.list.count)
+        return typed;
     const struct mi_word *last = vector_end(&words.list) - 1;
     typed.is_new = strcmp(words.list.items->text, "-break-condition") != 0;
     for (const struct mi_word *word = words.list.items + 1; word < last && !typed.condition;

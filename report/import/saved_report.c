@@ -87,20 +87,20 @@ static bool read_frame(struct json_reader *reader, const char *key, void *contex
     return true;
 }
 
-static const struct wait *wait_of(struct job *job, const json_t *object)
+static const struct wait_record *wait_of(struct job *job, const json_t *object)
 {
     const char *kind = text_in(object, "kind");
     if (!kind)
         return NULL;
-    struct wait *wait = arena_alloc(&job->arena, sizeof(*wait));
-    *wait = (struct wait){.kind = WAIT_NONE + 1,
-                          .type = kept_text(job, object, "type"),
-                          .summary = kept_text(job, object, "summary"),
-                          .holder_tid = count_of(json_object_get(object, "holder_tid"), 0),
-                          .peers_are_complete = flag_in(object, "peers_are_complete"),
-                          .needs_all = flag_in(object, "needs_all"),
-                          .has_alarm = flag_in(object, "alarm"),
-                          .has_timeout = flag_in(object, "timeout")};
+    struct wait_record *wait = arena_alloc(&job->arena, sizeof(*wait));
+    *wait = (struct wait_record){.kind = WAIT_NONE + 1,
+                                 .type = kept_text(job, object, "type"),
+                                 .summary = kept_text(job, object, "summary"),
+                                 .holder_tid = count_of(json_object_get(object, "holder_tid"), 0),
+                                 .peers_are_complete = flag_in(object, "peers_are_complete"),
+                                 .needs_all = flag_in(object, "needs_all"),
+                                 .has_alarm = flag_in(object, "alarm"),
+                                 .has_timeout = flag_in(object, "timeout")};
     while (wait->kind < WAIT_UNKNOWN && strcmp(kind, wait_kinds[wait->kind].name) != 0)
         wait->kind++;
     struct collective call = {.call = kept_text(job, object, "call"),

@@ -10,7 +10,7 @@ enum { MAX_LINKS = 16 };
 static void tell_stack(const struct job_stack *stack, struct buffer *out)
 {
     labels_stack(stack, out);
-    const struct wait *wait = stack->wait;
+    const struct wait_record *wait = stack->wait;
     if (!stack->process->is_stopped && wait && wait->summary) {
         headline_tell_place(stack->group, out);
         buffer_printf(out, " waits for %s", wait->summary);

@@ -146,7 +146,7 @@ static void tell_workers(const struct job *job, const struct job_group *group, s
 {
     const struct job_process *first = NULL;
     vector_each (member, &group->members) {
-        const struct wait *wait = (*member)->main->wait;
+        const struct wait_record *wait = (*member)->main->wait;
         const struct job_process *worker =
             wait->peers.count ? job_process_at(&job->by_pid, *member, wait->peers.items[0].pid)
                               : NULL;

@@ -106,7 +106,7 @@ static void append_root(const struct waiters *waiters, struct buffer *out)
 void hang_tell_waiters(const struct waiters *waiters, struct buffer *out)
 {
     const struct stack *first = waiters->stacks.items[0];
-    const struct wait *wait = &first->wait;
+    const struct wait_record *wait = &first->wait;
     append_subjects(waiters, out);
     if (waiters->are_in_one_place)
         append_place(first, out);

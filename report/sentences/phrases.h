@@ -21,6 +21,6 @@ void phrases_gpu_thread(const struct gpu_thread *thread, struct buffer *out);
 /** ", on group 1, with shape (4,) and dtype float32", less what is NULL. */
 void phrases_collective(const struct collective *collective, struct buffer *out);
 /** "the lock `journal`". */
-void phrases_object(const struct wait *wait, const char *type, struct buffer *out);
+void phrases_object(const struct wait_record *wait, const char *type, struct buffer *out);
 /** "the lock `journal`, held by thread 7 (audit)". */
-void phrases_wait(const struct wait *wait, struct buffer *out);
+void phrases_wait(const struct wait_record *wait, struct buffer *out);

@@ -6,7 +6,7 @@
 enum { MAX_NAMED_PEERS = 3 };
 
 /** "process 7 (sleep)", or "this process and processes 7 (sleep) and 8 (cat)". */
-static void tell_peers(const struct wait *wait, struct buffer *out)
+static void tell_peers(const struct wait_record *wait, struct buffer *out)
 {
     size_t others = 0, told = 0;
     vector_each (peer, &wait->peers)
@@ -26,7 +26,7 @@ static void tell_peers(const struct wait *wait, struct buffer *out)
         buffer_printf(out, " and %zu more", others - MAX_NAMED_PEERS);
 }
 
-static void tell_holders(const struct wait *wait, struct buffer *out)
+static void tell_holders(const struct wait_record *wait, struct buffer *out)
 {
     buffer_puts(out,
                 wait->holder || wait->peers.count ? ", held by " : ", whose holder is unknown");
@@ -45,7 +45,7 @@ static void tell_typed(const char *type, const char *name, struct buffer *out)
         buffer_printf(out, "a %s", type);
 }
 
-static void tell_semaphore(const struct wait *wait, struct buffer *out)
+static void tell_semaphore(const struct wait_record *wait, struct buffer *out)
 {
     if (wait->action == ACTION_WRITE)
         buffer_puts(out, "room in ");
@@ -62,7 +62,7 @@ static void tell_semaphore(const struct wait *wait, struct buffer *out)
                          "been killed");
 }
 
-static void tell_number(const struct wait *wait, struct buffer *out)
+static void tell_number(const struct wait_record *wait, struct buffer *out)
 {
     static const char *const streams[] = {"input", "output", "error"};
     if (wait->descriptor < (int)COUNT_OF(streams))
@@ -73,7 +73,7 @@ static void tell_number(const struct wait *wait, struct buffer *out)
         buffer_printf(out, ", or %zu more", wait->other_descriptors);
 }
 
-static void tell_file_lock(const struct wait *wait, struct buffer *out)
+static void tell_file_lock(const struct wait_record *wait, struct buffer *out)
 {
     buffer_printf(out, "%s lock (%s) on ",
                   wait->action == ACTION_WRITE ? "an exclusive" : "a shared", wait->type);
@@ -86,7 +86,7 @@ static void tell_file_lock(const struct wait *wait, struct buffer *out)
         buffer_printf(out, ", and may be on another machine: the file system is %s", wait->detail);
 }
 
-static void tell_stream(const struct wait *wait, struct buffer *out)
+static void tell_stream(const struct wait_record *wait, struct buffer *out)
 {
     if (wait->kind == WAIT_PIPE ||
         (wait->type && text_starts_with(wait->type, "multiprocessing."))) {
@@ -108,7 +108,7 @@ static void tell_stream(const struct wait *wait, struct buffer *out)
     }
 }
 
-static void tell_stream_wait(const struct wait *wait, struct buffer *out)
+static void tell_stream_wait(const struct wait_record *wait, struct buffer *out)
 {
     static const char *const leads[] = {[ACTION_UNKNOWN] = "",
                                         [ACTION_READ] = "data from ",
@@ -134,7 +134,7 @@ static void tell_stream_wait(const struct wait *wait, struct buffer *out)
     tell_peers(wait, out);
 }
 
-static void tell_child(const struct wait *wait, struct buffer *out)
+static void tell_child(const struct wait_record *wait, struct buffer *out)
 {
     buffer_puts(out, !wait->peers.count      ? "a child"
                      : wait->peers.count > 1 ? "one of its children, "
@@ -143,7 +143,7 @@ static void tell_child(const struct wait *wait, struct buffer *out)
     buffer_puts(out, wait->peers.count ? ", to end" : " to end");
 }
 
-static void tell_io(const struct wait *wait, struct buffer *out)
+static void tell_io(const struct wait_record *wait, struct buffer *out)
 {
     if (wait->call) {
         buffer_printf(out, "%s() on ", wait->call);
@@ -163,7 +163,7 @@ static void tell_io(const struct wait *wait, struct buffer *out)
     }
 }
 
-void process_wait_tell(const struct wait *wait, struct buffer *out)
+void process_wait_tell(const struct wait_record *wait, struct buffer *out)
 {
     if (wait->kind == WAIT_SEMAPHORE)
         tell_semaphore(wait, out);

@@ -5,4 +5,4 @@
 #include "unwinder/support/buffer.h"
 
 /** For a semaphore, a file lock, a pipe, a socket, a child or a file. */
-void process_wait_tell(const struct wait *wait, struct buffer *out);
+void process_wait_tell(const struct wait_record *wait, struct buffer *out);

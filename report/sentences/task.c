@@ -28,7 +28,7 @@ static void tell_state(const struct stack *stack, bool are_several, struct buffe
 
 static bool is_same_wait(const struct stack *a, const struct stack *b)
 {
-    const struct wait *x = &a->wait, *y = &b->wait;
+    const struct wait_record *x = &a->wait, *y = &b->wait;
     return x->object == y->object && x->holder == y->holder && x->holder_pid == y->holder_pid &&
            x->detail == y->detail && !x->awaited.count && !y->awaited.count &&
            (a->task->state != TASK_RUNNING || a->task->thread == b->task->thread);

@@ -7,7 +7,7 @@
 
 enum { MAX_NAMED_TASKS = 3 };
 
-void phrases_object(const struct wait *wait, const char *type, struct buffer *out)
+void phrases_object(const struct wait_record *wait, const char *type, struct buffer *out)
 {
     if (wait->name)
         buffer_printf(out, "the %s `%s`", type, wait->name);
@@ -33,7 +33,7 @@ static void tell_parent_thread(const struct parent_thread *thread, struct buffer
     buffer_printf(out, ", stayed behind in process %d", thread->pid);
 }
 
-static void tell_holder(const struct wait *wait, struct buffer *out)
+static void tell_holder(const struct wait_record *wait, struct buffer *out)
 {
     bool is_once = wait->kind == WAIT_ONCE;
     if (wait->holder || wait->suspended) {
@@ -59,7 +59,7 @@ static void tell_holder(const struct wait *wait, struct buffer *out)
     }
 }
 
-static void tell_end(const struct wait *wait, struct buffer *out)
+static void tell_end(const struct wait_record *wait, struct buffer *out)
 {
     size_t count = wait->awaited.count;
     if (wait->kind == WAIT_THREAD && wait->type && wait->holder) {
@@ -95,7 +95,7 @@ void phrases_collective(const struct collective *collective, struct buffer *out)
         buffer_printf(out, "%s dtype %s", collective->shape ? " and" : ", with", collective->dtype);
 }
 
-void phrases_wait(const struct wait *wait, struct buffer *out)
+void phrases_wait(const struct wait_record *wait, struct buffer *out)
 {
     static const char *const types[] = {[WAIT_LOCK] = "lock",
                                         [WAIT_RLOCK] = "RLock",

@@ -73,7 +73,7 @@ static void evaluate(struct cpython *py, const struct python_frame *frame, const
 
 int main(int argc, char **argv)
 {
-    struct target *target;
+    struct target *target = NULL;
     struct error *error = argc == 2 ? live_open((int)strtol(argv[1], NULL, 10), NULL, &target)
                                     : error_create("usage: evaluate PID");
     if (error) {

@@ -19,8 +19,8 @@ enum { LEAST_RUN_NS = 100000 };
 struct record {
     struct motion motion;
     struct sample first, last;
-    struct wait first_wait; // what it points to is gone
-    uint64_t napping_state; // `users_state` at its first nap
+    struct wait_record first_wait; // what it points to is gone
+    uint64_t napping_state;        // `users_state` at its first nap
     bool has_new_variables, has_new_wait;
     struct tripwire python_return, python_entry, wait_return;
     struct address_map states, haunts;
@@ -35,7 +35,7 @@ void history_sample(struct capture *capture, void *context)
             sample_take(capture, &capture->threads.items[i], &history->present[i]);
 }
 
-static bool is_lock_wait(const struct wait *wait)
+static bool is_lock_wait(const struct wait_record *wait)
 {
     return wait->kind == WAIT_GIL || wait->kind == WAIT_WORLD ||
            (!wait->has_timeout &&
@@ -168,7 +168,7 @@ static void add_sample(struct history *history, struct capture *capture,
 }
 
 static void add_other_processes(struct busy_trees *trees, int pid, bool has_busy_child,
-                                const struct wait *wait, struct motion *motion)
+                                const struct wait_record *wait, struct motion *motion)
 {
     bool has_busy_peer = false;
     vector_each (peer, &wait->peers)
@@ -220,7 +220,7 @@ static int compare_haunts(const void *left, const void *right)
     return a->line != b->line ? a->line - b->line : strcmp(a->function, b->function);
 }
 
-static bool is_same_batch(const struct wait *a, const struct wait *b)
+static bool is_same_batch(const struct wait_record *a, const struct wait_record *b)
 {
     return a->kind == WAIT_WORKER && b->kind == WAIT_WORKER && a->object == b->object &&
            a->holder_pid == b->holder_pid && a->batch == b->batch;

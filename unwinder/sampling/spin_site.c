@@ -7,7 +7,7 @@
 
 enum { MAX_LOOP_FRAMES = 8 };
 
-bool spin_site_awaits_group(const struct wait *wait)
+bool spin_site_awaits_group(const struct wait_record *wait)
 {
     return wait->kind == WAIT_GPU || wait->kind == WAIT_COLLECTIVE;
 }

@@ -15,4 +15,4 @@ struct spin_site spin_site_find(struct target *target, const struct thread *thre
                                 const struct sample *sample);
 
 /** Whether the wait is for the GPU, or for other ranks. */
-bool spin_site_awaits_group(const struct wait *wait);
+bool spin_site_awaits_group(const struct wait_record *wait);

@@ -120,7 +120,7 @@ struct stack {
     bool awaits_server; // it waits for a child that listens for clients, and so need never end
     enum progress progress;
     const struct motion *motion; // the evidence for that; NULL after a single sample
-    struct wait wait;
+    struct wait_record wait;
     const struct collective *collective; // the call that it is in, waiting or not; may be NULL
     struct quiescence quiescence;
     const char

@@ -94,7 +94,7 @@ struct collective {
     const char *ranks; // that it waits for, as "0-3,7"
 };
 
-struct wait {
+struct wait_record {
     enum wait_kind kind;
     enum wait_action action;
     /** The address of a lock or the like, or an inode; 0 if unknown. */
@@ -144,18 +144,18 @@ struct wait {
 };
 
 /** The thread without which the wait will not end. A wait with a timeout ends by itself. */
-static inline const struct stack *wait_blocker(const struct wait *wait)
+static inline const struct stack *wait_blocker(const struct wait_record *wait)
 {
     return wait->has_timeout ? NULL : wait->holder;
 }
 
-static inline bool wait_has_trait(const struct wait *wait, enum wait_trait trait)
+static inline bool wait_has_trait(const struct wait_record *wait, enum wait_trait trait)
 {
     return wait_kinds[wait->kind].traits & trait;
 }
 
 /** Whether something outside the process, such as another process or a device, can end the wait. */
-static inline bool wait_is_on_outside(const struct wait *wait)
+static inline bool wait_is_on_outside(const struct wait_record *wait)
 {
     return wait_has_trait(wait, WAIT_IS_OUTSIDE) && !wait->holder;
 }

@@ -79,8 +79,8 @@ bool task_asyncio_visit(struct task_set *set, struct task_entry *task, uint64_t 
 static void wait_for_tasks(struct task_set *set, struct task_entry *task, const char *type,
                            uint64_t tasks, bool needs_all)
 {
-    struct wait *wait = &task->stack.wait;
-    *wait = (struct wait){.kind = WAIT_TASK, .type = type, .needs_all = needs_all};
+    struct wait_record *wait = &task->stack.wait;
+    *wait = (struct wait_record){.kind = WAIT_TASK, .type = type, .needs_all = needs_all};
     // If a future that is no task could end the wait, the tasks are not all that it hangs on.
     if (!task_asyncio_visit(set, task, tasks, task_set_await) && !needs_all)
         wait->awaited.count = 0;
@@ -97,9 +97,9 @@ static bool is_in(const struct python_frame *frame, const char *file, const char
 static void wait_for_lock(struct task_set *set, struct task_entry *task, uint64_t lock)
 {
     bool is_lock = object_is_a(set->py, lock, "Lock");
-    task->stack.wait = (struct wait){.kind = is_lock ? WAIT_LOCK : WAIT_SEMAPHORE,
-                                     .object = lock,
-                                     .type = is_lock ? "asyncio.Lock" : "asyncio.Semaphore"};
+    task->stack.wait = (struct wait_record){.kind = is_lock ? WAIT_LOCK : WAIT_SEMAPHORE,
+                                            .object = lock,
+                                            .type = is_lock ? "asyncio.Lock" : "asyncio.Semaphore"};
 }
 
 /** A Queue's join() waits on an Event, and a Barrier on a Condition. The user knows the outer. */
@@ -113,9 +113,10 @@ static void wait_for_signal(struct task_set *set, struct task_entry *task)
     uint64_t self = variables_local(set->py, frame, "self");
     const struct object_type *type = object_type_of(set->py, self);
     if (frame + 1 < end && is_in(frame + 1, "/tasks.py", "_wait_for_one"))
-        task->stack.wait = (struct wait){.kind = WAIT_TASK, .type = "as_completed"};
+        task->stack.wait = (struct wait_record){.kind = WAIT_TASK, .type = "as_completed"};
     else if (type)
-        task->stack.wait = (struct wait){.kind = WAIT_SIGNAL, .object = self, .type = type->name};
+        task->stack.wait =
+            (struct wait_record){.kind = WAIT_SIGNAL, .object = self, .type = type->name};
 }
 
 /** As the socket module gives it: a path, or a tuple that begins with a host and a port. */
@@ -139,20 +140,20 @@ static void wait_for_stream(struct task_set *set, struct task_entry *task, uint6
     struct cpython *py = set->py;
     uint64_t extra = dict_attribute(py, transport, "_extra");
     if (dict_lookup(py, extra, "pipe"))
-        task->stack.wait = (struct wait){.kind = WAIT_PIPE, .action = action};
+        task->stack.wait = (struct wait_record){.kind = WAIT_PIPE, .action = action};
     else if (dict_lookup(py, extra, "socket"))
         task->stack.wait =
-            (struct wait){.kind = WAIT_SOCKET,
-                          .action = action,
-                          .detail = address_text(py, dict_lookup(py, extra, "peername"))};
+            (struct wait_record){.kind = WAIT_SOCKET,
+                                 .action = action,
+                                 .detail = address_text(py, dict_lookup(py, extra, "peername"))};
 }
 
 static void wait_for_child(struct task_set *set, struct task_entry *task, uint64_t transport)
 {
-    struct wait *wait = &task->stack.wait;
+    struct wait_record *wait = &task->stack.wait;
     const struct target *target = set->py->target;
     int64_t pid;
-    *wait = (struct wait){.kind = WAIT_CHILD};
+    *wait = (struct wait_record){.kind = WAIT_CHILD};
     // In a pid namespace, the number that the program has would be another process's to us.
     if (object_integer(set->py, dict_attribute(set->py, transport, "_pid"), &pid) && pid > 0 &&
         pid <= INT32_MAX && target_inner_pid(target) == target->pid)
@@ -173,9 +174,9 @@ static void find_input_or_output(struct task_set *set, struct task_entry *task)
                         ACTION_WRITE);
     else if (is_in(frame, "/selector_events.py", "sock_recv* sock_send* sock_accept sock_connect"))
         task->stack.wait =
-            (struct wait){.kind = WAIT_SOCKET,
-                          .action = task_set_socket_action(frame),
-                          .detail = address_text(py, variables_local(py, frame, "address"))};
+            (struct wait_record){.kind = WAIT_SOCKET,
+                                 .action = task_set_socket_action(frame),
+                                 .detail = address_text(py, variables_local(py, frame, "address"))};
     else if (is_in(frame, "/base_subprocess.py", "_wait"))
         wait_for_child(set, task, variables_local(py, frame, "self"));
 }
@@ -186,7 +187,7 @@ static void find_by_frame(struct task_set *set, struct task_entry *task)
     struct cpython *py = set->py;
     const struct python_frame *frame = task->python.frames.items;
     if (is_in(frame, "/tasks.py", "sleep")) {
-        task->stack.wait = (struct wait){.kind = WAIT_SLEEP, .has_timeout = true};
+        task->stack.wait = (struct wait_record){.kind = WAIT_SLEEP, .has_timeout = true};
     } else if (is_in(frame, "/locks.py", "acquire")) {
         wait_for_lock(set, task, variables_local(py, frame, "self"));
     } else if (is_in(frame, "/locks.py", "wait") || is_in(frame, "/queues.py", "get put")) {
@@ -228,9 +229,11 @@ static void find_by_future(struct task_set *set, struct task_entry *task, uint64
     else if (object_is_a(py, object, "_GatheringFuture"))
         wait_for_tasks(set, task, "gather", object, true);
     else if (worker)
-        task->stack.wait = (struct wait){.kind = WAIT_THREAD, .type = "executor", .holder = worker};
+        task->stack.wait =
+            (struct wait_record){.kind = WAIT_THREAD, .type = "executor", .holder = worker};
     else if (type)
-        task->stack.wait = (struct wait){.kind = WAIT_SIGNAL, .object = object, .type = "Future"};
+        task->stack.wait =
+            (struct wait_record){.kind = WAIT_SIGNAL, .object = object, .type = "Future"};
 }
 
 void task_asyncio_find_wait(struct task_set *set, struct task_entry *task)
@@ -251,7 +254,7 @@ void task_asyncio_find_wait(struct task_set *set, struct task_entry *task)
 
 void task_asyncio_find_holder(struct task_set *set, struct task_entry *task)
 {
-    struct wait *wait = &task->stack.wait;
+    struct wait_record *wait = &task->stack.wait;
     const struct python_stack *python = &task->python;
     if (wait->kind != WAIT_LOCK)
         return;

@@ -85,7 +85,7 @@ static const char *class_name(struct cpython *py, uint64_t object)
 static void add_wait(struct task_set *set, struct task_entry *task, uint64_t object)
 {
     struct cpython *py = set->py;
-    struct wait *wait = &task->stack.wait;
+    struct wait_record *wait = &task->stack.wait;
     struct task_entry *joined = task_set_find(set, object);
     task->wakers++;
     if (joined && (!wait->kind || wait->kind == WAIT_TASK))
@@ -93,7 +93,7 @@ static void add_wait(struct task_set *set, struct task_entry *task, uint64_t obj
     else if (!wait->kind && greenlet_is_type(py, object_type_of(py, object)))
         wait->kind = WAIT_TASK;
     else if (!wait->kind)
-        *wait = (struct wait){
+        *wait = (struct wait_record){
             .kind = object_is_a(py, object, "gevent._gevent_c_semaphore.Semaphore") ? WAIT_SEMAPHORE
                                                                                     : WAIT_SIGNAL,
             .object = object,
@@ -150,7 +150,7 @@ static void read_watcher(struct task_set *set, uint64_t watcher)
         struct task_entry *task = woken ? woken : interrupted_by(set, fields.items[i]);
         if (!task || task->stack.task_kind != TASK_GREENLET)
             continue;
-        struct wait *wait = &task->stack.wait;
+        struct wait_record *wait = &task->stack.wait;
         if (object_is_a(py, watcher, callbacks))
             task->task.state = TASK_READY;
         else if (object_is_a(py, watcher, timers))
@@ -164,8 +164,8 @@ static void read_watcher(struct task_set *set, uint64_t watcher)
         else if (object_is_a(py, watcher, "gevent.libev.corecext.io") &&
                  task->python.frames.count &&
                  strstr(text_basename(task->python.frames.items[0].code->file), "socket"))
-            *wait = (struct wait){.kind = WAIT_SOCKET,
-                                  .action = task_set_socket_action(task->python.frames.items)};
+            *wait = (struct wait_record){
+                .kind = WAIT_SOCKET, .action = task_set_socket_action(task->python.frames.items)};
     }
 }
 
@@ -189,11 +189,11 @@ static const struct stack *owner_of(struct task_set *set, uint64_t lock)
 static void refine_semaphore(struct task_set *set, struct task_entry *task)
 {
     struct cpython *py = set->py;
-    struct wait *wait = &task->stack.wait;
+    struct wait_record *wait = &task->stack.wait;
     if (object_is_a(py, wait->object, "LockType"))
-        *wait = (struct wait){.kind = WAIT_LOCK,
-                              .object = wait->object,
-                              .holder = task_blocks_holder(set, wait->object)};
+        *wait = (struct wait_record){.kind = WAIT_LOCK,
+                                     .object = wait->object,
+                                     .holder = task_blocks_holder(set, wait->object)};
     vector_each (frame, &task->python.frames) {
         bool is_signal = task_set_frame_is(frame, "/threading.py", "wait wait_for join _wait*") ||
                          task_set_frame_is(frame, "/queue.py", "get put join");
@@ -202,17 +202,17 @@ static void refine_semaphore(struct task_set *set, struct task_entry *task)
             break;
         uint64_t self = variables_local(py, frame, "self");
         if (is_signal || (wait->kind == WAIT_SIGNAL && !is_in_gevent(frame)))
-            *wait =
-                (struct wait){.kind = WAIT_SIGNAL, .object = self, .type = class_name(py, self)};
+            *wait = (struct wait_record){
+                .kind = WAIT_SIGNAL, .object = self, .type = class_name(py, self)};
         else if (object_is_a(py, self, "RLock _RLock"))
-            *wait =
-                (struct wait){.kind = WAIT_RLOCK, .object = self, .holder = owner_of(set, self)};
+            *wait = (struct wait_record){
+                .kind = WAIT_RLOCK, .object = self, .holder = owner_of(set, self)};
     }
 }
 
 static void settle(struct task_set *set, struct task_entry *task, bool knows_timers)
 {
-    struct wait *wait = &task->stack.wait;
+    struct wait_record *wait = &task->stack.wait;
     if (wait->kind == WAIT_SEMAPHORE && task->wakers == 1)
         refine_semaphore(set, task);
     // Any one of several may wake it, so tasks are named only if they are all that it waits on.
@@ -227,7 +227,7 @@ static void settle(struct task_set *set, struct task_entry *task, bool knows_tim
         wait->awaited.count = 0;
     }
     if (task->task.state != TASK_SUSPENDED || !wait->kind)
-        *wait = (struct wait){0};
+        *wait = (struct wait_record){0};
 }
 
 void task_gevent_find_waits(struct task_set *set, const struct objects *wakers)

@@ -38,8 +38,8 @@ void task_names_find(struct task_set *set)
     struct address_map first_waiters = {0};
     for (int round = 0; round < 3; round++) {
         vector_each (entry, &set->entries) {
-            struct wait *wait = &(*entry)->stack.wait;
-            const struct wait *first = address_map_get(&first_waiters, wait->object);
+            struct wait_record *wait = &(*entry)->stack.wait;
+            const struct wait_record *first = address_map_get(&first_waiters, wait->object);
             bool is_due = round == 2 || (round ? (*entry)->task.alike > 0 : wait->holder != NULL);
             if (first) {
                 wait->name = first->name;

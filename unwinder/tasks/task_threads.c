@@ -79,7 +79,7 @@ static const struct stack *task_behind(struct task_set *set, uint64_t future)
 void task_threads_find_waits(struct task_set *set)
 {
     vector_each (thread, &set->capture->threads) {
-        const struct wait *wait = &thread->stack.wait;
+        const struct wait_record *wait = &thread->stack.wait;
         const struct stack *task =
             wait->kind == WAIT_SIGNAL ? task_behind(set, wait->object) : NULL;
         if (task)
@@ -90,9 +90,9 @@ void task_threads_find_waits(struct task_set *set)
 void task_threads_complete(struct task_set *set)
 {
     vector_each (found, &set->thread_waits) {
-        struct wait *wait = &found->thread->stack.wait;
+        struct wait_record *wait = &found->thread->stack.wait;
         if (wait->kind == WAIT_SIGNAL)
-            *wait = (struct wait){
+            *wait = (struct wait_record){
                 .kind = WAIT_TASK, .holder = found->task, .has_timeout = wait->has_timeout};
     }
 }

@@ -62,7 +62,7 @@ static uint64_t hash_of_frames(const struct python_stack *python)
 
 static uint64_t hash_of_kind(const struct task_entry *task, uint64_t frames)
 {
-    const struct wait *wait = &task->stack.wait;
+    const struct wait_record *wait = &task->stack.wait;
     return address_map_mix(frames, task->stack.task_kind, task->task.state, wait->kind,
                            wait->has_timeout, address_map_text(wait->type));
 }

@@ -172,6 +172,6 @@ void collectives_complete(struct thread *thread)
         return;
     const char *call = stack->collective ? stack->collective->call : find_native_call(stack);
     if (call)
-        stack->wait =
-            (struct wait){.kind = WAIT_COLLECTIVE, .name = call, .collective = stack->collective};
+        stack->wait = (struct wait_record){
+            .kind = WAIT_COLLECTIVE, .name = call, .collective = stack->collective};
 }

@@ -19,7 +19,7 @@ static bool has_never_had_threads(struct capture *capture, const struct thread *
 }
 
 /** Any thread that can run may have taken the lock by hand, since the fork. */
-static bool all_wait_for(const struct capture *capture, const struct wait *wait)
+static bool all_wait_for(const struct capture *capture, const struct wait_record *wait)
 {
     vector_each (thread, &capture->threads)
         if (thread->python.frames.count && thread->stack.wait.object != wait->object)
@@ -32,7 +32,7 @@ void fork_waits_mark(struct capture *capture)
     if (!capture->target->is_fork)
         return;
     vector_each (thread, &capture->threads) {
-        struct wait *wait = &thread->stack.wait;
+        struct wait_record *wait = &thread->stack.wait;
         wait->may_be_inherited =
             wait->lost_owner ||
             ((wait->kind == WAIT_LOCK || wait->kind == WAIT_ONCE) && !wait->holder &&
@@ -41,7 +41,7 @@ void fork_waits_mark(struct capture *capture)
     }
 }
 
-static void set_holder(struct capture *capture, struct wait *wait, int tid, const char *name,
+static void set_holder(struct capture *capture, struct wait_record *wait, int tid, const char *name,
                        const struct python_frame *frame)
 {
     struct snapshot *snapshot = capture->snapshot;
@@ -57,13 +57,14 @@ static void set_holder(struct capture *capture, struct wait *wait, int tid, cons
     wait->holder_is_gone = true;
 }
 
-static bool names_owner_by_tid(const struct wait *wait)
+static bool names_owner_by_tid(const struct wait_record *wait)
 {
     return wait->kind == WAIT_MUTEX && !wait->type;
 }
 
 /** The parent has its own copy of the lock, at the same address. */
-static void find_in_parent(struct capture *capture, struct other_process *parent, struct wait *wait)
+static void find_in_parent(struct capture *capture, struct other_process *parent,
+                           struct wait_record *wait)
 {
     vector_each (thread, &parent->threads) {
         struct lock_block block = {0};
@@ -86,7 +87,7 @@ void fork_waits_find_holders(struct capture *capture)
     struct other_process *parent = NULL;
     size_t searches = 0;
     vector_each (thread, &capture->threads) {
-        struct wait *wait = &thread->stack.wait;
+        struct wait_record *wait = &thread->stack.wait;
         if (!wait->may_be_inherited || wait->parent_thread || wait->kind == WAIT_ONCE ||
             !capture->target->is_local_process || searches++ >= max_searches)
             continue;

@@ -108,5 +108,5 @@ void gpu_waits_find(struct capture *capture, struct thread *thread)
     enum wait_kind kind = stack->wait.kind;
     bool is_plumbing = kind == WAIT_PIPE || kind == WAIT_SIGNAL || kind == WAIT_SEMAPHORE;
     if ((!kind || is_plumbing) && is_blocked_or_spinning(capture->target, thread))
-        stack->wait = (struct wait){.kind = WAIT_GPU, .name = stack->gpu_call};
+        stack->wait = (struct wait_record){.kind = WAIT_GPU, .name = stack->gpu_call};
 }

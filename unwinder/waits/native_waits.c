@@ -83,7 +83,8 @@ static bool read_join(struct capture *capture, struct thread *thread, const stru
     if (!is_by_id && (futex->expected != JOINABLE || !native_waits_is_in(capture, thread, "join")))
         return false;
     joined = is_by_id ? joined : thread_with_record_at(capture, futex->address);
-    thread->stack.wait = (struct wait){.kind = WAIT_THREAD, .holder = stack_of_thread(joined)};
+    thread->stack.wait =
+        (struct wait_record){.kind = WAIT_THREAD, .holder = stack_of_thread(joined)};
     return true;
 }
 
@@ -100,10 +101,10 @@ static bool read_mutex(struct capture *capture, struct thread *thread, const str
         target_read_integer(target, mutex + MUTEX_OWNER, 4, &owner);
     else if (target_read_integer(target, mutex, 4, &type) && type & MUSL_TYPE_BITS)
         owner = futex->expected & MUSL_OWNER_BITS;
-    struct wait *wait = &thread->stack.wait;
-    *wait = (struct wait){.kind = WAIT_MUTEX,
-                          .object = mutex,
-                          .holder = stack_of_thread(thread_numbered(capture, owner))};
+    struct wait_record *wait = &thread->stack.wait;
+    *wait = (struct wait_record){.kind = WAIT_MUTEX,
+                                 .object = mutex,
+                                 .holder = stack_of_thread(thread_numbered(capture, owner))};
     // The owner of a mutex that processes share may be alive in another.
     wait->holder_is_gone = owner && !wait->holder && futex->is_private;
     wait->lost_owner = wait->holder_is_gone ? owner : 0;
@@ -130,7 +131,7 @@ static bool read_c_stream(struct capture *capture, struct thread *thread, const 
     if (!holder || pthread_of(holder) != owner ||
         !native_waits_is_in(capture, thread, "lll_lock_wait_private"))
         return false;
-    thread->stack.wait = (struct wait){
+    thread->stack.wait = (struct wait_record){
         .kind = WAIT_MUTEX,
         .object = futex->address,
         .type = "stream",
@@ -170,7 +171,7 @@ static void read_openmp(struct capture *capture, struct thread *thread, const st
         if (other != thread && !other->is_stray && may_be_in_gomp(other))
             return;
     thread->stack.wait =
-        (struct wait){.kind = WAIT_THREAD, .type = "OpenMP", .holder_is_gone = true};
+        (struct wait_record){.kind = WAIT_THREAD, .type = "OpenMP", .holder_is_gone = true};
 }
 
 void native_waits_read(struct capture *capture, struct thread *thread, const struct futex *futex)

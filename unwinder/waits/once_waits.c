@@ -175,8 +175,8 @@ void once_waits_read(struct capture *capture, struct thread *thread, const struc
     if (!is_static(thread, futex, &once) && !is_pthread_once(thread, futex, &once) &&
         !is_rust_once(thread, futex, &once))
         return;
-    struct wait *wait = &thread->stack.wait;
-    *wait = (struct wait){.kind = WAIT_ONCE, .object = once.address, .type = once.type};
+    struct wait_record *wait = &thread->stack.wait;
+    *wait = (struct wait_record){.kind = WAIT_ONCE, .object = once.address, .type = once.type};
     size_t unlike = 0;
     for (const struct thread *earlier = capture->threads.items; earlier < thread; earlier++) {
         if (earlier->stack.wait.kind == WAIT_ONCE && earlier->stack.wait.object == wait->object) {

@@ -17,7 +17,7 @@ enum { MAX_STREAM_SIZE = 256 };
  */
 enum { OWNER_AFTER_LOCK = 8, MAX_LOCKING_FRAMES = 12, MAX_LIBRARY_FRAMES = 6, PARKED_ADDRESS = -8 };
 
-static void set_holder(const struct capture *capture, struct wait *wait, uint64_t ident)
+static void set_holder(const struct capture *capture, struct wait_record *wait, uint64_t ident)
 {
     vector_each (thread, &capture->threads)
         if (ident && !thread->is_stray &&
@@ -112,7 +112,7 @@ static bool read_lock(struct capture *capture, struct thread *thread, const stru
                         : find_object(py, thread, key, place_in_lock);
     if (!lock)
         return false;
-    thread->stack.wait = (struct wait){.kind = kind_of_lock(py, lock), .object = lock};
+    thread->stack.wait = (struct wait_record){.kind = kind_of_lock(py, lock), .object = lock};
     if (thread->stack.wait.kind == WAIT_RLOCK)
         set_holder(capture, &thread->stack.wait, object_word(py, lock, OWNER_AFTER_LOCK));
     return true;
@@ -126,10 +126,11 @@ static void read_stream_lock(struct capture *capture, struct thread *thread,
     if (!stream)
         return;
     uint64_t raw = object_word(py, stream, 0);
-    thread->stack.wait = (struct wait){.kind = WAIT_MUTEX,
-                                       .object = stream,
-                                       .type = "stream",
-                                       .name = object_text(py, dict_attribute(py, raw, "name"))};
+    thread->stack.wait =
+        (struct wait_record){.kind = WAIT_MUTEX,
+                             .object = stream,
+                             .type = "stream",
+                             .name = object_text(py, dict_attribute(py, raw, "name"))};
     set_holder(capture, &thread->stack.wait,
                target_pointer(py->target, place_in_stream(py, stream, key) + OWNER_AFTER_LOCK));
 }
@@ -146,7 +147,7 @@ static void decode_import_lock(const struct capture *capture, uint64_t futex, ui
     for (uint64_t at = 0; at < MIN(function.size, max_size) &&
                           instructions_decode(capture->target, function.address + at, &decoded);
          at += decoded.size) {
-        struct wait held = {0};
+        struct wait_record held = {0};
         uint64_t value = target_pointer(capture->target, decoded.global);
         set_holder(capture, &held, value);
         *lock = value == futex ? decoded.global : *lock;
@@ -169,7 +170,7 @@ static bool read_global_import_lock(struct capture *capture, struct thread *thre
     }
     if (!lock.address || !is_lock_at(py, lock.address, key))
         return false;
-    thread->stack.wait = (struct wait){.kind = WAIT_IMPORT, .object = lock.address};
+    thread->stack.wait = (struct wait_record){.kind = WAIT_IMPORT, .object = lock.address};
     set_holder(capture, &thread->stack.wait, target_pointer(py->target, owner.address));
     return true;
 }
@@ -185,7 +186,7 @@ static bool is_waiting_call(const struct python_frame *frame)
 static bool read_library_wait(struct capture *capture, struct thread *thread)
 {
     struct cpython *py = &capture->python;
-    struct wait *wait = &thread->stack.wait;
+    struct wait_record *wait = &thread->stack.wait;
     const struct python_frame *frame = thread->python.frames.items,
                               *last =
                                   frame + MIN(thread->python.frames.count, MAX_LIBRARY_FRAMES) - 1;
@@ -195,9 +196,9 @@ static bool read_library_wait(struct capture *capture, struct thread *thread)
     }
     if (frames_is_in(frame, "<frozen* _bootstrap.py", "acquire")) {
         uint64_t lock = variables_self(py, frame);
-        *wait = (struct wait){.kind = WAIT_IMPORT,
-                              .object = lock,
-                              .name = object_text(py, dict_attribute(py, lock, "name"))};
+        *wait = (struct wait_record){.kind = WAIT_IMPORT,
+                                     .object = lock,
+                                     .name = object_text(py, dict_attribute(py, lock, "name"))};
         set_holder(capture, wait, ident_in(py, lock, "owner", "owner"));
         return true;
     }
@@ -210,10 +211,10 @@ static bool read_library_wait(struct capture *capture, struct thread *thread)
     uint64_t self = variables_self(py, frame);
     const struct object_type *type = object_type_of(py, self);
     if (frames_is_in(frame, "threading.py", "join _wait_for_tstate_lock")) {
-        *wait = (struct wait){.kind = WAIT_THREAD};
+        *wait = (struct wait_record){.kind = WAIT_THREAD};
         set_holder(capture, wait, ident_in(py, self, "_ident", "_Thread__ident"));
     } else if (type && strcmp(type->name, "_RLock") == 0) {
-        *wait = (struct wait){.kind = WAIT_RLOCK, .object = self};
+        *wait = (struct wait_record){.kind = WAIT_RLOCK, .object = self};
         set_holder(capture, wait, ident_in(py, self, "_owner", "_RLock__owner"));
     } else if (type) {
         const char *name =
@@ -221,7 +222,7 @@ static bool read_library_wait(struct capture *capture, struct thread *thread)
                 ? object_text(py, cpython_field(py, cpython_field(py, self, py->at.instance_class),
                                                 py->at.class_name))
                 : type->name;
-        *wait = (struct wait){
+        *wait = (struct wait_record){
             .kind = WAIT_SIGNAL, .object = self, .type = name ? name + (*name == '_') : "object"};
     }
     return wait->kind;

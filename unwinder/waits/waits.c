@@ -26,7 +26,7 @@ enum { MAX_NAMED_OBJECTS = 256 };
 
 static void read_futex_wait(struct capture *capture, struct thread *thread)
 {
-    struct wait *wait = &thread->stack.wait;
+    struct wait_record *wait = &thread->stack.wait;
     struct futex futex;
     if (!waits_futex_sleeps(capture->target, &thread->os, &futex))
         return;
@@ -41,7 +41,7 @@ static void read_futex_wait(struct capture *capture, struct thread *thread)
 }
 
 /** The Python object that is waited on; or 0. */
-static uint64_t python_object_of(const struct wait *wait)
+static uint64_t python_object_of(const struct wait_record *wait)
 {
     if (wait->clues)
         return wait->clues->owner;
@@ -72,9 +72,9 @@ static void name_python_objects(struct capture *capture)
 {
     struct address_map first_waiters = {0};
     vector_each (thread, &capture->threads) {
-        struct wait *wait = &thread->stack.wait;
+        struct wait_record *wait = &thread->stack.wait;
         uint64_t object = python_object_of(wait);
-        const struct wait *first = object ? address_map_get(&first_waiters, object) : NULL;
+        const struct wait_record *first = object ? address_map_get(&first_waiters, object) : NULL;
         if (first) {
             wait->name = first->name;
         } else if (object && first_waiters.count < MAX_NAMED_OBJECTS) {
@@ -103,7 +103,7 @@ void waits_read(struct capture *capture)
 
 static void find_gil_wait(const struct capture *capture, struct thread *waiter)
 {
-    waiter->stack.wait = (struct wait){.kind = WAIT_GIL, .object = waiter->state->gil};
+    waiter->stack.wait = (struct wait_record){.kind = WAIT_GIL, .object = waiter->state->gil};
     vector_each (thread, &capture->threads)
         if (thread->stack.gil == GIL_HOLDS && thread->state &&
             thread->state->gil == waiter->state->gil)
@@ -131,14 +131,14 @@ void waits_complete(struct capture *capture)
 {
     struct address_map first_waiters = {0};
     vector_each (thread, &capture->threads) {
-        struct wait *wait = &thread->stack.wait;
+        struct wait_record *wait = &thread->stack.wait;
         if (thread->stack.gil == GIL_WAITS)
             find_gil_wait(capture, thread);
         gpu_waits_find(capture, thread);
         collectives_complete(thread);
         if ((wait->kind != WAIT_MUTEX && wait->kind != WAIT_ONCE) || wait->name)
             continue;
-        const struct wait *first = address_map_get(&first_waiters, wait->object);
+        const struct wait_record *first = address_map_get(&first_waiters, wait->object);
         if (first) {
             wait->name = first->name;
         } else if (first_waiters.count < MAX_NAMED_OBJECTS) {

@@ -59,10 +59,10 @@ void world_waits_read(struct capture *capture)
     }
     if (!requester || !attached)
         return;
-    requester->stack.wait = (struct wait){.kind = WAIT_WORLD, .holder = &attached->stack};
+    requester->stack.wait = (struct wait_record){.kind = WAIT_WORLD, .holder = &attached->stack};
     vector_each (thread, &capture->threads)
         if (state_of(py, thread) == STATE_SUSPENDED &&
             python_waits_parked_address(py, thread) == thread->state->address + py->at.thread_state)
-            thread->stack.wait = (struct wait){
+            thread->stack.wait = (struct wait_record){
                 .kind = WAIT_WORLD, .action = ACTION_LOCK, .holder = &requester->stack};
 }

@@ -17,7 +17,7 @@ else:
     CodeType, FrameType, Any = type((lambda: 0).__code__), type(sys._getframe()), object
 
 # The program may replace these, and the interpreter's end clears them.
-__builtins__ = dict(vars(sys.modules["builtins"]))
+__builtins__ = dict(vars(sys.modules["builtins"]))  # type: ignore[assignment]
 get_frame, current_frames = sys._getframe, sys._current_frames
 
 NAME = "<pyframes>"

@@ -7,7 +7,7 @@
 
 enum { MAX_LOCKS = 64, MAX_TASK_STEPS = 200000 };
 
-static void set_suspended(struct capture *capture, struct wait *wait,
+static void set_suspended(struct capture *capture, struct wait_record *wait,
                           const struct python_frame *frame, uint64_t generator)
 {
     enum { CODE_GENERATOR = 0x20, CODE_COROUTINE = 0x80, CODE_ASYNC_GENERATOR = 0x200 };
@@ -24,7 +24,7 @@ static void set_suspended(struct capture *capture, struct wait *wait,
 }
 
 /** Returns how many threads are inside a block on the lock. The holder is set if that is one. */
-static size_t find_in_blocks(struct capture *capture, struct wait *wait)
+static size_t find_in_blocks(struct capture *capture, struct wait_record *wait)
 {
     struct lock_block block;
     size_t count = 0;
@@ -47,7 +47,7 @@ static size_t find_in_blocks(struct capture *capture, struct wait *wait)
     return count;
 }
 
-static void find_in_variables(struct capture *capture, struct wait *wait, size_t *steps)
+static void find_in_variables(struct capture *capture, struct wait_record *wait, size_t *steps)
 {
     vector_each (thread, &capture->threads) {
         struct lock_block block;
@@ -63,16 +63,16 @@ static void find_in_variables(struct capture *capture, struct wait *wait, size_t
 /** Calls `find` for the first waiter on each lock that has no holder yet. The others get a copy.
  * Returns whether any holder was found. */
 static bool for_each_lock(struct capture *capture,
-                          void (*find)(struct capture *, struct wait *, size_t *steps))
+                          void (*find)(struct capture *, struct wait_record *, size_t *steps))
 {
     struct address_map first_waiters = {0};
     size_t steps = 0;
     bool has_any = false;
     vector_each (thread, &capture->threads) {
-        struct wait *wait = &thread->stack.wait;
+        struct wait_record *wait = &thread->stack.wait;
         if (wait->kind != WAIT_LOCK || wait->holder || wait->suspended)
             continue;
-        const struct wait *first = address_map_get(&first_waiters, wait->object);
+        const struct wait_record *first = address_map_get(&first_waiters, wait->object);
         if (first) {
             wait->holder = first->holder;
             wait->suspended = first->suspended;
@@ -86,7 +86,7 @@ static bool for_each_lock(struct capture *capture,
     return has_any;
 }
 
-static void find_in_threads(struct capture *capture, struct wait *wait, size_t *steps)
+static void find_in_threads(struct capture *capture, struct wait_record *wait, size_t *steps)
 {
     if (!find_in_blocks(capture, wait))
         find_in_variables(capture, wait, steps);
@@ -97,7 +97,7 @@ void lock_holders_find(struct capture *capture)
     for_each_lock(capture, find_in_threads);
 }
 
-static void find_in_tasks(struct capture *capture, struct wait *wait, size_t *steps)
+static void find_in_tasks(struct capture *capture, struct wait_record *wait, size_t *steps)
 {
     const struct task_entry *holder = NULL;
     struct lock_block block, found;

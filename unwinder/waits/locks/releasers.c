@@ -44,7 +44,7 @@ static bool has_free_thread(const struct capture *capture)
 }
 
 /** A thread that can get at a suspended generator may resume it, and so end its block. */
-static bool may_release(const struct reach *reach, const struct wait *wait)
+static bool may_release(const struct reach *reach, const struct wait_record *wait)
 {
     uint64_t generator = wait->suspended ? wait->suspended->generator : 0;
     return reach_may_release(reach, wait->object) ||
@@ -58,7 +58,7 @@ void releasers_find(struct capture *capture)
     AUTO_FREE uint8_t *fates = memory_zeroed(capture->threads.count);
     if (!find_fates(capture, fates) || !has_free_thread(capture))
         return;
-    VECTOR(struct wait *) waits = {0};
+    VECTOR(struct wait_record *) waits = {0};
     vector_each (thread, &capture->threads)
         if (fates[thread - threads] == FATE_STUCK && thread->stack.wait.kind == WAIT_LOCK)
             *vector_push(capture->arena, &waits) = &thread->stack.wait;
@@ -88,7 +88,7 @@ static bool may_have_alarm(struct capture *capture, const struct thread *main)
 void releasers_find_alarm(struct capture *capture)
 {
     vector_each (thread, &capture->threads) {
-        struct wait *wait = &thread->stack.wait;
+        struct wait_record *wait = &thread->stack.wait;
         // Python 2's locks, and those of native code, go on waiting after a handler.
         bool is_interruptible =
             wait_is_on_outside(wait) ||

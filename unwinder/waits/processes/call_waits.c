@@ -68,11 +68,11 @@ static bool read_polled_file_lock(struct call_reading *reading, struct cpython *
         path = arena_printf(arena, "%s/%s", reading->target->directory, path);
     // The target opens it many times a second, so its file system is not hung.
     AUTO_FREE char *real = reading->mounts ? realpath(path, NULL) : NULL;
-    reading->wait = (struct wait){.kind = WAIT_FILE_LOCK,
-                                  .action = ACTION_WRITE,
-                                  .type = "flock",
-                                  .name = path,
-                                  .has_timeout = has_timeout};
+    reading->wait = (struct wait_record){.kind = WAIT_FILE_LOCK,
+                                         .action = ACTION_WRITE,
+                                         .type = "flock",
+                                         .name = path,
+                                         .has_timeout = has_timeout};
     reading->clues.file_lock = (struct file_lock){FILE_LOCK_FLOCK, true, 0, UINT64_MAX};
     vector_push(arena, &reading->clues.watched)->descriptor =
         (struct descriptor){.number = -1, .link = real ? arena_strdup(arena, real) : path};

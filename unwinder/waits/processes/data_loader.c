@@ -106,9 +106,9 @@ void data_loader_read(struct capture *capture, struct thread *thread)
     int pid = integer_attribute(py, popen, "pid", &inner) && inner > 0 && inner <= INT_MAX
                   ? outer_pid(capture->target, (int)inner)
                   : 0;
-    struct wait *wait = &thread->stack.wait;
+    struct wait_record *wait = &thread->stack.wait;
     // Without a timeout of its own, the loader polls for ever.
-    *wait = (struct wait){
+    *wait = (struct wait_record){
         .kind = WAIT_WORKER,
         .object = iterator,
         .name = arena_printf(capture->arena, "DataLoader worker %" PRId64, worker),

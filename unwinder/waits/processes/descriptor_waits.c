@@ -39,7 +39,7 @@ static const char *file_system_text(struct arena *arena, const struct mount *mou
 static void set_wait(struct call_reading *reading, enum wait_kind kind, enum wait_action action)
 {
     const struct descriptor *descriptor = &reading->clues.watched.items[0].descriptor;
-    struct wait *wait = &reading->wait;
+    struct wait_record *wait = &reading->wait;
     wait->kind = kind;
     wait->action = action;
     wait->object = descriptor->inode;
@@ -228,10 +228,11 @@ static void read_path(struct call_reading *reading)
         return;
     const struct mount *mount = mounts_by_path(reading->mounts, path);
     if (is_opening_fifo(reading)) {
-        reading->wait =
-            (struct wait){.kind = WAIT_PIPE, .action = ACTION_OPEN, .type = "FIFO", .name = path};
+        reading->wait = (struct wait_record){
+            .kind = WAIT_PIPE, .action = ACTION_OPEN, .type = "FIFO", .name = path};
     } else if (waits_on_file_system(reading, mount)) {
-        reading->wait = (struct wait){.kind = WAIT_IO, .name = path, .call = reading->call.name};
+        reading->wait =
+            (struct wait_record){.kind = WAIT_IO, .name = path, .call = reading->call.name};
         // A link may lead from a local file system to the one that is really waited for.
         if (mount && !mount_is_local(mount))
             reading->wait.detail = file_system_text(reading->arena, mount);

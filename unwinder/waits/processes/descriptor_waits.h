@@ -13,7 +13,7 @@ struct call_reading {
     struct blocked_call call;
     bool is_uninterruptible;
 
-    struct wait wait;
+    struct wait_record wait;
     struct wait_clues clues;
 };
 

@@ -20,7 +20,7 @@ struct search {
     struct address_map first_waiters; // by semaphore
 };
 
-static void add_peer(struct search *search, struct wait *wait, int pid)
+static void add_peer(struct search *search, struct wait_record *wait, int pid)
 {
     struct arena *arena = search->capture->arena;
     vector_each (peer, &wait->peers)
@@ -47,7 +47,7 @@ static bool is_same_fifo(const struct opening *opening, const struct descriptor 
 }
 
 /** Returns whether all who can end a wait on it were found. */
-static bool add_pipe_peers(struct search *search, struct wait *wait,
+static bool add_pipe_peers(struct search *search, struct wait_record *wait,
                            const struct watched_descriptor *watched)
 {
     const struct descriptor *pipe = &watched->descriptor;
@@ -65,7 +65,7 @@ static bool add_pipe_peers(struct search *search, struct wait *wait,
     return has_any && pipe->kind == DESCRIPTOR_PIPE;
 }
 
-static void describe_socket(struct snapshot *snapshot, struct wait *wait,
+static void describe_socket(struct snapshot *snapshot, struct wait_record *wait,
                             const struct socket_end *end)
 {
     wait->is_unaccepted = end->is_unaccepted;
@@ -79,7 +79,7 @@ static void describe_socket(struct snapshot *snapshot, struct wait *wait,
     wait->name = wait->detail ? NULL : arena_strdup(&snapshot->arena, end->own);
 }
 
-static bool add_socket_peers(struct search *search, struct wait *wait,
+static bool add_socket_peers(struct search *search, struct wait_record *wait,
                              const struct watched_descriptor *watched)
 {
     struct socket_end end;
@@ -103,7 +103,7 @@ static bool add_socket_peers(struct search *search, struct wait *wait,
            (watched->is_for_writing || wait->peers.count > 1 || first->pid != search->pid);
 }
 
-static void find_stream_peers(struct search *search, struct wait *wait)
+static void find_stream_peers(struct search *search, struct wait_record *wait)
 {
     vector_each (watched, &wait->clues->watched) {
         enum descriptor_kind kind = watched->descriptor.kind;
@@ -120,7 +120,7 @@ static void find_stream_peers(struct search *search, struct wait *wait)
         wait->peers_are_complete && !neighbours_may_hide_sharer(&search->neighbours, search->pid);
 }
 
-static void find_file_lock_holders(struct search *search, struct wait *wait)
+static void find_file_lock_holders(struct search *search, struct wait_record *wait)
 {
     const struct wait_clues *clues = wait->clues;
     struct file_lock_holders holders;
@@ -149,7 +149,7 @@ static bool is_chosen(const struct search *search, const struct wait_clues *clue
                             : self && other->group == self->group);
 }
 
-static void find_children(struct search *search, struct wait *wait)
+static void find_children(struct search *search, struct wait_record *wait)
 {
     const struct target *target = search->capture->target;
     const struct wait_clues *clues = wait->clues;
@@ -169,7 +169,7 @@ static void find_children(struct search *search, struct wait *wait)
     }
 }
 
-static void find_lock_holder(struct search *search, int waiter, struct wait *wait)
+static void find_lock_holder(struct search *search, int waiter, struct wait_record *wait)
 {
     const struct shared_lock *lock = &wait->clues->shared_lock;
     struct shared_lock_holder *holder = address_map_get(&search->first_waiters, lock->semaphore);
@@ -188,7 +188,7 @@ static void find_lock_holder(struct search *search, int waiter, struct wait *wai
 
 static void find_for(struct search *search, struct thread *thread)
 {
-    struct wait *wait = &thread->stack.wait;
+    struct wait_record *wait = &thread->stack.wait;
     bool is_local = search->capture->target->is_local_process;
     wait->peers_are_complete = is_local;
     if (wait->kind == WAIT_CHILD)
@@ -215,7 +215,7 @@ void peers_find(struct capture *capture)
         .capture = capture, .pid = capture->target->pid, .sockets.arena = &search.neighbours.arena};
     int64_t deadline = process_now_ms() + MAX_SEARCH_MS;
     vector_each (thread, &capture->threads) {
-        struct wait *wait = &thread->stack.wait;
+        struct wait_record *wait = &thread->stack.wait;
         if (wait->clues && process_now_ms() > deadline) {
             target_warn(capture->target, "after %d s, no more waits are traced to their other ends",
                         MAX_SEARCH_MS / 1000);

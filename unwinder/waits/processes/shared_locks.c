@@ -32,7 +32,7 @@ static uint64_t find_lock_object(struct cpython *py, const struct thread *thread
 }
 
 static void find_holder_here(struct capture *capture, const struct lock_fields *fields,
-                             uint64_t object, struct wait *wait)
+                             uint64_t object, struct wait_record *wait)
 {
     vector_each (thread, &capture->threads)
         if (thread->state && thread->state->ident == fields->last_ident &&
@@ -52,8 +52,8 @@ void shared_locks_read(struct capture *capture, struct thread *thread, uint64_t 
     if (!object)
         return;
     struct wait_clues *clues = arena_alloc(capture->arena, sizeof(*clues));
-    struct wait *wait = &thread->stack.wait;
-    *wait = (struct wait){.kind = WAIT_SEMAPHORE, .object = futex, .clues = clues};
+    struct wait_record *wait = &thread->stack.wait;
+    *wait = (struct wait_record){.kind = WAIT_SEMAPHORE, .object = futex, .clues = clues};
     clues->owner = library_waits_shared_object(py, &thread->python, &wait->type);
     // A Queue counts its free places in a semaphore, which its readers release.
     if (dict_attribute(py, dict_attribute(py, clues->owner, "_sem"), "_semlock") == object)
