@@ -61,12 +61,10 @@ static void take_condition(struct control *control, struct site *site, const str
 static struct typed read_mi(struct typed typed)
 {
     struct mi_words words = typed_commands_split(&numbered.arena, typed.command.arguments);
-    if (!words.list.count)
-        return typed;
-    const struct mi_word *last = vector_end(&words.list) - 1;
+    const struct mi_word *last = &words.list.items[words.list.count - 1];
     typed.is_new = strcmp(words.list.items->text, "-break-condition") != 0;
-    for (const struct mi_word *word = words.list.items + 1; word < last && !typed.condition;
-         word++) {
+    for (size_t i = 1; i + 1 < words.list.count && !typed.condition; i++) {
+        const struct mi_word *word = &words.list.items[i];
         if (typed.is_new ? strcmp(word->text, "-c") != 0
                          : !isdigit((unsigned char)*word->text) ||
                                text_matches_any(word[-1].text, "--thread --frame"))

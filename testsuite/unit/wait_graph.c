@@ -54,15 +54,14 @@ static void test_a_cycle_is_a_deadlock_unless_it_has_a_timeout_or_an_alarm(void 
     (void)state;
     enum { CERTAIN, TIMED, ALARMED };
     for (int way = CERTAIN; way <= ALARMED; way++) {
-        struct stack stacks[] = {{.index = 0,
-                                  .wait = {.kind = WAIT_LOCK,
-                                           .object = 8,
-                                           .holder = &stacks[1],
-                                           .has_timeout = way == TIMED,
-                                           .has_alarm = way == ALARMED}},
-                                 {.index = 1, .wait = {.kind = WAIT_THREAD, .holder = &stacks[0]}}};
+        struct stack locker = {.wait = {.kind = WAIT_LOCK,
+                                        .object = 8,
+                                        .has_timeout = way == TIMED,
+                                        .has_alarm = way == ALARMED}};
+        struct stack joiner = {.index = 1, .wait = {.kind = WAIT_THREAD, .holder = &locker}};
+        locker.wait.holder = &joiner;
         struct snapshot snapshot = {
-            .stacks = {.items = (struct stack *[]){&stacks[0], &stacks[1]}, .count = 2}};
+            .stacks = {.items = (struct stack *[]){&locker, &joiner}, .count = 2}};
         struct hang hang;
         hang_find(&snapshot.arena, &snapshot, false, &hang);
         assert_int_equal(hang.deadlocks.count, way == CERTAIN);
