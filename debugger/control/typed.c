@@ -63,7 +63,7 @@ static struct typed read_mi(struct typed typed)
     struct mi_words words = typed_commands_split(&numbered.arena, typed.command.arguments);
     const struct mi_word *last = &words.list.items[words.list.count - 1];
     typed.is_new = strcmp(words.list.items->text, "-break-condition") != 0;
-    for (size_t i = 1; i + 1 < words.list.count && !typed.condition; i++) {
+    for (size_t i = 1; i + 1 < words.list.count; i++) {
         const struct mi_word *word = &words.list.items[i];
         if (typed.is_new ? strcmp(word->text, "-c") != 0
                          : !isdigit((unsigned char)*word->text) ||
@@ -76,6 +76,7 @@ static struct typed read_mi(struct typed typed)
         typed.condition = typed.end == word[1].end
                               ? word[1].text
                               : arena_copy(&numbered.arena, typed.start, typed.end - typed.start);
+        break;
     }
     return typed;
 }
