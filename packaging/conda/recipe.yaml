@@ -25,6 +25,7 @@ requirements:
     - gmp
     - jansson
     - libcapstone
+    - libiconv
     - liblzma-devel
     - lz4-c
     - zlib

@@ -120,8 +120,8 @@ static void tell_handling(const struct fault *fault, struct buffer *out)
     static const char *const texts[] = {
         [HANDLING_NONE] = "",
         [HANDLING_STUCK] = "The program's handler for this signal is stuck: it has not returned",
-        [HANDLING_RETURNS] = "The program's handler for this signal keeps returning, and the "
-                             "instruction faults again each time",
+        [HANDLING_RETURNS] = ("The program's handler for this signal keeps returning, and the "
+                              "instruction faults again each time"),
         [HANDLING_EXITS] = "The program's handler for this signal ends the process, with no core"};
     buffer_puts(out, texts[fault->signal.handling]);
 }

@@ -22,6 +22,10 @@ const char *link_failure(void)
 {
     return "died";
 }
+bool slots_reserve(void)
+{
+    return true;
+}
 void attach_timer_start(bool hold_stdin)
 {
     (void)hold_stdin;
