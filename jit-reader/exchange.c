@@ -130,7 +130,7 @@ static const char *await_reply(struct exchange *exchange)
                                 "give it with -ex, or use gdb 13 or later");
             break;
         case WIRE_SAY:
-            dprintf((int)header.argument, "%s", (const char *)payload);
+            dprintf(STDOUT_FILENO, "%s", (const char *)payload);
             break;
         case WIRE_FILE:
             if (!slots_fill((int)header.argument, payload, header.size))

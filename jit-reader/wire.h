@@ -68,7 +68,7 @@ enum wire_type {
     WIRE_GUARD_SCRIPTS, // see script_lines.h
     WIRE_REPLACE,       // new arguments for the command numbered `argument`, or a new line for MI
     WIRE_ERROR_TEXT,    // a symbol with its NUL, and a message: see error_text.h
-    WIRE_SAY,           // text for the debugger's descriptor `argument`
+    WIRE_SAY,           // text for the debugger's standard output
     WIRE_DONE,          // the reply's script; for an object, `argument` says to do without it
 };
 

@@ -14,7 +14,7 @@ void notices_print(const struct control *control, const char *line)
     for (const char *at = line; control->session->record.prints_mi && *at; at++)
         buffer_printf(&record, *at == '\n' ? "\\n" : strchr("\"\\", *at) ? "\\%c" : "%c", *at);
     buffer_puts(&record, control->session->record.prints_mi ? "\"\n" : "");
-    channel_send(WIRE_SAY, STDOUT_FILENO, record.data, record.size);
+    channel_send(WIRE_SAY, 0, record.data, record.size);
 }
 
 void notices_say(const struct control *control, struct request *request, const char *format, ...)

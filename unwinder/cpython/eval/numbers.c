@@ -138,8 +138,7 @@ static struct eval_value on_integers(struct evaluator *ev, const char *sign,
         return eval_float(ratio(ev, a, b));
     if (is(sign, "**") && mpz_sgn(b) < 0)
         return raise_to_power(ev, numbers_as_double(ev, left), numbers_as_double(ev, right));
-    if (strchr("<>", *sign) && labs(numbers_clamp(right)) == INT64_MAX &&
-        !cpython_since(ev->py, 3, 7))
+    if (strchr("<>", *sign) && !mpz_fits_slong_p(b) && !cpython_since(ev->py, 3, 7))
         return eval_raise(ev, "OverflowError", "the shift count is too large");
     if (strchr("<>", *sign) && mpz_sgn(b) < 0)
         return eval_raise(ev, "ValueError", "negative shift count");
