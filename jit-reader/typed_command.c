@@ -92,16 +92,16 @@ static void find_copy(int fd, const char *text, uint64_t stack, size_t count,
                       struct command *command)
 {
     size_t length = strlen(text);
-    char *found = malloc(length + 1);
+    // Not from malloc(), whose block an earlier command's pointer on the stack may lead to.
+    static char found[MAX_ARGUMENTS_SIZE];
     command->room = 0;
-    for (size_t i = 0; found && i + 1 < count; i++)
+    for (size_t i = 0; i + 1 < count; i++)
         if (words[i + 1] == length &&
             (length > SHORT_STRING_SIZE || words[i] == stack + (i + 2) * sizeof(*words)) &&
             read_memory(fd, words[i], found, length + 1) > length &&
             memcmp(found, text, length + 1) == 0 && !name_before(fd, words[i]))
             *command = (struct command){command->address, words[i],
                                         length > SHORT_STRING_SIZE ? length : SHORT_STRING_SIZE};
-    free(found);
 }
 
 const char *typed_command_find(size_t *size)
