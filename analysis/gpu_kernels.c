@@ -24,9 +24,8 @@ static void add_stack(struct arena *arena, struct address_map *indexes, const st
                       struct gpu_activity *activity)
 {
     const struct gpu_thread *gpu = stack->gpu;
-    const uint64_t launch[] = {gpu->device, gpu->entry, gpu->host_tid};
-    size_t index =
-        index_of(arena, indexes, address_map_hash(launch, sizeof(launch)), activity->kernels.count);
+    size_t index = index_of(arena, indexes, address_map_mix(gpu->device, gpu->entry, gpu->host_tid),
+                            activity->kernels.count);
     if (index == activity->kernels.count)
         vector_push(arena, &activity->kernels)->first = stack;
     struct gpu_kernel *kernel = &activity->kernels.items[index];

@@ -60,12 +60,14 @@ static const uint8_t abbreviations[][2 + 2 * MAX_ATTRIBUTES + 2] = {
 struct elf_section dwarf_writer_abbreviations(void)
 {
     static struct buffer table;
-    for (size_t kind = table.size ? SIZE_MAX : 1; kind < COUNT_OF(abbreviations); kind++) {
-        const uint8_t *row = abbreviations[kind];
-        buffer_putc(&table, (int)kind);
-        // Two zeros end a row, and a third the table.
-        buffer_append(&table, row, 2 + strlen((const char *)row + 2));
-        buffer_extend(&table, 2 + (kind + 1 == COUNT_OF(abbreviations)));
+    if (!table.size) {
+        for (size_t kind = DIE_END + 1; kind < COUNT_OF(abbreviations); kind++) {
+            const uint8_t *row = abbreviations[kind];
+            buffer_putc(&table, (int)kind);
+            buffer_append(&table, row, 2 + strlen((const char *)row + 2));
+            buffer_extend(&table, 2); // the end of its attributes
+        }
+        buffer_putc(&table, 0);
     }
     return elf_writer_data(".debug_abbrev", &table);
 }
