@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "unwinder/support/process.h"
+#include "unwinder/support/text.h"
 #include "unwinder/target/proc/sockets.h"
 #include "unwinder/waits/processes/shared_lock_holder.h"
 #include "unwinder/waits/processes/wait_clues.h"
@@ -79,6 +80,14 @@ static void describe_socket(struct snapshot *snapshot, struct wait_record *wait,
     wait->name = wait->detail ? NULL : arena_strdup(&snapshot->arena, end->own);
 }
 
+/** Another reader holds a copy of a socket for a moment, to ask for its timeout. */
+static bool is_borrower(int pid)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *name = procfs_name(&arena, pid);
+    return !name || text_starts_with(name, "pyframes");
+}
+
 static bool add_socket_peers(struct search *search, struct wait_record *wait,
                              const struct watched_descriptor *watched)
 {
@@ -89,9 +98,14 @@ static bool add_socket_peers(struct search *search, struct wait_record *wait,
     if (!end.peer_inode)
         return false;
     AUTO_FREE char *link = memory_printf("socket:[%" PRIu64 "]", end.peer_inode);
-    const struct opening *first = neighbours_openings(&search->neighbours, link);
-    for (const struct opening *opening = first; opening; opening = opening->next)
+    bool has_any = false;
+    for (const struct opening *opening = neighbours_openings(&search->neighbours, link); opening;
+         opening = opening->next) {
+        if (is_borrower(opening->pid))
+            continue;
         add_peer(search, wait, opening->pid);
+        has_any |= opening->pid != search->pid || watched->is_for_writing;
+    }
     int64_t timeout = 0;
     if (wait->clues->may_have_socket_timeout &&
         !sockets_read_timeout(&search->sockets, search->pid, &watched->descriptor,
@@ -99,8 +113,7 @@ static bool add_socket_peers(struct search *search, struct wait_record *wait,
         return false;
     wait->has_timeout |= timeout > 0;
     // As for a pipe, a socket whose both ends are here may be a signal handler's.
-    return first && strcmp(end.type, "UDP") != 0 &&
-           (watched->is_for_writing || wait->peers.count > 1 || first->pid != search->pid);
+    return has_any && strcmp(end.type, "UDP") != 0;
 }
 
 static void find_stream_peers(struct search *search, struct wait_record *wait)
