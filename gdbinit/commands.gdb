@@ -181,6 +181,7 @@ end
 define _pyframes-ask
   # The last reply must not pass for this one, even if the shell does not run.
   dump binary value /proc/self/fd/802 0
+  _pyframes-set $pyframes_waiting 1
   _pyframes-save-shell-status
   pipe -d || _pyframes-describe $arg0 $arg1 $arg2 || PATH=/usr/bin:/bin:$PATH cat >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800
   _pyframes-restore-shell-status
@@ -377,13 +378,14 @@ define _pyframes-after-display
 end
 
 # In a Python frame, the worker evaluates the command's expression: see debugger/expressions/expressions.h.
+# With the argument 1, a command whose text is not found is refused. Our own `printf` comes while we wait.
 define _pyframes-route
-  if $pyframes_spliced > $pyframes_busy
+  if $pyframes_spliced * (1 - $pyframes_waiting) > $pyframes_busy
     _pyframes-check-processor
     if $pyframes_known_processor
       if ($pc >= 0x7ff0000000000000) + $pyframes_parked
         _pyframes-send-command $pc
-        if $pyframes_refused
+        if $pyframes_refused * $arg0
           _pyframes-set $pyframes_refused py_print_why_0
         end
       end

@@ -107,7 +107,7 @@ static char *hook_for(const char *line)
     const char *command = line + strspn(line, "0123456789"), *name_end = NULL, *hook = NULL;
     for (size_t i = 0; i < sizeof(evaluating) / sizeof(*evaluating) && !hook; i++) {
         if (unwind_rules_are_set() && (name_end = after_word(command, evaluating[i])))
-            hook = i < 2 ? "_pyframes-route" : "\"_pyframes-send-command $pc\"";
+            hook = i < 2 ? "\"_pyframes-route 1\"" : "\"_pyframes-send-command $pc\"";
         else if ((name_end = after_word(command, conditioning[i])) &&
                  (i < 2 ? names_python_file(name_end) && strstr(name_end, " -c ") : needs_script))
             hook = "_pyframes-before-break";

@@ -22,9 +22,9 @@ enum {
 static const struct {
     const char *name;
     size_t least;
-} names[] = {{"break", 1},  {"tbreak", 2},  {"dprintf", 2}, {"condition", 4},
-             {"jump", 1},   {"print", 1},   {"inspect", 3}, {"call", 3},
-             {"output", 2}, {"display", 4}, {"variable", 3}};
+} names[] = {{"break", 1},  {"tbreak", 2},  {"dprintf", 2},  {"condition", 4},
+             {"jump", 1},   {"print", 1},   {"inspect", 3},  {"call", 3},
+             {"output", 2}, {"display", 4}, {"variable", 3}, {"printf", 6}};
 
 static uint64_t words[MAX_STACK_WORDS];
 static struct command {

@@ -42,7 +42,10 @@ def parse_threads(text):
 
 
 def options_for(load):
-    return ["-q", "-nx", "-iex", "set width 0", *([load, SCRIPT] if load else [])]
+    # libc's separate debug information takes most of a short session to read. The debuggers that
+    # `pyframes gdb` starts keep it.
+    quick = ["-iex", "set width 0", "-iex", "set debug-file-directory"]
+    return ["-q", "-nx", *quick, *([load, SCRIPT] if load else [])]
 
 
 def batch(command, commands, env=None, **options):

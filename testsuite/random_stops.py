@@ -46,8 +46,15 @@ def choose_command(chance):
     return chance.choice(chance.choice([RUNS, RUNS, RUNS, OTHERS, places]))
 
 
-def is_run(command):
-    return command in RUNS or command.startswith(("until", "advance"))
+def may_step_natively(commands, said):
+    """Whether the last run ended in native code, or was a step that another thread cut short."""
+    command, text = [
+        (command, text)
+        for command, text in zip(commands, said, strict=True)
+        if command in RUNS or command.startswith(("until", "advance"))
+    ][-1]
+    is_cut_short = "Switching to" in text and not command.startswith(("continue", "py-"))
+    return is_cut_short or not re.search(r" at \S+\.py:\d+\n.*\n\Z", text)
 
 
 def end(console, how, steps_natively):
@@ -82,14 +89,12 @@ def fire(seed, monitor=None, ending=None):
     with tempfile.TemporaryDirectory() as folder:
         target = Target(folder, *command).ready()
         options = [*options_for("-ix"), "-iex", "set confirm off", "-iex", "set height 0"]
-        options += ["-iex", "set debug-file-directory"]  # libc's takes a second to read
         console, said = kind([matrix.program(debugger), *options], folder), []
         try:
             console.type(f"attach {target.pid}")
             target.process.stdin.close()
             said += (console.type(command) for command in commands)
-            runs = [text for command, text in zip(commands, said, strict=True) if is_run(command)]
-            end(console, ending, not re.search(r" at \S+\.py:\d+\n.*\n\Z", runs[-1]))
+            end(console, ending, may_step_natively(commands, said))
             status = target.process.wait(TIME_LIMIT)
             output = target.greeting + target.process.stdout.read().decode()
             found = status, output, target.stderr()

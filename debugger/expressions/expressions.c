@@ -170,6 +170,30 @@ static void route_typed(struct router *router, const struct typed_command *comma
                                  "take that away, or use py-print"));
 }
 
+/** Each argument after the format is an expression of its own. */
+static void route_printf(struct router *router, const struct typed_command *command)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    const char *start = NULL, *first = lexer_next(command->arguments).end;
+    router->form = RESULT_OPERAND;
+    router->life = RESULT_ONCE;
+    int depth = 0;
+    for (struct token token = lexer_next(first);; token = lexer_next(token.end)) {
+        depth += lexer_is(token, "( [ {") - lexer_is(token, ") ] }");
+        if (token.kind != TOKEN_END && (depth || !lexer_is(token, ",")))
+            continue;
+        if (start)
+            buffer_printf(&out, ",%s",
+                          replacement_for(router, command,
+                                          arena_copy(router->arena, start, token.start - start)));
+        if (token.kind == TOKEN_END)
+            break;
+        start = token.end;
+    }
+    if (start && !typed_commands_replace(command, first, "", buffer_text(&out)))
+        typed_commands_replace(command, first, "", ",py_print");
+}
+
 static void route_mi(struct router *router, const struct typed_command *command,
                      const struct mi_words *words)
 {
@@ -218,6 +242,8 @@ void expressions_route(struct session *session, struct request *request,
             results_update(&router.results, false, router.frame);
         else if (router.frame && words.list.count > 1)
             route_mi(&router, command, &words);
+        else if (router.frame && strcmp(command->name, "printf") == 0)
+            route_printf(&router, command);
         else if (router.frame && takes_expression(command))
             route_typed(&router, command, displays == 1);
     }

@@ -114,6 +114,8 @@ def test_the_debuggers_own_ways_keep_working(debugger, core, tmp_path):
         "complete print model.d": "print model.depth",
         f"source {tmp_path}/script": "$12 = 3.5\n$13 = 50.0",
         "frame apply level 0 -q print 7 / 2": "$14 = 3",
+        r'printf "%.1f, %d %d\n", n / 2, max(sizes[0], pi), $1 / 2': "3.5, 3 1",
+        'printf "%f", sin': "NameError: name 'sin' is not defined",
         "print sin": "NameError: name 'sin' is not defined",
         "print n = 3": "the variables of a Python frame cannot be assigned to",
         "set var optind = 3": "the variables of a Python frame cannot be assigned to",
