@@ -13,6 +13,8 @@ ON_ARM = os.uname().machine == "aarch64"
 PYTHON_PC = "0xffff000000000" if ON_ARM else "0x7ff0000"  # how a Python frame's pc begins
 SANITIZED = bool(os.environ.get("PYFRAMES_SANITIZED"))
 
+THOROUGH = bool(os.environ.get("PYFRAMES_THOROUGH"))
+
 SYSTEM = {
     "gdb": "/usr/bin/gdb",
     "python-debian": "/usr/bin/python3",
@@ -34,6 +36,16 @@ def here(*debuggers):
 def in_turn(names, options):
     """Each name with one of the options, where every pair would take too long."""
     return list(zip(names, itertools.cycle(options)))
+
+
+def pairs(names, options):
+    """Every pair in a thorough run, and otherwise each name with one of the options."""
+    return list(itertools.product(names, options)) if THOROUGH else in_turn(names, options)
+
+
+def some(cases, stride):
+    """All of them in a thorough run, and otherwise one in `stride`, the last among them."""
+    return list(cases) if THOROUGH else list(cases)[::-stride][::-1]
 
 
 def python_beside(debugger):

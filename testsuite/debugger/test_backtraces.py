@@ -59,10 +59,9 @@ def test_a_crash_under_run_shows_every_marked_frame(debugger, program):
     assert "pyframes:" not in str(outputs)
 
 
-@every_debugger
-@pytest.mark.parametrize("program", CRASHES)
+@pytest.mark.parametrize(("debugger", "program"), matrix.pairs(matrix.DEBUGGERS, CRASHES[::-1]))
 def test_a_core_shows_every_marked_frame_and_every_native_one(debugger, program, core_of):
-    load = ["-ix", "-x"][(matrix.DEBUGGERS.index(debugger) + CRASHES.index(program)) % 2]
+    load = ["-ix", "-x"][matrix.DEBUGGERS.index(debugger) // 2 % 2]
     name = python_for(debugger)
     arguments = [matrix.program(name), core_of(name, program)]
     commands = [
@@ -109,7 +108,7 @@ def test_cuda_gdb_13_takes_commands_that_arrive_while_it_waits_for_a_driver(pyth
     assert "hang_plain.inner ()" in output.stdout and "detached" in output.stdout
 
 
-@every_debugger
+@pytest.mark.parametrize("debugger", matrix.some(matrix.DEBUGGERS, 2))
 def test_numba_code_without_debug_information_has_names_and_arguments(debugger, core_of):
     name = python_for(debugger)
     program = "crash_njit_oob.py"

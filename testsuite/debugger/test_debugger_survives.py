@@ -33,8 +33,7 @@ def test_random_commands(debugger, interface, natives):
     assert random_commands.fire(debugger, interface, 1, natives, 60) >= 60
 
 
-@every_debugger
-@pytest.mark.parametrize("target", ["process", "core"])
+@pytest.mark.parametrize("debugger, target", matrix.pairs(matrix.DEBUGGERS, ["process", "core"]))
 def test_a_python_frame_stays_selected(debugger, target, core_of):
     start, where = STOP, arguments(debugger)
     if target == "core":

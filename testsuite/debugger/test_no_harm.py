@@ -351,8 +351,10 @@ def test_running_again_and_inspecting_in_non_stop_mode(steps):
     assert "1: counter = 30" in outputs[8] and "changed" not in str(outputs)
 
 
-@pytest.mark.parametrize("strip", ["--strip-all", "--strip-debug", "--keep-file-symbols"])
-@pytest.mark.parametrize("view", ["full", "brief"])
+@pytest.mark.parametrize(
+    ("strip", "view"),
+    matrix.pairs(["--strip-all", "--strip-debug", "--keep-file-symbols"], ["full", "brief"]),
+)
 def test_each_frame_stays_selected_when_the_python_frames_go(strip, view, start, tmp_path):
     """That takes the debugger's own frame id, which for a cold part depends on the symbols."""
     original = matrix.program("python-3.8")

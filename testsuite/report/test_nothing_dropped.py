@@ -56,8 +56,9 @@ def each_instruction(target):
     seen = set()
     for _ in range(15000):
         place = step(target.pid)
-        if place not in seen:
-            seen.add(place)
+        is_new = place not in seen
+        seen.add(place)
+        if is_new and (matrix.THOROUGH or len(seen) % 8 == 0):
             yield dump(target.pid, "--python-only")
 
 
@@ -119,7 +120,7 @@ def damaged(core, how):
 NO_HEADERS = ["sh", "-c", 'echo 3 >/proc/self/coredump_filter; exec "$@"', "sh"]
 
 
-@pytest.mark.parametrize(("name", "how"), matrix.in_turn(matrix.PYTHONS, DAMAGE))
+@pytest.mark.parametrize(("name", "how"), matrix.in_turn(matrix.some(matrix.PYTHONS, 3), DAMAGE))
 def test_a_core_with_no_headers_and_no_binaries_has_its_python_frames(name, how, start, tmp_path):
     program, env = copy_interpreter(name, tmp_path / "gone")
     target = start(*NO_HEADERS, program, PROGRAMS / "stacks.py", env=env).ready()
@@ -238,7 +239,7 @@ holder()
 """
 
 
-@pytest.mark.parametrize("name", matrix.PYTHONS)
+@pytest.mark.parametrize("name", matrix.some(matrix.PYTHONS, 2))
 def test_ordered_and_drained_tables(name, start):
     target = start(matrix.program(name), "-c", TABLES).ready()
     frames = dump(target.pid, "--locals")["threads"][0]["frames"]
