@@ -21,13 +21,14 @@ relative = $$(realpath -m -s --relative-to="$(1)" "$(2)")
 
 bin_PROGRAMS = cli/pyframes
 cli_pyframes_CPPFLAGS = $(AM_CPPFLAGS) -DINSTALLED_SCRIPT='"$(gdbscriptdir)/pyframes"' \
-	-DSCRIPT_FROM_PROGRAM="\"$(call relative,$(bindir),$(gdbscriptdir))/pyframes\""
+	-DSCRIPT_FROM_PROGRAM="\"$(call relative,$(bindir),$(gdbscriptdir))/pyframes\"" \
+	-DMODULES_FROM_PROGRAM="\"$(call relative,$(bindir),$(moduledir))\""
 cli_pyframes_LDADD = libpyframes.a $(LIBRARIES_LIBS)
 include cli/sources.am
 include collect/sources.am
 include supervise/sources.am
-# It holds the installed path, which follows the prefix.
-cli/launch/pyframes-script_path.$(OBJEXT): Makefile
+# These hold the installed paths, which follow the prefix.
+cli/launch/pyframes-script_path.$(OBJEXT) cli/launch/pyframes-preload.$(OBJEXT): Makefile
 
 # -fexceptions: on Ctrl-C, the debugger throws through the module's callbacks.
 # nodelete: the script unloads and loads the module in order to call it.
@@ -36,6 +37,20 @@ jit_reader_pyframes_reader_so_CFLAGS = $(base_cflags) -fPIC -fexceptions -fvisib
 jit_reader_pyframes_reader_so_LDFLAGS = -shared -Wl,-z,defs,-z,nodelete,--as-needed \
 	-Wl,--version-script=$(srcdir)/jit-reader/exports.map
 include jit-reader/sources.am
+
+# -fno-builtin-malloc: the compiler must not turn a part of calloc() into a call of it.
+# -z now: a lazy binding would run the loader inside malloc().
+guarddir = $(moduledir)/guard
+guard_PROGRAMS = guard/pyframes-guard.so
+guard_pyframes_guard_so_CFLAGS = $(base_cflags) -fPIC -fvisibility=hidden -fno-builtin-malloc -fno-strict-aliasing
+guard_pyframes_guard_so_LDFLAGS = -shared -pthread -Wl,-z,defs,-z,now,--as-needed,-Bsymbolic-functions
+guard_pyframes_guard_so_LDADD = -ldl
+include guard/sources.am
+guardhookdir = $(guarddir)/python
+guardinfodir = $(guardhookdir)/pyframes_guard-1.dist-info
+dist_guardhook_DATA = guard/python/pyframes_guard.py
+dist_guardinfo_DATA = guard/python/pyframes_guard-1.dist-info/METADATA \
+	guard/python/pyframes_guard-1.dist-info/entry_points.txt
 
 # Each byte of a script costs the debugger time, so what it reads has no comments or indents.
 script_names = start commands control adapter py-commands py-help
@@ -67,15 +82,16 @@ copy_loader_script = for loader in $(loaders); do $(MKDIR_P) "$(1)$$(dirname $$l
 noinst_DATA = gdbinit/pyframes
 built = $(abs_builddir)/gdbinit
 gdbinit/pyframes: gdbinit/pyframes.in gdbinit/loader.gdb Makefile
-	$(AM_V_GEN)$(MKDIR_P) gdbinit jit-reader cli && \
+	$(AM_V_GEN)$(MKDIR_P) gdbinit jit-reader cli guard/built && \
 	$(call copy_loader_script,gdbinit/auto-load) && \
-	rm -f jit-reader/pyframes cli/pyframes-gdb && \
+	rm -f jit-reader/pyframes cli/pyframes-gdb guard/built/python && \
+	$(LN_S) "$(abs_srcdir)/guard/python" guard/built/python && \
 	$(LN_S) ../cli/pyframes jit-reader/pyframes && $(LN_S) pyframes cli/pyframes-gdb && \
 	$(call write_script,$(built),$(abs_builddir)/jit-reader,$(built)/lean,$(built)/auto-load,$(abs_builddir)/cli) >$@
 
 CLEANFILES = gdbinit/pyframes jit-reader/pyframes cli/pyframes-gdb
 clean-local:
-	rm -rf build/fuzz gdbinit/auto-load gdbinit/lean
+	rm -rf build/fuzz guard/built gdbinit/auto-load gdbinit/lean
 
 install-data-hook:
 	$(call write_script,$(gdbscriptdir),$(moduledir),$(gdbscriptdir),$(loaderdir),$(bindir)) \

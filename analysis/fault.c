@@ -110,6 +110,30 @@ static void weigh_abort(struct fault *fault)
         fault->cause = CAUSE_HEAP_CORRUPTION;
 }
 
+static void weigh_particulars(const struct evidence *evidence, struct fault *fault)
+{
+    static const enum fault_cause misuses[] = {
+        [MISUSE_GUARD_PAGE] = CAUSE_OUT_OF_BOUNDS,  [MISUSE_DEAD_CANARY] = CAUSE_OUT_OF_BOUNDS,
+        [MISUSE_BAD_INDEX] = CAUSE_OUT_OF_BOUNDS,   [MISUSE_FREED_BLOCK] = CAUSE_USE_AFTER_FREE,
+        [MISUSE_FREED_OBJECT] = CAUSE_FREED_OBJECT, [MISUSE_DOUBLE_FREE] = CAUSE_DOUBLE_FREE,
+        [MISUSE_INNER_FREE] = CAUSE_HEAP_CORRUPTION};
+    static const enum fault_cause known[] = {[KNOWN_LIBRARY_CHANGED] = CAUSE_LIBRARY_CHANGED,
+                                             [KNOWN_LIBRARY_UNLOADED] = CAUSE_LIBRARY_UNLOADED,
+                                             [KNOWN_TRUNCATED_POINTER] = CAUSE_TRUNCATED_POINTER,
+                                             [KNOWN_NO_GIL] = CAUSE_NO_GIL,
+                                             [KNOWN_SHARED_WORK_QUEUE] = CAUSE_ABORT,
+                                             [KNOWN_PYTHON_HEAP] = CAUSE_HEAP_CORRUPTION};
+    fault->is_guarded = evidence->is_guarded;
+    fault->freeing = evidence->freeing;
+    if (evidence->misuse.kind) {
+        fault->misuse = &evidence->misuse;
+        fault->cause = misuses[evidence->misuse.kind];
+    } else if (evidence->known.kind) {
+        fault->known = &evidence->known;
+        fault->cause = evidence->known.is_uncertain ? fault->cause : known[evidence->known.kind];
+    }
+}
+
 static enum signal_origin origin_of(const struct snapshot *snapshot)
 {
     const struct fatal_signal *signal = &snapshot->evidence.signal;
@@ -181,8 +205,10 @@ bool fault_find(const struct snapshot *snapshot, struct fault *ret)
             return true;
         }
     }
-    *ret = (struct fault){
-        .signal = evidence->signal, .stack = evidence->stack, .frame = evidence->frame};
+    *ret = (struct fault){.signal = evidence->signal,
+                          .stack = evidence->stack,
+                          .frame = evidence->frame,
+                          .command = &snapshot->command};
     if (ret->frame && frame_is_native(ret->frame) && ret->signal.number == SIGABRT)
         ret->cause = CAUSE_ABORT;
     if (ret->frame && evidence->trap.kind) {
@@ -194,6 +220,7 @@ bool fault_find(const struct snapshot *snapshot, struct fault *ret)
     } else if ((ret->origin = origin_of(snapshot)) == ORIGIN_HANDLER) {
         ret->signal.sender = 0;
     }
+    weigh_particulars(evidence, ret);
     if (ret->frame)
         locate(ret);
     if (ret->trap && ret->cause == CAUSE_BAD_ADDRESS)

@@ -15,6 +15,14 @@ enum fault_cause {
     CAUSE_ARITHMETIC,
     CAUSE_BUS_ERROR,
     CAUSE_GPU_EXCEPTION,
+    CAUSE_OUT_OF_BOUNDS,
+    CAUSE_USE_AFTER_FREE,
+    CAUSE_DOUBLE_FREE,
+    CAUSE_FREED_OBJECT,
+    CAUSE_NO_GIL,
+    CAUSE_TRUNCATED_POINTER,
+    CAUSE_LIBRARY_CHANGED,
+    CAUSE_LIBRARY_UNLOADED,
 };
 
 /** What was wrong with the address of a bad access or jump. */
@@ -51,6 +59,11 @@ struct fault {
     const struct frame *frame;          // the one that was interrupted
     const struct trap_evidence *trap;   // if an instruction faulted
     const struct abort_evidence *abort; // if abort() was called
+    const struct misuse *misuse;        // if the guard has caught one
+    const struct known_cause *known;
+    const struct strings *command; // that started the process
+    const char *freeing;           // the type of the object that was being freed
+    bool is_guarded;
     enum address_problem problem;
     enum signal_origin origin;
 

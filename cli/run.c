@@ -14,6 +14,8 @@
 
 #include "cli/arguments/usage.h"
 #include "cli/commands.h"
+#include "cli/launch/preload.h"
+#include "supervise/guard_tally.h"
 #include "supervise/report_file.h"
 #include "supervise/tracer.h"
 
@@ -80,6 +82,8 @@ static struct error *start_tracer(const struct options *options)
     int code;
     if (read(link, &tracer, sizeof(tracer)) != sizeof(tracer))
         return cannot_trace(ECHILD);
+    if (options->watch.guard)
+        guard_tally_announce(tracer);
     // Yama lets a process trace only its descendants, and one that has named it so.
     prctl(PR_SET_PTRACER, tracer, 0, 0, 0);
     if (send(link, "", 1, MSG_NOSIGNAL) != 1 || read(link, &code, sizeof(code)) != sizeof(code))
@@ -96,6 +100,8 @@ int run_main(int argc, char **argv)
     if (optind == argc)
         return usage_error("run needs a command");
     struct error *error = options.watch.output ? report_file_check(options.watch.output) : NULL;
+    if (!error && options.watch.guard)
+        error = preload_guard(options.watch.guard);
     if (error) {
         error_report(error);
         return EXIT_USAGE;

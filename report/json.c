@@ -137,7 +137,35 @@ static void put_summary(struct buffer *out, const struct sentences *sentences)
     json_put_string(out, "summary", summary.data);
 }
 
-static void put_fault(struct buffer *out, struct arena *arena, const struct fault *fault,
+static void put_misuse(struct buffer *out, const struct snapshot *snapshot, const struct view *view,
+                       const struct misuse *misuse)
+{
+    json_put_open(out, misuse->kind == MISUSE_BAD_INDEX ? "index" : "buffer", '{');
+    json_put_string(out, "variable", misuse->holder);
+    if (misuse->kind == MISUSE_BAD_INDEX) {
+        json_put_integer(out, "value", misuse->index.index);
+        json_put_integer(out, "length", misuse->index.length);
+        if (misuse->index.axis >= 0)
+            json_put_integer(out, "axis", misuse->index.axis);
+        json_put_open(out, "shape", '[');
+        vector_each (length, &misuse->index.shape)
+            json_put_integer(out, NULL, *length);
+        json_put_close(out, ']');
+    } else {
+        json_put_integer(out, "size", (int64_t)misuse->size);
+        json_put_integer(out, "offset", misuse->offset);
+        json_put_flag(out, "by_canary", misuse->kind == MISUSE_DEAD_CANARY);
+        json_put_string(out, "type", misuse->type);
+    }
+    if (misuse->allocated_by)
+        put_frames(out, "allocated_by", snapshot, view, misuse->allocated_by);
+    if (misuse->freed_by)
+        put_frames(out, "freed_by", snapshot, view, misuse->freed_by);
+    json_put_close(out, '}');
+}
+
+static void put_fault(struct buffer *out, struct arena *arena, const struct snapshot *snapshot,
+                      const struct view *view, const struct fault *fault,
                       const struct sentences *sentences)
 {
     json_put_open(out, "fault", '{');
@@ -158,6 +186,8 @@ static void put_fault(struct buffer *out, struct arena *arena, const struct faul
     json_put_string(out, "exception", fault->exception);
     if (fault->user_frame)
         put_frame(out, "frame", fault->user_frame, false);
+    if (fault->misuse)
+        put_misuse(out, snapshot, view, fault->misuse);
     json_put_close(out, '}');
 }
 
@@ -194,7 +224,7 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
     json_put_string(out, "python", snapshot->python_version);
     json_put_string(out, "architecture", snapshot->architecture);
     if (findings->fault)
-        put_fault(out, &arena, findings->fault, &sentences);
+        put_fault(out, &arena, snapshot, view, findings->fault, &sentences);
     if (findings->clash)
         put_clash(out, findings->clash);
     json_progress_put(out, snapshot);

@@ -146,6 +146,15 @@ void report_findings(const struct snapshot *snapshot, const struct findings *fin
     }
 }
 
+static void put_trace(const struct page *page, const struct view *view, const char *title,
+                      const struct stack *stack)
+{
+    if (!stack)
+        return;
+    page_put_line(page, "\n", STYLE_BOLD, title);
+    text_frames_put(page, view, stack);
+}
+
 void report_text(const struct snapshot *snapshot, const struct findings *findings,
                  const struct view *view, bool colour, struct buffer *out)
 {
@@ -156,6 +165,8 @@ void report_text(const struct snapshot *snapshot, const struct findings *finding
     if (has_host)
         put_head(&page, snapshot);
     put_findings(&page, snapshot, findings);
+    put_trace(&page, view, "Allocated by", snapshot->evidence.misuse.allocated_by);
+    put_trace(&page, view, "Freed by", snapshot->evidence.misuse.freed_by);
     vector_each (stack, &snapshot->stacks) {
         if ((*stack)->kind == STACK_TASK)
             continue;

@@ -13,6 +13,7 @@
 #include "collect/progress.h"
 #include "supervise/crash_handlers.h"
 #include "supervise/crash_report.h"
+#include "supervise/guard_tally.h"
 #include "supervise/ignored_signals.h"
 #include "supervise/killed.h"
 #include "supervise/leak_check.h"
@@ -31,7 +32,7 @@ enum { LATEST_ONLY_MS = 25, QUIET_NS = 2000000, MAX_POLLS = 200 };
 struct tracer {
     pid_t command;
     const struct options *options;
-    bool is_done;
+    bool is_done, has_seen_crash;
     long threads; // about how many are traced
     struct arena arena;
     struct address_map leak_checked; // for each pid, whether its system calls are watched
@@ -138,6 +139,7 @@ static void resume(struct tracer *tracer, int tid, int status)
     if (fault == FAULT_FATAL) {
         crash_handlers_forget(&tracer->handlers, tid);
         tracer->is_done |= procfs_status_number(tid, "Tgid") == tracer->command;
+        tracer->has_seen_crash = true;
         crash_report(tracer->options, tid, &info);
         return;
     }
@@ -180,6 +182,9 @@ static bool serve(struct tracer *tracer, pid_t tid)
         if (event.si_code == CLD_KILLED && event.si_status == SIGKILL)
             killed_tell(&tracer->killed, tracer->options, event.si_pid,
                         event.si_pid == tracer->command);
+        if (event.si_pid == tracer->command && tracer->options->watch.guard &&
+            !tracer->has_seen_crash)
+            guard_tally_tell();
         waitpid(event.si_pid, NULL, __WALL);
         triggers_note_exit(&tracer->triggers, event.si_pid);
         ignored_signals_forget(&tracer->ignored, event.si_pid);
@@ -283,6 +288,8 @@ void tracer_serve(pid_t command, const struct options *options)
     ignored_signals_expect(&tracer.ignored, command);
     tracer.triggers.report = (struct tree_report){command, options, resume_if_only_held, &tracer};
     // The command cannot get past its exec before we serve that.
+    if (options->watch.guard)
+        guard_tally_start();
     killed_start(&tracer.killed);
     triggers_start(&tracer.triggers);
     serve_all(&tracer);

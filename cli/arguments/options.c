@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -39,6 +40,13 @@ static bool parse_signal(const char *text, uint64_t *signals)
     return number;
 }
 
+bool options_is_placement(const char *text)
+{
+    int end = 0;
+    sscanf(text, "%*[a-z]:%*[0-9]:%*[-0-9]%n", &end);
+    return end && !text[end] && text_matches_any(text, "end:* start:*");
+}
+
 /** The commands that take an option, or NULL if the command itself decides. */
 static const char *commands_of(int option)
 {
@@ -54,6 +62,7 @@ static const char *commands_of(int option)
     case 'S':
     case 'O':
     case 'o':
+    case 'U':
         return "run";
     default:
         return NULL;
@@ -94,6 +103,7 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
         {"dump-on-silence", required_argument, NULL, 'S'},
         {"dump-on", required_argument, NULL, 'O'},
         {"output", required_argument, NULL, 'o'},
+        {"guard", optional_argument, NULL, 'U'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -134,6 +144,11 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
             break;
         case 'o':
             ret->watch.output = optarg;
+            break;
+        case 'U':
+            if (optarg && !options_is_placement(optarg))
+                return usage_error("--guard takes what a report has suggested, not %s", optarg);
+            ret->watch.guard = optarg ? optarg : "";
             break;
         case 'T':
             ret->tasks = true;

@@ -17,6 +17,7 @@ struct watch_options {
     double after, silence; // in seconds; 0 for never
     uint64_t signals;      // bit N - 1 for signal N
     const char *output;    // NULL for stderr
+    const char *guard;     // what followed `--guard=`, or ""; NULL without the guard
 };
 
 struct options {
@@ -39,6 +40,9 @@ struct options {
  * operand is left alone. Returns -1 to go on, or else the exit status.
  */
 int options_parse(int argc, char **argv, bool stops_at_operand, struct options *ret);
+
+/** Whether `text` may follow `--guard=`. */
+bool options_is_placement(const char *text);
 
 /** Whether each process's report is to be JSON: groups are made from that too. */
 static inline bool options_need_json(const struct options *options)

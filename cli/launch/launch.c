@@ -4,7 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/arguments/options.h"
 #include "cli/launch/launch.h"
+#include "cli/launch/preload.h"
 #include "cli/launch/rescue.h"
 #include "cli/launch/script_path.h"
 #include "debugger/gdb/gdb_arguments.h"
@@ -78,18 +80,20 @@ static struct error *check_attach(struct arena *arena, int pid, bool is_forced)
         pid, pid);
 }
 
-static bool remove_flag(int *argc, char **argv, const char *flag)
+/** Returns the argument, or NULL. */
+static const char *remove_flag(int *argc, char **argv, const char *flag)
 {
     struct gdb_arguments arguments;
     gdb_arguments_parse(*argc, argv, &arguments);
     for (int i = 1; i < arguments.options_end; i++) {
-        if (strcmp(argv[i], flag) == 0) {
+        const char *found = argv[i];
+        if (text_matches_any(found, flag)) {
             memmove(&argv[i], &argv[i + 1], (*argc - i) * sizeof(char *));
             --*argc;
-            return true;
+            return found;
         }
     }
-    return false;
+    return NULL;
 }
 
 static struct error *plan_rescue(struct arena *arena, const char *debugger, char **argv,
@@ -103,8 +107,20 @@ static struct error *plan_rescue(struct arena *arena, const char *debugger, char
     return rescue_plan(arena, &own, ret);
 }
 
+static struct error *plan_guard(struct arena *arena, const char *flag,
+                                const struct gdb_arguments *arguments, struct strings *ret)
+{
+    const char *equals = strchr(flag, '=');
+    if (equals && !options_is_placement(equals + 1))
+        return error_create("--guard takes what a report has suggested, not %s", equals + 1);
+    if (arguments->pid > 0 || arguments->core)
+        return error_advise(error_create("--guard is for a program that the debugger starts"),
+                            "`pyframes gdb --guard --args python sim.py`");
+    return preload_commands(arena, equals ? equals + 1 : "", ret);
+}
+
 static struct error *start(struct arena *arena, const struct rescue *plan, const char *script,
-                           int argc, char **argv, int options_end)
+                           const struct strings *commands, int argc, char **argv, int options_end)
 {
     // -ix: before the target is loaded, as an attach may already need the module.
     AUTO_FREE char *folder = script_path_folder_command(script);
@@ -113,6 +129,10 @@ static struct error *start(struct arena *arena, const struct rescue *plan, const
     VECTOR(const char *) command = {0};
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         *vector_push(arena, &command) = ours[i];
+    vector_each (text, commands) {
+        *vector_push(arena, &command) = "-iex";
+        *vector_push(arena, &command) = *text;
+    }
     for (int i = 1; i <= argc; i++) {
         for (size_t extra = 0; i == options_end && extra < plan->extras.words.count; extra++)
             *vector_push(arena, &command) = plan->extras.words.items[extra];
@@ -133,6 +153,7 @@ int launch_main(const char *debugger, int argc, char **argv)
     const char *chosen = getenv("PYFRAMES_GDB");
     bool is_cuda = strcmp(debugger, "cuda-gdb") == 0,
          is_forced = remove_flag(&argc, argv, "--force");
+    const char *guard = remove_flag(&argc, argv, "--guard --guard=*");
     if (chosen && *chosen && strcmp(basename(chosen), "pyframes-gdb") != 0)
         debugger = chosen;
     is_cuda |= strstr(basename(debugger), "cuda-gdb") != NULL;
@@ -143,12 +164,16 @@ int launch_main(const char *debugger, int argc, char **argv)
     struct rescue plan = {.program = debugger};
     AUTO_FREE char *script = NULL;
     struct error *error = script_path_find(&script);
+    struct strings commands = {0};
+    if (!error && guard)
+        error = plan_guard(&arena, guard, &arguments, &commands);
     if (!error && is_cuda && arguments.pid > 0)
         error = check_attach(&arena, arguments.pid, is_forced);
     if (!error && !arguments.only_prints)
         error = plan_rescue(&arena, debugger, argv, arguments.options_end, &plan);
     if (!error)
         error = replace_compressed_core(argc, argv);
-    error_report(error ? error : start(&arena, &plan, script, argc, argv, arguments.options_end));
+    error_report(
+        error ? error : start(&arena, &plan, script, &commands, argc, argv, arguments.options_end));
     return EXIT_FAILURE;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "report/sentences/gpu.h"
+#include "report/sentences/misuse.h"
 #include "report/sentences/phrases.h"
 #include "report/sentences/trap.h"
 #include "unwinder/support/text.h"
@@ -85,6 +86,8 @@ static void tell_cause(const struct fault *fault, struct buffer *out)
     };
     if (gpu_of(fault))
         gpu_tell_exception(fault->stack, out);
+    else if (fault->misuse)
+        misuse_tell(fault, out);
     else if (fault->trap)
         trap_tell(fault, out);
     else if (fault->abort)
@@ -144,16 +147,52 @@ static void tell_arguments(const struct fault *fault, struct buffer *out)
                           argument->name, argument->text);
 }
 
-static void advise(const struct fault *fault, struct buffer *out)
+static void tell_known(const struct fault *fault, struct buffer *out)
 {
-    if (fault->cause == CAUSE_HEAP_CORRUPTION)
-        buffer_puts(
-            out, "The bad write or free came earlier than this stack. To catch it, run with "
-                 "NUMBA_BOUNDSCHECK=1 for Numba code, or under valgrind with PYTHONMALLOC=malloc");
-    else if (fault->cause == CAUSE_BAD_ADDRESS && fault->frame->kind == FRAME_NUMBA)
-        buffer_printf(out, "To catch a bad index, run with NUMBA_BOUNDSCHECK=1%s",
-                      fault->frame->numba->is_prange ? " and parallel=False" : "");
+    const struct known_cause *known = fault->known;
+    switch (known ? known->kind : KNOWN_NONE) {
+    case KNOWN_NONE:
+        break;
+    case KNOWN_LIBRARY_CHANGED:
+        buffer_printf(out,
+                      "%s was overwritten while it was loaded. Put a new build in place by "
+                      "renaming it, as `mv` and `install` do, and not by `cp`",
+                      known->name);
+        break;
+    case KNOWN_LIBRARY_UNLOADED:
+        buffer_printf(out,
+                      "That address is at +0x%" PRIx64
+                      " in a library that has been unloaded. Do not dlclose() one whose functions "
+                      "or exit handlers are still held, or load it with RTLD_NODELETE",
+                      fault->signal.address - known->address);
+        break;
+    case KNOWN_TRUNCATED_POINTER:
+        buffer_printf(out,
+                      "The address is the lower half of 0x%" PRIx64
+                      ", which is mapped%s. ctypes cuts a pointer to an int unless the function "
+                      "has its restype and argtypes: set both",
+                      known->address,
+                      known->is_uncertain ? ", though so much is that this may be chance" : "");
+        break;
+    case KNOWN_NO_GIL:
+        buffer_printf(out,
+                      "%s was called by a thread that does not hold the GIL. Take it with "
+                      "PyGILState_Ensure(), or load the library with ctypes.PyDLL",
+                      known->name);
+        break;
+    case KNOWN_SHARED_WORK_QUEUE:
+        buffer_puts(out, "Numba's workqueue threading layer serves one thread at a time, and ");
+        phrases_stack(known->other, out);
+        buffer_puts(out, " is inside a parallel loop too. Set NUMBA_THREADING_LAYER to tbb or omp, "
+                         "or put a lock round the calls");
+        break;
+    case KNOWN_PYTHON_HEAP:
+        buffer_printf(out, "That is inside Python's %s, which has met a damaged or freed object",
+                      known->name);
+        break;
+    }
 }
 
 void (*const fault_tellers[])(const struct fault *, struct buffer *) = {
-    tell_cause, tell_place, tell_handling, tell_gpu_host, tell_arguments, advise, NULL};
+    tell_cause,    tell_known,    tell_place,     misuse_tell_allocation, misuse_tell_release,
+    tell_handling, tell_gpu_host, tell_arguments, misuse_advise,          NULL};

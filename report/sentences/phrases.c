@@ -14,6 +14,14 @@ const char *phrases_cause_name(enum fault_cause cause)
         [CAUSE_ARITHMETIC] = "arithmetic",
         [CAUSE_BUS_ERROR] = "bus-error",
         [CAUSE_GPU_EXCEPTION] = "gpu-exception",
+        [CAUSE_OUT_OF_BOUNDS] = "out-of-bounds",
+        [CAUSE_USE_AFTER_FREE] = "use-after-free",
+        [CAUSE_DOUBLE_FREE] = "double-free",
+        [CAUSE_FREED_OBJECT] = "freed-object",
+        [CAUSE_NO_GIL] = "no-gil",
+        [CAUSE_TRUNCATED_POINTER] = "truncated-pointer",
+        [CAUSE_LIBRARY_CHANGED] = "library-changed",
+        [CAUSE_LIBRARY_UNLOADED] = "library-unloaded",
     };
     return names[cause];
 }

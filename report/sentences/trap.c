@@ -156,7 +156,7 @@ void trap_tell(const struct fault *fault, struct buffer *out)
         tell_jump(fault, out);
     else
         tell_bad_access(fault, out);
-    if (fault->cause == CAUSE_HEAP_CORRUPTION)
+    if (fault->cause == CAUSE_HEAP_CORRUPTION && !fault->known)
         buffer_puts(
             out, ", inside the allocator: the heap is damaged, or the pointer was not from malloc");
 }

@@ -2,8 +2,11 @@
 
 #include "unwinder/faults/abort.h"
 #include "unwinder/faults/clash.h"
+#include "unwinder/faults/guard.h"
 #include "unwinder/faults/handled_faults.h"
+#include "unwinder/faults/known_causes.h"
 #include "unwinder/faults/trap.h"
+#include "unwinder/image/arguments.h"
 #include "unwinder/image/cfi.h"
 #include "unwinder/image/environment.h"
 #include "unwinder/image/instructions.h"
@@ -55,6 +58,23 @@ static bool is_debuggers_trap(struct capture *capture, const struct thread *thre
              (frame->module && cfi_function_at(frame->module, pc, &start, &size) && start == pc)));
 }
 
+/** An object's count is zero only while it is being freed, so no other is taken for it. */
+static const char *type_being_freed(struct capture *capture, const struct evidence *evidence)
+{
+    struct cpython *py = &capture->python;
+    for (const struct frame *frame = evidence->frame;
+         frame < vector_end(&evidence->stack->frames) && frame->native; frame++) {
+        uint64_t object;
+        if (frame->function && !frame->inlined && text_ends_with(frame->function, "_dealloc") &&
+            py->state == CPYTHON_RUNNING &&
+            arguments_recover(capture->modules, &thread_of_stack(evidence->stack)->native,
+                              frame->native, 0, &object) &&
+            !cpython_field(py, object, 0) && object_type_of(py, object))
+            return arena_strdup(capture->arena, object_type_of(py, object)->name);
+    }
+    return NULL;
+}
+
 static void read_signal(struct capture *capture, struct evidence *evidence)
 {
     struct target *target = capture->target;
@@ -73,6 +93,10 @@ static void read_signal(struct capture *capture, struct evidence *evidence)
         abort_read(capture, thread, &evidence->abort);
     else
         return;
+    evidence->freeing = type_being_freed(capture, evidence);
+    guard_read(capture, evidence);
+    if (!evidence->misuse.kind)
+        known_causes_find(capture, evidence);
     clash_find_in_locale(capture, evidence->frame, vector_end(&thread->stack.frames),
                          &evidence->locale_clash);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "guard/record.h"
 #include "unwinder/languages/dispatch.h"
 #include "unwinder/languages/languages.h"
 #include "unwinder/support/text.h"
@@ -54,6 +55,8 @@ static enum frame_role role_of(const struct capture *capture, const struct frame
     if (frame->function && text_matches_any(frame->function, start_functions) &&
         (strcmp(frame->function, "main") != 0 || plumbing_is_interpreter_alone(module)))
         return is_under_python ? ROLE_START : ROLE_SHOWN;
+    if (strcmp(module_name(module), GUARD_LIBRARY) == 0)
+        return ROLE_PLUMBING;
     if (in_interpreter ? is_interpreter_plumbing(frame, is_under_python)
                        : is_language_plumbing(frame))
         return ROLE_PLUMBING;

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "unwinder/snapshot/stack.h"
+#include "unwinder/snapshot/misuse.h"
 #include "unwinder/support/fatal_signal.h"
 
 /** What is at an address that an instruction tried to use. */
@@ -71,6 +71,24 @@ struct clash {
     bool is_data;
 };
 
+/** A crash that has a well-known cause. */
+struct known_cause {
+    enum {
+        KNOWN_NONE,
+        KNOWN_LIBRARY_CHANGED,   // `name` is its path
+        KNOWN_LIBRARY_UNLOADED,  // `address` is where it began
+        KNOWN_TRUNCATED_POINTER, // `address` is the whole one
+        KNOWN_NO_GIL,            // `name` is the function of the C API
+        KNOWN_SHARED_WORK_QUEUE, // Numba's, which `other` is in
+        KNOWN_PYTHON_HEAP,       // `name` is the part of the interpreter that met the damage
+    } kind;
+
+    bool is_uncertain; // chance could give the same evidence
+    const char *name;
+    uint64_t address;
+    const struct stack *other;
+};
+
 struct evidence {
     /** The first one, where a handler raised another. Its number is 0 for a debugger's own stop. */
     struct fatal_signal signal;
@@ -82,6 +100,10 @@ struct evidence {
     uint64_t registers_hash;
     struct trap_evidence trap;
     struct abort_evidence abort;
+    const char *freeing; // the type of the Python object that the thread was freeing; may be NULL
+    bool is_guarded;
+    struct misuse misuse;
+    struct known_cause known;
     struct clash call_clash;   // on that stack or, with no signal, on the first thread's
     struct clash locale_clash; // of two C++ libraries, in the code that was interrupted
 };

@@ -1,0 +1,45 @@
+/** What the guard knows of an address, in three loads and with no lock. */
+#pragma once
+
+#include "guard/state.h"
+
+/** A block that lies in the program's own heap, and has a canary after it. */
+struct __attribute__((packed, aligned(4))) mark {
+    uint64_t code : 48; // with `offset`, the Python frame that allocated it
+    uint64_t size : 16; // 0 if no such block starts here
+    int32_t offset;
+};
+
+enum { LEAF_SPAN = 1 << 20, PAGE_SPAN = 4096, MARK_SPAN = 32 };
+enum { ROOT_ENTRIES = 1 << 16, BRANCH_ENTRIES = 1 << 12 };
+
+struct leaf {
+    struct block *blocks[LEAF_SPAN / PAGE_SPAN]; // by the page in which each starts
+    struct mark marks[LEAF_SPAN / MARK_SPAN];
+};
+
+extern __attribute__((visibility("hidden"))) struct leaf **address_table[ROOT_ENTRIES];
+
+static inline struct leaf *address_table_find(uintptr_t address)
+{
+    struct leaf **branch = address_table[(address >> 32) % ROOT_ENTRIES];
+    return branch ? branch[address / LEAF_SPAN % BRANCH_ENTRIES] : NULL;
+}
+
+/** For an address that has no leaf. NULL if there is no room for one. */
+struct leaf *address_table_add(uintptr_t address);
+
+static inline struct leaf *address_table_need(uintptr_t address)
+{
+    return address_table_find(address) ?: address_table_add(address);
+}
+
+static inline struct block **address_table_block(struct leaf *leaf, uintptr_t address)
+{
+    return &leaf->blocks[address % LEAF_SPAN / PAGE_SPAN];
+}
+
+static inline struct mark *address_table_mark(struct leaf *leaf, uintptr_t address)
+{
+    return &leaf->marks[address % LEAF_SPAN / MARK_SPAN];
+}

@@ -1,0 +1,114 @@
+#include "guard/objects.h"
+
+#include <dlfcn.h>
+
+#include "guard/heap.h"
+#include "guard/libraries.h"
+
+enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECT = 2, LEAST_PAGED_SIZE = 4096 };
+
+static struct allocator next_memory, next_object;
+static struct guard_freed_object *ring;
+static uint32_t serial;
+
+static struct request request_for(const struct allocator *next, const struct caller *caller,
+                                  size_t size)
+{
+    return (struct request){.caller = caller,
+                            .size = size,
+                            .is_object = next == &next_object,
+                            .alignment = libraries_is_ctypes(caller->pc) ? BUFFER_ALIGNMENT
+                                                                         : MALLOC_ALIGNMENT};
+}
+
+static void *allocate_for(const struct allocator *next, const struct caller *caller, size_t size,
+                          bool is_zeroed)
+{
+    struct request request = request_for(next, caller, size);
+    request.is_zeroed = is_zeroed;
+    bool is_buffer =
+        size >= LEAST_PAGED_SIZE || (!request.is_object && !libraries_is_runtime(caller->pc));
+    return heap_allocate(next, &request, is_buffer ? PROTECT_BY_PAGES : PROTECT_BY_CANARY);
+}
+
+static void *allocate(void *next, size_t size)
+{
+    return allocate_for(next, CALLER, size, false);
+}
+
+static void *allocate_zeroed(void *next, size_t count, size_t size)
+{
+    return allocate_for(next, CALLER, heap_product(count, size), true);
+}
+
+static void *reallocate(void *next, void *pointer, size_t size)
+{
+    const struct caller *caller = CALLER;
+    struct request request = request_for(next, caller, size);
+    request.is_object &= pointer != NULL;
+    // Freeing a block with pages reads the frames. greenlet frees what it has got here in the
+    // middle of a switch, when those are torn.
+    bool is_buffer = size >= LEAST_PAGED_SIZE && libraries_is_runtime(caller->pc);
+    return heap_reallocate(next, pointer, &request,
+                           is_buffer ? PROTECT_BY_PAGES : PROTECT_BY_CANARY);
+}
+
+static void free_memory(void *next, void *pointer)
+{
+    heap_free(next, pointer, CALLER);
+}
+
+/** Returns the block that has left the ring to make room, or NULL. */
+static void *quarantine(uint64_t *words, struct mark mark, uintptr_t thread, uintptr_t pc)
+{
+    serial = (serial + 1) % GUARD_POISON_SERIALS;
+    struct guard_freed_object *entry = &ring[serial % GUARD_FREED_OBJECTS];
+    void *oldest = (void *)entry->start; // NOLINT(performance-no-int-to-ptr)
+    *entry = (struct guard_freed_object){.start = (uintptr_t)words,
+                                         .pc = pc,
+                                         .serial = serial,
+                                         .size = mark.size,
+                                         .allocated_by = marks_origin(mark)};
+    traces_read_frames(thread, entry->freed_by, GUARD_FREEING_FRAMES);
+    // With a count of 1, the next Py_DECREF uses the type.
+    for (size_t i = 0; i < GUARD_HEADER_PLACES && 16 * (i + 1) <= mark.size; i++) {
+        entry->types[i] = words[2 * i + 1];
+        words[2 * i] = 1;
+        words[2 * i + 1] = GUARD_POISON + (uint64_t)serial * GUARD_POISON_STRIDE;
+    }
+    state_count(GUARD_OBJECTS);
+    return oldest;
+}
+
+static void free_object(void *context, void *pointer)
+{
+    (void)context;
+    struct leaf *leaf = address_table_find((uintptr_t)pointer);
+    struct block *block = blocks_find(leaf, pointer);
+    if (block) {
+        blocks_free(block, pointer, CALLER);
+        return;
+    }
+    struct mark mark = marks_take(leaf, pointer, true);
+    uintptr_t thread = mark.size && mark.size < LEAST_PAGED_SIZE ? traces_thread() : 0;
+    // Another interpreter may have a GIL and a heap of its own.
+    if (traces_is_of_main_interpreter(thread))
+        pointer = quarantine(pointer, mark, thread, (uintptr_t)__builtin_return_address(0));
+    next_object.release(next_object.context, pointer);
+}
+
+void objects_start(void)
+{
+    void (*get)(int, struct allocator *) = dlsym(RTLD_DEFAULT, "PyMem_GetAllocator");
+    void (*set)(int, struct allocator *) = dlsym(RTLD_DEFAULT, "PyMem_SetAllocator");
+    ring = get && set ? state_map(GUARD_FREED_OBJECTS * sizeof(*ring)) : NULL;
+    if (!ring)
+        return;
+    pyframes_guard.freed_objects = (uintptr_t)ring;
+    get(DOMAIN_MEMORY, &next_memory);
+    get(DOMAIN_OBJECT, &next_object);
+    set(DOMAIN_MEMORY,
+        &(struct allocator){&next_memory, allocate, allocate_zeroed, reallocate, free_memory});
+    set(DOMAIN_OBJECT,
+        &(struct allocator){&next_object, allocate, allocate_zeroed, reallocate, free_object});
+}
