@@ -11,6 +11,7 @@ from pathlib import Path
 
 import matrix
 from debuggers import Machine
+from guard_cost import bench_guard, bench_valgrind
 from measure import Command, compare, run_once, show_cost, started
 from stepping import bench_lines
 from targets import PROGRAMS, PYFRAMES, SCRIPT, run
@@ -280,6 +281,8 @@ PARTS = [
     bench_scale,
     bench_tasks,
     bench_merge,
+    bench_guard,
+    bench_valgrind,
 ]
 
 if __name__ == "__main__":

@@ -4,9 +4,11 @@
 #include "guard/state.h"
 
 /** A block that lies in the program's own heap, and has a canary after it. */
-struct __attribute__((packed, aligned(4))) mark {
-    uint64_t code : 48; // with `offset`, the Python frame that allocated it
-    uint64_t size : 16; // 0 if no such block starts here
+struct mark {
+    // The Python frame that allocated it. There is a mark for each 32 bytes, so this is packed.
+    uint32_t code_low;
+    uint16_t code_high;
+    uint16_t size; // 0 if no such block starts here
     int32_t offset;
 };
 

@@ -141,7 +141,7 @@ static struct block *make_block(const struct request *request, struct site *site
 void *blocks_allocate(const struct request *request, struct guard_frame *origin)
 {
     struct guard_frame frames[SITE_FRAMES];
-    traces_read_frames(traces_thread(), frames, SITE_FRAMES);
+    traces_read_frames(frames, SITE_FRAMES);
     *origin = *frames;
     struct site *site = site_of(request->caller, frames);
     bool is_chosen = request->size == blocks_chosen_size && frames->offset == chosen_offset;

@@ -24,7 +24,7 @@ void *heap_allocate(const struct allocator *next, const struct request *request,
     if (best == PROTECT_BY_PAGES || request->size == blocks_chosen_size)
         made = blocks_allocate(request, &origin);
     else
-        traces_read_frames(traces_thread(), &origin, 1);
+        traces_read_frames(&origin, 1);
     return made
                ?: marks_put(call_next(next, NULL, marks_padded(request->size), request->is_zeroed),
                             request->size, origin);
@@ -47,11 +47,10 @@ void *heap_reallocate(const struct allocator *next, void *pointer, struct reques
         }
         return moved;
     }
-    struct mark mark = marks_take(leaf, pointer, request->is_object);
-    if (!mark.size)
+    if (!marks_take(leaf, pointer, request->is_object))
         return call_next(next, pointer, request->size, false);
     struct guard_frame origin;
-    traces_read_frames(traces_thread(), &origin, 1);
+    traces_read_frames(&origin, 1);
     return marks_put(call_next(next, pointer, marks_padded(request->size), false), request->size,
                      origin);
 }

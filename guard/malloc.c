@@ -151,11 +151,17 @@ EXPORTED size_t malloc_usable_size(void *pointer)
     return size || !find_next() ? size : next.malloc_usable_size(pointer);
 }
 
-/** An array's items need no more than their own alignment, so its end can touch the guard page. */
+/** An array needs only its items' alignment, so its end can touch the guard page. Bytes keep more,
+ * as they are often viewed as wider items. */
+static size_t array_alignment(size_t size)
+{
+    return size % BUFFER_ALIGNMENT == sizeof(float) ? sizeof(float) : BUFFER_ALIGNMENT;
+}
+
 static void *make_array(const struct caller *caller, size_t size, bool is_zeroed)
 {
     struct request request = {
-        .caller = caller, .size = size, .alignment = BUFFER_ALIGNMENT, .is_zeroed = is_zeroed};
+        .caller = caller, .size = size, .alignment = array_alignment(size), .is_zeroed = is_zeroed};
     char *made = heap_allocate(&heap, &request, PROTECT_BY_PAGES);
     // As NumPy's own allocator does.
     size_t skipped = -(uintptr_t)made % slots_page_size;
@@ -179,7 +185,7 @@ static void *allocate_zeroed_array(void *context, size_t count, size_t size)
 static void *reallocate_array(void *context, void *pointer, size_t size)
 {
     (void)context;
-    struct request request = {.caller = CALLER, .size = size, .alignment = BUFFER_ALIGNMENT};
+    struct request request = {.caller = CALLER, .size = size, .alignment = array_alignment(size)};
     return heap_reallocate(&heap, pointer, &request, PROTECT_BY_PAGES);
 }
 

@@ -22,32 +22,29 @@ static inline void *marks_put(void *pointer, size_t size, struct guard_frame ori
     struct leaf *leaf = pointer && marks_fit(size) ? address_table_need((uintptr_t)pointer) : NULL;
     if (leaf) {
         *address_table_mark(leaf, (uintptr_t)pointer) =
-            (struct mark){origin.code, size, origin.offset};
+            (struct mark){origin.code, origin.code >> 32, size, origin.offset};
         ((uint8_t *)pointer)[size] = CANARY;
     }
     state_count(leaf ? GUARD_MARKED_BLOCKS : GUARD_BARE_BLOCKS);
     return pointer;
 }
 
-/** Remove the block's mark, and check its canary. `leaf` may be NULL. */
-static inline struct mark marks_take(struct leaf *leaf, const void *pointer, bool is_object)
+static inline struct guard_frame marks_origin(const struct mark *mark)
 {
-    struct mark *place = leaf ? address_table_mark(leaf, (uintptr_t)pointer) : NULL;
-    if (!place || !place->size)
-        return (struct mark){0};
-    struct mark mark = *place;
-    place->size = 0;
-    if (((const uint8_t *)pointer)[mark.size] != CANARY)
-        state_report(&(struct guard_finding){.kind = GUARD_DEAD_CANARY,
-                                             .is_object = is_object,
-                                             .start = (uintptr_t)pointer,
-                                             .size = mark.size,
-                                             .allocated_by = {mark.code, mark.offset},
-                                             .offset = mark.size});
-    return mark;
+    return (struct guard_frame){(uint64_t)mark->code_high << 32 | mark->code_low, mark->offset};
 }
 
-static inline struct guard_frame marks_origin(struct mark mark)
+_Noreturn void marks_report(const struct mark *mark, const void *pointer, bool is_object);
+
+/** Check the block's canary, and remove its mark. Returns its size, or 0. `leaf` may be NULL. */
+static inline size_t marks_take(struct leaf *leaf, const void *pointer, bool is_object)
 {
-    return (struct guard_frame){mark.code, mark.offset};
+    struct mark *mark = leaf ? address_table_mark(leaf, (uintptr_t)pointer) : NULL;
+    size_t size = mark ? mark->size : 0;
+    if (!size)
+        return 0;
+    if (((const uint8_t *)pointer)[size] != CANARY)
+        marks_report(mark, pointer, is_object);
+    mark->size = 0;
+    return size;
 }

@@ -5,7 +5,7 @@
 #include "guard/heap.h"
 #include "guard/libraries.h"
 
-enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECT = 2, LEAST_PAGED_SIZE = 4096 };
+enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECT = 2, LEAST_PAGED_SIZE = 4096, LOOKAHEAD = 8 };
 
 static struct allocator next_memory, next_object;
 static struct guard_freed_object *ring;
@@ -31,8 +31,13 @@ static void *allocate_for(const struct allocator *next, const struct caller *cal
     return heap_allocate(next, &request, is_buffer ? PROTECT_BY_PAGES : PROTECT_BY_CANARY);
 }
 
-static void *allocate(void *next, size_t size)
+static void *allocate(void *context, size_t size)
 {
+    const struct allocator *next = context;
+    // Nearly all calls take this way.
+    if (next == &next_object && size < LEAST_PAGED_SIZE && size != blocks_chosen_size)
+        return marks_put(next->allocate(next->context, marks_padded(size)), size,
+                         traces_frame_with_gil());
     return allocate_for(next, CALLER, size, false);
 }
 
@@ -58,24 +63,40 @@ static void free_memory(void *next, void *pointer)
     heap_free(next, pointer, CALLER);
 }
 
-/** Returns the block that has left the ring to make room, or NULL. */
-static void *quarantine(uint64_t *words, struct mark mark, uintptr_t thread, uintptr_t pc)
+/** A block leaves the ring long after it was in the processor's cache, and is at once used again.
+ */
+static void prefetch_ahead(void)
 {
-    serial = (serial + 1) % GUARD_POISON_SERIALS;
-    struct guard_freed_object *entry = &ring[serial % GUARD_FREED_OBJECTS];
+    __builtin_prefetch(&ring[(serial + 4 * LOOKAHEAD) % GUARD_FREED_OBJECTS], 1);
+    __builtin_prefetch(&ring[(serial + 4 * LOOKAHEAD) % GUARD_FREED_OBJECTS].freed_by, 1);
+    uintptr_t start = ring[(serial + LOOKAHEAD) % GUARD_FREED_OBJECTS].start;
+    __builtin_prefetch((void *)start, 1); // NOLINT(performance-no-int-to-ptr)
+    struct leaf *leaf = address_table_find(start);
+    if (leaf)
+        __builtin_prefetch(address_table_mark(leaf, start), 1);
+}
+
+/** Returns the block that is to be freed now, which may be NULL. */
+static void *quarantine(uint64_t *words, size_t size, const struct mark *mark, uintptr_t pc)
+{
+    uint32_t next = (serial + 1) % GUARD_POISON_SERIALS;
+    struct guard_freed_object *entry = &ring[next % GUARD_FREED_OBJECTS];
+    // Another interpreter may have a GIL and a heap of its own.
+    if (!traces_read_in_main_interpreter(entry->freed_by))
+        return words;
     void *oldest = (void *)entry->start; // NOLINT(performance-no-int-to-ptr)
-    *entry = (struct guard_freed_object){.start = (uintptr_t)words,
-                                         .pc = pc,
-                                         .serial = serial,
-                                         .size = mark.size,
-                                         .allocated_by = marks_origin(mark)};
-    traces_read_frames(thread, entry->freed_by, GUARD_FREEING_FRAMES);
+    entry->start = (uintptr_t)words;
+    entry->pc = pc;
+    entry->serial = serial = next;
+    entry->size = size;
+    entry->allocated_by = marks_origin(mark);
     // With a count of 1, the next Py_DECREF uses the type.
-    for (size_t i = 0; i < GUARD_HEADER_PLACES && 16 * (i + 1) <= mark.size; i++) {
+    for (size_t i = 0; i < GUARD_HEADER_PLACES && 16 * (i + 1) <= size; i++) {
         entry->types[i] = words[2 * i + 1];
         words[2 * i] = 1;
-        words[2 * i + 1] = GUARD_POISON + (uint64_t)serial * GUARD_POISON_STRIDE;
+        words[2 * i + 1] = GUARD_POISON + (uint64_t)next * GUARD_POISON_STRIDE;
     }
+    prefetch_ahead();
     state_count(GUARD_OBJECTS);
     return oldest;
 }
@@ -84,16 +105,15 @@ static void free_object(void *context, void *pointer)
 {
     (void)context;
     struct leaf *leaf = address_table_find((uintptr_t)pointer);
-    struct block *block = blocks_find(leaf, pointer);
+    size_t size = marks_take(leaf, pointer, true);
+    struct block *block = size ? NULL : blocks_find(leaf, pointer);
     if (block) {
         blocks_free(block, pointer, CALLER);
         return;
     }
-    struct mark mark = marks_take(leaf, pointer, true);
-    uintptr_t thread = mark.size && mark.size < LEAST_PAGED_SIZE ? traces_thread() : 0;
-    // Another interpreter may have a GIL and a heap of its own.
-    if (traces_is_of_main_interpreter(thread))
-        pointer = quarantine(pointer, mark, thread, (uintptr_t)__builtin_return_address(0));
+    if (size && size < LEAST_PAGED_SIZE)
+        pointer = quarantine(pointer, size, address_table_mark(leaf, (uintptr_t)pointer),
+                             (uintptr_t)__builtin_return_address(0));
     next_object.release(next_object.context, pointer);
 }
 

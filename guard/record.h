@@ -17,7 +17,7 @@ enum {
     GUARD_TRACE_BYTES = 768,
     GUARD_MAX_BLOCKS = 1 << 15,
     GUARD_MAX_RANK = 32,
-    GUARD_FREED_OBJECTS = 1 << 14,
+    GUARD_FREED_OBJECTS = 1 << 13,
     GUARD_FREEING_FRAMES = 2,
     GUARD_HEADER_PLACES = 3, // an object starts 0, 16 or 32 bytes into its block
     GUARD_POISON_STRIDE = 4096,
@@ -29,7 +29,7 @@ enum {
 /** A freed object's type is this, plus the stride times its serial. No process can map it. */
 #define GUARD_POISON UINT64_C(0xffffdead00000000)
 
-struct __attribute__((packed, aligned(4))) guard_frame {
+struct guard_frame {
     uint64_t code;  // 0 for no frame
     int32_t offset; // of its instruction, in bytes
 };

@@ -8,10 +8,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { BATCH = 4096, SHARES_OF_LIMIT = 32 };
+enum { SHARES_OF_LIMIT = 32 };
 
 struct guard_state pyframes_guard = {.format = GUARD_FORMAT};
-static struct guard_tally unshared, pending, *tally = &unshared;
+struct guard_tally state_pending;
+static struct guard_tally unshared, *tally = &unshared;
 
 void state_report(const struct guard_finding *finding)
 {
@@ -38,30 +39,17 @@ void state_open_tally(void)
     tally = shared == MAP_FAILED ? tally : shared;
 }
 
-static void flush(enum guard_count which)
-{
-    __atomic_fetch_add(&tally->counts[which],
-                       __atomic_exchange_n(&pending.counts[which], 0, __ATOMIC_RELAXED),
-                       __ATOMIC_RELAXED);
-}
-
-void state_count(enum guard_count which)
-{
-    // Threads may lose a count here. An atomic one would cost as much as the allocation.
-    bool is_frequent = which >= GUARD_PAGED_BLOCKS && which <= GUARD_OBJECTS;
-    if (++pending.counts[which] >= (is_frequent ? BATCH : 1))
-        flush(which);
-}
-
 void state_flush_counts(void)
 {
-    for (int which = 0; which < GUARD_COUNTS; which++)
-        flush(which);
+    for (int i = 0; i < GUARD_COUNTS; i++)
+        __atomic_fetch_add(&tally->counts[i],
+                           __atomic_exchange_n(&state_pending.counts[i], 0, __ATOMIC_RELAXED),
+                           __ATOMIC_RELAXED);
 }
 
 void state_drop_counts(void)
 {
-    pending = (struct guard_tally){0};
+    state_pending = (struct guard_tally){0};
 }
 
 void *state_map(size_t size)

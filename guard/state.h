@@ -14,9 +14,20 @@ extern EXPORTED struct guard_state pyframes_guard;
 _Noreturn void state_report(const struct guard_finding *finding);
 
 void state_open_tally(void);
-/** Quick: the tally gets the counts in batches. */
-void state_count(enum guard_count which);
 void state_flush_counts(void);
+
+extern __attribute__((visibility("hidden"))) struct guard_tally state_pending;
+
+/** The tally gets the frequent counts in batches. Threads may lose one here: an atomic count would
+ * cost as much as the allocation. */
+static inline void state_count(enum guard_count which)
+{
+    enum { BATCH = 4096 };
+    if (++state_pending.counts[which] >=
+        (which >= GUARD_PAGED_BLOCKS && which <= GUARD_OBJECTS ? BATCH : 1))
+        state_flush_counts();
+}
+
 /** In a forked child, whose parent will add them. */
 void state_drop_counts(void);
 

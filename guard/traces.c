@@ -37,8 +37,8 @@ static const struct layout {
 
 static struct interpreter interpreter;
 static struct offsets at;
-static uintptr_t code_type;
-static uintptr_t (*find_thread)(void), (*find_main_interpreter)(void);
+static uintptr_t code_type, main_interpreter;
+static uintptr_t (*find_thread)(void), (*find_gil_holder)(void), (*find_main_interpreter)(void);
 static int (*is_finalizing)(void);
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it is the loader's.
@@ -71,10 +71,12 @@ bool traces_find_interpreter(struct interpreter *ret)
     interpreter.is_free_threaded = dlsym(RTLD_DEFAULT, "_Py_MergeZeroLocalRefcount");
     find_thread = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
     find_main_interpreter = dlsym(RTLD_DEFAULT, "PyInterpreterState_Main");
+    find_gil_holder = dlsym(RTLD_DEFAULT, "PyThreadState_GetUnchecked")
+                          ?: dlsym(RTLD_DEFAULT, "_PyThreadState_UncheckedGet");
     is_finalizing =
         dlsym(RTLD_DEFAULT, "Py_IsFinalizing") ?: dlsym(RTLD_DEFAULT, "_Py_IsFinalizing");
     // A build that lists all its objects has two more words in each.
-    bool is_usual = find_thread && is_finalizing && find_main_interpreter &&
+    bool is_usual = find_thread && find_gil_holder && is_finalizing && find_main_interpreter &&
                     !dlsym(RTLD_DEFAULT, "_Py_AddToAllObjects");
     for (size_t i = 0; is_usual && i < sizeof(layouts) / sizeof(*layouts); i++) {
         const struct layout *layout = &layouts[i];
@@ -87,19 +89,8 @@ bool traces_find_interpreter(struct interpreter *ret)
     return true;
 }
 
-uintptr_t traces_thread(void)
-{
-    // At its end, the interpreter frees the states of daemon threads that are still running C.
-    return interpreter.minor && !is_finalizing() ? find_thread() : 0;
-}
-
-bool traces_is_of_main_interpreter(uintptr_t thread)
-{
-    return thread && FIELD_AT(uintptr_t, thread, at.thread_interp) == find_main_interpreter();
-}
-
 /** Without the GIL this can be lost to another thread's update, and is then done next time. */
-static void pin(uintptr_t code)
+static inline void pin(uintptr_t code)
 {
     uint32_t *count =
         &FIELD_AT(uint32_t, code, interpreter.is_free_threaded ? SHARED_COUNT_OFFSET : 0);
@@ -108,7 +99,7 @@ static void pin(uintptr_t code)
         __atomic_fetch_add(count, GUARD_PIN, __ATOMIC_RELAXED);
 }
 
-static int32_t offset_of(uintptr_t frame, uintptr_t code)
+static inline int32_t offset_of(uintptr_t frame, uintptr_t code)
 {
     if (interpreter.minor < 11)
         return FIELD_AT(int32_t, frame, at.frame_instruction) * (interpreter.minor == 10 ? 2 : 1);
@@ -120,7 +111,8 @@ static int32_t offset_of(uintptr_t frame, uintptr_t code)
     return (int32_t)(FIELD_AT(uintptr_t, frame, at.frame_instruction) - start);
 }
 
-void traces_read_frames(uintptr_t thread, struct guard_frame *ret, size_t count)
+static inline __attribute__((always_inline)) void read_frames(uintptr_t thread,
+                                                              struct guard_frame *ret, size_t count)
 {
     uintptr_t holder =
         thread && at.thread_cframe ? FIELD_AT(uintptr_t, thread, at.thread_cframe) : thread;
@@ -141,6 +133,29 @@ void traces_read_frames(uintptr_t thread, struct guard_frame *ret, size_t count)
     *ret = (struct guard_frame){0};
 }
 
+void traces_read_frames(struct guard_frame *ret, size_t count)
+{
+    // At its end, the interpreter frees the states of daemon threads that are still running C.
+    read_frames(interpreter.minor && !is_finalizing() ? find_thread() : 0, ret, count);
+}
+
+struct guard_frame traces_frame_with_gil(void)
+{
+    struct guard_frame frame;
+    read_frames(find_gil_holder(), &frame, 1);
+    return frame;
+}
+
+bool traces_read_in_main_interpreter(struct guard_frame ret[static GUARD_FREEING_FRAMES])
+{
+    uintptr_t thread = find_gil_holder(),
+              own = thread ? FIELD_AT(uintptr_t, thread, at.thread_interp) : 0;
+    if (!own || (own != main_interpreter && own != (main_interpreter = find_main_interpreter())))
+        return false;
+    read_frames(thread, ret, GUARD_FREEING_FRAMES);
+    return true;
+}
+
 /** A fiber's stack may end at any page. A thread's goes on to its control block. */
 static size_t readable_above(uintptr_t sp)
 {
@@ -159,7 +174,7 @@ void traces_record(const struct caller *caller, struct guard_trace *ret)
     ret->frame_pointer = caller->frame_pointer;
     ret->stack_size = readable_above(caller->sp);
     memcpy(ret->stack, (const void *)caller->sp, ret->stack_size);
-    traces_read_frames(traces_thread(), ret->frames, GUARD_TRACE_FRAMES);
+    traces_read_frames(ret->frames, GUARD_TRACE_FRAMES);
 }
 
 // NOLINTEND(performance-no-int-to-ptr)

@@ -20,9 +20,10 @@ struct interpreter {
 /** Fails if the program has no CPython. */
 bool traces_find_interpreter(struct interpreter *ret);
 
-/** The thread's state; 0 if it has none, or if that may have been freed. */
-uintptr_t traces_thread(void);
-bool traces_is_of_main_interpreter(uintptr_t thread);
 /** The innermost Python frames. A frame without code ends them, if there are fewer. */
-void traces_read_frames(uintptr_t thread, struct guard_frame *ret, size_t count);
+void traces_read_frames(struct guard_frame *ret, size_t count);
+/** The two below are quicker, for a thread that holds the GIL. The second fails in a
+ * subinterpreter. */
+struct guard_frame traces_frame_with_gil(void);
+bool traces_read_in_main_interpreter(struct guard_frame ret[static GUARD_FREEING_FRAMES]);
 void traces_record(const struct caller *caller, struct guard_trace *ret);

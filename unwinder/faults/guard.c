@@ -124,7 +124,7 @@ static void read_freed_object(struct capture *capture, struct evidence *evidence
         entry.serial != serial)
         return;
     const struct object_type *type = NULL;
-    for (size_t i = 0; i < GUARD_HEADER_PLACES && !type; i++) {
+    for (size_t i = 0; i < GUARD_HEADER_PLACES && 16 * (i + 1) <= entry.size && !type; i++) {
         const struct object_type *its_type = object_type_of(&capture->python, entry.types[i]);
         if (its_type && its_type->kind == OBJECT_TYPE)
             type = object_type_at(&capture->python, entry.types[i]);
