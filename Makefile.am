@@ -107,7 +107,7 @@ install-exec-hook:
 uninstall-local:
 	rm -f "$(DESTDIR)$(bindir)/pyframes-gdb" "$(DESTDIR)$(moduledir)/pyframes" \
 		"$(DESTDIR)$(gdbscriptdir)/pyframes"
-	rm -rf "$(DESTDIR)$(loaderdir)"
+	rm -rf "$(DESTDIR)$(loaderdir)" "$(DESTDIR)$(guardhookdir)/__pycache__"
 
 check_PROGRAMS = testsuite/unit/evaluate
 testsuite_unit_evaluate_LDADD = libpyframes.a $(LIBRARIES_LIBS)

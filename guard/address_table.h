@@ -1,4 +1,4 @@
-/** What the guard knows of an address, in three loads and with no lock. */
+/** What the guard knows of an address, in a few loads and with no lock. */
 #pragma once
 
 #include "guard/state.h"
@@ -16,8 +16,8 @@ enum { LEAF_SPAN = 1 << 20, PAGE_SPAN = 4096, MARK_SPAN = 32 };
 enum { ROOT_ENTRIES = 1 << 16, BRANCH_ENTRIES = 1 << 12 };
 
 struct leaf {
+    struct mark *marks;                          // one for each span; NULL until one is needed
     struct block *blocks[LEAF_SPAN / PAGE_SPAN]; // by the page in which each starts
-    struct mark marks[LEAF_SPAN / MARK_SPAN];
 };
 
 extern __attribute__((visibility("hidden"))) struct leaf **address_table[ROOT_ENTRIES];
@@ -41,7 +41,11 @@ static inline struct block **address_table_block(struct leaf *leaf, uintptr_t ad
     return &leaf->blocks[address % LEAF_SPAN / PAGE_SPAN];
 }
 
+/** `leaf` may be NULL, and so may the result. */
 static inline struct mark *address_table_mark(struct leaf *leaf, uintptr_t address)
 {
-    return &leaf->marks[address % LEAF_SPAN / MARK_SPAN];
+    return leaf && leaf->marks ? &leaf->marks[address % LEAF_SPAN / MARK_SPAN] : NULL;
 }
+
+/** For an address that has no mark. NULL if there is no room for one. */
+struct mark *address_table_add_mark(uintptr_t address);

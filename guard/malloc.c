@@ -145,9 +145,8 @@ EXPORTED size_t malloc_usable_size(void *pointer)
 {
     struct leaf *leaf = address_table_find((uintptr_t)pointer);
     const struct block *block = blocks_find(leaf, pointer);
-    size_t size = block  ? block->record.size
-                  : leaf ? address_table_mark(leaf, (uintptr_t)pointer)->size
-                         : 0;
+    const struct mark *mark = address_table_mark(leaf, (uintptr_t)pointer);
+    size_t size = block ? block->record.size : mark ? mark->size : 0;
     return size || !find_next() ? size : next.malloc_usable_size(pointer);
 }
 

@@ -19,13 +19,17 @@ static inline size_t marks_padded(size_t size)
 /** `pointer` has marks_padded() bytes, or is NULL. It is returned. */
 static inline void *marks_put(void *pointer, size_t size, struct guard_frame origin)
 {
-    struct leaf *leaf = pointer && marks_fit(size) ? address_table_need((uintptr_t)pointer) : NULL;
-    if (leaf) {
-        *address_table_mark(leaf, (uintptr_t)pointer) =
-            (struct mark){origin.code, origin.code >> 32, size, origin.offset};
+    uintptr_t address = (uintptr_t)pointer;
+    struct mark *mark = pointer && marks_fit(size)
+                            ? address_table_mark(address_table_find(address), address)
+                                  ?: address_table_add_mark(address)
+                            : NULL;
+    if (mark) {
+        *mark = (struct mark){origin.code, origin.code >> 32, size, origin.offset};
         ((uint8_t *)pointer)[size] = CANARY;
     }
-    state_count(leaf ? GUARD_MARKED_BLOCKS : GUARD_BARE_BLOCKS);
+    if (size)
+        state_count(mark ? GUARD_MARKED_BLOCKS : GUARD_BARE_BLOCKS);
     return pointer;
 }
 
@@ -39,7 +43,7 @@ _Noreturn void marks_report(const struct mark *mark, const void *pointer, bool i
 /** Check the block's canary, and remove its mark. Returns its size, or 0. `leaf` may be NULL. */
 static inline size_t marks_take(struct leaf *leaf, const void *pointer, bool is_object)
 {
-    struct mark *mark = leaf ? address_table_mark(leaf, (uintptr_t)pointer) : NULL;
+    struct mark *mark = address_table_mark(leaf, (uintptr_t)pointer);
     size_t size = mark ? mark->size : 0;
     if (!size)
         return 0;

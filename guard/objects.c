@@ -71,9 +71,7 @@ static void prefetch_ahead(void)
     __builtin_prefetch(&ring[(serial + 4 * LOOKAHEAD) % GUARD_FREED_OBJECTS].freed_by, 1);
     uintptr_t start = ring[(serial + LOOKAHEAD) % GUARD_FREED_OBJECTS].start;
     __builtin_prefetch((void *)start, 1); // NOLINT(performance-no-int-to-ptr)
-    struct leaf *leaf = address_table_find(start);
-    if (leaf)
-        __builtin_prefetch(address_table_mark(leaf, start), 1);
+    __builtin_prefetch(address_table_mark(address_table_find(start), start), 1);
 }
 
 /** Returns the block that is to be freed now, which may be NULL. */

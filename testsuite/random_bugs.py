@@ -40,7 +40,9 @@ def command_of(library, allocator, bug, size, seed=0):
 def outcome(library, allocator, bug, size, seed=0, option="--guard"):
     """Gives "line", "canary" or "missed", and the fault. Any other report is a failure."""
     command = command_of(library, allocator, bug, size, seed)
-    result = run("prlimit", "--core=0", PYFRAMES, "run", "--json", option, "--", *command, check=False)
+    result = run(
+        "prlimit", "--core=0", PYFRAMES, "run", "--json", option, "--", *command, check=False
+    )
     if "the guard found nothing" in result.stderr:
         return "missed", None
     (process,) = json.loads(result.stderr.splitlines()[-1])["processes"]

@@ -44,11 +44,15 @@ static struct error *list_settings(struct arena *arena, const char *placement, s
     if (!library || !hook)
         return error_advise(error_create("%s, or the folder beside it, is missing", GUARD_LIBRARY),
                             "install pyframes again, and keep its folders together");
-    if (strpbrk(library, " :\n") || strpbrk(hook, ":\n"))
-        return error_advise(
-            error_create("LD_PRELOAD cannot name %s, which has a blank or a colon", library),
-            "move the installation");
-    *vector_push(arena, ret) = in_front(arena, "LD_PRELOAD", library);
+    bool has_blank = strchr(library, ' ');
+    if (strpbrk(library, has_blank ? ":;\n" : ":\n") || strpbrk(hook, ":\n"))
+        return error_advise(error_create("the loader would split the name %s", library),
+                            "move the installation");
+    // A blank ends a name in LD_PRELOAD, but not in a search path.
+    *vector_push(arena, ret) = in_front(arena, "LD_PRELOAD", has_blank ? GUARD_LIBRARY : library);
+    if (has_blank)
+        *vector_push(arena, ret) = in_front(
+            arena, "LD_LIBRARY_PATH", arena_copy(arena, library, text_basename(library) - library));
     *vector_push(arena, ret) = in_front(arena, "PYTHONPATH", hook);
     *vector_push(arena, ret) = arena_printf(arena, GUARD_PLACEMENT_VARIABLE "=%s", placement);
     return NULL;

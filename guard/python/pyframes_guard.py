@@ -78,7 +78,9 @@ def indexed_name() -> str:
     return name if name.isidentifier() and not name.startswith("_") else ""
 
 
-def check_index(context: Any, builder: Any, index: Any, length: Any, axis: Any, caller: Any) -> None:
+def check_index(
+    context: Any, builder: Any, index: Any, length: Any, axis: Any, caller: Any
+) -> None:
     """`index` has been wrapped round. `caller` has the variables of the function that did that."""
     shape = caller.get("shapes", caller.get("shape"))
     if not isinstance(shape, (list, tuple)) or axis is None or shape[axis] is not length:
@@ -106,7 +108,9 @@ def init() -> None:
     raise_index_error, start_lowering = cgutils.do_boundscheck, lowering.BaseLower.__init__
     _ = caching.Cache._load_overload, caching.Cache._save_overload, debuginfo.DIBuilder._di_location
 
-    def do_boundscheck(context: Any, builder: Any, index: Any, length: Any, axis: Any = None) -> None:
+    def do_boundscheck(
+        context: Any, builder: Any, index: Any, length: Any, axis: Any = None
+    ) -> None:
         if is_asked_for.fget(context) or not isinstance(context, cpu.CPUContext):
             raise_index_error(context, builder, index, length, axis)
         else:

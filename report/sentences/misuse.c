@@ -41,16 +41,18 @@ static void tell_bad_index(const struct misuse *misuse, struct buffer *out)
         buffer_printf(out, ", with a length of %" PRId64, bad->length);
 }
 
-/** The line of C or C++ that is further in than the user's Python. */
-static const struct frame *native_line_of(const struct stack *stack, const struct frame *frame)
+static const struct frame *native_frame_of(const struct stack *stack, const struct frame *frame)
 {
-    for (; frame < vector_end(&stack->frames) && !frame_is_high_level(frame); frame++)
-        if (frame->role == ROLE_SHOWN && frame->line && frame->file &&
-            !strstr(frame->file, "/include/python") && !strstr(frame->file, "/include/c++/") &&
-            frame->module && !source_path_is_in_library(frame->module) &&
-            !text_matches_any(text_basename(frame->module),
-                              "libc.* libc-* libstdc++* libffi* python* libpython* pyframes-*"))
+    static const char runtimes[] =
+        "libc.* libc-* libpthread* libstdc++* libffi* python* libpython* pyframes-*";
+    for (; frame < vector_end(&stack->frames) && !frame_is_high_level(frame); frame++) {
+        bool is_header = frame->file && (strstr(frame->file, "/include/python") ||
+                                         strstr(frame->file, "/include/c++/"));
+        if (frame->role == ROLE_SHOWN && frame->function && !is_header && frame->module &&
+            !strstr(frame->module, "/lib-dynload/") &&
+            !text_matches_any(text_basename(frame->module), runtimes))
             return frame;
+    }
     return NULL;
 }
 
@@ -77,7 +79,7 @@ void misuse_tell(const struct fault *fault, struct buffer *out)
         tell_block(misuse, access ? access->size : 0, out);
     }
     const struct frame *native =
-        misuse->kind == MISUSE_DEAD_CANARY ? NULL : native_line_of(fault->stack, fault->frame);
+        misuse->kind == MISUSE_DEAD_CANARY ? NULL : native_frame_of(fault->stack, fault->frame);
     if (native) {
         buffer_puts(out, ", in ");
         phrases_place(native, out);
@@ -89,8 +91,10 @@ void misuse_tell(const struct fault *fault, struct buffer *out)
 
 static void tell_trace(const struct stack *stack, struct buffer *out)
 {
-    const struct frame *native = native_line_of(stack, stack->frames.items),
+    const struct frame *native = native_frame_of(stack, stack->frames.items),
                        *user = place_of_user(stack, NULL);
+    // That NumPy allocates an array is no news.
+    native = native && source_path_is_in_library(native->module) ? NULL : native;
     buffer_puts(out, " in ");
     phrases_place(native ? native : user ? user : stack->frames.items, out);
     if (native && user) {

@@ -10,7 +10,9 @@ from targets import SCRIPT, SOURCE, run
 def without_details(text):
     """Addresses, folders, and the numbers of frames and of CPython's lines vary by machine."""
     text = text.replace(f"{SOURCE}/docs/demo/", "")
-    return re.sub(r"0x[0-9a-f]+|^#\d+ +|(?<=ceval.c:)\d+", "N ", text, flags=re.M)
+    return re.sub(
+        r"0x[0-9a-f]+|^#\d+ +|(?<=ceval.c:)\d+|(?<=in thread )\d+", "N ", text, flags=re.M
+    )
 
 
 def by_command(text):
@@ -19,8 +21,20 @@ def by_command(text):
 
 
 @pytest.fixture(scope="module")
-def printed():
-    return by_command(run(SOURCE / "docs/demo/show", SCRIPT, stderr=subprocess.STDOUT).stdout)
+def shown():
+    return run(SOURCE / "docs/demo/show", SCRIPT, stderr=subprocess.STDOUT).stdout
+
+
+@pytest.fixture
+def printed(shown):
+    return by_command(shown)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/crashes.md"])
+def test_the_guards_report_is_what_is_shown(page, shown):
+    block = (SOURCE / page).read_text().split("```")[1]
+    command, report = without_details(block).strip().split("\n...\n")
+    assert command in shown and report in without_details(shown)
 
 
 @pytest.mark.parametrize(

@@ -47,5 +47,13 @@ def test_signed_return_addresses_on_both_sides_of_python_frames(machine):
     assert ours(frame.function for frame in parse_backtrace(backtrace)) == expected, backtrace
 
 
+def test_the_guard_catches_an_overrun(machine):
+    code = "import ctypes; text = ctypes.create_string_buffer(64); ctypes.memset(text, 1, 65)"
+    python = arm_machine.python("python-debian")
+    said = machine.shell(f"ulimit -c 0; pyframes run --guard -- {python} -c '{code}' 2>&1 || :")
+    assert ": out-of-bounds" in said and "a block of 64 bytes" in said, said
+    assert "held by `text` in <module>, and was allocated in <module> at <string>:1" in said
+
+
 def test_the_layout_table_equals_the_headers():
     arm_checks.check_layout("python-3.14t")

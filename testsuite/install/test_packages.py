@@ -18,6 +18,7 @@ from targets import PROGRAMS, SOURCE, environment, frames_of, marked_frames, run
 GLIBC = matrix.ROOT / "gcc-x86_64/x86_64-conda-linux-gnu/sysroot"
 PYTHON = "python-3.12"
 CRASH = PROGRAMS / "crash_plain.py"
+DOUBLE_FREE = PROGRAMS / "corruption/double_free.py"
 CRASH_FRAMES = marked_frames("crash_plain.py")
 
 
@@ -31,6 +32,9 @@ def assert_works(prefix, core_of, tmp_path, gpu_dump):
     env, core = environment(HOME=tmp_path), core_of(PYTHON, "crash_plain.py")
     assert "null-dereference" in run(prefix / "bin/pyframes", "why", core).stdout
     assert "gpu-exception" in run(prefix / "bin/pyframes", "why", gpu_dump).stdout
+    guarded = [prefix / "bin/pyframes", "run", "--guard", "--", matrix.program(PYTHON), DOUBLE_FREE]
+    said = run("prlimit", "--core=0", *guarded, check=False).stderr
+    assert ("would split the name" if ";" in str(prefix.resolve()) else ": double-free") in said
     script = prefix / "share/pyframes/gdbinit/pyframes"
     for command in [prefix / "bin/pyframes-gdb"], ["gdb", "-x", script]:
         words = [*command, "-nx", "{}", matrix.program(PYTHON), core]
@@ -54,7 +58,11 @@ def test_a_portable_package_needs_glibc_2_17_and_nothing_else(processor, tmp_pat
     for package in "tarball", "wheel":
         files = [p for p in (tmp_path / package).rglob("*") if p.is_file() and not p.is_symlink()]
         binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
-        assert sorted(path.name for path in binaries) == ["pyframes", "pyframes-reader.so"]
+        assert sorted(path.name for path in binaries) == [
+            "pyframes",
+            "pyframes-guard.so",
+            "pyframes-reader.so",
+        ]
         for binary in binaries:
             text = run("readelf", "-W", "-h", "-d", "-V", binary).stdout
             assert {"x86_64": "X86-64", "aarch64": "AArch64"}[processor] in text
@@ -64,9 +72,9 @@ def test_a_portable_package_needs_glibc_2_17_and_nothing_else(processor, tmp_pat
             assert versions and not re.search("RPATH|RUNPATH", text)
             for version in versions:
                 assert version.startswith("GLIBC_2.") and int(version.split(".")[1]) <= 17
-        assert not [
-            path for path in files if path.suffix == ".py" and "gpu-checks" not in path.parts
-        ]
+        # The guard's hook runs in the user's own Python.
+        scripts = [p.name for p in files if p.suffix == ".py" and "gpu-checks" not in p.parts]
+        assert scripts == ["pyframes_guard.py"]
         assert not [path for path in files if str(SOURCE).encode() in path.read_bytes()]
         licensed = {path.parent.name for path in files if path.name == "copyright"}
         assert licensed == set("capstone elfutils gmp jansson libiberty lz4 xz zlib zstd".split())
@@ -142,6 +150,8 @@ def test_a_plain_user_in_a_bare_root_of_glibc_2_17(package, debugger, gpu_dump, 
 
     report = root.shell(f"pyframes run -- {python} {crash} 2>&1 || echo status $?", path)
     assert all(w in report for w in ("null-dereference", "crash_plain.py:5", "status 139")), report
+    guarded = f"pyframes run --guard -- {python} {root.give(DOUBLE_FREE)} 2>&1 || :"
+    assert "first freed in main" in root.shell(guarded, path)
     session = f"-batch -ex 'set width 0' -ex run -ex bt --args {python} {crash}"
     assert_has_the_crash(root.shell(f"pyframes-gdb {session}", path))
     assert_has_the_crash(root.shell(f"pyframes setup; gdb {session}", path))

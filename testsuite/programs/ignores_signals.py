@@ -77,12 +77,51 @@ def sendfile(ours):
         return os.sendfile(ours.fileno(), file.fileno(), 0, len(DATA))
 
 
+def datagrams(count):
+    """An array of `struct mmsghdr`, each of which has the same 1,000 bytes."""
+    datagrams.vector = vector = (ctypes.c_long * 2)(ctypes.addressof(room), 1000)
+    header = struct.pack("lllllll", 0, 0, ctypes.addressof(vector), 1, 0, 0, 0) + bytes(8)
+    return ctypes.create_string_buffer(header * count)
+
+
+def sends_datagrams():
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    received = beside(lambda: len(list(iter(lambda: theirs.recv(2000), b""))))
+    count = libc.sendmmsg(ours.fileno(), datagrams(900), 900, 0)
+    ours.close()
+    return count, received() == 900
+
+
+def receives_datagrams():
+    ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+    theirs.send(b"a")
+    sent = beside(lambda: theirs.send(b"b") + theirs.send(b"c"))
+    count = libc.recvmmsg(ours.fileno(), datagrams(3), 3, 0, None)
+    return sent() and count, room[0] == b"c"
+
+
+def awaits_events():
+    setup, submit, get = (0, 2, 4) if os.uname().machine == "aarch64" else (206, 209, 208)
+    context, pipes, word = ctypes.c_long(), [os.pipe(), os.pipe()], ctypes.c_long
+    libc.syscall(setup, 4, ctypes.byref(context))
+    for mark, (end, _) in enumerate(pipes, 7):
+        poll = ctypes.create_string_buffer(struct.pack("qqhhiq", mark, 0, 5, 0, end, 1), 64)
+        libc.syscall(submit, context, word(1), ctypes.byref(word(ctypes.addressof(poll))))
+    os.write(pipes[0][1], b"a")
+    written = beside(lambda: os.write(pipes[1][1], b"b"))
+    count = libc.syscall(get, context, word(2), word(4), room, None)
+    return written() and count, struct.unpack_from("q24xq", room) == (7, 8)
+
+
 timespec = struct.pack("ll", 0, int(TIMEOUT * 1e9))
 calls = {
     "write": lambda: sends(lambda ours: os.write(ours.fileno(), DATA)),
     "writev": lambda: sends(lambda ours: os.writev(ours.fileno(), PARTS)),
     "sendmsg": lambda: sends(lambda ours: ours.sendmsg(PARTS)),
     "sendfile": lambda: sends(sendfile),
+    "sendmmsg": sends_datagrams,
+    "recvmmsg": receives_datagrams,
+    "io_getevents": awaits_events,
     "recv all": receives_all,
     "epoll_wait": lambda: times_out(lambda: libc.epoll_wait(libc.epoll_create1(0), room, 1, 600)),
     "sigtimedwait": lambda: times_out(lambda: libc.sigtimedwait(bytes(128), None, timespec)),

@@ -209,7 +209,16 @@ def test_under_run_a_signal_interrupts_a_call_only_if_it_would_anyway(how, tmp_p
 @pytest.mark.parametrize(
     "calls",
     [
-        ["write", "writev", "sendmsg", "sendfile", "recv all"],
+        [
+            "write",
+            "writev",
+            "sendmsg",
+            "sendfile",
+            "recv all",
+            "sendmmsg",
+            "recvmmsg",
+            "io_getevents",
+        ],
         ["epoll_wait", "sigtimedwait", "recv"],
     ],
 )

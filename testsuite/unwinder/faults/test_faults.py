@@ -57,9 +57,7 @@ def test_each_case_has_its_frames_and_its_cause(name, program, core_of):
         if program == "crash_faulthandler.py":
             assert (fault["signal"], fault["address"]) == ("SIGSEGV", "0x8")
         if program == "crash_njit_heap.py":
-            assert all(
-                w in fault["summary"] for w in ("earlier", "NUMBA_BOUNDSCHECK=1", "valgrind")
-            )
+            assert all(w in fault["summary"] for w in ("probably innocent", "run --guard -- "))
 
 
 @pytest.mark.parametrize(("program", "debugger"), matrix.in_turn(CASES, ["gdb", "cuda-gdb-13.2"]))

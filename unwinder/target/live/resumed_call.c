@@ -17,8 +17,19 @@ enum { NONE = -1, MAX_TIMEOUT_S = 1 << 30, URING_HAS_ARGUMENTS = 8, URING_TIMEOU
 
 enum timeout { TIMEOUT_NONE, TIMEOUT_MS, TIMEOUT_TIMESPEC, TIMEOUT_URING, TIMEOUT_IN, TIMEOUT_OUT };
 
-/** How a call's arguments give its bytes. */
-enum bytes { BYTES_NONE, BYTES_BUFFER, BYTES_VECTOR, BYTES_MESSAGE, BYTES_COUNT, BYTES_RANDOM };
+/** How a call's arguments give its bytes. The last two count datagrams and events instead. */
+enum bytes {
+    BYTES_NONE,
+    BYTES_BUFFER,
+    BYTES_VECTOR,
+    BYTES_MESSAGE,
+    BYTES_COUNT,
+    BYTES_RANDOM,
+    BYTES_DATAGRAMS,
+    BYTES_EVENTS
+};
+
+enum { EVENT_SIZE = 32, KERNELS_RESTART = 512 };
 
 /** The calls that the kernel does not start again by itself, or that may be cut short. */
 static const struct call_rule {
@@ -34,7 +45,7 @@ static const struct call_rule {
     {SYS_rt_sigtimedwait, TIMEOUT_TIMESPEC, 2, -EAGAIN, BYTES_NONE, NONE},
     {SYS_semop, TIMEOUT_NONE, NONE, 0, BYTES_NONE, NONE},
     {SYS_semtimedop, TIMEOUT_TIMESPEC, 3, -EAGAIN, BYTES_NONE, NONE},
-    {SYS_io_getevents, TIMEOUT_TIMESPEC, 4, 0, BYTES_NONE, NONE},
+    {SYS_io_getevents, TIMEOUT_TIMESPEC, 4, 0, BYTES_EVENTS, NONE},
     {CALL_IO_URING_ENTER, TIMEOUT_URING, 4, -ETIME, BYTES_NONE, NONE},
     {SYS_accept, TIMEOUT_IN, NONE, -EAGAIN, BYTES_NONE, NONE},
     {SYS_accept4, TIMEOUT_IN, NONE, -EAGAIN, BYTES_NONE, NONE},
@@ -43,12 +54,12 @@ static const struct call_rule {
     {SYS_readv, TIMEOUT_IN, NONE, -EAGAIN, BYTES_VECTOR, NONE},
     {SYS_recvfrom, TIMEOUT_IN, NONE, -EAGAIN, BYTES_BUFFER, 3},
     {SYS_recvmsg, TIMEOUT_IN, NONE, -EAGAIN, BYTES_MESSAGE, 2},
-    {SYS_recvmmsg, TIMEOUT_IN, NONE, -EAGAIN, BYTES_NONE, NONE},
+    {SYS_recvmmsg, TIMEOUT_IN, NONE, -EAGAIN, BYTES_DATAGRAMS, 3},
     {SYS_write, TIMEOUT_OUT, NONE, -EAGAIN, BYTES_BUFFER, NONE},
     {SYS_writev, TIMEOUT_OUT, NONE, -EAGAIN, BYTES_VECTOR, NONE},
     {SYS_sendto, TIMEOUT_OUT, NONE, -EAGAIN, BYTES_BUFFER, 3},
     {SYS_sendmsg, TIMEOUT_OUT, NONE, -EAGAIN, BYTES_MESSAGE, 2},
-    {SYS_sendmmsg, TIMEOUT_OUT, NONE, -EAGAIN, BYTES_NONE, NONE},
+    {SYS_sendmmsg, TIMEOUT_OUT, NONE, -EAGAIN, BYTES_DATAGRAMS, 3},
     {SYS_sendfile, TIMEOUT_OUT, NONE, -EAGAIN, BYTES_COUNT, NONE},
     {SYS_getrandom, TIMEOUT_NONE, NONE, 0, BYTES_RANDOM, NONE},
 };
@@ -109,25 +120,34 @@ static bool moves_all(int tid, const struct system_call *call, const struct call
 {
     uint64_t flags =
         rule->flags_argument == NONE ? 0 : system_call_argument(call, rule->flags_argument);
-    if (rule->bytes == BYTES_NONE || rule->bytes == BYTES_RANDOM)
+    if (rule->bytes == BYTES_NONE || rule->bytes == BYTES_RANDOM || rule->bytes == BYTES_EVENTS)
         return rule->bytes;
-    if (flags & (MSG_DONTWAIT | MSG_PEEK) || !stopped_call_may_block(tid, call))
+    if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_WAITFORONE) || !stopped_call_may_block(tid, call))
         return false;
-    if (rule->timeout == TIMEOUT_OUT)
+    if (rule->timeout == TIMEOUT_OUT && rule->bytes != BYTES_DATAGRAMS)
         return true;
     AUTO_ARENA struct arena arena = {0};
     struct descriptor from = {.number = (int)system_call_argument(call, 0),
                               .link = link_of(&arena, tid, call)};
-    return flags & MSG_WAITALL ? sockets_is_stream(&(struct sockets){.arena = &arena},
-                                                   (int)procfs_status_number(tid, "Tgid"), &from)
-                               : text_matches_any(from.link, "/dev/zero /dev/urandom /dev/random");
+    if (!(flags & MSG_WAITALL) && rule->bytes != BYTES_DATAGRAMS)
+        return text_matches_any(from.link, "/dev/zero /dev/urandom /dev/random");
+    // On a stream, the last message that a call has counted may be a part of one.
+    return sockets_is_stream(&(struct sockets){.arena = &arena},
+                             (int)procfs_status_number(tid, "Tgid"),
+                             &from) != (rule->bytes == BYTES_DATAGRAMS);
+}
+
+/** The argument before the one that has the size. */
+static int first_argument_of(enum bytes bytes)
+{
+    return bytes == BYTES_RANDOM || bytes == BYTES_EVENTS ? 0 : bytes == BYTES_COUNT ? 2 : 1;
 }
 
 /** Where the next bytes are, after `done` of them. A vector is moved one element at a time. */
 static uint64_t find_piece(int tid, const struct system_call *call, enum bytes bytes, uint64_t done,
                            uint64_t *address)
 {
-    int first = bytes == BYTES_RANDOM ? 0 : bytes == BYTES_COUNT ? 2 : 1;
+    int first = first_argument_of(bytes);
     uint64_t data = system_call_argument(call, first), size = system_call_argument(call, first + 1);
     if (bytes == BYTES_MESSAGE) {
         size = word_at(tid, data + offsetof(struct msghdr, msg_iovlen));
@@ -141,7 +161,9 @@ static uint64_t find_piece(int tid, const struct system_call *call, enum bytes b
             size = word_at(tid, element + offsetof(struct iovec, iov_len));
         }
     }
-    *address = bytes == BYTES_COUNT ? data : data + done;
+    *address = bytes == BYTES_COUNT
+                   ? data
+                   : data + done * (bytes == BYTES_DATAGRAMS ? sizeof(struct mmsghdr) : 1);
     return size > done ? size - done : 0;
 }
 
@@ -160,8 +182,14 @@ static bool start_piece(int tid, struct resumed_call *resumed)
                                 : rule->bytes == BYTES_MESSAGE
                                     ? (is_out ? SYS_sendto : SYS_recvfrom)
                                     : call->number);
-    int first = rule->bytes == BYTES_RANDOM ? 0 : rule->bytes == BYTES_COUNT ? 2 : 1;
-    stopped_call_set(&piece, arguments[first], address);
+    int first = first_argument_of(rule->bytes);
+    uint64_t done = resumed->whole.result;
+    if (rule->bytes == BYTES_EVENTS) {
+        stopped_call_set(&piece, arguments[2], system_call_argument(call, 2) - done);
+        stopped_call_set(&piece, arguments[3], system_call_argument(call, 3) + done * EVENT_SIZE);
+    } else {
+        stopped_call_set(&piece, arguments[first], address);
+    }
     stopped_call_set(&piece, arguments[first + 1], resumed->piece);
     for (int i = 3; rule->bytes == BYTES_MESSAGE && i < ARCH_ARGUMENT_REGISTERS; i++)
         stopped_call_set(&piece, arguments[i], i == 3 ? system_call_argument(call, 2) : 0);
@@ -205,8 +233,11 @@ enum resumed_state resumed_call_follow(int tid, struct resumed_call *call)
     else if (has_run && now.result > 0)
         whole->result += now.result;
     bool is_cut =
-        call->piece ? !has_run || (uint64_t)now.result != call->piece : whole->result == -EINTR;
-    if (call->piece && !is_cut && start_piece(tid, call))
+        call->piece ? !has_run || now.result < (int64_t)call->piece : whole->result == -EINTR;
+    // recvmmsg() leaves its interruption in the socket, as the error of the next call.
+    bool has_old_error = whole->call.number == SYS_recvmmsg && has_run && !is_due &&
+                         (now.result == -EINTR || now.result == -KERNELS_RESTART);
+    if (call->piece && (!is_cut || has_old_error) && start_piece(tid, call))
         return RESUMED_RUNS;
     if (is_due && whole->result == -EINTR)
         whole->result = call->result_at_deadline;
