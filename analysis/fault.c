@@ -122,7 +122,8 @@ static void weigh_particulars(const struct evidence *evidence, struct fault *fau
                                              [KNOWN_TRUNCATED_POINTER] = CAUSE_TRUNCATED_POINTER,
                                              [KNOWN_NO_GIL] = CAUSE_NO_GIL,
                                              [KNOWN_SHARED_WORK_QUEUE] = CAUSE_ABORT,
-                                             [KNOWN_PYTHON_HEAP] = CAUSE_HEAP_CORRUPTION};
+                                             [KNOWN_PYTHON_HEAP] = CAUSE_HEAP_CORRUPTION,
+                                             [KNOWN_TYPELESS_OBJECT] = CAUSE_FREED_OBJECT};
     fault->is_guarded = evidence->is_guarded;
     fault->freeing = evidence->freeing;
     if (evidence->misuse.kind) {

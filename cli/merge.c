@@ -87,6 +87,13 @@ static struct error *read_file(struct merge *merge, const char *path)
     // Windows' shells write what they redirect in UTF-16.
     bool is_wide = text_starts_with(block, "\xfe\xff") || text_starts_with(block, "\xff\xfe");
     iconv_t decoder = is_wide ? iconv_open("UTF-8//IGNORE", "UTF-16") : NULL;
+    if ((intptr_t)decoder == -1) {
+        gzclose(file);
+        return error_advise(
+            error_create("cannot read %s: it is in UTF-16, which this system cannot convert",
+                         intake.name),
+            "save it as UTF-8");
+    }
     for (size_t mark = text_starts_with(block, "\xef\xbb\xbf") ? 3 : 0, left = 0; size > 0;
          size = gzread(file, block + left, BLOCK_SIZE - left), mark = 0) {
         if (is_wide)

@@ -19,7 +19,6 @@ struct array_handler {
 
 struct range libraries_ranges[RANGES];
 static const struct array_allocator *array_allocator;
-static unsigned long long scanned_loads;
 static bool has_numpy, has_numba;
 
 static struct {
@@ -61,27 +60,33 @@ static bool hook_numpy(const struct dl_phdr_info *library)
     return true;
 }
 
-static int scan_library(struct dl_phdr_info *library, size_t size, void *loads)
+/** The library must have its ELF header at its bias, as one that a linker has just made does. */
+static struct dl_phdr_info describe(const struct link_map *library)
 {
-    (void)size;
-    if (library->dlpi_adds == scanned_loads)
-        return 1;
-    *(unsigned long long *)loads = *(unsigned long long *)loads ?: library->dlpi_adds;
-    const char *name = basename(library->dlpi_name);
-    if (strncmp(name, "_ctypes.", strlen("_ctypes.")) == 0)
-        libraries_ranges[RANGE_CTYPES] = range_of(library);
-    if (!has_numba && (has_numba = strncmp(name, "_nrt_python.", strlen("_nrt_python.")) == 0))
-        state_count(GUARD_NUMBA_LOADS);
-    if (!has_numpy && strncmp(name, "_multiarray_umath.", strlen("_multiarray_umath.")) == 0)
-        return !(has_numpy = hook_numpy(library));
-    return 0;
+    const ElfW(Ehdr) *header = (void *)library->l_addr;
+    return (struct dl_phdr_info){.dlpi_addr = library->l_addr,
+                                 .dlpi_phdr = (void *)(library->l_addr + header->e_phoff),
+                                 .dlpi_phnum = header->e_phnum};
+}
+
+static bool is_named(const struct link_map *library, const char *start)
+{
+    return library->l_addr && strncmp(basename(library->l_name), start, strlen(start)) == 0;
 }
 
 void libraries_scan(void)
 {
-    unsigned long long loads = 0;
-    if (dl_iterate_phdr(scan_library, &loads) == 0)
-        scanned_loads = loads;
+    // dl_iterate_phdr() takes a lock, which a fork would copy, and whose holder may want the GIL.
+    for (const struct link_map *library = _r_debug.r_map;
+         library && _r_debug.r_state == RT_CONSISTENT; library = library->l_next) {
+        struct dl_phdr_info found;
+        if (!libraries_ranges[RANGE_CTYPES].size && is_named(library, "_ctypes."))
+            libraries_ranges[RANGE_CTYPES] = range_of((found = describe(library), &found));
+        if (!has_numpy && is_named(library, "_multiarray_umath."))
+            has_numpy = hook_numpy((found = describe(library), &found));
+        if (!has_numba && (has_numba = is_named(library, "_nrt_python.")))
+            state_count(GUARD_NUMBA_LOADS);
+    }
 }
 
 static void find_libc_symbols(const struct dl_phdr_info *library)

@@ -21,7 +21,7 @@ struct array_allocator {
 
 /** NumPy is given `arrays` when it is loaded, in the place of its cache of small blocks. */
 void libraries_start(const struct array_allocator *arrays);
-/** Look at those that have been loaded since the last call. */
+/** Look for those of the few that matter which have yet to be found. */
 void libraries_scan(void);
 /** Make a look-up of `name` in libc itself, as by CDLL("libc.so.6"), give `function`. */
 void libraries_redirect(const char *name, void (*function)(void));

@@ -194,6 +194,36 @@ static void release_array(void *context, void *pointer, size_t size)
     heap_free(&heap, pointer, CALLER);
 }
 
+/** The start of Numba's NRT_MemInfo. */
+struct numba_memory {
+    size_t references;
+    void (*release)(void *data, size_t size, void *context);
+    void *context, *data;
+    size_t size;
+};
+
+/** The hook in Numba sets this to Numba's own function, and puts the next in its place. */
+EXPORTED struct numba_memory *(*pyframes_guard_numbas_allocate)(size_t size, unsigned alignment);
+
+static void release_numbas(void *data, size_t size, void *context)
+{
+    (void)size, (void)context;
+    heap_free(&heap, data, CALLER);
+}
+
+/** Numba puts an array's data in one block with its record and with padding, which would hide an
+ * overrun. */
+EXPORTED struct numba_memory *pyframes_guard_allocate_for_numba(size_t size, unsigned alignment)
+{
+    void *data = size ? make_array(CALLER, size, false) : NULL;
+    struct numba_memory *memory = pyframes_guard_numbas_allocate(data ? 0 : size, alignment);
+    if (data && memory)
+        *memory = (struct numba_memory){memory->references, release_numbas, NULL, data, size};
+    else
+        free(data);
+    return memory;
+}
+
 /** An allocator that comes before the guard would be given the guard's blocks to free. */
 static bool is_in_front_of_libc(void)
 {

@@ -70,9 +70,11 @@ size_t state_budget(void)
     return (space.rlim_cur < data.rlim_cur ? space.rlim_cur : data.rlim_cur) / SHARES_OF_LIMIT;
 }
 
-void pyframes_guard_note_numba(void)
+int pyframes_guard_note_numba(int is_hooked)
 {
-    state_count(GUARD_NUMBA_HOOKS);
+    if (is_hooked)
+        state_count(GUARD_NUMBA_HOOKS);
+    return pyframes_guard.blocks != 0;
 }
 
 void pyframes_guard_bad_index(const char *name, int64_t index, int64_t axis, int64_t length,

@@ -37,7 +37,7 @@ void *state_map(size_t size);
 size_t state_budget(void);
 
 /** The two below are called by the hook in Numba: see python/pyframes_guard.py. */
-EXPORTED void pyframes_guard_note_numba(void);
+EXPORTED int pyframes_guard_note_numba(int is_hooked); // returns whether the guard is active
 /** `rank` lengths of type int64_t follow. */
 EXPORTED _Noreturn void pyframes_guard_bad_index(const char *name, int64_t index, int64_t axis,
                                                  int64_t length, int64_t rank, ...);

@@ -117,7 +117,9 @@ class Frontend(Machine):
         self.process.stdin.flush()
         lines = self.read_until(rf"{self.token}\^")
         if lines[-1].endswith("^running"):
-            lines += self.read_until(r'\*stopped|\d*\^error|&"Cannot find bounds')
+            # gdb itself sends no *stopped after the last two.
+            ends = r'\*stopped|\d*\^error|&"Cannot find bounds|~"Command aborted, thread exited'
+            lines += self.read_until(ends)
             # The stop's hook may still be printing.
             return "".join(map(self.text_of, lines)) + self.type("echo")
         return "".join(map(self.text_of, lines))

@@ -11,8 +11,9 @@ import sys
 from typing import Any
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import base, caching, cgutils, cpu, debuginfo, lowering
+from numba.core.runtime import _nrt_python
 
 TRAP = "pyframes_guard_bad_index"
 WORD = ir.IntType(64)
@@ -99,9 +100,25 @@ def check_index(
         builder.call(trap, [name, index, axis, length, WORD(len(shape)), *shape])
 
 
+def replace_allocator(guard: ctypes.CDLL) -> None:
+    """Give each array that compiled code makes a block of its own, if Numba's record fits."""
+    helpers, word = _nrt_python.c_helpers, ctypes.c_size_t
+    own = helpers["MemInfo_alloc_aligned"]
+    sample = ctypes.CFUNCTYPE(word, word, ctypes.c_uint)(own)(40, 32)
+    references, release, _, data, size = (word * 5).from_address(sample)
+    ctypes.CFUNCTYPE(None, word)(helpers["MemInfo_call_dtor"])(sample)
+    if (references, release, size) != (1, 0, 40) or not sample < data < sample + 256:
+        return
+    word.in_dll(guard, "pyframes_guard_numbas_allocate").value = own
+    ours = ctypes.cast(guard.pyframes_guard_allocate_for_numba, ctypes.c_void_p).value
+    for name in "MemInfo_alloc_aligned", "MemInfo_alloc_safe_aligned":
+        helpers[name] = ours
+        binding.add_symbol(f"NRT_{name}", ours)
+
+
 def init() -> None:
-    note = getattr(ctypes.CDLL(None), "pyframes_guard_note_numba", None)
-    if not note:
+    guard = ctypes.CDLL(None)
+    if not hasattr(guard, "pyframes_guard_note_numba") or not guard.pyframes_guard_note_numba(0):
         return
     # These fail on a Numba that has changed, before anything is replaced. `run` then says so.
     is_asked_for = base.BaseContext.enable_boundscheck
@@ -126,7 +143,12 @@ def init() -> None:
         ):
             lower.debuginfo = LineTables(lower)
 
-    cpu.CPUContext.enable_boundscheck = property(lambda context: True, is_asked_for.fset)
+    def is_checked(context: Any) -> bool:
+        """What is compiled ahead of time must run without the guard."""
+        return bool(is_asked_for.fget(context)) or not context.aot_mode
+
+    cpu.CPUContext.enable_boundscheck = property(is_checked, is_asked_for.fset)
     cgutils.do_boundscheck, lowering.BaseLower.__init__ = do_boundscheck, start
     caching.Cache._load_overload = caching.Cache._save_overload = lambda *arguments: None
-    note()
+    replace_allocator(guard)
+    guard.pyframes_guard_note_numba(1)

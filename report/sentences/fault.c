@@ -186,6 +186,12 @@ static void tell_known(const struct fault *fault, struct buffer *out)
         buffer_puts(out, " is inside a parallel loop too. Set NUMBA_THREADING_LAYER to tbb or omp, "
                          "or put a lock round the calls");
         break;
+    case KNOWN_TYPELESS_OBJECT:
+        buffer_printf(out,
+                      "The base was read as the type of the object at 0x%" PRIx64
+                      ", which has been freed or overwritten",
+                      known->address);
+        break;
     case KNOWN_PYTHON_HEAP:
         buffer_printf(out, "That is inside Python's %s, which has met a damaged or freed object",
                       known->name);

@@ -132,7 +132,9 @@ void misuse_advise(const struct fault *fault, struct buffer *out)
     const struct misuse *misuse = fault->misuse;
     bool is_canary = misuse && misuse->kind == MISUSE_DEAD_CANARY;
     bool is_index = fault->cause == CAUSE_BAD_ADDRESS && fault->frame->kind == FRAME_NUMBA;
-    if (misuse ? !is_canary : fault->cause != CAUSE_HEAP_CORRUPTION && !is_index)
+    if (misuse ? !is_canary
+               : fault->cause != CAUSE_HEAP_CORRUPTION && fault->cause != CAUSE_FREED_OBJECT &&
+                     !is_index)
         return;
     if (!is_canary && !is_index && fault->freeing)
         buffer_printf(out, "A %s was being freed. ", fault->freeing);

@@ -135,6 +135,15 @@ def test_a_negative_index_of_a_view_in_an_inlined_callee(tmp_path):
     assert process["fault"]["frame"]["function"] == "inlined.back"
 
 
+@pytest.mark.parametrize("name", ["python-debian", PYTHON])
+def test_c_overruns_an_array_that_numba_made(name, pokes, tmp_path):
+    code = "import numba, numpy\nfrom ctypes import *\n"
+    code += "made = numba.njit(lambda: numpy.empty(5))()\n"
+    code += f"CDLL('{pokes}').peek(c_void_p(made.ctypes.data), 40)"
+    fault = caught(name, tmp_path, "-c", code)["fault"]
+    assert {"size": 40, "offset": 40, "variable": "made"}.items() <= fault["buffer"].items()
+
+
 def test_a_healthy_program_runs_as_it_does_bare():
     command = [matrix.program(PYTHON), FOLDER / "healthy.py"]
     result = guarded(*command, env=environment(**FALLBACK))

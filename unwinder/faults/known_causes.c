@@ -4,7 +4,12 @@
 
 #include "unwinder/faults/loader_traces.h"
 
-enum { NULL_PAGES_SIZE = 64 * 1024, NEAREST_FRAMES = 3, COINCIDENCE_ODDS = 16 };
+enum {
+    NULL_PAGES_SIZE = 64 * 1024,
+    NEAREST_FRAMES = 3,
+    COINCIDENCE_ODDS = 16,
+    MAX_TYPE_SIZE = 416
+};
 
 static const struct frame *end_of(const struct evidence *evidence)
 {
@@ -138,6 +143,25 @@ static bool is_in_pythons_heap(struct capture *capture, const struct evidence *e
     return ret->name;
 }
 
+/** The interpreter has followed an object's pointer to its type, and found no memory there. */
+static bool is_typeless_object(struct capture *capture, const struct evidence *evidence,
+                               struct known_cause *ret)
+{
+    const struct access *access = &evidence->trap.access;
+    const struct registers *registers = &evidence->frame->native->registers;
+    struct cpython *py = &capture->python;
+    if (evidence->trap.kind != TRAP_ACCESS || evidence->frame->native->module != py->module ||
+        py->state != CPYTHON_RUNNING || !access->base || access->index_register || access->writes ||
+        access->displacement <= py->at.type_name || access->displacement >= MAX_TYPE_SIZE ||
+        target_mapping(capture->target, access->base))
+        return false;
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        if (registers_have(registers, i) && i != REGISTER_SP && registers->value[i] % 16 == 0 &&
+            cpython_field(py, registers->value[i], py->at.object_type) == access->base)
+            ret->address = registers->value[i];
+    return ret->address;
+}
+
 void known_causes_find(struct capture *capture, struct evidence *evidence)
 {
     static bool (*const tests[])(struct capture *, const struct evidence *,
@@ -147,7 +171,8 @@ void known_causes_find(struct capture *capture, struct evidence *evidence)
         [KNOWN_TRUNCATED_POINTER] = is_truncated_pointer,
         [KNOWN_NO_GIL] = lacks_gil,
         [KNOWN_SHARED_WORK_QUEUE] = is_shared_work_queue,
-        [KNOWN_PYTHON_HEAP] = is_in_pythons_heap};
+        [KNOWN_PYTHON_HEAP] = is_in_pythons_heap,
+        [KNOWN_TYPELESS_OBJECT] = is_typeless_object};
     for (size_t kind = KNOWN_NONE + 1; kind < COUNT_OF(tests) && !evidence->known.kind; kind++) {
         struct known_cause found = {.kind = kind};
         if (tests[kind](capture, evidence, &found))

@@ -81,6 +81,7 @@ struct known_cause {
         KNOWN_NO_GIL,            // `name` is the function of the C API
         KNOWN_SHARED_WORK_QUEUE, // Numba's, which `other` is in
         KNOWN_PYTHON_HEAP,       // `name` is the part of the interpreter that met the damage
+        KNOWN_TYPELESS_OBJECT,   // `address` is the object's
     } kind;
 
     bool is_uncertain; // chance could give the same evidence

@@ -84,3 +84,11 @@ def test_the_object_that_was_being_freed_is_named():
         fault["cause"] == "heap-corruption"
         and "A numpy.ndarray was being freed" in fault["summary"]
     )
+
+
+def test_a_freed_object_whose_memory_is_anothers():
+    code = "import ctypes\nbox = ['a' * int('200')]\n"
+    code += "ctypes.pythonapi.Py_DecRef(ctypes.c_void_p(id(box[0])))\n"
+    code += "pages = [bytearray(b'x' * 250) for _ in range(300)]\nlen(box[0])"
+    fault = crash_report(PYTHON, "-c", code)["fault"]
+    assert fault["cause"] == "freed-object" and "run --guard" in fault["summary"], fault
