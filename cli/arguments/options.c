@@ -114,6 +114,7 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
         if (commands_of(option) && !text_matches_any(argv[0], commands_of(option)))
             return usage_error("%s does not take --%s", argv[0], options[index].name);
         has_format |= option == 'F';
+        const char *value = optarg ? optarg : "";
         switch (option) {
         case 'j':
             ret->format = FORMAT_JSON;
@@ -125,19 +126,19 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
             ret->group = true;
             break;
         case 'F':
-            if (!parse_format(optarg, ret))
+            if (!parse_format(value, ret))
                 return usage_error("--format is text, json, dot or folded, not %s", optarg);
             break;
         case 't':
         case 'D':
         case 'A':
         case 'S':
-            if (!parse_seconds(optarg, seconds_of(option, ret)))
+            if (!parse_seconds(value, seconds_of(option, ret)))
                 return usage_error("--%s takes a number of seconds, not %s", options[index].name,
                                    optarg);
             break;
         case 'O':
-            if (!parse_signal(optarg, &ret->watch.signals))
+            if (!parse_signal(value, &ret->watch.signals))
                 return usage_error("--dump-on takes TERM, INT, HUP, QUIT, USR1, USR2, ALRM, URG, "
                                    "XCPU, PWR or the number of a real-time signal, not %s",
                                    optarg);
@@ -146,9 +147,9 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
             ret->watch.output = optarg;
             break;
         case 'U':
-            if (optarg && !options_is_placement(optarg))
-                return usage_error("--guard takes what a report has suggested, not %s", optarg);
-            ret->watch.guard = optarg ? optarg : "";
+            if (*value && !options_is_placement(value))
+                return usage_error("--guard takes what a report has suggested, not %s", value);
+            ret->watch.guard = value;
             break;
         case 'T':
             ret->tasks = true;
