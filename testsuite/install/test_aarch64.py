@@ -2,6 +2,7 @@
 
 import arm_checks
 import arm_machine
+import matrix
 import pytest
 from arm_checks import GDB
 from debuggers import parse_backtrace
@@ -14,14 +15,19 @@ def machine(tmp_path_factory):
         yield machine
 
 
-def test_a_deadlock_live_and_from_a_core(machine):
-    arm_checks.check_program(machine, "python-3.14t", "hang_deadlock.py")
+CASES = [
+    ("python-3.14t", "hang_deadlock.py"),
+    ("python-debian", "crash_njit_debug.py"),
+    ("python-debian", "hang_deadlock.py"),
+]
 
 
-def test_a_numba_crash(machine):
-    process = arm_checks.check_program(machine, "python-debian", "crash_njit_debug.py")
-    assert process["fault"]["cause"] == "bad-address"
-    assert "8-byte write at base + 8 x 17592186044416" in process["fault"]["summary"]
+@pytest.mark.parametrize(("name", "program"), matrix.some(CASES, len(CASES)))
+def test_a_program_live_and_from_a_core(name, program, machine):
+    process = arm_checks.check_program(machine, name, program)
+    if "njit" in program:
+        assert process["fault"]["cause"] == "bad-address"
+        assert "8-byte write at base + 8 x 17592186044416" in process["fault"]["summary"]
 
 
 def test_signed_return_addresses_on_both_sides_of_python_frames(machine):
