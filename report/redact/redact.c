@@ -10,8 +10,8 @@
 #include "unwinder/support/text.h"
 
 struct saved_string {
-    json_t *string;
-    const char **place;
+    const char *start, *end; // in the JSON, with its quotes
+    const char *original, *text;
 };
 
 /** A text that is to become what another of the same address does. */
@@ -26,7 +26,7 @@ struct redaction {
     struct address_map copies;    // by hash: many frames may share one large text
     struct address_map lines;     // the first place of each source line
     VECTOR(struct twin) twins;
-    VECTOR(struct saved_string) saved;
+    VECTOR(struct saved_string *) saved;
 };
 
 static void set_text(struct redaction *redaction, const char **place, const struct buffer *made)
@@ -119,7 +119,10 @@ static void hide_unnamed(struct redaction *redaction)
 
 static void hide_in_stack(struct redaction *redaction, struct stack *stack)
 {
-    hide(redaction, NULL, &stack->name);
+    // A job may have a million tasks that asyncio has only numbered.
+    if (stack->name && !(text_starts_with(stack->name, "Task-") &&
+                         !stack->name[strspn(stack->name, "Task-0123456789")]))
+        hide(redaction, NULL, &stack->name);
     hide(redaction, NULL, &stack->wait.name);
     hide(redaction, NULL, &stack->wait.detail);
     vector_each (peer, &stack->wait.peers)
@@ -162,63 +165,111 @@ void redact_snapshot(struct snapshot *snapshot, const struct strings *environmen
     hide_unnamed(&redaction);
 }
 
-/** Where the string's text can be changed. It is put back into the tree at the end. */
-static const char **place_of(struct redaction *redaction, json_t *string)
+/** What the strings under a key of a saved report are. */
+enum holding { HOLDS_OTHER, HOLDS_TEXT, HOLDS_COMMAND, HOLDS_LOCALS };
+
+/** An object or a list that the scan is inside. */
+struct level {
+    enum holding holding;
+    bool follows_option;
+};
+
+/** The text of the JSON string at `start`; NULL if it is not one. */
+static const char *decode(struct arena *arena, const char *start, const char *end)
 {
-    const char **place = arena_alloc(redaction->arena, sizeof(*place));
-    *place = json_string_value(string);
-    *vector_push(redaction->arena, &redaction->saved) = (struct saved_string){string, place};
-    return place;
+    return json_string_value(json_reader_value(&(struct json_reader){start, end, arena}));
 }
 
-/** `key` is that of the value, or of the list that it is in. jansson bounds the depth. */
-static void hide_in_json(struct redaction *redaction, const char *key, json_t *value)
+static enum holding holding_of(struct arena *arena, const char *start, const char *end)
 {
-    bool follows_option = false;
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        json_t *item = json_array_get(value, i);
-        if (json_is_string(item) && strcmp(key, "command") == 0)
-            hide_argument(redaction, place_of(redaction, item), &follows_option);
-        else
-            hide_in_json(redaction, key, item);
-    }
-    const char *name;
-    json_t *member;
-    json_object_foreach(value, name, member)
-    {
-        if (json_is_string(member) && strcmp(key, "locals") == 0)
-            hide(redaction, name, place_of(redaction, member));
-        else
-            hide_in_json(redaction, name, member);
-    }
-    if (json_is_string(value) &&
-        text_matches_any(key, "name summary message exception finding holder_task peer_address "
-                              "file_system detail warnings"))
-        hide(redaction, NULL, place_of(redaction, value));
+    // Nearly all keys are a frame's.
+    static const char *const usual[] = {"\"kind\"", "\"function\"", "\"file\"",
+                                        "\"line\"", "\"module\"",   "\"pc\""};
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        if (start[1] == usual[i][1] && text_starts_with(start, usual[i]))
+            return HOLDS_OTHER;
+    char plain[32] = {0};
+    const char *key =
+        memchr(start, '\\', end - start)
+            ? decode(arena, start, end)
+            : memcpy(plain, start + 1, MIN((size_t)(end - start - 2), sizeof(plain) - 1));
+    if (!key)
+        return HOLDS_OTHER;
+    if (text_matches_any(key, "command locals"))
+        return *key == 'c' ? HOLDS_COMMAND : HOLDS_LOCALS;
+    return text_matches_any(key, "name summary message exception finding holder_task peer_address "
+                                 "file_system detail warnings")
+               ? HOLDS_TEXT
+               : HOLDS_OTHER;
 }
 
-static int append_json(const char *text, size_t size, void *out)
+static const char *end_of_string(const char *start, const char *end)
 {
-    buffer_append(out, text, size);
-    return 0;
+    for (const char *quote = start; (quote = memchr(quote + 1, '"', end - quote - 1));) {
+        const char *backslashes = quote;
+        while (backslashes[-1] == '\\')
+            backslashes--;
+        if ((quote - backslashes) % 2 == 0)
+            return quote + 1;
+    }
+    return NULL;
+}
+
+/** Only the strings that may hold a secret are decoded: a tree of the whole takes five times as
+ * long. */
+static bool hide_in_json(struct redaction *redaction, const char *at, const char *end)
+{
+    struct arena *arena = redaction->arena;
+    VECTOR(struct level) levels = {0};
+    struct level level = {0};
+    enum holding holding = HOLDS_OTHER;
+    const char *key = NULL;
+    for (const char *next; at < end; at = next) {
+        if (!(next = *at == '"' ? end_of_string(at, end) : at + 1))
+            return false;
+        if (*at == '{' || *at == '[') {
+            *vector_push(arena, &levels) = level;
+            level = (struct level){.holding = holding};
+        } else if ((*at == '}' || *at == ']') && levels.count) {
+            level = levels.items[--levels.count];
+            holding = level.holding;
+        } else if (*at == '"' &&
+                   (*next == ':' || (*next != ',' && next[strspn(next, " \t\r\n")] == ':'))) {
+            holding = holding_of(arena, key = at, next);
+        } else if (*at == '"' && key && (holding == HOLDS_TEXT || level.holding >= HOLDS_COMMAND)) {
+            struct saved_string *saved = *vector_push(arena, &redaction->saved) =
+                arena_alloc(arena, sizeof(*saved));
+            const char *text = decode(arena, at, next);
+            *saved = (struct saved_string){at, next, text, text};
+            if (!text)
+                return false;
+            if (level.holding == HOLDS_COMMAND)
+                hide_argument(redaction, &saved->text, &level.follows_option);
+            else
+                hide(redaction, level.holding == HOLDS_LOCALS ? decode(arena, key, at) : NULL,
+                     &saved->text);
+        }
+    }
+    return true;
 }
 
 bool redact_saved_report(const struct buffer *json, struct buffer *out)
 {
     AUTO_ARENA struct arena arena = {0};
     struct redaction redaction = {.arena = &arena, .secrets.arena = &arena};
-    struct json_reader reader = {json->data, json->data + json->size, &arena};
-    json_t *report = json_reader_value(&reader);
-    bool sound = report && reader.at + strspn(reader.at, " \t\r\n") == reader.end;
-    if (sound) {
-        hide_in_json(&redaction, "", report);
-        hide_unnamed(&redaction);
-        vector_each (saved, &redaction.saved)
-            sound &= *saved->place == json_string_value(saved->string) ||
-                     json_string_set(saved->string, *saved->place) == 0;
+    const char *copied = json->data, *end = copied + json->size;
+    if (!hide_in_json(&redaction, copied, end))
+        return false;
+    hide_unnamed(&redaction);
+    vector_each (saved, &redaction.saved) {
+        if ((*saved)->text == (*saved)->original)
+            continue;
+        buffer_append(out, copied, (*saved)->start - copied);
+        const char *text =
+            json_dumps(json_string((*saved)->text), JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+        buffer_puts(out, text ? text : "\"" SECRET_MARK "\"");
+        copied = (*saved)->end;
     }
-    sound =
-        sound && json_dump_callback(report, append_json, out,
-                                    JSON_ENSURE_ASCII | JSON_PRESERVE_ORDER | JSON_ENCODE_ANY) == 0;
-    return sound;
+    buffer_append(out, copied, end - copied);
+    return true;
 }

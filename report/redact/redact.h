@@ -8,5 +8,5 @@
 void redact_snapshot(struct snapshot *snapshot, const struct strings *environment,
                      const struct strings *known);
 
-/** Append a copy of a saved report. Fails unless `json` is one JSON value. */
+/** Append a copy of a saved report. It may fail if `json` is not JSON. */
 bool redact_saved_report(const struct buffer *json, struct buffer *out);
