@@ -17,7 +17,7 @@ enum {
     GUARD_TRACE_BYTES = 768,
     GUARD_MAX_BLOCKS = 1 << 15,
     GUARD_MAX_RANK = 32,
-    GUARD_FREED_OBJECTS = 1 << 13,
+    GUARD_FREED_OBJECTS = 1 << 12,
     GUARD_FREEING_FRAMES = 2,
     GUARD_HEADER_PLACES = 3, // an object starts 0, 16 or 32 bytes into its block
     GUARD_POISON_STRIDE = 4096,
