@@ -18,7 +18,12 @@ char *request_section(struct request *request, const char *name)
     start += strlen(heading) - 1;
     const char *end = strstr(start, request->marker);
     size_t size = end ? (size_t)(end - start) : strlen(start);
-    return arena_copy(&request->arena, start + 1, size ? size - 1 : 0);
+    char *section = arena_copy(&request->arena, start + 1, size ? size - 1 : 0);
+    // After `set language`, the debugger says this when a hook runs in a frame of another.
+    static const char warning[] = "Warning: the current language does not match this frame.\n";
+    for (char *at = section; (at = strstr(at, warning));)
+        memmove(at, at + strlen(warning), strlen(at + strlen(warning)) + 1);
+    return section;
 }
 
 const char *request_unquote(const char *text, struct buffer *out)

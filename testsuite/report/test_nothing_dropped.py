@@ -73,7 +73,9 @@ def test_at_every_instruction_a_busy_thread_has_its_frames(name, arguments, pyth
         functions = functions_of(process["threads"][0])
         assert functions[-2:] == ["outer", "<module>"] and process["warnings"] == [], process
         inner.add(tuple(function for function in functions[:-2] if function != "<lambda>"))
-    assert inner == {(), ("numbers",), ("key",), ("direct", "key")}
+    # A sample of the instructions may miss a function that has few.
+    whole = {(), ("numbers",), ("key",), ("direct", "key")}
+    assert inner == whole if matrix.THOROUGH else () in inner and inner <= whole
 
 
 def segments_of(image):
