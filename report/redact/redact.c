@@ -119,10 +119,7 @@ static void hide_unnamed(struct redaction *redaction)
 
 static void hide_in_stack(struct redaction *redaction, struct stack *stack)
 {
-    // A job may have a million tasks that asyncio has only numbered.
-    if (stack->name && !(text_starts_with(stack->name, "Task-") &&
-                         !stack->name[strspn(stack->name, "Task-0123456789")]))
-        hide(redaction, NULL, &stack->name);
+    hide(redaction, NULL, &stack->name);
     hide(redaction, NULL, &stack->wait.name);
     hide(redaction, NULL, &stack->wait.detail);
     vector_each (peer, &stack->wait.peers)

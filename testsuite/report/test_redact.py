@@ -6,7 +6,7 @@ import re
 
 import matrix
 import pytest
-from targets import PROGRAMS, PYFRAMES, crash_report, dump, run
+from targets import PROGRAMS, PYFRAMES, crash_report, dump, environment, run
 
 PYTHON = matrix.program("python-debian")
 ARGUMENTS = {
@@ -178,3 +178,11 @@ def test_a_source_line_stays_with_only_its_secret_hidden(start, tmp_path):
     text = run(PYFRAMES, "dump", start(PYTHON, program).ready().pid).stdout
     shown = re.findall(r"python f\d+ at .*\n +\| (.*)", text)
     assert shown == [hidden or line for line, hidden in SOURCE_LINES.items()]
+
+
+def test_a_secret_in_a_name_like_asyncios_own_is_hidden(start):
+    code = "import asyncio, os\nasync def main():\n"
+    code += " asyncio.current_task().set_name('Task-' + os.environ['DB_PASSWORD'])\n"
+    code += " print(flush=True)\n await asyncio.sleep(3600)\nasyncio.run(main())"
+    pid = start(PYTHON, "-c", code, env=environment(DB_PASSWORD="918273645546372819")).ready().pid
+    assert [task["name"] for task in dump(pid, "--tasks")["tasks"]] == ["Task-<redacted>"]
