@@ -11,9 +11,12 @@
 #include "unwinder/support/quarantine.h"
 #include "unwinder/target/live/live.h"
 
-enum { REPORT_TIMEOUT_S = 120 };
+enum { REPORT_TIMEOUT_S = 120, EXIT_NO_CRASH = 3 };
 
-static void print_report(struct target *target, const struct options *options)
+static bool has_seen_crash;
+
+/** Fails if the process turns out not to have crashed. */
+static bool print_report(struct target *target, const struct options *options)
 {
     int pid = target->pid;
     struct reading reading = {0};
@@ -21,7 +24,7 @@ static void print_report(struct target *target, const struct options *options)
     struct snapshot *snapshot;
     error_destroy(reading_take(target, NULL, options, &snapshot));
     if (!snapshot->evidence.signal.number)
-        return;
+        return false;
     reading_report(snapshot, options, has_colour, &reading);
     struct report_file file;
     report_file_open(&file, options, pid, "a process has crashed");
@@ -31,6 +34,7 @@ static void print_report(struct target *target, const struct options *options)
     report_file_close(&file);
     buffer_write_fd(&reading.messages, STDERR_FILENO);
     reading_deinit(&reading);
+    return true;
 }
 
 /** In a child, so that nothing in the target can take the tracer down. */
@@ -40,11 +44,14 @@ static void read_in_child(struct target *target, const struct options *options)
     if (reader == 0) {
         alarm(options->timeout > 0 ? (unsigned)options->timeout + 1 : REPORT_TIMEOUT_S);
         quarantine_fork_reader();
-        print_report(target, options);
-        _exit(EXIT_SUCCESS);
+        _exit(print_report(target, options) ? EXIT_SUCCESS : EXIT_NO_CRASH);
     }
     int status = 1;
-    if (reader < 0 || waitpid(reader, &status, 0) != reader || status)
+    if (reader > 0)
+        waitpid(reader, &status, 0);
+    bool has_crashed = !WIFEXITED(status) || WEXITSTATUS(status) != EXIT_NO_CRASH;
+    has_seen_crash |= has_crashed;
+    if (has_crashed && status)
         error_report(error_create("process %d has crashed, and could not be read", target->pid));
     target_destroy(target);
 }
@@ -52,6 +59,7 @@ static void read_in_child(struct target *target, const struct options *options)
 void crash_report(const struct options *options, int tid, const siginfo_t *info)
 {
     struct target *target;
+    has_seen_crash = true;
     struct error *error = live_open_traced(tid, &options->paths, &target);
     if (error) {
         error_report(error);
@@ -75,4 +83,9 @@ void crash_report_handled(const struct options *options, int tid, const siginfo_
     target->signal.handling = handling;
     target->signal.pc = pc;
     read_in_child(target, options);
+}
+
+bool crash_report_has_seen_any(void)
+{
+    return has_seen_crash;
 }

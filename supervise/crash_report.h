@@ -18,3 +18,6 @@ void crash_report(const struct options *options, int tid, const siginfo_t *info)
  */
 void crash_report_handled(const struct options *options, int tid, const siginfo_t *info,
                           enum handling handling, uint64_t pc);
+
+/** Whether either of those has met a crash. */
+bool crash_report_has_seen_any(void);

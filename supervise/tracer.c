@@ -32,7 +32,7 @@ enum { LATEST_ONLY_MS = 25, QUIET_NS = 2000000, MAX_POLLS = 200 };
 struct tracer {
     pid_t command;
     const struct options *options;
-    bool is_done, has_seen_crash;
+    bool is_done;
     long threads; // about how many are traced
     struct arena arena;
     struct address_map leak_checked; // for each pid, whether its system calls are watched
@@ -139,7 +139,6 @@ static void resume(struct tracer *tracer, int tid, int status)
     if (fault == FAULT_FATAL) {
         crash_handlers_forget(&tracer->handlers, tid);
         tracer->is_done |= procfs_status_number(tid, "Tgid") == tracer->command;
-        tracer->has_seen_crash = true;
         crash_report(tracer->options, tid, &info);
         return;
     }
@@ -183,7 +182,7 @@ static bool serve(struct tracer *tracer, pid_t tid)
             killed_tell(&tracer->killed, tracer->options, event.si_pid,
                         event.si_pid == tracer->command);
         if (event.si_pid == tracer->command && tracer->options->watch.guard &&
-            !tracer->has_seen_crash)
+            !crash_report_has_seen_any())
             guard_tally_tell();
         waitpid(event.si_pid, NULL, __WALL);
         triggers_note_exit(&tracer->triggers, event.si_pid);

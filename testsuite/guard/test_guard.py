@@ -261,6 +261,13 @@ def test_a_child_process_is_covered(tmp_path):
     assert "found nothing" not in result.stderr
 
 
+def test_a_misuse_whose_handler_exits_is_not_followed_by_an_all_clear():
+    code = "import ctypes\nlibc = ctypes.CDLL(None)\nlibc.signal(11, libc._exit)\n"
+    code += "ctypes.memset(ctypes.create_string_buffer(64), 1, 65)"
+    said = guarded(matrix.program(PYTHON), "-c", code, check=False).stderr
+    assert ": out-of-bounds" in said and "found nothing" not in said
+
+
 def test_a_program_that_is_not_python_runs_as_ever():
     result = guarded("sort", input="b\na\n")
     assert result.stdout == "a\nb\n" and "the guard checked nothing" in result.stderr
