@@ -43,7 +43,7 @@ def step(pid):
     return place
 
 
-def each_instruction(target):
+def each_instruction(target, may_sample):
     # Its greeting comes before its loop, and the way from one to the other is long.
     def ticks():
         return int(Path(f"/proc/{target.pid}/stat").read_text().rsplit(") ", 1)[1].split()[11])
@@ -58,7 +58,7 @@ def each_instruction(target):
         place = step(target.pid)
         is_new = place not in seen
         seen.add(place)
-        if is_new and (matrix.THOROUGH or len(seen) % 8 == 0):
+        if is_new and (not may_sample() or len(seen) % 8 == 0):
             yield dump(target.pid, "--python-only")
 
 
@@ -68,14 +68,12 @@ def each_instruction(target):
 )
 def test_at_every_instruction_a_busy_thread_has_its_frames(name, arguments, python):
     target = python(name, "busy.py", *arguments).ready(idle=False)
-    inner = set()
-    for process in each_instruction(target):
+    inner, whole = set(), {(), ("numbers",), ("key",), ("direct", "key")}
+    for process in each_instruction(target, lambda: inner == whole and not matrix.THOROUGH):
         functions = functions_of(process["threads"][0])
         assert functions[-2:] == ["outer", "<module>"] and process["warnings"] == [], process
         inner.add(tuple(function for function in functions[:-2] if function != "<lambda>"))
-    # A sample of the instructions may miss a function that has few.
-    whole = {(), ("numbers",), ("key",), ("direct", "key")}
-    assert inner == whole if matrix.THOROUGH else () in inner and inner <= whole
+    assert inner == whole
 
 
 def segments_of(image):
