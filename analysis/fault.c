@@ -7,8 +7,7 @@
 #include "analysis/place.h"
 #include "unwinder/support/text.h"
 
-/** Nothing is mapped below the first. */
-enum { NULL_PAGES_SIZE = 64 * 1024, MAX_ALLOCATOR_DEPTH = 6 };
+enum { MAX_ALLOCATOR_DEPTH = 6 };
 
 static const char heap_messages[] =
     "free()* malloc()* realloc()* calloc()* munmap_chunk()* mremap_chunk()* malloc_consolidate()* "

@@ -127,19 +127,24 @@ void libraries_start(const struct array_allocator *arrays)
     dl_iterate_phdr(note_runtime, addresses);
 }
 
-void libraries_redirect(const char *name, void (*function)(void))
+void libraries_redirect(const struct redirection *list, size_t count)
 {
     // The table is read-only, and its strings follow it.
     int memory = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
-    ElfW(Addr) value = (uintptr_t)function - libc.bias;
-    for (const ElfW(Sym) *symbol = libc.symbols;
-         memory >= 0 && (const char *)(symbol + 1) <= libc.names; symbol++)
-        if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx &&
-            strcmp(libc.names + symbol->st_name, name) == 0 &&
-            pwrite(memory, &value, sizeof(value), (off_t)&symbol->st_value) < 0)
-            break;
-    if (memory >= 0)
-        close(memory);
+    if (memory < 0)
+        return;
+    for (const ElfW(Sym) *symbol = libc.symbols; (const char *)(symbol + 1) <= libc.names;
+         symbol++) {
+        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || !symbol->st_shndx)
+            continue;
+        for (size_t i = 0; i < count; i++) {
+            ElfW(Addr) value = list[i].function - libc.bias;
+            if (strcmp(libc.names + symbol->st_name, list[i].name) == 0 &&
+                pwrite(memory, &value, sizeof(value), (off_t)&symbol->st_value) < 0)
+                break;
+        }
+    }
+    close(memory);
 }
 
 // NOLINTEND(performance-no-int-to-ptr)

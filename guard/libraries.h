@@ -23,8 +23,14 @@ struct array_allocator {
 void libraries_start(const struct array_allocator *arrays);
 /** Look for those of the few that matter which have yet to be found. */
 void libraries_scan(void);
-/** Make a look-up of `name` in libc itself, as by CDLL("libc.so.6"), give `function`. */
-void libraries_redirect(const char *name, void (*function)(void));
+
+struct redirection {
+    const char *name;
+    uintptr_t function;
+};
+
+/** Make a look-up of each name in libc itself, as by CDLL("libc.so.6"), give its function. */
+void libraries_redirect(const struct redirection *list, size_t count);
 
 static inline bool libraries_has(int which, uintptr_t pc)
 {

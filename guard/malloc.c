@@ -250,9 +250,12 @@ __attribute__((constructor)) static void start(void)
     if (is_active) {
         state_open_tally();
         state_count(GUARD_PROCESSES);
-#define REDIRECT(name) libraries_redirect(#name, (void (*)(void))(name))
-        REDIRECT(malloc), REDIRECT(calloc), REDIRECT(realloc), REDIRECT(free),
-            REDIRECT(malloc_usable_size);
+        const struct redirection ours[] = {{"malloc", (uintptr_t)malloc},
+                                           {"calloc", (uintptr_t)calloc},
+                                           {"realloc", (uintptr_t)realloc},
+                                           {"free", (uintptr_t)free},
+                                           {"malloc_usable_size", (uintptr_t)malloc_usable_size}};
+        libraries_redirect(ours, sizeof(ours) / sizeof(*ours));
         // Without a GIL, the collector finds objects by walking the allocator's own heaps.
         if (interpreter.minor && !interpreter.is_free_threaded)
             objects_start();

@@ -19,7 +19,8 @@ enum {
     GUARD_MAX_RANK = 32,
     GUARD_FREED_OBJECTS = 1 << 12,
     GUARD_FREEING_FRAMES = 2,
-    GUARD_HEADER_PLACES = 3, // an object starts 0, 16 or 32 bytes into its block
+    GUARD_HEADER_PLACES = 3,        // an object starts 0, 16 or 32 bytes into its block
+    GUARD_SHARED_COUNT_OFFSET = 16, // of the count that takes the pin, where there is no GIL
     GUARD_POISON_STRIDE = 4096,
     GUARD_POISON_SERIALS = 1 << 20,
 };

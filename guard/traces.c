@@ -6,7 +6,6 @@
 #include <string.h>
 
 enum { SMALLEST_PAGE = 4096, USUAL_STACK_SIZE = 8 << 20, REFERENCE_TAG_BITS = 3 };
-enum { SHARED_COUNT_OFFSET = 16 };
 
 struct offsets {
 #define FIELD(name, where, debug_offset) int name;
@@ -93,7 +92,7 @@ bool traces_find_interpreter(struct interpreter *ret)
 static inline void pin(uintptr_t code)
 {
     uint32_t *count =
-        &FIELD_AT(uint32_t, code, interpreter.is_free_threaded ? SHARED_COUNT_OFFSET : 0);
+        &FIELD_AT(uint32_t, code, interpreter.is_free_threaded ? GUARD_SHARED_COUNT_OFFSET : 0);
     // The count of an immortal object is large already.
     if (*count < GUARD_PIN / 2)
         __atomic_fetch_add(count, GUARD_PIN, __ATOMIC_RELAXED);

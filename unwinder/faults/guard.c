@@ -10,24 +10,17 @@ enum { VECTOR_REACH = 64, MAX_NAME_SIZE = 256, MAX_HOLDING_FRAMES = 64, DATA_POI
 
 static bool read_state(struct capture *capture, struct guard_state *ret)
 {
-    vector_each (mapping, &capture->target->mappings) {
-        struct module *module =
-            mapping->path && strcmp(text_basename(mapping->path), GUARD_LIBRARY) == 0
-                ? modules_starting_at(capture->modules, mapping)
-                : NULL;
-        struct symbol symbol;
-        if (module && symbols_find_exported(module, GUARD_SYMBOL, &symbol))
-            return target_read(capture->target, symbol.address, ret, sizeof(*ret)) &&
-                   ret->format == GUARD_FORMAT && ret->blocks;
-    }
-    return false;
+    struct module *module = modules_named(capture->modules, GUARD_LIBRARY);
+    struct symbol symbol;
+    return module && symbols_find_exported(module, GUARD_SYMBOL, &symbol) &&
+           target_read(capture->target, symbol.address, ret, sizeof(*ret)) &&
+           ret->format == GUARD_FORMAT && ret->blocks;
 }
 
 /** An array, a ctypes or cffi object and a bytearray each have their data's address near their
  * start. */
 static bool holds(struct cpython *py, uint64_t object, uint64_t start, uint64_t size)
 {
-    const struct object_type *type = object_type_of(py, object);
     struct tensor tensor;
     int64_t number;
     if (object - start < size)
@@ -36,8 +29,7 @@ static bool holds(struct cpython *py, uint64_t object, uint64_t start, uint64_t 
         return (uint64_t)number == start;
     if (tensor_read(py, object, &tensor))
         return tensor.has_elements && tensor.array.data - start < size;
-    if (!object_base_named(py, type,
-                           "numpy.ndarray _ctypes._CData _cffi_backend._CDataBase bytearray"))
+    if (!object_is_a(py, object, "numpy.ndarray _ctypes._CData _cffi_backend._CDataBase bytearray"))
         return false;
     for (int i = 0; i < DATA_POINTER_WORDS; i++)
         if (object_word(py, object, 8 * i) - start < size)

@@ -5,7 +5,7 @@
 #include "unwinder/frames/python_frames.h"
 #include "unwinder/image/cfi.h"
 
-enum { MAX_NATIVE_FRAMES = GUARD_TRACE_BYTES / 8, SHARED_COUNT_OFFSET = 16 };
+enum { MAX_NATIVE_FRAMES = GUARD_TRACE_BYTES / 8 };
 
 /** Fails where Python frames or unknown code begin. */
 static bool add_native(struct capture *capture, struct thread *thread,
@@ -46,7 +46,7 @@ static void unwind_copy(struct capture *capture, const struct guard_trace *trace
 /** A code object that is not pinned may be another, in the place of one that was freed. */
 static const struct code *pinned_code(struct cpython *py, uint64_t address)
 {
-    return cpython_small_field(py, address, py->free_threaded ? SHARED_COUNT_OFFSET : 0, 4) >=
+    return cpython_small_field(py, address, py->free_threaded ? GUARD_SHARED_COUNT_OFFSET : 0, 4) >=
                    GUARD_PIN / 2
                ? code_at(py, address)
                : NULL;

@@ -4,12 +4,7 @@
 
 #include "unwinder/faults/loader_traces.h"
 
-enum {
-    NULL_PAGES_SIZE = 64 * 1024,
-    NEAREST_FRAMES = 3,
-    COINCIDENCE_ODDS = 16,
-    MAX_TYPE_SIZE = 416
-};
+enum { NEAREST_FRAMES = 3, COINCIDENCE_ODDS = 16, MAX_TYPE_SIZE = 416 };
 
 static const struct frame *end_of(const struct evidence *evidence)
 {

@@ -2,24 +2,16 @@
 
 #include <sys/mman.h>
 
-#include "unwinder/support/text.h"
+#include "unwinder/image/dynamic.h"
 
-enum { MAX_DYNAMIC_ENTRIES = 1024, MAX_SEARCHED_SIZE = 256 << 20, SCOPE_ROOM = 4 };
+enum { MAX_SEARCHED_SIZE = 256 << 20, SCOPE_ROOM = 4 };
 
 /** The string table's address as the module's dynamic section has it; 0 if unknown or read-only. */
 static uint64_t string_table_of(struct module *module)
 {
-    vector_each (segment, &module->segments) {
-        Elf64_Dyn entry = {.d_tag = DT_NEEDED};
-        for (size_t i = 0;
-             segment->type == PT_DYNAMIC && segment->protection & PROT_WRITE && entry.d_tag &&
-             i < MAX_DYNAMIC_ENTRIES &&
-             target_read(module->target, module->bias + segment->address + i * sizeof(entry),
-                         &entry, sizeof(entry));
-             i++)
-            if (entry.d_tag == DT_STRTAB)
-                return entry.d_un.d_ptr;
-    }
+    vector_each (segment, &module->segments)
+        if (segment->type == PT_DYNAMIC && segment->protection & PROT_WRITE)
+            return dynamic_entry(module, DT_STRTAB);
     return 0;
 }
 
@@ -29,15 +21,8 @@ bool loader_traces_lost_relocations(struct modules *modules, struct module *modu
     if (!table || table >= module->start)
         return false;
     // A core without writable pages, or another loader, shows the same of every library.
-    vector_each (mapping, &modules->target->mappings) {
-        struct module *libc =
-            mapping->path && text_matches_any(text_basename(mapping->path), "libc.so.6 libc-2.*")
-                ? modules_starting_at(modules, mapping)
-                : NULL;
-        if (libc)
-            return string_table_of(libc) >= libc->start;
-    }
-    return false;
+    struct module *libc = modules_named(modules, "libc.so.6 libc-2.*");
+    return libc && string_table_of(libc) >= libc->start;
 }
 
 /**

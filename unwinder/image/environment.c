@@ -14,12 +14,8 @@ static bool find_list(struct modules *modules, struct symbol *ret)
     if (module && (symbols_find_exported(module, "__environ", ret) ||
                    symbols_find_exported(module, "environ", ret)))
         return true;
-    vector_each (mapping, &target->mappings)
-        if (mapping->path &&
-            text_matches_any(text_basename(mapping->path), "libc.* libc-* ld-musl-*") &&
-            (module = modules_starting_at(modules, mapping)))
-            return symbols_find_exported(module, "environ", ret);
-    return false;
+    module = modules_named(modules, "libc.* libc-* ld-musl-*");
+    return module && symbols_find_exported(module, "environ", ret);
 }
 
 static bool read_current(struct modules *modules, struct strings *ret)

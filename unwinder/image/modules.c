@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "unwinder/image/module_files.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_MAPPINGS_PER_MODULE = 64 };
 
@@ -98,4 +99,14 @@ struct module *modules_at(struct modules *modules, uint64_t address)
 {
     struct module *module = modules_file_at(modules, address);
     return module || !modules->find_other ? module : modules->find_other(modules->context, address);
+}
+
+struct module *modules_named(struct modules *modules, const char *names)
+{
+    struct module *module;
+    vector_each (mapping, &modules->target->mappings)
+        if (mapping->path && text_matches_any(text_basename(mapping->path), names) &&
+            (module = modules_starting_at(modules, mapping)))
+            return module;
+    return NULL;
 }

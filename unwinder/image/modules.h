@@ -24,3 +24,5 @@ struct module *modules_starting_at(struct modules *modules, const struct mapping
 struct module *modules_file_at(struct modules *modules, uint64_t address);
 /** The file image or other code that holds `address`, or NULL. */
 struct module *modules_at(struct modules *modules, uint64_t address);
+/** The first file image whose name, without its folder, is as for text_matches_any(); or NULL. */
+struct module *modules_named(struct modules *modules, const char *names);

@@ -6,6 +6,9 @@
 #include "unwinder/snapshot/misuse.h"
 #include "unwinder/support/fatal_signal.h"
 
+/** Nothing is mapped below this. */
+enum { NULL_PAGES_SIZE = 64 * 1024 };
+
 /** What is at an address that an instruction tried to use. */
 struct bad_place {
     uint64_t address;
