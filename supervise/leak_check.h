@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/** Whether the process, which has just run exec, has the sanitizer and has not turned it off. */
+/** Whether the process has the sanitizer and has not turned it off. */
 bool leak_check_is_planned(int pid);
 
 /** Whether the thread, stopped at a system call, is starting the sanitizer's own tracer. */

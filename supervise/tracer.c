@@ -35,7 +35,7 @@ struct tracer {
     bool is_done;
     long threads; // about how many are traced
     struct arena arena;
-    struct address_map leak_checked; // for each pid, whether its system calls are watched
+    struct address_map leak_checks; // an enum leak_check for each thread
     struct ignored_signals ignored;
     struct crash_handlers handlers;
     pid_t recent[RECENT_THREADS]; // the threads that had the last events, the latest first
@@ -84,17 +84,24 @@ static void make_way_for_leak_check(struct tracer *tracer, int tid)
     tracer->is_done |= hold.pid == tracer->command;
 }
 
-static void set_leak_checked(struct tracer *tracer, pid_t tid, bool is_checked)
+enum leak_check { LEAK_CHECK_UNKNOWN, LEAK_CHECK_NONE, LEAK_CHECK_PLANNED };
+
+static enum leak_check *leak_check_of(struct tracer *tracer, pid_t tid)
 {
-    static const bool answers[] = {false, true};
-    if (is_checked || tracer->leak_checked.count)
-        address_map_put(&tracer->arena, &tracer->leak_checked, tid, (void *)&answers[is_checked]);
+    return address_map_at(&tracer->arena, &tracer->leak_checks, tid, sizeof(enum leak_check));
 }
 
-static bool is_leak_checked(const struct tracer *tracer, pid_t tid)
+/**
+ * Until some program has the sanitizer, only an exec can bring it. After that each new thread is
+ * looked at itself, as its creator's event may come after any number of its own.
+ */
+static bool is_leak_checked(struct tracer *tracer, pid_t tid, bool is_exec)
 {
-    const bool *answer = address_map_get(&tracer->leak_checked, tid);
-    return answer && *answer;
+    bool is_new = tracer->leak_checks.count && !*leak_check_of(tracer, tid);
+    bool is_planned = (is_exec || is_new) && leak_check_is_planned(tid);
+    if (is_planned || is_new || (is_exec && tracer->leak_checks.count))
+        *leak_check_of(tracer, tid) = is_planned ? LEAK_CHECK_PLANNED : LEAK_CHECK_NONE;
+    return tracer->leak_checks.count && *leak_check_of(tracer, tid) == LEAK_CHECK_PLANNED;
 }
 
 static void note_recent(struct tracer *tracer, pid_t tid)
@@ -106,7 +113,6 @@ static void note_recent(struct tracer *tracer, pid_t tid)
     tracer->recent[0] = tid;
 }
 
-/** A new thread or process has its creator's program. Its first stop may come before this event. */
 static void note_creation(struct tracer *tracer, pid_t creator, bool is_process)
 {
     unsigned long created;
@@ -118,7 +124,6 @@ static void note_creation(struct tracer *tracer, pid_t creator, bool is_process)
         ignored_signals_expect(&tracer->ignored, (pid_t)created);
     }
     note_recent(tracer, (pid_t)created);
-    set_leak_checked(tracer, (pid_t)created, is_leak_checked(tracer, creator));
 }
 
 static void resume(struct tracer *tracer, int tid, int status)
@@ -142,21 +147,17 @@ static void resume(struct tracer *tracer, int tid, int status)
         crash_report(tracer->options, tid, &info);
         return;
     }
-    if (number == SYSTEM_CALL_STOP && is_leak_checked(tracer, tid) && leak_check_is_starting(tid)) {
+    bool checks_leaks = is_leak_checked(tracer, tid, event == PTRACE_EVENT_EXEC);
+    if (number == SYSTEM_CALL_STOP && checks_leaks && leak_check_is_starting(tid)) {
         make_way_for_leak_check(tracer, tid);
         return;
     }
-    if (event == PTRACE_EVENT_EXEC) {
-        set_leak_checked(tracer, tid, leak_check_is_planned(tid));
+    if (event == PTRACE_EVENT_EXEC)
         crash_handlers_forget(&tracer->handlers, tid);
-    } else if (event && event != EVENT_STOP) {
+    else if (event && event != EVENT_STOP)
         note_creation(tracer, tid, event != PTRACE_EVENT_CLONE);
-    }
-    // Until its creator's event has come, a new thread may be one of those that are watched.
     bool watches_calls =
-        resumes_call || crash_handlers_follow(&tracer->handlers, tid) ||
-        is_leak_checked(tracer, tid) ||
-        (tracer->leak_checked.count && !address_map_get(&tracer->leak_checked, tid));
+        resumes_call || crash_handlers_follow(&tracer->handlers, tid) || checks_leaks;
     if (event == EVENT_STOP && stops_the_group(number))
         syscall(SYS_ptrace, PTRACE_LISTEN, tid, 0, 0);
     else
@@ -188,6 +189,8 @@ static bool serve(struct tracer *tracer, pid_t tid)
         triggers_note_exit(&tracer->triggers, event.si_pid);
         ignored_signals_forget(&tracer->ignored, event.si_pid);
         crash_handlers_forget(&tracer->handlers, event.si_pid);
+        if (tracer->leak_checks.count)
+            *leak_check_of(tracer, event.si_pid) = LEAK_CHECK_UNKNOWN;
         tracer->threads--;
         tracer->is_done |= event.si_pid == tracer->command;
     }
