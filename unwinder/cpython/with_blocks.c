@@ -95,3 +95,8 @@ size_t with_blocks_managers(struct cpython *py, const struct python_frame *frame
     }
     return count;
 }
+
+uint64_t with_blocks_slot(struct cpython *py, uint64_t first, uint64_t index)
+{
+    return target_pointer(py->target, first + 8 * index) & ~(uint64_t)TAG_BITS;
+}

@@ -17,3 +17,6 @@ size_t with_blocks_managers(struct cpython *py, const struct python_frame *frame
                             uint64_t ret[static WITH_BLOCKS_MAX]);
 /** The object whose bound `__exit__` or `__aexit__` this is; or 0. */
 uint64_t with_blocks_manager_of(struct cpython *py, uint64_t method);
+
+/** The object in a slot of the value stack that starts at `first`. */
+uint64_t with_blocks_slot(struct cpython *py, uint64_t first, uint64_t index);

@@ -11,7 +11,7 @@
 #include "unwinder/cpython/with_blocks.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_STEPS = 1024, MAX_NESTING = 8, TAG_BITS = 3 };
+enum { MAX_STEPS = 1024, MAX_NESTING = 8 };
 
 static struct stack several;
 
@@ -58,11 +58,6 @@ static void add_manager(struct cpython *py, uint64_t manager, int depth, struct 
         ret->managers[ret->count++] = manager;
 }
 
-static uint64_t slot_at(struct cpython *py, uint64_t first, uint64_t index)
-{
-    return target_pointer(py->target, first + 8 * index) & ~(uint64_t)TAG_BITS;
-}
-
 /** In 3.12 an `await` has a handler of its own, which keeps the block that is yet to be entered. */
 static bool is_entering(struct cpython *py, uint64_t awaited)
 {
@@ -76,16 +71,16 @@ static void add_frame(struct cpython *py, const struct python_frame *frame, int 
 {
     uint64_t first, count = depth > MAX_NESTING ? 0 : with_blocks_kept_slots(py, frame, &first);
     for (uint64_t i = 0; i < count && ret->steps++ < MAX_STEPS; i++) {
-        uint64_t object = slot_at(py, first, i);
+        uint64_t object = with_blocks_slot(py, first, i);
         struct callable callback;
         if (!is_exit(py, object, &callback)) {
             add_generator(py, object, depth, ret);
             continue;
         }
         // From 3.14 the method is not bound: its object has the next slot.
-        uint64_t manager = callback.self ? callback.self : slot_at(py, first, i + 1);
+        uint64_t manager = callback.self ? callback.self : with_blocks_slot(py, first, i + 1);
         i += cpython_since(py, 3, 14);
-        if (i + 1 >= count || !is_entering(py, slot_at(py, first, i + 1)))
+        if (i + 1 >= count || !is_entering(py, with_blocks_slot(py, first, i + 1)))
             add_manager(py, manager, depth, ret);
     }
 }

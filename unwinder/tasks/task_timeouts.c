@@ -4,13 +4,15 @@
 
 #include "unwinder/cpython/callable.h"
 #include "unwinder/cpython/dict.h"
+#include "unwinder/cpython/generator.h"
 #include "unwinder/cpython/libraries/deque.h"
 #include "unwinder/cpython/libraries/task_list.h"
 #include "unwinder/cpython/variables.h"
+#include "unwinder/cpython/with_blocks.h"
 #include "unwinder/support/text.h"
 #include "unwinder/tasks/task_asyncio.h"
 
-enum { MAX_ATTRIBUTES = 64, MAX_HANDLES = 4 * TASK_LIST_LIMIT };
+enum { MAX_ATTRIBUTES = 64, MAX_TEMPORARIES = 8, MAX_HANDLES = 4 * TASK_LIST_LIMIT };
 
 static void add_dependent(struct task_set *set, struct task_entry *task, struct task_entry *found)
 {
@@ -57,15 +59,15 @@ static void add_group(struct task_set *set, struct task_entry *task, uint64_t gr
         task_asyncio_visit(set, task, dict_attribute(set->py, group, "_tasks"), add_dependent);
 }
 
-void task_timeouts_note(struct task_set *set, struct task_entry *task,
-                        const struct task_blocks *blocks)
+static void note_frames(struct task_set *set, struct task_entry *task,
+                        const struct python_stack *python, const struct task_blocks *blocks)
 {
     struct cpython *py = set->py;
     for (size_t i = 0; i < blocks->count; i++) {
         task->has_deadline |= is_timeout(py, blocks->managers[i]);
         add_group(set, task, blocks->managers[i]);
     }
-    vector_each (frame, &task->python.frames) {
+    vector_each (frame, &python->frames) {
         if (text_matches_any(frame->code->name, "__aexit__"))
             add_group(set, task, variables_local(py, frame, "self"));
         if (!task_set_frame_is(frame, "/asyncio/tasks.py", "wait_for"))
@@ -74,6 +76,29 @@ void task_timeouts_note(struct task_set *set, struct task_entry *task,
         task_asyncio_visit(set, task, future, add_dependent);
         task->has_deadline |= object_or_null(py, variables_local(py, frame, "timeout")) != 0;
     }
+}
+
+/**
+ * A task is resumed from the outside in, so the coroutines that it has yet to reach are on no
+ * thread's stack. The first is on the innermost frame's value stack, at a depth that is not kept.
+ */
+static void note_resumed(struct task_set *set, struct task_entry *task)
+{
+    uint64_t first = 0, kept = with_blocks_kept_slots(set->py, task->python.frames.items, &first);
+    struct python_stack rest = {0};
+    for (uint64_t i = kept; i < kept + MAX_TEMPORARIES && !rest.frames.count; i++)
+        generator_read_chain(set->py, set->arena, with_blocks_slot(set->py, first, i), &rest);
+    struct task_blocks blocks;
+    task_blocks_list(set->py, &rest, &blocks);
+    note_frames(set, task, &rest, &blocks);
+}
+
+void task_timeouts_note(struct task_set *set, struct task_entry *task,
+                        const struct task_blocks *blocks)
+{
+    note_frames(set, task, &task->python, blocks);
+    if (!task->future.waiter && task->task.state != TASK_READY && task->python.frames.count)
+        note_resumed(set, task);
     if (task->future.waiter)
         task_asyncio_visit(set, task, task->future.waiter, add_dependent);
 }
@@ -114,6 +139,11 @@ void task_timeouts_spread(struct task_set *set)
             note_loop(set, loop, &handles);
         }
     }
+    // The call that a loop is making has left its queue.
+    vector_each (thread, &set->capture->threads)
+        vector_each (frame, &thread->python.frames)
+            if (task_set_frame_is(frame, "/asyncio/base_events.py", "_run_once"))
+                note_handle(set, variables_local(set->py, frame, "handle"));
     VECTOR(struct task_entry *) reached = {0};
     vector_each (task, &set->entries)
         if ((*task)->has_deadline)

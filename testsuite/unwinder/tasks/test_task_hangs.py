@@ -33,6 +33,33 @@ gevent.get_hub().loop.run_callback(lambda: print(flush=True))
 gevent.sleep(36000)
 """
 
+RESUMED = """
+import asyncio, functools, sys, time
+async def take(first, second):
+    async with first:
+        await asyncio.sleep(0)
+        async with second:
+            pass
+class Slow:
+    '''Keeps the task where it is being resumed and has yet to reach the coroutine that it awaits.'''
+    def __init__(self, coroutine):
+        self._coro = coroutine
+    def __await__(self):
+        return self
+    def __next__(self):
+        self._coro.send(None)
+        Slow.__next__ = staticmethod(functools.partial(time.sleep, 36000))
+        future = asyncio.ensure_future(asyncio.sleep(0.05))
+        future.add_done_callback(lambda _: print(flush=True))
+        future._asyncio_future_blocking = True
+        return future
+async def main():
+    one, other = asyncio.Lock(), asyncio.Lock()
+    pair = asyncio.gather(take(one, other), take(other, one))
+    await Slow(asyncio.wait_for(pair, 36000 if sys.argv[1] == "timeout" else None))
+asyncio.run(main())
+"""
+
 CROWD = """
 import asyncio, os
 async def serve(queue, api_token):
@@ -167,6 +194,15 @@ def test_a_busy_program_never_gets_a_deadlock(name, library, python):
         assert "deadlocks" not in process, process["deadlocks"]
         holders += any("holder_task" in task.get("waits_for", {}) for task in process["tasks"])
     assert holders and target.process.poll() is None
+
+
+@pytest.mark.parametrize("name", ["python-3.8", "python-3.11", "python-3.14t"])
+def test_a_timeout_counts_while_its_task_is_being_resumed(name, start):
+    for case in "timeout", "none":
+        process = why(start(matrix.program(name), "-c", RESUMED, case).ready().pid)
+        waits = [task["waits_for"] for task in process["tasks"] if task["state"] == "suspended"]
+        assert [wait.get("timeout", False) for wait in waits] == [case == "timeout"] * 2
+        assert ("deadlocks" in process) == (case == "none")
 
 
 def test_equal_stacks_are_put_together_and_secrets_are_hidden(start):
