@@ -100,6 +100,31 @@ def receives_datagrams():
     return sent() and count, room[0] == b"c"
 
 
+def messages(buffer, count, size):
+    """An array of `struct mmsghdr` that share out the buffer, and a reader of their lengths."""
+    parts = [word for n in range(count) for word in (ctypes.addressof(buffer) + n * size, size)]
+    vectors = (ctypes.c_long * len(parts))(*parts)
+    starts = (ctypes.addressof(vectors) + 16 * n for n in range(count))
+    array = ctypes.create_string_buffer(b"".join(struct.pack("16xll32x", at, 1) for at in starts))
+    return array, lambda: vectors and struct.unpack_from("56xI4x" * count, array)
+
+
+def sends_messages(ours):
+    room.raw = DATA
+    array, lengths = messages(room, 2, len(DATA) // 2)
+    return libc.sendmmsg(ours.fileno(), array, 2, 0) == 2 and sum(lengths())
+
+
+def receives_messages():
+    ours, theirs = socket.socketpair()
+    theirs.send(DATA[:50])
+    sent = beside(lambda: theirs.send(DATA[50:99]))
+    ctypes.memset(room, 0, 99)
+    array, lengths = messages(room, 3, 33)
+    count = libc.recvmmsg(ours.fileno(), array, 3, socket.MSG_WAITALL, None)
+    return sent() and count, (lengths(), room[:99]) == ((33, 33, 33), DATA[:99])
+
+
 def awaits_events():
     setup, submit, get = (0, 2, 4) if os.uname().machine == "aarch64" else (206, 209, 208)
     context, pipes, word = ctypes.c_long(), [os.pipe(), os.pipe()], ctypes.c_long
@@ -121,6 +146,8 @@ calls = {
     "sendfile": lambda: sends(sendfile),
     "sendmmsg": sends_datagrams,
     "recvmmsg": receives_datagrams,
+    "sendmmsg on a stream": lambda: sends(sends_messages),
+    "recvmmsg on a stream": receives_messages,
     "io_getevents": awaits_events,
     "recv all": receives_all,
     "epoll_wait": lambda: times_out(lambda: libc.epoll_wait(libc.epoll_create1(0), room, 1, 600)),

@@ -217,6 +217,8 @@ def test_under_run_a_signal_interrupts_a_call_only_if_it_would_anyway(how, tmp_p
             "recv all",
             "sendmmsg",
             "recvmmsg",
+            "sendmmsg on a stream",
+            "recvmmsg on a stream",
             "io_getevents",
         ],
         ["epoll_wait", "sigtimedwait", "recv"],

@@ -29,7 +29,7 @@ enum bytes {
     BYTES_EVENTS
 };
 
-enum { EVENT_SIZE = 32, KERNELS_RESTART = 512 };
+enum { EVENT_SIZE = 32, KERNELS_RESTART = 512, MESSAGE_LENGTH = offsetof(struct mmsghdr, msg_len) };
 
 /** The calls that the kernel does not start again by itself, or that may be cut short. */
 static const struct call_rule {
@@ -115,6 +115,15 @@ static int64_t timeout_of(int tid, const struct system_call *call, const struct 
                  : NONE;
 }
 
+static bool is_on_stream(int tid, const struct system_call *call)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct descriptor socket = {.number = (int)system_call_argument(call, 0),
+                                .link = link_of(&arena, tid, call)};
+    return sockets_is_stream(&(struct sockets){.arena = &arena},
+                             (int)procfs_status_number(tid, "Tgid"), &socket);
+}
+
 /** Whether the call, left alone, would not have returned until it had moved all its bytes. */
 static bool moves_all(int tid, const struct system_call *call, const struct call_rule *rule)
 {
@@ -124,17 +133,12 @@ static bool moves_all(int tid, const struct system_call *call, const struct call
         return rule->bytes;
     if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_WAITFORONE) || !stopped_call_may_block(tid, call))
         return false;
-    if (rule->timeout == TIMEOUT_OUT && rule->bytes != BYTES_DATAGRAMS)
+    if (rule->timeout == TIMEOUT_OUT || rule->bytes == BYTES_DATAGRAMS)
         return true;
     AUTO_ARENA struct arena arena = {0};
-    struct descriptor from = {.number = (int)system_call_argument(call, 0),
-                              .link = link_of(&arena, tid, call)};
-    if (!(flags & MSG_WAITALL) && rule->bytes != BYTES_DATAGRAMS)
-        return text_matches_any(from.link, "/dev/zero /dev/urandom /dev/random");
-    // On a stream, the last message that a call has counted may be a part of one.
-    return sockets_is_stream(&(struct sockets){.arena = &arena},
-                             (int)procfs_status_number(tid, "Tgid"),
-                             &from) != (rule->bytes == BYTES_DATAGRAMS);
+    return flags & MSG_WAITALL
+               ? is_on_stream(tid, call)
+               : text_matches_any(link_of(&arena, tid, call), "/dev/zero /dev/urandom /dev/random");
 }
 
 /** The argument before the one that has the size. */
@@ -144,11 +148,9 @@ static int first_argument_of(enum bytes bytes)
 }
 
 /** Where the next bytes are, after `done` of them. A vector is moved one element at a time. */
-static uint64_t find_piece(int tid, const struct system_call *call, enum bytes bytes, uint64_t done,
+static uint64_t find_piece(int tid, enum bytes bytes, uint64_t data, uint64_t size, uint64_t done,
                            uint64_t *address)
 {
-    int first = first_argument_of(bytes);
-    uint64_t data = system_call_argument(call, first), size = system_call_argument(call, first + 1);
     if (bytes == BYTES_MESSAGE) {
         size = word_at(tid, data + offsetof(struct msghdr, msg_iovlen));
         data = word_at(tid, data + offsetof(struct msghdr, msg_iov));
@@ -167,32 +169,42 @@ static uint64_t find_piece(int tid, const struct system_call *call, enum bytes b
     return size > done ? size - done : 0;
 }
 
-/** Fails if no bytes are left. */
 static bool start_piece(int tid, struct resumed_call *resumed)
 {
     const struct system_call *call = &resumed->whole.call;
     const struct call_rule *rule = rule_of(call);
     const int *arguments = processors_host()->system_call_registers;
     bool is_out = rule->timeout == TIMEOUT_OUT;
-    uint64_t address;
-    if (!(resumed->piece = find_piece(tid, call, rule->bytes, resumed->whole.result, &address)))
+    int first = first_argument_of(rule->bytes);
+    uint64_t address, done = resumed->whole.result, data = system_call_argument(call, first);
+    uint64_t flags =
+        rule->flags_argument == NONE ? 0 : system_call_argument(call, rule->flags_argument);
+    // On a stream, the last message that a call has counted may be only a part of one.
+    uint64_t last = data + (done - 1) * sizeof(struct mmsghdr);
+    bool has_rest =
+        rule->bytes == BYTES_DATAGRAMS && (is_out || flags & MSG_WAITALL) &&
+        (resumed->piece = find_piece(tid, BYTES_MESSAGE, last, 0,
+                                     (uint32_t)word_at(tid, last + MESSAGE_LENGTH), &address)) &&
+        is_on_stream(tid, call);
+    enum bytes bytes = has_rest ? BYTES_MESSAGE : rule->bytes;
+    resumed->message = has_rest ? last : 0;
+    if (!has_rest &&
+        !(resumed->piece =
+              find_piece(tid, bytes, data, system_call_argument(call, first + 1), done, &address)))
         return false;
     struct stopped_call piece = resumed->whole;
-    stopped_call_rewind(&piece, rule->bytes == BYTES_VECTOR ? (is_out ? SYS_write : SYS_read)
-                                : rule->bytes == BYTES_MESSAGE
-                                    ? (is_out ? SYS_sendto : SYS_recvfrom)
-                                    : call->number);
-    int first = first_argument_of(rule->bytes);
-    uint64_t done = resumed->whole.result;
-    if (rule->bytes == BYTES_EVENTS) {
+    stopped_call_rewind(&piece, bytes == BYTES_VECTOR    ? (is_out ? SYS_write : SYS_read)
+                                : bytes == BYTES_MESSAGE ? (is_out ? SYS_sendto : SYS_recvfrom)
+                                                         : call->number);
+    if (bytes == BYTES_EVENTS) {
         stopped_call_set(&piece, arguments[2], system_call_argument(call, 2) - done);
         stopped_call_set(&piece, arguments[3], system_call_argument(call, 3) + done * EVENT_SIZE);
     } else {
         stopped_call_set(&piece, arguments[first], address);
     }
     stopped_call_set(&piece, arguments[first + 1], resumed->piece);
-    for (int i = 3; rule->bytes == BYTES_MESSAGE && i < ARCH_ARGUMENT_REGISTERS; i++)
-        stopped_call_set(&piece, arguments[i], i == 3 ? system_call_argument(call, 2) : 0);
+    for (int i = 3; bytes == BYTES_MESSAGE && i < ARCH_ARGUMENT_REGISTERS; i++)
+        stopped_call_set(&piece, arguments[i], i == 3 ? flags : 0);
     stopped_call_write(tid, &piece);
     return true;
 }
@@ -230,6 +242,9 @@ enum resumed_state resumed_call_follow(int tid, struct resumed_call *call)
     bool is_due = call->deadline && process_now_ms() >= call->deadline;
     if (has_run && !call->piece)
         whole->result = now.result;
+    else if (has_run && now.result > 0 && call->message)
+        ptrace(PTRACE_POKEDATA, tid, call->message + MESSAGE_LENGTH,
+               word_at(tid, call->message + MESSAGE_LENGTH) + now.result);
     else if (has_run && now.result > 0)
         whole->result += now.result;
     bool is_cut =

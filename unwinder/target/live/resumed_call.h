@@ -9,6 +9,7 @@
 struct resumed_call {
     struct stopped_call whole; // as the program made it, with the result so far
     uint64_t piece;            // the bytes that are now being moved; 0 for a wait
+    uint64_t message;          // the `struct mmsghdr` whose rest they are, or 0
     int64_t deadline;          // of its timeout, by process_now_ms(); 0 if it has none
     int64_t result_at_deadline;
 };
