@@ -75,10 +75,11 @@ def test_an_extra_decref_on_other_interpreters(name, tmp_path):
     assert_is_right(process, "extra_decref.py", "freed-object")
 
 
-def test_an_underrun_in_cython(tmp_path):
+@either_way
+def test_an_underrun_in_cython(setting, tmp_path):
     (packages,) = (matrix.ROOT / "extras").glob("lib/python3.??/site-packages")
     program = "cython_underrun.py"
-    fault = caught(PYTHON, tmp_path, FOLDER / program, PYTHONPATH=packages, **FALLBACK)["fault"]
+    fault = caught(PYTHON, tmp_path, FOLDER / program, PYTHONPATH=packages, **setting)["fault"]
     source, buffer = fault["frame"]["source"], fault["buffer"]
     assert "# culprit" in (tmp_path / "shift.pyx").read_text().splitlines()[source["line"] - 1]
     assert (fault["cause"], buffer["offset"], buffer["variable"]) == (
@@ -89,17 +90,17 @@ def test_an_underrun_in_cython(tmp_path):
     assert lines_in(buffer["allocated_by"], program)[:1] == marked(program, "allocated")
 
 
-@pytest.mark.parametrize("name", ["python-debian", "numba-pypi"])
-def test_an_index_past_the_row_in_the_oldest_and_the_newest_numba(name, tmp_path):
-    process = caught(name, tmp_path, FOLDER / "njit_past_the_row.py")
+@pytest.mark.parametrize("name, setting", [("python-debian", FALLBACK), ("numba-pypi", {})])
+def test_an_index_past_the_row_in_the_oldest_and_the_newest_numba(name, setting, tmp_path):
+    process = caught(name, tmp_path, FOLDER / "njit_past_the_row.py", **setting)
     assert_is_right(process, "njit_past_the_row.py", "out-of-bounds")
     index = {"variable": "image", "value": 6, "length": 6, "axis": 1, "shape": [4, 6]}
     assert process["fault"]["index"] == index
 
 
-@pytest.mark.parametrize("name", ["python-debian", PYTHON])
-def test_a_bad_index_in_a_prange(name, tmp_path):
-    process = caught(name, tmp_path, FOLDER / "njit_off_by_one.py", "parallel", **FALLBACK)
+@pytest.mark.parametrize("name, setting", [("python-debian", {}), (PYTHON, FALLBACK)])
+def test_a_bad_index_in_a_prange(name, setting, tmp_path):
+    process = caught(name, tmp_path, FOLDER / "njit_off_by_one.py", "parallel", **setting)
     assert_is_right(process, "njit_off_by_one.py", "out-of-bounds")
 
 
@@ -146,9 +147,11 @@ def test_c_overruns_an_array_that_numba_made(name, pokes, tmp_path):
 
 def test_a_healthy_program_runs_as_it_does_bare():
     command = [matrix.program(PYTHON), FOLDER / "healthy.py"]
-    result = guarded(*command, env=environment(**FALLBACK))
-    assert result.stdout == run(*command).stdout
-    assert re.fullmatch(r".*found nothing in 2 Python processes.*were checked.\n", result.stderr)
+    bare = run(*command).stdout
+    for setting in {}, FALLBACK:
+        result = guarded(*command, env=environment(**setting))
+        assert result.stdout == bare
+        assert re.fullmatch(r".*nothing in 2 Python processes.*were checked.\n", result.stderr)
 
 
 def test_it_says_when_numba_went_unchecked():
