@@ -252,12 +252,19 @@ static struct motion *conclude(struct snapshot *snapshot, const struct record *r
     return motion;
 }
 
-static bool has_working_thread(const struct history *history)
+static bool is_light(const struct record *record, double seconds)
+{
+    return (double)(record->last.time_used - record->first.time_used) <
+           LIGHT_SHARE * seconds * 1e9 + (double)STOP_COST_NS * record->motion.samples / 4;
+}
+
+/** On a loaded machine, one that works may be napping at most samples. */
+static bool has_working_thread(const struct history *history, double seconds)
 {
     for (size_t i = 0; i < history->threads.capacity; i++) {
         const struct record *record = history->threads.entries[i].value;
         if (record && record->motion.has_run_python &&
-            record->motion.polling < record->motion.samples / 2)
+            (record->motion.polling < record->motion.samples / 2 || !is_light(record, seconds)))
             return true;
     }
     return false;
@@ -265,15 +272,14 @@ static bool has_working_thread(const struct history *history)
 
 void history_conclude(const struct history *history, struct capture *capture, double seconds)
 {
-    bool may_notify = has_working_thread(history);
+    bool may_notify = has_working_thread(history, seconds);
     vector_each (thread, &capture->threads) {
         const struct record *record = address_map_get(&history->threads, thread->os.tid);
         if (!record || thread->is_stray)
             continue;
         struct motion *motion = conclude(capture->snapshot, record);
         motion->seconds = seconds;
-        motion->is_light = (double)(record->last.time_used - record->first.time_used) <
-                           LIGHT_SHARE * seconds * 1e9 + (double)STOP_COST_NS * motion->samples / 4;
+        motion->is_light = is_light(record, seconds);
         motion->awaits_one_batch = is_same_batch(&record->first_wait, &thread->stack.wait);
         // A timed wait on an Event or the like is no polling if a thread that works may be ending
         // it.
