@@ -5,7 +5,8 @@
 #include "guard/heap.h"
 #include "guard/libraries.h"
 
-enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECT = 2, LEAST_PAGED_SIZE = 4096, LOOKAHEAD = 8 };
+enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECT = 2, LEAST_PAGED_SIZE = 4096 };
+enum { SITES = 1 << 14, FIRST_HELD = 50000, HELD_ONE_IN = 61 };
 
 static struct allocator next_memory, next_object;
 static struct guard_freed_object *ring;
@@ -63,15 +64,15 @@ static void free_memory(void *next, void *pointer)
     heap_free(next, pointer, CALLER);
 }
 
-/** A block leaves the ring long after it was in the processor's cache, and is at once used again.
- */
-static void prefetch_ahead(void)
+/** Holding a block back takes it out of the processor's cache, so a busy line's are sampled. */
+static bool is_sampled(const struct mark *mark)
 {
-    __builtin_prefetch(&ring[(serial + 4 * LOOKAHEAD) % GUARD_FREED_OBJECTS], 1);
-    __builtin_prefetch(&ring[(serial + 4 * LOOKAHEAD) % GUARD_FREED_OBJECTS].freed_by, 1);
-    uintptr_t start = ring[(serial + LOOKAHEAD) % GUARD_FREED_OBJECTS].start;
-    __builtin_prefetch((void *)start, 1); // NOLINT(performance-no-int-to-ptr)
-    __builtin_prefetch(address_table_mark(address_table_find(start), start), 1);
+    static uint16_t frees[SITES];
+    uint16_t *count = &frees[(mark->code_low / 16 * 31 + mark->offset) % SITES];
+    if (++*count < FIRST_HELD + HELD_ONE_IN)
+        return *count <= FIRST_HELD;
+    *count = FIRST_HELD;
+    return true;
 }
 
 /** Returns the block that is to be freed now, which may be NULL. */
@@ -94,7 +95,6 @@ static void *quarantine(uint64_t *words, size_t size, const struct mark *mark, u
         words[2 * i] = 1;
         words[2 * i + 1] = GUARD_POISON + (uint64_t)next * GUARD_POISON_STRIDE;
     }
-    prefetch_ahead();
     state_count(GUARD_OBJECTS);
     return oldest;
 }
@@ -109,9 +109,9 @@ static void free_object(void *context, void *pointer)
         blocks_free(block, pointer, CALLER);
         return;
     }
-    if (size && size < LEAST_PAGED_SIZE)
-        pointer = quarantine(pointer, size, address_table_mark(leaf, (uintptr_t)pointer),
-                             (uintptr_t)__builtin_return_address(0));
+    const struct mark *mark = address_table_mark(leaf, (uintptr_t)pointer);
+    if (size && size < LEAST_PAGED_SIZE && is_sampled(mark))
+        pointer = quarantine(pointer, size, mark, (uintptr_t)__builtin_return_address(0));
     next_object.release(next_object.context, pointer);
 }
 
