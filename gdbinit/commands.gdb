@@ -595,10 +595,25 @@ define _pyframes-before-resuming
     else
       _pyframes-prepare-to-resume
       if $pyframes_control
+        _pyframes-set $pyframes_refused_step 0
         _pyframes-control-resume $arg0
+        if $pyframes_refused_step
+          _pyframes-show-again
+          $arg0-in-Python
+        end
       end
     end
   end
+end
+
+define _pyframes-before-until
+  if $pyframes_parked
+    _pyframes-set $pyframes_selected $pc
+  end
+  if $pyframes_control
+    _pyframes-before-break
+  end
+  _pyframes-before-resuming $arg0
 end
 
 # What MI's -exec-continue becomes: see jit-reader/mi_input.h. Its argument says to resume all.
@@ -838,7 +853,7 @@ document pyframes
 Python and Numba frames in the debugger's own stack.
 They appear in backtrace, frame, up, down, list, info args, info locals and print.
 See also py-bt, py-bt-full, py-up, py-down, py-list, py-locals and py-print;
-and, to stop at Python lines, break, py-break, py-next, py-step, py-finish and py-condition.
+and, to stop at Python lines, break, py-break, py-next, py-step, py-finish, py-catch and py-condition.
 end
 
 document pyframes view
@@ -866,10 +881,11 @@ Say what the target's fault was, or what its threads are waiting for.
 end
 
 document pyframes set
-Allow or forbid code of ours in the target.
-Usage: pyframes set monitor on|off
-With it on, Python breakpoints and steps use sys.monitoring, from Python 3.12. That needs no
-debug registers, and works without a GIL and under the JIT.
+Choose how Python breakpoints and steps work.
+Usage: pyframes set monitor|just-my-code on|off
+monitor       Use sys.monitoring, from Python 3.12. That runs code of ours in the target. It
+              needs no debug registers, and works without a GIL and under the JIT.
+just-my-code  Steps and py-catch pass through the standard library. On by default.
 end
 
 document py-break
@@ -877,6 +893,12 @@ Set a breakpoint on a Python function or line.
 Usage: py-break FUNCTION|FILE:LINE [if CONDITION]
 FUNCTION is the end of a name such as package.module.Class.method.
 A CONDITION is such as: self.step % 100 == 0 and len(batch) < size or loss is None
+end
+
+document py-catch
+Stop where an exception is raised, or on one that nothing handles.
+Usage: py-catch [CLASS|uncaught]
+Subclasses count. With `uncaught`, the stack has the frames of the exception's traceback.
 end
 
 document py-next
@@ -890,7 +912,7 @@ Usage: py-step [COUNT]
 end
 
 document py-finish
-Run to the next line of the selected frame's Python caller.
+Run until the selected frame returns to your code, and show the value.
 end
 
 document py-condition

@@ -8,6 +8,8 @@ define _pyframes-describe-control
     printf "%lx", $pyframes_selected
   end
   _pyframes-describe-breakpoints
+  _pyframes-section skips
+  info skip
   _pyframes-section displays
   info display
   _pyframes-section watchpoints

@@ -101,7 +101,7 @@ define pyframes set
   if $argc > 1
     _pyframes-py-control control $arg0-$arg1 -
   else
-    echo Usage: pyframes set monitor on|off\n
+    echo Usage: pyframes set monitor|just-my-code on|off\n
   end
 end
 
@@ -135,6 +135,18 @@ define py-condition
     eval "maint set test-settings string-noescape %d $arg1", $arg0
   end
   _pyframes-py-control control py-condition -
+end
+
+define py-catch
+  if $argc > 1
+    echo Usage: py-catch [CLASS|uncaught]\n
+  else
+    if $argc
+      py-break raise $arg0
+    else
+      py-break raise
+    end
+  end
 end
 
 define py-break

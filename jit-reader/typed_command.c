@@ -10,7 +10,12 @@
 
 #include "jit-reader/wire.h"
 
-enum { MAX_STACK_WORDS = 16384, LOWEST_POINTER = 1 << 16, PAGE_SIZE = WIRE_PAGE_SIZE };
+enum {
+    MAX_STACK_WORDS = 16384,
+    WIPED_WORDS = 2048,
+    LOWEST_POINTER = 1 << 16,
+    PAGE_SIZE = WIRE_PAGE_SIZE
+};
 enum {
     MAX_PREFIX_SIZE = 64,
     MAX_ARGUMENTS_SIZE = 1 << 16,
@@ -22,9 +27,10 @@ enum {
 static const struct {
     const char *name;
     size_t least;
-} names[] = {{"break", 1},  {"tbreak", 2},  {"dprintf", 2},  {"condition", 4},
-             {"jump", 1},   {"print", 1},   {"inspect", 3},  {"call", 3},
-             {"output", 2}, {"display", 4}, {"variable", 3}, {"printf", 6}};
+} names[] = {{"break", 1},    {"tbreak", 2},  {"dprintf", 2}, {"condition", 4}, {"jump", 1},
+             {"print", 1},    {"inspect", 3}, {"call", 3},    {"output", 2},    {"display", 4},
+             {"variable", 3}, {"printf", 6},  {"watch", 2},   {"rwatch", 2},    {"awatch", 2},
+             {"until", 1},    {"advance", 3}};
 
 static uint64_t words[MAX_STACK_WORDS];
 static struct command {
@@ -133,10 +139,18 @@ const char *typed_command_find(size_t *size)
     return found;
 }
 
+/** Our own search has left the pointers there, for a later one to take as a new command's. */
+__attribute__((noinline)) static void wipe_unused_stack(void)
+{
+    volatile uint64_t unused[WIPED_WORDS];
+    for (size_t i = 0; i < sizeof(unused) / sizeof(*unused); i++)
+        unused[i] = 0;
+}
+
 __attribute__((no_sanitize("address"))) void typed_command_replace(uint64_t number,
                                                                    const char *arguments)
 {
-    const struct command *command = &commands[number % MAX_COMMANDS];
+    struct command *command = &commands[number % MAX_COMMANDS];
     if (number >= command_count || strlen(arguments) > command->room)
         return;
     if (command->copy) {
@@ -157,4 +171,6 @@ __attribute__((no_sanitize("address"))) void typed_command_replace(uint64_t numb
     for (size_t i = 0; *text && i < count; i++)
         if (words[i] == command->address)
             stack[i] = (uintptr_t)*text;
+    command->address = (uintptr_t)*text;
+    wipe_unused_stack();
 }

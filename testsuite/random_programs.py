@@ -1,6 +1,8 @@
 """Seeded random Python programs, and the lines that sys.settrace reports in them."""
 
+import inspect
 import json
+import math
 import random
 from dataclasses import dataclass
 
@@ -34,6 +36,10 @@ async def numbers(count):
         yield number
 def add(*values):
     return sum(values)
+def fail(key):
+    if key % 2:
+        raise KeyError(key)
+    {}[key]
 """
 
 # It runs the program as the interpreter would, and keeps each frame alive so that no id is reused.
@@ -41,17 +47,21 @@ TRACER = """
 import json, sys
 path = sys.argv[1]
 events, frames = [], []
-def trace(frame, event, argument):
-    if event == "line":
-        stack = []
-        walker = frame
-        while walker and walker.f_code.co_filename == path:
-            frames.append(walker)
-            stack.append(id(walker))
-            walker = walker.f_back
-        events.append((frame.f_lineno, frame.f_code.co_name, stack))
+def trace(frame, kind, argument):
+    if frame.f_code.co_filename != path:
+        return None
+    frame.f_trace_opcodes = True
+    value = repr(argument) if kind == "return" and type(argument) in (int, bool) else None
+    if kind == "exception" and argument[0] is KeyError and not argument[2].tb_next:
+        value = repr(argument[1])
+    # Of a frame's instructions, only the first after a call is of use.
+    if kind != "opcode" or events[-1][3] != id(frame) or events[-1][0] == "exception":
+        frames.append(frame)
+        code, caller = frame.f_code, id(frame.f_back)
+        events.append((kind, frame.f_lineno, code.co_name, id(frame), caller, code.co_flags, value))
     return trace
 code = compile(open(path).read(), path, "exec")
+sys._getframe().f_trace_opcodes = True
 sys.settrace(trace)
 exec(code, {"__name__": "__main__"})
 sys.settrace(None)
@@ -61,22 +71,54 @@ print(json.dumps(events))
 
 @dataclass
 class Event:
+    kind: str  # as sys.settrace has it, but a frame's last "return" is its "end"
     line: int
     function: str
-    stack: list  # of frames, innermost first
+    frame: int
+    caller: int
+    flags: int
+    value: str  # an int that is returned, or a KeyError that is raised here
+
+    @property
+    def is_generator(self):
+        return self.flags & (
+            inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+        )
 
 
 def traced(python, path):
-    """The program's line events, and its output."""
+    """The program's events, and its output."""
     *output, events = run(python, "-c", TRACER, path).stdout.splitlines()
-    return [Event(*event) for event in json.loads(events)], output
+    events = [Event(*event) for event in json.loads(events)]
+    for last in {event.frame: event for event in events}.values():
+        last.kind = "end"
+    return events, output
 
 
 def after(events, index, command):
-    """Where a step from that event ends; None if the program ends first."""
-    frames = events[index].stack[command == "finish" :]
-    later = range(index + 1, len(events))
-    return next((i for i in later if command == "step" or events[i].stack[0] in frames), None)
+    """Where a command from that event ends, and the value that it shows; None at the exit."""
+    start = events[index]
+    frame, value, has_returned = start.frame, None, False
+    least = {"until": start.line + 1, "finish": math.inf}.get(command, 0)
+    for at, event in enumerate(events[index + 1 :], index + 1):
+        if command == "continue":
+            if event.kind == "exception" and event.value:
+                return at, event.value
+        elif event.kind == "line" and command == "step":
+            return at, None
+        elif event.frame != frame:
+            continue
+        elif event.kind == "end":
+            if command == "finish" and frame == start.frame:
+                value, has_returned = event.value, True
+            frame, least = event.caller, 0
+        elif event.kind == "exception":
+            has_returned = False
+        elif (event.kind == "line" and event.line >= least) or (
+            event.kind == "opcode" and has_returned
+        ):
+            return at, value
+    return None, None
 
 
 class Writer:
@@ -123,7 +165,7 @@ class Writer:
             simple += [lambda: ["await Pause()"]] * 2
         if not depth or self.random.random() < 0.4:
             return pick(simple)()
-        raises = [f"    if {test()}:", "        raise KeyError(a)"]
+        raises = [f"    if {test()}:", "        " + pick(["raise KeyError(a)", "fail(a)"])]
         name = f"w{depth}"
         nested = [
             lambda: [f"if {test()}:", *body()],

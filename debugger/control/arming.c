@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "debugger/control/breakpoints/callers.h"
+#include "debugger/control/breakpoints/catches.h"
 #include "debugger/control/breakpoints/if_conditions.h"
 #include "debugger/control/breakpoints/internal_breakpoints.h"
 #include "debugger/control/breakpoints/mailbox.h"
@@ -11,6 +12,7 @@
 #include "debugger/control/breakpoints/rows.h"
 #include "debugger/control/watch/watcher.h"
 #include "unwinder/support/text.h"
+#include "unwinder/target/proc/procfs.h"
 
 enum { MAX_SAVED_SIZE = 16 << 20 };
 
@@ -78,15 +80,33 @@ bool arming_update(struct control *control, struct request *request)
     return !rows_update(control, request);
 }
 
+/** A program that the debugger has started is there to be debugged, so the monitor needs no leave.
+ */
+void arming_choose_watcher(struct control *control, struct request *request)
+{
+    struct inferior *inferior = &control->inferior;
+    if (control->may_monitor || control->session->record.forbids_monitor || !can_bind(control) ||
+        !cpython_since(&inferior->py, 3, 12) || !hardware_watcher.obstacle(control) ||
+        procfs_status_number(inferior->target->pid, "PPid") != getppid())
+        return;
+    control->may_monitor = control->has_chosen_monitor = true;
+    notices_say(control, request,
+                "watchpoints cannot follow this program's lines, so sys.monitoring is used.");
+}
+
 void arming_plan(struct control *control, struct request *request)
 {
+    vector_each (site, &control->sites.list)
+        if (site_is_watched(*site))
+            arming_choose_watcher(control, request);
     const char *obstacle = mailbox_obstacle(control);
+    bool can_catch = !obstacle && can_bind(control);
     if (!obstacle && has_started(control))
         obstacle = watcher_of(control)->obstacle(control);
     obstacle =
         obstacle ? arena_printf(&control->inferior.arena, "is not armed: %s", obstacle) : NULL;
     vector_each (site, &control->sites.list)
-        (*site)->obstacle = obstacle;
+        (*site)->obstacle = (*site)->exception && can_catch ? NULL : obstacle;
     control->is_armed = !obstacle && can_bind(control) && has_started(control);
     if (control->is_armed)
         watcher_of(control)->plan(control);
@@ -124,10 +144,15 @@ void arming_arm(struct control *control, struct request *request)
         places.of[internal] = chosen->arm(control, request, internal_breakpoint_question(internal));
     const struct step *step = &control->step;
     places.of[INTERNAL_NATIVE] = step->kind == STEP_INTO ? step->native_set : 0;
+    places.of[INTERNAL_RETURN] = step->kind ? step->native_caller.pc : 0;
+    for (enum internal_breakpoint internal = INTERNAL_RAISE; internal <= INTERNAL_TASK_END;
+         internal++)
+        places.of[internal] = catches_place(control, internal_breakpoint_question(internal));
     places.of[INTERNAL_LANDING] = step->kind && !step->has_own_landing ? step->landing : 0;
     places.of[INTERNAL_START] =
         arming_is_needed(control) && !has_started(control) && !mailbox_obstacle(control);
-    places.of[INTERNAL_EXEC] = control->mailbox_address && (chosen || callers_are_wanted(control));
+    places.of[INTERNAL_EXEC] = control->mailbox_address &&
+                               (chosen || places.of[INTERNAL_RAISE] || callers_are_wanted(control));
     if (control->mailbox_address)
         mailbox_write(control);
     callers_tell_apart(control, request);

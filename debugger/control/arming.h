@@ -20,3 +20,6 @@ bool arming_is_needed(const struct control *control);
 
 /** Only find out which sites the debugger has breakpoints on. */
 void arming_read_locations(struct control *control, struct request *request);
+
+/** Turn to the monitor if watchpoints cannot work, and that is allowed. */
+void arming_choose_watcher(struct control *control, struct request *request);

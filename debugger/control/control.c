@@ -5,6 +5,7 @@
 #include "debugger/control/arming.h"
 #include "debugger/control/breakpoints/arrival.h"
 #include "debugger/control/breakpoints/callers.h"
+#include "debugger/control/breakpoints/catches.h"
 #include "debugger/control/breakpoints/internal_breakpoints.h"
 #include "debugger/control/breakpoints/mailbox.h"
 #include "debugger/control/breakpoints/notices.h"
@@ -24,7 +25,7 @@ static struct control *control_of(struct session *session)
     static struct control control;
     control.session = session;
     control.parking = &session->record.parking;
-    control.may_monitor = session->record.may_monitor;
+    control.may_monitor = session->record.may_monitor || control.has_chosen_monitor;
     return &control;
 }
 
@@ -87,19 +88,58 @@ static void on_resume(struct control *control, struct request *request)
     arming_arm(control, request);
 }
 
+/** The debugger's own command is sent to the landing, or else made to fail with the reason. */
+static void aim_at_goal(struct control *control, struct request *request, struct error *error)
+{
+    const struct typed_command *command = typed_destination();
+    const struct site *goal = control->step.goal;
+    const char *problem =
+        error            ? error->message
+        : goal->obstacle ? arena_printf(&request->arena, "line %d %s", goal->line, goal->obstacle)
+        : goal->has_file && !goal->bindings.count
+            ? arena_printf(&request->arena, "line %d has no code that is yet to run", goal->line)
+            : NULL;
+    if (problem)
+        control->step.kind = STEP_NONE;
+    typed_commands_replace(
+        command, command->arguments, "",
+        problem ? arena_printf(&request->arena, "*%s",
+                               typed_commands_error(&request->arena, command, problem))
+                : arena_printf(&request->arena, "*%#" PRIx64, control->step.landing));
+    error_destroy(error);
+}
+
 static void on_step(struct control *control, struct request *request)
 {
-    bool is_plain = !text_starts_with(request->argument, "py-");
-    enum step_kind kind = text_ends_with(request->argument, "next")   ? STEP_OVER
-                          : text_ends_with(request->argument, "step") ? STEP_INTO
-                                                                      : STEP_OUT;
+    const char *command = request->argument;
+    struct step_request wanted = {.is_plain = !text_starts_with(command, "py-"),
+                                  .has_location = text_matches_any(command, "until advance") &&
+                                                  typed_destination()};
+    wanted.is_until = !wanted.has_location && strcmp(command, "until") == 0;
+    wanted.kind = text_ends_with(command, "next") || wanted.is_until ? STEP_OVER
+                  : text_ends_with(command, "step")                  ? STEP_INTO
+                                                                     : STEP_OUT;
     control->step.kind = STEP_NONE;
-    if (!is_plain || stepping_takes_over(control, request, kind))
-        report(control, request, stepping_begin(control, request, kind, is_plain));
+    control->step.takes_any_frame = strcmp(command, "advance") == 0;
+    if (wanted.is_plain && !stepping_takes_over(control, request, wanted.kind)) {
+        on_resume(control, request);
+        return;
+    }
+    arming_choose_watcher(control, request);
+    struct error *error = stepping_begin(control, request, &wanted);
     if (control->step.kind)
         arming_arm(control, request);
-    else if (is_plain)
-        on_resume(control, request);
+    if (control->step.goal) {
+        aim_at_goal(control, request, error);
+    } else if (error && wanted.is_plain) {
+        // A hook can stop its command only by failing.
+        report(control, request, error);
+        request_set(request, "refused_step", true);
+    } else {
+        report(control, request, error);
+    }
+    if (!control->step.kind)
+        request_set(request, "parked", stepping_is_at_line(control));
 }
 
 static void on_tidy(struct control *control, struct request *request)
@@ -142,7 +182,7 @@ static const struct occasion {
     {"py-condition", on_py_condition, false},
     {"monitor-*", on_monitor, true},
     {"resume", on_resume, true},
-    {"next step finish py-next py-step py-finish", on_step, true},
+    {"next step finish until advance py-next py-step py-finish", on_step, true},
     {"stop", on_stop, false},
     {"tidy", on_tidy, false},
     {"run leave", on_leave, false},
@@ -151,12 +191,24 @@ static const struct occasion {
 static void take_arguments(struct control *control, struct request *request)
 {
     struct site *site = NULL;
-    if (text_starts_with(request->argument, "monitor-"))
-        control->may_monitor = control->session->record.may_monitor =
-            text_ends_with(request->argument, "-on");
+    struct session_record *record = &control->session->record;
+    if (text_matches_any(request->argument, "monitor-on monitor-off")) {
+        control->may_monitor = record->may_monitor = text_ends_with(request->argument, "-on");
+        record->forbids_monitor = !record->may_monitor;
+        control->has_chosen_monitor = false;
+    } else if (text_matches_any(request->argument, "just-my-code-on just-my-code-off")) {
+        record->steps_everywhere = text_ends_with(request->argument, "-off");
+    } else if (!text_starts_with(request->argument, "py-") && strchr(request->argument, '-')) {
+        request_echo(request, "Usage: pyframes set monitor|just-my-code on|off\n");
+    }
+    bool has_goal = text_matches_any(request->argument, "until advance") && typed_destination();
+    if (control->step.goal)
+        control->step.goal->is_goal = false;
+    if ((control->step.goal = has_goal ? typed_destination_site(control, request) : NULL))
+        control->step.goal->is_goal = true;
     if (strcmp(request->argument, "typed") == 0)
         typed_resolve(control, request);
-    else if (strcmp(request->argument, "break") != 0)
+    else if (strcmp(request->argument, "break") != 0 && !has_goal)
         typed_forget(control);
     if (strcmp(request->argument, "py-break") != 0)
         return;
@@ -222,11 +274,18 @@ void control_handle_typed(struct session *session, const struct typed_commands *
 
 static void answer(struct control *control, uint64_t question)
 {
+    const struct step *step = &control->step;
+    const struct target_thread *thread = &control->inferior.thread;
     if (question >= QUESTION_FIRST_CALLER)
         control->must_stop = callers_match(control, question - QUESTION_FIRST_CALLER);
-    else if (question != QUESTION_NATIVE)
+    else if (question >= QUESTION_RAISE)
+        catches_answer(control, question);
+    else if (question < QUESTION_NATIVE)
         watcher_of(control)->answer(control, question);
-    else if (control->step.kind == STEP_INTO && control->step.tid == control->inferior.thread.tid)
+    else if (step->kind && step->tid == thread->tid &&
+             (question == QUESTION_NATIVE
+                  ? step->kind == STEP_INTO
+                  : step->native_caller.sp == thread->registers.value[REGISTER_SP]))
         arrival_handle(control, (struct arrival){.ends_step = true});
 }
 

@@ -152,6 +152,10 @@ struct gathering {
 static bool gather(struct module *module, void *context)
 {
     struct gathering *gathering = context;
+    if (known.mark != gathering->control->mailbox.mark) {
+        arena_deinit(&known.arena);
+        known = (__typeof__(known)){.mark = gathering->control->mailbox.mark};
+    }
     struct entries *own = address_map_get(&known.modules, module->key + module->start);
     if (!own) {
         // conda keeps the libraries that Python needs in the folder that has its own.
@@ -180,24 +184,37 @@ static bool gather(struct module *module, void *context)
     return false;
 }
 
+static void gather_unless_pythons(struct module *module, struct gathering *gathering)
+{
+    if (module && module != gathering->control->inferior.py.module &&
+        !plumbing_is_interpreter_alone(module) && !strstr(module->path, "/lib-dynload/") &&
+        !text_matches_any(module_name(module), "libc.* libc-* ld-*"))
+        gather(module, gathering);
+}
+
+bool native_entries_include(struct control *control, struct request *request, uint64_t address)
+{
+    struct module *module = modules_at(&control->inferior.program->modules, address);
+    struct gathering gathering = {control, request, {{0}}};
+    struct symbol function;
+    if (!module || !module->path || !symbols_at(module, address, &function))
+        return false;
+    gather_unless_pythons(module, &gathering);
+    vector_each (entry, &gathering.all.list)
+        if (*entry - function.address < function.size)
+            return true;
+    return false;
+}
+
 void native_entries_update(struct control *control, struct request *request)
 {
     static uint64_t loaded_hash;
     struct inferior *inferior = &control->inferior;
     struct modules *modules = &inferior->program->modules;
-    if (known.mark != control->mailbox.mark) {
-        arena_deinit(&known.arena);
-        known = (__typeof__(known)){.mark = control->mailbox.mark};
-    }
     struct gathering gathering = {control, request, {{0}}};
-    vector_each (mapping, &inferior->target->mappings) {
-        struct module *module =
-            mapping->path && *mapping->path == '/' ? modules_starting_at(modules, mapping) : NULL;
-        if (module && module != inferior->py.module && !plumbing_is_interpreter_alone(module) &&
-            !strstr(module->path, "/lib-dynload/") &&
-            !text_matches_any(module_name(module), "libc.* libc-* ld-*"))
-            gather(module, &gathering);
-    }
+    vector_each (mapping, &inferior->target->mappings)
+        if (mapping->path && *mapping->path == '/')
+            gather_unless_pythons(modules_starting_at(modules, mapping), &gathering);
     struct jit_list jit;
     jit_list_init(&jit, modules);
     jit_list_search_all(&jit, ".debug_line", gather, &gathering);

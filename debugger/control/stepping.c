@@ -2,6 +2,9 @@
 
 #include "debugger/control/breakpoints/landing.h"
 #include "debugger/control/breakpoints/mailbox.h"
+#include "debugger/control/breakpoints/notices.h"
+#include "debugger/control/breakpoints/own_code.h"
+#include "debugger/control/breakpoints/returned.h"
 #include "debugger/control/native_entries.h"
 #include "debugger/control/watch/watcher.h"
 #include "debugger/values/frame_symbols.h"
@@ -15,6 +18,12 @@ static bool is_at_line(struct control *control, struct parked *ret)
     const struct registers *registers = &control->inferior.thread.registers;
     return parking_find(control->parking, control->inferior.target, registers, ret) && ret->frame &&
            ret->is_at_rest;
+}
+
+bool stepping_is_at_line(struct control *control)
+{
+    struct parked parked;
+    return control->inferior.program && is_at_line(control, &parked);
 }
 
 static uint64_t innermost_cfa(struct inferior *inferior)
@@ -59,6 +68,9 @@ static struct python_stack frames_from_line(struct control *control)
         if (stack.frames.items[i].address == parked.frame) {
             stack.frames.items += i;
             stack.frames.count -= i;
+            // The frame may not have recorded its line yet.
+            stack.frames.items->line =
+                code_line(&control->inferior.py, stack.frames.items->code, parked.offset);
             break;
         }
     }
@@ -83,15 +95,15 @@ static size_t count_callees(const struct control *control, const struct request 
     return count;
 }
 
-static size_t depth_for(struct control *control, const struct request *request, enum step_kind kind,
-                        const struct python_stack *stack)
+/** The number of frames from the selected Python frame outwards; 0 if a native one is selected. */
+static size_t selected_depth(struct control *control, const struct request *request,
+                             const struct python_stack *stack)
 {
-    uint64_t left = kind == STEP_OUT ? selected_frame(control, request) : 0;
-    for (size_t i = 0; left && i < stack->frames.count; i++)
-        if (stack->frames.items[i].address == left)
-            return stack->frames.count - i - 1;
-    size_t callees = kind == STEP_OUT ? count_callees(control, request) : 0;
-    return callees < stack->frames.count ? stack->frames.count - callees : 0;
+    uint64_t selected = selected_frame(control, request);
+    for (size_t i = 0; selected && i < stack->frames.count; i++)
+        if (stack->frames.items[i].address == selected)
+            return stack->frames.count - i;
+    return 0;
 }
 
 bool stepping_takes_over(struct control *control, struct request *request, enum step_kind kind)
@@ -100,13 +112,69 @@ bool stepping_takes_over(struct control *control, struct request *request, enum 
     struct parked parked;
     if (!control->mailbox_address || !inferior->program)
         return false;
-    if (is_at_line(control, &parked)) {
-        struct python_stack stack = frames_from_line(control);
-        return kind != STEP_OUT ||
-               (selected_frame(control, request) && depth_for(control, request, kind, &stack));
-    }
+    if (is_at_line(control, &parked))
+        return kind != STEP_OUT || selected_frame(control, request);
     return kind == STEP_OUT && control->entered_tid == inferior->thread.tid &&
            selects_innermost(control, request) && innermost_cfa(inferior) == control->entered_cfa;
+}
+
+/** The user's native code that has called the step's frame, with no Python of the user's between.
+ */
+static struct place find_native_caller(struct control *control, struct request *request)
+{
+    const struct capture *capture = control->session->capture;
+    for (size_t i = 0; capture && i < capture->threads.count; i++) {
+        bool is_outside = false;
+        vector_each (frame, &capture->threads.items[i].stack.frames) {
+            if (is_outside && frame->python && own_code_ends_step(control, frame->python->code))
+                break;
+            if (is_outside && frame->native &&
+                native_entries_include(control, request, frame->native->instruction))
+                return (struct place){frame->native->registers.value[REGISTER_PC],
+                                      frame->native->registers.value[REGISTER_SP]};
+            is_outside |= frame->python && frame->python->address == control->step.frame;
+        }
+    }
+    return (struct place){0};
+}
+
+/** A step from a line of some kind of code stays in that kind. Others go back to the user's. */
+static struct error *choose_frame(struct control *control, struct request *request,
+                                  const struct step_request *wanted,
+                                  const struct python_stack *stack)
+{
+    struct step *step = &control->step;
+    struct parked parked;
+    const struct python_frame *end = vector_end(&stack->frames), *frame = stack->frames.items;
+    size_t left = wanted->kind == STEP_OUT ? selected_depth(control, request, stack) : 0;
+    if (left)
+        frame = end - left;
+    else if (wanted->kind == STEP_OUT)
+        frame += count_callees(control, request);
+    step->passes = ~0U;
+    const struct python_frame *own = frame;
+    while (own < end && !own_code_ends_step(control, own->code))
+        own++;
+    if (own < end && !left && !(is_at_line(control, &parked) && parked.frame == frame->address))
+        frame = own;
+    if (frame >= end)
+        return error_create("the selected frame has no Python caller to finish in");
+    step->passes = ~own_code_kind(control, frame->code);
+    step->depth = end - frame;
+    step->frame = frame->address;
+    step->first_least_line = step->least_line = left               ? STEP_NO_LINE
+                                                : wanted->is_until ? frame->line + 1
+                                                                   : 0;
+    step->ends_within_line = wanted->kind == STEP_OUT && !left;
+    step->native_caller = left ? find_native_caller(control, request) : (struct place){0};
+    if (left == 1 && !step->native_caller.pc && !wanted->has_location)
+        return error_create("the selected frame has no caller to finish in");
+    if (step->ends_within_line)
+        returned_await_call(control, frame);
+    step->has_raised = step->is_in_task = false;
+    for (; frame < end; frame++)
+        step->is_in_task |= frame->code->flags & CODE_IS_COROUTINE;
+    return NULL;
 }
 
 /** A thread that is not parked is left alone: it may be at a breakpoint or in a system call. */
@@ -127,10 +195,12 @@ static enum command choose_landing(struct control *control, bool is_plain)
     return step->kind == STEP_OUT ? COMMAND_FINISH : COMMAND_NEXT;
 }
 
-struct error *stepping_begin(struct control *control, struct request *request, enum step_kind kind,
-                             bool is_plain)
+struct error *stepping_begin(struct control *control, struct request *request,
+                             const struct step_request *wanted)
 {
     struct inferior *inferior = &control->inferior;
+    enum step_kind kind = wanted->kind;
+    bool is_plain = wanted->is_plain;
     const char *obstacle = mailbox_obstacle(control);
     if (!obstacle && !inferior_runs_python(inferior))
         obstacle = inferior->program ? "no Python is running; try `break FILE.py:LINE`"
@@ -141,14 +211,16 @@ struct error *stepping_begin(struct control *control, struct request *request, e
     if (!stack.frames.count)
         return error_create("cannot step by Python lines: this thread has no Python frame");
     struct step *step = &control->step;
-    if (!(step->depth = depth_for(control, request, kind, &stack)))
-        return error_create("the selected frame has no Python caller to finish in");
-    step->kind = kind;
     step->serial++;
+    own_code_read_skips(request);
+    struct error *error = choose_frame(control, request, wanted, &stack);
+    if (error)
+        return error;
+    step->kind = kind;
     step->tid = inferior->thread.tid;
     step->ident = inferior_state(inferior)->ident;
     step->state = inferior_state(inferior)->address;
-    struct error *error = watcher_of(control)->begin_step(control, &stack);
+    error = watcher_of(control)->begin_step(control, &stack);
     if (error) {
         step->kind = STEP_NONE;
         return error;
@@ -159,6 +231,8 @@ struct error *stepping_begin(struct control *control, struct request *request, e
     int command = choose_landing(control, is_plain);
     if (!is_plain)
         request_set(request, "command", command);
+    // The debugger may yet refuse its command, and the thread is then still there.
+    request_set(request, "parked", is_plain && step->has_own_landing);
     // With frame 0 selected, and unwound anew by what the module has now been told.
     buffer_puts(&request->reply, "_pyframes-drop-registers\n");
     request_set(request, "python_pc", 0);
@@ -170,7 +244,8 @@ bool stepping_end(struct control *control, struct request *request)
 {
     struct inferior *inferior = &control->inferior;
     struct parked parked;
-    bool was_entering = control->step.kind == STEP_INTO;
+    bool was_entering =
+        control->step.kind == STEP_INTO || (control->step.kind && control->step.native_caller.pc);
     control->step.kind = STEP_NONE;
     if (!inferior->program ||
         !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
@@ -178,6 +253,10 @@ bool stepping_end(struct control *control, struct request *request)
     uint64_t pc = inferior->thread.registers.value[REGISTER_PC];
     const uint64_t *landings = control->parking->landings;
     request_set(request, "landed", parked.frame && (pc == landings[0] || pc == landings[1]));
+    if (control->news)
+        notices_say(control, request, "%s", control->news);
+    free(control->news);
+    control->news = NULL;
     if (parked.frame && parked.is_at_rest)
         return true;
     buffer_puts(&request->reply, "_pyframes-drop-registers\n");

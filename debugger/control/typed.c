@@ -26,6 +26,9 @@ static struct {
 
 static enum { JUMP_TO_NATIVE, JUMP_IN_CURRENT_FILE, JUMP_TO_PYTHON } jump;
 
+/** An `until` or an `advance` that has a location; `name` is NULL if there is none. */
+static struct typed_command destination;
+
 static void note_jump(const char *place)
 {
     // The name of a Python function has its module's before it.
@@ -106,6 +109,13 @@ bool typed_note(struct control *control, const struct typed_commands *commands)
     vector_each (command, &commands->list) {
         if (text_matches_any(command->name, "jump #"))
             note_jump(command->arguments);
+        if (text_matches_any(command->name, "until advance") && *command->arguments) {
+            // Once the debugger has only a copy, a later command cannot be taken for this one.
+            typed_commands_replace(command, command->arguments, command->arguments, "");
+            destination = *command;
+            destination.name = "";
+            destination.arguments = arena_strdup(&numbered.arena, command->arguments);
+        }
         if (*command->name && !text_matches_any(command->name, "break tbreak dprintf condition #"))
             continue;
         struct typed typed = read_command(*command);
@@ -143,18 +153,24 @@ static void resolve_breakpoint(struct control *control, const struct typed *type
     }
 }
 
-static void resolve_line(struct control *control, struct request *request,
-                         const struct typed *typed)
+/** For a location that is a line's number, or an offset, in the selected frame; else NULL. */
+static struct site *line_site(struct control *control, struct request *request, const char *place)
 {
     const struct frame *frame = expressions_frame_at(
         control->session, strtoull(request_section(request, "selected"), NULL, 16));
     char *rest;
-    long line = strtol(typed->place, &rest, 10) % INT32_MAX;
-    if (!frame || !frame->python || rest == typed->place || !strchr(" \t,", *rest))
-        return;
-    line += isdigit((unsigned char)*typed->place) ? 0 : frame->line;
-    struct site *site = sites_add_location(
-        &control->sites, arena_printf(&request->arena, "%s:%ld%s", frame->file, line, rest));
+    long line = strtol(place, &rest, 10) % INT32_MAX;
+    if (!frame || !frame->python || rest == place || !strchr(" \t,", *rest))
+        return NULL;
+    line += isdigit((unsigned char)*place) ? 0 : frame->line;
+    return sites_add_location(&control->sites,
+                              arena_printf(&request->arena, "%s:%ld%s", frame->file, line, rest));
+}
+
+static void resolve_line(struct control *control, struct request *request,
+                         const struct typed *typed)
+{
+    struct site *site = line_site(control, request, typed->place);
     if (!site)
         return;
     site->is_typed = true;
@@ -165,6 +181,19 @@ static void forget_numbered(void)
 {
     arena_deinit(&numbered.arena);
     memset(&numbered, 0, sizeof(numbered));
+    destination.name = NULL;
+}
+
+const struct typed_command *typed_destination(void)
+{
+    return destination.name ? &destination : NULL;
+}
+
+struct site *typed_destination_site(struct control *control, struct request *request)
+{
+    const char *place = destination.arguments;
+    struct site *site = line_site(control, request, place);
+    return site ? site : sites_add_location(&control->sites, place);
 }
 
 void typed_resolve(struct control *control, struct request *request)

@@ -15,20 +15,23 @@ static const struct {
      "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec",
      false},
     // With Python frames in place, these would run to a virtual address, or write one.
-    {"_pyframes-before-resuming resume",
-     "hook-nexti,hook-stepi,hook-until,hook-advance,hook-continue,hook-signal", false},
+    {"_pyframes-before-resuming resume", "hook-nexti,hook-stepi,hook-continue,hook-signal", false},
     {"_pyframes-before-jump", "hook-jump", false},
     {"_pyframes-set $pyframes_refused 0\n_pyframes-refuse-in-python return\n_pyframes-hide",
      "hook-return", false},
     {"_pyframes-before-resuming next", "hook-next", false},
     {"_pyframes-before-resuming step", "hook-step", false},
     {"_pyframes-before-resuming finish", "hook-finish", false},
+    {"_pyframes-before-until until", "hook-until", false},
+    {"_pyframes-before-until advance", "hook-advance", false},
     {"_pyframes-before-break", "hook-break,hook-tbreak,hook-dprintf", true},
     {"_pyframes-before-condition", "hook-condition", false},
     {"_pyframes-tidy", "info hook-breakpoints,info hook-watchpoints,save hook-breakpoints", false},
     {"_pyframes-leave", "hook-quit", false},
+    {"_pyframes-show-again\n_pyframes-route 0\n_pyframes-hide",
+     "hook-watch,hook-rwatch,hook-awatch", false},
     {"_pyframes-hide",
-     "hook-watch,hook-rwatch,hook-awatch,hook-kill,hook-disconnect,hook-reverse-finish,"
+     "hook-kill,hook-disconnect,hook-reverse-finish,"
      "hook-reverse-next,hook-reverse-step,hook-reverse-nexti,hook-reverse-stepi,"
      "hook-reverse-continue",
      false},

@@ -31,6 +31,8 @@ struct session_record {
     bool has_doubted; // the values in optimised Numba code
     bool has_nameless_loops;
     bool may_monitor;                   // the user has given leave
+    bool forbids_monitor;               // the user has refused it
+    bool steps_everywhere;              // `just-my-code` is off
     bool prints_mi;                     // on its standard output
     bool is_eager;                      // as in the last request
     bool is_adapter;                    // the debugger speaks DAP

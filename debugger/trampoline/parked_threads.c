@@ -1,5 +1,8 @@
 #include "debugger/trampoline/parked_threads.h"
 
+#include "unwinder/cpython/exceptions.h"
+#include "unwinder/frames/python_frames.h"
+
 void parked_threads_find(const struct parking *parking, struct target *target,
                          struct parked_threads *ret)
 {
@@ -43,6 +46,33 @@ static bool start_at_line(struct capture *capture, struct thread *thread, const 
     return false;
 }
 
+/** The frames that an exception has left go on top of those that it has yet to. */
+static void add_traceback(struct capture *capture, struct thread *thread, uint64_t traceback)
+{
+    struct python_stack python = exceptions_frames(&capture->python, traceback), ended;
+    size_t count = python.frames.count;
+    vector_each (frame, &thread->python.frames)
+        *vector_push(capture->arena, &python.frames) = *frame;
+    ended = python;
+    ended.frames.count = count;
+    struct stack whole = {0};
+    python_frames_add(capture, &ended, true, &whole);
+    bool is_reached = !thread->python.frames.count;
+    vector_each (frame, &thread->stack.frames) {
+        if (frame->python)
+            frame->python =
+                &python.frames.items[count + (frame->python - thread->python.frames.items)];
+        if ((is_reached |= frame->python != NULL))
+            *vector_push(capture->arena, &whole.frames) = *frame;
+    }
+    size_t *hosts = arena_alloc(capture->arena, (python.frames.count + 1) * sizeof(*hosts));
+    for (size_t i = 0; i < python.frames.count && thread->python.frames.count; i++)
+        hosts[i] = thread->hosts[i < count ? 0 : i - count];
+    thread->hosts = hosts;
+    thread->python.frames = python.frames;
+    thread->stack.frames = whole.frames;
+}
+
 void parked_threads_apply(struct parked_threads *threads, struct capture *capture)
 {
     vector_each (thread, &capture->threads) {
@@ -50,6 +80,8 @@ void parked_threads_apply(struct parked_threads *threads, struct capture *captur
         if (!parked || thread->is_stray)
             continue;
         thread->os.registers = parked->registers;
+        if (parked->line.is_at_rest && parked->line.traceback)
+            add_traceback(capture, thread, parked->line.traceback);
         parked->shows_line =
             parked->line.is_at_rest && start_at_line(capture, thread, &parked->line);
     }

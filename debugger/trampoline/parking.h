@@ -26,8 +26,9 @@ struct parking {
 /** What a parked thread has on its stack. */
 struct parked {
     uint64_t pc;
-    uint64_t frame; // of the Python line; 0 if it has stopped in native code
-    int64_t offset; // of that line's instruction, in bytes
+    uint64_t frame;     // of the Python line; 0 if it has stopped in native code
+    int64_t offset;     // of that line's instruction, in bytes
+    uint64_t traceback; // if not 0, `frame` is its innermost, and all its frames have ended
     // The fields below follow from those above.
     uint64_t sp;
     uint64_t trampoline_sp; // when only the way back is left
@@ -49,7 +50,8 @@ bool parking_find(const struct parking *parking, struct target *target,
 
 /**
  * Put the thread at the first of `trampolines`, with the rest to follow. If it was parked, it keeps
- * its way back. Of `line`, only the frame and the offset count. `thread` gets its new registers.
+ * its way back. Of `line`, only the frame, the offset and the traceback count. `thread` gets its
+ * new registers.
  */
 bool parking_park(const struct parking *parking, struct target *target,
                   struct target_thread *thread, struct parked line, const uint64_t *trampolines,

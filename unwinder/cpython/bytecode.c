@@ -66,7 +66,7 @@ static int64_t target_of(char kind, int64_t next, int64_t argument)
 bool bytecode_goes_on(const struct code_unit *unit)
 {
     char kind = unit->kind;
-    return kind != OPCODE_RETURN && kind != OPCODE_RAISE && kind != OPCODE_RERAISE &&
+    return !bytecode_is_return(kind) && kind != OPCODE_RAISE && kind != OPCODE_RERAISE &&
            kind != OPCODE_JUMP_TO && kind != OPCODE_JUMP_ON && kind != OPCODE_JUMP_BACK &&
            kind != OPCODE_QUIET_JUMP_BACK;
 }
@@ -190,6 +190,11 @@ struct bytecode *bytecode_read(struct cpython *py, const struct code *code, stru
         follow_handlers(py, code, &found);
     }
     return arena_copy(arena, &found, sizeof(found));
+}
+
+enum opcode_kind bytecode_kind_of(const struct bytecode *bytecode, uint8_t opcode)
+{
+    return table_for(bytecode->version)->kinds[opcode];
 }
 
 enum opcode_kind bytecode_present_kind(struct cpython *py, const struct bytecode *bytecode,

@@ -10,7 +10,9 @@ enum opcode_kind {
     OPCODE_PREFIX = 'X',
     OPCODE_RESUME = 'U',
     OPCODE_LOOP_END = 'E',
+    OPCODE_CALL = 'L',
     OPCODE_RETURN = 'T',
+    OPCODE_RETURN_CONSTANT = 'C',
     OPCODE_RAISE = 'Z',
     OPCODE_RERAISE = 'R',
     OPCODE_YIELD_FROM = 'Y',
@@ -51,8 +53,15 @@ struct bytecode *bytecode_read(struct cpython *py, const struct code *code, stru
 /** Whether sys.settrace reports a line when unit `now` runs after unit `before`. */
 bool bytecode_reports(const struct bytecode *bytecode, int before, int now);
 
+static inline bool bytecode_is_return(enum opcode_kind kind)
+{
+    return kind == OPCODE_RETURN || kind == OPCODE_RETURN_CONSTANT;
+}
+
 /** Whether the next instruction can run after it. */
 bool bytecode_goes_on(const struct code_unit *unit);
+
+enum opcode_kind bytecode_kind_of(const struct bytecode *bytecode, uint8_t opcode);
 
 /** What the unit is at this instant: the interpreter rewrites code as it warms up. */
 enum opcode_kind bytecode_present_kind(struct cpython *py, const struct bytecode *bytecode,

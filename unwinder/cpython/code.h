@@ -16,6 +16,11 @@ struct code {
     struct address_map *lines; // those that have been looked up, by offset
 };
 
+enum {
+    CODE_IS_COROUTINE = 0x80 | 0x200,
+    CODE_IS_GENERATOR = 0x20 | CODE_IS_COROUTINE
+}; // in `flags`
+
 /** NULL if `address` is not that of a readable code object. */
 const struct code *code_at(struct cpython *py, uint64_t address);
 /** The line of the instruction at byte `offset`, or 0. */

@@ -30,6 +30,11 @@ static enum generator_state state_of(struct cpython *py, uint64_t object, uint64
                              : GENERATOR_FINISHED;
 }
 
+enum generator_state generator_state_of_frame(struct cpython *py, uint64_t frame)
+{
+    return state_of(py, frame - py->at.generator_frame, frame);
+}
+
 /** Whether a suspended one is in an `await` or a `yield from`, and not at a plain `yield`. */
 static bool is_delegating(struct cpython *py, uint64_t object, const struct python_frame *frame)
 {

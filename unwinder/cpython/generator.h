@@ -11,6 +11,9 @@ struct generator {
     uint64_t awaited;          // what it is suspended on, by `await` or `yield from`; else 0
 };
 
+/** For a frame whose code is a generator's. */
+enum generator_state generator_state_of_frame(struct cpython *py, uint64_t frame);
+
 /** Fails if `object` is none of those, or is damaged. */
 bool generator_read(struct cpython *py, uint64_t object, struct generator *ret);
 

@@ -5,3 +5,5 @@
 
 /** Whether it is part of Python or of an installed package. */
 bool source_path_is_in_library(const char *file);
+/** Whether it is part of Python. */
+bool source_path_is_standard(const char *file);

@@ -1,12 +1,31 @@
 #include "debugger/control/breakpoints/arrival.h"
 
+#include <string.h>
+
 #include "debugger/control/breakpoints/if_conditions.h"
 #include "debugger/control/breakpoints/landing.h"
 #include "debugger/control/breakpoints/notices.h"
+#include "debugger/control/breakpoints/python_names.h"
+#include "debugger/control/breakpoints/returned.h"
 #include "debugger/gdb/channel.h"
 
-static bool is_bound_at(const struct site *site, const struct arrival *arrival)
+static bool catches(struct cpython *py, struct site *site, const struct arrival *arrival)
 {
+    if (strcmp(site->exception, SITE_UNCAUGHT) == 0)
+        return arrival->is_uncaught;
+    bool is_caught = arrival->is_first_raise &&
+                     (!*site->exception ||
+                      exceptions_is_a(py, arrival->raised, python_names_last(site->exception)));
+    site->was_bound |= is_caught;
+    return is_caught;
+}
+
+static bool is_bound_at(struct control *control, struct site *site, const struct arrival *arrival)
+{
+    if (!arrival->code || arrival->skips_breakpoints)
+        return false;
+    if (arrival->raised)
+        return site->exception && catches(&control->inferior.py, site, arrival);
     vector_each (binding, &site->bindings)
         if (binding->code == arrival->code &&
             binding->line == arrival->code->bytecode->units[arrival->unit].line)
@@ -68,6 +87,16 @@ static int compare_sites(const void *left, const void *right)
     return order ? order : (int)b->numbers.count - (int)a->numbers.count;
 }
 
+/** The main thread goes on to the program's end. */
+bool arrival_ends_thread(struct control *control)
+{
+    if (control->inferior.thread.tid == control->inferior.target->pid ||
+        control->step.native_caller.pc)
+        return false;
+    notices_say(control, NULL, "this thread has run its last line of your Python code.");
+    return true;
+}
+
 bool arrival_handle(struct control *control, struct arrival arrival)
 {
     struct site *chosen[PARKING_MAX_TRAMPOLINES - 2];
@@ -75,8 +104,7 @@ bool arrival_handle(struct control *control, struct arrival arrival)
     size_t count = 0;
     VECTOR(struct site *) reached = {0};
     vector_each (site, &control->sites.list)
-        if (arrival.code && !arrival.skips_breakpoints && (*site)->trampoline &&
-            (*site)->numbers.count && is_bound_at(*site, &arrival))
+        if ((*site)->trampoline && (*site)->numbers.count && is_bound_at(control, *site, &arrival))
             *vector_push(&control->inferior.arena, &reached) = *site;
     vector_sort(&reached, compare_sites);
     vector_each (site, &reached) {
@@ -86,13 +114,22 @@ bool arrival_handle(struct control *control, struct arrival arrival)
             trampolines[count] = (*site)->trampoline;
         }
     }
-    if (arrival.ends_step)
-        trampolines[++count] = control->step.landing;
+    struct step *step = &control->step;
+    arrival.ends_step |= step->kind && step->goal && step->tid == control->inferior.thread.tid &&
+                         (step->takes_any_frame || arrival.frame == step->frame) &&
+                         is_bound_at(control, step->goal, &arrival);
+    if (arrival.ends_step) {
+        returned_by_call(control, &arrival);
+        trampolines[++count] = step->landing;
+        step->frame = arrival.frame;
+    }
     if (!count)
         return false;
     struct inferior *inferior = &control->inferior;
     if (!parking_park(control->parking, inferior->target, &inferior->thread,
-                      (struct parked){.frame = arrival.frame, .offset = 2L * arrival.unit},
+                      (struct parked){.frame = arrival.frame,
+                                      .offset = 2L * arrival.unit,
+                                      .traceback = arrival.traceback},
                       trampolines, count + 1)) {
         notices_say(control, NULL,
                     "thread %d is at a Python stop, but its stack cannot be written.",
@@ -101,6 +138,8 @@ bool arrival_handle(struct control *control, struct arrival arrival)
         return false;
     }
     control->mailbox.has_moved = true;
+    free(control->news);
+    control->news = arrival.news ? memory_printf("%s", arrival.news) : NULL;
     // gdb aborts if a thread that its own `next` is single-stepping goes on from another function.
     control->must_stop |=
         !control->step.kind && channel_ask(WIRE_IS_STEPPED, inferior->thread.tid, NULL, 0)->size;

@@ -5,6 +5,8 @@
 #include "debugger/gdb/described_target.h"
 #include "debugger/gdb/pages.h"
 #include "debugger/trampoline/traced_thread.h"
+#include "unwinder/cpython/dict.h"
+#include "unwinder/cpython/object.h"
 #include "unwinder/image/debug_file.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/target/proc/procfs.h"
@@ -80,6 +82,15 @@ uint64_t inferior_symbol(struct inferior *inferior, const char *name)
     struct symbol symbol = {0};
     symbols_find_exported(inferior->py.module, name, &symbol);
     return symbol.address;
+}
+
+uint64_t inferior_builtin(struct inferior *inferior, const char *module, const char *name)
+{
+    struct cpython *py = &inferior->py;
+    uint64_t function = dict_lookup(py, threads_module_globals(py, module), name);
+    return object_is(py, function, OBJECT_BUILTIN)
+               ? cpython_field(py, cpython_field(py, function, py->at.builtin_definition), 8)
+               : 0;
 }
 
 const struct thread_states *inferior_states(struct inferior *inferior)

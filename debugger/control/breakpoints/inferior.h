@@ -32,6 +32,9 @@ static inline bool inferior_runs_python(const struct inferior *inferior)
 /** The address of what the interpreter exports under that name, or 0. */
 uint64_t inferior_symbol(struct inferior *inferior, const char *name);
 
+/** The C function behind a built-in of that module, or 0. */
+uint64_t inferior_builtin(struct inferior *inferior, const char *module, const char *name);
+
 /** Of the function at whose start the thread is. The first is number 0. */
 static inline uint64_t inferior_argument(const struct inferior *inferior, int number)
 {

@@ -17,6 +17,10 @@ static const char *const labels[] = {
     [INTERNAL_SET_CODE] = "$pyframes_codes",
     [INTERNAL_MONITOR] = "$pyframes_monitor",
     [INTERNAL_NATIVE] = "$pyframes_entries",
+    [INTERNAL_RETURN] = "$pyframes_returns",
+    [INTERNAL_RAISE] = "$pyframes_raises",
+    [INTERNAL_EXCEPTHOOK] = "$pyframes_excepthook",
+    [INTERNAL_TASK_END] = "$pyframes_task_ends",
     [INTERNAL_LANDING] = "$pyframes_landing",
     [INTERNAL_START] = "$pyframes_python",
     [INTERNAL_EXEC] = "$pyframes_exec",
@@ -76,7 +80,7 @@ static void put_internal(const struct request *request, enum internal_breakpoint
 static bool is_in_place(const struct listed *listed, enum internal_breakpoint internal,
                         uint64_t place)
 {
-    if (internal >= INTERNAL_NEW_CODE && internal <= INTERNAL_MONITOR)
+    if (internal >= INTERNAL_NEW_CODE && internal < INTERNAL_LANDING && internal != INTERNAL_NATIVE)
         return listed->addresses.count == 1 && listed->addresses.items[0] == place;
     return place && internal != INTERNAL_NATIVE && internal != INTERNAL_LANDING;
 }

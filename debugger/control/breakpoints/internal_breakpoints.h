@@ -18,6 +18,10 @@ enum internal_breakpoint {
     INTERNAL_SET_CODE,
     INTERNAL_MONITOR,
     INTERNAL_NATIVE,
+    INTERNAL_RETURN,
+    INTERNAL_RAISE,
+    INTERNAL_EXCEPTHOOK,
+    INTERNAL_TASK_END,
     INTERNAL_LANDING, // ends a step that did not start at a trampoline
     INTERNAL_START,   // stops when the interpreter has started
     INTERNAL_EXEC,    // and this when the process has become another program

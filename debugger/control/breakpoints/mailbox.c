@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "debugger/control/breakpoints/catches.h"
 #include "debugger/control/breakpoints/quiet_reply.h"
 #include "debugger/control/breakpoints/rows.h"
 #include "debugger/gdb/channel.h"
@@ -67,9 +68,12 @@ static void forget(struct control *control, struct request *request)
 {
     parking_close(control->parking);
     sites_unbind(&control->sites);
+    catches_forget();
     control->mailbox_address = control->reply_address = 0;
     control->step.kind = STEP_NONE;
     control->entered_tid = 0;
+    control->has_chosen_monitor = false;
+    control->may_monitor = control->session->record.may_monitor;
     // Where another program now runs, a trampoline's address may be in the middle of its code.
     if (control->inferior.program)
         rows_unload(control, request);

@@ -52,7 +52,7 @@ static const char *news_of(const struct control *control, const struct site *sit
     int line = site->bound_line ? site->bound_line : site->row_line;
     if (site->is_native)
         return NULL;
-    if (site->obstacle)
+    if (site->obstacle || site->exception)
         return site->obstacle;
     const char *decorator = compiling_decorator(control, site, arena);
     if (decorator)
@@ -97,8 +97,13 @@ void notices_update(struct control *control, struct request *request)
 void notices_name_unbound(struct control *control, struct request *request)
 {
     vector_each (site, &control->sites.list)
-        if ((*site)->numbers.count && (*site)->is_sought && !(*site)->has_file &&
-            !(*site)->obstacle)
+        if ((*site)->numbers.count && (*site)->exception && !(*site)->was_bound &&
+            !(*site)->obstacle && *(*site)->exception &&
+            strcmp((*site)->exception, SITE_UNCAUGHT) != 0)
+            notices_say(control, request, "breakpoint %d never stopped: your code met no %s.",
+                        (*site)->numbers.items[0], (*site)->exception);
+        else if ((*site)->numbers.count && (*site)->is_sought && !(*site)->has_file &&
+                 !(*site)->obstacle)
             notices_say(
                 control, request, "breakpoint %d was never armed: the program loaded no %s.",
                 (*site)->numbers.items[0], (*site)->file ? (*site)->file : (*site)->function);

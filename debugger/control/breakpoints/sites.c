@@ -101,6 +101,11 @@ struct error *sites_add_argument(struct sites *sites, const char *argument, stru
     }
     site.line = split_location(&place);
     *(site.line ? &site.file : &site.function) = place;
+    // No function has this name, so it stands for py-catch.
+    if (text_matches_any(place, "raise") || text_starts_with(place, "raise "))
+        site.exception = place += strlen("raise") + (place[strlen("raise")] == ' ');
+    if (site.exception && (site.line || strpbrk(place, " :/()'\",*")))
+        return error_create("py-catch takes the name of one class, or `" SITE_UNCAUGHT "`");
     if (!site.line && (strpbrk(place, " :/()'\"") || isdigit((unsigned char)*place) ||
                        text_ends_with(place, ".py")))
         return error_create("%s is neither FILE:LINE nor the name of a function", place);

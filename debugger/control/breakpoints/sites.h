@@ -11,10 +11,13 @@ struct binding {
     int line;
 };
 
+#define SITE_UNCAUGHT "uncaught"
+
 struct site {
     const char *file; // as it was typed; NULL for a function
     int line;
     const char *function;
+    const char *exception;        // of a py-catch: a class, "" for any, or SITE_UNCAUGHT; else NULL
     const char *symbol;           // NULL unless py-break has made it
     const struct node *condition; // of the py-break; may be NULL
 
@@ -22,6 +25,7 @@ struct site {
     uint64_t trampoline; // that it has had in this process; else 0
     int row_line;        // at which the debugger has it
     bool is_typed;       // a breakpoint on it is about to be made
+    bool is_goal;        // of the step that is under way
     bool is_listed;      // the debugger has a breakpoint on it
     VECTOR(int) numbers; // of those that are enabled
 
@@ -54,10 +58,16 @@ void sites_note_condition(struct sites *sites, struct site *site, const char *co
 /** For the argument of py-break. */
 struct error *sites_add_argument(struct sites *sites, const char *argument, struct site **ret);
 
+/** Whether a watcher must look out for its line. */
+static inline bool site_is_watched(const struct site *site)
+{
+    return (site->numbers.count || site->is_goal) && !site->exception;
+}
+
 /** Whether a breakpoint wants it now. */
 static inline bool site_is_active(const struct site *site)
 {
-    return site->numbers.count || site->is_typed;
+    return site_is_watched(site) || (site->is_typed && !site->exception);
 }
 
 bool sites_have_trampoline(const struct sites *sites, uint64_t address);

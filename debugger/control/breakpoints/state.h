@@ -15,6 +15,10 @@ enum question {
     QUESTION_SET_CODE,                                    // a function is being given other code
     QUESTION_MONITOR,                                     // the monitor has called
     QUESTION_NATIVE,                                      // the user's native code has been entered
+    QUESTION_RETURN,                                      // a callback has returned to it
+    QUESTION_RAISE,                                       // an exception has come to a frame
+    QUESTION_EXCEPTHOOK,                                  // one is about to be printed
+    QUESTION_TASK_END, // asyncio may be looking at one that has ended a task
     QUESTION_FIRST_CALLER,
 };
 
@@ -28,16 +32,29 @@ struct mailbox {
 
 enum step_kind { STEP_NONE, STEP_OVER, STEP_INTO, STEP_OUT };
 
+/** A `least_line` with which a step ends only once its frame has. */
+enum { STEP_NO_LINE = INT32_MAX };
+
 struct step {
     enum step_kind kind;
     int serial;
     int tid;
     uint64_t ident, state; // the interpreter's for that thread
     size_t depth;          // of the outer frames in which it may end
-    uint64_t landing;      // the trampoline at which the debugger expects its end
-    bool has_own_landing;  // see landing.h; else a temporary breakpoint is there
-    struct place identity; // that the debugger must find there: a function's entry and a CFA
-    uint64_t native_set;   // names the file that has the entries of native code; 0 if none
+    uint64_t frame; // in which it began; for a STEP_OUT from native code, in which it is to end
+    int least_line; // it does not end at an earlier line of that frame, while that lasts
+    int first_least_line;  // as that was when it began
+    bool ends_within_line; // at the next instruction of one of its frames, as a call has returned
+    bool has_raised;       // an exception has come to that frame
+    bool is_in_task;
+    unsigned passes;            // the kinds of code that it does not end in: see own_code.h
+    struct site *goal;          // of an `until` or an `advance`; may be NULL
+    bool takes_any_frame;       // at the goal
+    struct place native_caller; // the user's native code to which a STEP_OUT returns; may be 0
+    uint64_t landing;           // the trampoline at which the debugger expects its end
+    bool has_own_landing;       // see landing.h; else a temporary breakpoint is there
+    struct place identity;      // that the debugger must find there: a function's entry and a CFA
+    uint64_t native_set;        // names the file that has the entries of native code; 0 if none
 };
 
 /** A py-condition. */
@@ -66,6 +83,7 @@ struct control {
     int last_revived;                       // the number of a breakpoint
     bool is_armed;                          // nothing stands in the way of all breakpoints
     bool may_monitor;
+    bool has_chosen_monitor; // for this process, and with no leave given
     bool lacks_watchpoints, is_non_stop, keeps_inserted; // by the debugger's settings
     bool has_commands;                                   // a breakpoint has a list of them
 
@@ -75,5 +93,7 @@ struct control {
     struct step step;
     int entered_tid; // whose step has entered native code, which it has not left; or 0
     uint64_t entered_cfa;
-    bool must_stop; // the answer to the current question
+    uint64_t ended_mark; // the mailbox's, once an exception has been seen to end that program
+    char *news;          // what to say if the thread stops where it was last parked; may be NULL
+    bool must_stop;      // the answer to the current question
 };

@@ -133,7 +133,7 @@ static void plan_sites(struct control *control)
         next = -1;
         vector_each (pointer, &control->sites.list) {
             struct site *site = *pointer;
-            int own = site->numbers.count ? site->numbers.items[0] : -1;
+            int own = site->is_goal ? 0 : site_is_watched(site) ? site->numbers.items[0] : -1;
             if (own == number)
                 site->obstacle = plan_site(control, site);
             else if (own > number && (next < 0 || own < next))
@@ -153,12 +153,13 @@ static uint64_t arm(struct control *control, struct request *request, enum quest
 {
     bool has_sites = false;
     vector_each (site, &control->sites.list)
-        has_sites |= (*site)->numbers.count;
+        has_sites |= site_is_watched(*site);
     if (question >= QUESTION_NEW_CODE)
         return has_sites ? new_code_place(&control->inferior, question) : 0;
     int number = (int)question - QUESTION_WATCH;
     // Code that is loaded later may need all the registers. A step alone has one to spare.
-    if (number >= plan.available || (!has_sites && number > plan.step_needs))
+    if (number >= plan.available ||
+        (!has_sites && (!control->step.kind || number > plan.step_needs)))
         return 0;
     buffer_printf(&request->reply, "_pyframes-set $pyframes_w%d $pyframes_bytes+%#" PRIx64 "\n",
                   number, control->mailbox.watched[number]);

@@ -21,6 +21,7 @@ __builtins__ = dict(vars(sys.modules["builtins"]))  # type: ignore[assignment]
 get_frame, current_frames = sys._getframe, sys._current_frames
 
 NAME = "<pyframes>"
+GENERATOR_FLAGS = 0x20 | 0x80 | 0x200
 monitoring: Any = vars(sys)["monitoring"]
 events = monitoring.events
 DISABLE = monitoring.DISABLE
@@ -41,9 +42,28 @@ class Plan:
         self.starting: set[int] = set()
         # Of a step. It holds no frame, as that would keep the frame's variables alive.
         self.serial = self.thread = 0
-        self.enters = False
-        self.frames: dict[int, int] = {}
-        self.codes: set[int] = set()
+        self.enters = self.finishes = False
+        self.frames: dict[int, int] = {}  # in which it may end, each with its code
+        self.codes: set[int] = set()  # of those
+        self.first = self.least_line = 0  # it passes the earlier lines of that frame
+        self.passed: dict[int, CodeType] = {}  # the code that is not the user's
+        self.returned_to: list[CodeType] = []  # the code of which each instruction is told
+
+    def add_frames(self, frame: FrameType | None) -> None:
+        """A generator's caller counts only once it has ended, and may then be another."""
+        while frame:
+            self.frames[id(frame)] = id(frame.f_code)
+            self.codes.add(id(frame.f_code))
+            frame = None if frame.f_code.co_flags & GENERATOR_FLAGS else frame.f_back
+
+    def return_to(self, frame: FrameType | None) -> None:
+        if frame and tool is not None:
+            self.returned_to.append(frame.f_code)
+            monitoring.set_local_events(tool, frame.f_code, events.INSTRUCTION)
+
+    def end(self, own: int) -> None:
+        while self.returned_to:
+            monitoring.set_local_events(own, self.returned_to.pop(), 0)
 
 
 plan = Plan(set())
@@ -74,10 +94,12 @@ def ask(question: str, code: CodeType | None = None) -> None:
         if order == "leave":
             leave()
         elif order == "follow":
-            names = {bytes.fromhex(name).decode("utf-8", "surrogateescape") for name in words[3:]}
-            follow(names, *map(int, words[:3]))
+            names = {bytes.fromhex(name).decode("utf-8", "surrogateescape") for name in words[6:]}
+            follow(names, *map(int, words[:6]))
         elif order == "want" and code:
             plan.lines[id(code)] = code, set(map(int, words))
+        elif order == "pass" and code:
+            plan.passed[id(code)] = code
 
 
 def wanted_lines(code: CodeType) -> set[int]:
@@ -89,7 +111,8 @@ def wanted_lines(code: CodeType) -> set[int]:
 
 
 def is_stepped(code: CodeType) -> bool:
-    return id(code) in plan.codes or (plan.enters and code.co_filename != NAME)
+    is_near = id(code) in plan.codes or (plan.enters and code.co_filename != NAME)
+    return is_near and id(code) not in plan.passed
 
 
 def ends_step(frame: FrameType) -> bool:
@@ -103,11 +126,15 @@ def reach(frame: FrameType, line: int) -> object:
     is_wanted = line in wanted_lines(code)
     if not is_wanted and not is_stepped(code):
         return DISABLE
-    step = plan.serial if ends_step(frame) else 0
+    is_early = id(frame) == plan.first and line < plan.least_line
+    # Without this a loop that is being run out would crawl. A caller may have the same code.
+    if is_early and not is_wanted and list(plan.frames.values()).count(id(code)) == 1:
+        return DISABLE
+    step = plan.serial if ends_step(frame) and not is_early else 0
     starts = id(frame) in plan.starting
     plan.starting.discard(id(frame))
     if is_wanted or step:
-        ask(f"line {step} {starts:d}")
+        ask(f"line {step} {starts:d}", code)
     return None
 
 
@@ -135,12 +162,44 @@ def on_start(frame: FrameType, code: CodeType, offset: int) -> object:
     return None
 
 
+def leave_frame(frame: FrameType, code: CodeType) -> None:
+    if plan.enters or not ends_step(frame):
+        return
+    del plan.frames[id(frame)]
+    plan.first = 0 if plan.first == id(frame) else plan.first
+    if code.co_flags & GENERATOR_FLAGS:
+        plan.add_frames(frame.f_back)
+        monitoring.restart_events()
+    if plan.finishes:
+        plan.return_to(frame.f_back)
+
+
 def on_return(frame: FrameType, code: CodeType, offset: int, value: object) -> object:
+    if not is_stepped(code) and id(code) not in plan.codes:
+        return DISABLE
+    if ends_step(frame):
+        ask(f"return {plan.serial} {id(value)}", code)
+    leave_frame(frame, code)
+    return None
+
+
+def on_unwind(frame: FrameType, code: CodeType, offset: int, error: object) -> None:
+    leave_frame(frame, code)
+
+
+def on_instruction(frame: FrameType, code: CodeType, offset: int) -> object:
     if not is_stepped(code):
         return DISABLE
-    if frame.f_back is None and ends_step(frame):
-        ask(f"end {plan.serial}")
+    if ends_step(frame):
+        before = code.co_code[:offset:2]
+        last = before.rstrip(b"\0") or b"\0"  # without its cache
+        ask(f"within {plan.serial} {(len(before) - len(last) + 1) * 256 + last[-1]}", code)
     return None
+
+
+def on_raise(frame: FrameType, code: CodeType, offset: int, error: object) -> None:
+    """The debugger may just have stopped here, and have begun a step that ends in the handler."""
+    ask("news")
 
 
 def is_own(error: Exception) -> bool:
@@ -178,35 +237,44 @@ CALLBACKS = {
     events.JUMP: guarded(on_jump),
     events.PY_START: guarded(on_start),
     events.PY_RETURN: guarded(on_return),
+    events.PY_UNWIND: guarded(on_unwind),
+    events.INSTRUCTION: guarded(on_instruction),
+    events.RAISE: guarded(on_raise),
 }
 
 
-def follow(names: set[str], serial: int, thread: int, depth: int) -> None:
+def follow(
+    names: set[str], catches: int, serial: int, thread: int, depth: int, finishes: int, least: int
+) -> None:
     """A step has a serial, a thread, and how many outer frames it may end in; 0 for any."""
     global plan
     new = Plan(names)
-    if serial:
-        new.serial, new.thread, new.enters = serial, thread, not depth
-        frames: list[FrameType] = []
-        frame = current_frames().get(thread)
-        while frame:
-            frames.append(frame)
-            frame = frame.f_back
-        new.frames = {id(f): id(f.f_code) for f in frames[::-1][:depth]}
-        new.codes = set(new.frames.values())
-        frames.clear()
-    plan = new
-    wanted = events.LINE | events.JUMP | events.PY_START
+    new.serial, new.thread, new.enters = serial, thread, bool(serial and not depth)
+    new.finishes, new.least_line = bool(finishes), least
+    frames: list[FrameType] = []
+    frame = current_frames().get(thread) if serial else None
+    while frame:
+        frames.append(frame)
+        frame = frame.f_back
+    old, plan = plan, new
+    wanted = events.LINE | events.JUMP | events.PY_START | (events.RAISE if catches else 0)
     # Another thread may have been told to leave since this one was told to follow.
     if (own := tool) is not None:
-        monitoring.set_events(own, wanted | (events.PY_RETURN if serial else 0))
+        old.end(own)
+        for frame in frames[::-1][:depth][-1:]:
+            new.first = id(frame)
+            new.add_frames(frame)
+            new.return_to(frame if finishes and not least else None)
+        monitoring.set_events(own, wanted | (events.PY_RETURN | events.PY_UNWIND if serial else 0))
         monitoring.restart_events()
+    frames.clear()
 
 
 def leave() -> None:
     global tool
     own, tool = tool, None
     if own is not None:
+        plan.end(own)
         monitoring.set_events(own, 0)
         for event in CALLBACKS:
             monitoring.register_callback(own, event, None)

@@ -2,8 +2,7 @@
 
 #include <inttypes.h>
 
-#include "unwinder/cpython/dict.h"
-#include "unwinder/cpython/object.h"
+#include "debugger/control/breakpoints/own_code.h"
 
 /** The pending call. Its argument is its own address, and a `struct operands` follows it. */
 extern const char loader_code[], loader_code_end[];
@@ -64,11 +63,7 @@ struct operands {
 
 uint64_t monitor_loader_find_ascii(struct inferior *inferior)
 {
-    struct cpython *py = &inferior->py;
-    uint64_t function = dict_lookup(py, threads_module_globals(py, "builtins"), "ascii");
-    return object_is(py, function, OBJECT_BUILTIN)
-               ? cpython_field(py, cpython_field(py, function, py->at.builtin_definition), 8)
-               : 0;
+    return inferior_builtin(inferior, "builtins", "ascii");
 }
 
 uint64_t monitor_loader_put(struct control *control)

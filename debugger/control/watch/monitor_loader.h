@@ -4,7 +4,6 @@
 
 /** Having the interpreter run monitor.py, at a time of its own choice. */
 
-#define MONITOR_FILE "<pyframes>"
 #define MONITOR_MESSAGE_START "#pyframes "
 
 /** The C function of ascii(), by which the loader and the monitor ask the debugger; or 0. */

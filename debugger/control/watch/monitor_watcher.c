@@ -5,7 +5,9 @@
 #include "debugger/control/breakpoints/arrival.h"
 #include "debugger/control/breakpoints/new_code.h"
 #include "debugger/control/breakpoints/notices.h"
+#include "debugger/control/breakpoints/own_code.h"
 #include "debugger/control/breakpoints/python_names.h"
+#include "debugger/control/breakpoints/returned.h"
 #include "debugger/control/watch/monitor_loader.h"
 #include "debugger/control/watch/watcher.h"
 #include "debugger/trampoline/traced_thread.h"
@@ -76,10 +78,12 @@ static void put_plan(const struct control *control, struct buffer *out)
 {
     struct arena arena = {0};
     struct address_map seen = {0};
+    bool catches = false;
     AUTO_BUFFER struct buffer names = {0}, addresses = {0};
     vector_each (pointer, &control->sites.list) {
         const struct site *site = *pointer;
-        if (!site->numbers.count)
+        catches |= site->exception && site->numbers.count;
+        if (!site_is_watched(site))
             continue;
         const char *name =
             site->file ? text_basename(site->file) : python_names_last(site->function);
@@ -91,14 +95,15 @@ static void put_plan(const struct control *control, struct buffer *out)
     }
     arena_deinit(&arena);
     const struct step *step = &control->step;
-    if (!control->may_monitor || (!addresses.size && !step->kind)) {
+    if (!control->may_monitor || (!addresses.size && !step->kind && !catches)) {
         buffer_puts(out, "leave\n");
         return;
     }
     // The comment makes a plan with other lines in the same files a new one.
-    buffer_printf(out, "follow %d %" PRIu64 " %zu%s\n#%" PRIx64 "\n", step->kind ? step->serial : 0,
-                  step->kind ? step->ident : 0,
-                  step->kind && step->kind != STEP_INTO ? step->depth : 0, buffer_text(&names),
+    const struct step none = {0}, *told = step->kind ? step : &none;
+    buffer_printf(out, "follow %d %d %" PRIu64 " %zu %d %d%s\n#%" PRIx64 "\n", catches,
+                  told->serial, told->ident, told->kind == STEP_INTO ? 0 : told->depth,
+                  told->kind == STEP_OUT, told->first_least_line, buffer_text(&names),
                   address_map_hash(addresses.data, addresses.size));
 }
 
@@ -175,30 +180,61 @@ static void put_wanted_lines(struct control *control, uint64_t code, struct buff
     buffer_puts(reply, "\n");
 }
 
-/** `details` are the serial of the step that ends there, and whether a call starts there. */
-static bool reach_line(struct control *control, char *details, bool is_last)
+/** The frames from the one that the monitor is telling of, outwards. */
+static struct python_stack watched_frames(struct inferior *inferior)
+{
+    struct python_stack stack = inferior_frames(inferior);
+    for (; stack.frames.count && strcmp(stack.frames.items->code->file, MONITOR_FILE) == 0;
+         stack.frames.count--)
+        stack.frames.items++;
+    return stack;
+}
+
+static bool is_outermost(const struct control *control, const struct python_stack *stack)
+{
+    for (size_t i = 1; i < stack->frames.count; i++)
+        if (own_code_ends_step(control, stack->frames.items[i].code))
+            return false;
+    return true;
+}
+
+/**
+ * A frame is at a "line", "within" one, or about to "return". `details` are the serial of the step
+ * that may end there; and whether a call starts there, the last instruction's size and opcode, or
+ * the object that is returned. Returns whether the thread has been parked.
+ */
+static bool reach(struct control *control, const char *verb, char *details, bool *is_passed)
 {
     struct inferior *inferior = &control->inferior;
-    struct python_stack stack = inferior_frames(inferior);
-    bool ends_step = strtol(details, &details, 10) == control->step.serial && control->step.kind;
-    if (is_last && (!ends_step || inferior->thread.tid == inferior->target->pid))
+    struct step *step = &control->step;
+    struct python_stack stack = watched_frames(inferior);
+    const struct python_frame *frame = stack.frames.items;
+    bool is_stepped = strtol(details, &details, 10) == step->serial && step->kind;
+    uint64_t detail = strtoull(details, NULL, 10);
+    const struct known_code *code =
+        stack.frames.count
+            ? known_code_at(&control->sites.codes, &inferior->py, frame->code->address)
+            : NULL;
+    if (!code || (uint64_t)frame->offset / 2 >= (uint64_t)code->bytecode->count)
         return false;
-    if (is_last)
-        notices_say(control, NULL, "this thread has run its last Python line.");
-    vector_each (frame, &stack.frames) {
-        if (strcmp(frame->code->file, MONITOR_FILE) == 0)
-            continue;
-        const struct known_code *code =
-            known_code_at(&control->sites.codes, &inferior->py, frame->code->address);
-        return code && (uint64_t)frame->offset / 2 < (uint64_t)code->bytecode->count &&
-               arrival_handle(control, (struct arrival){.frame = frame->address,
-                                                        .code = code,
-                                                        .unit = (int)(frame->offset / 2),
-                                                        .starts_call = strtol(details, NULL, 10),
-                                                        .skips_breakpoints = is_last,
-                                                        .ends_step = ends_step});
-    }
-    return false;
+    *is_passed = is_stepped && !own_code_ends_step(control, frame->code);
+    struct arrival arrival = {frame->address,
+                              code,
+                              (int)(frame->offset / 2),
+                              .starts_call = detail,
+                              .skips_breakpoints = *verb != 'l',
+                              .ends_step = is_stepped && !*is_passed};
+    if (*verb == 'r' && arrival.ends_step && frame->address == step->frame &&
+        step->least_line == STEP_NO_LINE)
+        returned_by_frame(control, detail);
+    if (*verb == 'r')
+        arrival.ends_step =
+            arrival.ends_step && is_outermost(control, &stack) && arrival_ends_thread(control);
+    else if (*verb == 'w')
+        arrival.ends_step &= step->ends_within_line && frame->line;
+    if (*verb == 'w' && bytecode_kind_of(code->bytecode, detail % 256) == OPCODE_CALL)
+        arrival.call_size = (int)(detail / 256 % 256);
+    return arrival_handle(control, arrival);
 }
 
 /** Returns whether the reply is final. Otherwise the thread stops, and then asks again. */
@@ -222,8 +258,9 @@ static bool reply_to(struct control *control, char *question, struct buffer *rep
                     "a stop may be missed: the monitor has met an audit hook, the "
                     "recursion limit or a lack of memory" USE_WATCHPOINTS ".");
     }
-    if (question && text_matches_any(verb, "line end") &&
-        reach_line(control, question, *verb == 'e'))
+    bool is_passed = false;
+    if (question && text_matches_any(verb, "line within return") &&
+        reach(control, verb, question, &is_passed))
         return false;
     put_plan(control, reply);
     uint64_t hash = address_map_hash(reply->data, reply->size);
@@ -231,6 +268,8 @@ static bool reply_to(struct control *control, char *question, struct buffer *rep
         buffer_truncate(reply, 0);
     monitor.is_installed = !text_starts_with(buffer_text(reply), "leave");
     monitor.plan_hash = hash;
+    if (is_passed)
+        buffer_puts(reply, "pass\n");
     if (question && strcmp(verb, "code") == 0)
         put_wanted_lines(control, strtoull(question, NULL, 10), reply);
     return true;
@@ -249,7 +288,7 @@ static void answer(struct control *control, enum question question)
     }
     int64_t address;
     struct characters message;
-    char start[64] = {0};
+    char start[80] = {0};
     // The program may call ascii() too.
     if (question != QUESTION_MONITOR ||
         !object_integer(py, inferior_argument(inferior, 1), &address) ||

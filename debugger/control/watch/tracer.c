@@ -3,8 +3,12 @@
 #include <string.h>
 
 #include "debugger/control/breakpoints/notices.h"
+#include "debugger/control/breakpoints/own_code.h"
+#include "debugger/control/breakpoints/returned.h"
+#include "debugger/control/watch/line_entries.h"
+#include "unwinder/cpython/generator.h"
 
-enum { REFERENCE_TAG_BITS = 3, MAX_ENTRY_FRAMES = 16, GENERATOR_FLAGS = 0x20 | 0x80 | 0x200 };
+enum { REFERENCE_TAG_BITS = 3, MAX_PASSED_FRAMES = 10000, MAX_RETURNS = 2 };
 
 struct traced_frame {
     uint64_t address; // 0 if there is none
@@ -15,10 +19,16 @@ struct traced_frame {
     bool will_rewind; // that one puts an earlier unit in the record
 };
 
-/** The last two are generators that the step has left, and in which it ends if they are resumed. */
-enum { OWN, CALLER, FIRST_SUSPENDED };
+enum { OWN, CALLER, TRACED };
 
-static struct traced_frame traced[DEBUG_REGISTERS];
+static struct traced_frame traced[TRACED];
+
+/** A frame that is being finished runs at full speed, with only its `return` instructions watched.
+ */
+static struct {
+    int units[MAX_RETURNS], count;
+    bool is_near; // its record is watched instead
+} returns;
 
 static uint64_t code_of(struct cpython *py, uint64_t frame)
 {
@@ -34,15 +44,19 @@ static void start_unit(struct cpython *py, struct traced_frame *frame, int unit)
     frame->will_rewind = kind == OPCODE_RERAISE && bytecode->units[unit].argument;
 }
 
-/** The frame at `address` or, if the interpreter has put that in for itself, the next one out. */
-static struct traced_frame trace(struct control *control, uint64_t address)
+/** The frame at `address`; or the next one out, past at most `passed` in which no step ends. */
+static struct traced_frame trace(struct control *control, uint64_t address, int passed)
 {
     struct cpython *py = &control->inferior.py;
-    for (int i = 0; address && i < MAX_ENTRY_FRAMES; i++) {
+    for (int i = 0; address && i < MAX_PASSED_FRAMES; i++) {
+        const struct code *running =
+            frames_is_entry(py, address) ? NULL : frames_code_of(py, address);
+        bool is_passed = running && !own_code_ends_step(control, running);
+        if (is_passed && !passed--)
+            break;
         const struct known_code *code =
-            frames_is_entry(py, address)
-                ? NULL
-                : known_code_at(&control->sites.codes, py, code_of(py, address));
+            running && !is_passed ? known_code_at(&control->sites.codes, py, running->address)
+                                  : NULL;
         if (code && code->bytecode->start < code->bytecode->count - 1) {
             struct traced_frame frame = {.address = address,
                                          .code = code,
@@ -59,18 +73,39 @@ static struct traced_frame trace(struct control *control, uint64_t address)
 static struct traced_frame trace_caller(struct control *control, uint64_t frame)
 {
     struct cpython *py = &control->inferior.py;
-    return trace(control, cpython_field(py, frame, py->at.frame_previous));
+    return trace(control, cpython_field(py, frame, py->at.frame_previous), MAX_PASSED_FRAMES);
 }
 
 static bool is_generator(struct cpython *py, const struct traced_frame *frame)
 {
     return frame->address &&
-           cpython_small_field(py, frame->code->address, py->at.code_flags, 4) & GENERATOR_FLAGS;
+           cpython_small_field(py, frame->code->address, py->at.code_flags, 4) & CODE_IS_GENERATOR;
 }
 
 static bool has_frame_records(const struct cpython *py)
 {
     return py->at.thread_cframe != LAYOUT_ABSENT;
+}
+
+static bool is_finishing(const struct control *control)
+{
+    return control->step.least_line == STEP_NO_LINE && traced[OWN].address == control->step.frame;
+}
+
+/** A generator's caller may change at each resumption, which only its record shows. */
+static void find_returns(struct control *control)
+{
+    const struct bytecode *bytecode = traced[OWN].code->bytecode;
+    returns.is_near = is_generator(&control->inferior.py, &traced[OWN]) || bytecode->is_hidden;
+    returns.count = 0;
+    for (int unit = 0; unit < bytecode->count && !control->step.goal && !returns.is_near; unit++) {
+        if (!bytecode_is_return(bytecode->units[unit].kind))
+            continue;
+        // The first may have been read already.
+        returns.is_near = returns.count == MAX_RETURNS || unit == traced[OWN].last;
+        if (!returns.is_near)
+            returns.units[returns.count++] = unit;
+    }
 }
 
 int tracer_begin(struct control *control, const struct python_stack *stack)
@@ -80,7 +115,7 @@ int tracer_begin(struct control *control, const struct python_stack *stack)
     const struct traced_frame before = traced[OWN];
     memset(traced, 0, sizeof(traced));
     traced[OWN] =
-        trace(control, stack->frames.items[stack->frames.count - control->step.depth].address);
+        trace(control, stack->frames.items[stack->frames.count - control->step.depth].address, 0);
     struct parked parked;
     if (parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked) &&
         parked.frame && parked.frame == traced[OWN].address) {
@@ -97,7 +132,17 @@ int tracer_begin(struct control *control, const struct python_stack *stack)
     if (control->step.kind == STEP_INTO)
         return 2 + has_frame_records(py);
     traced[CALLER] = trace_caller(control, traced[OWN].address);
-    return 1 + !!traced[CALLER].address + is_generator(py, &traced[OWN]);
+    if (traced[OWN].address && is_finishing(control))
+        find_returns(control);
+    return (is_finishing(control) && !returns.is_near ? returns.count : 1) +
+           (traced[CALLER].address || is_generator(py, &traced[OWN]));
+}
+
+static bool is_returning(const struct traced_frame *frame)
+{
+    const struct bytecode *bytecode = frame->code->bytecode;
+    return frame->recorded >= 0 && frame->recorded < bytecode->count &&
+           bytecode_is_return(bytecode->units[frame->recorded].kind);
 }
 
 size_t tracer_addresses(struct control *control, uint64_t ret[static DEBUG_REGISTERS])
@@ -109,14 +154,22 @@ size_t tracer_addresses(struct control *control, uint64_t ret[static DEBUG_REGIS
     if (control->step.kind == STEP_INTO)
         ret[count++] = inferior_frame_slot(&control->inferior, control->step.state);
     size_t own = count;
-    for (size_t i = 0; i < COUNT_OF(traced) && count < DEBUG_REGISTERS; i++)
-        if (traced[i].address)
-            ret[count++] = traced[i].address + py->at.frame_instruction;
+    bool is_far = is_finishing(control) && !returns.is_near;
+    for (int i = 0; is_far && i < returns.count; i++)
+        ret[count++] = watched_address((struct watched_unit){traced[OWN].code, returns.units[i]});
+    // 3.10 records an instruction before the last one's stores are sure to be done.
+    if (traced[OWN].address && !is_far)
+        ret[count++] = traced[OWN].address + (is_finishing(control) && !cpython_since(py, 3, 11) &&
+                                                      is_returning(&traced[OWN])
+                                                  ? py->at.frame_state
+                                                  : py->at.frame_instruction);
+    if (traced[CALLER].address)
+        ret[count++] = traced[CALLER].address + py->at.frame_instruction;
     // If a unit is waiting its turn, we must look again as soon as the thread has found its way
     // back.
     struct inferior *inferior = &control->inferior;
     struct parked parked;
-    if (traced[OWN].address &&
+    if (traced[OWN].address && !is_finishing(control) &&
         parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked) &&
         traced[OWN].recorded !=
             inferior_last_unit(inferior, traced[OWN].address, traced[OWN].code->bytecode->address))
@@ -137,27 +190,22 @@ static struct traced_frame *follow(struct control *control)
     uint64_t innermost =
         target_pointer(py->target, inferior_frame_slot(&control->inferior, control->step.state));
     if (control->step.kind == STEP_INTO && !is_running(py, &traced[OWN], innermost)) {
-        struct traced_frame next = trace(control, innermost);
+        struct traced_frame next = trace(control, innermost, 0);
         traced[OWN] = next.address == traced[OWN].address && next.code == traced[OWN].code
                           ? traced[OWN]
                           : next;
     }
     if (is_running(py, &traced[CALLER], innermost)) {
-        if (is_generator(py, &traced[OWN])) {
-            traced[FIRST_SUSPENDED + 1] = traced[FIRST_SUSPENDED];
-            traced[FIRST_SUSPENDED] = traced[OWN];
-        }
-        traced[OWN] = traced[CALLER];
+        // A step over an `await` or a `yield` waits for its frame to be resumed.
+        bool waits = is_generator(py, &traced[OWN]) &&
+                     generator_state_of_frame(py, traced[OWN].address) == GENERATOR_SUSPENDED;
+        traced[OWN] = waits ? traced[OWN] : traced[CALLER];
+        traced[CALLER] = waits ? (struct traced_frame){0} : trace_caller(control, innermost);
+    } else if (control->step.kind != STEP_INTO && is_running(py, &traced[OWN], innermost) &&
+               is_generator(py, &traced[OWN])) {
         traced[CALLER] = trace_caller(control, innermost);
     }
-    for (struct traced_frame *frame = traced; frame < traced + COUNT_OF(traced); frame++) {
-        if (is_running(py, frame, innermost))
-            return frame;
-        if (frame >= traced + FIRST_SUSPENDED && frame->address &&
-            code_of(py, frame->address) != frame->code->address)
-            frame->address = 0;
-    }
-    return NULL;
+    return is_running(py, &traced[OWN], innermost) ? &traced[OWN] : NULL;
 }
 
 /** The interpreter also uses the record to say where a frame is to go on. */
@@ -175,24 +223,22 @@ static bool is_only_a_mark(const struct traced_frame *frame, int unit)
 /** With no caller, no line will follow. The main thread goes on to the program's end. */
 static bool ends_thread(struct control *control, const struct traced_frame *frame)
 {
-    struct inferior *inferior = &control->inferior;
-    if (inferior->thread.tid == inferior->target->pid ||
-        bytecode_present_kind(&inferior->py, frame->code->bytecode, frame->last) != OPCODE_RETURN ||
-        trace_caller(control, frame->address).address)
-        return false;
-    notices_say(control, NULL, "this thread has run its last Python line.");
-    return true;
+    return bytecode_is_return(
+               bytecode_present_kind(&control->inferior.py, frame->code->bytecode, frame->last)) &&
+           !trace_caller(control, frame->address).address && arrival_ends_thread(control);
 }
 
-static void end_step_in(struct control *control, struct traced_frame *frame)
+/** Returns whether the frame has begun to return. */
+static bool look_for_return(struct control *control, struct traced_frame *frame, int unit)
 {
-    // For a further step, as in `next 3`.
-    if (frame == &traced[OWN])
-        return;
-    const struct traced_frame own = *frame;
-    memset(traced, 0, sizeof(traced));
-    traced[OWN] = own;
-    traced[CALLER] = trace_caller(control, own.address);
+    struct cpython *py = &control->inferior.py;
+    returns.is_near = true;
+    frame->recorded = frame->last = unit;
+    if (!is_returning(frame) || (!cpython_since(py, 3, 11) &&
+                                 generator_state_of_frame(py, frame->address) == GENERATOR_RUNNING))
+        return false;
+    returned_by_frame(control, returned_find(py, frame->address, frame->code->bytecode, unit));
+    return true;
 }
 
 bool tracer_look(struct control *control, struct arrival *ret)
@@ -204,6 +250,11 @@ bool tracer_look(struct control *control, struct arrival *ret)
     const struct bytecode *bytecode = frame->code->bytecode;
     int unit = inferior_last_unit(&control->inferior, frame->address, bytecode->address),
         before = frame->last;
+    if (is_finishing(control)) {
+        *ret = (struct arrival){frame->address, frame->code, unit, .skips_breakpoints = true,
+                                .ends_step = true};
+        return look_for_return(control, frame, unit) && ends_thread(control, frame);
+    }
     if (unit == frame->recorded || unit == before || unit < 0 || unit >= bytecode->count) {
         frame->recorded = unit;
         return false;
@@ -231,20 +282,19 @@ bool tracer_look(struct control *control, struct arrival *ret)
                             .starts_call = bytecode_starts_call(bytecode, before, frame->last),
                             .skips_breakpoints = !is_reported,
                             .ends_step = true};
-    if (!is_reported && !ends_thread(control, frame))
-        return false;
-    end_step_in(control, frame);
-    return true;
+    bool is_within = control->step.ends_within_line && bytecode->units[frame->last].line;
+    ret->ends_step = ((is_reported || is_within) && arrival_is_far_enough(control, ret)) ||
+                     ends_thread(control, frame);
+    return ret->ends_step || is_reported;
 }
 
 bool tracer_note(struct control *control, const struct arrival *arrival)
 {
     struct traced_frame *frame = follow(control);
-    if (!frame || frame->address != arrival->frame)
+    if (!frame || frame->address != arrival->frame || is_finishing(control))
         return false;
     bool is_second = frame->runs_pair && arrival->unit == frame->last + 1;
     start_unit(&control->inferior.py, frame, arrival->unit);
     frame->runs_pair &= !is_second;
-    end_step_in(control, frame);
-    return true;
+    return arrival_is_far_enough(control, arrival);
 }

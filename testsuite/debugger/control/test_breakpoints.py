@@ -190,16 +190,23 @@ def test_the_fifth_is_refused_at_once_and_armed_when_a_register_is_free():
     ],
 )
 def test_one_that_cannot_be_armed_says_why(python, setting, variables, cause):
-    commands = [setting, f"break {on('first')}", "run"]
+    commands = [setting, "pyframes set monitor off", f"break {on('first')}", "run"]
     outputs = session(TRAINING, commands, python=python, env=environment(**variables))
     assert re.search(f"breakpoint 1 is not armed: .*{cause}", outputs[-1])
     assert printed(outputs) == RESULTS
 
 
+def test_after_an_attach_the_monitor_needs_leave(python):
+    target = python("python-3.14t", "stepping/serving.py").ready()
+    (said,) = debug("gdb", ["-p", target.pid], [f"break {at('serving.py', 'answer')}"])
+    assert "is not armed" in said and "pyframes set monitor on" in said
+
+
 def test_the_monitor_needs_no_watchpoints_and_sees_what_the_jit_would_run():
-    commands = ["set can-use-hw-watchpoints 0", "pyframes set monitor on", f"break {on('first')}"]
+    commands = ["set can-use-hw-watchpoints 0", f"break {on('first')}"]
     options = {"python": "python-3.14", "env": environment(PYTHON_JIT=1)}
     outputs = session(TRAINING, [*commands, "run", "next"], **options)
+    assert str(outputs).count("so sys.monitoring is used") == 1
     assert place_of(outputs[-1]) == ("training.Trainer.step", on("loop"))
 
 

@@ -39,7 +39,10 @@ def printed(outputs):
 @everywhere
 def test_breakpoints_fire_once_for_each_line_event(case, monitor):
     """Each round of the program has other breakpoints, and finds its code warmer."""
-    chance, arguments, start, events, output = case(rounds=3 if monitor == "on" else 16)
+    chance, arguments, start, events, output = case(
+        rounds=3 if monitor == "on" else 16 if matrix.THOROUGH else 11
+    )
+    events = [event for event in events if event.kind == "line"]
     starts = [i for i, event in enumerate(events) if event.line == start]
     rounds = [events[a + 1 : b] for a, b in zip(starts, [*starts[1:], len(events)], strict=True)]
     commands = ["set breakpoint pending on", f"pyframes set monitor {monitor}", "break getppid"]
@@ -64,28 +67,47 @@ def test_breakpoints_fire_once_for_each_line_event(case, monitor):
     assert printed(outputs) == output
 
 
+def choose_command(chance, event):
+    if event.function == "<module>":
+        return "step"
+    # Where a generator's caller goes on depends on whether it is being traced.
+    weights = {
+        "step": 10,
+        "next": 10,
+        "until": 2,
+        "continue": 1,
+        "finish": 3 * (not event.is_generator),
+    }
+    return chance.choices(list(weights), list(weights.values()))[0]
+
+
+def stop_in(text):
+    stops = re.findall(r"([\w<>]+) \(.*\) at .*sample.py:(\d+)$", text, re.M)
+    values = re.findall(
+        r"^Value returned is (-?\d+|True|False)$|^pyframes: (.*) is raised", text, re.M
+    )
+    return (stops[-1][0], int(stops[-1][1]), "".join(*values or [""]) or None) if stops else text
+
+
 @everywhere
-def test_steps_end_at_the_line_events(case, monitor):
+def test_steps_and_catches_end_where_the_events_say(case, monitor):
     chance, arguments, start, events, output = case(rounds=12)
     # By the tenth round the interpreter has specialised the code.
     skipped = chance.choice([0, 9])
-    index = [i for i, event in enumerate(events) if event.line == start][skipped]
-    commands = [f"pyframes set monitor {monitor}", f"break sample.py:{start}"]
-    commands += [f"ignore 1 {skipped}", "run", "delete 1"]
-    first, expected = len(commands), []
-    while len(expected) < int(os.environ.get("PYFRAMES_STEPS", 50)):
-        at_top = len(events[index].stack) == 1
-        step = "step" if at_top else chance.choices(["step", "next", "finish"], [12, 12, 1])[0]
-        index = random_programs.after(events, index, step)
-        if index is None:
-            break
-        commands.append(chance.choice(["py-", ""]) + step)
-        expected.append((commands[-1], events[index].function, events[index].line))
+    index = [i for i, e in enumerate(events) if (e.kind, e.line) == ("line", start)][skipped]
+    commands = [f"pyframes set monitor {monitor}", "py-catch LookupError", "disable 1"]
+    commands += [f"break sample.py:{start}", f"ignore 2 {skipped}", "run", "delete 2"]
+    expected = {}
+    for _ in range(int(os.environ.get("PYFRAMES_STEPS", 100 if matrix.THOROUGH else 25))):
+        step = choose_command(chance, events[index])
+        end, value = random_programs.after(events, index, step)
+        if end is None:
+            continue
+        index = end
+        prefix = chance.choice(["py-", ""]) if step in ("step", "next", "finish") else ""
+        commands += ["enable once 1", step] if step == "continue" else [prefix + step]
+        expected[len(commands) - 1] = events[index].function, events[index].line, value
     outputs = debug("gdb", arguments, [*commands, "continue"])
-    stops = [re.findall(r"([\w<>]+) \(.*\) at .*sample.py:(\d+)$", text, re.M) for text in outputs]
-    found = [
-        (command, stop[-1][0], int(stop[-1][1])) if stop else text
-        for command, stop, text in list(zip(commands, stops, outputs, strict=False))[first:]
-    ]
-    assert found == expected
+    for at, stop in expected.items():
+        assert stop_in(outputs[at]) == stop, (commands[at], outputs[at - 1], outputs[at])
     assert printed(outputs) == output

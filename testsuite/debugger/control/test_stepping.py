@@ -8,11 +8,16 @@ import extensions
 import matrix
 import pytest
 from adapters import Adapter, Variables, fields_of, tuples_of
-from debuggers import Machine, parse_backtrace
+from debuggers import Machine, debug, parse_backtrace
 from stops import FOLDER, at, line, place_of, printed, session
 from targets import run
 
 MIXED = "mixed.py"
+CALLBACK = """import ctypes, sys
+def twice(n):
+    return 2 * n
+ctypes.CDLL(sys.argv[1]).add_one_to(ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(twice))
+"""
 either_way = pytest.mark.parametrize("monitor", ["off", "on"])
 
 
@@ -34,17 +39,19 @@ def built_all(built):
 
 
 @pytest.mark.parametrize("debugger", matrix.here(*matrix.DEBUGGERS))
+@pytest.mark.each_debugger
 def test_the_cli_goes_into_c_and_back(debugger, built):
     commands = [f"break {at(MIXED, 'before')}", "run", "bt 2", "next", "step", "next", "finish"]
-    commands += ["print scaled + 1", "info breakpoints", "delete", "continue"]
+    commands += ["next", "print scaled + 1", "info breakpoints", "delete", "continue"]
     outputs = session(MIXED, commands, built, python="extras", debugger=debugger)
-    _, hit, stack, over, into, in_c, back, value, listing, *_ = outputs
+    _, hit, stack, over, into, in_c, back, onward, value, listing, *_ = outputs
     assert "Breakpoint 1, " in hit and place_of(hit) == ("mixed.apply", at(MIXED, "before"))
     assert [frame.function for frame in parse_backtrace(stack)] == ["mixed.apply", "mixed.<module>"]
     assert place_of(over) == ("mixed.apply", at(MIXED, "call"))
     assert place_of(into) == ("scale", at("scaling.c", "scale"))
     assert in_c.startswith(f"{line('scaling.c', 'twice')}\t")
-    assert place_of(back) == ("mixed.apply", at(MIXED, "after"))
+    assert place_of(back) == ("mixed.apply", at(MIXED, "call")) and "The call gave 2.0\n" in back
+    assert place_of(onward) == ("mixed.apply", at(MIXED, "after"))
     assert value == "$1 = 3.0\n"
     assert re.findall(r"^\d+", listing, re.M) == ["1"] and "already hit 1 time" in listing
     assert printed(outputs) == ["3.0", "5.0"]
@@ -73,9 +80,9 @@ def test_an_ides_buttons_go_into_c_and_back(debugger, built):
         steps = ["-exec-step", "-exec-finish", "-exec-next", "-exec-finish", "-exec-continue"]
         assert [stop_of(machine.send(f"{step} --thread 1")) for step in steps] == [
             ("end-stepping-range", "scale", at("scaling.c", "scale")),
-            ("function-finished", "mixed.apply", at(MIXED, "after")),
-            ("end-stepping-range", "mixed.apply", at(MIXED, "return")),
-            ("function-finished", "mixed.<module>", at(MIXED, "loop")),
+            ("function-finished", "mixed.apply", at(MIXED, "call")),
+            ("end-stepping-range", "mixed.apply", at(MIXED, "after")),
+            ("function-finished", "mixed.<module>", at(MIXED, "print")),
             ("breakpoint-hit", "mixed.apply", at(MIXED, "before")),
         ]
         numbers = re.findall(r'bkpt={number="(\d+)"', machine.send("-break-list"))
@@ -115,7 +122,7 @@ def test_gdbs_debug_adapter_goes_into_c_and_back(debugger, built):
         adapter.ask("stepIn", threadId=1)
         assert stop() == ("scale", at("scaling.c", "scale"))
         adapter.ask("stepOut", threadId=1)
-        assert stop() == ("mixed.apply", at(MIXED, "after"))
+        assert stop() == ("mixed.apply", at(MIXED, "call"))
         wanted = [{"line": line(MIXED, "before")}]
         adapter.ask("setBreakpoints", source=source, breakpoints=wanted)
         adapter.ask("continue", threadId=1)
@@ -140,7 +147,7 @@ def test_a_step_enters_each_kind_of_native_code(built_all, kind, python, monitor
     # Optimised code may start at the line that opens the function.
     places = {f"{Path(f.file or '').name}:{f.line}" for f in parse_backtrace(outputs[4])}
     assert places & {f"{file}:{int(number) - before}" for before in range(3)}, outputs[4]
-    assert place_of(outputs[5]) == ("callers.<module>", at("callers.py", "after"))
+    assert place_of(outputs[5]) == ("callers.<module>", at("callers.py", "call"))
     assert len(printed(outputs)) == 1
 
 
@@ -159,19 +166,66 @@ def ending(kind, mark, commands, monitor):
 
 
 @either_way
-def test_an_exception_and_a_yield_end_a_step_in_the_caller(monitor):
-    (stop,) = ending("exception", "raise", ["next"], monitor)
-    assert place_of(stop) == ("endings.exception", at("endings.py", "except"))
-    (stop,) = ending("generator", "yield", ["next"], monitor)
-    assert place_of(stop) == ("endings.generator", at("endings.py", "consumer"))
+def test_the_threads_end_ends_a_step(monitor):
+    (stop,) = ending("thread", "last of thread", ["next"], monitor)
+    assert "this thread has run its last line" in stop
+
+
+@pytest.mark.parametrize("debugger", matrix.here(*matrix.DEBUGGERS))
+def test_a_day_in_the_life_of_a_pdb_user(debugger):
+    def stop(function, mark):
+        return f"daily.{function}", at("daily.py", mark)
+
+    monitor = "on" if debugger == "gdb-18.1" else "off"
+    script = [
+        (f"pyframes set monitor {monitor}", None, ""),
+        (f"tbreak {at('daily.py', 'wrapped')}", None, ""),
+        ("py-catch ValueError", None, ""),
+        ("run", stop("<module>", "wrapped"), ""),
+        ("step", stop("section", "own"), ""),
+        (f"advance {at('daily.py', 'await')}", stop("fetch", "await"), "delay=0.3"),
+        ("next", stop("fetch", "after"), "delay=0.3"),
+        ("continue", stop("reject", "raise"), "text='ten'"),
+        ("next", stop("<module>", "handler"), ""),
+        (f"advance {line('daily.py', 'result')}", stop("double", "result"), "n=21"),
+        ("watch n", None, "cannot be watched"),
+        ("until nowhere", None, "not defined"),
+        ("until 999", None, "no code"),
+        ("frame", stop("double", "result"), ""),
+        ("finish", stop("<module>", "call"), "Value returned is 42\n"),
+        ("skip function daily.double", None, ""),
+        (f"advance {line('daily.py', 'body')}", stop("count", "body"), ""),
+        ("step", stop("count", "loop"), ""),
+        ("until", stop("count", "body"), ""),
+        ("until", stop("count", "long loop"), ""),
+        (f"until {line('daily.py', 'counted')}", stop("count", "counted"), ""),
+        ("next", stop("<module>", "last"), ""),
+        ("next", stop("reject", "raise"), "RuntimeError('last') ends the program"),
+        ("py-print text", None, "'last'"),
+        ("continue", None, "exited with code 01"),
+    ]
+    commands = [command for command, *_ in script]
+    outputs = session("daily.py", commands, python="python-3.13", debugger=debugger)
+    for (command, place, said), output in zip(script, outputs, strict=True):
+        assert said in output and (not place or place_of(output) == place), (command, output)
+    assert not printed(outputs[: commands.index("finish") + 1]) and printed(outputs) == ["42"]
 
 
 @either_way
-def test_an_await_and_the_threads_end_end_a_step(monitor):
-    (stop,) = ending("coroutine", "await", ["next"], monitor)
-    assert place_of(stop)[0] == "asyncio.events.Handle._run"
-    (stop,) = ending("thread", "last of thread", ["next"], monitor)
-    assert "this thread has run its last Python line" in stop
+def test_finish_leads_from_a_callback_to_the_users_c_and_on_to_python(monitor, compiled, tmp_path):
+    library = compiled("stepping/calls_back.c", "-shared", "-fPIC")
+    (tmp_path / "a.py").write_text(CALLBACK)
+    commands = [f"pyframes set monitor {monitor}", "tbreak a.py:3", "run", "finish", "finish"]
+    arguments = ["--args", matrix.program("python-3.13"), tmp_path / "a.py", library]
+    *_, in_c, in_python = debug("gdb", arguments, commands)
+    assert "Value returned is 8\n" in in_c and place_of(in_c)[0] == "add_one_to"
+    assert "The call gave 9\n" in in_python and place_of(in_python) == ("a.<module>", "a.py:4")
+
+
+def test_steps_enter_the_standard_library_on_request_and_then_stay():
+    commands = ["pyframes set just-my-code off", f"tbreak {at('daily.py', 'wrapped')}", "run"]
+    outputs = session("daily.py", [*commands, "step", "pyframes set just-my-code on", "step"])
+    assert all(place_of(outputs[n])[1].startswith("contextlib.py:") for n in (3, 5))
 
 
 @either_way
@@ -193,4 +247,5 @@ def test_ctrl_c_and_another_breakpoint_end_a_step(monitor):
         monitor,
     )
     assert "Temporary breakpoint" in stop and "kill" in stop
-    assert place_of(back[1]) == ("endings.interrupt", at("endings.py", "after interrupt"))
+    assert place_of(back[1])[0] == "endings.wait"
+    assert place_of(back[3]) == ("endings.interrupt", at("endings.py", "after interrupt"))

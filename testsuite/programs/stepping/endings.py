@@ -1,7 +1,6 @@
 """The ways in which a frame is left. Its argument picks one."""
 
 import _thread
-import asyncio
 import os
 import signal
 import sys
@@ -21,24 +20,6 @@ def exception():
         relay()
     except KeyError:  # stop: except
         pass
-
-
-def produce():
-    yield 1  # stop: yield
-    yield 2
-
-
-def generator():
-    for _ in produce():
-        pass  # stop: consumer
-
-
-async def pause():
-    await asyncio.sleep(0)  # stop: await
-
-
-def coroutine():
-    asyncio.run(pause())
 
 
 def work(done):

@@ -1,0 +1,4 @@
+int add_one_to(int (*callback)(int))
+{
+    return callback(4) + 1;
+}

@@ -1,0 +1,84 @@
+#include "unwinder/cpython/exceptions.h"
+
+#include <string.h>
+
+#include "unwinder/cpython/object.h"
+#include "unwinder/cpython/repr/repr.h"
+
+// After the object's header, in every version.
+enum { TRACEBACK_NEXT = 0, TRACEBACK_FRAME = 8, TRACEBACK_OFFSET = 16 };
+enum { MAX_TRACEBACK = 100000 };
+
+struct raised exceptions_from_object(struct cpython *py, uint64_t exception)
+{
+    if (!object_is(py, exception, OBJECT_EXCEPTION))
+        return (struct raised){0};
+    return (struct raised){
+        cpython_field(py, exception, py->at.object_type), exception,
+        object_or_null(py, cpython_field(py, exception, py->at.exception_traceback))};
+}
+
+struct raised exceptions_raised(struct cpython *py, uint64_t thread_state)
+{
+    uint64_t first = cpython_field(py, thread_state, py->at.thread_raised);
+    if (cpython_since(py, 3, 12))
+        return exceptions_from_object(py, first);
+    return (struct raised){
+        first, cpython_field(py, thread_state, py->at.thread_raised + 8),
+        object_or_null(py, cpython_field(py, thread_state, py->at.thread_raised + 16))};
+}
+
+static const char *class_name(const struct object_type *type)
+{
+    const char *dot = type ? strrchr(type->name, '.') : NULL;
+    return dot ? dot + 1 : type ? type->name : "";
+}
+
+bool exceptions_is_a(struct cpython *py, const struct raised *raised, const char *names)
+{
+    // OSError(2, ...) makes a subclass, so the object knows better.
+    uint64_t own = exceptions_from_object(py, raised->value).type, bases[TYPE_MAX_BASES];
+    size_t count = object_type_order(py, own ? own : raised->type, bases);
+    for (size_t i = 0; i < count; i++)
+        if (text_matches_any(class_name(object_type_at(py, bases[i])), names))
+            return true;
+    return false;
+}
+
+const char *exceptions_describe(struct cpython *py, const struct raised *raised)
+{
+    AUTO_BUFFER struct buffer value = {0};
+    if (object_or_null(py, raised->value))
+        repr_append(py, raised->value, &repr_argument, &value);
+    if (object_is(py, raised->value, OBJECT_EXCEPTION))
+        return arena_strdup(py->arena, buffer_text(&value));
+    if (object_is(py, raised->value, OBJECT_TUPLE) && text_ends_with(buffer_text(&value), ",)")) {
+        buffer_truncate(&value, value.size - strlen(",)"));
+        buffer_putc(&value, ')');
+    }
+    return arena_printf(py->arena, object_is(py, raised->value, OBJECT_TUPLE) ? "%s%s" : "%s(%s)",
+                        class_name(object_type_at(py, raised->type)), buffer_text(&value));
+}
+
+struct python_stack exceptions_frames(struct cpython *py, uint64_t traceback)
+{
+    struct python_stack outwards = {0}, inwards = {0};
+    for (int i = 0; traceback && i < MAX_TRACEBACK; i++) {
+        uint64_t object = object_word(py, traceback, TRACEBACK_FRAME);
+        struct python_frame frame;
+        if (frames_read_one(py,
+                            cpython_since(py, 3, 11)
+                                ? cpython_field(py, object, py->at.frame_object_frame)
+                                : object,
+                            &frame) &&
+            !frame.code->is_stub) {
+            frame.offset = (int32_t)object_word(py, traceback, TRACEBACK_OFFSET);
+            frame.line = code_line(py, frame.code, frame.offset);
+            *vector_push(py->arena, &inwards.frames) = frame;
+        }
+        traceback = object_word(py, traceback, TRACEBACK_NEXT);
+    }
+    for (size_t i = inwards.frames.count; i--;)
+        *vector_push(py->arena, &outwards.frames) = inwards.frames.items[i];
+    return outwards;
+}
