@@ -1,12 +1,34 @@
+import collections
 import functools
 import os
 import shutil
 import tempfile
+import zlib
 from pathlib import Path
 
 import matrix
 import pytest
 from targets import PROGRAMS, Target, run
+
+
+def pytest_collection_modifyitems(items):
+    """Unless the run is thorough, most tests of all the debuggers get half of them, by name."""
+    debuggers = collections.defaultdict(dict)
+
+    def debugger_of(item):
+        return item.callspec.params.get("debugger") if hasattr(item, "callspec") else None
+
+    for item in items:
+        debuggers[item.originalname][debugger_of(item)] = None
+
+    def is_kept(item):
+        names = list(debuggers[item.originalname])
+        if len(names) < 7 or item.get_closest_marker("each_debugger"):
+            return not item.get_closest_marker("thorough")
+        return (names.index(debugger_of(item)) + zlib.crc32(item.originalname.encode())) % 2
+
+    if not matrix.THOROUGH:
+        items[:] = filter(is_kept, items)
 
 
 @pytest.fixture

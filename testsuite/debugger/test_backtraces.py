@@ -60,6 +60,7 @@ def test_a_crash_under_run_shows_every_marked_frame(debugger, program):
 
 
 @pytest.mark.parametrize(("debugger", "program"), matrix.pairs(matrix.DEBUGGERS, CRASHES[::-1]))
+@pytest.mark.each_debugger
 def test_a_core_shows_every_marked_frame_and_every_native_one(debugger, program, core_of):
     load = ["-ix", "-x"][matrix.DEBUGGERS.index(debugger) // 2 % 2]
     name = python_for(debugger)
@@ -86,6 +87,7 @@ def test_a_core_shows_every_marked_frame_and_every_native_one(debugger, program,
 
 
 @every_debugger
+@pytest.mark.each_debugger
 def test_attaching_after_setup_shows_every_marked_frame(debugger, python, tmp_path):
     env = environment(HOME=tmp_path)
     run(PYFRAMES, "setup", env=env)

@@ -160,6 +160,7 @@ def test_a_plain_user_in_a_bare_root_of_glibc_2_17(package, debugger, gpu_dump, 
     assert "conda install -c conda-forge gdb" in advice
 
 
+@pytest.mark.thorough
 def test_the_conda_package(core_of, gpu_dump, tmp_path):
     package, channel = packages.package("conda", "pyframes-gdb-*.conda"), tmp_path / "channel"
     rattler = matrix.program("build-tools", "rattler-build")
@@ -187,6 +188,7 @@ def test_the_deb(core_of, gpu_dump, tmp_path):
     assert "gpu-exception" in output
 
 
+@pytest.mark.thorough
 def test_pip_builds_it_from_a_git_url(core_of, gpu_dump, tmp_path):
     source, prefix = tmp_path / "source", tmp_path / "venv"
     run(SOURCE / "packaging/copy-source", source)

@@ -64,7 +64,9 @@ def each_instruction(target, may_sample):
 
 @pytest.mark.parametrize(
     ("name", "arguments"),
-    [("python-3.11", []), (PYTHON, []), (PYTHON, ["monitored"]), ("python-3.14", [])],
+    matrix.some(
+        [(PYTHON, []), ("python-3.11", []), ("python-3.14", []), (PYTHON, ["monitored"])], 2
+    ),
 )
 def test_at_every_instruction_a_busy_thread_has_its_frames(name, arguments, python):
     target = python(name, "busy.py", *arguments).ready(idle=False)

@@ -51,6 +51,7 @@ def evaluated(machine, expression):
 
 
 @every_debugger
+@pytest.mark.each_debugger
 def test_a_live_process_under_mi_and_in_its_console(debugger, answers, tmp_path):
     ide = Frontend(
         [matrix.program(debugger), "-q", "-nx", "-ix", BUILD / "gdbinit/pyframes", *WORDS], tmp_path
@@ -65,6 +66,7 @@ def test_a_live_process_under_mi_and_in_its_console(debugger, answers, tmp_path)
 
 
 @every_debugger
+@pytest.mark.each_debugger
 def test_a_core_by_print_and_py_print(debugger, answers, core):
     commands = [f"{word} {expression}" for word in ("print", "py-print") for expression in answers]
     _, *outputs = debug(debugger, [PYTHON, core], ["py-up", *commands])
@@ -73,6 +75,7 @@ def test_a_core_by_print_and_py_print(debugger, answers, core):
 
 
 @every_debugger
+@pytest.mark.each_debugger
 def test_a_live_process_by_conditions_and_print(debugger, answers):
     values = {e: answer for e, answer in answers.items() if not answer.startswith("raises")}
     holds = " and ".join(f"({e}) == {answer}" for e, answer in values.items())

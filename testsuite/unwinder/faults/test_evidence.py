@@ -247,6 +247,7 @@ def test_an_unbound_variable_is_not_taken_for_a_global(script):
     ]
 
 
+@pytest.mark.thorough
 def test_nuitkas_frames_have_their_line_marked_as_the_definition(script, tmp_path):
     source = "import time\ndef inner(n):\n    print(flush=True)\n    time.sleep(3600 + n)\n"
     (tmp_path / "built.py").write_text(source)
