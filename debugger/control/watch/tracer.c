@@ -108,6 +108,36 @@ static void find_returns(struct control *control)
     }
 }
 
+static bool is_returning(const struct traced_frame *frame, int unit)
+{
+    const struct bytecode *bytecode = frame->code->bytecode;
+    return unit >= 0 && unit < bytecode->count && bytecode_is_return(bytecode->units[unit].kind);
+}
+
+/** Native code may call the same function again, whose frame is then in the same place. */
+static void leave_if_returning(struct control *control)
+{
+    if (!traced[OWN].address || !traced[CALLER].address || is_finishing(control) ||
+        !is_returning(&traced[OWN], traced[OWN].last))
+        return;
+    traced[OWN] = traced[CALLER];
+    traced[CALLER] = trace_caller(control, traced[OWN].address);
+}
+
+/** For a frame that is being finished. Returns whether it has begun to return. */
+static bool look_for_return(struct control *control, struct traced_frame *frame, int unit)
+{
+    struct cpython *py = &control->inferior.py;
+    returns.is_near = true;
+    frame->recorded = frame->last = unit;
+    if (!is_returning(frame, unit) ||
+        (!cpython_since(py, 3, 11) &&
+         generator_state_of_frame(py, frame->address) == GENERATOR_RUNNING))
+        return false;
+    returned_by_frame(control, returned_find(py, frame->address, frame->code->bytecode, unit));
+    return true;
+}
+
 int tracer_begin(struct control *control, const struct python_stack *stack)
 {
     struct inferior *inferior = &control->inferior;
@@ -134,15 +164,12 @@ int tracer_begin(struct control *control, const struct python_stack *stack)
     traced[CALLER] = trace_caller(control, traced[OWN].address);
     if (traced[OWN].address && is_finishing(control))
         find_returns(control);
+    if (traced[OWN].address && is_finishing(control) &&
+        is_returning(&traced[OWN], traced[OWN].recorded))
+        look_for_return(control, &traced[OWN], traced[OWN].recorded);
+    leave_if_returning(control);
     return (is_finishing(control) && !returns.is_near ? returns.count : 1) +
            (traced[CALLER].address || is_generator(py, &traced[OWN]));
-}
-
-static bool is_returning(const struct traced_frame *frame)
-{
-    const struct bytecode *bytecode = frame->code->bytecode;
-    return frame->recorded >= 0 && frame->recorded < bytecode->count &&
-           bytecode_is_return(bytecode->units[frame->recorded].kind);
 }
 
 size_t tracer_addresses(struct control *control, uint64_t ret[static DEBUG_REGISTERS])
@@ -159,10 +186,11 @@ size_t tracer_addresses(struct control *control, uint64_t ret[static DEBUG_REGIS
         ret[count++] = watched_address((struct watched_unit){traced[OWN].code, returns.units[i]});
     // 3.10 records an instruction before the last one's stores are sure to be done.
     if (traced[OWN].address && !is_far)
-        ret[count++] = traced[OWN].address + (is_finishing(control) && !cpython_since(py, 3, 11) &&
-                                                      is_returning(&traced[OWN])
-                                                  ? py->at.frame_state
-                                                  : py->at.frame_instruction);
+        ret[count++] =
+            traced[OWN].address + (is_finishing(control) && !cpython_since(py, 3, 11) &&
+                                           is_returning(&traced[OWN], traced[OWN].recorded)
+                                       ? py->at.frame_state
+                                       : py->at.frame_instruction);
     if (traced[CALLER].address)
         ret[count++] = traced[CALLER].address + py->at.frame_instruction;
     // If a unit is waiting its turn, we must look again as soon as the thread has found its way
@@ -228,20 +256,7 @@ static bool ends_thread(struct control *control, const struct traced_frame *fram
            !trace_caller(control, frame->address).address && arrival_ends_thread(control);
 }
 
-/** Returns whether the frame has begun to return. */
-static bool look_for_return(struct control *control, struct traced_frame *frame, int unit)
-{
-    struct cpython *py = &control->inferior.py;
-    returns.is_near = true;
-    frame->recorded = frame->last = unit;
-    if (!is_returning(frame) || (!cpython_since(py, 3, 11) &&
-                                 generator_state_of_frame(py, frame->address) == GENERATOR_RUNNING))
-        return false;
-    returned_by_frame(control, returned_find(py, frame->address, frame->code->bytecode, unit));
-    return true;
-}
-
-bool tracer_look(struct control *control, struct arrival *ret)
+static bool look(struct control *control, struct arrival *ret)
 {
     struct cpython *py = &control->inferior.py;
     struct traced_frame *frame = follow(control);
@@ -266,7 +281,7 @@ bool tracer_look(struct control *control, struct arrival *ret)
         frame->last = ++before;
         is_reported = bytecode_reports(bytecode, before - 1, before);
         if (!is_reported)
-            return tracer_look(control, ret);
+            return look(control, ret);
     } else if (is_only_a_mark(frame, unit) || !bytecode->units[unit].kind) {
         frame->last = frame->will_rewind ? unit : before;
         frame->will_rewind = false;
@@ -288,6 +303,13 @@ bool tracer_look(struct control *control, struct arrival *ret)
     return ret->ends_step || is_reported;
 }
 
+bool tracer_look(struct control *control, struct arrival *ret)
+{
+    bool has_arrived = look(control, ret);
+    leave_if_returning(control);
+    return has_arrived;
+}
+
 bool tracer_note(struct control *control, const struct arrival *arrival)
 {
     struct traced_frame *frame = follow(control);
@@ -296,5 +318,6 @@ bool tracer_note(struct control *control, const struct arrival *arrival)
     bool is_second = frame->runs_pair && arrival->unit == frame->last + 1;
     start_unit(&control->inferior.py, frame, arrival->unit);
     frame->runs_pair &= !is_second;
+    leave_if_returning(control);
     return arrival_is_far_enough(control, arrival);
 }

@@ -222,6 +222,26 @@ def test_finish_leads_from_a_callback_to_the_users_c_and_on_to_python(monitor, c
     assert "The call gave 9\n" in in_python and place_of(in_python) == ("a.<module>", "a.py:4")
 
 
+CALLED_AGAIN = """def inner(n):
+    return -n
+def key(n):
+    return inner(n)
+def main():
+    sorted([1, 2, 3], key=key)
+    return 0
+main(), main()
+"""
+
+
+@pytest.mark.parametrize("python", ["python-3.10", "python-3.11", "python-3.14"])
+def test_a_callbacks_next_call_is_not_taken_for_the_one_that_has_returned(python, tmp_path):
+    (tmp_path / "a.py").write_text(CALLED_AGAIN)
+    commands = ["tbreak a.py:2", "run", "finish", "finish", "tbreak a.py:4", "continue", "next"]
+    outputs = debug("gdb", ["--args", matrix.program(python), tmp_path / "a.py"], commands)
+    assert "Value returned is -1\n" in outputs[3] and place_of(outputs[3]) == ("a.main", "a.py:6")
+    assert place_of(outputs[6]) == ("a.main", "a.py:7")
+
+
 def test_steps_enter_the_standard_library_on_request_and_then_stay():
     commands = ["pyframes set just-my-code off", f"tbreak {at('daily.py', 'wrapped')}", "run"]
     outputs = session("daily.py", [*commands, "step", "pyframes set just-my-code on", "step"])

@@ -41,7 +41,7 @@ async def take(first, second):
         async with second:
             pass
 class Slow:
-    '''Keeps the task where it is being resumed and has yet to reach the coroutine that it awaits.'''
+    # Keeps the task where it is being resumed, and has yet to reach what it awaits.
     def __init__(self, coroutine):
         self._coro = coroutine
     def __await__(self):
