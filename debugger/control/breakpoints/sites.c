@@ -102,9 +102,10 @@ struct error *sites_add_argument(struct sites *sites, const char *argument, stru
     site.line = split_location(&place);
     *(site.line ? &site.file : &site.function) = place;
     // No function has this name, so it stands for py-catch.
-    if (text_matches_any(place, "raise") || text_starts_with(place, "raise "))
+    bool is_catch = strcmp(place, "raise") == 0 || text_starts_with(place, "raise ");
+    if (is_catch)
         site.exception = place += strlen("raise") + (place[strlen("raise")] == ' ');
-    if (site.exception && (site.line || strpbrk(place, " :/()'\",*")))
+    if (is_catch && (site.line || strpbrk(place, " :/()'\",*")))
         return error_create("py-catch takes the name of one class, or `" SITE_UNCAUGHT "`");
     if (!site.line && (strpbrk(place, " :/()'\"") || isdigit((unsigned char)*place) ||
                        text_ends_with(place, ".py")))
