@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "unwinder/cpython/object.h"
-#include "unwinder/cpython/repr/repr.h"
 
 // After the object's header, in every version.
 enum { TRACEBACK_NEXT = 0, TRACEBACK_FRAME = 8, TRACEBACK_OFFSET = 16 };
@@ -28,8 +27,9 @@ struct raised exceptions_raised(struct cpython *py, uint64_t thread_state)
         object_or_null(py, cpython_field(py, thread_state, py->at.thread_raised + 16))};
 }
 
-static const char *class_name(const struct object_type *type)
+const char *exceptions_class_name(struct cpython *py, uint64_t address)
 {
+    const struct object_type *type = object_type_at(py, address);
     const char *dot = type ? strrchr(type->name, '.') : NULL;
     return dot ? dot + 1 : type ? type->name : "";
 }
@@ -40,24 +40,9 @@ bool exceptions_is_a(struct cpython *py, const struct raised *raised, const char
     uint64_t own = exceptions_from_object(py, raised->value).type, bases[TYPE_MAX_BASES];
     size_t count = object_type_order(py, own ? own : raised->type, bases);
     for (size_t i = 0; i < count; i++)
-        if (text_matches_any(class_name(object_type_at(py, bases[i])), names))
+        if (text_matches_any(exceptions_class_name(py, bases[i]), names))
             return true;
     return false;
-}
-
-const char *exceptions_describe(struct cpython *py, const struct raised *raised)
-{
-    AUTO_BUFFER struct buffer value = {0};
-    if (object_or_null(py, raised->value))
-        repr_append(py, raised->value, &repr_argument, &value);
-    if (object_is(py, raised->value, OBJECT_EXCEPTION))
-        return arena_strdup(py->arena, buffer_text(&value));
-    if (object_is(py, raised->value, OBJECT_TUPLE) && text_ends_with(buffer_text(&value), ",)")) {
-        buffer_truncate(&value, value.size - strlen(",)"));
-        buffer_putc(&value, ')');
-    }
-    return arena_printf(py->arena, object_is(py, raised->value, OBJECT_TUPLE) ? "%s%s" : "%s(%s)",
-                        class_name(object_type_at(py, raised->type)), buffer_text(&value));
 }
 
 struct python_stack exceptions_frames(struct cpython *py, uint64_t traceback)

@@ -16,8 +16,8 @@ struct raised exceptions_from_object(struct cpython *py, uint64_t exception);
 /** Whether its class or a base has one of `names`, without a module, as for text_matches_any(). */
 bool exceptions_is_a(struct cpython *py, const struct raised *raised, const char *names);
 
-/** As repr() would give it. */
-const char *exceptions_describe(struct cpython *py, const struct raised *raised);
+/** Without its module. */
+const char *exceptions_class_name(struct cpython *py, uint64_t address);
 
 /** The frames that have code of their own, innermost first, each where the exception passed. */
 struct python_stack exceptions_frames(struct cpython *py, uint64_t traceback);

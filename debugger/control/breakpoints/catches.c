@@ -6,6 +6,7 @@
 #include "debugger/control/breakpoints/notices.h"
 #include "debugger/control/breakpoints/own_code.h"
 #include "unwinder/cpython/object.h"
+#include "unwinder/cpython/repr/repr.h"
 #include "unwinder/cpython/with_blocks.h"
 
 enum { MAX_PARKED = 64 };
@@ -70,6 +71,22 @@ static bool is_standard(const struct control *control, const struct python_frame
     return own_code_kind(control, frame->code) == CODE_STANDARD;
 }
 
+/** As repr() would give it. */
+static const char *describe(struct cpython *py, const struct raised *raised)
+{
+    AUTO_BUFFER struct buffer value = {0};
+    if (object_or_null(py, raised->value))
+        repr_append(py, raised->value, &repr_argument, &value);
+    if (object_is(py, raised->value, OBJECT_EXCEPTION))
+        return arena_strdup(py->arena, buffer_text(&value));
+    if (object_is(py, raised->value, OBJECT_TUPLE) && text_ends_with(buffer_text(&value), ",)")) {
+        buffer_truncate(&value, value.size - strlen(",)"));
+        buffer_putc(&value, ')');
+    }
+    return arena_printf(py->arena, object_is(py, raised->value, OBJECT_TUPLE) ? "%s%s" : "%s(%s)",
+                        exceptions_class_name(py, raised->type), buffer_text(&value));
+}
+
 static void stop_at(struct control *control, struct arrival arrival, const struct python_frame *top,
                     enum ending ending)
 {
@@ -96,8 +113,7 @@ static void stop_at(struct control *control, struct arrival arrival, const struc
         return;
     arrival.frame = top->address;
     arrival.unit = (int)(top->offset / 2);
-    AUTO_FREE char *news =
-        memory_printf("%s %s.", exceptions_describe(py, arrival.raised), endings[ending]);
+    AUTO_FREE char *news = memory_printf("%s %s.", describe(py, arrival.raised), endings[ending]);
     arrival.news = news;
     arrival_handle(control, arrival);
 }
@@ -114,7 +130,7 @@ static void tell_step(struct control *control, const struct python_stack *stack,
     if (!is_news)
         return;
     notices_say(control, NULL, "line %d of %s raised %s.", top->line, top->code->name,
-                exceptions_describe(&control->inferior.py, raised));
+                describe(&control->inferior.py, raised));
     step->ends_within_line = false;
     if (step->kind == STEP_OUT)
         step->least_line = 0;

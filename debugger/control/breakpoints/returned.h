@@ -1,7 +1,7 @@
 /** The value that a `finish` shows. */
 #pragma once
 
-#include "debugger/control/breakpoints/arrival.h"
+#include "debugger/control/breakpoints/state.h"
 
 /** The step's frame is returning this object, which may be 0. */
 void returned_by_frame(struct control *control, uint64_t object);

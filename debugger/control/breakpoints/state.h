@@ -4,6 +4,7 @@
 #include "debugger/control/breakpoints/listing.h"
 #include "debugger/control/breakpoints/sites.h"
 #include "debugger/session/session.h"
+#include "unwinder/cpython/exceptions.h"
 
 enum { DEBUG_REGISTERS = 4 };
 
@@ -55,6 +56,23 @@ struct step {
     bool has_own_landing;       // see landing.h; else a temporary breakpoint is there
     struct place identity;      // that the debugger must find there: a function's entry and a CFA
     uint64_t native_set;        // names the file that has the entries of native code; 0 if none
+};
+
+/** A place at which a thread may stop: see arrival.h. */
+struct arrival {
+    uint64_t frame;
+    const struct known_code *code; // NULL in native code
+    int unit;
+    bool starts_call;
+    bool skips_breakpoints; // they have had their turn
+    bool ends_step;
+    int call_size; // of the call before `unit`, if the monitor has hidden that instruction; or 0
+
+    // With an exception, no line has started.
+    const struct raised *raised; // may be NULL
+    bool is_first_raise, is_uncaught;
+    uint64_t traceback; // that `frame` is in, if it has ended
+    const char *news;
 };
 
 /** A py-condition. */
