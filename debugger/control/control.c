@@ -82,6 +82,7 @@ static void on_monitor(struct control *control, struct request *request)
 static void on_resume(struct control *control, struct request *request)
 {
     unpark(control, request);
+    control->ended_tid = 0;
     control->step.kind = STEP_NONE;
     if (strcmp(request->argument, "resume") == 0)
         control->entered_tid = 0;

@@ -210,6 +210,9 @@ struct error *stepping_begin(struct control *control, struct request *request,
     struct python_stack stack = frames_from_line(control);
     if (!stack.frames.count)
         return error_create("cannot step by Python lines: this thread has no Python frame");
+    // The thread may exit during the step, after which an old debugger gives no prompt.
+    if (control->ended_tid == inferior->thread.tid)
+        return error_create("this thread has no line of yours left to step to; use `continue`");
     struct step *step = &control->step;
     step->serial++;
     own_code_read_skips(request);

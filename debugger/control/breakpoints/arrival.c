@@ -93,6 +93,7 @@ bool arrival_ends_thread(struct control *control)
     if (control->inferior.thread.tid == control->inferior.target->pid ||
         control->step.native_caller.pc)
         return false;
+    control->ended_tid = control->inferior.thread.tid;
     notices_say(control, NULL, "this thread has run its last line of your Python code.");
     return true;
 }

@@ -111,6 +111,7 @@ struct control {
     struct step step;
     int entered_tid; // whose step has entered native code, which it has not left; or 0
     uint64_t entered_cfa;
+    int ended_tid; // that has stopped after its last line of the user's, and has not gone on; or 0
     uint64_t ended_mark; // the mailbox's, once an exception has been seen to end that program
     char *news;          // what to say if the thread stops where it was last parked; may be NULL
     bool must_stop;      // the answer to the current question

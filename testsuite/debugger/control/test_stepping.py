@@ -167,8 +167,8 @@ def ending(kind, mark, commands, monitor):
 
 @either_way
 def test_the_threads_end_ends_a_step(monitor):
-    (stop,) = ending("thread", "last of thread", ["next"], monitor)
-    assert "this thread has run its last line" in stop
+    stop, refusal = ending("thread", "last of thread", ["next", "next"], monitor)
+    assert "this thread has run its last line" in stop and "use `continue`" in refusal
 
 
 @pytest.mark.parametrize("debugger", matrix.here(*matrix.DEBUGGERS))
