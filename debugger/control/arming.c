@@ -96,9 +96,11 @@ void arming_choose_watcher(struct control *control, struct request *request)
 
 void arming_plan(struct control *control, struct request *request)
 {
+    bool has_lines = false;
     vector_each (site, &control->sites.list)
-        if (site_is_watched(*site))
-            arming_choose_watcher(control, request);
+        has_lines |= site_is_watched(*site);
+    if (has_lines)
+        arming_choose_watcher(control, request);
     const char *obstacle = mailbox_obstacle(control);
     bool can_catch = !obstacle && can_bind(control);
     if (!obstacle && has_started(control))

@@ -110,12 +110,16 @@ static void aim_at_goal(struct control *control, struct request *request, struct
     error_destroy(error);
 }
 
+static bool has_location(const struct request *request)
+{
+    return text_matches_any(request->argument, "until advance") && typed_destination();
+}
+
 static void on_step(struct control *control, struct request *request)
 {
     const char *command = request->argument;
     struct step_request wanted = {.is_plain = !text_starts_with(command, "py-"),
-                                  .has_location = text_matches_any(command, "until advance") &&
-                                                  typed_destination()};
+                                  .has_location = has_location(request)};
     wanted.is_until = !wanted.has_location && strcmp(command, "until") == 0;
     wanted.kind = text_ends_with(command, "next") || wanted.is_until ? STEP_OVER
                   : text_ends_with(command, "step")                  ? STEP_INTO
@@ -132,11 +136,10 @@ static void on_step(struct control *control, struct request *request)
         arming_arm(control, request);
     if (control->step.goal) {
         aim_at_goal(control, request, error);
-    } else if (error && wanted.is_plain) {
-        // A hook can stop its command only by failing.
-        report(control, request, error);
-        request_set(request, "refused_step", true);
     } else {
+        // A hook can stop its command only by failing.
+        if (error && wanted.is_plain)
+            request_set(request, "refused_step", true);
         report(control, request, error);
     }
     if (!control->step.kind)
@@ -202,7 +205,7 @@ static void take_arguments(struct control *control, struct request *request)
     } else if (!text_starts_with(request->argument, "py-") && strchr(request->argument, '-')) {
         request_echo(request, "Usage: pyframes set monitor|just-my-code on|off\n");
     }
-    bool has_goal = text_matches_any(request->argument, "until advance") && typed_destination();
+    bool has_goal = has_location(request);
     if (control->step.goal)
         control->step.goal->is_goal = false;
     if ((control->step.goal = has_goal ? typed_destination_site(control, request) : NULL))

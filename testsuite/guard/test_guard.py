@@ -151,7 +151,8 @@ def test_a_healthy_program_runs_as_it_does_bare():
     for setting in {}, FALLBACK:
         result = guarded(*command, env=environment(**setting))
         assert result.stdout == bare
-        assert re.fullmatch(r".*nothing in 2 Python processes.*were checked.\n", result.stderr)
+        tally = r".*found nothing in 2 Python processes.*were checked.\n"
+        assert re.fullmatch(tally, result.stderr)
 
 
 def test_it_says_when_numba_went_unchecked():

@@ -281,6 +281,7 @@ def test_an_exec_is_not_held_up_by_threads_that_are_already_traced(start, compil
 def test_many_dumps_lose_no_signal_and_leave_nothing_stopped(start, compiled):
     target = start(compiled("restless.c", "-pthread"), "count").ready(idle=False)
     sent, is_done = 0, threading.Event()
+    dumps = 1000 if matrix.THOROUGH else 250
 
     def send():
         nonlocal sent
@@ -295,14 +296,14 @@ def test_many_dumps_lose_no_signal_and_leave_nothing_stopped(start, compiled):
     sender = threading.Thread(target=send)
     sender.start()
     try:
-        for _ in range(1000 if matrix.THOROUGH else 250):
+        for _ in range(dumps):
             run(PYFRAMES, "dump", "--python-only", target.pid)
             assert not set(states_of(target.pid)) & set("tT")
     finally:
         is_done.set()
         sender.join()
     wait_until(lambda: received() >= sent)
-    assert received() == sent > 250
+    assert received() == sent > dumps
 
 
 def test_a_full_temporary_folder(core_of, tmp_path):

@@ -12,7 +12,7 @@ UNCAUGHT = "uncaught.py"
 
 def own_frames(text):
     frames = [frame for frame in parse_backtrace(text) if (frame.file or "").endswith(UNCAUGHT)]
-    return [(frame.function.split(".")[-1], frame.line) for frame in frames]
+    return [(re.sub(r"^(uncaught|__main__)\.", "", f.function), f.line) for f in frames]
 
 
 @pytest.mark.parametrize(
