@@ -143,10 +143,9 @@ bench: all
 	$(in_build) PYTHONPATH="$(srcdir)/testsuite" $(PYTEST_INTERPRETER) $(srcdir)/bench/run.py $(BENCH)
 
 # For testsuite/fuzzing.py.
-fuzzed_sources = $(filter %.c,$(libpyframes_a_SOURCES)) jit-reader/broken_pipe.c jit-reader/exchange.c \
-	jit-reader/error_text.c jit-reader/imports.c jit-reader/jit_rows.c jit-reader/mi_hook.c \
-	jit-reader/mi_input.c jit-reader/reader.c jit-reader/unwind_rules.c \
-	jit-reader/script_lines.c jit-reader/tracee.c jit-reader/typed_command.c $(addprefix testsuite/fuzz/,fuzzer.c memory.c wire.c)
+fuzzed_sources = $(filter %.c,$(libpyframes_a_SOURCES)) \
+	$(filter-out %.h %/attach_timer.c %/link.c %/slots.c,$(jit_reader_pyframes_reader_so_SOURCES)) \
+	$(addprefix testsuite/fuzz/,fuzzer.c memory.c wire.c)
 fuzz_flags = -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DARENA_SEPARATE_BLOCKS
 build/fuzz/%.o: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && clang -std=gnu11 $(DEFS) $(AM_CPPFLAGS) -I. $(fuzz_flags) \

@@ -120,6 +120,7 @@ static void weigh_particulars(const struct evidence *evidence, struct fault *fau
                                              [KNOWN_LIBRARY_UNLOADED] = CAUSE_LIBRARY_UNLOADED,
                                              [KNOWN_TRUNCATED_POINTER] = CAUSE_TRUNCATED_POINTER,
                                              [KNOWN_NO_GIL] = CAUSE_NO_GIL,
+                                             [KNOWN_GPU_DUMP] = CAUSE_ABORT,
                                              [KNOWN_SHARED_WORK_QUEUE] = CAUSE_ABORT,
                                              [KNOWN_PYTHON_HEAP] = CAUSE_HEAP_CORRUPTION,
                                              [KNOWN_TYPELESS_OBJECT] = CAUSE_FREED_OBJECT};

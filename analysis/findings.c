@@ -18,6 +18,8 @@ void findings_make(struct arena *arena, const struct snapshot *snapshot, struct 
     bool has_crashed = ret->fault && fault->cause != CAUSE_UNKNOWN &&
                        (fault->cause != CAUSE_ABORT || fault->signal.sender == snapshot->pid);
     hang_find(arena, snapshot, has_crashed, &ret->hang);
-    if (!has_crashed)
-        gpu_kernels_find(arena, snapshot, &ret->gpu);
+    if (has_crashed)
+        return;
+    causes_find(arena, snapshot, &ret->causes);
+    gpu_kernels_find(arena, snapshot, &ret->gpu);
 }

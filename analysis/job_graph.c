@@ -1,8 +1,7 @@
 #include "analysis/job_graph.h"
 
 #include <ctype.h>
-
-#include "unwinder/support/text.h"
+#include <string.h>
 
 /** The ranks of a job of 100,000 are in a few process groups each. */
 enum { MAX_RANK_LOOKUPS = 1 << 22 };
@@ -158,10 +157,10 @@ static void enter_call(struct builder *builder, struct job_stack *stack)
 /** A send() is matched by a recv(). */
 static bool is_counterpart(const struct collective *call, const struct job_stack *other)
 {
-    const char *wanted = text_starts_with(call->call, "send")   ? "recv"
-                         : text_starts_with(call->call, "recv") ? "send"
-                                                                : NULL;
-    return wanted && is_in_call(other) && text_starts_with(other->wait->collective->call, wanted);
+    const char *wanted = strcasestr(call->call, "send")   ? "recv"
+                         : strcasestr(call->call, "recv") ? "send"
+                                                          : NULL;
+    return wanted && is_in_call(other) && strcasestr(other->wait->collective->call, wanted);
 }
 
 /** A call waits for each rank of its group that is not in it. It ends, at worst, by a timeout. */

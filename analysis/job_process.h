@@ -26,6 +26,14 @@ struct job_note {
     bool is_idle;
 };
 
+/** An entry of a rank's Flight Recorder. */
+struct job_call {
+    const char *backend, *group, *call;
+    const struct site *place; // the user's line that made it; may be NULL
+    int sequence;
+    bool is_done;
+};
+
 struct job_process {
     int pid, parent, world_size;
     int rank;            // -1 if it has none, or has only inherited one
@@ -35,7 +43,8 @@ struct job_process {
     bool is_snapshot;           // all its stacks are of one instant, and are in the graph
     bool is_followed;           // it was read only because another led to it
     VECTOR(const char *) notes; // its fault, its symbol clash and its deadlocks
-    VECTOR(struct job_note) waits;
+    VECTOR(struct job_note) causes, waits;
+    VECTOR(struct job_call) calls; // collective ones, oldest first
     VECTOR(const char *) warnings;
     struct job_progress *progress; // NULL unless it was read with --for
 

@@ -8,7 +8,8 @@
 /** Packages that run a program, or that a program spends its time in. */
 static const char frameworks[] =
     "_pytest absl accelerate anyio billiard celery click coverage debugpy deepspeed distributed "
-    "django eventlet fastapi fire flask gevent gunicorn hydra ipykernel* IPython jax joblib "
+    "django eventlet fastapi fire flask gevent granian gunicorn hydra hypercorn ipykernel* IPython "
+    "jax joblib "
     "lightning llvmlite mpi4py numba numpy pandas pluggy pytest pytorch_lightning ray scipy "
     "starlette submitit tensorflow torch tornado traitlets typer typing_extensions* uvicorn "
     "werkzeug";
@@ -21,11 +22,11 @@ static const char *package_of(const char *path)
     return folder ? folder + strlen("/site-packages/") : NULL;
 }
 
-static bool is_framework(const char *package)
+static bool is_among(const char *package, const char *names)
 {
     char name[32] = {0};
     size_t length = strcspn(package, "/");
-    return length < sizeof(name) && text_matches_any(memcpy(name, package, length), frameworks);
+    return length < sizeof(name) && text_matches_any(memcpy(name, package, length), names);
 }
 
 /** The innermost frame that the search has had of the package, which may be this one. */
@@ -71,7 +72,9 @@ static enum place_owner owner_of(const char *path, const char *function)
     if (!source_path_is_in_library(path))
         return OWNER_USER;
     const char *package = package_of(path);
-    return !package ? OWNER_PYTHON : is_framework(package) ? OWNER_FRAMEWORK : OWNER_PACKAGE;
+    return !package                        ? OWNER_PYTHON
+           : is_among(package, frameworks) ? OWNER_FRAMEWORK
+                                           : OWNER_PACKAGE;
 }
 
 bool place_search_ends_at(struct place_search *search, const void *frame,
@@ -112,4 +115,11 @@ const struct frame *place_of_user(const struct stack *stack, const struct frame 
 const struct frame *place_of_python_caller(const struct stack *stack, const struct frame *first)
 {
     return find(stack, first, false);
+}
+
+bool place_is_in_server(const char *path)
+{
+    const char *package = path ? package_of(path) : NULL;
+    return package &&
+           is_among(package, "gunicorn uvicorn hypercorn granian distributed celery billiard");
 }

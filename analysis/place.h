@@ -38,3 +38,6 @@ struct place_search {
  */
 bool place_search_ends_at(struct place_search *search, const void *frame,
                           struct frame_source written, const char *library);
+
+/** Whether the file is of a server or a task runner, which calls the user's code in workers. */
+bool place_is_in_server(const char *path);

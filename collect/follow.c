@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include "analysis/place.h"
 #include "unwinder/support/cursor.h"
+#include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/proc/procfs.h"
 
@@ -16,6 +18,32 @@ static void put_lead(int pid, enum following reason, struct buffer *out)
 {
     buffer_put_integer(out, pid, 4);
     buffer_putc(out, reason);
+}
+
+/** The parent of a server's workers is in the server's own code, with none of the user's inside. */
+static bool is_server(const struct snapshot *snapshot)
+{
+    vector_each (stack, &snapshot->stacks) {
+        if ((*stack)->tid != snapshot->pid)
+            continue;
+        vector_each (frame, &(*stack)->frames)
+            if (frame->kind == FRAME_PYTHON && frame->file &&
+                (place_is_in_server(frame->file) || !source_path_is_in_library(frame->file)))
+                return place_is_in_server(frame->file);
+    }
+    return false;
+}
+
+static void list_children(int pid, struct buffer *out)
+{
+    procfs_each (task, "/proc/%d/task", pid) {
+        AUTO_FREE char *name = memory_printf("task/%d/children", task.number);
+        AUTO_BUFFER struct buffer list = {0};
+        procfs_read(pid, name, &list);
+        char *rest = (char *)buffer_text(&list);
+        for (long child; (child = strtol(rest, &rest, 10)) > 0;)
+            put_lead((int)child, FOLLOWING_PEER, out);
+    }
 }
 
 bool follow_has_peers(const struct snapshot *snapshot)
@@ -79,6 +107,8 @@ void follow_list_leads(const struct selected *selected, const struct snapshot *s
             if (peer->pid != snapshot->pid)
                 put_lead(peer->pid, FOLLOWING_PEER, out);
     }
+    if (selected->following == FOLLOWING_NONE && is_server(snapshot))
+        list_children(snapshot->pid, out);
     if (snapshot->rank.is_launcher ||
         (is_in_collective && snapshot->rank.source && selected->following != FOLLOWING_RANK))
         list_ranks(snapshot, out);

@@ -96,6 +96,11 @@ static const char *find_harm(const struct subject *subject, const struct gpu_pla
         return "the driver would then end it, as " DUMP_FLAGS_VARIABLE " lacks skip_abort";
     if (aborts_as_started(subject))
         return "it set skip_abort itself, and if CUDA had started by then, the driver would end it";
+    vector_each (mapping, &subject->process->mappings)
+        if (plan->settings.has_constants && mapping->path &&
+            text_starts_with(text_basename(mapping->path), "libcuda.so.580."))
+            return "driver 580 may fail in the middle of the dump, and its kernel with it, "
+                   "where " DUMP_FLAGS_VARIABLE " lacks skip_constbank_memory";
     if (gpu_use_mps(subject, &folder) != MPS_NONE)
         return arena_printf(subject->arena,
                             "if it is a client of the MPS at %s, every other client would fault",

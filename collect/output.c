@@ -135,7 +135,7 @@ static void finish_document(struct output *output, const struct job_findings *fi
     if (output->options->group)
         job_formats_json(&output->job, findings, out);
     else
-        json_put_string(out, "finding", findings->headline);
+        json_put_string(out, "finding", findings->finding);
     job_formats_chains(findings, out);
     buffer_puts(out, "}\n");
 }

@@ -19,6 +19,7 @@ enum dump_section_type {
     SECTION_WARPS = SHT_LOUSER + 14,
     SECTION_LANES = SHT_LOUSER + 15,
     SECTION_MODULES = SHT_LOUSER + 16,
+    SECTION_GENERATOR = SHT_LOUSER + 22,
 };
 
 #define DUMP_FIELD(offset, size) ((offset) << 4 | (size))

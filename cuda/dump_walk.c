@@ -31,7 +31,7 @@ struct walk {
 
 static bool is_wanted(uint32_t type)
 {
-    return type >= SECTION_CUBIN && type <= SECTION_MODULES;
+    return (type >= SECTION_CUBIN && type <= SECTION_MODULES) || type == SECTION_GENERATOR;
 }
 
 static struct dump_rows rows_of(struct walk *walk, uint32_t type, const struct dump_rows *parent,
@@ -264,6 +264,7 @@ struct error *gpu_dump_read_file(int fd, const char *path, struct capture *captu
         return error_create("%s is not a GPU dump: its ELF header is damaged", path);
     dump_tables_read(&walk.tables, is_wanted);
     struct dump_rows devices = rows_of(&walk, SECTION_DEVICES, NULL, dump_field_end(DEVICE_ID));
+    walk.stacks.names_generator = dump_tables_child(&walk.tables, SECTION_GENERATOR, NULL, 0);
     struct error *error = NULL;
     if (!devices.contents.size)
         error = error_advise(

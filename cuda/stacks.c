@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cuda/codes.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_GROUPS = 10000, MAX_FRAMES = 200000 };
 
@@ -173,13 +174,49 @@ static const struct stack *host_numbered(const struct capture *capture, uint32_t
     return NULL;
 }
 
-/** The thread that launched the kernel or, if that is unknown or gone, the owner of its context. */
-static void find_host(struct capture *capture, struct group *group)
+static bool is_started_by_driver(const struct stack *host)
 {
+    for (const struct frame *frame = vector_end(&host->frames); frame-- > host->frames.items;)
+        if (!frame->module ||
+            !text_matches_any(text_basename(frame->module), "libc.* libc-* libpthread*"))
+            return frame->module && text_starts_with(text_basename(frame->module), "libcuda.so");
+    return false;
+}
+
+/** Driver 580 gives its own thread, which has written the dump, for both the launcher and the
+ * owner. */
+static bool names_driver(const struct gpu_stacks *stacks, const struct gpu_grid *grid,
+                         const struct stack *host)
+{
+    if (grid->launcher_tid != grid->owner_tid)
+        return false;
+    return host ? is_started_by_driver(host) : stacks->names_generator;
+}
+
+/** The one thread of Python's that is in a call of CUDA; or NULL. */
+static const struct stack *find_caller(const struct capture *capture)
+{
+    const struct stack *found = NULL;
+    vector_each (host, &capture->threads) {
+        if (host->stack.gpu_call && host->python.frames.count && found)
+            return NULL;
+        found = host->stack.gpu_call && host->python.frames.count ? &host->stack : found;
+    }
+    return found;
+}
+
+/** The thread that launched the kernel or, if that is unknown or gone, the owner of its context. */
+static void find_host(const struct gpu_stacks *stacks, struct group *group)
+{
+    struct capture *capture = stacks->capture;
     const struct gpu_grid *grid = &group->grid;
     struct gpu_thread *thread = &group->thread;
     const struct stack *launcher = host_numbered(capture, grid->launcher_tid),
                        *owner = host_numbered(capture, grid->owner_tid);
+    if (names_driver(stacks, grid, launcher)) {
+        thread->caller = find_caller(capture);
+        return;
+    }
     thread->host_launched = grid->launcher_tid && (launcher || !owner);
     thread->host_tid = thread->host_launched ? grid->launcher_tid : grid->owner_tid;
     group->stack.launcher = launcher ? launcher : owner;
@@ -198,7 +235,7 @@ void gpu_stacks_finish(struct gpu_stacks *stacks)
 {
     struct capture *capture = stacks->capture;
     vector_each (stack, &stacks->found)
-        find_host(capture, (struct group *)*stack);
+        find_host(stacks, (struct group *)*stack);
     vector_sort(&stacks->found, compare_stacks);
     snapshot_insert_stacks(capture->snapshot, 0, stacks->found.items, stacks->found.count);
     if (!stacks->found.count)

@@ -28,6 +28,7 @@ struct gpu_stacks {
     struct address_map groups, places;
     VECTOR(struct stack *) found;
     size_t frame_count;
+    bool names_generator; // as the dumps of recent drivers do
 };
 
 /** Where the function that holds `address` starts; 0 if no module has it. */

@@ -161,6 +161,12 @@ define _pyframes-describe-source
   info source
 end
 
+define _pyframes-describe-place
+  _pyframes-section place
+  eval "thread apply %d -q -s info line *$pc", $_thread
+  eval "thread apply %d -q -s info symbol $pc", $_thread
+end
+
 define _pyframes-describe-nothing
 end
 
@@ -315,6 +321,9 @@ end
 
 # Put the Python frames of this stop in place, unless they are.
 define _pyframes-show
+  if $pyframes_heading
+    _pyframes-end-heading
+  end
   if $pyframes_on
     if $_thread
       if $pyframes_fresh - $_inferior
@@ -333,6 +342,38 @@ define _pyframes-show-anew
     _pyframes-safely echo
   end
   _pyframes-show
+  if $pyframes_captions > 1
+    _pyframes-set $pyframes_captions 1
+    _pyframes-ask captions nothing short
+  end
+end
+
+# No hook runs once a stop has been announced, so each that may print an address does this first.
+define _pyframes-end-heading
+  if $pyframes_heading
+    _pyframes-restore-printing
+  end
+end
+
+# Our own `info line` comes while we wait.
+define _pyframes-before-line
+  if $pyframes_waiting < 1
+    _pyframes-show
+    if $pyframes_spliced + $pyframes_control
+      _pyframes-before-break
+      _pyframes-wake-control
+      _pyframes-typed line
+    end
+  end
+end
+
+# The worker defines the command if it has taken a `watch` over.
+define _pyframes-end-watch
+  if $pyframes_watching
+    _pyframes-set $pyframes_watching 0
+    _pyframes-after-watch
+  end
+  _pyframes-show-again
 end
 
 # MI's stack commands run no hook, so there the frames are built at each stop.
@@ -356,6 +397,10 @@ end
 define _pyframes-show-values
   if $pyframes_has_python + $pyframes_claims + $pyframes_eager
     _pyframes-show
+  end
+  if $pyframes_captions * (2 - $pyframes_captions) * $pyframes_spliced
+    _pyframes-set $pyframes_captions 2
+    _pyframes-ask captions nothing whole
   end
 end
 
@@ -396,6 +441,9 @@ end
 # Take the Python frames away. One that is selected gives way to the real frame that runs it, and
 # is selected again by the next _pyframes-show, unless the selection or the target has moved.
 define _pyframes-hide
+  if $pyframes_heading
+    _pyframes-end-heading
+  end
   if $pyframes_fresh
     _pyframes-set $pyframes_fresh 0
   end
@@ -607,11 +655,15 @@ define _pyframes-before-resuming
 end
 
 define _pyframes-before-until
+  _pyframes-before-break
   if $pyframes_parked
     _pyframes-set $pyframes_selected $pc
-  end
-  if $pyframes_control
-    _pyframes-before-break
+  else
+    _pyframes-set $pyframes_refused 0
+    _pyframes-ask-safely until place
+    if $pyframes_refused
+      $arg0-without-lines
+    end
   end
   _pyframes-before-resuming $arg0
 end
@@ -677,6 +729,7 @@ end
 
 define _pyframes-before-break
   if $pyframes_on > $pyframes_busy
+    _pyframes-end-heading
     _pyframes-send-command 0
   end
 end
@@ -723,6 +776,7 @@ end
 
 # Our own breakpoints are not for the user's lists. They are set again when the target is resumed.
 define _pyframes-tidy
+  _pyframes-end-heading
   if $pyframes_control > $pyframes_busy
     _pyframes-control tidy
   end
@@ -933,6 +987,7 @@ with language c -- set var $pyframes_fast_stop = $pyframes_overlay = $pyframes_a
 with language c -- set var $pyframes_control = $pyframes_busy = $pyframes_serial = $pyframes_command = 0
 with language c -- set var $pyframes_parked = $pyframes_last_bpnum = $pyframes_pc = $pyframes_sp = 0
 with language c -- set var $pyframes_python_pc = $pyframes_trusting = $pyframes_overlay_trusts = 0
+with language c -- set var $pyframes_heading = $pyframes_captions = $pyframes_watching = 0
 _pyframes-set $pyframes_has_python 1
 _pyframes-set $pyframes_claims 4
 if $_isvoid($pyframes_shield)

@@ -18,6 +18,14 @@ define _pyframes-describe-control
   show non-stop
   _pyframes-section always-inserted
   show breakpoint always-inserted
+  _pyframes-section detach-on-fork
+  show detach-on-fork
+  _pyframes-section follow-fork-mode
+  show follow-fork-mode
+  _pyframes-section frame-info
+  show print frame-info
+  _pyframes-section control-state
+  printf "%d %d", $pyframes_going, $pyframes_cannot_call
   _pyframes-section expression
   maint show test-settings string-noescape
   # With none to save, the file is left as it is.
@@ -55,6 +63,8 @@ define _pyframes-send-loader
   _pyframes-quietly-in-c _pyframes-call-loader
   if $pyframes_refused
     echo pyframes: the monitor is not loaded, as this debugger cannot call a function of the process; try `pyframes set monitor off`.\n
+    _pyframes-set $pyframes_again 1-$pyframes_cannot_call
+    _pyframes-set $pyframes_cannot_call 1
   end
 end
 
@@ -83,19 +93,19 @@ end
 
 define _pyframes-delete-internals
   _pyframes-set $pyframes_index 0
-  while $pyframes_index < 0x10
+  while $pyframes_index < $pyframes_internals
     eval "_pyframes-delete-internal $pyframes_internal_%d", $pyframes_index
     _pyframes-set $pyframes_index $pyframes_index+1
   end
 end
 
-# `break` is about to look for a Python line.
+# _pyframes-typed OCCASION: a command is about to look for a Python line.
 define _pyframes-typed
   _pyframes-set $pyframes_selected 0
   if $_thread
     eval "thread apply %d -q -s _pyframes-set $pyframes_selected $pc", $_thread
   end
-  _pyframes-control typed
+  _pyframes-control $arg0
 end
 
 # The worker may unpark the thread, which changes its stack.
@@ -104,8 +114,46 @@ define _pyframes-control-resume
   _pyframes-hide
   _pyframes-note-selection
   _pyframes-set $pyframes_parked 0
+  _pyframes-resume-others
   _pyframes-control $arg0
+  _pyframes-set $pyframes_going 0
   _pyframes-restore-selection
+end
+
+# The worker defines this anew once the debugger keeps several processes.
+define _pyframes-resume-others
+end
+
+define _pyframes-resume-other
+  if $_inferior - $arg0
+    thread apply $arg0.1 -q -s _pyframes-control resume
+  end
+end
+
+# The debugger would announce a Python line with a trampoline's address, and as if in a new frame.
+# $pyframes_stop_heading is an `enum heading`. $pyframes_heading has a bit for each setting to restore.
+define _pyframes-trim-heading
+  _pyframes-set $pyframes_trimmed 0
+  if $pyframes_stop_heading * $_gdb_setting($pyframes_address_setting)
+    set print address off
+    _pyframes-set $pyframes_trimmed 1
+  end
+  if $pyframes_stop_heading > 1
+    set print frame-info source-line
+    _pyframes-set $pyframes_trimmed $pyframes_trimmed+2
+  end
+  _pyframes-set $pyframes_heading $pyframes_trimmed
+end
+
+define _pyframes-restore-printing
+  _pyframes-set $pyframes_trimmed $pyframes_heading
+  _pyframes-set $pyframes_heading 0
+  if $pyframes_trimmed > 1
+    set print frame-info auto
+  end
+  if $pyframes_trimmed - 2
+    set print address on
+  end
 end
 
 # _pyframes-py-step OCCASION COUNT. The worker says which command runs it.
@@ -146,6 +194,7 @@ define _pyframes-control-stopped
   _pyframes-set $pyframes_parked 0
   if $pyframes_goes_on
     _pyframes-set $pyframes_goes_on 0
+    _pyframes-set $pyframes_going 1
     if $pyframes_eager
       continue &
     end
@@ -157,6 +206,7 @@ define _pyframes-control-stopped
         end
       end
     end
+    _pyframes-set $pyframes_stop_heading 0
     _pyframes-control stop
     if $pyframes_serial
       _pyframes-set $pyframes_fast_stop 0
@@ -166,7 +216,16 @@ define _pyframes-control-stopped
       _pyframes-show
     end
     _pyframes-set $pyframes_serial 0
+    _pyframes-trim-heading
   end
+end
+
+# A step that has ended at an internal breakpoint.
+define _pyframes-announce
+  _pyframes-set $pyframes_trimmed $pyframes_heading
+  _pyframes-set $pyframes_heading 0
+  frame
+  _pyframes-set $pyframes_heading $pyframes_trimmed
 end
 
 # See debugger/control/breakpoints/quiet_reply.h.
@@ -186,6 +245,8 @@ end
 
 _pyframes-set $pyframes_last_serial 0
 _pyframes-set $pyframes_goes_on 0
+with language c -- set var $pyframes_cannot_call = $pyframes_going = $pyframes_started = $pyframes_internals = $pyframes_stop_heading = 0
+with language c -- set var $pyframes_turn = 0L, $pyframes_boxed = -1L, $pyframes_address_setting = "print address"
 _pyframes-set $pyframes_box 0
 _pyframes-set $pyframes_words 0
 _pyframes-set $pyframes_selected 0

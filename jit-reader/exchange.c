@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "jit-reader/attach_timer.h"
+#include "jit-reader/bookkeeping.h"
 #include "jit-reader/error_text.h"
 #include "jit-reader/jit_rows.h"
 #include "jit-reader/link.h"
 #include "jit-reader/mi_input.h"
+#include "jit-reader/output_filter.h"
 #include "jit-reader/script_lines.h"
 #include "jit-reader/slots.h"
 #include "jit-reader/tracee.h"
@@ -26,7 +28,8 @@ struct exchange {
 };
 
 static bool has_shield;
-static uint64_t mailbox;
+static uint64_t mailboxes[WIRE_MAX_MAILBOXES];
+static size_t mailbox_count;
 static struct wire_processor processor;
 
 static void serve_read(const struct exchange *exchange, const uint64_t *addresses, size_t count)
@@ -117,8 +120,15 @@ static const char *await_reply(struct exchange *exchange)
             if (strlen(payload) < header.size)
                 error_text_set(payload, (const char *)payload + strlen(payload) + 1);
             break;
-        case WIRE_MAILBOX:
-            mailbox = header.argument;
+        case WIRE_MAILBOXES:
+            mailbox_count = header.size <= sizeof(mailboxes) ? header.size / sizeof(*mailboxes) : 0;
+            memcpy(mailboxes, payload, mailbox_count * sizeof(*mailboxes));
+            break;
+        case WIRE_TAKE_ORDERS:
+            output_filter_start();
+            link_send(
+                (struct wire_header){WIRE_MEMORY, exchange->serial, 0, bookkeeping_follow(payload)},
+                "");
             break;
         case WIRE_FOLLOW_MI:
             follow_input(header.argument, "an IDE's breakpoints in Python files will not stop; "
@@ -133,6 +143,7 @@ static const char *await_reply(struct exchange *exchange)
             dprintf(STDOUT_FILENO, "%s", (const char *)payload);
             break;
         case WIRE_FILE:
+            output_filter_start();
             if (!slots_fill((int)header.argument, payload, header.size))
                 link_fail("made a file that the debugger has no memory or descriptor for");
             break;
@@ -172,6 +183,7 @@ static void answer(reader_read_memory *read_memory, enum wire_type type, const v
                    size_t size)
 {
     struct exchange exchange = {.read_memory = read_memory};
+    bookkeeping_restore();
     if (!request)
         link_fail("could not be sent a request");
     const char *script =
@@ -240,15 +252,18 @@ void exchange_fast_stop(reader_read_memory *read_memory, const struct registers 
 bool exchange_has_question(reader_read_memory *read_memory)
 {
     uint64_t word;
-    return mailbox && read_memory(mailbox, &word, sizeof(word)) == READER_DONE &&
-           word >= WIRE_FIRST_QUESTION;
+    for (size_t i = 0; i < mailbox_count; i++)
+        if (read_memory(mailboxes[i], &word, sizeof(word)) == READER_DONE &&
+            word >= WIRE_FIRST_QUESTION)
+            return true;
+    return false;
 }
 
 void exchange_question(reader_read_memory *read_memory, const struct registers *frame)
 {
     struct exchange exchange = {.read_memory = read_memory};
     if (!send_request(&exchange, WIRE_QUESTION, frame, sizeof(*frame)) || !await_reply(&exchange))
-        mailbox = 0;
+        mailbox_count = 0;
 }
 
 enum reader_status exchange_object(struct symbol_callbacks *callbacks, const void *image, long size)

@@ -46,9 +46,11 @@ static const char *after_context(const char *text)
 
 static bool names_python_file(const char *text)
 {
-    while ((text = strstr(text, ".py")))
-        if (!isalnum((unsigned char)*(text += strlen(".py"))))
-            return true;
+    static const char *const suffixes[] = {".py", ".pyx", ".pxi", ".pxd"};
+    for (size_t i = 0; i < sizeof(suffixes) / sizeof(*suffixes); i++)
+        for (const char *at = text; (at = strstr(at, suffixes[i]));)
+            if (!isalnum((unsigned char)*(at += strlen(suffixes[i]))))
+                return true;
     return false;
 }
 
@@ -112,6 +114,8 @@ static char *hook_for(const char *line)
                  (i < 2 ? names_python_file(name_end) && strstr(name_end, " -c ") : needs_script))
             hook = "_pyframes-before-break";
     }
+    if (!hook && unwind_rules_are_set() && (name_end = after_word(command, "-break-watch")))
+        hook = "\"_pyframes-route 0\"";
     char *text;
     return hook && asprintf(&text, MI_HOOK_TOKEN "-interpreter-exec%.*s console %s\n",
                             (int)(after_context(name_end) - name_end), name_end, hook) >= 0

@@ -30,7 +30,7 @@ static const struct {
 } names[] = {{"break", 1},    {"tbreak", 2},  {"dprintf", 2}, {"condition", 4}, {"jump", 1},
              {"print", 1},    {"inspect", 3}, {"call", 3},    {"output", 2},    {"display", 4},
              {"variable", 3}, {"printf", 6},  {"watch", 2},   {"rwatch", 2},    {"awatch", 2},
-             {"until", 1},    {"advance", 3}};
+             {"until", 1},    {"advance", 3}, {"line", 3}};
 
 static uint64_t words[MAX_STACK_WORDS];
 static struct command {

@@ -27,6 +27,22 @@ enum {
     WIRE_SIGNAL_NONE = '.'
 };
 
+/** A script that opens this, followed by an order, gives that order: see bookkeeping.h. */
+#define WIRE_ORDER_PATH "/dev/null/pyframes-"
+
+enum wire_order {
+    WIRE_ORDER_PROBE = 'p',        // followed by the number of a breakpoint that has just been made
+    WIRE_ORDER_OWN_NUMBERS = 'n',  // new breakpoints are ours
+    WIRE_ORDER_REUSE_NUMBER = 'u', // the newest one has been deleted
+    WIRE_ORDER_HIDE_DISPLAYS = 'd', // a file that none refers to is about to be unloaded
+    WIRE_ORDER_RESTORE = 'r',
+};
+
+enum { WIRE_PROBES = 3, WIRE_FIRST_OWN_NUMBER = 1000000 };
+
+/** The processes that can have Python breakpoints at one time. */
+enum { WIRE_MAX_MAILBOXES = 64 };
+
 /** A mailbox whose first word is this or more holds a question. Less is an answer. */
 enum { WIRE_FIRST_QUESTION = 2 };
 
@@ -63,7 +79,8 @@ enum wire_type {
     WIRE_WRITE,           // an address, and the bytes to put there in process `argument`
     WIRE_IS_STEPPED, // of thread `argument`; WIRE_MEMORY has a byte if a single step has stopped it
     WIRE_CLEAR_WATCHES, // turn off the debug registers of these threads
-    WIRE_MAILBOX,       // look for questions at address `argument`; 0 to stop
+    WIRE_MAILBOXES,     // the addresses at which to look for questions
+    WIRE_TAKE_ORDERS,   // with what `info display` prints; WIRE_MEMORY has a byte if it will
     WIRE_FOLLOW_MI,     // see mi_input.h
     WIRE_GUARD_SCRIPTS, // see script_lines.h
     WIRE_REPLACE,       // new arguments for the command numbered `argument`, or a new line for MI

@@ -30,6 +30,7 @@ static void put_source(struct buffer *out, const struct frame_source *source)
     json_put_string(out, "function", source->function);
     json_put_string(out, "file", source->file);
     json_put_number(out, "line", source->line);
+    json_put_flag(out, "fused", source->is_fused);
     json_put_close(out, '}');
 }
 
@@ -69,6 +70,42 @@ static void put_frames(struct buffer *out, const char *key, const struct snapsho
     json_put_close(out, ']');
 }
 
+static void put_exception(struct buffer *out, const struct snapshot *snapshot,
+                          const struct view *view, const struct thread_exception *exception)
+{
+    size_t depth = 0;
+    for (const char *key = "exception"; exception; exception = exception->cause, depth++) {
+        json_put_open(out, key, '{');
+        json_put_string(out, "type", exception->type);
+        json_put_string(out, "message", exception->message);
+        json_put_flag(out, "unhandled", exception->is_unhandled);
+        put_frames(out, "frames", snapshot, view, exception->traceback);
+        key = exception->is_direct ? "cause" : "context";
+    }
+    while (depth--)
+        json_put_close(out, '}');
+}
+
+static void put_collectives(struct buffer *out, const struct snapshot *snapshot)
+{
+    json_put_open(out, "collectives", '[');
+    vector_each (call, &snapshot->collectives) {
+        json_put_open(out, NULL, '{');
+        json_put_string(out, "backend", call->backend);
+        json_put_string(out, "group", call->group);
+        json_put_integer(out, "sequence", call->sequence);
+        json_put_string(out, "call", call->call);
+        json_put_string(out, "state", call->is_done ? "completed" : "scheduled");
+        json_put_flag(out, "point_to_point", call->is_point_to_point);
+        json_put_open(out, "frames", '[');
+        vector_each (frame, &call->stack->frames)
+            put_frame(out, NULL, frame, false);
+        json_put_close(out, ']');
+        json_put_close(out, '}');
+    }
+    json_put_close(out, ']');
+}
+
 static void put_stack(struct buffer *out, const struct snapshot *snapshot, const struct view *view,
                       const struct stack *stack)
 {
@@ -86,6 +123,7 @@ static void put_stack(struct buffer *out, const struct snapshot *snapshot, const
     if (stack->wait.kind)
         json_wait_put(out, &stack->wait);
     put_frames(out, "frames", snapshot, view, stack);
+    put_exception(out, snapshot, view, stack->exception);
     json_put_close(out, '}');
 }
 
@@ -228,7 +266,10 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
     if (findings->clash)
         put_clash(out, findings->clash);
     json_progress_put(out, snapshot);
-    json_hang_put(out, snapshot, &findings->hang, &sentences);
+    json_put_string(out, "test", snapshot->test);
+    json_hang_put(out, snapshot, findings, &sentences);
+    if (snapshot->collectives.count)
+        put_collectives(out, snapshot);
     json_gpu_put_kernels(out, &findings->gpu);
     json_put_open(out, "threads", '[');
     vector_each (stack, &snapshot->stacks)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "report/json_writer.h"
+#include "report/sentences/cause.h"
 #include "unwinder/snapshot/task.h"
 
 /** A sentence may be about 100,000 tasks. */
@@ -54,6 +55,20 @@ static void put_waits(struct buffer *out, const struct hang *hang,
     json_put_close(out, ']');
 }
 
+static void put_causes(struct buffer *out, const struct causes *causes,
+                       const struct sentences *sentences)
+{
+    json_put_open(out, "causes", '[');
+    vector_each (cause, &causes->list) {
+        json_put_open(out, NULL, '{');
+        json_put_string(out, "kind", cause_kind_name(cause->kind));
+        put_members(out, &cause->stack, 1);
+        json_put_string(out, "summary", sentences->causes.items[cause - causes->list.items]);
+        json_put_close(out, '}');
+    }
+    json_put_close(out, ']');
+}
+
 static void put_quiescence(struct buffer *out, const struct snapshot *snapshot)
 {
     const struct quiescence *any = NULL;
@@ -74,9 +89,12 @@ static void put_quiescence(struct buffer *out, const struct snapshot *snapshot)
     json_put_close(out, '}');
 }
 
-void json_hang_put(struct buffer *out, const struct snapshot *snapshot, const struct hang *hang,
-                   const struct sentences *sentences)
+void json_hang_put(struct buffer *out, const struct snapshot *snapshot,
+                   const struct findings *findings, const struct sentences *sentences)
 {
+    const struct hang *hang = &findings->hang;
+    if (findings->causes.list.count)
+        put_causes(out, &findings->causes, sentences);
     json_put_flag(out, "stopped", hang->is_stopped);
     json_put_flag(out, "launcher", snapshot->rank.is_launcher);
     if (hang->deadlocks.count) {

@@ -5,5 +5,5 @@
 #include "unwinder/support/buffer.h"
 
 /** Append the process's `stopped`, `launcher`, `deadlocks`, `waits` and `stillness`. */
-void json_hang_put(struct buffer *out, const struct snapshot *snapshot, const struct hang *hang,
-                   const struct sentences *sentences);
+void json_hang_put(struct buffer *out, const struct snapshot *snapshot,
+                   const struct findings *findings, const struct sentences *sentences);

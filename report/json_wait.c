@@ -90,6 +90,8 @@ void json_wait_put(struct buffer *out, const struct wait_record *wait)
     if (wait->collective) {
         json_put_string(out, "call", wait->collective->call);
         json_put_string(out, "ranks", wait->collective->ranks);
+        json_put_string(out, "peer", wait->collective->peer);
+        json_put_string(out, "tag", wait->collective->tag);
         json_put_string(out, "group", wait->collective->group);
         json_put_string(out, "shape", wait->collective->shape);
         json_put_string(out, "dtype", wait->collective->dtype);

@@ -1,6 +1,7 @@
 #include "report/text.h"
 
 #include "analysis/place.h"
+#include "report/sentences/cause.h"
 #include "report/sentences/gpu.h"
 #include "report/sentences/phrases.h"
 #include "report/sentences/progress.h"
@@ -31,8 +32,10 @@ static void append_thread_title(const struct stack *stack, struct buffer *out)
         buffer_printf(out, ", is in %s", stack->gpu_call);
     if (stack->is_collecting)
         buffer_puts(out, ", collecting garbage");
-    if (stack->launcher)
+    if (stack->launcher) {
         buffer_printf(out, ", working for thread %d", stack->launcher->tid);
+        phrases_user_place(stack->launcher, " in ", out);
+    }
 }
 
 /** Tasks that are alike are put together, unless each has its variables to show. */
@@ -78,6 +81,14 @@ static void put_head(const struct page *page, const struct snapshot *snapshot)
     page_put_line(page, "", STYLE_BOLD, line.data);
 }
 
+static void put_test(const struct page *page, const struct snapshot *snapshot)
+{
+    AUTO_FREE char *line =
+        snapshot->test ? memory_printf("Under pytest, in %s.", snapshot->test) : NULL;
+    if (line)
+        page_put_line(page, "", STYLE_PLAIN, line);
+}
+
 /** Returns whether there were any. */
 static bool put_findings(const struct page *page, const struct snapshot *snapshot,
                          const struct findings *findings)
@@ -86,6 +97,9 @@ static bool put_findings(const struct page *page, const struct snapshot *snapsho
     struct sentences sentences;
     size_t start = page->out->size;
     sentences_make(&arena, findings, &sentences);
+    // With a cause, any signal is only how the hang was ended.
+    vector_each (sentence, &sentences.causes)
+        page_put_line(page, "", STYLE_RED, *sentence);
     if (sentences.headline)
         page_put_line(page, "", STYLE_RED, sentences.headline);
     vector_each (sentence, &sentences.crash)
@@ -98,7 +112,9 @@ static bool put_findings(const struct page *page, const struct snapshot *snapsho
         page_put_line(page, "", STYLE_PLAIN, *sentence);
     vector_each (sentence, &sentences.waits)
         page_put_line(page, "", STYLE_PLAIN, *sentence);
-    return page->out->size > start;
+    bool has_any = page->out->size > start;
+    put_test(page, snapshot);
+    return has_any;
 }
 
 /** Returns whether there were any. */
@@ -155,6 +171,19 @@ static void put_trace(const struct page *page, const struct view *view, const ch
     text_frames_put(page, view, stack);
 }
 
+static void put_exceptions(const struct page *page, const struct view *view,
+                           const struct thread_exception *exception)
+{
+    for (const char *title = "Handling "; exception; exception = exception->cause) {
+        AUTO_BUFFER struct buffer line = {0};
+        buffer_puts(&line, title);
+        cause_tell_exception(exception, &line);
+        page_put_line(page, "  ", STYLE_BOLD, line.data);
+        text_frames_put(page, view, exception->traceback);
+        title = exception->is_direct ? "That was raised from " : "That was raised while handling ";
+    }
+}
+
 void report_text(const struct snapshot *snapshot, const struct findings *findings,
                  const struct view *view, bool colour, struct buffer *out)
 {
@@ -177,6 +206,7 @@ void report_text(const struct snapshot *snapshot, const struct findings *finding
             append_thread_title(*stack, &title);
         page_put_line(&page, "\n", STYLE_BOLD, title.data);
         text_frames_put(&page, view, *stack);
+        put_exceptions(&page, view, (*stack)->exception);
     }
     put_tasks(&page, snapshot, view);
 }

@@ -64,7 +64,7 @@ static void put_frame(const struct page *page, const struct frame *frame)
     bool is_users = frame_is_high_level(frame);
     struct frame_source written = frame_as_written(frame);
     AUTO_FREE char *label =
-        memory_printf("  %-7s", written.language ? written.language : view_kind_name(frame->kind));
+        memory_printf("  %-6s ", written.language ? written.language : view_kind_name(frame->kind));
     page_put_styled(page, STYLE_FAINT, label);
     bool is_named = frame->origin || (frame->function && !frame->entry);
     if (is_named)
@@ -81,6 +81,8 @@ static void put_frame(const struct page *page, const struct frame *frame)
         buffer_puts(out, " (inlined)");
     put_place(page, frame->line_is_definition ? " defined at " : " at ",
               is_users ? STYLE_GREEN : STYLE_FAINT, written.file, written.line);
+    if (written.is_fused)
+        buffer_puts(out, ", or earlier lines that were fused with it");
     if (frame->origin && page->is_full)
         put_generated_code(page, frame);
     if (frame_is_native(frame) && frame->module && (is_named || !frame->is_in_image)) {

@@ -1,72 +1,18 @@
 #include "supervise/killed.h"
 
-#include <mntent.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "collect/output.h"
 #include "report/json_writer.h"
 #include "supervise/report_file.h"
+#include "unwinder/target/proc/cgroup.h"
 #include "unwinder/target/proc/procfs.h"
-
-enum { MAX_FILE_SIZE = 1 << 16 };
-
-/** -1 if the file has no such count. */
-static long count_in(const char *path)
-{
-    static const char key[] = "\noom_kill ";
-    AUTO_BUFFER struct buffer text = {0};
-    const char *line = path && buffer_read_file(&text, path, MAX_FILE_SIZE)
-                           ? strstr(buffer_text(&text), key)
-                           : NULL;
-    return line ? strtol(line + strlen(key), NULL, 10) : -1;
-}
-
-/** A container may have only its own part of the tree mounted, which its path does not show. */
-static char *nearest_counter(const char *mount, char *group, const char *name)
-{
-    for (char *slash = group + strlen(group); slash; slash = strrchr(group, '/')) {
-        *slash = '\0';
-        char *path = memory_printf("%s%s/%s", mount, group, name);
-        if (count_in(path) >= 0)
-            return path;
-        free(path);
-    }
-    return NULL;
-}
-
-/** A line of /proc/self/cgroup is "ID:CONTROLLERS:PATH". Version 2 lists no controllers. */
-static char *counter_under(const char *root, const struct mntent *mount)
-{
-    bool is_unified = strcmp(mount->mnt_type, "cgroup2") == 0;
-    if (!is_unified && (strcmp(mount->mnt_type, "cgroup") != 0 || !hasmntopt(mount, "memory")))
-        return NULL;
-    AUTO_FREE char *list = memory_printf("%s/proc/self/cgroup", root);
-    AUTO_FREE char *folder = memory_printf("%s%s", root, mount->mnt_dir);
-    AUTO_BUFFER struct buffer groups = {0};
-    buffer_read_file(&groups, list, MAX_FILE_SIZE);
-    for (char *rest = groups.data, *line; (line = strsep(&rest, "\n"));) {
-        strsep(&line, ":");
-        const char *controllers = strsep(&line, ":");
-        if (line && (is_unified ? !*controllers : strstr(controllers, "memory") != NULL))
-            return nearest_counter(folder, strcmp(line, "/") == 0 ? line + 1 : line,
-                                   is_unified ? "memory.events" : "memory.oom_control");
-    }
-    return NULL;
-}
 
 void killed_start(struct killed *killed)
 {
-    const char *root = getenv("PYFRAMES_SYSTEM_ROOT");
-    root = root ? root : "";
-    AUTO_FREE char *path = memory_printf("%s/proc/self/mounts", root);
-    FILE *mounts = setmntent(path, "re");
-    *killed = (struct killed){0};
-    for (struct mntent *mount; mounts && !killed->counter && (mount = getmntent(mounts));)
-        killed->counter = counter_under(root, mount);
-    if (mounts)
-        endmntent(mounts);
-    killed->at_start = killed->told = count_in(killed->counter);
+    killed->counter = cgroup_find_kill_counter(0);
+    killed->at_start = killed->told = cgroup_count_kills(killed->counter);
 }
 
 /** As a report with one error and no process, so that `merge` lists it with the rest. */
@@ -92,7 +38,7 @@ void killed_tell(struct killed *killed, const struct options *options, pid_t tid
 {
     if (!is_command && procfs_status_number(tid, "Tgid") != tid)
         return;
-    long count = count_in(killed->counter), since_start = count - killed->at_start;
+    long count = cgroup_count_kills(killed->counter), since_start = count - killed->at_start;
     bool has_risen = killed->told >= 0 && count > killed->told;
     if (!is_command && !has_risen)
         return;

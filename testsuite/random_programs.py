@@ -50,6 +50,9 @@ events, frames = [], []
 def trace(frame, kind, argument):
     if frame.f_code.co_filename != path:
         return None
+    # The end of a generator in a loop or an `await` is told as an exception, with no traceback.
+    if kind == "exception" and argument[2] is None:
+        return trace
     frame.f_trace_opcodes = True
     value = repr(argument) if kind == "return" and type(argument) in (int, bool) else None
     if kind == "exception" and argument[0] is KeyError and not argument[2].tb_next:
@@ -190,8 +193,8 @@ class Writer:
             nested += [lambda: ["async with Guard(True):", *body(), *raises]]
         return pick(nested)()
 
-    def function(self, number):
-        kind = self.random.choice(list(self.functions))
+    def function(self, number, kinds):
+        kind = self.random.choice(kinds)
         name = f"{kind}_{number}"
         lines = [f"{'async ' * (kind == 'async')}def {name}(a, b):", *self.block(kind, 2)]
         lines += ["    yield b"] * (kind == "generator") + ["    return a + b"]
@@ -200,10 +203,10 @@ class Writer:
         return lines, call.format(f"{name}(n % 4, 2)")
 
 
-def program(seed, rounds):
+def program(seed, rounds, kinds=("plain", "generator", "async")):
     """Its text, and the line that starts each round, which calls getppid()."""
     writer = Writer(seed)
-    functions = [writer.function(number) for number in range(4)]
+    functions = [writer.function(number, kinds) for number in range(4)]
     lines = [*PRELUDE.splitlines(), *(line for text, _ in functions for line in text)]
     lines += [f"for n in range({rounds}):", "    os.getppid()"]
     calls = [f"    print('=', {call}, flush=True)" for _, call in functions]

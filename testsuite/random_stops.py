@@ -94,6 +94,7 @@ def fire(seed, monitor=None, ending=None):
             console.type(f"attach {target.pid}")
             target.process.stdin.close()
             said += (console.type(command) for command in commands)
+            assert "the worker died" not in str(said)
             end(console, ending, may_step_natively(commands, said))
             status = target.process.wait(TIME_LIMIT)
             output = target.greeting + target.process.stdout.read().decode()

@@ -25,9 +25,22 @@ def place_of(text):
     return frames[-1]
 
 
+def with_headings(outputs):
+    """A step within a frame prints only its line. Give it the heading that a reader has in mind."""
+    heading = None
+    for number, text in enumerate(outputs):
+        found = re.findall(r"[^\s,]+ \(.*\) at \S+\.pyx?:(?=\d+\n\d+\t)", text)
+        bare = re.search(r"^(\d+)\t.*\n", text, re.M)
+        if heading and bare and not re.search(r"\) at \S+:\d+$", text, re.M):
+            outputs[number] = f"{text[: bare.start()]}{heading}{bare[1]}\n{text[bare.start() :]}"
+        is_native = re.search(r"\) at \S+\.(?!pyx?:)\w+:\d+\n\d+\t.*\n$", text)
+        heading = None if is_native else found[-1] if found else heading
+    return outputs
+
+
 def session(program, commands, *arguments, python="python-3.13", debugger="gdb", **options):
     words = ["--args", matrix.program(python), FOLDER / program, *arguments]
-    return debug(debugger, words, commands, **options)
+    return with_headings(debug(debugger, words, commands, **options))
 
 
 def printed(outputs):

@@ -192,8 +192,9 @@ static void put_variables(struct cpython *py, const struct python_frame *frame, 
     vector_each (variable, &variables.list) {
         text_append_escaped(out, variable->name);
         buffer_puts(out, " = ");
-        repr_append(py, variable->object, &repr_variable, out);
-        buffer_putc(out, '\n');
+        if (variable->object)
+            repr_append(py, variable->object, &repr_variable, out);
+        buffer_printf(out, "%s\n", variable->object ? "" : variable->text);
     }
 }
 
@@ -201,6 +202,10 @@ void py_commands_locals(struct capture *capture, const struct thread *thread,
                         const struct frame *frame, struct buffer *out)
 {
     const size_t max_frames = 8;
+    if (frame->compiled) {
+        put_variables(&capture->python, frame->compiled, out);
+        return;
+    }
     if (!frame->python) {
         vector_each (argument, &frame->arguments) {
             text_append_escaped(out, argument->name);

@@ -26,8 +26,8 @@ static uint64_t find_root(const struct py_print *print, const struct node *root,
     *scope = "object";
     if (root->kind != NODE_NAME || !print->frame)
         return address_in(print->py, root);
-    if (print->frame->python)
-        return variables_lookup(print->py, print->frame->python, root->text, scope);
+    if (frame_scope(print->frame))
+        return variables_lookup(print->py, frame_scope(print->frame), root->text, scope);
     *scope = "argument";
     vector_each (argument, &print->frame->arguments)
         if (strcmp(argument->name, root->text) == 0)
@@ -54,7 +54,7 @@ static bool put_value(const struct py_print *print, const char *scope, uint64_t 
     // Even a damaged object has a text.
     if (!root || tree != parser_root(tree))
         value = eval_tree(&ev,
-                          &(struct eval_scope){print->frame ? print->frame->python : NULL,
+                          &(struct eval_scope){print->frame ? frame_scope(print->frame) : NULL,
                                                root ? parser_root(tree) : NULL, root, true},
                           tree);
     if (!ev.error && object_is(ev.py, value.object, OBJECT_BUILTIN))
@@ -80,7 +80,7 @@ static void put_absence(const struct py_print *print, struct buffer *out)
 {
     put_expression(print, out);
     buffer_puts(out, " not found\n");
-    if (print->frame && !print->frame->python)
+    if (print->frame && !frame_scope(print->frame))
         py_commands_limit(print->frame, out);
 }
 
@@ -99,12 +99,15 @@ static bool put_python_value(const struct py_print *print, bool may_be_builtin, 
     if (root)
         return (may_be_builtin || strcmp(scope, "builtin") != 0) &&
                put_value(print, scope, root, parsed.tree, out);
+    const struct python_frame *frame = print->frame ? frame_scope(print->frame) : NULL;
+    if (start->kind == NODE_NAME && frame && variables_text(frame, start->text))
+        return put_value(print, "local", 0, parsed.tree, out);
     if (start->kind != NODE_NAME)
         return put_value(print, "value", 0, parsed.tree, out);
     // In a Python frame, a name is never one of C's.
-    if (!print->is_in_c && print->frame && print->frame->python)
+    if (!print->is_in_c && print->frame && frame_scope(print->frame))
         put_absence(print, out);
-    return !print->is_in_c && print->frame && print->frame->python;
+    return !print->is_in_c && print->frame && frame_scope(print->frame);
 }
 
 bool py_print_as_python(const struct py_print *print, struct buffer *out)

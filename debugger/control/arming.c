@@ -5,11 +5,15 @@
 
 #include "debugger/control/breakpoints/callers.h"
 #include "debugger/control/breakpoints/catches.h"
+#include "debugger/control/breakpoints/cython_stops.h"
 #include "debugger/control/breakpoints/if_conditions.h"
 #include "debugger/control/breakpoints/internal_breakpoints.h"
 #include "debugger/control/breakpoints/mailbox.h"
 #include "debugger/control/breakpoints/notices.h"
 #include "debugger/control/breakpoints/rows.h"
+#include "debugger/control/watch/monitor_loader.h"
+#include "debugger/control/watch/rebindings.h"
+#include "debugger/control/watch/watch_trial.h"
 #include "debugger/control/watch/watcher.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/proc/procfs.h"
@@ -68,6 +72,7 @@ static void bind(struct control *control, struct request *request)
                     "disable it, and enable it at a later stop.",
                     gap);
     sites_bind(&control->sites, &control->inferior);
+    cython_stops_bind(control);
 }
 
 bool arming_update(struct control *control, struct request *request)
@@ -85,13 +90,30 @@ bool arming_update(struct control *control, struct request *request)
 void arming_choose_watcher(struct control *control, struct request *request)
 {
     struct inferior *inferior = &control->inferior;
-    if (control->may_monitor || control->session->record.forbids_monitor || !can_bind(control) ||
-        !cpython_since(&inferior->py, 3, 12) || !hardware_watcher.obstacle(control) ||
-        procfs_status_number(inferior->target->pid, "PPid") != getppid())
-        return;
-    control->may_monitor = control->has_chosen_monitor = true;
-    notices_say(control, request,
-                "watchpoints cannot follow this program's lines, so sys.monitoring is used.");
+    const struct session_record *record = &control->session->record;
+    control->may_choose_monitor =
+        !record->may_monitor && !record->forbids_monitor && can_bind(control) &&
+        cpython_since(&inferior->py, 3, 12) && !control->monitor.has_audit_hook &&
+        control->was_launched &&
+        (!control->cannot_call || control->is_at_start || control->monitor.is_installed);
+    // After a vfork, the debugger takes the parent's debug registers to be in use in the child.
+    bool can_watch = control->may_choose_monitor && !control->follows_child &&
+                     !control->keeps_children && !hardware_watcher.obstacle(control);
+    if (control->may_choose_monitor && !can_watch)
+        notices_tell_of_monitor(control, request);
+    control->has_chosen_monitor =
+        control->may_choose_monitor && (control->has_chosen_monitor || !can_watch);
+    control->awaits_monitor =
+        control->has_chosen_monitor && can_watch && !control->monitor.is_installed;
+}
+
+static const char *obstacle_of_watchpoint(struct control *control, const struct site *site)
+{
+    if (!site->rebinding)
+        return NULL;
+    return control->lacks_watchpoints || !watch_trial_works()
+               ? "is not armed: the debugger has no hardware watchpoints here"
+               : site->obstacle;
 }
 
 void arming_plan(struct control *control, struct request *request)
@@ -103,15 +125,19 @@ void arming_plan(struct control *control, struct request *request)
         arming_choose_watcher(control, request);
     const char *obstacle = mailbox_obstacle(control);
     bool can_catch = !obstacle && can_bind(control);
-    if (!obstacle && has_started(control))
+    control->has_started = has_started(control);
+    if (!obstacle && control->has_started)
         obstacle = watcher_of(control)->obstacle(control);
     obstacle =
         obstacle ? arena_printf(&control->inferior.arena, "is not armed: %s", obstacle) : NULL;
+    if (can_catch)
+        hardware_watcher_count_registers(control);
     vector_each (site, &control->sites.list)
-        (*site)->obstacle = (*site)->exception && can_catch ? NULL : obstacle;
-    control->is_armed = !obstacle && can_bind(control) && has_started(control);
+        (*site)->obstacle =
+            site_has_line(*site) || !can_catch ? obstacle : obstacle_of_watchpoint(control, *site);
+    control->is_armed = !obstacle && can_bind(control) && control->has_started;
     if (control->is_armed)
-        watcher_of(control)->plan(control);
+        watcher_of(control)->plan(control, request);
     notices_update(control, request);
 }
 
@@ -126,39 +152,80 @@ bool arming_is_needed(const struct control *control)
 static bool has_work(const struct control *control)
 {
     vector_each (site, &control->sites.list)
-        if ((*site)->numbers.count)
+        if ((*site)->numbers.count && !(*site)->is_cython)
             return true;
     return control->step.kind;
+}
+
+void arming_delete_ended_watchpoints(struct control *control, struct request *request)
+{
+    vector_each (pointer, &control->sites.list) {
+        struct site *site = *pointer;
+        if (!site->is_watchpoint ||
+            (site->rebinding ? !site->rebinding->has_ended : control->keeps_children))
+            continue;
+        vector_each (number, &site->numbers) {
+            if (!site->rebinding)
+                notices_say(control, request, "watchpoint %d has ended with its process.", *number);
+            buffer_printf(&request->reply, "delete %d\n", *number);
+        }
+        site->numbers.count = 0;
+    }
+}
+
+static void arm_watchers(struct control *control, struct request *request,
+                         struct internal_places *places)
+{
+    const struct watcher *chosen =
+        control->is_armed && has_work(control) ? watcher_of(control) : NULL;
+    bool needs_monitor = chosen && (chosen == &monitor_watcher || control->awaits_monitor);
+    if (chosen != &hardware_watcher)
+        hardware_watcher.disarm(control, request);
+    if (!needs_monitor)
+        monitor_watcher.disarm(control, request);
+    for (enum internal_breakpoint internal = 0; chosen && internal < INTERNAL_MONITOR; internal++)
+        places->of[internal] =
+            chosen->arm(control, request, internal_breakpoint_question(internal));
+    // Code that is yet to come may need it, and no breakpoint can be set while the target runs.
+    if (needs_monitor)
+        places->of[INTERNAL_MONITOR] = monitor_watcher.arm(control, request, QUESTION_MONITOR);
+    else if (control->may_choose_monitor && places->of[INTERNAL_NEW_CODE])
+        places->of[INTERNAL_MONITOR] = monitor_loader_find_ascii(&control->inferior);
+    for (int i = 0; i < DEBUG_REGISTERS; i++)
+        places->of[INTERNAL_STORE + i] =
+            rebindings_use(control, i) && !control->lacks_watchpoints && watch_trial_works();
+    places->of[INTERNAL_FORK] = chosen && notices_await_child(control);
 }
 
 void arming_arm(struct control *control, struct request *request)
 {
     arming_plan(control, request);
+    arming_delete_ended_watchpoints(control, request);
     struct internal_places places = {0};
-    const struct watcher *const watchers[] = {&hardware_watcher, &monitor_watcher},
-                                *chosen = control->is_armed && has_work(control)
-                                              ? watcher_of(control)
-                                              : NULL;
-    for (size_t i = 0; i < COUNT_OF(watchers); i++)
-        if (watchers[i] != chosen)
-            watchers[i]->disarm(control, request);
-    for (enum internal_breakpoint internal = 0; chosen && internal < INTERNAL_NATIVE; internal++)
-        places.of[internal] = chosen->arm(control, request, internal_breakpoint_question(internal));
+    arm_watchers(control, request, &places);
     const struct step *step = &control->step;
     places.of[INTERNAL_NATIVE] = step->kind == STEP_INTO ? step->native_set : 0;
     places.of[INTERNAL_RETURN] = step->kind ? step->native_caller.pc : 0;
-    for (enum internal_breakpoint internal = INTERNAL_RAISE; internal <= INTERNAL_TASK_END;
-         internal++)
+    for (enum internal_breakpoint internal = INTERNAL_RAISE; internal <= INTERNAL_MATCH; internal++)
         places.of[internal] = catches_place(control, internal_breakpoint_question(internal));
     places.of[INTERNAL_LANDING] = step->kind && !step->has_own_landing ? step->landing : 0;
-    places.of[INTERNAL_START] =
-        arming_is_needed(control) && !has_started(control) && !mailbox_obstacle(control);
-    places.of[INTERNAL_EXEC] = control->mailbox_address &&
-                               (chosen || places.of[INTERNAL_RAISE] || callers_are_wanted(control));
+    cython_stops_plan(control);
+    if (can_bind(control) && cython_stops_await_module(control))
+        places.of[INTERNAL_EXTENSION] = inferior_symbol(&control->inferior, "PyModuleDef_Init");
+    bool is_needed = arming_is_needed(control);
+    places.of[INTERNAL_CHILD] = is_needed && control->keeps_children;
+    places.of[INTERNAL_START] = places.of[INTERNAL_CHILD] ||
+                                (is_needed && !control->has_started && !mailbox_obstacle(control));
+    places.of[INTERNAL_EXEC] =
+        places.of[INTERNAL_CHILD] ||
+        (control->mailbox_address && ((control->is_armed && has_work(control)) ||
+                                      places.of[INTERNAL_RAISE] || places.of[INTERNAL_EXTENSION] ||
+                                      control->cython.wanted.count || callers_are_wanted(control)));
     if (control->mailbox_address)
         mailbox_write(control);
     callers_tell_apart(control, request);
     internal_breakpoints_set(control, request, places);
+    control->is_running = true;
 }
 
 void arming_leave(struct control *control, struct request *request, bool will_run)
@@ -166,12 +233,13 @@ void arming_leave(struct control *control, struct request *request, bool will_ru
     control->step.kind = STEP_NONE;
     if (!will_run)
         monitor_watcher.disarm(control, request);
+    internal_breakpoints_delete(control, request, ~0U);
     internal_breakpoints_set(
         control, request,
         (struct internal_places){.of[INTERNAL_START] = will_run && arming_is_needed(control)});
     rows_unload(control, request);
     vector_each (site, &control->sites.list)
         (*site)->is_sought = (*site)->is_left_to_native = false;
-    buffer_puts(&request->reply, "_pyframes-set $pyframes_box $pyframes_words\n_pyframes-set "
-                                 "$pyframes_replies $pyframes_words\n");
+    control->has_started = false;
+    control->is_running = will_run;
 }

@@ -23,3 +23,5 @@ void arming_read_locations(struct control *control, struct request *request);
 
 /** Turn to the monitor if watchpoints cannot work, and that is allowed. */
 void arming_choose_watcher(struct control *control, struct request *request);
+/** As the debugger does, for one whose frame or process has ended. */
+void arming_delete_ended_watchpoints(struct control *control, struct request *request);

@@ -6,28 +6,26 @@
 #include "debugger/control/breakpoints/arrival.h"
 #include "debugger/control/breakpoints/callers.h"
 #include "debugger/control/breakpoints/catches.h"
+#include "debugger/control/breakpoints/cython_stops.h"
+#include "debugger/control/breakpoints/dprintf.h"
 #include "debugger/control/breakpoints/internal_breakpoints.h"
 #include "debugger/control/breakpoints/mailbox.h"
+#include "debugger/control/breakpoints/new_code.h"
 #include "debugger/control/breakpoints/notices.h"
 #include "debugger/control/breakpoints/quiet_reply.h"
 #include "debugger/control/breakpoints/rows.h"
+#include "debugger/control/breakpoints/step_over.h"
 #include "debugger/control/orphan.h"
+#include "debugger/control/processes.h"
 #include "debugger/control/stepping.h"
 #include "debugger/control/typed.h"
+#include "debugger/control/typed_watch.h"
+#include "debugger/control/watch/rebindings.h"
 #include "debugger/control/watch/watcher.h"
 #include "debugger/gdb/channel.h"
 #include "debugger/gdb/debuggee.h"
 #include "debugger/session/added_slots.h"
 #include "unwinder/support/text.h"
-
-static struct control *control_of(struct session *session)
-{
-    static struct control control;
-    control.session = session;
-    control.parking = &session->record.parking;
-    control.may_monitor = session->record.may_monitor || control.has_chosen_monitor;
-    return &control;
-}
 
 static void report(struct control *control, struct request *request, struct error *error)
 {
@@ -57,7 +55,12 @@ static void on_py_break(struct control *control, struct request *request)
 {
     vector_each (site, &control->sites.list)
         if ((*site)->is_typed && (*site)->symbol)
-            buffer_printf(&request->reply, "break -qualified -function '%s'\n", (*site)->symbol);
+            buffer_printf(&request->reply,
+                          (*site)->is_watchpoint
+                              ? "define _pyframes-add-watch\nbreak -qualified -function "
+                                "'%s'\nend\n_pyframes-quietly-in-c _pyframes-add-watch\n"
+                              : "break -qualified -function '%s'\n",
+                          (*site)->symbol);
 }
 
 static void on_py_condition(struct control *control, struct request *request)
@@ -70,7 +73,7 @@ static void on_py_condition(struct control *control, struct request *request)
 
 static void on_monitor(struct control *control, struct request *request)
 {
-    if (control->may_monitor && inferior_runs_python(&control->inferior) &&
+    if (control_may_monitor(control) && inferior_runs_python(&control->inferior) &&
         watcher_of(control) != &monitor_watcher)
         notices_say(
             control, request,
@@ -83,7 +86,10 @@ static void on_resume(struct control *control, struct request *request)
 {
     unpark(control, request);
     control->ended_tid = 0;
-    control->step.kind = STEP_NONE;
+    // After a stop of our own, the step goes on, though the debugger has forgotten it.
+    if (!control->is_going_on)
+        control->step.kind = STEP_NONE;
+    control->step.has_own_landing = false;
     if (strcmp(request->argument, "resume") == 0)
         control->entered_tid = 0;
     arming_arm(control, request);
@@ -92,12 +98,12 @@ static void on_resume(struct control *control, struct request *request)
 /** The debugger's own command is sent to the landing, or else made to fail with the reason. */
 static void aim_at_goal(struct control *control, struct request *request, struct error *error)
 {
-    const struct typed_command *command = typed_destination();
+    const struct typed_command *command = typed_destination(request->argument);
     const struct site *goal = control->step.goal;
     const char *problem =
         error            ? error->message
         : goal->obstacle ? arena_printf(&request->arena, "line %d %s", goal->line, goal->obstacle)
-        : goal->has_file && !goal->bindings.count
+        : goal->has_file && !goal->bindings.count && !goal->starts.list.count
             ? arena_printf(&request->arena, "line %d has no code that is yet to run", goal->line)
             : NULL;
     if (problem)
@@ -112,7 +118,8 @@ static void aim_at_goal(struct control *control, struct request *request, struct
 
 static bool has_location(const struct request *request)
 {
-    return text_matches_any(request->argument, "until advance") && typed_destination();
+    return text_matches_any(request->argument, "until advance") &&
+           typed_destination(request->argument);
 }
 
 static void on_step(struct control *control, struct request *request)
@@ -146,6 +153,17 @@ static void on_step(struct control *control, struct request *request)
         request_set(request, "parked", stepping_is_at_line(control));
 }
 
+/** The debugger would also answer for each of our other files that has lines of that name. */
+static void on_line(struct control *control, struct request *request)
+{
+    const struct typed_command *command = typed_destination(request->argument);
+    vector_each (site, &control->sites.list)
+        if (command && (*site)->is_typed && (*site)->address)
+            typed_commands_replace(command, command->arguments, "",
+                                   arena_printf(&request->arena, "*%#" PRIx64, (*site)->address));
+    typed_forget(control);
+}
+
 static void on_tidy(struct control *control, struct request *request)
 {
     internal_breakpoints_delete(control, request, ~0U);
@@ -156,6 +174,9 @@ static void on_stop(struct control *control, struct request *request)
     if (!control->has_commands)
         request_set(request, "serial", 0);
     internal_breakpoints_clear_registers(control, request);
+    processes_note_stop(request);
+    if (!request->thread)
+        arming_delete_ended_watchpoints(control, request);
     orphan_watch(control->inferior.program ? control->inferior.target->pid : 0);
     bool is_parked = stepping_end(control, request);
     request_set(request, "parked", is_parked);
@@ -181,8 +202,9 @@ static const struct occasion {
     bool needs_rows;
 } occasions[] = {
     {"typed", NULL, true},
+    {"line", on_line, true},
     {"break", on_new_breakpoint, true},
-    {"py-break", on_py_break, true},
+    {"py-break py-watch", on_py_break, true},
     {"py-condition", on_py_condition, false},
     {"monitor-*", on_monitor, true},
     {"resume", on_resume, true},
@@ -197,9 +219,9 @@ static void take_arguments(struct control *control, struct request *request)
     struct site *site = NULL;
     struct session_record *record = &control->session->record;
     if (text_matches_any(request->argument, "monitor-on monitor-off")) {
-        control->may_monitor = record->may_monitor = text_ends_with(request->argument, "-on");
+        record->may_monitor = text_ends_with(request->argument, "-on");
         record->forbids_monitor = !record->may_monitor;
-        control->has_chosen_monitor = false;
+        control->has_chosen_monitor = control->awaits_monitor = control->may_choose_monitor = false;
     } else if (text_matches_any(request->argument, "just-my-code-on just-my-code-off")) {
         record->steps_everywhere = text_ends_with(request->argument, "-off");
     } else if (!text_starts_with(request->argument, "py-") && strchr(request->argument, '-')) {
@@ -212,8 +234,14 @@ static void take_arguments(struct control *control, struct request *request)
         control->step.goal->is_goal = true;
     if (strcmp(request->argument, "typed") == 0)
         typed_resolve(control, request);
+    else if (strcmp(request->argument, "line") == 0)
+        site = typed_destination_site(control, request);
     else if (strcmp(request->argument, "break") != 0 && !has_goal)
         typed_forget(control);
+    if (strcmp(request->argument, "py-watch") == 0)
+        site = typed_watch_site();
+    if (site)
+        site->is_typed = true;
     if (strcmp(request->argument, "py-break") != 0)
         return;
     struct error *error = sites_add_argument(&control->sites, request_expression(request), &site);
@@ -224,9 +252,15 @@ static void take_arguments(struct control *control, struct request *request)
 
 void control_handle(struct session *session, struct request *request)
 {
-    struct control *control = control_of(session);
-    inferior_open(&control->inferior, request);
+    struct control *control = processes_select(session, request);
+    if (!control) {
+        notices_say(processes_current(session), request,
+                    "Python breakpoints work in %d processes at a time, and not in this one.",
+                    WIRE_MAX_MAILBOXES);
+        return;
+    }
     listing_parse(request, &control->listing);
+    step_over_note_breakpoints(&control->listing);
     control->lacks_watchpoints = strstr(request_section(request, "watchpoints"), " is 0.");
     control->is_non_stop = strstr(request_section(request, "non-stop"), " is on.");
     control->keeps_inserted = strstr(request_section(request, "always-inserted"), " is on.");
@@ -240,10 +274,13 @@ void control_handle(struct session *session, struct request *request)
                     "a new one is armed when the process is next resumed.");
     if (is_out_of_reach)
         return;
-    if (!request->thread && strcmp(request->argument, "stop") == 0)
+    if (!request->thread && !control->index && !control->keeps_children &&
+        strcmp(request->argument, "stop") == 0)
         notices_name_unbound(control, request);
     take_arguments(control, request);
     callers_adopt(control, request);
+    if (control->parking->pid && !mailbox_is_here(control))
+        catches_forget();
     // Nothing is written to a process unless the user has asked to stop in its Python code.
     mailbox_follow_process(control, request,
                            arming_is_needed(control) || text_starts_with(request->argument, "py-"));
@@ -257,6 +294,12 @@ void control_handle(struct session *session, struct request *request)
             occasion->handle(control, request);
     }
     added_slots_settle(session);
+    processes_tell(request);
+    if (session->record.is_adapter)
+        request_set(request, "logpoint", QUESTION_LOGPOINT);
+    if (text_matches_any(request->argument, "run leave"))
+        buffer_puts(&request->reply, "_pyframes-set $pyframes_box $pyframes_words\n_pyframes-set "
+                                     "$pyframes_replies $pyframes_words\n");
     struct parked parked;
     bool is_needed =
         arming_is_needed(control) || control->step.kind || control->entered_tid ||
@@ -272,49 +315,69 @@ void control_handle(struct session *session, struct request *request)
 void control_handle_typed(struct session *session, const struct typed_commands *commands,
                           struct request *request)
 {
-    if (typed_note(control_of(session), commands))
-        buffer_puts(&request->reply, "_pyframes-wake-control\n_pyframes-typed\n");
+    if (typed_note(processes_current(session), commands))
+        buffer_puts(&request->reply, "_pyframes-wake-control\n_pyframes-typed typed\n");
 }
 
 static void answer(struct control *control, uint64_t question)
 {
     const struct step *step = &control->step;
     const struct target_thread *thread = &control->inferior.thread;
+    if (new_code_starts_child(&control->inferior, question))
+        notices_tell_of_child(control);
+    if (question == QUESTION_FORK)
+        return;
     if (question >= QUESTION_FIRST_CALLER)
         control->must_stop = callers_match(control, question - QUESTION_FIRST_CALLER);
+    else if (question == QUESTION_LOGPOINT)
+        dprintf_answer_logpoint(control, arrival_parked_frame(control));
+    else if (question >= QUESTION_STORE)
+        rebindings_answer(control, (int)(question - QUESTION_STORE));
+    else if (question == QUESTION_EXTENSION)
+        control->must_stop = cython_stops_want_module(control);
+    else if (question == QUESTION_CYTHON)
+        cython_stops_answer(control, false);
     else if (question >= QUESTION_RAISE)
         catches_answer(control, question);
     else if (question < QUESTION_NATIVE)
-        watcher_of(control)->answer(control, question);
+        (question == QUESTION_MONITOR ? &monitor_watcher : watcher_of(control))
+            ->answer(control, question);
     else if (step->kind && step->tid == thread->tid &&
              (question == QUESTION_NATIVE
-                  ? step->kind == STEP_INTO
+                  ? step->kind == STEP_INTO && !cython_stops_answer(control, true)
                   : step->native_caller.sp == thread->registers.value[REGISTER_SP]))
         arrival_handle(control, (struct arrival){.ends_step = true});
 }
 
-void control_handle_question(struct session *session, const struct registers *frame)
+void control_handle_question(const struct registers *frame)
 {
-    struct control *control = control_of(session);
-    struct inferior *inferior = &control->inferior;
-    // With no answer, the condition is true, and the script puts things right at that stop.
-    struct mailbox found;
-    if (!control->mailbox_address || !inferior_resume(inferior, frame) ||
-        !target_read(inferior->target, control->mailbox_address, &found, sizeof(found)) ||
-        found.mark != control->mailbox.mark) {
-        channel_send(WIRE_MAILBOX, 0, NULL, 0);
+    uint64_t question;
+    struct control *control = processes_find_asker(frame, &question);
+    if (!control || question < WIRE_FIRST_QUESTION)
         return;
-    }
     control->must_stop = false;
     control->mailbox.has_moved = 0;
-    if (inferior_runs_python(inferior))
-        answer(control, found.word);
+    if (inferior_runs_python(&control->inferior))
+        answer(control, question);
+    if (question >= QUESTION_MONITOR && question <= QUESTION_MATCH && question != QUESTION_RETURN)
+        step_over_entry(control);
     control->mailbox.word = control->must_stop;
     mailbox_write(control);
+}
+
+bool control_handle_watch(struct session *session, const struct typed_commands *commands,
+                          struct request *request)
+{
+    return typed_watch_note(processes_current(session), commands, request);
+}
+
+void control_follow_inferior(struct session *session, int inferior)
+{
+    processes_follow(session, inferior);
 }
 
 void control_finish_reply(struct session *session, const struct request *request)
 {
     if (request->quiet_serial)
-        quiet_reply_write(control_of(session), request);
+        quiet_reply_write(processes_current(session), request);
 }

@@ -12,7 +12,14 @@ void control_handle_typed(struct session *session, const struct typed_commands *
                           struct request *request);
 
 /** A condition has written to the mailbox, in a thread that has the registers `frame`. */
-void control_handle_question(struct session *session, const struct registers *frame);
+void control_handle_question(const struct registers *frame);
+
+/** Fails unless the command is a `watch` on something of Python's. */
+bool control_handle_watch(struct session *session, const struct typed_commands *commands,
+                          struct request *request);
+
+/** Any request is about that inferior. */
+void control_follow_inferior(struct session *session, int inferior);
 
 /** Any request has its reply. See quiet_reply.h. */
 void control_finish_reply(struct session *session, const struct request *request);

@@ -27,6 +27,7 @@ struct entries {
 
 struct search {
     struct arena *arena;
+    struct program *program;
     struct module *module;
     bool is_cythons;
     struct address_map seen; // functions, by their start
@@ -106,6 +107,32 @@ static void add_unit(struct search *search, Dwarf_Die *unit)
     }
 }
 
+/** Where the lines are known, a Cython function's entry is its first. */
+static void add_cython_starts(struct search *search)
+{
+    struct cython_starts starts = {0};
+    struct address_map firsts = {0};
+    struct symbol function;
+    cython_starts_find(search->program, search->module, (struct cython_wish){0}, search->arena,
+                       &starts);
+    vector_each (start, &starts.list) {
+        if (!start->is_first || !symbols_at(search->module, start->address, &function) ||
+            !may_be_users(search, function.name))
+            continue;
+        const struct cython_start *first = address_map_get(&firsts, function.address);
+        if (!first || start->depth < first->depth ||
+            (start->depth == first->depth && start->line < first->line))
+            address_map_put(search->arena, &firsts, function.address, start);
+    }
+    vector_each (start, &starts.list) {
+        if (!symbols_at(search->module, start->address, &function) ||
+            address_map_get(&firsts, function.address) != start)
+            continue;
+        address_map_put(search->arena, &search->seen, function.address, search);
+        *vector_push(search->arena, &search->found->list) = start->address;
+    }
+}
+
 static bool has_source(Dwarf_Die *unit)
 {
     Dwarf_Attribute attribute;
@@ -128,6 +155,8 @@ static void add_module(struct search *search, bool needs_source)
                        : NULL;
     Dwarf_Die die;
     search->is_cythons = dwarf && !module->jit && cython_name_is_in(module);
+    if (search->is_cythons && !needs_source)
+        add_cython_starts(search);
     for (Dwarf_CU *unit = NULL;
          dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
         if (!needs_source || has_source(&die))
@@ -169,7 +198,10 @@ static bool gather(struct module *module, void *context)
                                             text_starts_with(module->path + prefix, "lib")));
         own = arena_alloc(&known.arena, sizeof(*own));
         address_map_put(&known.arena, &known.modules, module->key + module->start, own);
-        add_module(&(struct search){.arena = &known.arena, .module = module, .found = own},
+        add_module(&(struct search){.arena = &known.arena,
+                                    .program = gathering->control->inferior.program,
+                                    .module = module,
+                                    .found = own},
                    needs_source);
         if (own->list.count > MAX_ENTRIES_OF_MODULE) {
             own->list.count = 0;
@@ -208,7 +240,6 @@ bool native_entries_include(struct control *control, struct request *request, ui
 
 void native_entries_update(struct control *control, struct request *request)
 {
-    static uint64_t loaded_hash;
     struct inferior *inferior = &control->inferior;
     struct modules *modules = &inferior->program->modules;
     struct gathering gathering = {control, request, {{0}}};
@@ -222,9 +253,9 @@ void native_entries_update(struct control *control, struct request *request)
 
     const struct entries *all = &gathering.all;
     uint64_t hash = address_map_hash(all->list.items, all->list.count * sizeof(uint64_t));
-    if (control->step.native_set && hash == loaded_hash)
+    if (control->step.native_set && hash == control->rows.entries_hash)
         return;
-    loaded_hash = hash;
+    control->rows.entries_hash = hash;
     control->step.native_set = all->list.count ? rows_virtual_address(control) : 0;
     if (!control->step.native_set)
         return;
@@ -232,6 +263,6 @@ void native_entries_update(struct control *control, struct request *request)
     rows_file_write_set(
         inferior->target->arch, control->step.native_set,
         arena_printf(&request->arena, INTERNAL_SET_FORMAT, control->step.native_set),
-        all->list.items, all->list.count, &file);
-    rows_load(control, request, &file);
+        all->list.items, all->list.count, false, &file);
+    rows_load(control, request, control->step.native_set, &file);
 }

@@ -1,5 +1,6 @@
 #include "debugger/control/stepping.h"
 
+#include "debugger/control/breakpoints/cython_stops.h"
 #include "debugger/control/breakpoints/landing.h"
 #include "debugger/control/breakpoints/mailbox.h"
 #include "debugger/control/breakpoints/notices.h"
@@ -12,6 +13,9 @@
 
 /** What gdbinit/control.gdb runs. */
 enum command { COMMAND_NONE, COMMAND_NEXT, COMMAND_FINISH, COMMAND_CONTINUE };
+
+/** How it announces a stop. */
+enum heading { HEADING_WHOLE, HEADING_NO_ADDRESS, HEADING_NONE };
 
 static bool is_at_line(struct control *control, struct parked *ret)
 {
@@ -161,7 +165,8 @@ static struct error *choose_frame(struct control *control, struct request *reque
         return error_create("the selected frame has no Python caller to finish in");
     step->passes = ~own_code_kind(control, frame->code);
     step->depth = end - frame;
-    step->frame = frame->address;
+    step->first_frame = step->frame = frame->address;
+    step->first_code = frame->code->address;
     step->first_least_line = step->least_line = left               ? STEP_NO_LINE
                                                 : wanted->is_until ? frame->line + 1
                                                                    : 0;
@@ -223,6 +228,10 @@ struct error *stepping_begin(struct control *control, struct request *request,
     step->tid = inferior->thread.tid;
     step->ident = inferior_state(inferior)->ident;
     step->state = inferior_state(inferior)->address;
+    struct parked parked;
+    if (is_at_line(control, &parked) && parked.frame == PARKED_IN_CYTHON &&
+        (kind != STEP_OUT || !selected_depth(control, request, &stack)))
+        cython_stops_begin_step(control, &parked, wanted->is_until);
     error = watcher_of(control)->begin_step(control, &stack);
     if (error) {
         step->kind = STEP_NONE;
@@ -243,21 +252,41 @@ struct error *stepping_begin(struct control *control, struct request *request,
     return NULL;
 }
 
+static bool stays_in_frame(struct control *control, const struct parked *parked)
+{
+    const struct step *step = &control->step;
+    bool was_in_cython = control->cython.serial == step->serial;
+    if (parked->frame == PARKED_IN_CYTHON || was_in_cython)
+        return parked->frame == PARKED_IN_CYTHON && was_in_cython && control->cython.is_same_frame;
+    const struct code *code = frames_code_of(&control->inferior.py, parked->frame);
+    return !parked->traceback && parked->frame == step->first_frame && code &&
+           code->address == step->first_code;
+}
+
 bool stepping_end(struct control *control, struct request *request)
 {
     struct inferior *inferior = &control->inferior;
     struct parked parked;
     bool was_entering =
         control->step.kind == STEP_INTO || (control->step.kind && control->step.native_caller.pc);
+    bool was_stepping = control->step.kind == STEP_OVER || control->step.kind == STEP_INTO;
     control->step.kind = STEP_NONE;
     if (!inferior->program ||
         !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
         return false;
     uint64_t pc = inferior->thread.registers.value[REGISTER_PC];
     const uint64_t *landings = control->parking->landings;
-    request_set(request, "landed", parked.frame && (pc == landings[0] || pc == landings[1]));
+    bool has_landed = parked.frame && (pc == landings[0] || pc == landings[1]);
+    request_set(request, "landed", has_landed);
+    bool is_same_frame = has_landed && was_stepping && stays_in_frame(control, &parked) &&
+                         strstr(request_section(request, "frame-info"), "\"auto\"");
+    if (!request->is_eager)
+        request_set(request, "stop_heading",
+                    !parked.frame   ? HEADING_WHOLE
+                    : is_same_frame ? HEADING_NONE
+                                    : HEADING_NO_ADDRESS);
     if (control->news)
-        notices_say(control, request, "%s", control->news);
+        request_echo(request, control->news);
     free(control->news);
     control->news = NULL;
     if (parked.frame && parked.is_at_rest)

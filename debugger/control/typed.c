@@ -26,8 +26,11 @@ static struct {
 
 static enum { JUMP_TO_NATIVE, JUMP_IN_CURRENT_FILE, JUMP_TO_PYTHON } jump;
 
-/** An `until` or an `advance` that has a location; `name` is NULL if there is none. */
-static struct typed_command destination;
+/**
+ * The commands that have a location. A stray word on the debugger's stack can pass for one, so each
+ * hook asks for its own by name.
+ */
+static VECTOR(struct typed_command) destinations;
 
 static void note_jump(const char *place)
 {
@@ -46,6 +49,18 @@ void typed_handle_jump(struct session *session, struct request *request)
     request_set(request, "refused",
                 jump == JUMP_TO_PYTHON || (jump == JUMP_IN_CURRENT_FILE &&
                                            (strstr(source, ".py\n") || strstr(source, "is <"))));
+}
+
+void typed_handle_until(struct session *session, struct request *request)
+{
+    (void)session;
+    const char *place = request_section(request, "place");
+    if (typed_destination("until") || !strstr(place, "No line number") ||
+        !strstr(place, "No symbol matches"))
+        return;
+    request_echo(request, "pyframes: this code has no lines, so `until` needs a location; try "
+                          "`finish` or `nexti`.\n");
+    request_set(request, "refused", true);
 }
 
 static void take_condition(struct control *control, struct site *site, const struct typed *typed)
@@ -109,12 +124,13 @@ bool typed_note(struct control *control, const struct typed_commands *commands)
     vector_each (command, &commands->list) {
         if (text_matches_any(command->name, "jump #"))
             note_jump(command->arguments);
-        if (text_matches_any(command->name, "until advance") && *command->arguments) {
+        if (text_matches_any(command->name, "until advance line") && *command->arguments) {
             // Once the debugger has only a copy, a later command cannot be taken for this one.
             typed_commands_replace(command, command->arguments, command->arguments, "");
-            destination = *command;
-            destination.name = "";
-            destination.arguments = arena_strdup(&numbered.arena, command->arguments);
+            struct typed_command *copy = vector_push(&numbered.arena, &destinations);
+            *copy = *command;
+            copy->name = arena_strdup(&numbered.arena, command->name);
+            copy->arguments = arena_strdup(&numbered.arena, command->arguments);
         }
         if (*command->name && !text_matches_any(command->name, "break tbreak dprintf condition #"))
             continue;
@@ -160,11 +176,12 @@ static struct site *line_site(struct control *control, struct request *request, 
         control->session, strtoull(request_section(request, "selected"), NULL, 16));
     char *rest;
     long line = strtol(place, &rest, 10) % INT32_MAX;
-    if (!frame || !frame->python || rest == place || !strchr(" \t,", *rest))
+    struct frame_source source = frame ? frame_as_written(frame) : (struct frame_source){0};
+    if (!source.file || rest == place || !strchr(" \t,", *rest))
         return NULL;
-    line += isdigit((unsigned char)*place) ? 0 : frame->line;
+    line += isdigit((unsigned char)*place) ? 0 : source.line;
     return sites_add_location(&control->sites,
-                              arena_printf(&request->arena, "%s:%ld%s", frame->file, line, rest));
+                              arena_printf(&request->arena, "%s:%ld%s", source.file, line, rest));
 }
 
 static void resolve_line(struct control *control, struct request *request,
@@ -181,17 +198,21 @@ static void forget_numbered(void)
 {
     arena_deinit(&numbered.arena);
     memset(&numbered, 0, sizeof(numbered));
-    destination.name = NULL;
+    memset(&destinations, 0, sizeof(destinations));
 }
 
-const struct typed_command *typed_destination(void)
+const struct typed_command *typed_destination(const char *name)
 {
-    return destination.name ? &destination : NULL;
+    for (size_t i = destinations.count; i--;)
+        if (strcmp(destinations.items[i].name, name) == 0)
+            return &destinations.items[i];
+    return NULL;
 }
 
 struct site *typed_destination_site(struct control *control, struct request *request)
 {
-    const char *place = destination.arguments;
+    const struct typed_command *command = typed_destination(request->argument);
+    const char *place = command ? command->arguments : "+0";
     struct site *site = line_site(control, request, place);
     return site ? site : sites_add_location(&control->sites, place);
 }

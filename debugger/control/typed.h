@@ -11,11 +11,14 @@ bool typed_note(struct control *control, const struct typed_commands *commands);
  * breakpoint's number. */
 void typed_resolve(struct control *control, struct request *request);
 
-/** The `until` or `advance` among the last commands, if it has a location; else NULL. */
-const struct typed_command *typed_destination(void);
-/** That location; NULL if it is not a Python line. */
+/** The "until", "advance" or "line" among the last commands, if it has a location; else NULL. */
+const struct typed_command *typed_destination(const char *name);
+/** The location of the request's command, or else the selected line; NULL if not a Python line. */
 struct site *typed_destination_site(struct control *control, struct request *request);
 
 void typed_forget(struct control *control);
 /** Have the script refuse a `jump` if one of the last commands was a jump to Python code. */
 void typed_handle_jump(struct session *session, struct request *request);
+/** Likewise for a bare `until` in a function that has no line and no ELF symbol, which would hang
+ * or abort the debugger. */
+void typed_handle_until(struct session *session, struct request *request);

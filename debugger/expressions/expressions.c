@@ -202,7 +202,8 @@ static void route_mi(struct router *router, const struct typed_command *command,
     // A variable of the frame's own is a symbol, which the debugger follows at less cost.
     if (is_object &&
         (words->list.count < 4 || strlen(last[-1].text) != 1 ||
-         (variables_local(&router->results.session->capture->python, router->frame, last->text))))
+         (!router->frame->compiled &&
+          variables_local(&router->results.session->capture->python, router->frame, last->text))))
         return;
     router->form = is_object ? RESULT_OPENED : RESULT_TEXT;
     router->life = !is_object              ? RESULT_ONCE
@@ -216,26 +217,6 @@ static void route_mi(struct router *router, const struct typed_command *command,
                                             typed_commands_quote(router->arena, replacement)));
 }
 
-/** The debugger would watch the copy of a value that we gave it, and so would never stop. */
-static void refuse_watch(const struct router *router, const struct typed_command *command)
-{
-    const char *text = command->arguments;
-    struct token last = {.start = text, .end = text};
-    for (struct token token = lexer_next(text); token.kind != TOKEN_END;
-         last = token, token = lexer_next(token.end)) {
-        const char *name = arena_copy(router->arena, token.start, token.end - token.start);
-        const char *scope =
-            token.kind == TOKEN_NAME && !lexer_is(last, ". -> -") ? scope_of(router, name) : NULL;
-        if (!scope || *scope == 'b')
-            continue;
-        typed_commands_replace(command, text, "",
-                               typed_commands_error(router->arena, command,
-                                                    "a Python variable cannot be watched; break on "
-                                                    "a line that sets it, with a condition"));
-        return;
-    }
-}
-
 static bool takes_expression(const struct typed_command *command)
 {
     return text_matches_any(command->name, "print inspect call output display variable #");
@@ -247,7 +228,7 @@ void expressions_route(struct session *session, struct request *request,
     const struct frame *frame = expressions_frame_at(session, commands->pc);
     struct router router = {{.session = session, .request = request},
                             &request->arena,
-                            frame ? frame->python : NULL,
+                            frame ? frame_scope(frame) : NULL,
                             0,
                             0};
     int displays = 0, count = 0;
@@ -264,8 +245,6 @@ void expressions_route(struct session *session, struct request *request,
             route_mi(&router, command, &words);
         else if (router.frame && strcmp(command->name, "printf") == 0)
             route_printf(&router, command);
-        else if (router.frame && text_ends_with(command->name, "watch"))
-            refuse_watch(&router, command);
         else if (router.frame && takes_expression(command))
             route_typed(&router, command, displays == 1);
     }

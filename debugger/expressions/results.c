@@ -18,9 +18,15 @@ static struct watch {
     char *text, *variable;
     enum result_form form;
     enum result_life life;
-    uint64_t frame, code;
-    uint64_t hash; // of what its variable holds
+    uint64_t frame, code; // the second is a hash, which holds in the next run too
+    uint64_t hash;        // of what its variable holds
 } watches[MAX_WATCHES];
+
+static uint64_t hash_of(const struct code *code)
+{
+    return address_map_mix(address_map_text(code->file), address_map_text(code->qualified_name),
+                           code->first_line);
+}
 
 static const struct value *as_text(struct arena *arena, const char *class_name, const char *text)
 {
@@ -135,7 +141,7 @@ struct error *results_add(struct results *results, const struct python_frame *fr
     *ret = life == RESULT_ONCE ? arena_printf(arena, "$_py%d", results->count++)
                                : arena_printf(arena, "$python_%" PRIu64, *count + 1);
     struct watch new = {(char *)text,   (char *)*ret,         form, life,
-                        frame->address, frame->code->address, 0};
+                        frame->address, hash_of(frame->code), 0};
     struct error *error = evaluate(results, frame, &new, life == RESULT_DISPLAYED);
     if (error || life == RESULT_ONCE)
         return error;
@@ -155,11 +161,12 @@ static const struct python_frame *frame_of(const struct capture *capture, const 
     const struct python_frame *nearest = NULL;
     for (size_t i = 0; capture && i < capture->threads.count; i++) {
         vector_each (frame, &capture->threads.items[i].stack.frames) {
-            if (!frame->python || frame->python->code->address != watch->code)
+            const struct python_frame *scope = frame_scope(frame);
+            if (!scope || hash_of(scope->code) != watch->code)
                 continue;
-            if (frame->python->address == watch->frame)
-                return frame->python;
-            nearest = nearest || watch->life != RESULT_DISPLAYED ? nearest : frame->python;
+            if (scope->address == watch->frame)
+                return scope;
+            nearest = nearest || watch->life != RESULT_DISPLAYED ? nearest : scope;
         }
     }
     return nearest;

@@ -7,6 +7,9 @@
 #include "debugger/gdb/pages.h"
 #include "debugger/trampoline/traced_thread.h"
 #include "unwinder/capture/capture.h"
+#include "unwinder/cpython/variables.h"
+#include "unwinder/languages/cython_name.h"
+#include "unwinder/languages/cython_variables.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/core.h"
 #include "unwinder/target/proc/procfs.h"
@@ -30,6 +33,33 @@ void sample_drop_if_abandoned(struct session *session)
     session->program = NULL;
 }
 
+static void read_cython_variables(struct capture *capture, struct stack *stack)
+{
+    vector_each (frame, &stack->frames) {
+        if (!frame->origin || !frame->origin->line || capture->python.state != CPYTHON_RUNNING)
+            continue;
+        int earlier = 0;
+        for (const struct frame *inner = frame;
+             inner-- > stack->frames.items && inner->native == frame->native;)
+            earlier +=
+                inner->cython && strcmp(inner->cython->function, frame->origin->function) == 0;
+        struct variables variables = {0};
+        if ((frame->compiled = cython_variables_read(&capture->python, frame->native,
+                                                     frame->origin->function, earlier)))
+            variables_read(&capture->python, frame->compiled, &variables);
+        vector_each (variable, &variables.list) {
+            AUTO_BUFFER struct buffer text = {0};
+            if (variable->object)
+                repr_append(&capture->python, variable->object,
+                            variable->is_argument ? &repr_argument : &repr_variable, &text);
+            *vector_push(capture->arena, &frame->locals) = (struct local){
+                variable->name,
+                arena_strdup(capture->arena, variable->object ? text.data : variable->text),
+                variable->is_argument, variable->object, 0};
+        }
+    }
+}
+
 static void take(struct session *session, struct target *target)
 {
     static const struct capture_options options = {.locals = &repr_variable,
@@ -43,8 +73,10 @@ static void take(struct session *session, struct target *target)
         session->program = program_create(target);
     static struct pages_habit habit;
     pages_start_stop(target, &habit);
-    parked_threads_find(&session->record.parking, target, &session->parked);
+    parked_threads_find(session->parking, target, &session->parked);
     session->capture = capture_take(session->program, &options);
+    vector_each (thread, &session->capture->threads)
+        read_cython_variables(session->capture, &thread->stack);
     parked_threads_apply(&session->parked, session->capture);
     sample_drop_if_abandoned(session);
 }

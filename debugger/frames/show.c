@@ -146,8 +146,8 @@ static void splice_frames(struct session *session, struct request *request,
     if (session->capture && has_frames_to_show(session))
         virtual_frames_update(&session->frames, request, session->capture,
                               (struct virtual_use){session->record.debugger_version,
-                                                   session->hides_addresses,
-                                                   &session->record.parking, &session->parked},
+                                                   session->hides_addresses, session->parking,
+                                                   &session->parked},
                               &session->record.virtual_size);
     else
         virtual_frames_clear(&session->frames);
@@ -254,6 +254,8 @@ static void end_reply(const struct session *session, struct request *request)
     buffer_printf(&request->reply, "_pyframes-shown %d %d %d\n", has_frames_to_show(session),
                   may_be_fast,
                   session->capture && session->capture->python.state != CPYTHON_ABSENT);
+    if (!request->is_eager)
+        request_set(request, "captions", session->frames.captions.has_long);
     // MI's list of threads runs no hook. This comes last, since a request overwrites the reply.
     if (request->is_eager && threads_have_new_names(session))
         buffer_puts(&request->reply, "_pyframes-ask names numbers -\n");
@@ -299,6 +301,11 @@ void show_handle_fast_stop(struct session *session, const struct registers *fram
         end_reply(session, request);
     else
         buffer_puts(&request->reply, "_pyframes-fast-stop-shown\n");
+}
+
+void show_handle_captions(struct session *session, struct request *request)
+{
+    captions_show(&session->frames.captions, strcmp(request->argument, "whole") == 0);
 }
 
 void show_handle_hiding(struct session *session)

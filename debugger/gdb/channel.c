@@ -88,7 +88,7 @@ const struct buffer *channel_ask(enum wire_type type, uint64_t argument, const v
                                  size_t size)
 {
     static const struct buffer nothing;
-    if (is_abandoned || request.type == WIRE_BLIND_REQUEST)
+    if (is_abandoned || (request.type == WIRE_BLIND_REQUEST && type != WIRE_TAKE_ORDERS))
         return &nothing;
     channel_send(type, argument, payload, size);
     receive_early();

@@ -14,6 +14,14 @@ bool debuggee_is_traced(int pid)
     return procfs_status_number(pid, "TracerPid") == getppid();
 }
 
+bool debuggee_was_launched(int pid)
+{
+    enum { MAX_GENERATIONS = 8 };
+    for (int i = 0; i < MAX_GENERATIONS && pid > 1 && pid != getppid(); i++)
+        pid = (int)procfs_status_number(pid, "PPid");
+    return pid == getppid();
+}
+
 static uint64_t hash_of_maps(int pid)
 {
     AUTO_BUFFER struct buffer maps = {0};

@@ -28,15 +28,20 @@ static const struct {
     {"_pyframes-before-condition", "hook-condition", false},
     {"_pyframes-tidy", "info hook-breakpoints,info hook-watchpoints,save hook-breakpoints", false},
     {"_pyframes-leave", "hook-quit", false},
-    {"_pyframes-show-again\n_pyframes-route 0\n_pyframes-hide",
+    {"_pyframes-set $pyframes_watching 0\n_pyframes-show-again\n_pyframes-route 0\n_pyframes-hide",
      "hook-watch,hook-rwatch,hook-awatch", false},
     {"_pyframes-hide",
      "hook-kill,hook-disconnect,hook-reverse-finish,"
      "hook-reverse-next,hook-reverse-step,hook-reverse-nexti,hook-reverse-stepi,"
      "hook-reverse-continue",
      false},
+    {"_pyframes-end-watch", "hookpost-watch", false},
+    {"_pyframes-before-line", "info hook-line", false},
+    {"_pyframes-end-heading",
+     "info hook-registers,hook-disassemble,hook-x,set print hook-address,set print hook-frame-info",
+     false},
     {"_pyframes-show-again",
-     "hookpost-watch,hookpost-rwatch,hookpost-awatch,hookpost-return,"
+     "hookpost-rwatch,hookpost-awatch,hookpost-return,"
      // `watch` or `return` may have failed, and so not have run its hook.
      "hook-list",
      false},
@@ -55,7 +60,7 @@ static const struct {
      "hookpost-up,hookpost-down,hookpost-frame,frame hookpost-level,frame hookpost-function,"
      "hookpost-select-frame,select-frame hookpost-level,select-frame hookpost-function",
      false},
-    {"_pyframes-stop-trusting", "hook-thread,hook-inferior", false},
+    {"_pyframes-end-heading\n_pyframes-stop-trusting", "hook-thread,hook-inferior", false},
     {"_pyframes-before-running", "hook-run,hook-start,hook-starti", false},
     {"_pyframes-after-running", "hookpost-run,hookpost-start", false},
     {"_pyframes-before-new-target\n_pyframes-set $pyframes_attaching 1", "hook-attach", true},
@@ -72,7 +77,7 @@ static const struct {
      true},
     {"_pyframes-on-stop", "hook-stop", true},
     {"_pyframes-set $pyframes_quiet 0\n_pyframes-set $pyframes_eager "
-     "1\n_pyframes-hide\n_pyframes-show-if-eager",
+     "1\n_pyframes-hide\n_pyframes-ask-safely new-ui nothing\n_pyframes-show-if-eager",
      "hook-new-ui", true},
     {"_pyframes-before-reader-load", "hook-jit-reader-load", true},
     {"_pyframes-before-reader-unload", "hook-jit-reader-unload", true},

@@ -1,6 +1,7 @@
 #include "debugger/session/added_slots.h"
 
 #include "debugger/gdb/channel.h"
+#include "debugger/gdb/orders.h"
 
 int added_slots_descriptor(const struct session *session, const struct added_object *object)
 {
@@ -42,7 +43,12 @@ void added_slots_put_removal(const struct session *session, struct request *requ
 void added_slots_unload(struct session *session, struct request *request,
                         struct added_object *object)
 {
+    bool spares_displays = object->has_rows || object->is_static_data;
+    if (spares_displays)
+        orders_put(request, WIRE_ORDER_HIDE_DISPLAYS);
     added_slots_put_removal(session, request, object);
+    if (spares_displays)
+        orders_put(request, WIRE_ORDER_RESTORE);
     object->is_leaving = true;
     object->inferior = 0;
 }

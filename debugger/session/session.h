@@ -30,8 +30,9 @@ struct session_record {
     bool has_greeted, has_lost_request;
     bool has_doubted; // the values in optimised Numba code
     bool has_nameless_loops;
-    bool may_monitor;                   // the user has given leave
-    bool forbids_monitor;               // the user has refused it
+    bool may_monitor;     // the user has given leave
+    bool forbids_monitor; // the user has refused it
+    bool has_told_of_child, has_told_of_monitor;
     bool steps_everywhere;              // `just-my-code` is off
     bool prints_mi;                     // on its standard output
     bool is_eager;                      // as in the last request
@@ -46,6 +47,7 @@ struct session {
     struct arena arena;
     struct session_record record;
 
+    struct parking *parking;      // of the current inferior
     struct program *program;      // may be NULL
     struct capture *capture;      // of the last stop that was shown; may be NULL
     char *failure;                // why there is none; may be NULL
@@ -84,6 +86,8 @@ void show_handle_fast_stop(struct session *session, const struct registers *fram
 void show_handle_hiding(struct session *session);
 /** Make the reply load the overlay for a core that the debugger has yet to open. */
 void show_early_overlay(struct session *session, struct request *request, const char *core);
+/** Have the captions whole, or cut short. */
+void show_handle_captions(struct session *session, struct request *request);
 void query_handle_view(struct session *session, struct request *request);
 void query_handle_status(struct session *session, struct request *request);
 void query_handle_why(struct session *session, struct request *request);

@@ -39,8 +39,9 @@ struct symbol_function {
 struct symbol_caption {
     uint64_t address;
     const char *text;
-    const char *variable; // the name that the address has without it; may be NULL
-    size_t offset;        // of the text in the file, once it is written
+    const char *long_text; // NULL unless that has been cut short
+    const char *variable;  // the name that the address has without it; may be NULL
+    size_t offset;         // of the text in the file, once it is written
 };
 
 struct symbol_file {

@@ -31,6 +31,14 @@ struct parked_thread *parked_threads_get(const struct parked_threads *threads, i
 static bool start_at_line(struct capture *capture, struct thread *thread, const struct parked *line)
 {
     vector_each (frame, &thread->stack.frames) {
+        // Optimised code may start several lines at one address.
+        if (line->frame == PARKED_IN_CYTHON && frame->origin &&
+            frame->native == thread->native.frames.items) {
+            struct frame_source source = *frame->origin;
+            source.line = (int)line->offset;
+            frame->origin = arena_copy(capture->arena, &source, sizeof(source));
+            return true;
+        }
         if (!frame->python || frame->python->address != line->frame)
             continue;
         struct python_frame *python =

@@ -23,6 +23,9 @@ struct parking {
     uint64_t landings[2]; // trampolines at which a step ends
 };
 
+/** In the place of a frame. The offset is then a line. */
+enum { PARKED_IN_CYTHON = 1 };
+
 /** What a parked thread has on its stack. */
 struct parked {
     uint64_t pc;

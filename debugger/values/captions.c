@@ -11,6 +11,35 @@ static void set_text(struct caption *caption, const char *text)
         loaded_bytes_set(symbol, text, strlen(text) + 1);
 }
 
+/** The text for a backtrace, if that is another; else NULL. */
+static char *cut_short(const char *text)
+{
+    enum { SHORT_SIZE = 48 };
+    int kept = SHORT_SIZE - (int)strlen("...");
+    if (strlen(text) <= SHORT_SIZE)
+        return NULL;
+    while (kept && (text[kept] & 0xc0) == 0x80)
+        kept--;
+    return memory_printf("%.*s...", kept, text);
+}
+
+static void keep_long_text(struct caption *caption, const char *text)
+{
+    free(caption->long_text);
+    caption->long_text = text ? memory_printf("%s", text) : NULL;
+}
+
+void captions_show(struct captions *captions, bool is_whole)
+{
+    if (captions->newest)
+        loaded_file_open(captions->newest, SLOT_FRAMES);
+    vector_each (caption, &captions->shown) {
+        AUTO_FREE char *cut = (*caption)->long_text ? cut_short((*caption)->long_text) : NULL;
+        if (cut)
+            set_text(*caption, is_whole ? (*caption)->long_text : cut);
+    }
+}
+
 static void note_shown(struct captions *captions, struct caption *caption)
 {
     if (!caption->stop)
@@ -31,15 +60,22 @@ void captions_update(struct captions *captions, const struct symbol_caption *obj
     if (captions->newest)
         loaded_file_open(captions->newest, SLOT_FRAMES);
     captions->stop++;
+    captions->has_long = false;
     bool may_add = count && may_add_file(captions);
     for (size_t i = 0; i < count; i++) {
         struct caption *caption = address_map_get(&captions->by_address, objects[i].address);
+        AUTO_FREE char *cut = file->is_for_cli ? cut_short(objects[i].text) : NULL;
+        struct symbol_caption shown = objects[i];
+        shown.long_text = cut ? shown.text : NULL;
+        shown.text = cut ? arena_strdup(arena, cut) : shown.text;
+        captions->has_long |= cut != NULL;
         if (caption) {
             note_shown(captions, caption);
-            set_text(caption, objects[i].text);
+            keep_long_text(caption, shown.long_text);
+            set_text(caption, shown.text);
         }
         if (may_add && (!caption || caption->epoch != captions->epoch))
-            *vector_push(arena, &file->captions) = objects[i];
+            *vector_push(arena, &file->captions) = shown;
     }
     size_t kept = 0;
     vector_each (caption, &captions->shown) {
@@ -70,6 +106,7 @@ void captions_note_file(struct captions *captions, const struct symbol_file *fil
         if (!caption->resting_text)
             caption->resting_text = added->variable ? arena_strdup(arena, added->variable) : "?";
         caption->epoch = captions->epoch;
+        keep_long_text(caption, added->long_text);
         note_shown(captions, caption);
         *vector_push(arena, &caption->symbols) =
             (struct loaded_bytes){captions->newest, added->offset,

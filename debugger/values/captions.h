@@ -9,6 +9,7 @@
 
 struct caption {
     uint64_t address;
+    char *long_text;          // NULL unless it is cut short in a backtrace
     const char *resting_text; // while it is not known what is there
     VECTOR(struct loaded_bytes) symbols;
     uint64_t stop;  // the last at which it had a text
@@ -22,6 +23,7 @@ struct captions {
     VECTOR(struct caption *) shown; // those that have a text
     struct loaded_file *newest;
     size_t file_count;
+    bool has_long;
     uint64_t stop;  // counts them
     uint64_t epoch; // a symbol of an earlier one may have been dropped
 };
@@ -31,5 +33,7 @@ void captions_update(struct captions *captions, const struct symbol_caption *obj
                      struct arena *arena, struct symbol_file *file);
 /** `file` has been written, and the debugger is about to load it. */
 void captions_note_file(struct captions *captions, const struct symbol_file *file);
+/** On the CLI, they are cut short unless a value is being printed. */
+void captions_show(struct captions *captions, bool is_whole);
 /** The target may run, so no text will hold. */
 void captions_clear(struct captions *captions);

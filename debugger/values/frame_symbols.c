@@ -34,7 +34,8 @@ static struct tree *tree_of(struct maker *maker, const struct local *local)
                     : maker->spent < 3 * total ? SMALL_BUDGET
                                                : 0;
     // An argument has a shorter text than another variable.
-    uint64_t key = local->object + local->is_argument;
+    uint64_t key =
+        local->object ? local->object + local->is_argument : address_map_text(local->text);
     struct tree *tree = address_map_get(&maker->trees, key);
     if (tree && tree->cost <= 4 * budget) {
         maker->spent += tree->cost / 4; // it is not read again, but the file has it again
@@ -42,8 +43,12 @@ static struct tree *tree_of(struct maker *maker, const struct local *local)
     }
     size_t before = symbols->reader.count;
     tree = arena_alloc(symbols->arena, sizeof(*tree));
-    tree->value = value_read(&symbols->reader, local->object, local->text, budget);
-    tree->cost = symbols->reader.count - before - 1;
+    tree->value =
+        local->object
+            ? value_read(&symbols->reader, local->object, local->text, budget)
+            : arena_copy(symbols->arena, &(struct value){.class_name = "C", .text = local->text},
+                         sizeof(struct value));
+    tree->cost = local->object ? symbols->reader.count - before - 1 : 0;
     tree->needs_decimal = shape_needs_decimal(tree->value);
     maker->spent += tree->cost;
     address_map_put(symbols->arena, &maker->trees, key, tree);
@@ -134,7 +139,7 @@ static void list_frames(struct frame_symbols *symbols, const struct capture *cap
                         const struct stack *stack)
 {
     const struct parked_thread *parked = parked_threads_get(symbols->parked, stack->tid);
-    size_t depth = 0;
+    size_t depth = 0, first = symbols->list.count;
     vector_each (frame, &stack->frames)
         depth += frame_has_virtual(frame);
     vector_each (frame, &stack->frames) {
@@ -149,14 +154,15 @@ static void list_frames(struct frame_symbols *symbols, const struct capture *cap
                                   address_map_text(name)};
         // A debugger would show a line of definition as the one that is running.
         bool has_line = source.file && (frame->origin || !frame->line_is_definition);
-        *vector_push(symbols->arena, &symbols->list) = (struct frame_symbol){
-            .frame = frame,
-            .tid = stack->tid,
-            .is_parked = parked && parked->shows_line && frame == stack->frames.items,
-            .identity = address_map_hash(parts, sizeof(parts)),
-            .function = {.name = name,
-                         .file = has_line ? source.file : "",
-                         .line = has_line ? source.line : 0}};
+        bool is_first = symbols->list.count == first;
+        *vector_push(symbols->arena, &symbols->list) =
+            (struct frame_symbol){.frame = frame,
+                                  .tid = stack->tid,
+                                  .is_parked = parked && parked->shows_line && is_first,
+                                  .identity = address_map_hash(parts, sizeof(parts)),
+                                  .function = {.name = name,
+                                               .file = has_line ? source.file : "",
+                                               .line = has_line ? source.line : 0}};
     }
 }
 
@@ -198,9 +204,9 @@ void frame_symbols_make(struct frame_symbols *symbols, struct capture *capture)
         size_t level = 0;
         vector_each (symbol, &symbols->list) {
             level = symbol > symbols->list.items && symbol[-1].tid == symbol->tid ? level + 1 : 0;
-            if (!symbol->frame->python ||
-                wants_rest !=
-                    (level >= INNERMOST_FRAMES && source_path_is_in_library(symbol->frame->file)))
+            if (!frame_scope(symbol->frame) ||
+                wants_rest != (level >= INNERMOST_FRAMES && symbol->frame->python &&
+                               source_path_is_in_library(symbol->frame->file)))
                 continue;
             symbols->locating.lock = locks[symbol->is_parked];
             add_locals(&maker, symbol);

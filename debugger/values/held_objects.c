@@ -42,17 +42,6 @@ static bool is_data(const struct target *target, uint64_t address)
            !(mapping->path && text_starts_with(mapping->path, "/dev/"));
 }
 
-/** A freed object keeps its type, but its count is zero or has become a link in a free list. */
-static bool is_alive(struct cpython *py, uint64_t object)
-{
-    enum { OWN_COUNT = 12, SHARED_COUNT = 16, SHARED_FLAG_BITS = 2 };
-    if (py->free_threaded)
-        return cpython_small_field(py, object, OWN_COUNT, 4) ||
-               cpython_field(py, object, SHARED_COUNT) >> SHARED_FLAG_BITS;
-    uint64_t count = cpython_field(py, object, py->at.object_type - (int)sizeof(uint64_t));
-    return count && !target_mapping(py->target, count);
-}
-
 static const char *caption_of(const struct search *search, uint64_t object)
 {
     const struct repr_limits limits = {.length = SYMBOL_CAPTION_SIZE / 2,
@@ -107,7 +96,7 @@ static void add_small_integers(struct search *search, uint64_t object)
         return;
     uint64_t size = py->free_threaded ? 48 : 32, next = object - value * size;
     for (value = 0; value <= MAX_SMALL_INTEGER && is_data(py->target, next) &&
-                    object_integer(py, next, &found) && found == value && is_alive(py, next);
+                    object_integer(py, next, &found) && found == value && object_is_alive(py, next);
          value++, next += size)
         if (is_first_visit(search, &search->seen, next))
             add(search, next, NULL);
@@ -119,7 +108,7 @@ static void consider(struct search *search, uint64_t word)
     if (search->held->list.count < MAX_OBJECTS && is_data(py->target, word) &&
         is_first_visit(search, &search->seen, word) &&
         is_data(py->target, cpython_field(py, word, py->at.object_type)) &&
-        object_type_of(py, word) && is_alive(py, word)) {
+        object_type_of(py, word) && object_is_alive(py, word)) {
         add(search, word, NULL);
         add_small_integers(search, word);
     }
@@ -133,8 +122,9 @@ static void consider_parameters(struct search *search, const struct native_frame
     for (size_t i = parameters_pointing_to(frame, "_object", objects, COUNT_OF(objects)); i--;)
         if (is_data(py->target, objects[i]) && is_first_visit(search, &search->seen, objects[i]))
             add(search, objects[i],
-                object_type_of(py, objects[i]) && !is_alive(py, objects[i]) ? "no references left"
-                                                                            : NULL);
+                object_type_of(py, objects[i]) && !object_is_alive(py, objects[i])
+                    ? "no references left"
+                    : NULL);
 }
 
 static void consider_all(struct search *search, uint64_t start, uint64_t size)

@@ -26,20 +26,14 @@ static const struct {
     const char *verbs;
     void (*handle)(struct session *session, struct request *request);
 } handlers[] = {
-    {"greet", start_handle_greeting},
-    {"start", start_handle},
-    {"attach", start_handle_attach},
-    {"show", show_handle},
-    {"host", selected_handle_host},
-    {"view", query_handle_view},
-    {"status", query_handle_status},
-    {"why", query_handle_why},
-    {"tasks", tasks_handle_list},
-    {"threads", threads_handle_list},
-    {"names", threads_handle_names},
-    {"py-*", query_handle_python},
-    {"breakpoints", objects_handle_breakpoints},
-    {"control", control_handle},
+    {"greet", start_handle_greeting},   {"start", start_handle},
+    {"attach", start_handle_attach},    {"show", show_handle},
+    {"captions", show_handle_captions}, {"host", selected_handle_host},
+    {"view", query_handle_view},        {"status", query_handle_status},
+    {"why", query_handle_why},          {"tasks", tasks_handle_list},
+    {"threads", threads_handle_list},   {"names", threads_handle_names},
+    {"py-*", query_handle_python},      {"breakpoints", objects_handle_breakpoints},
+    {"control", control_handle},        {"until", typed_handle_until},
     {"jump", typed_handle_jump},
 };
 
@@ -71,6 +65,7 @@ static void answer(struct session *session, const char *text, bool can_read)
     request_parse(text, can_read, &request);
     buffer_printf(&request.reply, "_pyframes-set $pyframes_waiting %d\n", request.is_whole - 1);
     if (request.is_whole) {
+        control_follow_inferior(session, request.inferior);
         processor_note_debugger(session->record.debugger_version = request.debugger_version);
     } else if (!session->record.has_lost_request) {
         session->record.has_lost_request = true;
@@ -106,10 +101,10 @@ static void answer_typed(struct session *session, const struct buffer *payload)
     struct typed_commands commands;
     typed_commands_parse(&request.arena, payload, &commands);
     request_set(&request, "waiting", 0);
-    if (commands.pc)
-        expressions_route(session, &request, &commands);
-    else
+    if (!commands.pc)
         control_handle_typed(session, &commands, &request);
+    else if (!control_handle_watch(session, &commands, &request))
+        expressions_route(session, &request, &commands);
     send_reply(&request);
     request_deinit(&request);
 }
@@ -118,6 +113,7 @@ void worker_serve(bool is_resuming)
 {
     static struct session session;
     restart_watch(&session, is_resuming);
+    session.parking = &session.record.parking;
     leave_debugger();
     processor_note_debugger(session.record.debugger_version);
     for (;;) {
@@ -134,7 +130,7 @@ void worker_serve(bool is_resuming)
             channel_send(WIRE_DONE, 0, NULL, 0);
         } else if (type == WIRE_QUESTION) {
             if (payload->size == sizeof(struct registers))
-                control_handle_question(&session, (const struct registers *)payload->data);
+                control_handle_question((const struct registers *)payload->data);
             channel_send(WIRE_DONE, 0, NULL, 0);
         } else if (type == WIRE_TYPED) {
             answer_typed(&session, payload);

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "analysis/place.h"
 #include "report/job/job_progress.h"
 #include "report/json_reader.h"
 #include "report/sentences/sentences.h"
@@ -125,13 +126,39 @@ static bool skip_value(struct json_reader *reader)
     return is_json;
 }
 
-static bool read_thread(struct json_reader *reader, const char *key, void *context)
+static void add_call(struct reading *reading, const json_t *object)
+{
+    struct job *job = reading->job;
+    struct place_search search = {0};
+    vector_each (site, &reading->sites)
+        if (place_search_ends_at(
+                &search, *site,
+                (struct frame_source){.function = (*site)->function, .file = (*site)->file}, NULL))
+            break;
+    struct job_call call = {.backend = kept_text(job, object, "backend"),
+                            .group = kept_text(job, object, "group"),
+                            .call = kept_text(job, object, "call"),
+                            .place = search.found,
+                            .sequence = count_of(json_object_get(object, "sequence"), 0),
+                            .is_done = text_in(object, "state") &&
+                                       strcmp(text_in(object, "state"), "completed") == 0};
+    if (call.backend && call.group && call.call && call.sequence &&
+        !flag_in(object, "point_to_point"))
+        *vector_push(&job->arena, &reading->entry->process.calls) = call;
+}
+
+/** For an item of "threads", "tasks" or "collectives". */
+static bool read_stack(struct json_reader *reader, const char *key, void *context)
 {
     struct reading *reading = context;
     if (strcmp(key, "tasks") == 0)
         return skip_value(reader);
     reading->sites.count = 0;
     const json_t *object = json_reader_object(reader, "frames", read_frame, reading);
+    if (strcmp(key, "collectives") == 0) {
+        add_call(reading, object);
+        return object;
+    }
     const json_t *wait = json_object_get(object, "waits_for");
     struct job_thread thread = {.stack = {.tid = count_of(json_object_get(object, "tid"), -1),
                                           .name = kept_text(reading->job, object, "name"),
@@ -171,13 +198,11 @@ static void add_clash(struct job *job, struct job_process *process, const json_t
     *vector_push(&job->arena, &process->notes) = arena_printf(&job->arena, "%s.", text.data);
 }
 
-static void add_wait(struct job *job, struct job_process *process, const json_t *finding)
+static struct job_note note_of(struct job *job, const json_t *finding)
 {
-    if (text_in(finding, "summary"))
-        *vector_push(&job->arena, &process->waits) =
-            (struct job_note){kept_text(job, finding, "summary"),
-                              count_of(json_array_get(json_object_get(finding, "tids"), 0), 0),
-                              flag_in(finding, "idle")};
+    return (struct job_note){kept_text(job, finding, "summary"),
+                             count_of(json_array_get(json_object_get(finding, "tids"), 0), 0),
+                             flag_in(finding, "idle")};
 }
 
 static void read_quiescence(struct reading *reading, const json_t *object)
@@ -207,6 +232,7 @@ static void read_process(struct job *job, const json_t *object, struct job_proce
     const char *source = text_in(object, "rank_source"),
                *program = json_string_value(json_array_get(json_object_get(object, "command"), 0));
     *process = (struct job_process){
+        .calls = process->calls,
         .pid = count_of(json_object_get(object, "pid"), 0),
         .parent = count_of(json_object_get(object, "ppid"), 0),
         .world_size = count_of(json_object_get(object, "world_size"), 0),
@@ -218,12 +244,17 @@ static void read_process(struct job *job, const json_t *object, struct job_proce
         .has_frameworks_rank = source && rank_is_frameworks(source)};
     const json_t *deadlocks = json_object_get(object, "deadlocks"),
                  *waits = json_object_get(object, "waits"),
+                 *causes = json_object_get(object, "causes"),
                  *warnings = json_object_get(object, "warnings");
     job_progress_read(job, json_object_get(object, "progress"), process);
     add_note(job, process, json_object_get(object, "fault"));
     add_clash(job, process, json_object_get(object, "symbol_clash"));
+    for (size_t i = 0; i < json_array_size(causes); i++)
+        if (text_in(json_array_get(causes, i), "summary"))
+            *vector_push(&job->arena, &process->causes) = note_of(job, json_array_get(causes, i));
     for (size_t i = 0; i < json_array_size(waits); i++)
-        add_wait(job, process, json_array_get(waits, i));
+        if (text_in(json_array_get(waits, i), "summary"))
+            *vector_push(&job->arena, &process->waits) = note_of(job, json_array_get(waits, i));
     for (size_t i = 0; i < json_array_size(deadlocks); i++)
         add_note(job, process, json_array_get(deadlocks, i));
     for (size_t i = 0; i < json_array_size(warnings) && process->warnings.count < MAX_WARNINGS; i++)
@@ -240,7 +271,8 @@ static struct saved_item read_item(struct json_reader *reader, struct reading *r
     struct json_reader own = {reader->at, reader->end, &trees};
     struct saved_item item = {.text = reader->at};
     reading->entry = arena_alloc(reading->arena, sizeof(*reading->entry));
-    const json_t *value = json_reader_object(&own, "threads tasks", read_thread, reading);
+    const json_t *value =
+        json_reader_object(&own, "threads tasks collectives", read_stack, reading);
     while (value && isspace((unsigned char)own.at[-1]))
         own.at--;
     item.size = value ? own.at - item.text : 0;

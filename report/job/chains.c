@@ -7,7 +7,7 @@
 
 enum { MAX_LINKS = 16 };
 
-static void tell_stack(const struct job_stack *stack, struct buffer *out)
+void chains_tell_stack(const struct job_stack *stack, struct buffer *out)
 {
     labels_stack(stack, out);
     const struct wait_record *wait = stack->wait;
@@ -26,7 +26,7 @@ static void tell_links(const struct chain *chain, size_t first, struct buffer *o
 {
     for (size_t i = first; i < chain->stacks.count && i < MAX_LINKS; i++) {
         buffer_puts(out, i > first ? "; " : "");
-        tell_stack(chain->stacks.items[i], out);
+        chains_tell_stack(chain->stacks.items[i], out);
     }
     if (chain->stacks.count > MAX_LINKS)
         buffer_printf(out, "; and so on through %zu more", chain->stacks.count - MAX_LINKS);
@@ -122,7 +122,7 @@ static const char *tell_chain(struct arena *arena, const struct chain *chain, si
     tell_links(chain, first, &text);
     if (root) {
         buffer_puts(&text, "; and so on, until ");
-        tell_stack(root, &text);
+        chains_tell_stack(root, &text);
     }
     return sentence_of(arena, &text);
 }

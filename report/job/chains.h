@@ -3,6 +3,7 @@
 
 #include "analysis/job_graph.h"
 #include "report/job/job.h"
+#include "unwinder/support/buffer.h"
 
 struct chain {
     VECTOR(struct job_stack *) stacks; // each waits for the next
@@ -18,3 +19,6 @@ struct chain chains_from(struct arena *arena, struct job_stack *first);
 
 /** The ranks that the collective calls wait for in the end. NULL if there is nothing to add. */
 const char *chains_of_calls(struct arena *arena, const struct wait_graph *graph);
+
+/** "process 7 in main at a.py:3 waits for ...", or "process 7 is in main at a.py:3". */
+void chains_tell_stack(const struct job_stack *stack, struct buffer *out);

@@ -49,6 +49,16 @@ void headline_tell_place(const struct job_group *group, struct buffer *out)
     }
 }
 
+bool headline_is_in_request(const struct job_group *group)
+{
+    struct place_search search = search_place(group);
+    const struct site *const *site = search.owner >= OWNER_PACKAGE ? search.found : NULL;
+    while (site && site > group->sites)
+        if (place_is_in_server((*--site)->file))
+            return true;
+    return false;
+}
+
 static struct clause clause_of(const struct job_group *group)
 {
     struct place_search search = search_place(group);

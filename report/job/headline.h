@@ -9,3 +9,6 @@ void headline_tell(const struct job *job, struct buffer *out);
 
 /** " in load at train.py:12": the user's own innermost frame. Nothing if there are no frames. */
 void headline_tell_place(const struct job_group *group, struct buffer *out);
+
+/** Whether a server has called the user's code in those threads. */
+bool headline_is_in_request(const struct job_group *group);

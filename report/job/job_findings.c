@@ -3,12 +3,13 @@
 #include <ctype.h>
 #include <sys/param.h>
 
+#include "report/job/call_history.h"
 #include "report/job/headline.h"
 #include "report/job/job_progress.h"
 #include "report/job/labels.h"
 #include "report/job/variants.h"
 
-enum { MAX_NOTES = 20, MAX_WAITS = 12 };
+enum { MAX_NOTES = 20, MAX_WAITS = 12, MAX_CAUSES = 4 };
 
 /** Sentences that differ only in their ids. The first stands for them all. */
 struct alike {
@@ -66,6 +67,22 @@ static void add_wait(struct teller *teller, struct job_process *process, struct 
     *vector_push(arena, &first->processes) = process;
 }
 
+static const char *tell_alike(struct arena *arena, const struct alike *alike)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    if (!alike->is_chain) {
+        labels_processes(alike->processes.items, 1, &line);
+        buffer_puts(&line, ": ");
+    }
+    buffer_puts(&line, alike->text);
+    if (alike->processes.count > 1) {
+        buffer_puts(&line, " Likewise ");
+        labels_processes(alike->processes.items + 1, alike->processes.count - 1, &line);
+        buffer_putc(&line, '.');
+    }
+    return arena_strdup(arena, line.data);
+}
+
 static void tell_headline(struct teller *teller)
 {
     const struct job *job = teller->job;
@@ -116,6 +133,27 @@ static void tell_notes(struct teller *teller, struct job_process *process)
         buffer_printf(&line, ": %s", *note);
         add_note(teller, line.data);
     }
+}
+
+static void add_cause(struct teller *teller, const char *text)
+{
+    add_line(teller, &teller->findings->causes, text);
+    add_line(teller, &teller->findings->lead, text);
+}
+
+/** Those that differ only in their ids are told once. */
+static void tell_causes(struct teller *teller)
+{
+    struct teller causes = {.job = teller->job};
+    size_t ranks = 0;
+    vector_each (process, &teller->job->processes)
+        ranks += (*process)->rank >= 0;
+    vector_each (process, &teller->job->processes)
+        vector_each (cause, &(*process)->causes)
+            if (!is_told_apart(teller, *process) || ranks > 1)
+                add_wait(&causes, *process, (struct alike){.text = cause->text});
+    for (size_t i = 0; i < causes.waits.count && i < MAX_CAUSES; i++)
+        add_cause(teller, tell_alike(&teller->job->arena, causes.waits.items[i]));
 }
 
 static void mark_told(const struct chain *chain)
@@ -192,23 +230,33 @@ static void tell_own_waits(struct teller *teller, struct job_process *process)
             add_wait(teller, process, (struct alike){.text = note->text});
 }
 
+/** Of a worker whose parent was asked for, or has been read too. */
+static void tell_requests(struct teller *teller, struct job_process *process)
+{
+    if (is_told_apart(teller, process) ||
+        !job_process_at(&teller->job->by_pid, process, process->parent))
+        return;
+    vector_each (stack, &process->stacks) {
+        if (stack->is_idle || stack->is_told || !headline_is_in_request(stack->group))
+            continue;
+        AUTO_BUFFER struct buffer line = {0};
+        buffer_puts(&line, "Busy worker: ");
+        chains_tell_stack(stack, &line);
+        stack->is_told = true;
+        add_wait(teller, process,
+                 (struct alike){.text = arena_printf(&teller->job->arena, "%s.", line.data),
+                                .is_chain = true,
+                                .leads = true});
+    }
+}
+
 static void put_waits(struct teller *teller)
 {
     struct job_findings *findings = teller->findings;
     for (size_t i = 0; i < teller->waits.count && i < MAX_WAITS; i++) {
         const struct alike *wait = teller->waits.items[i];
-        AUTO_BUFFER struct buffer line = {0};
-        if (!wait->is_chain) {
-            labels_processes(wait->processes.items, 1, &line);
-            buffer_puts(&line, ": ");
-        }
-        buffer_puts(&line, wait->text);
-        if (wait->processes.count > 1) {
-            buffer_puts(&line, " Likewise ");
-            labels_processes(wait->processes.items + 1, wait->processes.count - 1, &line);
-            buffer_putc(&line, '.');
-        }
-        add_line(teller, wait->leads ? &findings->lead : &findings->rest, line.data);
+        add_line(teller, wait->leads ? &findings->lead : &findings->rest,
+                 tell_alike(&teller->job->arena, wait));
     }
     size_t untold = teller->notes - MIN(teller->notes, MAX_NOTES) + teller->waits.count -
                     MIN(teller->waits.count, MAX_WAITS);
@@ -228,10 +276,14 @@ void job_findings_make(struct job *job, bool has_own_reports, struct job_finding
     struct wait_graph graph =
         job_graph_make(&job->arena, job->processes.items, job->processes.count, &job->by_pid);
 
+    struct call_history history = call_history_compare(job);
+    tell_causes(&teller);
     job_progress_tell(job, &ret->progress);
     vector_each (line, &ret->progress)
         add_line(&teller, &ret->lead, *line);
     tell_headline(&teller);
+    ret->finding = ret->causes.count ? ret->causes.items[0] : ret->headline;
+    add_cause(&teller, history.mismatch);
     tell_cycles(&teller, &graph, true);
     add_line(&teller, &ret->lead, chains_of_calls(&job->arena, &graph));
     vector_each (failure, &job->failures)
@@ -239,6 +291,8 @@ void job_findings_make(struct job *job, bool has_own_reports, struct job_finding
     vector_each (process, &job->processes)
         if (!is_told_apart(&teller, *process))
             tell_notes(&teller, *process);
+    vector_each (process, &job->processes)
+        tell_requests(&teller, *process);
     tell_cycles(&teller, &graph, false);
     vector_each (process, &job->processes)
         if (!(*process)->is_followed || (*process)->rank >= 0)
@@ -254,4 +308,5 @@ void job_findings_make(struct job *job, bool has_own_reports, struct job_finding
             add_wait(&teller, *process, (struct alike){.text = standstill, .leads = true});
     }
     put_waits(&teller);
+    add_line(&teller, &ret->lead, history.lag);
 }

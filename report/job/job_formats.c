@@ -81,6 +81,8 @@ static void put_chain(const struct chain *chain, struct buffer *out)
 
 void job_formats_chains(const struct job_findings *findings, struct buffer *out)
 {
+    if (findings->causes.count)
+        json_put_strings(out, "causes", findings->causes.items, findings->causes.count);
     if (findings->progress.count)
         json_put_strings(out, "progress", findings->progress.items, findings->progress.count);
     if (findings->deadlocks.count) {
@@ -100,7 +102,7 @@ void job_formats_chains(const struct job_findings *findings, struct buffer *out)
 void job_formats_json(const struct job *job, const struct job_findings *findings,
                       struct buffer *out)
 {
-    json_put_string(out, "finding", findings->headline);
+    json_put_string(out, "finding", findings->finding);
     json_put_number(out, "world_size", job->world_size);
     if (job->world_size || job->missing_ranks.count) {
         json_put_open(out, "missing_ranks", '[');

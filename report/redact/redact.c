@@ -151,8 +151,15 @@ void redact_snapshot(struct snapshot *snapshot, const struct strings *environmen
     bool follows_option = false;
     vector_each (word, &snapshot->command)
         hide_argument(&redaction, word, &follows_option);
-    vector_each (stack, &snapshot->stacks)
+    vector_each (stack, &snapshot->stacks) {
         hide_in_stack(&redaction, *stack);
+        for (struct thread_exception *link = (*stack)->exception; link; link = link->cause) {
+            hide(&redaction, NULL, &link->message);
+            hide_in_stack(&redaction, link->traceback);
+        }
+    }
+    hide(&redaction, NULL, &snapshot->test);
+    hide(&redaction, NULL, &snapshot->dead_worker.name);
     struct abort_evidence *abort = &snapshot->evidence.abort;
     hide(&redaction, NULL, &abort->glibc_message);
     hide(&redaction, NULL, &abort->exception_text);
@@ -195,7 +202,7 @@ static enum holding holding_of(struct arena *arena, const char *start, const cha
     if (text_matches_any(key, "command locals"))
         return *key == 'c' ? HOLDS_COMMAND : HOLDS_LOCALS;
     return text_matches_any(key, "name summary message exception finding holder_task peer_address "
-                                 "file_system detail warnings")
+                                 "file_system detail test warnings")
                ? HOLDS_TEXT
                : HOLDS_OTHER;
 }

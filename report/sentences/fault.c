@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/place.h"
 #include "report/sentences/gpu.h"
 #include "report/sentences/misuse.h"
 #include "report/sentences/phrases.h"
@@ -179,6 +180,15 @@ static void tell_known(const struct fault *fault, struct buffer *out)
                       "%s was called by a thread that does not hold the GIL. Take it with "
                       "PyGILState_Ensure(), or load the library with ctypes.PyDLL",
                       known->name);
+        break;
+    case KNOWN_GPU_DUMP:
+        buffer_puts(out, "The CUDA driver does that once it has written a GPU dump. Give that file "
+                         "to `pyframes why`, for the kernel and its line");
+        if (known->other && place_of_user(known->other, NULL)) {
+            buffer_printf(out, ". Thread %d is in %s, under ", known->other->tid,
+                          known->other->gpu_call);
+            phrases_place(place_of_user(known->other, NULL), out);
+        }
         break;
     case KNOWN_SHARED_WORK_QUEUE:
         buffer_puts(out, "Numba's workqueue threading layer serves one thread at a time, and ");

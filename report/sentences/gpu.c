@@ -77,6 +77,13 @@ void gpu_tell_place(const struct frame *frame, struct buffer *out)
 void gpu_tell_host(const struct stack *stack, struct buffer *out)
 {
     const struct stack *host = stack->launcher;
+    const struct frame *place = stack->gpu->caller ? place_of_user(stack->gpu->caller, NULL) : NULL;
+    if (place) {
+        buffer_printf(out,
+                      "The dump does not say which thread launched it. Thread %d is in %s, under ",
+                      stack->gpu->caller->tid, stack->gpu->caller->gpu_call);
+        phrases_place(place, out);
+    }
     if (!stack->gpu->host_tid)
         return;
     buffer_printf(out, "Host thread %" PRIu32 " %s",
@@ -113,9 +120,10 @@ static void tell_kernel(const struct gpu_kernel *kernel, struct buffer *out)
     if (rest)
         buffer_printf(out, "; %zu in %zu other place%s", rest, kernel->spots.count - told,
                       plural(kernel->spots.count - told));
-    if (gpu->host_tid)
+    if (gpu->host_tid) {
         buffer_puts(out, ". ");
-    gpu_tell_host(kernel->first, out);
+        gpu_tell_host(kernel->first, out);
+    }
 }
 
 static void tell_caller(const struct stack *thread, struct buffer *out)

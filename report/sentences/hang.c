@@ -8,15 +8,6 @@
 
 enum { MAX_NAMED_THREADS = 3, MAX_TOLD_MEMBERS = 64 };
 
-static void append_place(const struct stack *stack, struct buffer *out)
-{
-    const struct frame *frame = place_of_user(stack, NULL);
-    if (frame) {
-        buffer_puts(out, " in ");
-        phrases_place(frame, out);
-    }
-}
-
 static void capitalize(struct buffer *out, size_t at)
 {
     out->data[at] = (char)toupper((unsigned char)out->data[at]);
@@ -30,7 +21,7 @@ static const char *noun_of(const struct stack *stack)
 static void tell_link(const struct stack *stack, const struct stack *next, struct buffer *out)
 {
     phrases_stack(stack, out);
-    append_place(stack, out);
+    phrases_user_place(stack, " in ", out);
     if (stack->task && next == stack->task->thread && next != stack->wait.holder) {
         buffer_puts(out,
                     stack->task->state == TASK_RUNNING ? " is running on " : " can run only on ");
@@ -96,7 +87,7 @@ static void append_root(const struct waiters *waiters, struct buffer *out)
         buffer_puts(out, "; the chain ends at ");
         phrases_stack(root, out);
     }
-    append_place(root, out);
+    phrases_user_place(root, " in ", out);
     if (root->wait.kind) {
         buffer_puts(out, ", which waits for ");
         phrases_wait(&root->wait, out);
@@ -109,7 +100,7 @@ void hang_tell_waiters(const struct waiters *waiters, struct buffer *out)
     const struct wait_record *wait = &first->wait;
     append_subjects(waiters, out);
     if (waiters->are_in_one_place)
-        append_place(first, out);
+        phrases_user_place(first, " in ", out);
     if (waiters->have_own_objects && wait->kind != WAIT_SLEEP)
         buffer_puts(out, " wait alike, the first for ");
     else
@@ -122,10 +113,9 @@ void hang_tell_waiters(const struct waiters *waiters, struct buffer *out)
 
 void hang_tell_busy_loop(const struct busy_loop *loop, struct buffer *out)
 {
-    size_t start = out->size, others = loop->ready + loop->suspended;
-    phrases_stack(loop->task, out);
-    capitalize(out, start);
-    append_place(loop->task, out);
+    size_t others = loop->ready + loop->suspended;
+    phrases_subject(loop->task, out);
+    phrases_user_place(loop->task, " in ", out);
     buffer_puts(out, " has ");
     phrases_stack(loop->task->task->thread, out);
     buffer_printf(out, " to itself: until it yields, %zu other %s%s cannot run", others,

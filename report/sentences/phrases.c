@@ -1,5 +1,9 @@
 #include "report/sentences/phrases.h"
 
+#include <ctype.h>
+
+#include "analysis/place.h"
+
 const char *phrases_cause_name(enum fault_cause cause)
 {
     static const char *const names[] = {
@@ -28,11 +32,11 @@ const char *phrases_cause_name(enum fault_cause cause)
 
 const char *phrases_signal_name(struct arena *arena, int number)
 {
-    // The signals whose default action writes a core.
+    // The signals whose default action writes a core, and the one that the kernel kills with.
     static const char *const names[] = {
         [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL", [SIGTRAP] = "SIGTRAP", [SIGABRT] = "SIGABRT",
         [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE", [SIGSEGV] = "SIGSEGV", [SIGXCPU] = "SIGXCPU",
-        [SIGXFSZ] = "SIGXFSZ", [SIGSYS] = "SIGSYS",
+        [SIGXFSZ] = "SIGXFSZ", [SIGSYS] = "SIGSYS", [SIGKILL] = "SIGKILL",
     };
     if (number > 0 && (size_t)number < COUNT_OF(names) && names[number])
         return names[number];
@@ -46,7 +50,7 @@ void phrases_place(const struct frame *frame, struct buffer *out)
     if (written.file)
         buffer_printf(out, "%s at %s", frame->line_is_definition ? ", defined" : "", written.file);
     if (written.line)
-        buffer_printf(out, ":%d", written.line);
+        buffer_printf(out, ":%d%s", written.line, written.is_fused ? " (in a fused kernel)" : "");
 }
 
 void phrases_gpu_thread(const struct gpu_thread *thread, struct buffer *out)
@@ -76,5 +80,21 @@ void phrases_stack(const struct stack *stack, struct buffer *out)
         buffer_printf(out, "%s `%s`", task, stack->name);
     } else {
         buffer_printf(out, "a %s", task);
+    }
+}
+
+void phrases_subject(const struct stack *stack, struct buffer *out)
+{
+    size_t start = out->size;
+    phrases_stack(stack, out);
+    out->data[start] = (char)toupper((unsigned char)out->data[start]);
+}
+
+void phrases_user_place(const struct stack *stack, const char *before, struct buffer *out)
+{
+    const struct frame *frame = place_of_user(stack, NULL);
+    if (frame) {
+        buffer_puts(out, before);
+        phrases_place(frame, out);
     }
 }

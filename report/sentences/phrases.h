@@ -14,6 +14,10 @@ void phrases_place(const struct frame *frame, struct buffer *out);
 void phrases_thread(const struct stack *thread, struct buffer *out);
 /** "thread 7 (audit)", "task `fetch`" or "a greenlet". */
 void phrases_stack(const struct stack *stack, struct buffer *out);
+/** The same, to start a sentence. */
+void phrases_subject(const struct stack *stack, struct buffer *out);
+/** `before`, and the user's own place in the stack; nothing if it has none. */
+void phrases_user_place(const struct stack *stack, const char *before, struct buffer *out);
 /** "block (1, 0, 0), thread (5, 0, 0)". */
 void phrases_gpu_thread(const struct gpu_thread *thread, struct buffer *out);
 

@@ -1,5 +1,6 @@
 #include "report/sentences/sentences.h"
 
+#include "report/sentences/cause.h"
 #include "report/sentences/fault.h"
 #include "report/sentences/gpu.h"
 #include "report/sentences/hang.h"
@@ -45,6 +46,10 @@ void sentences_make(struct arena *arena, const struct findings *findings, struct
     if (findings->clash)
         sentences_tell_clash(findings->clash, &text);
     end_sentence(arena, &text, &ret->crash);
+    vector_each (cause, &findings->causes.list) {
+        cause_tell(cause, &text);
+        end_sentence(arena, &text, &ret->causes);
+    }
     vector_each (cycle, &hang->deadlocks) {
         hang_tell_cycle(cycle, &text);
         end_sentence(arena, &text, &ret->deadlocks);

@@ -7,6 +7,7 @@
 struct sentences {
     const char *headline;     // names the fault; NULL if there was none
     struct strings crash;     // of the fault, and of a symbol clash
+    struct strings causes;    // one for each
     struct strings deadlocks; // one for each
     struct strings waits;     // of the others that wait
     /** From this index, `waits` has one for each open cycle, busy loop and set of waiters. */

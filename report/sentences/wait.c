@@ -89,6 +89,11 @@ void phrases_collective(const struct collective *collective, struct buffer *out)
         buffer_puts(out, ", on the default group");
     else if (collective->group)
         buffer_printf(out, ", on group %s", collective->group);
+    if (collective->peer)
+        buffer_printf(out, ", with rank %s%s", collective->peer,
+                      collective->ranks ? "" : " of its communicator");
+    if (collective->tag)
+        buffer_printf(out, "%s tag %s", collective->peer ? " and" : ", with", collective->tag);
     if (collective->shape)
         buffer_printf(out, ", with shape %s", collective->shape);
     if (collective->dtype)
@@ -106,7 +111,10 @@ void phrases_wait(const struct wait_record *wait, struct buffer *out)
         buffer_printf(out, "the GPU, in %s", wait->name);
         return;
     case WAIT_COLLECTIVE:
-        buffer_printf(out, "the other ranks, in %s", wait->name);
+        buffer_printf(out, "%s, in %s",
+                      wait->collective && wait->collective->peer ? "another rank"
+                                                                 : "the other ranks",
+                      wait->name);
         if (wait->collective)
             phrases_collective(wait->collective, out);
         return;
@@ -130,6 +138,10 @@ void phrases_wait(const struct wait_record *wait, struct buffer *out)
         return;
     case WAIT_SIGNAL:
         phrases_object(wait, wait->type, out);
+        if (wait->holder) {
+            buffer_puts(out, ", whose coroutine runs on ");
+            phrases_stack(wait->holder, out);
+        }
         return;
     case WAIT_THREAD:
     case WAIT_TASK:

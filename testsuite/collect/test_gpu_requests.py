@@ -15,7 +15,7 @@ import matrix
 import pytest
 from cli.test_doctor import doctor
 from cuda.test_gpu_faults import troubles  # noqa: F401
-from gpu_dumps import write
+from gpu_dumps import Warp, write
 from targets import (
     PROGRAMS,
     PYFRAMES,
@@ -118,6 +118,32 @@ def test_a_job_that_the_driver_would_end_is_asked_only_by_force(job):
     assert "lacks skip_abort" in failure_of(target) and requests_to(target) == 0
     assert_has_the_hang(dump(target.pid, "--gpu", "--force"))
     assert target.process.wait(TIME_LIMIT) == -signal.SIGABRT
+
+
+def test_driver_580_is_not_asked_for_a_dump_that_has_constants(job, fake_driver, tmp_path):
+    preloaded = {"LD_PRELOAD": shutil.copy(fake_driver, tmp_path / "libcuda.so.580.178.04")}
+    target = job(**preloaded)
+    assert "lacks skip_constbank_memory" in failure_of(target) and requests_to(target) == 0
+    target = job(**preloaded, **{FLAGS: "skip_abort,skip_constbank_memory"})
+    assert_has_the_hang(dump(target.pid, "--gpu"))
+
+
+@pytest.mark.parametrize("dumps", [0, 1])
+def test_the_drivers_abort_leads_to_its_dump_and_its_thread_launches_nothing(
+    dumps, fake_driver, troubles, start, tmp_path
+):
+    code = f"import ctypes\nctypes.CDLL({str(fake_driver)!r}).cuCtxSynchronize()"
+    env = environment(FAKE_DRIVER="block", FAKE_DRIVER_ABORTS=1, **{ON_EXCEPTION: dumps})
+    target = start(matrix.program("python-3.12"), "-c", code, env=env).ready()
+    target.process.stdin.close()
+    fault = dump(core := target.core())["fault"]
+    caller = f"Thread {target.pid} is in cuCtxSynchronize, under <module> at <string>:2"
+    assert ("once it has written a GPU dump" in fault["summary"]) == bool(dumps)
+    assert (caller in fault["summary"]) == bool(dumps)
+    case = troubles.dump_of("strays", Warp(troubles.at("strays", "STG"), faulting_lane=0))
+    path = write(tmp_path / "gpu", *case, host_tid=fault["tid"], attrHostTid=fault["tid"])
+    summary = dump(path, core)["fault"]["summary"]
+    assert caller in summary and "launched the kernel" not in summary
 
 
 def test_no_request_is_made_that_may_harm_or_cannot_be_answered(job, tmp_path):

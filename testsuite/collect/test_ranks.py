@@ -1,9 +1,10 @@
-"""What tells a job's ranks apart, on real gloo ranks."""
+"""What tells a job's ranks apart, on real gloo ranks. PYFRAMES_TORCH may name another Python."""
 
 import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 
 import matrix
@@ -14,6 +15,7 @@ from targets import (
     Target,
     children_of,
     descendants_of,
+    dump,
     line_with,
     run,
     states_of,
@@ -28,9 +30,8 @@ def at(mark):
 @pytest.fixture(scope="module")
 def factory(tmp_path_factory):
     """Importing torch takes longer than the rest, so one process forks every job."""
-    target = Target(
-        tmp_path_factory.mktemp("ranks"), matrix.program("torch"), PROGRAMS / "odd_rank.py"
-    )
+    python = os.environ.get("PYFRAMES_TORCH") or matrix.program("torch")
+    target = Target(tmp_path_factory.mktemp("ranks"), python, PROGRAMS / "odd_rank.py")
     yield target
     target.close()
 
@@ -130,3 +131,86 @@ def test_a_rank_is_followed_into_the_worker_whose_batch_it_needs(job):
     assert not any("odd_rank.py" in line for line in why(idle) if f"hread {idle} " in line)
     headline = run(PYFRAMES, "dump", "--group", idle).stdout.splitlines()[0]
     assert re.match(rf"pid {idle} is in \S+ at \w+\.py", headline) and "odd_rank" not in headline
+
+
+def lines_from_cores(launcher, ranks, factory, folder):
+    """All are stopped first, so that none sees another die."""
+    for pid in launcher, *children_of(launcher):
+        os.kill(pid, signal.SIGSTOP)
+        wait_until(lambda pid=pid: set(states_of(pid)) == {"T"})
+    for rank in ranks:
+        os.kill(rank, signal.SIGABRT)
+        os.kill(rank, signal.SIGCONT)
+        wait_until(lambda rank=rank: states_of(rank) == "Z")
+        shutil.move(next(factory.folder.glob("core*")), folder / f"core.{rank}")
+    saved = run(PYFRAMES, "dump", "--json", *folder.glob("core.*")).stdout
+    shutil.rmtree(folder)
+    return run(PYFRAMES, "merge", input=saved).stdout.splitlines()
+
+
+def test_the_error_behind_a_hang_is_the_headline(job, factory, tmp_path):
+    launcher = job("error")
+    headline = await_headline(
+        launcher,
+        r"rank 2: Thread \d+ \(MainThread\) raised ValueError: shard 2 has no labels, "
+        rf"in load at \S+{at('the error')}. Its clean-up is held up in train at "
+        rf"\S+{at('the clean-up')}, and waits for the other ranks, in barrier, .*",
+    )[0]
+    assert lines_from_cores(launcher, children_of(launcher)[2:], factory, tmp_path)[0] == headline
+
+
+def assert_history_is_pytorchs(rank, folder):
+    def calls(entries, *keys):
+        return [
+            (*keys[0](entry), [keys[1](frame) for frame in entry["frames"]]) for entry in entries
+        ]
+
+    def is_equal():
+        saved = folder / f"history.{rank}"
+        theirs = calls(
+            json.loads(saved.read_text())[-64:] if saved.exists() else [],
+            lambda e: (e["profiling_name"], e["collective_seq_id"], e["retired"]),
+            lambda f: (f["filename"], f["line"]),
+        )
+        ours = calls(
+            dump(rank)["collectives"],
+            lambda e: (f"{e['backend']}:{e['call']}", e["sequence"], e["state"] == "completed"),
+            lambda f: (f["file"], f["line"]),
+        )
+        print(theirs[-1:], ours[-1:])
+        return ours == theirs
+
+    wait_until(is_equal)
+
+
+def test_ranks_at_one_line_are_told_apart_by_their_history(job, factory, tmp_path):
+    launcher = job("skip")
+    wanted = (
+        f"The ranks part at call 7 of the default group: rank 2 made all_reduce from run_steps at "
+        f"{at('the sum')}; ranks 0-1 made broadcast from run_steps at {at('the broadcast')}."
+    )
+    wait_until(lambda: print(lines := why(launcher)[:2]) or wanted in lines)
+    for rank in children_of(launcher):
+        assert_history_is_pytorchs(rank, factory.folder)
+    lines = lines_from_cores(launcher, children_of(launcher)[1:], factory, tmp_path)
+    assert (
+        "The ranks part at call 7 of the default group: rank 1 made broadcast from run_steps at "
+        f"{at('the broadcast')}; rank 2 made all_reduce from run_steps at {at('the sum')}."
+    ) in lines[:3], lines
+
+
+def test_a_rank_that_is_only_late_has_made_no_other_call(job, factory):
+    launcher = job("late")
+    wanted = "Behind: rank 2 has yet to make call 182 of the default group, which is all_reduce"
+    wait_until(lambda: any(line.startswith(wanted) for line in why(launcher)))
+    assert why(launcher)[0].startswith("ranks 0-1 wait in all_reduce")
+    assert_history_is_pytorchs(children_of(launcher)[0], factory.folder)
+
+
+def test_an_uneven_exchange_is_no_mismatch_and_a_groups_rank_names_a_peer(job):
+    launcher = job("uneven")
+    await_headline(
+        launcher,
+        f"ranks 0-1 wait in all_to_all_single at {at('the exchange')}, [^;]*; rank 2 waits .*",
+    )
+    assert dump(children_of(launcher)[2])["threads"][0]["waits_for"]["ranks"] == "1"

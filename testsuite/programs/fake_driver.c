@@ -10,6 +10,10 @@
 
 static void *handle_events(void *unused)
 {
+    if (getenv("FAKE_DRIVER_ABORTS")) {
+        read(STDIN_FILENO, &(char){0}, 1);
+        abort();
+    }
     for (;;)
         poll(NULL, 0, -1);
     return unused;

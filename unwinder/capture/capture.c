@@ -3,6 +3,8 @@
 #include <sys/param.h>
 
 #include "unwinder/capture/rank.h"
+#include "unwinder/causes/causes.h"
+#include "unwinder/causes/flight_recorder.h"
 #include "unwinder/cpython/frames_start.h"
 #include "unwinder/cpython/variables.h"
 #include "unwinder/faults/gather.h"
@@ -12,6 +14,7 @@
 #include "unwinder/frames/python_frames.h"
 #include "unwinder/image/debug_file.h"
 #include "unwinder/image/environment.h"
+#include "unwinder/languages/inductor.h"
 #include "unwinder/languages/languages.h"
 #include "unwinder/source/source_lines.h"
 #include "unwinder/tasks/tasks.h"
@@ -144,6 +147,15 @@ static void name_frames(struct capture *capture, struct thread *thread)
     report_progress(capture);
 }
 
+/** A test's child processes have the variable too, and may outlive the test. */
+static void read_test(struct capture *capture)
+{
+    const char *test = text_setting(&capture->target->environment, "PYTEST_CURRENT_TEST");
+    if (test && capture->python.state == CPYTHON_RUNNING &&
+        threads_module_globals(&capture->python, "_pytest.main"))
+        capture->snapshot->test = arena_strdup(capture->arena, test);
+}
+
 /** All that comes from memory that the target may change: its stacks, and every Python object. */
 static void read_while_held(struct capture *capture)
 {
@@ -153,6 +165,8 @@ static void read_while_held(struct capture *capture)
     if (capture->options.tasks)
         tasks_read(capture, capture->options.locals);
     lock_holders_find_in_tasks(capture);
+    if (capture->options.waits)
+        causes_read(capture);
     bool is_launcher = false;
     vector_each (thread, &capture->threads) {
         is_launcher |= capture->options.rank && rank_stack_is_launchers(&thread->python);
@@ -171,7 +185,12 @@ static void read_while_held(struct capture *capture)
     if (capture->options.rank) {
         environment_read(capture->modules);
         rank_find(capture->target, &capture->python, is_launcher, &capture->snapshot->rank);
+        read_test(capture);
     }
+    if (capture->options.collectives && capture->snapshot->rank.source)
+        flight_recorder_read(capture);
+    if (capture->options.models)
+        inductor_read(capture);
     if (capture->options.source_lines)
         source_lines_read(capture);
     if (capture->options.while_held)
@@ -243,8 +262,11 @@ struct capture *capture_take(struct program *program, const struct capture_optio
         activity_find(capture, thread);
         describe_lines(capture, thread, LINES_OF_FILES);
     }
-    if (options->waits)
+    inductor_complete(capture);
+    if (options->waits) {
         waits_complete(capture);
+        causes_complete(capture);
+    }
     describe_process(capture);
     if (options->tasks)
         tasks_complete(capture);

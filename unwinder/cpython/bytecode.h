@@ -11,10 +11,13 @@ enum opcode_kind {
     OPCODE_RESUME = 'U',
     OPCODE_LOOP_END = 'E',
     OPCODE_CALL = 'L',
+    OPCODE_CALL_WITH_NAMES = 'K',
+    OPCODE_CALL_UNPACKING = 'V',
     OPCODE_RETURN = 'T',
     OPCODE_RETURN_CONSTANT = 'C',
     OPCODE_RAISE = 'Z',
     OPCODE_RERAISE = 'R',
+    OPCODE_END_HANDLER = 'P',
     OPCODE_YIELD_FROM = 'Y',
     OPCODE_SEND = 'S',
     OPCODE_ITERATE = 'I',
@@ -52,6 +55,11 @@ struct bytecode *bytecode_read(struct cpython *py, const struct code *code, stru
 
 /** Whether sys.settrace reports a line when unit `now` runs after unit `before`. */
 bool bytecode_reports(const struct bytecode *bytecode, int before, int now);
+
+static inline bool bytecode_is_call(enum opcode_kind kind)
+{
+    return kind == OPCODE_CALL || kind == OPCODE_CALL_WITH_NAMES || kind == OPCODE_CALL_UNPACKING;
+}
 
 static inline bool bytecode_is_return(enum opcode_kind kind)
 {

@@ -18,6 +18,7 @@ struct code {
 
 enum {
     CODE_IS_COROUTINE = 0x80 | 0x200,
+    CODE_OPTIMIZED = 1, // its variables are in slots, as a function's are
     CODE_IS_GENERATOR = 0x20 | CODE_IS_COROUTINE
 }; // in `flags`
 

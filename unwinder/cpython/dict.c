@@ -33,6 +33,7 @@ static void start_on_keys(struct cpython *py, uint64_t keys, uint64_t values, st
     bool has_hashes = !cpython_small_field(py, keys, at->keys_kind, 1);
     *ret = (struct dict_walk){
         .py = py,
+        .keys = keys,
         .entries = keys + at->keys_indices + index_bytes(py, keys),
         .entry_size = has_hashes ? HASHED_ENTRY_SIZE : STR_ENTRY_SIZE,
         .key_offset = has_hashes ? 8 : 0,
@@ -66,12 +67,14 @@ void dict_walk_start(struct cpython *py, uint64_t dict, struct dict_walk *ret)
                                   .entry_size = HASHED_ENTRY_SIZE,
                                   .key_offset = 8,
                                   .count = cpython_field(py, dict, py->at.dict_mask) + 1};
+    ret->anchor = dict + py->at.dict_keys;
 }
 
-/** From 3.11 an instance may have values and no dict. Sets one of `*dict` and `*values`, or none.
+/** From 3.11 an instance may have values and no dict. Sets one of `*dict` and `*values`, or none,
+ * and gives the word that leads to them.
  */
-static void find_managed(struct cpython *py, uint64_t object, const struct object_type *type,
-                         uint64_t *dict, uint64_t *values)
+static uint64_t find_managed(struct cpython *py, uint64_t object, const struct object_type *type,
+                             uint64_t *dict, uint64_t *values)
 {
     uint64_t slot = object - py->at.object_managed_dict;
     *dict = target_pointer(py->target, slot);
@@ -85,6 +88,7 @@ static void find_managed(struct cpython *py, uint64_t object, const struct objec
     } else if (*dict & 1) {
         *values = *dict + 1;
     }
+    return *values && !cpython_since(py, 3, 12) ? slot - 8 : slot;
 }
 
 /** The size of an object that ends in items. A tuple's or an int's dict is placed from its end. */
@@ -103,20 +107,21 @@ void dict_walk_attributes(struct cpython *py, uint64_t object, struct dict_walk 
     const struct object_type *type = object_type_of(py, object);
     if (!type)
         return;
-    uint64_t dict = 0, values = 0;
+    uint64_t dict = 0, values = 0, anchor = 0;
     int64_t offset = (int64_t)cpython_field(py, type->address, py->at.type_dictoffset);
     if (type->kind == OBJECT_OLD_INSTANCE)
         dict = cpython_field(py, object, py->at.instance_dict);
     else if (cpython_since(py, 3, 11) && (type->flags & TYPE_FLAG_MANAGED_DICT))
-        find_managed(py, object, type, &dict, &values);
-    else if (offset > 0)
-        dict = target_pointer(py->target, object + offset);
-    else if (offset < 0)
-        dict = target_pointer(py->target, object + variable_size(py, object, type) + offset);
+        anchor = find_managed(py, object, type, &dict, &values);
+    else if (offset)
+        dict =
+            target_pointer(py->target, anchor = object + offset +
+                                                (offset < 0 ? variable_size(py, object, type) : 0));
     if (values)
         start_on_keys(py, cpython_field(py, type->address, py->at.type_shared_keys), values, ret);
     else if (dict)
         dict_walk_start(py, dict, ret);
+    ret->anchor = ret->anchor ? ret->anchor : anchor;
 }
 
 bool dict_may_skip(struct cpython *py, uint64_t *skipped)
@@ -216,6 +221,40 @@ uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name)
     struct dict_walk walk;
     dict_walk_attributes(py, object, &walk);
     return dict_walk_search(&walk, name);
+}
+
+/** Instances share their keys, so one may be there that has no value yet. */
+static struct dict_place find_place(const struct dict_walk *walk, const char *name)
+{
+    struct cpython *py = walk->py;
+    uint64_t count = cpython_field(py, walk->keys, py->at.keys_count);
+    for (uint64_t i = 0; i < count && i < MAX_STEPS; i++) {
+        uint64_t key_at = walk->entries + i * walk->entry_size + walk->key_offset;
+        if (object_equals_text(py, target_pointer(py->target, key_at), name))
+            return (struct dict_place){walk->values ? walk->values + 8 * i : key_at + 8,
+                                       walk->anchor};
+    }
+    return (struct dict_place){walk->keys ? walk->keys + py->at.keys_count : walk->anchor,
+                               walk->anchor};
+}
+
+struct dict_place dict_find_place(struct cpython *py, uint64_t dict, const char *key)
+{
+    struct dict_walk walk;
+    dict_walk_start(py, dict, &walk);
+    return find_place(&walk, key);
+}
+
+struct dict_place dict_find_attribute_place(struct cpython *py, uint64_t object, const char *name)
+{
+    const struct object_type *type = object_type_of(py, object);
+    int slot = type && type->flags & TYPE_FLAG_HEAP ? dict_member_offset(py, type->address, name)
+                                                    : LAYOUT_ABSENT;
+    if (slot != LAYOUT_ABSENT)
+        return (struct dict_place){object + slot, object + slot};
+    struct dict_walk walk;
+    dict_walk_attributes(py, object, &walk);
+    return find_place(&walk, name);
 }
 
 static bool table_has_name(struct cpython *py, uint64_t table, size_t entry_size, const char *name)

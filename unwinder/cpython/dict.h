@@ -5,7 +5,8 @@
 
 struct dict_walk {
     struct cpython *py;
-    uint64_t entries, entry_size, key_offset;
+    uint64_t keys, entries, entry_size, key_offset;
+    uint64_t anchor; // a word that changes when the values move
     uint64_t values; // where they are kept apart from the keys; else 0
     uint64_t order;  // the bytes that give those values' order; else 0
     int64_t order_step;
@@ -43,6 +44,15 @@ bool dict_next_slot(struct slot_walk *walk, const char **name, uint64_t *value);
  * text_matches_any(); or LAYOUT_ABSENT.
  */
 int dict_member_offset(struct cpython *py, uint64_t type, const char *names);
+
+/** Addresses of words. Nothing rebinds the name without a write to one of them. */
+struct dict_place {
+    uint64_t value;  // or, while there is no room for one, the count of keys; 0 if it can have none
+    uint64_t anchor; // changes when the values move
+};
+
+struct dict_place dict_find_place(struct cpython *py, uint64_t dict, const char *key);
+struct dict_place dict_find_attribute_place(struct cpython *py, uint64_t object, const char *name);
 
 /** Each of these gives 0 if there is none. */
 uint64_t dict_walk_search(struct dict_walk *walk, const char *name);

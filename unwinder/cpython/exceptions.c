@@ -6,7 +6,9 @@
 
 // After the object's header, in every version.
 enum { TRACEBACK_NEXT = 0, TRACEBACK_FRAME = 8, TRACEBACK_OFFSET = 16 };
-enum { MAX_TRACEBACK = 100000 };
+// After an exception's traceback.
+enum { EXCEPTION_CONTEXT = 8, EXCEPTION_CAUSE = 16, EXCEPTION_HIDES_CONTEXT = 24 };
+enum { MAX_TRACEBACK = 100000, MAX_GENERATORS = 10000 };
 
 struct raised exceptions_from_object(struct cpython *py, uint64_t exception)
 {
@@ -19,12 +21,41 @@ struct raised exceptions_from_object(struct cpython *py, uint64_t exception)
 
 struct raised exceptions_raised(struct cpython *py, uint64_t thread_state)
 {
+    if (!cpython_since(py, 3, 10))
+        return (struct raised){0};
     uint64_t first = cpython_field(py, thread_state, py->at.thread_raised);
     if (cpython_since(py, 3, 12))
         return exceptions_from_object(py, first);
     return (struct raised){
         first, cpython_field(py, thread_state, py->at.thread_raised + 8),
         object_or_null(py, cpython_field(py, thread_state, py->at.thread_raised + 16))};
+}
+
+struct raised exceptions_handled(struct cpython *py, uint64_t thread_state)
+{
+    uint64_t item = cpython_field(py, thread_state, py->at.thread_handled);
+    if (!cpython_since(py, 3, 7))
+        return exceptions_from_object(py, item);
+    // Each running generator adds an item. Before 3.11 the value is between a type and a traceback.
+    int value = cpython_since(py, 3, 11) ? 0 : 8, previous = value ? 24 : 8;
+    struct raised found = {0};
+    for (int i = 0; item && !found.type && i < MAX_GENERATORS; i++) {
+        found = exceptions_from_object(py, cpython_field(py, item, value));
+        item = cpython_field(py, item, previous);
+    }
+    return found;
+}
+
+struct raised exceptions_cause(struct cpython *py, const struct raised *raised, bool *is_direct)
+{
+    if (!object_is(py, raised->value, OBJECT_EXCEPTION))
+        return (struct raised){0};
+    uint64_t links = raised->value + py->at.exception_traceback;
+    struct raised cause = exceptions_from_object(py, cpython_field(py, links, EXCEPTION_CAUSE));
+    *is_direct = cause.type;
+    return cause.type || cpython_small_field(py, links, EXCEPTION_HIDES_CONTEXT, 1)
+               ? cause
+               : exceptions_from_object(py, cpython_field(py, links, EXCEPTION_CONTEXT));
 }
 
 const char *exceptions_class_name(struct cpython *py, uint64_t address)

@@ -13,6 +13,7 @@ struct python_frame {
     int line;       // 0 for an instruction that has none
     /** From 3.11, an address in the C frame of the eval loop that runs it; else 0. */
     uint64_t anchor;
+    const struct compiled_scope *compiled; // NULL unless it only stands for a call in Cython code
 };
 
 struct python_stack {

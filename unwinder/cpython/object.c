@@ -294,3 +294,13 @@ bool object_big_integer(struct cpython *py, uint64_t object, uint64_t max_digits
         mpz_neg(ret, ret);
     return true;
 }
+
+bool object_is_alive(struct cpython *py, uint64_t object)
+{
+    enum { OWN_COUNT = 12, SHARED_COUNT = 16, SHARED_FLAG_BITS = 2 };
+    if (py->free_threaded)
+        return cpython_small_field(py, object, OWN_COUNT, 4) ||
+               cpython_field(py, object, SHARED_COUNT) >> SHARED_FLAG_BITS;
+    uint64_t count = cpython_field(py, object, py->at.object_type - (int)sizeof(uint64_t));
+    return count && !target_mapping(py->target, count);
+}

@@ -56,6 +56,9 @@ static inline bool object_is_a(struct cpython *py, uint64_t object, const char *
     return object_base_named(py, object_type_of(py, object), names);
 }
 
+/** A freed object keeps its type, but its count is zero or has become a link in a free list. */
+bool object_is_alive(struct cpython *py, uint64_t object);
+
 /** 0 for None, and else the object. */
 static inline uint64_t object_or_null(struct cpython *py, uint64_t object)
 {

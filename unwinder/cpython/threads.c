@@ -1,5 +1,7 @@
 #include "unwinder/cpython/threads.h"
 
+#include <string.h>
+
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/image/symbols.h"
@@ -110,4 +112,12 @@ uint64_t threads_module_globals(struct cpython *py, const char *name)
     for (int i = 0; i < MAX_INTERPRETERS && cpython_field(py, main, py->at.interp_next); i++)
         main = cpython_field(py, main, py->at.interp_next);
     return threads_module_globals_in(py, main, name);
+}
+
+bool threads_is_main_frame(struct cpython *py, const struct python_frame *frame)
+{
+    return frames_is_in(frame, "runpy.py <frozen*", "_run_module_as_main") ||
+           (strcmp(frame->code->name, "<module>") == 0 &&
+            cpython_field(py, frame->address, py->at.frame_globals) ==
+                threads_module_globals(py, "__main__"));
 }

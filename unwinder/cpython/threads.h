@@ -1,7 +1,7 @@
 /** Interpreters and their thread states. */
 #pragma once
 
-#include "unwinder/cpython/cpython.h"
+#include "unwinder/cpython/frames.h"
 
 struct thread_state {
     uint64_t address, interpreter;
@@ -25,3 +25,5 @@ bool threads_may_be_collecting(struct cpython *py, uint64_t interpreter);
 uint64_t threads_module_globals(struct cpython *py, const char *name);
 /** The same for any interpreter. */
 uint64_t threads_module_globals_in(struct cpython *py, uint64_t interpreter, const char *name);
+/** Whether it runs the main module, or is the frame from which `python -m` does. */
+bool threads_is_main_frame(struct cpython *py, const struct python_frame *frame);

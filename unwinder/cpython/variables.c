@@ -7,11 +7,11 @@
 #include "unwinder/cpython/object.h"
 #include "unwinder/support/text.h"
 
-enum { CODE_OPTIMIZED = 1, CODE_VARARGS = 4, CODE_VARKEYWORDS = 8 };
+enum { CODE_VARARGS = 4, CODE_VARKEYWORDS = 8 };
 enum { KIND_CELL = 0x40, KIND_FREE = 0x80 };
 enum { MAX_VARIABLES = 4096, TAG_BITS = 3, TAG_INTEGER = 3 };
 
-static struct variable *find(struct variables *variables, const char *name)
+static struct variable *find(const struct variables *variables, const char *name)
 {
     vector_each (variable, &variables->list)
         if (strcmp(variable->name, name) == 0)
@@ -19,18 +19,23 @@ static struct variable *find(struct variables *variables, const char *name)
     return NULL;
 }
 
-static uint64_t read_slot(struct cpython *py, uint64_t slot, bool may_be_cell)
+static uint64_t read_reference(struct cpython *py, uint64_t place)
 {
-    uint64_t object = target_pointer(py->target, slot);
+    uint64_t object = target_pointer(py->target, place);
     if (cpython_since(py, 3, 14))
         object = (object & TAG_BITS) == TAG_INTEGER ? 0 : object & ~(uint64_t)TAG_BITS;
-    if (!may_be_cell)
-        return object;
+    return object;
+}
+
+/** The word that holds the value: the slot, or that of the cell in it. */
+static uint64_t place_of(struct cpython *py, uint64_t slot, bool may_be_cell)
+{
     // The slot of an inlined comprehension's cell can hold a plain variable outside it. The cell
     // type has no name in a core without binaries.
-    const struct object_type *type = object_type_of(py, object);
+    uint64_t cell = may_be_cell ? read_reference(py, slot) : 0;
+    const struct object_type *type = cell ? object_type_of(py, cell) : NULL;
     bool is_cell = type && (type->kind == OBJECT_CELL || strcmp(type->name, "unnamed type") == 0);
-    return is_cell ? cpython_field(py, object, py->at.cell_value) : object;
+    return is_cell ? cell + py->at.cell_value : slot;
 }
 
 /** From 3.11, a byte for each variable. */
@@ -58,14 +63,15 @@ static void add_slots(struct cpython *py, const struct python_frame *frame, int 
     bool all_cells = names_offset != py->at.code_varnames;
     for (uint64_t i = 0; i < MIN(count, MAX_VARIABLES); i++) {
         const char *name = object_text(py, target_pointer(py->target, names + 8 * i));
-        uint64_t object = read_slot(py, *slot + 8 * i, all_cells || is_cell_by_kind(py, &kinds, i));
+        uint64_t object = read_reference(
+            py, place_of(py, *slot + 8 * i, all_cells || is_cell_by_kind(py, &kinds, i)));
         // Before 3.11, an argument that is also a cell has two slots.
         struct variable *variable = name && all_cells ? find(ret, name) : NULL;
         if (variable)
             variable->object = object;
         else if (name)
             *vector_push(py->arena, &ret->list) =
-                (struct variable){name, object, i < argument_count};
+                (struct variable){name, object, i < argument_count, NULL};
     }
     *slot += 8 * count;
 }
@@ -79,7 +85,7 @@ static void add_namespace(struct cpython *py, uint64_t dict, struct variables *r
         const char *name = object_text(py, key);
         if (name && !(text_starts_with(name, "__") && text_ends_with(name, "__")) &&
             !find(ret, name))
-            *vector_push(py->arena, &ret->list) = (struct variable){name, value, false};
+            *vector_push(py->arena, &ret->list) = (struct variable){name, value, false, NULL};
     }
 }
 
@@ -87,7 +93,7 @@ static void drop_unbound(struct variables *variables)
 {
     size_t count = 0;
     vector_each (variable, &variables->list)
-        if (variable->object)
+        if (variable->object || variable->text)
             variables->list.items[count++] = *variable;
     variables->list.count = count;
 }
@@ -100,6 +106,8 @@ void variables_read(struct cpython *py, const struct python_frame *frame, struct
                               cpython_small_field(py, code->address, at->code_kwonlyargcount, 4) +
                               !!(code->flags & CODE_VARARGS) + !!(code->flags & CODE_VARKEYWORDS);
     uint64_t slot = frame->address + at->frame_variables;
+    for (size_t i = 0; frame->compiled && i < frame->compiled->variables.list.count; i++)
+        *vector_push(py->arena, &ret->list) = frame->compiled->variables.list.items[i];
     // Compiled code keeps its variables in C, and other things in the place of these slots.
     if (!code->is_stub) {
         add_slots(py, frame, at->code_varnames, &slot, argument_count, ret);
@@ -113,9 +121,27 @@ void variables_read(struct cpython *py, const struct python_frame *frame, struct
         target_warn(py->target, "only the first %d variables of a frame are read", MAX_VARIABLES);
 }
 
+const char *variables_text(const struct python_frame *frame, const char *name)
+{
+    const struct variable *variable =
+        frame->compiled ? find(&frame->compiled->variables, name) : NULL;
+    return variable ? variable->text : NULL;
+}
+
+static uint64_t look_up_compiled(struct cpython *py, const struct compiled_scope *names,
+                                 const char *name, const char **scope)
+{
+    const struct variable *local = find(&names->variables, name);
+    uint64_t global = dict_lookup(py, names->globals, name);
+    *scope = local ? "local" : global ? "global" : "builtin";
+    return local ? local->object : global ? global : dict_lookup(py, names->builtins, name);
+}
+
 uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, const char *name,
                           const char **scope)
 {
+    if (frame->compiled)
+        return look_up_compiled(py, frame->compiled, name, scope);
     uint64_t globals = cpython_field(py, frame->address, py->at.frame_globals);
     struct variables locals = {0};
     variables_read(py, frame, &locals);
@@ -136,7 +162,7 @@ uint64_t variables_lookup(struct cpython *py, const struct python_frame *frame, 
                   : dict_lookup(py, cpython_field(py, frame->address, py->at.frame_builtins), name);
 }
 
-uint64_t variables_local(struct cpython *py, const struct python_frame *frame, const char *name)
+uint64_t variables_place(struct cpython *py, const struct python_frame *frame, const char *name)
 {
     const int lists[] = {py->at.code_varnames, py->at.code_cellvars, py->at.code_freevars};
     uint64_t code = frame->code->address, slot = frame->address + py->at.frame_variables, found = 0;
@@ -148,13 +174,19 @@ uint64_t variables_local(struct cpython *py, const struct python_frame *frame, c
         for (uint64_t i = 0; i < MIN(count, MAX_VARIABLES); i++) {
             const char *text = object_text(py, target_pointer(py->target, names + 8 * i));
             if (text && strcmp(text, name) == 0) {
-                found = read_slot(py, slot + 8 * i, list || is_cell_by_kind(py, &kinds, i));
+                found = place_of(py, slot + 8 * i, list || is_cell_by_kind(py, &kinds, i));
                 break;
             }
         }
         slot += 8 * count;
     }
     return frame->code->is_stub ? 0 : found;
+}
+
+uint64_t variables_local(struct cpython *py, const struct python_frame *frame, const char *name)
+{
+    uint64_t place = variables_place(py, frame, name);
+    return place ? read_reference(py, place) : 0;
 }
 
 uint64_t variables_self(struct cpython *py, const struct python_frame *frame)

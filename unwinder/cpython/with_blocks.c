@@ -12,21 +12,22 @@ enum { MAX_NAME_SIZE = 64 };
 // After the object's header, in every version.
 enum { METHOD_FUNCTION = 0, METHOD_SELF = 8, DESCRIPTOR_NAME = 8 };
 
-/** -1 if no handler covers the instruction. */
-static int64_t depth_by_table(struct cpython *py, const struct python_frame *frame)
+/** Fails if no handler covers that unit of the frame's code. */
+static bool find_handler(struct cpython *py, const struct python_frame *frame, uint64_t unit,
+                         struct handler_range *ret)
 {
     struct characters bytes;
     if (!object_characters(py, cpython_field(py, frame->code->address, py->at.code_handlers),
                            &bytes) ||
         !bytes.length || bytes.length > MAX_TABLE_SIZE)
-        return -1;
+        return false;
     AUTO_FREE void *copy = memory_zeroed(bytes.length);
     struct cursor table =
         cursor_over(copy, target_read_some(py->target, bytes.data, copy, bytes.length));
-    for (struct handler_range range; line_table_next_handler(&table, &range);)
-        if ((uint64_t)frame->offset / 2 - range.start < range.size)
-            return (int64_t)range.depth;
-    return -1;
+    while (line_table_next_handler(&table, ret))
+        if (unit - ret->start < ret->size)
+            return true;
+    return false;
 }
 
 uint64_t with_blocks_kept_slots(struct cpython *py, const struct python_frame *frame,
@@ -38,8 +39,8 @@ uint64_t with_blocks_kept_slots(struct cpython *py, const struct python_frame *f
         object_items(py, cpython_field(py, frame->code->address, at->code_varnames), &names,
                      &count);
         *first = frame->address + at->frame_variables + 8 * count;
-        int64_t depth = depth_by_table(py, frame);
-        return depth < 0 ? 0 : depth;
+        struct handler_range range;
+        return find_handler(py, frame, frame->offset / 2, &range) ? range.depth : 0;
     }
     *first = cpython_field(py, frame->address, at->frame_value_stack);
     uint64_t blocks = cpython_small_field(py, frame->address, at->frame_block_count, 4);
@@ -50,11 +51,15 @@ uint64_t with_blocks_kept_slots(struct cpython *py, const struct python_frame *f
                                at->block_level, 4);
 }
 
-bool with_blocks_has_handler(struct cpython *py, const struct python_frame *frame)
+size_t with_blocks_count_handlers(struct cpython *py, const struct python_frame *frame)
 {
-    return cpython_since(py, 3, 11)
-               ? depth_by_table(py, frame) >= 0
-               : cpython_small_field(py, frame->address, py->at.frame_block_count, 4) != 0;
+    if (!cpython_since(py, 3, 11))
+        return cpython_small_field(py, frame->address, py->at.frame_block_count, 4);
+    size_t count = 0;
+    struct handler_range range = {.handler = frame->offset / 2};
+    while (count < MAX_BLOCKS && find_handler(py, frame, range.handler, &range))
+        count++;
+    return count;
 }
 
 /** A core without binaries lacks the names of built-in methods. */

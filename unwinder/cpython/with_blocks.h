@@ -21,5 +21,5 @@ uint64_t with_blocks_manager_of(struct cpython *py, uint64_t method);
 /** The object in a slot of the value stack that starts at `first`. */
 uint64_t with_blocks_slot(struct cpython *py, uint64_t first, uint64_t index);
 
-/** Whether an exception here would run more of the frame: an `except`, a `finally` or an exit. */
-bool with_blocks_has_handler(struct cpython *py, const struct python_frame *frame);
+/** How many handlers an exception here could pass: those of `except`, `finally` and `with`. */
+size_t with_blocks_count_handlers(struct cpython *py, const struct python_frame *frame);

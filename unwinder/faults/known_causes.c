@@ -1,5 +1,6 @@
 #include "unwinder/faults/known_causes.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #include "unwinder/faults/loader_traces.h"
@@ -115,6 +116,26 @@ static bool is_shared_work_queue(struct capture *capture, const struct evidence 
     return ret->other;
 }
 
+static bool follows_gpu_dump(struct capture *capture, const struct evidence *evidence,
+                             struct known_cause *ret)
+{
+    static const char *const settings[] = {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION",
+                                           "CUDA_ENABLE_USER_TRIGGERED_COREDUMP"};
+    bool is_on = false;
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        const char *value = text_setting(&capture->target->environment, settings[i]);
+        is_on |= value && strcmp(value, "1") == 0;
+    }
+    if (!is_on || evidence->signal.number != SIGABRT || !evidence->abort.caller ||
+        !is_in(evidence->abort.caller, "libcuda.so*") ||
+        thread_of_stack(evidence->stack)->python.frames.count)
+        return false;
+    vector_each (thread, &capture->threads)
+        if (thread->stack.gpu_call && thread->python.frames.count)
+            ret->other = &thread->stack;
+    return true;
+}
+
 /** Python's allocator and its collector fault only on what another has damaged. */
 static bool is_in_pythons_heap(struct capture *capture, const struct evidence *evidence,
                                struct known_cause *ret)
@@ -165,6 +186,7 @@ void known_causes_find(struct capture *capture, struct evidence *evidence)
         [KNOWN_LIBRARY_UNLOADED] = is_unloaded_library,
         [KNOWN_TRUNCATED_POINTER] = is_truncated_pointer,
         [KNOWN_NO_GIL] = lacks_gil,
+        [KNOWN_GPU_DUMP] = follows_gpu_dump,
         [KNOWN_SHARED_WORK_QUEUE] = is_shared_work_queue,
         [KNOWN_PYTHON_HEAP] = is_in_pythons_heap,
         [KNOWN_TYPELESS_OBJECT] = is_typeless_object};

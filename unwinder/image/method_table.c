@@ -8,24 +8,10 @@
 // A record is the address of a name, that of a function, and flags that say how to call it.
 enum { WORD_SIZE = 8, MAX_FLAGS = 0x3ff, MAX_NAME_SIZE = 256 };
 
-/** The file's bytes from that address to the end of their segment; empty if it has none. */
-static struct cursor bytes_at(struct module *module, uint64_t address)
-{
-    size_t size;
-    const char *file = elf_rawfile(module_elf(module), &size);
-    vector_each (segment, &module->segments) {
-        uint64_t into = address - segment->address;
-        if (file && segment->type == PT_LOAD && into < segment->file_size &&
-            segment->offset <= size && segment->file_size <= size - segment->offset)
-            return cursor_over(file + segment->offset + into, segment->file_size - into);
-    }
-    return cursor_over(NULL, 0);
-}
-
 static const char *identifier_at(struct module *module, uint64_t address)
 {
     static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
-    struct cursor bytes = bytes_at(module, address);
+    struct cursor bytes = module_file_bytes(module, address);
     char name[MAX_NAME_SIZE] = {0};
     for (size_t i = 0; i + 1 < sizeof(name); i++) {
         name[i] = (char)cursor_integer(&bytes, 1);
@@ -48,7 +34,7 @@ static const char *name_in_record(struct module *module, Elf_Data *relocations, 
         name.r_offset != place - WORD_SIZE ||
         (gelf_getrela(relocations, index + 1, &next) && next.r_offset == place + WORD_SIZE))
         return NULL;
-    struct cursor bytes = bytes_at(module, place + WORD_SIZE);
+    struct cursor bytes = module_file_bytes(module, place + WORD_SIZE);
     uint64_t flags = cursor_integer(&bytes, WORD_SIZE);
     return flags && flags <= MAX_FLAGS ? identifier_at(module, name.r_addend) : NULL;
 }

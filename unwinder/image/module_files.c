@@ -145,3 +145,16 @@ bool module_has_section_type(struct module *module, GElf_Word type)
             return true;
     return false;
 }
+
+struct cursor module_file_bytes(struct module *module, uint64_t address)
+{
+    size_t size;
+    const char *file = elf_rawfile(module_elf(module), &size);
+    vector_each (segment, &module->segments) {
+        uint64_t into = address - segment->address;
+        if (file && segment->type == PT_LOAD && into < segment->file_size &&
+            segment->offset <= size && segment->file_size <= size - segment->offset)
+            return cursor_over(file + segment->offset + into, segment->file_size - into);
+    }
+    return cursor_over(NULL, 0);
+}

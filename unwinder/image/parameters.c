@@ -8,8 +8,7 @@
 
 enum { MAX_ENTRIES = 256 };
 
-/** Replace an entry by its type, less any aliases and qualifiers. */
-static bool take_type(Dwarf_Die *die)
+bool parameters_take_type(Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
     return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), die) &&
@@ -18,13 +17,13 @@ static bool take_type(Dwarf_Die *die)
 
 static bool points_to(Dwarf_Die die, const char *tag)
 {
-    return take_type(&die) && dwarf_tag(&die) == DW_TAG_pointer_type && take_type(&die) &&
-           dwarf_diename(&die) && strcmp(dwarf_diename(&die), tag) == 0;
+    return parameters_take_type(&die) && dwarf_tag(&die) == DW_TAG_pointer_type &&
+           parameters_take_type(&die) && dwarf_diename(&die) &&
+           strcmp(dwarf_diename(&die), tag) == 0;
 }
 
-/** `*is_value` is false for an address in memory. A register's own value counts as one. */
-static bool evaluate(const struct native_frame *frame, Dwarf_Die *die, unsigned name, uint64_t base,
-                     uint64_t *ret, bool *is_value)
+bool parameters_evaluate(const struct native_frame *frame, Dwarf_Die *die, unsigned name,
+                         uint64_t base, uint64_t *ret, bool *is_value)
 {
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
@@ -55,14 +54,15 @@ size_t parameters_pointing_to(const struct native_frame *frame, const char *tag,
     uint64_t base = 0, value;
     size_t count = 0;
     bool is_value;
-    if (scopes.count && !evaluate(frame, scopes.functions, DW_AT_frame_base, 0, &base, &is_value))
+    if (scopes.count &&
+        !parameters_evaluate(frame, scopes.functions, DW_AT_frame_base, 0, &base, &is_value))
         base = 0;
     for (size_t i = 0; i < scopes.count; i++) {
         Dwarf_Die die;
         bool has_entry = dwarf_child(&scopes.functions[i], &die) == 0;
         for (int visited = 0; has_entry && visited < MAX_ENTRIES && count < limit; visited++) {
             if (dwarf_tag(&die) == DW_TAG_formal_parameter && points_to(die, tag) &&
-                evaluate(frame, &die, DW_AT_location, base, &value, &is_value))
+                parameters_evaluate(frame, &die, DW_AT_location, base, &value, &is_value))
                 ret[count++] = is_value ? value : target_pointer(frame->module->target, value);
             has_entry = dwarf_siblingof(&die, &die) == 0;
         }

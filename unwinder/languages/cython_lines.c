@@ -141,3 +141,10 @@ bool cython_lines_find(struct program *program, struct module *module,
     *line = marker->line;
     return true;
 }
+
+const struct cython_marker *cython_lines_marker(struct program *program, struct module *module,
+                                                const char *c_file, int c_line)
+{
+    return c_file ? cython_markers_at(&generated_file_of(program, module, c_file)->markers, c_line)
+                  : NULL;
+}

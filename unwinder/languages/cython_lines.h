@@ -3,6 +3,7 @@
 
 #include "unwinder/capture/state/program.h"
 #include "unwinder/image/lines.h"
+#include "unwinder/languages/cython_markers.h"
 #include "unwinder/languages/cython_name.h"
 
 /**
@@ -13,3 +14,7 @@
 bool cython_lines_find(struct program *program, struct module *module,
                        const struct cython_name *name, const struct source_position *position,
                        const char **file, int *line);
+
+/** The marker that a line of the generated file is under, unchecked; or NULL. */
+const struct cython_marker *cython_lines_marker(struct program *program, struct module *module,
+                                                const char *c_file, int c_line);

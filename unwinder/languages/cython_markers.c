@@ -26,7 +26,8 @@ static void add_marker(struct arena *arena, char *text, int c_line, struct cytho
     const char *path = file->markers.count ? vector_end(&file->markers)[-1].file : NULL;
     if (!path || strcmp(path, text) != 0)
         path = cython_markers_is_source(text) ? arena_strdup(arena, text) : NULL;
-    *vector_push(arena, &file->markers) = (struct cython_marker){c_line, path, (int)line};
+    *vector_push(arena, &file->markers) =
+        (struct cython_marker){c_line, path, (int)line, false, false};
 }
 
 static void read_line(struct arena *arena, char *line, int c_line, struct cython_markers *file)
@@ -38,6 +39,15 @@ static void read_line(struct arena *arena, char *line, int c_line, struct cython
     else if (text_starts_with(line, "static ") && strchr(line, '(') && !strpbrk(line, ";="))
         *vector_push(arena, &file->headings) =
             (struct cython_heading){c_line, arena_strdup(arena, line)};
+    else if (file->markers.count && *indented && !strchr("*/}#\r", *indented) &&
+             !text_matches_any(indented, "goto* break;* __pyx_L*"))
+        vector_end(&file->markers)[-1].has_work = true;
+    if (file->markers.count && text_matches_any(indented, "for* while*") && strchr(indented, '{')) {
+        struct cython_marker turn = vector_end(&file->markers)[-1];
+        turn.c_line = c_line;
+        turn.is_turn = true;
+        *vector_push(arena, &file->markers) = turn;
+    }
 }
 
 bool cython_markers_read(struct arena *arena, const struct buffer *text, struct cython_markers *ret)

@@ -7,6 +7,8 @@ struct cython_marker {
     int c_line;
     const char *file; // as Cython was given it; NULL where the code is Cython's own
     int line;
+    bool has_work; // a marker may be repeated for no more than the end of its block
+    bool is_turn;  // it is ours, and marks the body of a loop of C's
 };
 
 /** The first line of a function's definition. */

@@ -22,6 +22,7 @@ struct record {
     struct wait_record first_wait; // what it points to is gone
     uint64_t napping_state;        // `users_state` at its first nap
     bool has_new_variables, has_new_wait;
+    bool has_awaited_signal; // at any sample: the last may find it woken, waiting for the GIL
     struct tripwire python_return, python_entry, wait_return;
     struct address_map states, haunts;
 };
@@ -148,6 +149,7 @@ static void add_sample(struct history *history, struct capture *capture,
     motion->in_lock_wait += is_lock_wait(&thread->stack.wait);
     motion->in_group_wait += spin_site_awaits_group(&thread->stack.wait);
     motion->idle += thread->stack.idleness != IDLE_NOT;
+    record->has_awaited_signal |= thread->stack.wait.kind == WAIT_SIGNAL;
     // Between its naps, an extension may do work that no variable shows.
     bool is_pythons_nap = now->doing == DOING_NAPPING && thread->python.frames.count &&
                           !is_lock_wait(&thread->stack.wait) && !is_under_extension(thread);
@@ -283,7 +285,7 @@ void history_conclude(const struct history *history, struct capture *capture, do
         motion->awaits_one_batch = is_same_batch(&record->first_wait, &thread->stack.wait);
         // A timed wait on an Event or the like is no polling if a thread that works may be ending
         // it.
-        motion->naps_elsewhere |= may_notify && thread->stack.wait.kind == WAIT_SIGNAL;
+        motion->naps_elsewhere |= may_notify && record->has_awaited_signal;
         thread->stack.motion = motion;
     }
 }

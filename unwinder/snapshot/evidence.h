@@ -82,6 +82,7 @@ struct known_cause {
         KNOWN_LIBRARY_UNLOADED,  // `address` is where it began
         KNOWN_TRUNCATED_POINTER, // `address` is the whole one
         KNOWN_NO_GIL,            // `name` is the function of the C API
+        KNOWN_GPU_DUMP,          // the CUDA driver has written one; `other` may be in a call of it
         KNOWN_SHARED_WORK_QUEUE, // Numba's, which `other` is in
         KNOWN_PYTHON_HEAP,       // `name` is the part of the interpreter that met the damage
         KNOWN_TYPELESS_OBJECT,   // `address` is the object's

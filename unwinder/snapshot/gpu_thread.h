@@ -16,6 +16,8 @@ struct gpu_thread {
     uint64_t entry;      // the kernel's address
     uint32_t host_tid;   // 0 if unknown
     bool host_launched;  // that thread launched the kernel; otherwise it only owns the context
+    const struct stack
+        *caller; // with no `host_tid`, the one thread that is in a call of CUDA; may be NULL
     size_t threads, warps;
     uint64_t order; // by SM, warp and lane, as cuda-gdb chooses its first focus
 };

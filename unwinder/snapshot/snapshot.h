@@ -24,6 +24,24 @@ static inline bool rank_is_frameworks(const char *source)
     return strcmp(source, "RANK") == 0 || strcmp(source, RANK_FROM_TORCH) == 0;
 }
 
+/** A worker process that has ended before its work did. */
+struct dead_worker {
+    const struct stack *waiter; // a thread that waits for workers; NULL if none has died
+    int pid;                    // 0 if a pool has replaced it, and has lost its task
+    const char *name;           // may be NULL
+    int signal, status;         // that it died of, or exited with; each may be 0
+    bool is_certain;            // for a lost task: the living workers were seen to be idle
+    long memory_kills;          // that its cgroup has counted
+};
+
+/** An entry of PyTorch's Flight Recorder. */
+struct recorded_call {
+    const char *backend, *group, *call;
+    int64_t sequence; // among the group's collective calls, from 1
+    bool is_done, is_point_to_point;
+    const struct stack *stack;
+};
+
 struct snapshot {
     struct arena arena;
     int pid, parent;
@@ -37,6 +55,10 @@ struct snapshot {
     bool has_locals;               // they were asked for
     bool has_tasks;                // they were looked for
     VECTOR(struct stack *) stacks; // in the order of a report
+
+    const char *test; // that pytest is running; may be NULL
+    struct dead_worker dead_worker;
+    VECTOR(struct recorded_call) collectives; // oldest first
 
     struct fatal_signal signal; // as the kernel gave it
     bool signal_is_unknown;     // there may have been one

@@ -24,13 +24,17 @@ struct local {
     uint64_t array_data; // where a NumPy array has its items; 0 for anything else
 };
 
-/** Where native code is in the language that it was made from. */
+/** Where compiled or generated code is in the language that it was made from. */
 struct frame_source {
     const char *language;
     const char *function; // with its module: "kernel.store"
     const char *file;     // absolute where that is known; may be NULL
     int line;             // 0 if unknown
+    bool is_fused;        // the code may do the work of earlier lines too
 };
+
+/** Why a Python function runs that the frame before it did not call. */
+enum interruption { INTERRUPTION_NONE, INTERRUPTION_FINALIZER, INTERRUPTION_SIGNAL };
 
 struct frame {
     enum frame_kind kind;
@@ -41,7 +45,8 @@ struct frame {
     int line;                // 0 if unknown
     const char *source_text; // that line as it was written; NULL if it was not read
     enum numba_wrapper wrapper;
-    bool inlined; // into the next frame
+    enum interruption interruption; // sought only in threads that wait for a known holder
+    bool inlined;                   // into the next frame
     bool line_is_definition;
     bool is_at_entry; // DWARF puts it on the line that opens its function
     bool is_in_image; // `module` is a loaded ELF file, and `bias` is known
@@ -50,7 +55,7 @@ struct frame {
     uint64_t code;    // the address of its instruction, or of its code object
     uint64_t entry;   // where code that has no symbol starts, by its CFI; 0 if unknown
     const struct numba_name *numba; // for a Numba frame
-    /** On the one frame that stands for a call of a Cython function, and not on its wrappers. */
+    /** On the one frame that stands for a call of a Cython function, and on a compiled model's. */
     const struct frame_source *origin;
     VECTOR(struct local) locals;
     VECTOR(struct local) arguments; // what Python passed to a Numba function
@@ -60,7 +65,14 @@ struct frame {
     const struct python_frame *python;
     const struct code *source; // the Python function that it was compiled from; may be NULL
     const struct cython_name *cython;
+    const struct python_frame *compiled; // the variables of Cython code, in a debugger; may be NULL
 };
+
+/** In which its expressions are evaluated; NULL if it has none. */
+static inline const struct python_frame *frame_scope(const struct frame *frame)
+{
+    return frame->python ? frame->python : frame->compiled;
+}
 
 /** Whether it runs on the host's processor. */
 static inline bool frame_is_native(const struct frame *frame)
@@ -79,7 +91,9 @@ static inline bool frame_is_high_level(const struct frame *frame)
 static inline struct frame_source frame_as_written(const struct frame *frame)
 {
     return frame->origin ? *frame->origin
-                         : (struct frame_source){NULL, frame->function, frame->file, frame->line};
+                         : (struct frame_source){.function = frame->function,
+                                                 .file = frame->file,
+                                                 .line = frame->line};
 }
 
 enum gil_state { GIL_UNKNOWN, GIL_HOLDS, GIL_WAITS };
@@ -108,6 +122,19 @@ struct quiescence {
     bool is_parked;  // with no timeout, on a futex that only its own process can wake
 };
 
+/** An exception that a thread is handling or unwinding. */
+struct thread_exception {
+    const char *type, *message;
+    struct stack *traceback;
+    /** The one that it was raised from or, without `is_direct`, while handling; may be NULL. */
+    struct thread_exception *cause;
+    bool is_direct;
+    bool is_error;      // and not one such as SystemExit, by which Python ends things
+    bool may_be_caught; // after that clean-up: it is inside some other block
+    bool is_unhandled;  // only clean-up code runs for it, and it then goes on or has ended the
+                        // program
+};
+
 struct stack {
     enum stack_kind kind;
     size_t index;        // in its snapshot
@@ -116,6 +143,9 @@ struct stack {
     const char *os_name; // may be NULL
     enum gil_state gil;
     bool is_collecting;
+    bool is_blocked;                    // in a system call
+    bool is_exiting;                    // it runs what comes after the program's last line
+    struct thread_exception *exception; // may be NULL
     enum idleness idleness;
     bool awaits_server; // it waits for a child that listens for clients, and so need never end
     enum progress progress;

@@ -91,7 +91,8 @@ struct parent_thread {
 /** The arguments of a collective call. Each may be NULL. */
 struct collective {
     const char *call, *group, *shape, *dtype;
-    const char *ranks; // that it waits for, as "0-3,7"
+    const char *ranks;      // that it waits for, as "0-3,7"
+    const char *peer, *tag; // of an MPI send or receive; the peer's rank is its communicator's
 };
 
 struct wait_record {

@@ -52,7 +52,7 @@ static struct source_file *file_at(struct source_search *search, const char *pat
 /** NULL for a frame that has no line of Python. */
 static const struct code *code_of(const struct frame *frame)
 {
-    if (!frame->line || frame->line_is_definition)
+    if (!frame->line || frame->line_is_definition || frame->origin)
         return NULL;
     return frame->python                                   ? frame->python->code
            : frame->kind == FRAME_NUMBA && !frame->inlined ? frame->source
@@ -91,8 +91,12 @@ void source_lines_read(struct capture *capture)
 {
     struct source_search *search = capture->sources = arena_alloc(capture->arena, sizeof(*search));
     *search = (struct source_search){.arena = capture->arena, .reader.py = &capture->python};
-    vector_each (thread, &capture->threads)
+    vector_each (thread, &capture->threads) {
         add_places(search, &thread->stack);
+        for (const struct thread_exception *link = thread->stack.exception; link;
+             link = link->cause)
+            add_places(search, link->traceback);
+    }
     for (size_t i = 0; capture->tasks && i < capture->tasks->entries.count; i++)
         if (!capture->tasks->entries.items[i]->task.shares_frames)
             add_places(search, &capture->tasks->entries.items[i]->stack);
@@ -126,6 +130,17 @@ static void check_places(struct source_search *search)
     }
 }
 
+static void put_texts(const struct source_search *search, struct stack *stack)
+{
+    vector_each (frame, &stack->frames) {
+        const struct code *code = code_of(frame);
+        const struct place *place =
+            code ? address_map_get(&search->places, place_key(code, frame->line)) : NULL;
+        if (place && place->text && place->file->lines.count)
+            frame->source_text = place->text;
+    }
+}
+
 void source_lines_complete(struct capture *capture)
 {
     struct source_search *search = capture->sources;
@@ -136,14 +151,9 @@ void source_lines_complete(struct capture *capture)
     check_places(search);
     arena_deinit(&scratch);
     vector_each (stack, &capture->snapshot->stacks) {
-        if ((*stack)->task && (*stack)->task->shares_frames)
-            continue;
-        vector_each (frame, &(*stack)->frames) {
-            const struct code *code = code_of(frame);
-            const struct place *place =
-                code ? address_map_get(&search->places, place_key(code, frame->line)) : NULL;
-            if (place && place->text && place->file->lines.count)
-                frame->source_text = place->text;
-        }
+        if (!(*stack)->task || !(*stack)->task->shares_frames)
+            put_texts(search, *stack);
+        for (const struct thread_exception *link = (*stack)->exception; link; link = link->cause)
+            put_texts(search, link->traceback);
     }
 }

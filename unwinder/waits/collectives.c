@@ -86,26 +86,38 @@ static const char *ranges_of(struct cpython *py, uint64_t dict)
     return text.size && !walk.damaged && !walk.is_cut ? arena_strdup(py->arena, text.data) : NULL;
 }
 
-static void read_group(struct cpython *py, const struct python_frame *call, struct collective *ret)
+/** Returns the dict of its ranks, or 0. */
+static uint64_t read_group(struct cpython *py, const struct python_frame *call,
+                           struct collective *ret)
 {
     uint64_t globals = threads_module_globals(py, "torch.distributed.distributed_c10d");
     uint64_t names = dict_lookup(py, globals, "_pg_names"), group = argument(py, call, "group");
     uint64_t first = 0; // the default group is made first
     entry_of_group(py, names, &first);
     if (!group || !first)
-        return;
+        return 0;
     group = object_is(py, group, OBJECT_NONE) ? first : group;
     ret->group = group == first ? "default" : object_text(py, entry_of_group(py, names, &group));
-    ret->ranks =
-        ranges_of(py, entry_of_group(py, dict_lookup(py, globals, "_pg_group_ranks"), &group));
+    uint64_t members = entry_of_group(py, dict_lookup(py, globals, "_pg_group_ranks"), &group);
+    ret->ranks = ranges_of(py, members);
+    return members;
 }
 
 /** send() and recv() wait for one rank, and not for the group. */
-static void read_partner(struct cpython *py, const struct python_frame *call,
+static void read_partner(struct cpython *py, const struct python_frame *call, uint64_t members,
                          struct collective *ret)
 {
-    int64_t rank;
-    uint64_t partner = argument(py, call, *call->code->name == 's' ? "dst" : "src");
+    int64_t rank, number, wanted;
+    bool sends = *call->code->name == 's';
+    uint64_t partner = argument(py, call, sends ? "dst" : "src"), key, value;
+    // `group_dst` and `group_src` count within the group, and the dict maps ranks to those numbers.
+    if (!object_or_null(py, partner) &&
+        object_integer(py, argument(py, call, sends ? "group_dst" : "group_src"), &wanted)) {
+        struct dict_walk walk;
+        dict_walk_start(py, members, &walk);
+        for (int i = 0; i < MAX_RANKS && dict_walk_next(&walk, &key, &value); i++)
+            partner = object_integer(py, value, &number) && number == wanted ? key : partner;
+    }
     ret->ranks = object_integer(py, partner, &rank) && rank >= 0
                      ? arena_printf(py->arena, "%" PRId64, rank)
                      : NULL;
@@ -138,12 +150,17 @@ void collectives_read(struct capture *capture, struct thread *thread)
         return;
     struct collective *collective = arena_alloc(capture->arena, sizeof(*collective));
     collective->call = call->code->name;
-    read_group(py, call, collective);
+    uint64_t members = read_group(py, call, collective);
     if (text_matches_any(collective->call, "send* recv*"))
-        read_partner(py, call, collective);
+        read_partner(py, call, members, collective);
     // A call on objects has tensors too, but they are its own.
     if (!strstr(collective->call, "_object"))
         read_tensor(py, call, collective);
+    // Each rank of an all_to_all may give a part of its own size.
+    if (text_starts_with(collective->call, "all_to_all") &&
+        (object_or_null(py, argument(py, call, "input_split_sizes")) ||
+         object_or_null(py, argument(py, call, "output_split_sizes"))))
+        collective->shape = NULL;
     thread->stack.collective = collective;
 }
 

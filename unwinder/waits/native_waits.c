@@ -181,3 +181,19 @@ void native_waits_read(struct capture *capture, struct thread *thread, const str
         (futex->expected != CONTENDED || !read_c_stream(capture, thread, futex)))
         read_openmp(capture, thread, futex);
 }
+
+void native_waits_read_notification(struct capture *capture, struct thread *thread,
+                                    const struct futex *futex)
+{
+    const char *type = native_waits_is_in(capture, thread, "pthread_cond_") ? "condition variable"
+                       : native_waits_is_in(capture, thread, "sem_")        ? "semaphore"
+                                                                            : "futex";
+    for (size_t i = 0; i < thread->native.frames.count && i < MAX_LIBC_FRAMES; i++) {
+        const char *function = describe_frame(capture, &thread->native.frames.items[i]).function;
+        if (function &&
+            (strstr(function, "__atomic_futex_unsigned") || strstr(function, "__assoc_sub_state")))
+            type = "std::future";
+    }
+    thread->stack.wait =
+        (struct wait_record){.kind = WAIT_SIGNAL, .object = futex->address, .type = type};
+}

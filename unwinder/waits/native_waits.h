@@ -12,3 +12,6 @@ bool native_waits_is_in(struct capture *capture, const struct thread *thread, co
 
 /** For a thread that sleeps on the futex, while the target is held. */
 void native_waits_read(struct capture *capture, struct thread *thread, const struct futex *futex);
+/** For a thread on a futex of no other kind: a future, a condition variable or a semaphore. */
+void native_waits_read_notification(struct capture *capture, struct thread *thread,
+                                    const struct futex *futex);

@@ -9,6 +9,7 @@
 #include "unwinder/image/instructions.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
+#include "unwinder/waits/future_waits.h"
 #include "unwinder/waits/native_waits.h"
 
 enum { MAX_STREAM_SIZE = 256 };
@@ -182,6 +183,20 @@ static bool is_waiting_call(const struct python_frame *frame)
         "wait _wait wait_for _wait_for_tstate_lock join acquire get put result exception start");
 }
 
+/** The ident of a thread that the interpreter waits for before it exits; or 0. */
+static uint64_t first_non_daemon(struct cpython *py, const struct thread *waiter)
+{
+    struct dict_walk walk;
+    dict_walk_start(py, dict_lookup(py, threads_module_globals(py, "threading"), "_active"), &walk);
+    int64_t ident, is_daemon;
+    for (uint64_t key, thread; dict_walk_next(&walk, &key, &thread);)
+        if (object_integer(py, key, &ident) && (uint64_t)ident != waiter->state->ident &&
+            !object_is_a(py, thread, "_DummyThread _MainThread") &&
+            object_integer(py, dict_attribute(py, thread, "_daemonic"), &is_daemon) && !is_daemon)
+            return ident;
+    return 0;
+}
+
 /** Python's library blocks on locks of its own. What the user waits for is further out. */
 static bool read_library_wait(struct capture *capture, struct thread *thread)
 {
@@ -192,6 +207,7 @@ static bool read_library_wait(struct capture *capture, struct thread *thread)
                                   frame + MIN(thread->python.frames.count, MAX_LIBRARY_FRAMES) - 1;
     if (frames_is_in(frame, "threading.py", "_shutdown")) {
         wait->kind = WAIT_THREAD;
+        set_holder(capture, wait, first_non_daemon(py, thread));
         return true;
     }
     if (frames_is_in(frame, "<frozen* _bootstrap.py", "acquire")) {
@@ -224,6 +240,8 @@ static bool read_library_wait(struct capture *capture, struct thread *thread)
                 : type->name;
         *wait = (struct wait_record){
             .kind = WAIT_SIGNAL, .object = self, .type = name ? name + (*name == '_') : "object"};
+        if (frames_is_in(frame, "_base.py", "result exception"))
+            wait->holder = stack_of_thread(future_waits_find_loop(capture, self));
     }
     return wait->kind;
 }

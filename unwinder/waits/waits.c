@@ -12,8 +12,10 @@
 #include "unwinder/waits/idle_threads.h"
 #include "unwinder/waits/locks/lock_holders.h"
 #include "unwinder/waits/locks/releasers.h"
+#include "unwinder/waits/mpi_calls.h"
 #include "unwinder/waits/native_waits.h"
 #include "unwinder/waits/once_waits.h"
+#include "unwinder/waits/pool_threads.h"
 #include "unwinder/waits/processes/call_waits.h"
 #include "unwinder/waits/processes/data_loader.h"
 #include "unwinder/waits/processes/peers.h"
@@ -37,6 +39,10 @@ static void read_futex_wait(struct capture *capture, struct thread *thread)
         shared_locks_read(capture, thread, futex.address);
     if (!wait->kind && thread->python.frames.count)
         python_waits_read(capture, thread, futex.address);
+    // The pools of native libraries wait so all their lives, but not with the GIL.
+    if (!wait->kind && thread->stack.gil == GIL_HOLDS &&
+        futex.address - thread->state->gil >= (uint64_t)capture->python.at.gil_sizeof)
+        native_waits_read_notification(capture, thread, &futex);
     wait->has_timeout = wait->kind && futex.has_timeout;
 }
 
@@ -92,6 +98,7 @@ void waits_read(struct capture *capture)
     call_waits_read(capture);
     vector_each (thread, &capture->threads) {
         collectives_read(capture, thread);
+        mpi_calls_read(capture, thread);
         data_loader_read(capture, thread);
     }
     lock_holders_find(capture);
@@ -147,6 +154,7 @@ void waits_complete(struct capture *capture)
         }
     }
     idle_threads_find(capture);
+    pool_threads_link(capture);
     if (!capture->target->is_debuggers_stop || !capture->target->is_local_process)
         waits_look_outside(capture);
 }

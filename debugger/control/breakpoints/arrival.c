@@ -4,10 +4,11 @@
 
 #include "debugger/control/breakpoints/if_conditions.h"
 #include "debugger/control/breakpoints/landing.h"
+#include "debugger/control/breakpoints/mailbox.h"
 #include "debugger/control/breakpoints/notices.h"
 #include "debugger/control/breakpoints/python_names.h"
 #include "debugger/control/breakpoints/returned.h"
-#include "debugger/gdb/channel.h"
+#include "unwinder/languages/cython_variables.h"
 
 static bool catches(struct cpython *py, struct site *site, const struct arrival *arrival)
 {
@@ -22,6 +23,13 @@ static bool catches(struct cpython *py, struct site *site, const struct arrival 
 
 static bool is_bound_at(struct control *control, struct site *site, const struct arrival *arrival)
 {
+    vector_each (start, &site->starts.list)
+        if (start->address == arrival->address)
+            return true;
+    // A step or a breakpoint may be told of the same instruction, and parks the thread anew.
+    if (site->rebinding)
+        return arrival->code && !arrival->raised && site->rebinding->due_frame == arrival->frame &&
+               site->rebinding->due_unit == arrival->unit;
     if (!arrival->code || arrival->skips_breakpoints)
         return false;
     if (arrival->raised)
@@ -51,8 +59,10 @@ static bool meets_condition(struct control *control, const struct site *site,
         return true;
     struct cpython *py = &control->inferior.py;
     struct python_frame frame = {.address = arrival->frame,
-                                 .code = code_at(py, arrival->code->address),
+                                 .code = arrival->code ? code_at(py, arrival->code->address) : NULL,
                                  .offset = 2L * arrival->unit};
+    if (arrival->scope)
+        frame = *arrival->scope;
     bool holds = true, is_wanted = false;
     if (!frame.code)
         return true;
@@ -111,14 +121,16 @@ bool arrival_handle(struct control *control, struct arrival arrival)
     vector_each (site, &reached) {
         if (count < COUNT_OF(chosen) && has_own_breakpoint(*site, chosen, count) &&
             meets_condition(control, *site, &arrival)) {
+            arrival.news = (*site)->rebinding ? (*site)->rebinding->news : arrival.news;
             chosen[count++] = *site;
             trampolines[count] = (*site)->trampoline;
         }
     }
     struct step *step = &control->step;
-    arrival.ends_step |= step->kind && step->goal && step->tid == control->inferior.thread.tid &&
-                         (step->takes_any_frame || arrival.frame == step->frame) &&
-                         is_bound_at(control, step->goal, &arrival);
+    arrival.ends_step |=
+        step->kind && step->goal && step->tid == control->inferior.thread.tid &&
+        (step->takes_any_frame || arrival.address || arrival.frame == step->frame) &&
+        is_bound_at(control, step->goal, &arrival);
     if (arrival.ends_step) {
         returned_by_call(control, &arrival);
         trampolines[++count] = step->landing;
@@ -129,7 +141,7 @@ bool arrival_handle(struct control *control, struct arrival arrival)
     struct inferior *inferior = &control->inferior;
     if (!parking_park(control->parking, inferior->target, &inferior->thread,
                       (struct parked){.frame = arrival.frame,
-                                      .offset = 2L * arrival.unit,
+                                      .offset = arrival.address ? arrival.unit : 2L * arrival.unit,
                                       .traceback = arrival.traceback},
                       trampolines, count + 1)) {
         notices_say(control, NULL,
@@ -138,14 +150,36 @@ bool arrival_handle(struct control *control, struct arrival arrival)
         control->must_stop = true;
         return false;
     }
-    control->mailbox.has_moved = true;
+    mailbox_note_move(control);
     free(control->news);
     control->news = arrival.news ? memory_printf("%s", arrival.news) : NULL;
-    // gdb aborts if a thread that its own `next` is single-stepping goes on from another function.
-    control->must_stop |=
-        !control->step.kind && channel_ask(WIRE_IS_STEPPED, inferior->thread.tid, NULL, 0)->size;
     // With a count, as in `next 3`, the debugger goes on from the landing and runs no hook.
     if (arrival.ends_step && control->step.has_own_landing)
         landing_prepare(control, control->step.landing, false);
     return true;
+}
+
+const struct python_frame *arrival_parked_frame(struct control *control)
+{
+    struct inferior *inferior = &control->inferior;
+    struct registers real = inferior->thread.registers;
+    struct parked parked;
+    if (!parking_find(control->parking, inferior->target, &real, &parked))
+        return NULL;
+    registers_set(&real, REGISTER_PC, parked.pc);
+    registers_set(&real, REGISTER_SP, parked.sp);
+    struct native_frame native = {0};
+    vector_each (site, &control->sites.list)
+        vector_each (start, &(*site)->starts.list)
+            if (start->address == parked.pc &&
+                stack_find_caller(&inferior->program->modules, &real, true, &native,
+                                  &(struct registers){0}))
+                return cython_variables_read(&inferior->py, &native, start->function, 0);
+    struct python_stack stack = inferior_frames(inferior);
+    vector_each (frame, &stack.frames) {
+        frame->offset = parked.offset;
+        if (frame->address == parked.frame)
+            return frame;
+    }
+    return NULL;
 }

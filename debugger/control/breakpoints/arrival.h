@@ -16,3 +16,6 @@ bool arrival_ends_thread(struct control *control);
 
 /** Returns whether the thread has been parked. */
 bool arrival_handle(struct control *control, struct arrival arrival);
+
+/** The frame, at the line that the thread is parked for; NULL if it is not. */
+const struct python_frame *arrival_parked_frame(struct control *control);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "debugger/control/breakpoints/arrival.h"
 #include "debugger/control/breakpoints/dprintf.h"
 #include "debugger/control/breakpoints/if_conditions.h"
 #include "debugger/control/breakpoints/internal_breakpoints.h"
@@ -15,6 +16,19 @@
 #include "unwinder/support/text.h"
 
 enum { FIRST_GDB_WITH_FORCE = 11 };
+
+/** A py-condition. */
+struct caller_filter {
+    const char *function; // "" for any
+    int number;           // of its breakpoint
+    const char *dprintf;  // the command to run in the debugger's stead, or NULL
+};
+
+/** Of all processes. */
+static struct {
+    struct arena arena;
+    VECTOR(struct caller_filter) list;
+} filters;
 
 bool callers_are_wanted(const struct control *control)
 {
@@ -84,53 +98,51 @@ static const char *function_of(struct arena *arena, const char *variable)
     return arena_strdup(arena, buffer_text(&function));
 }
 
-static void add_filter(struct control *control, struct request *request,
-                       const struct listed *listed, const char *variable)
+static void add_filter(struct request *request, const struct listed *listed, const char *variable)
 {
     request_set(request, arena_printf(&request->arena, "under_%s", variable),
-                QUESTION_FIRST_CALLER + control->filters.count);
-    *vector_push(&control->sites.arena, &control->filters) = (struct caller_filter){
-        function_of(&control->sites.arena, variable), listed->number,
-        dprintf_is_python(listed) ? arena_strdup(&control->sites.arena, listed->command) : NULL};
+                QUESTION_FIRST_CALLER + filters.list.count);
+    *vector_push(&filters.arena, &filters.list) = (struct caller_filter){
+        function_of(&filters.arena, variable), listed->number,
+        dprintf_is_python(listed) ? arena_strdup(&filters.arena, listed->command) : NULL};
 }
 
 /** Make the breakpoint's condition ask us too. `function` may be "". */
-static void put_question(struct control *control, struct request *request,
-                         const struct listed *listed, const char *function, const char *option)
+static void put_question(struct request *request, const struct listed *listed, const char *function,
+                         const char *option)
 {
     const char *own = listing_own_condition(&request->arena, listed),
                *variable = name_variable(&request->arena, listed->number, function);
-    add_filter(control, request, listed, variable);
+    add_filter(request, listed, variable);
     buffer_printf(&request->reply, "condition %s%d %s%s%s" LISTING_QUESTION "%s, *$pyframes_box)\n",
                   option, listed->number, *own ? "(" : "", own, *own ? LISTING_JOINT : "",
                   variable);
 }
 
-static bool has_filter(const struct control *control, int number)
+static bool has_filter(int number)
 {
-    vector_each (filter, &control->filters)
+    vector_each (filter, &filters.list)
         if (filter->number == number)
             return true;
     return false;
 }
 
 /** Take over a condition that `save breakpoints` has kept, or that an earlier worker put. */
-static void adopt(struct control *control, struct request *request, const struct listed *listed,
-                  const char *variable)
+static void adopt(struct request *request, const struct listed *listed, const char *variable)
 {
     variable = arena_copy(&request->arena, variable, strcspn(variable, ", "));
     if (listed->pending || strpbrk(listed->condition, "\n\r"))
-        add_filter(control, request, listed, variable);
+        add_filter(request, listed, variable);
     else
-        put_question(control, request, listed, function_of(&request->arena, variable), "");
+        put_question(request, listed, function_of(&request->arena, variable), "");
 }
 
 void callers_adopt(struct control *control, struct request *request)
 {
     vector_each (listed, &control->listing.list) {
         const char *question = strstr(listed->condition, LISTING_QUESTION);
-        if (question && !has_filter(control, listed->number))
-            adopt(control, request, listed, question + strlen(LISTING_QUESTION));
+        if (question && !has_filter(listed->number))
+            adopt(request, listed, question + strlen(LISTING_QUESTION));
     }
 }
 
@@ -150,7 +162,7 @@ void callers_tell_apart(struct control *control, struct request *request)
                               listed->condition = quoted);
             if (dprintf_is_python(listed) ||
                 (if_conditions_has(control, *number) && (*site)->numbers.count > 1))
-                put_question(control, request, listed, "", "");
+                put_question(request, listed, "", "");
         }
     }
 }
@@ -178,7 +190,7 @@ struct error *callers_set(struct control *control, struct request *request, char
         buffer_printf(&request->reply, "condition %ld %s\n", number, own);
         return NULL;
     }
-    put_question(control, request, listed, function,
+    put_question(request, listed, function,
                  lent && request->debugger_version >= FIRST_GDB_WITH_FORCE ? "-force " : "");
     if (lent)
         added_slots_unload(control->session, request, lent);
@@ -228,25 +240,16 @@ static bool is_under(struct control *control, const char *wanted)
 
 bool callers_match(struct control *control, size_t number)
 {
-    if (number >= control->filters.count)
+    if (number >= filters.list.count)
         return true;
-    const struct caller_filter *filter = &control->filters.items[number];
-    struct inferior *inferior = &control->inferior;
-    struct parked parked;
+    const struct caller_filter *filter = &filters.list.items[number];
     bool holds = is_under(control, filter->function);
     // A thread that is not parked is at another location, where the debugger has tested its `if`.
-    if (!holds ||
-        !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
+    const struct python_frame *frame = holds ? arrival_parked_frame(control) : NULL;
+    if (!frame)
         return holds;
-    struct python_stack stack = inferior_frames(inferior);
-    vector_each (frame, &stack.frames) {
-        if (frame->address != parked.frame)
-            continue;
-        frame->offset = parked.offset;
-        error_destroy(if_conditions_test(control, filter->number, frame, &holds));
-        if (holds && filter->dprintf)
-            dprintf_run(control, filter->dprintf, frame);
-        return holds && !filter->dprintf;
-    }
-    return true;
+    error_destroy(if_conditions_test(control, filter->number, frame, &holds));
+    if (holds && filter->dprintf)
+        dprintf_run(control, filter->dprintf, frame);
+    return holds && !filter->dprintf;
 }

@@ -15,13 +15,14 @@ enum ending { ENDS_NOTHING, ENDS_TASK, ENDS_THREAD, ENDS_PROGRAM };
 /** Where a thread was parked. Its way back leads to the same internal breakpoint. */
 static struct answered {
     uint64_t sp; // 0 for a free entry
+    int tid;
     enum question question;
 } answered[MAX_PARKED];
 
-static struct answered *find_answered(uint64_t sp)
+static struct answered *find_answered(uint64_t sp, int tid)
 {
     for (struct answered *entry = answered; entry < answered + MAX_PARKED; entry++)
-        if (entry->sp == sp)
+        if (entry->sp == sp && (!sp || entry->tid == tid))
             return entry;
     return NULL;
 }
@@ -30,7 +31,10 @@ uint64_t catches_place(struct control *control, enum question question)
 {
     struct inferior *inferior = &control->inferior;
     const struct step *step = &control->step;
-    bool is_wanted = step->kind && (question != QUESTION_TASK_END || step->is_in_task);
+    uint64_t excepthook =
+        inferior_runs_python(inferior) ? inferior_builtin(inferior, "sys", "excepthook") : 0;
+    // Classes are tested often, which would slow down every step.
+    bool is_wanted = step->kind && (question != QUESTION_MATCH || step->is_in_task || !excepthook);
     vector_each (site, &control->sites.list)
         is_wanted |= (*site)->exception && (*site)->numbers.count && !(*site)->obstacle &&
                      (question == QUESTION_RAISE || strcmp((*site)->exception, SITE_UNCAUGHT) == 0);
@@ -46,14 +50,6 @@ uint64_t catches_place(struct control *control, enum question question)
                                                                 : "PyErr_ExceptionMatches");
 }
 
-static bool is_main(struct cpython *py, const struct python_frame *frame)
-{
-    return frames_is_in(frame, "runpy.py <frozen*", "_run_module_as_main") ||
-           (strcmp(frame->code->name, "<module>") == 0 &&
-            cpython_field(py, frame->address, py->at.frame_globals) ==
-                threads_module_globals(py, "__main__"));
-}
-
 /** What an exception ends that has come to the innermost of these frames. */
 static enum ending ending_at(struct cpython *py, const struct python_stack *stack)
 {
@@ -61,7 +57,8 @@ static enum ending ending_at(struct cpython *py, const struct python_stack *stac
     if (frames_is_in(top, "threading.py", "_bootstrap_inner"))
         return ENDS_THREAD;
     // This does not wait for sys.excepthook, as the program may have its own.
-    return stack->frames.count == 1 && is_main(py, top) && !with_blocks_has_handler(py, top)
+    return stack->frames.count == 1 && threads_is_main_frame(py, top) &&
+                   !with_blocks_count_handlers(py, top)
                ? ENDS_PROGRAM
                : ENDS_NOTHING;
 }
@@ -69,6 +66,13 @@ static enum ending ending_at(struct cpython *py, const struct python_stack *stac
 static bool is_standard(const struct control *control, const struct python_frame *frame)
 {
     return own_code_kind(control, frame->code) == CODE_STANDARD;
+}
+
+/** Cython adds frames of its own to a traceback, which have not run. */
+static bool is_made_up(const struct python_frame *frame)
+{
+    const char *suffix = strrchr(frame->code->file, '.');
+    return suffix && text_matches_any(suffix, ".pyx .pxi .pxd");
 }
 
 /** As repr() would give it. */
@@ -106,6 +110,8 @@ static void stop_at(struct control *control, struct arrival arrival, const struc
     if (!arrival.is_uncaught && !arrival.is_first_raise)
         return;
     struct python_stack left = exceptions_frames(py, arrival.traceback);
+    if (top && left.frames.count && is_made_up(left.frames.items) && !ending)
+        left.frames.count = 0;
     arrival.traceback = left.frames.count ? arrival.traceback : 0;
     top = left.frames.count ? left.frames.items : top;
     arrival.code = top ? known_code_at(&control->sites.codes, py, top->code->address) : NULL;
@@ -113,7 +119,7 @@ static void stop_at(struct control *control, struct arrival arrival, const struc
         return;
     arrival.frame = top->address;
     arrival.unit = (int)(top->offset / 2);
-    AUTO_FREE char *news = memory_printf("%s %s.", describe(py, arrival.raised), endings[ending]);
+    AUTO_FREE char *news = notices_format("%s %s.", describe(py, arrival.raised), endings[ending]);
     arrival.news = news;
     arrival_handle(control, arrival);
 }
@@ -160,30 +166,43 @@ static void on_raise(struct control *control, const struct python_stack *stack,
         bytecode_present_kind(py, code->bytecode, (int)(top->offset / 2)) != OPCODE_RAISE) {
         struct python_stack left = exceptions_frames(py, arrival.traceback = raised->traceback);
         vector_each (frame, &left.frames)
-            arrival.is_first_raise &= is_standard(control, frame);
+            arrival.is_first_raise &= is_standard(control, frame) || is_made_up(frame);
     }
     stop_at(control, arrival, top, ending_at(py, stack));
 }
 
-/** Once a task's coroutine has raised, asyncio asks whether that was a cancellation. */
-static bool is_asked_by_task(struct inferior *inferior)
+/**
+ * Once a task's coroutine has raised, asyncio asks whether that was a cancellation. Once the main
+ * module has, the interpreter asks whether that was an exit, whatever sys.excepthook is.
+ */
+static enum ending ending_by_match(struct inferior *inferior)
 {
-    const struct object_type *wanted =
-        object_type_at(&inferior->py, inferior_argument(inferior, 0));
-    if (!wanted || strcmp(wanted->name, "CancelledError") != 0)
-        return false;
+    struct cpython *py = &inferior->py;
+    const struct object_type *wanted = object_type_at(py, inferior_argument(inferior, 0));
+    if (!wanted || !text_matches_any(wanted->name, "CancelledError SystemExit"))
+        return ENDS_NOTHING;
     const struct module *caller =
         modules_at(&inferior->program->modules,
                    target_pointer(inferior->target, inferior->thread.registers.value[REGISTER_SP]));
-    return caller &&
-           (caller == inferior->py.module || text_starts_with(module_name(caller), "_asyncio."));
+    if (!caller || (caller != py->module && !text_starts_with(module_name(caller), "_asyncio.")))
+        return ENDS_NOTHING;
+    if (strcmp(wanted->name, "CancelledError") == 0)
+        return ENDS_TASK;
+    if (!inferior_state(inferior) || inferior_frames(inferior).frames.count)
+        return ENDS_NOTHING;
+    struct python_stack left =
+        exceptions_frames(py, exceptions_raised(py, inferior_state(inferior)->address).traceback);
+    return left.frames.count && threads_is_main_frame(py, vector_end(&left.frames) - 1)
+               ? ENDS_PROGRAM
+               : ENDS_NOTHING;
 }
 
 static void answer(struct control *control, enum question question)
 {
     struct inferior *inferior = &control->inferior;
     struct cpython *py = &inferior->py;
-    if ((question == QUESTION_TASK_END && !is_asked_by_task(inferior)) || !inferior_state(inferior))
+    enum ending ending = question == QUESTION_MATCH ? ending_by_match(inferior) : ENDS_PROGRAM;
+    if (!ending || !inferior_state(inferior))
         return;
     struct raised raised = exceptions_raised(py, inferior_state(inferior)->address);
     struct python_stack stack = inferior_frames(inferior);
@@ -194,26 +213,27 @@ static void answer(struct control *control, enum question question)
     if (question == QUESTION_EXCEPTHOOK) {
         // A program may call it for an exception that it has handled.
         if (inferior->thread.tid != inferior->target->pid || inferior_argument(inferior, 2) != 3 ||
-            (stack.frames.count && is_main(py, vector_end(&stack.frames) - 1)))
+            (stack.frames.count && threads_is_main_frame(py, vector_end(&stack.frames) - 1)))
             return;
         raised = exceptions_from_object(
             py, target_pointer(py->target, inferior_argument(inferior, 1) + 8));
     }
     stop_at(control, (struct arrival){.raised = &raised, .traceback = raised.traceback}, NULL,
-            question == QUESTION_TASK_END ? ENDS_TASK : ENDS_PROGRAM);
+            ending);
 }
 
 void catches_answer(struct control *control, enum question question)
 {
     uint64_t sp = control->inferior.thread.registers.value[REGISTER_SP];
-    struct answered *entry = find_answered(sp);
+    int tid = control->inferior.thread.tid;
+    struct answered *entry = find_answered(sp, tid);
     if (entry) {
         entry->sp = 0;
         return;
     }
     answer(control, question);
-    if (control->mailbox.has_moved && (entry = find_answered(0)))
-        *entry = (struct answered){sp, question};
+    if (control->mailbox.has_moved && (entry = find_answered(0, 0)))
+        *entry = (struct answered){sp, tid, question};
 }
 
 void catches_forget(void)

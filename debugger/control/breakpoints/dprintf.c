@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "debugger/control/breakpoints/notices.h"
+#include "debugger/trampoline/traced_thread.h"
 #include "unwinder/cpython/eval/items.h"
 #include "unwinder/cpython/eval/lexer.h"
 #include "unwinder/cpython/eval/numbers.h"
@@ -108,4 +109,20 @@ void dprintf_run(struct control *control, const char *command, const struct pyth
         at -= !*at;
     }
     notices_print(control, buffer_text(&out));
+}
+
+void dprintf_answer_logpoint(struct control *control, const struct python_frame *frame)
+{
+    enum { MAX_SIZE = 512 };
+    struct inferior *inferior = &control->inferior;
+    struct evaluator ev = {.py = &inferior->py, .arena = &inferior->arena};
+    const char *text = target_string(inferior->target, control->reply_address, MAX_SIZE);
+    struct parsed parsed = parser_parse(ev.arena, text ? text : "", PARSE_EXPRESSION);
+    struct eval_value value =
+        parsed.tree ? eval_tree(&ev, &(struct eval_scope){.frame = frame}, parsed.tree)
+                    : eval_raise(&ev, "", "%s", parsed.problem);
+    text = ev.error ? arena_printf(ev.arena, "<%s>", ev.error->message) : text_of(&ev, &value);
+    text = arena_printf(ev.arena, "%.*s%s", MAX_SIZE, text, strlen(text) > MAX_SIZE ? "..." : "");
+    traced_thread_write(inferior->thread.tid, control->reply_address, text, strlen(text) + 1);
+    error_destroy(ev.error);
 }

@@ -77,6 +77,15 @@ bool inferior_resume(struct inferior *inferior, const struct registers *frame)
     return is_found;
 }
 
+bool inferior_follow_fork(struct inferior *inferior, uint64_t address)
+{
+    struct debuggee child;
+    if (!inferior->program || !debuggee_open(address, &child))
+        return false;
+    take_target(inferior, child.target);
+    return true;
+}
+
 uint64_t inferior_symbol(struct inferior *inferior, const char *name)
 {
     struct symbol symbol = {0};
@@ -110,17 +119,20 @@ const struct thread_state *inferior_state(struct inferior *inferior)
     return found;
 }
 
-struct python_stack inferior_frames(struct inferior *inferior)
+struct python_stack inferior_frames_of(struct cpython *py, uint64_t state)
 {
     struct python_stack stack = {0};
-    const struct thread_state *state = inferior_state(inferior);
-    if (state)
-        frames_read(&inferior->py, state->address,
-                    (struct frames_start){.cframe = cpython_field(&inferior->py, state->address,
-                                                                  inferior->py.at.thread_cframe)},
-                    &stack);
-    inferior->target->frames_read = 0;
+    frames_read(py, state,
+                (struct frames_start){.cframe = cpython_field(py, state, py->at.thread_cframe)},
+                &stack);
+    py->target->frames_read = 0;
     return stack;
+}
+
+struct python_stack inferior_frames(struct inferior *inferior)
+{
+    const struct thread_state *state = inferior_state(inferior);
+    return state ? inferior_frames_of(&inferior->py, state->address) : (struct python_stack){0};
 }
 
 uint64_t inferior_frame_slot(struct inferior *inferior, uint64_t state)

@@ -24,6 +24,9 @@ void inferior_open(struct inferior *inferior, struct request *request);
 /** The process has run since. Fails unless a stopped thread of it has the registers `frame`. */
 bool inferior_resume(struct inferior *inferior, const struct registers *frame);
 
+/** The debugger has gone from the process to its child, which has memory at `address` too. */
+bool inferior_follow_fork(struct inferior *inferior, uint64_t address);
+
 static inline bool inferior_runs_python(const struct inferior *inferior)
 {
     return inferior->program && inferior->py.state == CPYTHON_RUNNING;
@@ -49,6 +52,9 @@ const struct thread_state *inferior_state(struct inferior *inferior);
 
 /** The thread's Python frames, innermost first. */
 struct python_stack inferior_frames(struct inferior *inferior);
+
+/** The same for any thread's state. */
+struct python_stack inferior_frames_of(struct cpython *py, uint64_t state);
 
 /** Where a thread state has its innermost frame's address. */
 uint64_t inferior_frame_slot(struct inferior *inferior, uint64_t state);

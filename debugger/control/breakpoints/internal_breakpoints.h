@@ -10,6 +10,8 @@
 
 /** The source file that a set of native entries is known by. It takes a number. */
 #define INTERNAL_SET_FORMAT "python-step-%" PRIx64
+/** Likewise for the other places. In assembly, the debugger moves no breakpoint past a prologue. */
+#define INTERNAL_PLACES_FORMAT "python-places-%" PRIx64 ".s"
 
 enum internal_breakpoint {
     INTERNAL_WATCH, // one for each debug register
@@ -21,10 +23,17 @@ enum internal_breakpoint {
     INTERNAL_RETURN,
     INTERNAL_RAISE,
     INTERNAL_EXCEPTHOOK,
-    INTERNAL_TASK_END,
-    INTERNAL_LANDING, // ends a step that did not start at a trampoline
-    INTERNAL_START,   // stops when the interpreter has started
-    INTERNAL_EXEC,    // and this when the process has become another program
+    INTERNAL_MATCH,
+    INTERNAL_CYTHON, // any number of them
+    INTERNAL_EXTENSION,
+    INTERNAL_FORK,
+    INTERNAL_STORE, // one for each debug register
+    INTERNAL_LANDING =
+        INTERNAL_STORE + DEBUG_REGISTERS, // ends a step that did not start at a trampoline
+    // The rest serve all processes.
+    INTERNAL_START, // stops when the interpreter has started
+    INTERNAL_EXEC,  // and this when the process has become another program
+    INTERNAL_CHILD, // and this in a fork that the debugger keeps
     INTERNAL_COUNT,
 };
 

@@ -22,8 +22,11 @@ void listing_parse(struct request *request, struct listing *ret);
 /** NULL if there is none. */
 const struct listed *listing_find(const struct listing *listing, int number);
 
-/** What callers.h adds to a condition starts so. There is no mailbox until Python has started. */
-#define LISTING_QUESTION "$pyframes_box && (*$pyframes_box = $pyframes_under_"
+/** What callers.h adds to a condition starts so. There is no mailbox until Python has started, and
+ * another process may have none there. */
+#define LISTING_QUESTION                                                                           \
+    "$pyframes_box && $pyframes_boxed & 1UL << ($_inferior & 63) && (*$pyframes_box = "            \
+    "$pyframes_under_"
 #define LISTING_JOINT ") && "
 
 /** The condition that the user has given it with the debugger's own commands. */

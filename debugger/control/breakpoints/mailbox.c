@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "debugger/control/breakpoints/catches.h"
 #include "debugger/control/breakpoints/quiet_reply.h"
 #include "debugger/control/breakpoints/rows.h"
 #include "debugger/gdb/channel.h"
@@ -52,28 +51,69 @@ bool mailbox_write(struct control *control)
                                &control->mailbox, sizeof(control->mailbox));
 }
 
-static bool is_still_there(struct control *control)
+void mailbox_note_move(struct control *control)
 {
-    const struct inferior *inferior = &control->inferior;
+    control->mailbox.has_moved = true;
+    // gdb aborts if a thread that its own `next` is single-stepping goes on from another function.
+    control->must_stop |= !control->step.kind &&
+                          channel_ask(WIRE_IS_STEPPED, control->inferior.thread.tid, NULL, 0)->size;
+}
+
+static bool has_mark_of(struct target *target, const struct control *owner)
+{
+    return owner->mailbox_address &&
+           target_pointer(target, owner->mailbox_address + offsetof(struct mailbox, mark)) ==
+               owner->mailbox.mark;
+}
+
+static uint64_t new_mark(void)
+{
+    static uint32_t serial;
+    return (uint64_t)getpid() << 32 | ++serial;
+}
+
+bool mailbox_is_here(struct control *control)
+{
+    struct inferior *inferior = &control->inferior;
     if (!inferior->program)
         return debuggee_is_traced(control->parking->pid) &&
                !strchr("ZX", procfs_state(control->parking->pid));
-    return inferior->target->pid == control->parking->pid && control->mailbox_address &&
-           target_pointer(inferior->target,
-                          control->mailbox_address + offsetof(struct mailbox, mark)) ==
-               control->mailbox.mark;
+    if (!has_mark_of(inferior->target, control))
+        return false;
+    // The thread that has forked is the child's only one.
+    if (control->parking->pid != inferior->target->pid &&
+        control->step.ident == inferior->thread.thread_pointer)
+        control->step.tid = inferior->thread.tid;
+    control->parking->pid = inferior->target->pid;
+    return true;
+}
+
+void mailbox_inherit(struct control *control, const struct control *parent)
+{
+    if (!has_mark_of(control->inferior.target, parent))
+        return;
+    *control->parking = *parent->parking;
+    control->parking->pid = control->inferior.target->pid;
+    control->mailbox_address = parent->mailbox_address;
+    control->reply_address = parent->reply_address;
+    control->monitor = parent->monitor;
+    control->has_chosen_monitor = parent->has_chosen_monitor;
+    control->mailbox.mark = new_mark();
+    mailbox_write(control);
+    target_forget_memory(control->inferior.target);
 }
 
 static void forget(struct control *control, struct request *request)
 {
     parking_close(control->parking);
     sites_unbind(&control->sites);
-    catches_forget();
     control->mailbox_address = control->reply_address = 0;
     control->step.kind = STEP_NONE;
     control->entered_tid = 0;
-    control->has_chosen_monitor = false;
-    control->may_monitor = control->session->record.may_monitor;
+    control->has_chosen_monitor = control->awaits_monitor = control->has_started = false;
+    control->monitor = (struct monitor_state){0};
+    control->plan = (struct register_plan){0};
+    control->cython = (struct cython_state){0};
     // Where another program now runs, a trampoline's address may be in the middle of its code.
     if (control->inferior.program)
         rows_unload(control, request);
@@ -81,10 +121,9 @@ static void forget(struct control *control, struct request *request)
 
 static void set_up(struct control *control)
 {
-    static uint32_t serial;
     struct inferior *inferior = &control->inferior;
     struct modules *modules = &inferior->program->modules;
-    control->mailbox = (struct mailbox){.mark = (uint64_t)getpid() << 32 | ++serial};
+    control->mailbox = (struct mailbox){.mark = new_mark()};
     if (parking_open(control->parking, modules, inferior->thread.tid))
         control->mailbox_address =
             padding_put(&control->parking->padding, modules, inferior->thread.tid,
@@ -98,18 +137,13 @@ static void set_up(struct control *control)
 
 void mailbox_follow_process(struct control *control, struct request *request, bool may_set_up)
 {
-    if (control->parking->pid && !is_still_there(control))
+    if (control->parking->pid && !mailbox_is_here(control))
         forget(control, request);
     if (may_set_up && !control->parking->pid && inferior_runs_python(&control->inferior) &&
         !process_obstacle(&control->inferior)) {
         set_up(control);
         buffer_puts(&request->reply, "_pyframes-quietly-in-c _pyframes-make-pointers\n");
     }
-    buffer_printf(&request->reply,
-                  "_pyframes-set $pyframes_box $pyframes_words+%#" PRIx64
-                  "/8\n_pyframes-set $pyframes_replies $pyframes_words+%#" PRIx64 "/8\n",
-                  control->mailbox_address, control->reply_address);
-    channel_send(WIRE_MAILBOX, control->mailbox_address, NULL, 0);
     if (control->inferior.program)
         processor_tell_module(control->inferior.target->arch);
 }

@@ -4,6 +4,7 @@
 
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
+#include "unwinder/support/text.h"
 
 /** PyTypeObject and PyGetSetDef have been so since Python 2. */
 enum { TYPE_GETSET = 248, TYPE_NEW = 312, GETSET_SETTER = 16, GETSET_SIZE = 40, MAX_GETSETS = 64 };
@@ -40,4 +41,18 @@ uint64_t new_code_argument(struct inferior *inferior, enum question question)
     object_items(&inferior->py, inferior_argument(inferior, 1), &items, &count);
     return count ? target_pointer(inferior->target, items)
                  : dict_lookup(&inferior->py, inferior_argument(inferior, 2), "code");
+}
+
+bool new_code_starts_child(struct inferior *inferior, enum question question)
+{
+    if (question == QUESTION_FORK) {
+        struct python_stack stack = inferior_frames(inferior);
+        return stack.frames.count &&
+               !text_ends_with(stack.frames.items->code->file, "/subprocess.py");
+    }
+    // multiprocessing imports this as it starts its first child, in whichever way.
+    const struct code *code = question == QUESTION_NEW_CODE
+                                  ? code_at(&inferior->py, inferior_argument(inferior, 0))
+                                  : NULL;
+    return code && text_ends_with(code->file, "/multiprocessing/popen_fork.py");
 }

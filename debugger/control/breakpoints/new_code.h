@@ -11,3 +11,5 @@
 uint64_t new_code_place(struct inferior *inferior, enum question question);
 /** The code that the thread, which is at that place, has brought. */
 uint64_t new_code_argument(struct inferior *inferior, enum question question);
+/** Whether the question shows that a child is about to run the program's code. */
+bool new_code_starts_child(struct inferior *inferior, enum question question);

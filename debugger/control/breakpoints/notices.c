@@ -17,17 +17,50 @@ void notices_print(const struct control *control, const char *line)
     channel_send(WIRE_SAY, 0, record.data, record.size);
 }
 
+char *notices_format(const char *format, ...)
+{
+    AUTO_FREE char *text = MEMORY_FORMAT(format);
+    AUTO_BUFFER struct buffer escaped = {0};
+    text_append_escaped(&escaped, text);
+    return memory_printf("pyframes: %s\n", buffer_text(&escaped));
+}
+
 void notices_say(const struct control *control, struct request *request, const char *format, ...)
 {
     AUTO_FREE char *text = MEMORY_FORMAT(format);
-    AUTO_BUFFER struct buffer line = {0};
-    buffer_puts(&line, "pyframes: ");
-    text_append_escaped(&line, text);
-    buffer_putc(&line, '\n');
+    AUTO_FREE char *line = notices_format("%s", text);
     if (request)
-        request_echo(request, line.data);
+        request_echo(request, line);
     else
-        notices_print(control, line.data);
+        notices_print(control, line);
+}
+
+void notices_tell_of_monitor(const struct control *control, struct request *request)
+{
+    if (!control->session->record.has_told_of_monitor)
+        notices_say(control, request,
+                    "watchpoints cannot do what is asked, so sys.monitoring is used.");
+    control->session->record.has_told_of_monitor = true;
+}
+
+bool notices_await_child(const struct control *control)
+{
+    vector_each (site, &control->sites.list)
+        if ((*site)->numbers.count && !(*site)->is_watchpoint)
+            return !control->keeps_children && !control->follows_child &&
+                   !control->session->record.has_told_of_child;
+    return false;
+}
+
+void notices_tell_of_child(const struct control *control)
+{
+    if (!notices_await_child(control))
+        return;
+    control->session->record.has_told_of_child = true;
+    notices_say(control, NULL,
+                "breakpoints will not stop in this program's child processes. To follow one, `set "
+                "follow-fork-mode child`; for all, `set detach-on-fork off` and `set "
+                "schedule-multiple on`.");
 }
 
 /** The line that decorates the site's function, if that names a compiler; else NULL. */
@@ -52,7 +85,9 @@ static const char *news_of(const struct control *control, const struct site *sit
     int line = site->bound_line ? site->bound_line : site->row_line;
     if (site->is_native)
         return NULL;
-    if (site->obstacle || site->exception)
+    // What holds of a child's code has been said of its parent's.
+    if (site->obstacle || site->exception || site->is_watchpoint ||
+        (control->index && !site->is_typed))
         return site->obstacle;
     const char *decorator = compiling_decorator(control, site, arena);
     if (decorator)
@@ -60,6 +95,9 @@ static const char *news_of(const struct control *control, const struct site *sit
                             "is under %s: once compiled, the line stops only if it has debug "
                             "information, as with debug=True",
                             decorator);
+    if (site->is_cython && site->has_file && !site->was_bound)
+        return "has no code to stop in: that needs a build with -g, and the C that Cython made for "
+               "it";
     if (site->file && site->has_file && !site->was_bound)
         return arena_printf(arena,
                             "has no code to stop in: line %d of %s is past the end, or is outside "
@@ -102,7 +140,8 @@ void notices_name_unbound(struct control *control, struct request *request)
             strcmp((*site)->exception, SITE_UNCAUGHT) != 0)
             notices_say(control, request, "breakpoint %d never stopped: your code met no %s.",
                         (*site)->numbers.items[0], (*site)->exception);
-        else if ((*site)->numbers.count && (*site)->is_sought && !(*site)->has_file &&
+        else if ((*site)->numbers.count && !(*site)->is_native &&
+                 ((*site)->is_sought || (*site)->is_cython) && !(*site)->has_file &&
                  !(*site)->obstacle)
             notices_say(
                 control, request, "breakpoint %d was never armed: the program loaded no %s.",

@@ -7,7 +7,17 @@
 void notices_say(const struct control *control, struct request *request, const char *format, ...)
     PRINTF_LIKE(3);
 
+/** The line that notices_say() would print. */
+char *notices_format(const char *format, ...) PRINTF_LIKE(1);
+
 void notices_update(struct control *control, struct request *request);
+
+/** It has been chosen with no leave given. */
+void notices_tell_of_monitor(const struct control *control, struct request *request);
+
+/** A child process is about to start. */
+void notices_tell_of_child(const struct control *control);
+bool notices_await_child(const struct control *control);
 
 /** The program has ended. */
 void notices_name_unbound(struct control *control, struct request *request);

@@ -91,6 +91,9 @@ static bool is_skipped(const struct skip *skip, const struct target *target,
 
 enum code_kind own_code_kind(const struct control *control, const struct code *code)
 {
+    if (strcmp(code->file, MONITOR_FILE) == 0 ||
+        (control->awaits_monitor && strcmp(code->file, "<string>") == 0))
+        return CODE_MONITOR;
     bool is_choosy = !control->session->record.steps_everywhere;
     if (is_choosy && source_path_is_standard(code->file))
         return CODE_STANDARD;

@@ -10,6 +10,7 @@ enum code_kind {
     CODE_STANDARD = 1,  // Python's library, while `just-my-code` is on
     CODE_GENERATED = 2, // likewise what has no file, such as a dataclass's methods
     CODE_SKIPPED = 4,   // by the debugger's `skip`
+    CODE_MONITOR = 8,   // ours, while it is being loaded
 };
 
 void own_code_read_skips(struct request *request);

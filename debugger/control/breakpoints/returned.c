@@ -78,9 +78,10 @@ static bool follows_call(const struct arrival *arrival)
     int unit = arrival->unit - 1;
     if (arrival->call_size)
         return arrival->unit - arrival->call_size <= call.unit;
-    while (unit > 0 && (!units[unit].kind || (units[unit].kind == OPCODE_CALL && unit > call.unit)))
+    while (unit > 0 &&
+           (!units[unit].kind || (bytecode_is_call(units[unit].kind) && unit > call.unit)))
         unit--;
-    return unit >= 0 && unit <= call.unit && units[unit].kind == OPCODE_CALL;
+    return unit >= 0 && unit <= call.unit && bytecode_is_call(units[unit].kind);
 }
 
 void returned_by_call(struct control *control, const struct arrival *arrival)

@@ -9,17 +9,14 @@
 
 enum { MAX_FILLED_LINES = 100000 };
 
-#define STEP_NAME "<python step>"
+/** Only `finish` shows the frame at a landing, as the one that it starts from. */
+#define LANDING_FUNCTION "the call from Python"
+#define LANDING_FILE "<native code>"
 
 struct rows {
     VECTOR(struct row) list;
     struct stand_ins *stand_ins; // in the arena of the sites
 };
-
-/** What the loaded files are for. */
-static struct {
-    bool has_trampolines, is_filled;
-} loaded;
 
 const struct arch *rows_arch(const struct control *control)
 {
@@ -36,26 +33,36 @@ uint64_t rows_virtual_address(struct control *control)
            SYMBOL_FUNCTION_STRIDE;
 }
 
-void rows_load(struct control *control, struct request *request, const struct buffer *file)
+void rows_load(struct control *control, struct request *request, uint64_t name,
+               const struct buffer *file)
 {
-    if (!added_slots_load(control->session, request, "_pyframes-add-symbols",
-                          (struct added_object){.inferior = request->inferior, .has_rows = true},
-                          file))
+    if (!added_slots_load(
+            control->session, request, "_pyframes-add-symbols",
+            (struct added_object){.inferior = request->inferior, .has_rows = true, .hash = name},
+            file))
         notices_say(control, request,
                     "the debugger has too many files of ours for another Python "
                     "breakpoint; `run` or a new attach frees them.");
+}
+
+void rows_unload_file(struct control *control, struct request *request, uint64_t name)
+{
+    struct added_object *added = control->session->record.added;
+    for (size_t i = 0; name && i < COUNT_OF(control->session->record.added); i++)
+        if (added[i].inferior == request->inferior && added[i].has_rows && added[i].hash == name)
+            added_slots_unload(control->session, request, &added[i]);
 }
 
 void rows_unload(struct control *control, struct request *request)
 {
     struct added_object *added = control->session->record.added;
     for (size_t i = 0; i < COUNT_OF(control->session->record.added); i++)
-        if (added[i].inferior && added[i].has_rows)
+        if (added[i].inferior == request->inferior && added[i].has_rows)
             added_slots_unload(control->session, request, &added[i]);
     vector_each (site, &control->sites.list)
         (*site)->address = 0;
-    loaded.has_trampolines = loaded.is_filled = false;
-    control->step.native_set = 0;
+    control->rows.has_trampolines = control->rows.is_filled = false;
+    control->step.native_set = control->rows.places = 0;
 }
 
 static void add_site(struct control *control, struct request *request, struct site *site,
@@ -120,7 +127,7 @@ static void add_fillers(struct control *control, struct request *request, struct
             *vector_push(&request->arena, &rows->list) = (struct row){
                 .address = address, .file = site->file, .line = line, .takes_breakpoints = true};
     }
-    loaded.is_filled = true;
+    control->rows.is_filled = true;
 }
 
 static bool needs_row(const struct site *site)
@@ -136,16 +143,16 @@ bool rows_update(struct control *control, struct request *request)
         lacks_names |= (*site)->address && ((*site)->is_listed || (*site)->is_typed) &&
                        !stand_ins_include((*site)->offered, &(*site)->needed);
     }
-    if (!has_new && !lacks_names && has_trampolines <= loaded.has_trampolines)
+    if (!has_new && !lacks_names && has_trampolines <= control->rows.has_trampolines)
         return false;
-    // Unloading a file deletes the user's displays, so on the CLI new sites only add one.
-    if (has_trampolines != loaded.has_trampolines || loaded.is_filled || lacks_names)
+    // Loading and unloading are slow, so on the CLI new sites only add a file.
+    if (has_trampolines != control->rows.has_trampolines || control->rows.is_filled || lacks_names)
         rows_unload(control, request);
     struct rows rows = {.stand_ins = arena_alloc(&control->sites.arena, sizeof(*rows.stand_ins))};
-    for (int i = 0; has_trampolines && !loaded.has_trampolines && i < 2; i++)
-        *vector_push(&request->arena, &rows.list) =
-            (struct row){control->parking->landings[i], STEP_NAME, STEP_NAME, i + 1, true};
-    loaded.has_trampolines = has_trampolines;
+    for (int i = 0; has_trampolines && !control->rows.has_trampolines && i < 2; i++)
+        *vector_push(&request->arena, &rows.list) = (struct row){
+            control->parking->landings[i], LANDING_FUNCTION, LANDING_FILE, i + 1, true};
+    control->rows.has_trampolines = has_trampolines;
     vector_each (site, &control->sites.list)
         if (needs_row(*site))
             add_site(control, request, *site, &rows);
@@ -154,7 +161,7 @@ bool rows_update(struct control *control, struct request *request)
     AUTO_BUFFER struct buffer file = {0};
     rows_file_write(rows_arch(control), rows.list.items, rows.list.count, rows.stand_ins, &file);
     if (rows.list.count)
-        rows_load(control, request, &file);
+        rows_load(control, request, 0, &file);
     return true;
 }
 
@@ -184,8 +191,6 @@ void rows_match_breakpoints(struct control *control)
 void rows_leave_to_native(struct control *control, struct request *request)
 {
     bool has_any = false;
-    if (strstr(request_section(request, "displays"), "in effect"))
-        return;
     rows_match_breakpoints(control);
     vector_each (site, &control->sites.list) {
         (*site)->is_left_to_native |= (*site)->is_native;

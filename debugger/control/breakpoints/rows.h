@@ -13,13 +13,16 @@ void rows_unload(struct control *control, struct request *request);
 void rows_match_breakpoints(struct control *control);
 
 /**
- * Take their rows from the lines that Numba has compiled, unless that would delete a display. From
+ * Take their rows from the lines that Numba has compiled. From
  * gdb 13, a stop at a breakpoint with two locations brings a warning after each command.
  */
 void rows_leave_to_native(struct control *control, struct request *request);
 
 /** Make the reply load a file of ours that lasts until rows_unload(). */
-void rows_load(struct control *control, struct request *request, const struct buffer *file);
+void rows_load(struct control *control, struct request *request, uint64_t name,
+               const struct buffer *file);
+/** Unload one sooner. `name` is what it was given; 0 for none. */
+void rows_unload_file(struct control *control, struct request *request, uint64_t name);
 
 /** An address that no process has, and that no other symbol has. */
 uint64_t rows_virtual_address(struct control *control);

@@ -95,12 +95,14 @@ void rows_file_write(const struct arch *arch, const struct row *rows, size_t cou
 }
 
 void rows_file_write_set(const struct arch *arch, uint64_t base, const char *name,
-                         const uint64_t *addresses, size_t count, struct buffer *out)
+                         const uint64_t *addresses, size_t count, bool has_line_each,
+                         struct buffer *out)
 {
     struct writer writer = {0};
     struct line_writer lines = {.takes_breakpoints = true};
     for (size_t i = 0; i < count; i++)
-        line_writer_add(&lines, name, 1, addresses[i], 1);
+        if (addresses[i])
+            line_writer_add(&lines, name, has_line_each ? (int)i + 1 : 1, addresses[i], 1);
     put_unit(&writer, base, NULL, &lines);
     finish(&writer, arch, out);
 }

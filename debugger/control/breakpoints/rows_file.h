@@ -20,7 +20,9 @@ void rows_file_write(const struct arch *arch, const struct row *rows, size_t cou
 
 /**
  * A file in which line 1 of `name` is at each of the `addresses`, so that one breakpoint has them
- * all. It says nothing of the code there. It takes up one byte at the virtual address `base`.
+ * all. It says nothing of the code there. It takes up one byte at the virtual address `base`. With
+ * `has_line_each`, the second is line 2 and so on, and 0 is no address.
  */
 void rows_file_write_set(const struct arch *arch, uint64_t base, const char *name,
-                         const uint64_t *addresses, size_t count, struct buffer *out);
+                         const uint64_t *addresses, size_t count, bool has_line_each,
+                         struct buffer *out);

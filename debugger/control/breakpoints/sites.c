@@ -11,10 +11,16 @@
 
 enum { MAX_SITES = 1000, MAX_LINE = 10000000, MAX_ARGUMENT_SIZE = 1000 };
 
+static bool is_cython_file(const char *file)
+{
+    return strrchr(file, '.') && text_matches_any(strrchr(file, '.'), ".pyx .pxi .pxd");
+}
+
 static struct site *add(struct sites *sites, struct site site)
 {
     if (sites->list.count == MAX_SITES)
         return NULL;
+    site.is_cython = site.file && is_cython_file(site.file);
     return *vector_push(&sites->arena, &sites->list) =
                arena_copy(&sites->arena, &site, sizeof(site));
 }
@@ -99,7 +105,8 @@ struct error *sites_add_argument(struct sites *sites, const char *argument, stru
             return error_create("%s", parsed.problem);
         *condition = '\0';
     }
-    site.line = split_location(&place);
+    site.is_watchpoint = text_starts_with(place, SITE_WATCH);
+    site.line = site.is_watchpoint ? 0 : split_location(&place);
     *(site.line ? &site.file : &site.function) = place;
     // No function has this name, so it stands for py-catch.
     bool is_catch = strcmp(place, "raise") == 0 || text_starts_with(place, "raise ");
@@ -107,8 +114,9 @@ struct error *sites_add_argument(struct sites *sites, const char *argument, stru
         site.exception = place += strlen("raise") + (place[strlen("raise")] == ' ');
     if (is_catch && (site.line || strpbrk(place, " :/()'\",*")))
         return error_create("py-catch takes the name of one class, or `" SITE_UNCAUGHT "`");
-    if (!site.line && (strpbrk(place, " :/()'\"") || isdigit((unsigned char)*place) ||
-                       text_ends_with(place, ".py")))
+    if (!site.line && !site.is_watchpoint &&
+        (strpbrk(place, " :/()'\"") || isdigit((unsigned char)*place) ||
+         text_ends_with(place, ".py")))
         return error_create("%s is neither FILE:LINE nor the name of a function", place);
     *ret = add(sites, site);
     return *ret ? NULL : error_create("there are already %d Python breakpoints", MAX_SITES);
@@ -131,7 +139,9 @@ struct site *sites_add_location(struct sites *sites, const char *location)
         return site;
     }
     int line = split_location(&file);
-    site = line && text_ends_with(file, ".py") ? sites_add_line(sites, file, line) : NULL;
+    site = line && (text_ends_with(file, ".py") || is_cython_file(file))
+               ? sites_add_line(sites, file, line)
+               : NULL;
     const char *condition = strstr(location, " if");
     if (site && condition)
         sites_note_condition(sites, site, condition + strlen(" if"));
@@ -281,9 +291,11 @@ void sites_unbind(struct sites *sites)
 {
     known_code_forget(&sites->codes);
     vector_each (site, &sites->list) {
-        (*site)->bindings.count = 0;
+        (*site)->bindings.count = (*site)->starts.list.count = 0;
         (*site)->bound_line = 0;
         (*site)->trampoline = 0;
+        if ((*site)->rebinding && !(*site)->rebinding->has_ended)
+            (*site)->rebinding = NULL;
         (*site)->is_sought = (*site)->has_file = (*site)->was_bound = false;
         (*site)->is_left_to_native = false;
     }

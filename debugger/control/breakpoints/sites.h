@@ -4,6 +4,7 @@
 #include "debugger/control/breakpoints/known_code.h"
 #include "debugger/control/breakpoints/stand_ins.h"
 #include "unwinder/cpython/eval/eval.h"
+#include "unwinder/languages/cython_starts.h"
 
 /** A site in one code object. */
 struct binding {
@@ -12,12 +13,36 @@ struct binding {
 };
 
 #define SITE_UNCAUGHT "uncaught"
+#define SITE_WATCH "watch "
+
+enum { REBINDING_TEXT_SIZE = 400 };
+
+/** What a `watch` follows: see watch/rebindings.h. */
+struct rebinding {
+    const char *text, *name;
+    enum { REBINDING_LOCAL, REBINDING_GLOBAL, REBINDING_ATTRIBUTE } scope;
+    uint64_t holder, kind; // a frame and its code, or an object and its type
+    uint64_t state;        // of the frame's thread
+    uint64_t value;
+    bool is_armed, has_ended;
+    int first_register;
+    uint64_t writer,
+        writers_slot;   // the frame that is in the middle of a write, or 0; where its thread has it
+    bool was_stored;    // that write has changed the value's own word
+    uint64_t due_frame; // in which the thread is to stop, or 0
+    int due_unit;
+    char old_text[REBINDING_TEXT_SIZE], culprit[REBINDING_TEXT_SIZE], news[6 * REBINDING_TEXT_SIZE];
+};
 
 struct site {
     const char *file; // as it was typed; NULL for a function
     int line;
     const char *function;
-    const char *exception;        // of a py-catch: a class, "" for any, or SITE_UNCAUGHT; else NULL
+    const char *exception;       // of a py-catch: a class, "" for any, or SITE_UNCAUGHT; else NULL
+    bool is_cython;              // by its file
+    struct cython_starts starts; // of its line in Cython code
+    bool is_watchpoint;
+    struct rebinding *rebinding;  // of that, in the process in which it was set; else NULL
     const char *symbol;           // NULL unless py-break has made it
     const struct node *condition; // of the py-break; may be NULL
 
@@ -58,16 +83,21 @@ void sites_note_condition(struct sites *sites, struct site *site, const char *co
 /** For the argument of py-break. */
 struct error *sites_add_argument(struct sites *sites, const char *argument, struct site **ret);
 
+static inline bool site_has_line(const struct site *site)
+{
+    return !site->exception && !site->is_watchpoint && !site->is_cython;
+}
+
 /** Whether a watcher must look out for its line. */
 static inline bool site_is_watched(const struct site *site)
 {
-    return (site->numbers.count || site->is_goal) && !site->exception;
+    return (site->numbers.count || site->is_goal) && site_has_line(site);
 }
 
 /** Whether a breakpoint wants it now. */
 static inline bool site_is_active(const struct site *site)
 {
-    return site_is_watched(site) || (site->is_typed && !site->exception);
+    return site_is_watched(site) || (site->is_typed && site_has_line(site));
 }
 
 bool sites_have_trampoline(const struct sites *sites, uint64_t address);

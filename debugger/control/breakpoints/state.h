@@ -8,6 +8,9 @@
 
 enum { DEBUG_REGISTERS = 4 };
 
+/** A set of inferiors is a long, with a bit for each. */
+enum { INFERIOR_BITS = 64 };
+
 /** What a condition asks by writing to the mailbox. One for each py-condition follows these. */
 enum question {
     QUESTION_WATCH = WIRE_FIRST_QUESTION, // the first watched byte has been touched; and so on
@@ -19,7 +22,12 @@ enum question {
     QUESTION_RETURN,                                      // a callback has returned to it
     QUESTION_RAISE,                                       // an exception has come to a frame
     QUESTION_EXCEPTHOOK,                                  // one is about to be printed
-    QUESTION_TASK_END, // asyncio may be looking at one that has ended a task
+    QUESTION_MATCH,     // one's class is being tested, as at the end of a task or the program
+    QUESTION_CYTHON,    // a line of Cython code starts
+    QUESTION_EXTENSION, // an extension module has been loaded
+    QUESTION_FORK,      // fork() has been called
+    QUESTION_STORE,     // the first watched word has been written; and so on
+    QUESTION_LOGPOINT = QUESTION_STORE + DEBUG_REGISTERS, // see gdbinit/adapter.gdb
     QUESTION_FIRST_CALLER,
 };
 
@@ -43,7 +51,8 @@ struct step {
     uint64_t ident, state; // the interpreter's for that thread
     size_t depth;          // of the outer frames in which it may end
     uint64_t frame; // in which it began; for a STEP_OUT from native code, in which it is to end
-    int least_line; // it does not end at an earlier line of that frame, while that lasts
+    uint64_t first_frame, first_code; // as they were when it began
+    int least_line;        // it does not end at an earlier line of that frame, while that lasts
     int first_least_line;  // as that was when it began
     bool ends_within_line; // at the next instruction of one of its frames, as a call has returned
     bool has_raised;       // an exception has come to that frame
@@ -68,6 +77,10 @@ struct arrival {
     bool ends_step;
     int call_size; // of the call before `unit`, if the monitor has hidden that instruction; or 0
 
+    // In Cython code, `frame` is PARKED_IN_CYTHON and `unit` is the line.
+    uint64_t address;
+    const struct python_frame *scope; // may be NULL
+
     // With an exception, no line has started.
     const struct raised *raised; // may be NULL
     bool is_first_raise, is_uncaught;
@@ -75,11 +88,38 @@ struct arrival {
     const char *news;
 };
 
-/** A py-condition. */
-struct caller_filter {
-    const char *function; // "" for any
-    int number;           // of its breakpoint
-    const char *dprintf;  // the command to run in the debugger's stead, or NULL
+struct watched_unit {
+    const struct known_code *code;
+    int unit;
+};
+
+/** What the debug registers are used for. */
+struct register_plan {
+    int available; // those that the user's own watchpoints leave
+    int step_needs;
+    struct watched_unit units[DEBUG_REGISTERS];
+    size_t count;
+};
+
+/** See cython_stops.h. */
+struct cython_state {
+    struct address_map searched; // modules, for each site
+    VECTOR(uint64_t) wanted;     // the addresses of its internal breakpoints
+    VECTOR(struct place) parked; // where threads have been, to which their ways back lead
+    // Of a step.
+    int serial;
+    struct cython_starts steps;
+    uint64_t cfa;
+    int depth, line, least_line;
+    bool has_entered, is_same_frame;
+};
+
+struct monitor_state {
+    uint64_t loader_address;
+    bool is_installed;
+    bool is_coming; // the interpreter has yet to run the loader
+    bool has_audit_hook, has_failed, has_other_interpreter; // each is told once
+    uint64_t plan_hash;                                     // of what it was last told to follow
 };
 
 /** See if_conditions.h. */
@@ -90,29 +130,60 @@ struct if_condition {
     const char *problem; // NULL if it has been parsed
 };
 
+/** Of one process: see processes.h. */
 struct control {
     struct session *session;
-    struct parking *parking;
+    int number, index;       // of the debugger's inferior; among our processes
+    struct parking *parking; // the first process has the session's, which outlasts the worker
+    struct parking own_parking;
     struct inferior inferior;
     struct sites sites;
     struct listing listing;                 // of the current request
-    VECTOR(struct caller_filter) filters;   // in the arena of `sites`
-    VECTOR(struct if_condition) conditions; // likewise
+    VECTOR(struct if_condition) conditions; // in the arena of `sites`
     int last_revived;                       // the number of a breakpoint
     bool is_armed;                          // nothing stands in the way of all breakpoints
-    bool may_monitor;
-    bool has_chosen_monitor; // for this process, and with no leave given
-    bool lacks_watchpoints, is_non_stop, keeps_inserted; // by the debugger's settings
-    bool has_commands;                                   // a breakpoint has a list of them
+    bool has_started;                       // the interpreter is ready for them
+    bool is_running, has_followed_fork;
+    bool was_launched;       // by the debugger
+    bool is_going_on;        // from a stop of our own
+    bool is_at_start;        // and that is at the first instruction of PyEval_EvalCode()
+    bool cannot_call;        // the debugger has failed to call a function of the process
+    bool may_choose_monitor; // with no leave given
+    bool has_chosen_monitor;
+    bool awaits_monitor; // that has been chosen, and watchpoints serve until it has come
+    bool lacks_watchpoints, is_non_stop, keeps_inserted, keeps_children,
+        follows_child; // by the debugger's settings
+    bool has_commands; // a breakpoint has a list of them
+    bool must_stop;    // the answer to the current question
 
     uint64_t mailbox_address; // 0 until the parking is open
     uint64_t reply_address;   // see quiet_reply.h; may be 0
     struct mailbox mailbox;
+    struct register_plan plan;
+    struct monitor_state monitor;
+    struct cython_state cython;
+    struct {
+        bool has_trampolines, is_filled;
+        uint64_t places; // names the file that has the internal breakpoints' addresses; or 0
+        uint64_t places_hash, entries_hash;
+    } rows; // what the loaded files are for
     struct step step;
-    int entered_tid; // whose step has entered native code, which it has not left; or 0
     uint64_t entered_cfa;
+    int entered_tid; // whose step has entered native code, which it has not left; or 0
     int ended_tid; // that has stopped after its last line of the user's, and has not gone on; or 0
     uint64_t ended_mark; // the mailbox's, once an exception has been seen to end that program
-    char *news;          // what to say if the thread stops where it was last parked; may be NULL
-    bool must_stop;      // the answer to the current question
+    char *news;          // lines to print if the thread stops where it was last parked; may be NULL
 };
+
+static inline bool control_may_monitor(const struct control *control)
+{
+    return control->session->record.may_monitor || control->has_chosen_monitor;
+}
+
+/** A byte that nothing touches. An exec clears the debug registers, and gdb sets them again only if
+ * one differs, so this does. */
+static inline uint64_t control_spare_address(const struct control *control)
+{
+    return control->mailbox_address + offsetof(struct mailbox, mark) +
+           control->mailbox.mark % sizeof(control->mailbox.mark);
+}

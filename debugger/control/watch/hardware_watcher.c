@@ -5,19 +5,13 @@
 #include "debugger/control/breakpoints/new_code.h"
 #include "debugger/control/breakpoints/notices.h"
 #include "debugger/control/watch/line_entries.h"
+#include "debugger/control/watch/rebindings.h"
 #include "debugger/control/watch/tracer.h"
 #include "debugger/control/watch/watch_trial.h"
 #include "debugger/control/watch/watcher.h"
 #include "unwinder/image/environment.h"
 
 #define USE_MONITOR "; try `pyframes set monitor on`"
-
-static struct {
-    int available; // the debug registers that the user's own watchpoints leave
-    int step_needs;
-    struct watched_unit units[DEBUG_REGISTERS];
-    size_t count;
-} plan;
 
 static const char *find_obstacle(struct control *control)
 {
@@ -47,28 +41,30 @@ static bool is_ready(struct control *control)
     return true;
 }
 
-static void count_available(const struct control *control)
+void hardware_watcher_count_registers(struct control *control)
 {
-    plan.available = DEBUG_REGISTERS;
+    control->plan.available = DEBUG_REGISTERS;
     vector_each (listed, &control->listing.list)
-        plan.available -= listing_takes_register(listed) &&
-                          internal_breakpoints_identify(listed) == INTERNAL_COUNT;
+        control->plan.available -= listing_takes_register(listed) &&
+                                   internal_breakpoints_identify(listed) == INTERNAL_COUNT;
+    rebindings_plan(control);
 }
 
 static struct error *begin_step(struct control *control, const struct python_stack *stack)
 {
-    count_available(control);
-    plan.step_needs = tracer_begin(control, stack);
-    return plan.step_needs <= plan.available
+    hardware_watcher_count_registers(control);
+    control->plan.step_needs = tracer_begin(control, stack);
+    return control->plan.step_needs <= control->plan.available
                ? NULL
                : error_create("this step needs %d debug registers, and your watchpoints leave %d",
-                              plan.step_needs, plan.available < 0 ? 0 : plan.available);
+                              control->plan.step_needs,
+                              control->plan.available < 0 ? 0 : control->plan.available);
 }
 
-static bool is_planned(struct watched_unit watched)
+static bool is_planned(const struct control *control, struct watched_unit watched)
 {
-    for (size_t i = 0; i < plan.count; i++)
-        if (watched_address(plan.units[i]) == watched_address(watched))
+    for (size_t i = 0; i < control->plan.count; i++)
+        if (watched_address(control->plan.units[i]) == watched_address(watched))
             return true;
     return false;
 }
@@ -83,9 +79,9 @@ static const char *plan_site(struct control *control, const struct site *site)
                 arena, "is not armed: a tracing tool or the JIT has rewritten its code%s", way_out);
     struct watched_unit units[4 * DEBUG_REGISTERS];
     size_t count = line_entries_of(site, units, COUNT_OF(units));
-    int needed = (int)count, left = plan.available - (int)plan.count;
+    int needed = (int)count, left = control->plan.available - (int)control->plan.count;
     for (size_t i = 0; i < count && i < COUNT_OF(units); i++)
-        needed -= is_planned(units[i]);
+        needed -= is_planned(control, units[i]);
     vector_each (binding, &site->bindings)
         if (needed > left && strcmp(binding->code->file, site->bindings.items->code->file) != 0)
             return arena_printf(arena,
@@ -102,11 +98,11 @@ static const char *plan_site(struct control *control, const struct site *site)
                             "is not armed: no debug register is left for it (it needs %d of "
                             "the %d); delete or disable another breakpoint or watchpoint%s",
                             needed, DEBUG_REGISTERS, way_out);
-    if (control->step.kind && needed && needed > left - plan.step_needs)
+    if (control->step.kind && needed && needed > left - control->plan.step_needs)
         return "is suspended during this step, which needs its debug registers";
     for (size_t i = 0; i < count; i++)
-        if (!is_planned(units[i]))
-            plan.units[plan.count++] = units[i];
+        if (!is_planned(control, units[i]))
+            control->plan.units[control->plan.count++] = units[i];
     return NULL;
 }
 
@@ -114,43 +110,69 @@ static void choose_addresses(struct control *control)
 {
     uint64_t *watched = control->mailbox.watched, frames[DEBUG_REGISTERS];
     size_t count = 0, frame_count = control->step.kind ? tracer_addresses(control, frames) : 0;
-    for (; count < plan.count; count++)
-        watched[count] = watched_address(plan.units[count]);
-    for (size_t i = 0; i < frame_count && (int)count < plan.available; i++)
+    for (; count < control->plan.count; count++)
+        watched[count] = watched_address(control->plan.units[count]);
+    for (size_t i = 0; i < frame_count && (int)count < control->plan.available; i++)
         watched[count++] = frames[i];
-    // Watchpoints that are left over share one register, on a byte that nothing touches. An exec
-    // clears the registers, and gdb sets them again only if one differs, so that byte does.
-    for (size_t i = count; i < DEBUG_REGISTERS; i++)
-        watched[i] = control->mailbox_address + offsetof(struct mailbox, mark) +
-                     control->mailbox.mark % sizeof(control->mailbox.mark);
+    // Watchpoints that are left over share one register.
+    for (int i = (int)count; i < control->plan.available; i++)
+        watched[i] = control_spare_address(control);
+}
+
+/** Whether the thread may come to the site with no call and no loop, so before the monitor does. */
+static bool is_near(const struct site *site, const struct python_stack *stack)
+{
+    vector_each (binding, &site->bindings)
+        vector_each (frame, &stack->frames)
+            if (frame->code->address == binding->code->address && frame->line < binding->line)
+                return true;
+    return false;
 }
 
 static void plan_sites(struct control *control)
 {
-    plan.count = 0;
+    enum { FAR = 1 << 30 };
+    struct python_stack stack =
+        control->awaits_monitor ? inferior_frames(&control->inferior) : (struct python_stack){0};
+    control->plan.count = 0;
     // The oldest breakpoints keep their registers.
-    for (int number = 0, next; number >= 0; number = next) {
+    for (int rank = 0, next; rank >= 0; rank = next) {
         next = -1;
         vector_each (pointer, &control->sites.list) {
             struct site *site = *pointer;
             int own = site->is_goal ? 0 : site_is_watched(site) ? site->numbers.items[0] : -1;
-            if (own == number)
+            own += own > 0 && control->awaits_monitor && !is_near(site, &stack) ? FAR : 0;
+            if (own == rank)
                 site->obstacle = plan_site(control, site);
-            else if (own > number && (next < 0 || own < next))
+            else if (own > rank && (next < 0 || own < next))
                 next = own;
+            // A step sees the lines of its own frames.
+            if (own == rank && control->awaits_monitor &&
+                (own >= FAR || (own && control->step.kind)))
+                site->obstacle = NULL;
         }
     }
     choose_addresses(control);
 }
 
-static void make_plan(struct control *control)
+static bool is_short(const struct control *control)
 {
-    count_available(control);
+    vector_each (site, &control->sites.list)
+        if (site_is_watched(*site) && (*site)->obstacle)
+            return true;
+    return false;
+}
+
+static void make_plan(struct control *control, struct request *request)
+{
     plan_sites(control);
+    if (is_short(control) && monitor_watcher_take_over(control, request))
+        plan_sites(control);
 }
 
 static uint64_t arm(struct control *control, struct request *request, enum question question)
 {
+    (void)request;
     bool has_sites = false;
     vector_each (site, &control->sites.list)
         has_sites |= site_is_watched(*site);
@@ -158,34 +180,35 @@ static uint64_t arm(struct control *control, struct request *request, enum quest
         return has_sites ? new_code_place(&control->inferior, question) : 0;
     int number = (int)question - QUESTION_WATCH;
     // Code that is loaded later may need all the registers. A step alone has one to spare.
-    if (number >= plan.available ||
-        (!has_sites && (!control->step.kind || number > plan.step_needs)))
-        return 0;
-    buffer_printf(&request->reply, "_pyframes-set $pyframes_w%d $pyframes_bytes+%#" PRIx64 "\n",
-                  number, control->mailbox.watched[number]);
-    return true;
+    return number < control->plan.available &&
+           (has_sites || (control->step.kind && number <= control->plan.step_needs));
 }
 
 static void disarm(struct control *control, struct request *request)
 {
-    (void)control, (void)request;
-    plan.count = 0;
+    (void)request;
+    control->plan.count = 0;
+    for (int i = 0; i < control->plan.available; i++)
+        control->mailbox.watched[i] = control_spare_address(control);
 }
 
-static void plan_anew(struct control *control)
+static void plan_anew(struct control *control, bool has_new_code)
 {
     sites_bind(&control->sites, &control->inferior);
-    plan_sites(control);
+    if (has_new_code)
+        make_plan(control, NULL);
+    else
+        plan_sites(control);
     notices_update(control, NULL);
 }
 
 static bool check_unit(struct control *control, size_t number, struct arrival *ret)
 {
-    if (number >= plan.count)
+    if (number >= control->plan.count)
         return false;
-    if (known_code_is_alive(&control->inferior.py, plan.units[number].code))
-        return line_entries_check(control, plan.units[number], ret);
-    plan_anew(control);
+    if (known_code_is_alive(&control->inferior.py, control->plan.units[number].code))
+        return line_entries_check(control, control->plan.units[number], ret);
+    plan_anew(control, false);
     return false;
 }
 
@@ -196,7 +219,7 @@ static void answer(struct control *control, enum question question)
         bool has_new =
             sites_note_code(&control->sites, inferior, new_code_argument(inferior, question));
         if (known_code_drop_dead(&control->sites.codes, &inferior->py) || has_new)
-            plan_anew(control);
+            plan_anew(control, true);
         return;
     }
     struct arrival arrival;

@@ -6,11 +6,6 @@
 
 #include "debugger/control/breakpoints/arrival.h"
 
-struct watched_unit {
-    const struct known_code *code;
-    int unit;
-};
-
 static inline uint64_t watched_address(struct watched_unit watched)
 {
     return watched.code->bytecode->address + 2L * watched.unit + 1;

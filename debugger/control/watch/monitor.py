@@ -88,7 +88,11 @@ def call_in_turn(address: int) -> None:
 def ask(question: str, code: CodeType | None = None) -> None:
     message = f"#pyframes {question}\nleave\n".encode().ljust(16384)
     # This is id(message), but no audit hook sees it.
-    (ascii if has_gil else call_in_turn)(object.__hash__(message) << 4)
+    call, address = ascii if has_gil else call_in_turn, object.__hash__(message) << 4
+    call(address)
+    # After a stop the breakpoint is met again, but cuda-gdb 12.1 steps over it.
+    if message.startswith(b"#pyframes again"):
+        call(address)
     for line in message.rstrip().decode().splitlines():
         order, *words = line.split(" ")
         if order == "leave":

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "debugger/control/breakpoints/own_code.h"
+#include "debugger/trampoline/traced_thread.h"
+#include "unwinder/target/proc/procfs.h"
 
 /** The pending call. Its argument is its own address, and a `struct operands` follows it. */
 extern const char loader_code[], loader_code_end[];
@@ -120,14 +122,42 @@ bool monitor_loader_send(struct control *control, struct request *request, uint6
     put_lock(inferior, state, &opening, &closing);
     if (opening.size && control->is_non_stop)
         return false;
+    // cuda-gdb cannot keep the other threads still.
+    bool is_alone =
+        procfs_status_number(inferior->target->pid, "Threads") == 1 && !control->keeps_children;
     // The lock is closed again even if the call fails.
     buffer_printf(&request->reply,
                   "define _pyframes-call-loader\n%s_pyframes-safely _pyframes-add-call\n%send\n"
-                  "define _pyframes-add-call\nwith scheduler-locking on -- "
+                  "define _pyframes-add-call\n%s"
                   "set var $pyframes_refused = ((int (*)(long, long, long, int)) %#" PRIx64
                   ")(%#" PRIx64 ", %#" PRIx64 ", %#" PRIx64 ", 0)\nend\n_pyframes-send-loader\n",
                   buffer_text(&opening), buffer_text(&closing),
+                  is_alone ? "" : "with scheduler-locking on -- ",
                   inferior_symbol(inferior, "_PyEval_AddPendingCall"), state->interpreter, loader,
                   loader);
     return true;
+}
+
+bool monitor_loader_queue(struct control *control)
+{
+    // pop rdi; pop rsi; mov rdx, rsi; xor ecx, ecx; pop rax; call rax; pop rax; pop rdi; pop rsi;
+    // pop rdx; ret
+    static const uint8_t code[] = {0x5f, 0x5e, 0x48, 0x89, 0xf2, 0x31, 0xc9, 0x58,
+                                   0xff, 0xd0, 0x58, 0x5f, 0x5e, 0x5a, 0xc3};
+    struct inferior *inferior = &control->inferior;
+    const struct thread_states *states = inferior_states(inferior);
+    const struct target_thread *thread = &inferior->thread;
+    const uint64_t stack[] = {states->list.count ? vector_end(&states->list)[-1].interpreter : 0,
+                              control->monitor.loader_address,
+                              inferior_symbol(inferior, "_PyEval_AddPendingCall"),
+                              0, // aligns the stack for the call
+                              inferior_argument(inferior, 0),
+                              inferior_argument(inferior, 1),
+                              inferior_argument(inferior, 2),
+                              thread->registers.value[REGISTER_PC]};
+    uint64_t sp = thread->registers.value[REGISTER_SP] - sizeof(stack),
+             pc = padding_put(&control->parking->padding, &inferior->program->modules, thread->tid,
+                              code, sizeof(code));
+    return pc && *stack && traced_thread_write(thread->tid, sp, stack, sizeof(stack)) &&
+           traced_thread_move(inferior->target, thread->tid, pc, sp);
 }

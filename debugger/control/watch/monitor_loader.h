@@ -16,3 +16,6 @@ uint64_t monitor_loader_find_ascii(struct inferior *inferior);
 uint64_t monitor_loader_put(struct control *control);
 /** Make the reply queue the loader as a pending call. Fails if that cannot be done at this stop. */
 bool monitor_loader_send(struct control *control, struct request *request, uint64_t loader);
+/** The same while the target runs, for a thread at the start of a function of up to three
+ * arguments. */
+bool monitor_loader_queue(struct control *control);

@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "debugger/control/breakpoints/arrival.h"
+#include "debugger/control/breakpoints/mailbox.h"
 #include "debugger/control/breakpoints/new_code.h"
 #include "debugger/control/breakpoints/notices.h"
 #include "debugger/control/breakpoints/own_code.h"
 #include "debugger/control/breakpoints/python_names.h"
 #include "debugger/control/breakpoints/returned.h"
 #include "debugger/control/watch/monitor_loader.h"
+#include "debugger/control/watch/tracer.h"
 #include "debugger/control/watch/watcher.h"
 #include "debugger/trampoline/traced_thread.h"
 #include "unwinder/cpython/dict.h"
@@ -25,15 +27,6 @@ enum { MESSAGE_SIZE = 16384 };
 
 #define USE_WATCHPOINTS "; try `pyframes set monitor off`"
 
-static struct {
-    uint64_t mark; // the mailbox's, which tells one program from the next
-    uint64_t loader_address;
-    bool is_installed;
-    bool is_coming; // the interpreter has yet to run the loader
-    bool has_audit_hook, has_failed, has_other_interpreter; // each is told once
-    uint64_t plan_hash;                                     // of what it was last told to follow
-} monitor;
-
 /** Setting up the standard streams is among the last things that a start does. */
 static bool is_ready(struct control *control)
 {
@@ -43,13 +36,11 @@ static bool is_ready(struct control *control)
 
 static const char *find_obstacle(struct control *control)
 {
-    if (control->mailbox.mark != monitor.mark)
-        monitor = (__typeof__(monitor)){.mark = control->mailbox.mark};
-    if (!monitor.loader_address)
-        monitor.loader_address = monitor_loader_put(control);
-    return monitor.has_audit_hook
+    if (!control->monitor.loader_address)
+        control->monitor.loader_address = monitor_loader_put(control);
+    return control->monitor.has_audit_hook
                ? "the program has an audit hook, which may forbid the monitor" USE_WATCHPOINTS
-           : monitor.loader_address
+           : control->monitor.loader_address
                ? NULL
                : "this interpreter cannot be given the monitor" USE_WATCHPOINTS;
 }
@@ -60,9 +51,43 @@ static struct error *begin_step(struct control *control, const struct python_sta
     return NULL;
 }
 
-static void make_plan(struct control *control)
+static void make_plan(struct control *control, struct request *request)
 {
-    (void)control;
+    (void)control, (void)request;
+}
+
+bool monitor_watcher_take_over(struct control *control, struct request *request)
+{
+    if (!control->may_choose_monitor || control->has_chosen_monitor || !is_ready(control) ||
+        find_obstacle(control))
+        return false;
+    if (!request && !(control->monitor.is_coming = monitor_loader_queue(control)))
+        return false;
+    if (!request)
+        mailbox_note_move(control);
+    control->has_chosen_monitor = control->awaits_monitor = true;
+    notices_tell_of_monitor(control, request);
+    return true;
+}
+
+/** The step may have left its first frame while watchpoints followed it. */
+static void relieve_watchpoints(struct control *control)
+{
+    struct step *step = &control->step;
+    struct python_stack stack = step->kind ? inferior_frames_of(&control->inferior.py, step->state)
+                                           : (struct python_stack){0};
+    for (size_t i = 0; i < stack.frames.count; i++) {
+        if (stack.frames.items[i].address == tracer_frame() &&
+            stack.frames.count - i < step->depth) {
+            step->depth = stack.frames.count - i;
+            step->first_least_line = 0;
+        }
+    }
+    control->awaits_monitor = false;
+    hardware_watcher.disarm(control, NULL);
+    vector_each (site, &control->sites.list)
+        if (site_is_watched(*site))
+            (*site)->obstacle = NULL;
 }
 
 /** In hexadecimal, so that the user's text stays one word. */
@@ -95,7 +120,7 @@ static void put_plan(const struct control *control, struct buffer *out)
     }
     arena_deinit(&arena);
     const struct step *step = &control->step;
-    if (!control->may_monitor || (!addresses.size && !step->kind && !catches)) {
+    if (!control_may_monitor(control) || (!addresses.size && !step->kind && !catches)) {
         buffer_puts(out, "leave\n");
         return;
     }
@@ -119,11 +144,18 @@ static bool will_ask(struct inferior *inferior, const struct parking *parking)
 
 static void send_loader(struct control *control, struct request *request)
 {
-    if (monitor.is_coming || monitor.has_audit_hook ||
+    if (control->monitor.is_coming || control->monitor.has_audit_hook ||
         will_ask(&control->inferior, control->parking))
         return;
-    monitor.is_coming = monitor_loader_send(control, request, monitor.loader_address);
-    if (!monitor.is_coming)
+    // Not every debugger can make a call.
+    if (control->is_at_start && (control->monitor.is_coming = monitor_loader_queue(control))) {
+        buffer_puts(&request->reply, "_pyframes-drop-registers\n");
+        request_set(request, "sp", 0);
+        return;
+    }
+    control->monitor.is_coming =
+        monitor_loader_send(control, request, control->monitor.loader_address);
+    if (!control->monitor.is_coming)
         notices_say(control, request,
                     "the monitor cannot be loaded while a stopped thread is taking "
                     "the GIL, so Python breakpoints are as they were until the next stop.");
@@ -133,10 +165,10 @@ static void send_loader(struct control *control, struct request *request)
 static void note_interpreter(struct control *control, struct request *request, uint64_t interpreter)
 {
     const struct thread_states *states = inferior_states(&control->inferior);
-    if (monitor.has_other_interpreter || !states->list.count ||
+    if (control->monitor.has_other_interpreter || !states->list.count ||
         interpreter == vector_end(&states->list)[-1].interpreter)
         return;
-    monitor.has_other_interpreter = true;
+    control->monitor.has_other_interpreter = true;
     notices_say(control, request,
                 "breakpoints and steps will not stop in this program's "
                 "subinterpreters, which the monitor does not see" USE_WATCHPOINTS ".");
@@ -144,7 +176,7 @@ static void note_interpreter(struct control *control, struct request *request, u
 
 static uint64_t arm(struct control *control, struct request *request, enum question question)
 {
-    if (question == QUESTION_NEW_CODE && !monitor.has_other_interpreter)
+    if (question == QUESTION_NEW_CODE && !control->monitor.has_other_interpreter)
         return new_code_place(&control->inferior, question);
     if (question != QUESTION_MONITOR)
         return 0;
@@ -152,7 +184,8 @@ static uint64_t arm(struct control *control, struct request *request, enum quest
         note_interpreter(control, request, state->interpreter);
     AUTO_BUFFER struct buffer plan = {0};
     put_plan(control, &plan);
-    if (!monitor.is_installed || address_map_hash(plan.data, plan.size) != monitor.plan_hash)
+    if (!control->monitor.is_installed ||
+        address_map_hash(plan.data, plan.size) != control->monitor.plan_hash)
         send_loader(control, request);
     return monitor_loader_find_ascii(&control->inferior);
 }
@@ -160,10 +193,9 @@ static uint64_t arm(struct control *control, struct request *request, enum quest
 /** Once nothing answers it, the monitor leaves, and the loader loads none. */
 static void disarm(struct control *control, struct request *request)
 {
-    if (monitor.is_installed && inferior_runs_python(&control->inferior) &&
-        monitor.mark == control->mailbox.mark)
+    if (control->monitor.is_installed && inferior_runs_python(&control->inferior))
         send_loader(control, request);
-    monitor.is_installed = monitor.is_coming = false;
+    control->monitor.is_installed = control->monitor.is_coming = false;
 }
 
 static void put_wanted_lines(struct control *control, uint64_t code, struct buffer *reply)
@@ -232,7 +264,7 @@ static bool reach(struct control *control, const char *verb, char *details, bool
             arrival.ends_step && is_outermost(control, &stack) && arrival_ends_thread(control);
     else if (*verb == 'w')
         arrival.ends_step &= step->ends_within_line && frame->line;
-    if (*verb == 'w' && bytecode_kind_of(code->bytecode, detail % 256) == OPCODE_CALL)
+    if (*verb == 'w' && bytecode_is_call(bytecode_kind_of(code->bytecode, detail % 256)))
         arrival.call_size = (int)(detail / 256 % 256);
     return arrival_handle(control, arrival);
 }
@@ -242,7 +274,7 @@ static bool reply_to(struct control *control, char *question, struct buffer *rep
 {
     const char *verb = strsep(&question, " \n");
     if (strcmp(verb, "load") == 0) {
-        monitor.is_coming = false;
+        control->monitor.is_coming = false;
         buffer_puts(reply, monitor_source);
         return true;
     }
@@ -252,22 +284,24 @@ static bool reply_to(struct control *control, char *question, struct buffer *rep
                     "all of sys.monitoring's numbers.");
         return control->must_stop = true;
     }
-    if (strcmp(verb, "failed") == 0 && !monitor.has_failed) {
-        monitor.has_failed = true;
+    if (strcmp(verb, "failed") == 0 && !control->monitor.has_failed) {
+        control->monitor.has_failed = true;
         notices_say(control, NULL,
                     "a stop may be missed: the monitor has met an audit hook, the "
                     "recursion limit or a lack of memory" USE_WATCHPOINTS ".");
     }
+    if (control->awaits_monitor && strcmp(verb, "plan") == 0)
+        relieve_watchpoints(control);
     bool is_passed = false;
     if (question && text_matches_any(verb, "line within return") &&
         reach(control, verb, question, &is_passed))
         return false;
     put_plan(control, reply);
     uint64_t hash = address_map_hash(reply->data, reply->size);
-    if (hash == monitor.plan_hash && strcmp(verb, "plan") != 0)
+    if (hash == control->monitor.plan_hash && strcmp(verb, "plan") != 0)
         buffer_truncate(reply, 0);
-    monitor.is_installed = !text_starts_with(buffer_text(reply), "leave");
-    monitor.plan_hash = hash;
+    control->monitor.is_installed = !text_starts_with(buffer_text(reply), "leave");
+    control->monitor.plan_hash = hash;
     if (is_passed)
         buffer_puts(reply, "pass\n");
     if (question && strcmp(verb, "code") == 0)
@@ -281,8 +315,9 @@ static void answer(struct control *control, enum question question)
     struct cpython *py = &inferior->py;
     if (question == QUESTION_NEW_CODE && inferior_state(inferior))
         note_interpreter(control, NULL, inferior_state(inferior)->interpreter);
-    if (question == QUESTION_MONITOR && inferior_argument(inferior, 0) == monitor.loader_address) {
-        monitor.has_audit_hook = control->must_stop = true;
+    if (question == QUESTION_MONITOR &&
+        inferior_argument(inferior, 0) == control->monitor.loader_address) {
+        control->monitor.has_audit_hook = control->must_stop = true;
         notices_say(control, NULL, "Python breakpoints and steps are not armed: %s.",
                     find_obstacle(control));
     }

@@ -172,6 +172,11 @@ int tracer_begin(struct control *control, const struct python_stack *stack)
            (traced[CALLER].address || is_generator(py, &traced[OWN]));
 }
 
+uint64_t tracer_frame(void)
+{
+    return traced[OWN].address;
+}
+
 size_t tracer_addresses(struct control *control, uint64_t ret[static DEBUG_REGISTERS])
 {
     const struct cpython *py = &control->inferior.py;

@@ -10,6 +10,9 @@
 /** The debug registers that a step of this thread needs. */
 int tracer_begin(struct control *control, const struct python_stack *stack);
 
+/** The frame in which it would now end. */
+uint64_t tracer_frame(void);
+
 /** What to watch now, the most needed first. Returns their number. */
 size_t tracer_addresses(struct control *control, uint64_t ret[static DEBUG_REGISTERS]);
 

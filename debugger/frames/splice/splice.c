@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "debugger/values/frame_symbols.h"
 #include "unwinder/frames/describe.h"
 
 /** A frame of the debugger's backtrace. */
@@ -69,7 +70,10 @@ static void add_trampoline_level(struct planner *planner)
 {
     const struct thread *thread = planner->thread;
     uint64_t trampoline = thread->os.registers.value[REGISTER_PC];
-    if (thread->stack.frames.items->kind != FRAME_PYTHON ||
+    const struct frame *top = thread->stack.frames.items;
+    while (top->inlined && !top->origin)
+        top++;
+    if (!frame_has_virtual(top) ||
         planner->options->virtual_pcs[planner->next_python] != trampoline)
         *vector_push(planner->arena, &planner->levels) =
             (struct level){.virtual_pc = trampoline, .is_shown = true};
@@ -96,6 +100,11 @@ static void list_levels(struct planner *planner)
         for (const struct frame *rest = frame + 1;
              is_last && rest < vector_end(&thread->stack.frames); rest++)
             waiting++;
+        // At a Cython line, its frame is on top, and not after the C that runs it.
+        if (is_free && !previous) {
+            waiting += compiled;
+            compiled = 0;
+        }
         if (is_free) {
             add_python_levels(planner, waiting);
             waiting = 0;

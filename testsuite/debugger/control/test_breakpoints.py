@@ -81,7 +81,8 @@ def test_a_name_that_several_files_have(tmp_path):
         (tmp_path / package).mkdir()
         (tmp_path / package / "twin.py").write_text(text)
     (tmp_path / "main.py").write_text("".join(f"import {package}.twin\n" for package in texts))
-    _, *stops, end = session(tmp_path / "main.py", ["break twin.py:2", "run", *["continue"] * 2])
+    commands = ["pyframes set monitor off", "break twin.py:2", "run", *["continue"] * 2]
+    _, _, *stops, end = session(tmp_path / "main.py", commands)
     assert [place_of(stop) for stop in stops] == [
         ("moved.twin.<module>", "twin.py:3"),
         ("exact.twin.<module>", "twin.py:2"),
@@ -169,11 +170,36 @@ def test_with_the_monitor_twenty_work_at_once_without_a_gil(tmp_path):
     assert outputs[-1].count("already hit 3 times") == 20
 
 
+@pytest.mark.parametrize(
+    "debugger, python",
+    matrix.pairs(matrix.here("gdb", "gdb-18.1", "cuda-gdb-13.2"), ["3.12", "3.14"]),
+)
+@pytest.mark.parametrize("is_early", [True, False])
+def test_a_program_that_was_launched_gets_the_monitor_when_registers_run_out(
+    debugger, python, is_early
+):
+    breaks = [f"break {on(mark)}" for mark in ("first", "native", "last", "callee", "body", "loop")]
+    start = [*breaks, "run"] if is_early else [f"tbreak {on('module')}", "run", *breaks, "continue"]
+    commands = [*start, *["continue"] * 9]
+
+    def stops(*setting):
+        outputs = session(
+            TRAINING, [*setting, *commands], debugger=debugger, python=f"python-{python}"
+        )
+        return [place_of(text) for text in outputs[-10:]], str(outputs)
+
+    found, said = stops()
+    assert found == stops("pyframes set monitor on")[0] and len(set(found)) == len(breaks)
+    assert re.findall("pyframes: .*", said) == [
+        "pyframes: watchpoints cannot do what is asked, so sys.monitoring is used."
+    ]
+
+
 def test_the_fifth_is_refused_at_once_and_armed_when_a_register_is_free():
     marks = ["first", "native", "last", "callee", "body"]
     commands = [f"tbreak {on('module')}", "run", *(f"break {on(mark)}" for mark in marks)]
     commands += ["continue", "next", "delete 1-3", "disable", "enable $bpnum", "continue"]
-    outputs = session(TRAINING, commands)
+    _, *outputs = session(TRAINING, ["pyframes set monitor off", *commands])
     assert all("pyframes:" not in text for text in outputs[2:6])
     assert "is not armed: no debug register is left" in outputs[6] and "monitor on" in outputs[6]
     assert len(re.findall(r"breakpoint \d+ is suspended during this step", outputs[8])) == 3
@@ -289,7 +315,7 @@ def test_a_user_with_only_c_breakpoints_sees_the_stock_debugger(debugger):
         assert ours[index] == stock[index]
     assert re.findall(r"^\d+ ", ours[6], re.M) == ["1 "]
     with Machine.start(debugger, [matrix.program("python-3.13")]) as machine:
-        assert machine.send("-break-insert no_such.pyx:3").startswith("^error")
+        assert machine.send("-break-insert no_such.c:3").startswith("^error")
 
 
 @pytest.mark.parametrize("debugger", ["gdb-10.2", "gdb", "gdb-18.1"])

@@ -39,6 +39,17 @@ def test_the_programs_own_excepthook_hides_nothing(as_module):
     assert "ends the program" in stop and "exited with code 01" in end
 
 
+@pytest.mark.parametrize("python", ["python-3.10", "python-debian", "python-3.15"])
+def test_nor_does_it_after_a_block_has_let_the_exception_pass(python):
+    def end_of(*commands):
+        return session(UNCAUGHT, [*commands, "continue"], "own hook and block", python=python)[-2:]
+
+    stepped = end_of(f"tbreak {at(UNCAUGHT, 'block')}", "run", "next", "next")
+    for stop, end in end_of("py-catch uncaught", "run"), stepped:
+        assert "ends the program" in stop and place_of(stop)[0].endswith("raw_decode"), stop
+        assert "exited with code 01" in end
+
+
 def test_a_librarys_exception_stops_once_it_reaches_the_users_code():
     commands = ["py-catch StopIteration", "py-catch json.JSONDecodeError", "py-catch two words"]
     commands += ["run", "next", "pyframes set just-my-code off", "continue"]

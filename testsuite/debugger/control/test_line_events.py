@@ -1,5 +1,6 @@
 """Breakpoints and steps stop where sys.settrace reports a line, in random programs."""
 
+import itertools
 import os
 import random
 import re
@@ -8,6 +9,7 @@ import matrix
 import pytest
 import random_programs
 from debuggers import debug
+from stops import with_headings
 
 SEEDS = [int(seed) for seed in os.environ.get("PYFRAMES_SEEDS", "1").split()]
 WATCHED = [(f"python-3.{minor}", "off") for minor in range(10, 16)] + [("python-debian", "off")]
@@ -17,9 +19,9 @@ everywhere = pytest.mark.parametrize(("name", "monitor"), WATCHED + MONITORED)
 
 @pytest.fixture(params=SEEDS)
 def case(request, name, tmp_path):
-    def case(rounds):
+    def case(rounds, **options):
         seed = request.param * 100 + (WATCHED + MONITORED).index((name, monitor_of(request)))
-        text, start = random_programs.program(seed, rounds)
+        text, start = random_programs.program(seed, rounds, **options)
         path = tmp_path / "sample.py"
         path.write_text(text)
         events, output = random_programs.traced(matrix.program(name), path)
@@ -70,7 +72,7 @@ def test_breakpoints_fire_once_for_each_line_event(case, monitor):
 def choose_command(chance, event):
     if event.function == "<module>":
         return "step"
-    # Where a generator's caller goes on depends on whether it is being traced.
+    # Where a generator's caller goes on depends on whether it is being traced: see the last test.
     weights = {
         "step": 10,
         "next": 10,
@@ -107,7 +109,36 @@ def test_steps_and_catches_end_where_the_events_say(case, monitor):
         prefix = chance.choice(["py-", ""]) if step in ("step", "next", "finish") else ""
         commands += ["enable once 1", step] if step == "continue" else [prefix + step]
         expected[len(commands) - 1] = events[index].function, events[index].line, value
-    outputs = debug("gdb", arguments, [*commands, "continue"])
+    outputs = with_headings(debug("gdb", arguments, [*commands, "continue"]))
     for at, stop in expected.items():
         assert stop_in(outputs[at]) == stop, (commands[at], outputs[at - 1], outputs[at])
+    assert printed(outputs) == output
+
+
+@pytest.mark.parametrize(("name", "monitor"), WATCHED[:6] + MONITORED[1:2])
+def test_finish_waits_for_the_end_of_a_generator_or_a_coroutine(case, monitor):
+    chance, arguments, start, events, output = case(rounds=6, kinds=["generator", "async"])
+    source = arguments[-1].read_text().splitlines()
+    starts = [i for i, e in enumerate(events) if (e.kind, e.line) == ("line", start)]
+    commands, expected = [f"pyframes set monitor {monitor}", f"tbreak sample.py:{start}", "run"], {}
+    for first, last in itertools.pairwise(starts):
+        # A breakpoint stops at the first event of a line.
+        firsts = {events[i].line: i for i in range(last, first, -1) if events[i].kind == "line"}
+        index = chance.choice(
+            [
+                i
+                for n, i in firsts.items()
+                if events[i].is_generator and re.match(" *(yield|await|return)", source[n - 1])
+            ]
+        )
+        end, value = random_programs.after(events, index, "finish")
+        commands += [f"tbreak sample.py:{events[index].line}", "continue", "finish"]
+        # Untraced, a loop skips its own line once its generator has ended.
+        following = random_programs.after(events, end, "next")[0]
+        ends = [events[end], events[following]]
+        expected[len(commands) - 1] = [(e.function, e.line, value) for e in ends]
+        commands += [f"tbreak sample.py:{start}", "continue"]
+    outputs = with_headings(debug("gdb", arguments, [*commands, "continue"]))
+    for at, stops in expected.items():
+        assert stop_in(outputs[at]) in stops, (stops, outputs[at - 1], outputs[at])
     assert printed(outputs) == output

@@ -10,7 +10,7 @@ import pytest
 from adapters import Adapter, Variables, fields_of, tuples_of
 from debuggers import Machine, debug, parse_backtrace
 from stops import FOLDER, at, line, place_of, printed, session
-from targets import run
+from targets import environment, run
 
 MIXED = "mixed.py"
 CALLBACK = """import ctypes, sys
@@ -60,6 +60,7 @@ def test_the_cli_goes_into_c_and_back(debugger, built):
 
 def stop_of(record):
     fields = fields_of(record.split(",args=")[0]) | fields_of(record.rsplit("],", 1)[-1])
+    assert "func" in fields, record
     return fields["reason"], fields["func"], f"{Path(fields['file']).name}:{fields['line']}"
 
 
@@ -172,6 +173,7 @@ def test_the_threads_end_ends_a_step(monitor):
 
 
 @pytest.mark.parametrize("debugger", matrix.here(*matrix.DEBUGGERS))
+@pytest.mark.each_debugger
 def test_a_day_in_the_life_of_a_pdb_user(debugger):
     def stop(function, mark):
         return f"daily.{function}", at("daily.py", mark)
@@ -184,11 +186,12 @@ def test_a_day_in_the_life_of_a_pdb_user(debugger):
         ("run", stop("<module>", "wrapped"), ""),
         ("step", stop("section", "own"), ""),
         (f"advance {at('daily.py', 'await')}", stop("fetch", "await"), "delay=0.3"),
-        ("next", stop("fetch", "after"), "delay=0.3"),
+        ("next", stop("fetch", "after"), ""),
+        ("print delay", None, "= 0.3"),
         ("continue", stop("reject", "raise"), "text='ten'"),
         ("next", stop("<module>", "handler"), ""),
         (f"advance {line('daily.py', 'result')}", stop("double", "result"), "n=21"),
-        ("watch n", None, "cannot be watched"),
+        ("watch n + 1", None, "only a variable"),
         ("until nowhere", None, "not defined"),
         ("until 999", None, "no code"),
         ("frame", stop("double", "result"), ""),
@@ -199,16 +202,26 @@ def test_a_day_in_the_life_of_a_pdb_user(debugger):
         ("until", stop("count", "body"), ""),
         ("until", stop("count", "long loop"), ""),
         (f"until {line('daily.py', 'counted')}", stop("count", "counted"), ""),
+        ("next", stop("<module>", "counted all"), ""),
         ("next", stop("<module>", "last"), ""),
         ("next", stop("reject", "raise"), "RuntimeError('last') ends the program"),
         ("py-print text", None, "'last'"),
         ("continue", None, "exited with code 01"),
+        ("delete", None, ""),
+        (f"break {at('daily.py', 'result')}", None, "Breakpoint 3 "),
+        ("run", stop("double", "result"), ""),
+        ("display n", None, ""),
+        (f"run {FOLDER}/daily.py child", stop("double", "result"), "1: n = 21\n"),
+        ("delete", None, ""),
+        ("set follow-fork-mode child", None, ""),
+        (f"break {at('daily.py', 'child')}", None, "Breakpoint 4 "),
+        ("continue", stop("work", "child"), "job='resize'"),
     ]
     commands = [command for command, *_ in script]
     outputs = session("daily.py", commands, python="python-3.13", debugger=debugger)
     for (command, place, said), output in zip(script, outputs, strict=True):
         assert said in output and (not place or place_of(output) == place), (command, output)
-    assert not printed(outputs[: commands.index("finish") + 1]) and printed(outputs) == ["42"]
+    assert not printed(outputs[: commands.index("finish") + 1]) and printed(outputs) == ["42"] * 2
 
 
 @either_way
@@ -220,6 +233,21 @@ def test_finish_leads_from_a_callback_to_the_users_c_and_on_to_python(monitor, c
     *_, in_c, in_python = debug("gdb", arguments, commands)
     assert "Value returned is 8\n" in in_c and place_of(in_c)[0] == "add_one_to"
     assert "The call gave 9\n" in in_python and place_of(in_python) == ("a.<module>", "a.py:4")
+
+
+@pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1"])
+def test_a_bare_until_in_compiled_code_without_lines_is_refused(debugger):
+    commands = [
+        "set breakpoint pending on",
+        "tbreak numba_gamma",
+        "run",
+        "finish",
+        "until",
+        "frame",
+    ]
+    arguments = ["--args", matrix.program("python-3.12"), FOLDER.parent / "numba_calls.py"]
+    *_, refusal, frame = debug(debugger, arguments, commands)
+    assert "`until` needs a location" in refusal and "descend" in frame, (refusal, frame)
 
 
 CALLED_AGAIN = """def inner(n):
@@ -240,6 +268,50 @@ def test_a_callbacks_next_call_is_not_taken_for_the_one_that_has_returned(python
     outputs = debug("gdb", ["--args", matrix.program(python), tmp_path / "a.py"], commands)
     assert "Value returned is -1\n" in outputs[3] and place_of(outputs[3]) == ("a.main", "a.py:6")
     assert place_of(outputs[6]) == ("a.main", "a.py:7")
+
+
+@pytest.mark.parametrize("debugger", matrix.here(*matrix.DEBUGGERS))
+@pytest.mark.each_debugger
+def test_the_habits_of_a_gdb_user(debugger):
+    def on(mark):
+        return at("habits.py", mark)
+
+    def source(mark):
+        number = line("habits.py", mark)
+        return f"{number}\t{(FOLDER / 'habits.py').read_text().splitlines()[number - 1]}\n"
+
+    script = [
+        (f"break {on('sum')}", "Breakpoint 1 "),
+        ("run", "\nBreakpoint 1, habits.weigh (x=1) at "),
+        ("display x", ""),
+        (f"break {on('loop')}", "Breakpoint 2 "),
+        ("run", "1: x = 1\n"),
+        (f"break {on('bump')}", "Breakpoint 3 "),
+        ("undisplay 1", ""),
+        ("print pi + step", "= 103\n"),
+        ("finish", "Value returned is 103\nhabits.main () at "),
+        ("next", f"shown 103\n{source('made')}"),
+        ("info line", f"Line {line('habits.py', 'made')} of "),
+        ("print $sp", " 0x7f"),
+        ("delete 1 2", ""),
+        ("continue", "Breakpoint 3, "),
+        ("watch self.count", "Watchpoint 4: "),
+        ("continue", "Old value = 0\nNew value = 1\n"),
+        ("delete", ""),
+        ("next", source("loop")),
+        (f"advance {on('last')}", source("last")),
+        ("continue", "exited normally"),
+    ]
+    env = environment(PYTHONUNBUFFERED=1)
+    outputs = debug(
+        debugger,
+        ["--args", matrix.program("python-3.13"), FOLDER / "habits.py"],
+        [command for command, _ in script],
+        env=env,
+    )
+    for (command, said), output in zip(script, outputs, strict=True):
+        assert said in output and "<python step>" not in output, (command, str(outputs))
+    assert outputs[9] == script[9][1] and not re.search(r"0x\w+ in habits", str(outputs))
 
 
 def test_steps_enter_the_standard_library_on_request_and_then_stay():

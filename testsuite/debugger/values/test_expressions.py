@@ -184,6 +184,8 @@ def test_the_debug_adapters_hovers_watches_and_console(debugger):
         adapter.send("launch", program=PYTHON, args=[str(FOLDER / PROGRAM)])
         adapter.send("configurationDone")
         thread = adapter.wait_for(event="stopped")["body"]["threadId"]
+        logged = [m["body"]["output"] for m in adapter.messages if m.get("event") == "output"]
+        assert [text for text in logged if text.startswith("is ")] == ["is 3.5 run"], logged
         frame = adapter.ask("stackTrace", threadId=thread, levels=1)["stackFrames"][0]["id"]
         for context, text in ("hover", "pi"), ("watch", "n / 2 - 0.5"), ("repl", "p n // 2"):
             result = adapter.ask("evaluate", expression=text, frameId=frame, context=context)

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import multiprocessing
+import sys
 
 
 @contextlib.contextmanager
@@ -35,6 +37,10 @@ def count():
     return total  # stop: counted
 
 
+def work(job):
+    print(job)  # stop: child
+
+
 with section():  # stop: wrapped
     asyncio.run(both())
 for kind, text in (KeyError, "key"), (ValueError, "ten"):
@@ -42,4 +48,7 @@ for kind, text in (KeyError, "key"), (ValueError, "ten"):
         reject(kind, text)
 print("=", double(21), flush=True)  # stop: call
 count()
+if "child" in sys.argv:  # stop: counted all
+    child = multiprocessing.get_context("fork").Process(target=work, args=["resize"])
+    child.start(), child.join()
 reject(RuntimeError, "last")  # stop: last

@@ -41,6 +41,10 @@ def in_thread(*work):
 if sys.argv[1] == "own hook":
     sys.excepthook = lambda *_: None
     load("own hook")
+if sys.argv[1] == "own hook and block":
+    sys.excepthook = lambda *_: None
+    with contextlib.nullcontext():
+        load("block")  # stop: block
 with contextlib.nullcontext():
     in_thread(sys.exit)
     asyncio.run(cancels())

@@ -286,4 +286,4 @@ def test_a_debugger_has_a_frame_for_each_function(debugger, kernel, start):
     ]
     assert len(traceback.splitlines()) == 6 and "# frame: store" in traceback
     assert run_.endswith("# frame: run\n") and "# frame: run" in listing and down == run_
-    assert limit.startswith("Cython has compiled kernel.run") and "in <module>" in module
+    assert limit.startswith("Locals for kernel.run\naddress = ") and "in <module>" in module

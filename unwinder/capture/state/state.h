@@ -42,6 +42,8 @@ struct capture_options {
     bool waits;            // find what blocked threads wait for
     bool listeners;        // and which of them wait for clients, however they do
     bool tasks;            // asyncio's, and greenlets
+    bool collectives;      // those that PyTorch has recorded
+    bool models;           // the lines that torch.compile has made code from
     bool source_lines;     // the text of the user's own Python frames
     bool native_lines;     // and inlined calls; JIT code always has them
     bool native_plumbing;  // look those up even for frames that the brief view drops
@@ -66,9 +68,10 @@ struct capture {
     const char *main_module; // what `__main__` is called; NULL if unknown
     struct thread_states states;
     VECTOR(struct thread) threads;
-    struct task_set *tasks;            // NULL until they have been read
-    struct source_search *sources;     // with the option `source_lines`
-    struct address_map value_texts[2]; // of locals, and of arguments, by object
+    struct task_set *tasks;               // NULL until they have been read
+    struct source_search *sources;        // with the option `source_lines`
+    struct inductor_call *inductor_calls; // with the option `models`
+    struct address_map value_texts[2];    // of locals, and of arguments, by object
     size_t values_size;
     uint64_t gpu_dump_key;           // of the debugger's GPU dump, once the snapshot has its stacks
     struct address_map descriptions; // of native code, by address

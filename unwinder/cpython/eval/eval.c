@@ -25,6 +25,12 @@ static struct eval_value look_up(struct evaluator *ev, const struct eval_scope *
     uint64_t object = scope->frame ? variables_lookup(ev->py, scope->frame, name, &place) : 0;
     if (object)
         return eval_load(ev, object);
+    const char *text = scope->frame ? variables_text(scope->frame, name) : NULL;
+    if (text && strchr("-0123456789", *text) && !strchr(text, 'i'))
+        return eval_tree(ev, scope, parser_parse(ev->arena, text, PARSE_EXPRESSION).tree);
+    if (text)
+        return *text == '<' ? eval_raise(ev, "", "%s is %s", name, text)
+                            : eval_float(strtod(text, NULL));
     return strcmp(place, "local") == 0
                ? eval_raise(ev, "UnboundLocalError", "the variable '%s' has no value yet", name)
                : eval_raise(ev, "NameError", "name '%s' is not defined", name);

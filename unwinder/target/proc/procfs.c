@@ -111,7 +111,7 @@ ssize_t procfs_entry_link(const struct procfs_entry *entry, char ret[PATH_MAX])
 
 bool procfs_read_stat(int pid, struct procfs_stat *ret)
 {
-    enum { PARENT, GROUP, FLAGS = 5, THREADS = 16, FIELD_COUNT };
+    enum { PARENT, GROUP, FLAGS = 5, THREADS = 16, STATUS = 48, FIELD_COUNT };
     AUTO_BUFFER struct buffer text = {0};
     procfs_read(pid, "stat", &text);
     // The name before the state may have anything in it.
@@ -124,8 +124,8 @@ bool procfs_read_stat(int pid, struct procfs_stat *ret)
     rest += strlen(") S");
     for (size_t i = 0; i < FIELD_COUNT; i++)
         fields[i] = strtol(rest, &rest, 10);
-    *ret = (struct procfs_stat){state, (int)fields[PARENT], (int)fields[GROUP], fields[FLAGS],
-                                fields[THREADS]};
+    *ret = (struct procfs_stat){state,         (int)fields[PARENT], (int)fields[GROUP],
+                                fields[FLAGS], fields[THREADS],     (int)fields[STATUS]};
     return true;
 }
 
@@ -233,4 +233,18 @@ uint64_t procfs_time_used(int tid)
     AUTO_BUFFER struct buffer times = {0};
     procfs_read(tid, "schedstat", &times);
     return strtoull(buffer_text(&times), NULL, 10);
+}
+
+int procfs_outer_pid(struct target *target, int inner)
+{
+    if (!target->is_local_process || target_inner_pid(target) == target->pid)
+        return inner;
+    const char *space = procfs_link(&target->arena, target->pid, "ns/pid");
+    procfs_each (process, "/proc") {
+        const char *other = procfs_link(&target->arena, process.number, "ns/pid");
+        if (space && other && strcmp(other, space) == 0 &&
+            procfs_inner_id(process.number, "NSpid", 0) == inner)
+            return process.number;
+    }
+    return 0;
 }

@@ -16,6 +16,7 @@ struct procfs_stat {
     int parent, group;
     unsigned flags;
     long threads;
+    int status; // of a zombie, as wait() will give it
 };
 
 /** A walk over the pids, tids or descriptors that a folder of /proc lists. */
@@ -42,6 +43,9 @@ bool procfs_read_stat(int pid, struct procfs_stat *ret);
  * that does not say gives `outer`.
  */
 int procfs_inner_id(int tid, const char *key, int outer);
+
+/** The pid that we see for a process that the target knows by `inner`; 0 if it is not found. */
+int procfs_outer_pid(struct target *target, int inner);
 
 /** Append /proc/PID/NAME to `ret`. */
 bool procfs_read(int pid, const char *name, struct buffer *ret);

@@ -55,21 +55,6 @@ static int64_t worker_of_next_batch(struct cpython *py, uint64_t iterator)
     return -1;
 }
 
-/** The pid that we see for a process that the target knows by `inner`; 0 if it is not found. */
-static int outer_pid(struct target *target, int inner)
-{
-    if (!target->is_local_process || target_inner_pid(target) == target->pid)
-        return inner;
-    const char *space = procfs_link(&target->arena, target->pid, "ns/pid");
-    procfs_each (process, "/proc") {
-        const char *other = procfs_link(&target->arena, process.number, "ns/pid");
-        if (space && other && strcmp(other, space) == 0 &&
-            procfs_inner_id(process.number, "NSpid", 0) == inner)
-            return process.number;
-    }
-    return 0;
-}
-
 /** The thread that copies batches to pinned memory, if it has one in hand; else NULL. */
 static const struct thread *find_busy_pinner(struct capture *capture, uint64_t iterator)
 {
@@ -104,7 +89,7 @@ void data_loader_read(struct capture *capture, struct thread *thread)
         return;
     uint64_t popen = dict_attribute(py, target_pointer(py->target, workers + 8 * worker), "_popen");
     int pid = integer_attribute(py, popen, "pid", &inner) && inner > 0 && inner <= INT_MAX
-                  ? outer_pid(capture->target, (int)inner)
+                  ? procfs_outer_pid(capture->target, (int)inner)
                   : 0;
     struct wait_record *wait = &thread->stack.wait;
     // Without a timeout of its own, the loader polls for ever.

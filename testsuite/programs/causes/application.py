@@ -1,0 +1,7 @@
+"""For gunicorn. A request never ends."""
+
+import time
+
+
+def application(environment, start_response):
+    time.sleep(3600)  # request
