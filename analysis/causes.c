@@ -19,9 +19,7 @@ static bool awaits_ranks(const struct stack *stack)
             strcmp(frame->function, "destroy_process_group") == 0)
             return true;
     // A message to or from one rank may be the handler's routine work, as after a miss in a cache.
-    const char *call = stack->collective ? stack->collective->call : NULL;
-    return stack->wait.kind == WAIT_COLLECTIVE &&
-           !(call && text_matches_any(call, "*send *Send *recv *Recv"));
+    return stack->wait.kind == WAIT_COLLECTIVE && !collective_direction(stack->collective);
 }
 
 static bool find_exception(const struct snapshot *snapshot, struct cause *ret)

@@ -157,10 +157,9 @@ static void enter_call(struct builder *builder, struct job_stack *stack)
 /** A send() is matched by a recv(). */
 static bool is_counterpart(const struct collective *call, const struct job_stack *other)
 {
-    const char *wanted = strcasestr(call->call, "send")   ? "recv"
-                         : strcasestr(call->call, "recv") ? "send"
-                                                          : NULL;
-    return wanted && is_in_call(other) && strcasestr(other->wait->collective->call, wanted);
+    enum direction own = collective_direction(call),
+                   others = collective_direction(is_in_call(other) ? other->wait->collective : NULL);
+    return own && others && own != others;
 }
 
 /** A call waits for each rank of its group that is not in it. It ends, at worst, by a timeout. */

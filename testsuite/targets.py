@@ -186,6 +186,8 @@ class Target:
 
     def close(self):
         if self.process.poll() is None:
+            # Else a pool would replace each worker that is killed.
+            self.process.send_signal(signal.SIGSTOP)
             for pid in descendants_of(self.pid):
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "unwinder/support/memory.h"
 
@@ -94,6 +95,17 @@ struct collective {
     const char *ranks;      // that it waits for, as "0-3,7"
     const char *peer, *tag; // of an MPI send or receive; the peer's rank is its communicator's
 };
+
+/** Whether it waits for one rank, and not for a group. */
+enum direction { DIRECTION_NONE, DIRECTION_SEND, DIRECTION_RECEIVE };
+
+static inline enum direction collective_direction(const struct collective *collective)
+{
+    const char *call = collective && collective->call ? collective->call : "";
+    return strcasestr(call, "send")   ? DIRECTION_SEND
+           : strcasestr(call, "recv") ? DIRECTION_RECEIVE
+                                      : DIRECTION_NONE;
+}
 
 struct wait_record {
     enum wait_kind kind;

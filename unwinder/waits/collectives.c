@@ -108,7 +108,7 @@ static void read_partner(struct cpython *py, const struct python_frame *call, ui
                          struct collective *ret)
 {
     int64_t rank, number, wanted;
-    bool sends = *call->code->name == 's';
+    bool sends = collective_direction(ret) == DIRECTION_SEND;
     uint64_t partner = argument(py, call, sends ? "dst" : "src"), key, value;
     // `group_dst` and `group_src` count within the group, and the dict maps ranks to those numbers.
     if (!object_or_null(py, partner) &&
@@ -151,7 +151,7 @@ void collectives_read(struct capture *capture, struct thread *thread)
     struct collective *collective = arena_alloc(capture->arena, sizeof(*collective));
     collective->call = call->code->name;
     uint64_t members = read_group(py, call, collective);
-    if (text_matches_any(collective->call, "send* recv*"))
+    if (collective_direction(collective))
         read_partner(py, call, members, collective);
     // A call on objects has tensors too, but they are its own.
     if (!strstr(collective->call, "_object"))

@@ -107,7 +107,8 @@ void mpi_calls_read(struct capture *capture, struct thread *thread)
                  &arguments.name_count);
     if (arguments.name_count > arguments.count)
         return;
-    int64_t peer = number_of(py, &arguments, 1, strstr(method, "ecv") ? "source" : "dest"),
+    bool sends = collective_direction(&(struct collective){.call = method}) == DIRECTION_SEND;
+    int64_t peer = number_of(py, &arguments, 1, sends ? "dest" : "source"),
             tag = number_of(py, &arguments, 2, "tag");
     bool is_world =
         communicator == dict_lookup(py, threads_module_globals(py, "mpi4py.MPI"), "COMM_WORLD");

@@ -186,7 +186,7 @@ static bool is_named(long pid, const char *patterns)
 static struct error *open_process(int pid, enum hold_tracer tracer,
                                   const struct target_paths *paths, struct target **ret)
 {
-    for (int tries = 1;; tries++) {
+    for (int tries = 1, unexplained = 0;; tries++) {
         struct target *target = create(pid, paths);
         struct live *live = target->state;
         live->hold.tracer = tracer;
@@ -198,8 +198,9 @@ static struct error *open_process(int pid, enum hold_tracer tracer,
         // Another dump lets go in a moment, and may have done so already. An exec ends every thread
         // that was listed, but not the process.
         bool is_other_dump = live->hold.was_refused && is_named(live->hold.rival, "pyframes");
+        unexplained = is_other_dump ? 0 : unexplained + 1;
         bool tries_again =
-            tracer != HOLD_TRACED_BY_US && tries < (is_other_dump ? MAX_TRIES : LEAST_TRIES);
+            tracer != HOLD_TRACED_BY_US && tries < MAX_TRIES && unexplained < LEAST_TRIES;
         target_destroy(target);
         if (!tries_again)
             return error;
