@@ -106,6 +106,10 @@ static const char *await_reply(struct exchange *exchange)
         case WIRE_IS_STEPPED:
             serve_tracee(exchange, &header, payload);
             break;
+        case WIRE_END_STEPS:
+            for (size_t i = 0; i < header.size / sizeof(pid_t); i++)
+                tracee_end_step((pid_t)header.argument, ((const pid_t *)payload)[i]);
+            break;
         case WIRE_CLEAR_WATCHES:
             for (size_t i = 0; i < header.size / sizeof(pid_t); i++)
                 tracee_clear_watches(((const pid_t *)payload)[i]);

@@ -78,6 +78,7 @@ enum wire_type {
     WIRE_WRITE_REGISTERS, // the same set, to replace that thread's
     WIRE_WRITE,           // an address, and the bytes to put there in process `argument`
     WIRE_IS_STEPPED, // of thread `argument`; WIRE_MEMORY has a byte if a single step has stopped it
+    WIRE_END_STEPS,  // of these threads of process `argument`: see tracee.h
     WIRE_CLEAR_WATCHES, // turn off the debug registers of these threads
     WIRE_MAILBOXES,     // the addresses at which to look for questions
     WIRE_TAKE_ORDERS,   // with what `info display` prints; WIRE_MEMORY has a byte if it will

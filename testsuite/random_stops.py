@@ -6,7 +6,6 @@ random_stops.py COUNT [FIRST_SEED]   A seed also picks the debugger, the Python 
 import collections
 import os
 import random
-import re
 import sys
 import tempfile
 
@@ -46,31 +45,17 @@ def choose_command(chance):
     return chance.choice(chance.choice([RUNS, RUNS, RUNS, OTHERS, places]))
 
 
-def may_step_natively(commands, said):
-    """Whether the last run ended in native code, or was a step that another thread cut short."""
-    command, text = [
-        (command, text)
-        for command, text in zip(commands, said, strict=True)
-        if command in RUNS or command.startswith(("until", "advance"))
-    ][-1]
-    is_cut_short = "Switching to" in text and not command.startswith(("continue", "py-"))
-    return is_cut_short or not re.search(r" at \S+\.py:\d+\n.*\n\Z", text)
-
-
-def end(console, how, steps_natively):
+def end(console, how):
+    """Gives what the debugger said."""
     if how == "kill":
-        # The kernel leaves a thread's trap flag set, so no program outlives a native step.
-        if steps_natively:
-            console.type("thread 1")
-            console.type("continue")
         console.process.kill()
     elif how == "quit":
         os.write(console.process.stdin.fileno(), b"quit\n")
     elif how == "detach":
-        console.type("detach")
+        return console.type("detach")
     else:
-        for command in "thread 1", "delete", "continue":
-            console.type(command)
+        return "".join(console.type(command) for command in ("thread 1", "delete", "continue"))
+    return ""
 
 
 def fire(seed, monitor=None, ending=None):
@@ -94,8 +79,7 @@ def fire(seed, monitor=None, ending=None):
             console.type(f"attach {target.pid}")
             target.process.stdin.close()
             said += (console.type(command) for command in commands)
-            assert "the worker died" not in str(said)
-            end(console, ending, may_step_natively(commands, said))
+            assert "the worker died" not in str(said) + end(console, ending)
             status = target.process.wait(TIME_LIMIT)
             output = target.greeting + target.process.stdout.read().decode()
             found = status, output, target.stderr()

@@ -14,7 +14,6 @@
 #include "debugger/control/breakpoints/notices.h"
 #include "debugger/control/breakpoints/quiet_reply.h"
 #include "debugger/control/breakpoints/rows.h"
-#include "debugger/control/breakpoints/step_over.h"
 #include "debugger/control/orphan.h"
 #include "debugger/control/processes.h"
 #include "debugger/control/stepping.h"
@@ -173,7 +172,7 @@ static void on_stop(struct control *control, struct request *request)
 {
     if (!control->has_commands)
         request_set(request, "serial", 0);
-    internal_breakpoints_clear_registers(control, request);
+    orphan_clear_traps(control, request);
     processes_note_stop(request);
     if (!request->thread)
         arming_delete_ended_watchpoints(control, request);
@@ -260,7 +259,6 @@ void control_handle(struct session *session, struct request *request)
         return;
     }
     listing_parse(request, &control->listing);
-    step_over_note_breakpoints(&control->listing);
     control->lacks_watchpoints = strstr(request_section(request, "watchpoints"), " is 0.");
     control->is_non_stop = strstr(request_section(request, "non-stop"), " is on.");
     control->keeps_inserted = strstr(request_section(request, "always-inserted"), " is on.");
@@ -359,8 +357,6 @@ void control_handle_question(const struct registers *frame)
     control->mailbox.has_moved = 0;
     if (inferior_runs_python(&control->inferior))
         answer(control, question);
-    if (question >= QUESTION_MONITOR && question <= QUESTION_MATCH && question != QUESTION_RETURN)
-        step_over_entry(control);
     control->mailbox.word = control->must_stop;
     mailbox_write(control);
 }

@@ -3,8 +3,22 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "debugger/control/breakpoints/internal_breakpoints.h"
 #include "debugger/gdb/channel.h"
 #include "unwinder/target/proc/procfs.h"
+
+void orphan_clear_traps(const struct control *control, struct request *request)
+{
+    if (!control->inferior.program || control->is_non_stop || control->keeps_inserted)
+        return;
+    int pid = control->inferior.target->pid;
+    struct numbers threads = {0};
+    procfs_each (task, "/proc/%d/task", pid)
+        *vector_push(&request->arena, &threads) = task.number;
+    channel_send(WIRE_END_STEPS, pid, threads.items, threads.count * sizeof(pid_t));
+    if (internal_breakpoints_have_watchpoint(control))
+        channel_send(WIRE_CLEAR_WATCHES, 0, threads.items, threads.count * sizeof(pid_t));
+}
 
 static int watched;
 

@@ -1,9 +1,16 @@
+/** What lets a process outlive a debugger that is killed at a stop. */
 #pragma once
+
+#include "debugger/control/breakpoints/state.h"
+
+/**
+ * The debugger leaves its watchpoints in the processor until it next resumes, and likewise the trap
+ * flag of a thread that it was single-stepping. With no debugger, either trap kills the process.
+ */
+void orphan_clear_traps(const struct control *control, struct request *request);
 
 /**
  * A thread that hits a breakpoint while the debugger is stopping it keeps the debugger's SIGSTOP
- * pending. If the debugger is then killed, that signal stops the process, and no one resumes it.
+ * pending. So resume this process if the debugger ends during its stop. 0 for no process.
  */
-
-/** If the debugger ends while this process is at its stop, resume it. 0 for no process. */
 void orphan_watch(int pid);

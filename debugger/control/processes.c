@@ -1,9 +1,10 @@
 #include "debugger/control/processes.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-#include "debugger/control/breakpoints/internal_breakpoints.h"
 #include "debugger/control/breakpoints/mailbox.h"
+#include "debugger/control/orphan.h"
 #include "debugger/gdb/channel.h"
 #include "debugger/gdb/debuggee.h"
 
@@ -170,6 +171,6 @@ void processes_note_stop(struct request *request)
         control->step.kind = STEP_NONE;
         control->listing = current->listing;
         if (is_alive(control))
-            internal_breakpoints_clear_registers(control, request);
+            orphan_clear_traps(control, request);
     }
 }

@@ -13,7 +13,7 @@ bool traced_thread_read(const struct target *target, int tid, struct target_thre
     return true;
 }
 
-bool traced_thread_set(const struct target *target, int tid, const struct registers *registers)
+bool traced_thread_move(const struct target *target, int tid, uint64_t pc, uint64_t sp)
 {
     const struct arch *arch = target->arch;
     const struct buffer *present = channel_ask(WIRE_READ_REGISTERS, tid, NULL, 0);
@@ -21,19 +21,9 @@ bool traced_thread_set(const struct target *target, int tid, const struct regist
         return false;
     AUTO_BUFFER struct buffer set = {0};
     buffer_append(&set, present->data, present->size);
-    for (int i = 0; i < REGISTER_COUNT; i++)
-        if (registers_have(registers, i))
-            buffer_patch_integer(&set, arch->registers[i].kernel_offset, registers->value[i],
-                                 sizeof(*registers->value));
+    buffer_patch_integer(&set, arch->registers[REGISTER_PC].kernel_offset, pc, sizeof(pc));
+    buffer_patch_integer(&set, arch->registers[REGISTER_SP].kernel_offset, sp, sizeof(sp));
     return channel_ask(WIRE_WRITE_REGISTERS, tid, set.data, set.size)->size;
-}
-
-bool traced_thread_move(const struct target *target, int tid, uint64_t pc, uint64_t sp)
-{
-    struct registers registers = {0};
-    registers_set(&registers, REGISTER_PC, pc);
-    registers_set(&registers, REGISTER_SP, sp);
-    return traced_thread_set(target, tid, &registers);
 }
 
 bool traced_thread_write(int tid, uint64_t address, const void *data, size_t size)

@@ -7,10 +7,7 @@
 /** Fails for a thread that is running, or that the debugger does not trace. */
 bool traced_thread_read(const struct target *target, int tid, struct target_thread *ret);
 
-/** Set the registers that are known. The debugger must then drop those that it has cached. */
-bool traced_thread_set(const struct target *target, int tid, const struct registers *registers);
-
-/** The same for its pc and sp. */
+/** Give it another pc and sp. The debugger must then drop the registers that it has cached. */
 bool traced_thread_move(const struct target *target, int tid, uint64_t pc, uint64_t sp);
 
 /** Write to its process. */

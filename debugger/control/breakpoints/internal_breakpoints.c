@@ -5,9 +5,7 @@
 
 #include "debugger/control/breakpoints/rows.h"
 #include "debugger/control/breakpoints/rows_file.h"
-#include "debugger/gdb/channel.h"
 #include "debugger/gdb/orders.h"
-#include "unwinder/target/proc/procfs.h"
 
 /** A process's own breakpoints have this in their conditions, with its index. */
 #define BOX "$pyframes_box_"
@@ -248,15 +246,10 @@ void internal_breakpoints_delete(struct control *control, struct request *reques
     control->listing.list.count = kept;
 }
 
-void internal_breakpoints_clear_registers(const struct control *control, struct request *request)
+bool internal_breakpoints_have_watchpoint(const struct control *control)
 {
-    bool has_any = false;
     vector_each (listed, &control->listing.list)
-        has_any |= is_watchpoint(internal_breakpoints_identify(listed));
-    if (!has_any || !control->inferior.program || control->is_non_stop || control->keeps_inserted)
-        return;
-    struct numbers threads = {0};
-    procfs_each (task, "/proc/%d/task", control->inferior.target->pid)
-        *vector_push(&request->arena, &threads) = task.number;
-    channel_send(WIRE_CLEAR_WATCHES, 0, threads.items, threads.count * sizeof(pid_t));
+        if (is_watchpoint(internal_breakpoints_identify(listed)))
+            return true;
+    return false;
 }

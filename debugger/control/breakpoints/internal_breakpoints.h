@@ -56,8 +56,4 @@ void internal_breakpoints_set(struct control *control, struct request *request,
 
 /** The same, but only delete those of these kinds. `kinds` has a bit for each. */
 void internal_breakpoints_delete(struct control *control, struct request *request, unsigned kinds);
-/**
- * At a stop the debugger takes its watchpoints out, but leaves them in the processor until it next
- * resumes. If it were killed meanwhile, the process would die of their trap.
- */
-void internal_breakpoints_clear_registers(const struct control *control, struct request *request);
+bool internal_breakpoints_have_watchpoint(const struct control *control);

@@ -25,10 +25,7 @@ GENERATOR_FLAGS = 0x20 | 0x80 | 0x200
 monitoring: Any = vars(sys)["monitoring"]
 events = monitoring.events
 DISABLE = monitoring.DISABLE
-get_ident, new_lock = sys.modules["_thread"].get_ident, sys.modules["_thread"].RLock
-get_pid = sys.modules["posix"].getpid
-has_gil = "t" not in sys.abiflags
-turns: dict[int, Any] = {}  # by pid, as a fork may copy a lock that is held
+get_ident = sys.modules["_thread"].get_ident
 # Other debuggers, coverage tools and profilers have numbers of their own.
 tool = next((n for n in (4, 3, 0, 5, 2, 1) if monitoring.get_tool(n) is None), None)
 
@@ -69,30 +66,14 @@ class Plan:
 plan = Plan(set())
 
 
-def call_in_turn(address: int) -> None:
-    """Without a GIL, the debugger might stop while it single-steps another thread past a
-    breakpoint. That thread would die of SIGTRAP if the debugger were then killed."""
-    turn = turns.setdefault(get_pid(), new_lock())
-    try:
-        # The holder may be in a signal handler that waits for this thread.
-        any(turn.acquire(timeout=0.1) for _ in range(100))
-        ascii(address)
-    finally:
-        try:
-            turn.release()
-        except RuntimeError as error:
-            if error.__traceback__ and error.__traceback__.tb_next:
-                raise
-
-
 def ask(question: str, code: CodeType | None = None) -> None:
     message = f"#pyframes {question}\nleave\n".encode().ljust(16384)
     # This is id(message), but no audit hook sees it.
-    call, address = ascii if has_gil else call_in_turn, object.__hash__(message) << 4
-    call(address)
+    address = object.__hash__(message) << 4
+    ascii(address)
     # After a stop the breakpoint is met again, but cuda-gdb 12.1 steps over it.
     if message.startswith(b"#pyframes again"):
-        call(address)
+        ascii(address)
     for line in message.rstrip().decode().splitlines():
         order, *words = line.split(" ")
         if order == "leave":

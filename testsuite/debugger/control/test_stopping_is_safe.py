@@ -72,7 +72,13 @@ def test_a_detach_after_a_step_raises_in_no_thread(python, name):
 
 @pytest.mark.parametrize(
     "debugger, kind, last",
-    [("gdb", Console, "delete"), ("gdb-18.1", Frontend, "next"), ("gdb-10.2", Console, MONITOR)],
+    [
+        ("gdb", Console, "delete"),
+        ("gdb-18.1", Frontend, "next"),
+        ("gdb-10.2", Console, MONITOR),
+        ("gdb", Console, "stepi 4"),
+        ("gdb-18.1", Frontend, "nexti 4"),
+    ],
 )
 def test_the_program_outlives_a_debugger_that_is_killed(python, console, debugger, kind, last):
     target = python("python-3.13", "stepping/serving.py").ready()
@@ -343,18 +349,3 @@ def test_a_native_next_that_single_steps_onto_a_python_breakpoint(debugger):
     commands = [f"tbreak {first}", "run", f"break {second}", "stepi", "next"]
     outputs = session("conditions.py", [*commands, "print index"], debugger=debugger)
     assert place_of(outputs[-2]) == ("conditions.visit", second) and outputs[-1] == "$1 = 0\n"
-
-
-@pytest.mark.parametrize("name, is_single_stepped", [("3.14t", False), ("3.14", True)])
-def test_without_a_gil_no_thread_is_single_stepped_past_an_exception(name, is_single_stepped):
-    """It would keep its trap flag if another thread stopped meanwhile."""
-    commands = [
-        MONITOR,
-        f"tbreak {at('errands.py', 'own')}",
-        f"run {FOLDER}/errands.py < /dev/null",
-    ]
-    commands += ["py-catch BufferError", "print/x (long) PyTraceBack_Here"]
-    commands += ["set debug displaced on", "continue"]
-    outputs = session("errands.py", commands, python=f"python-{name}", debugger="gdb-15.1")
-    assert "exited with code 03" in outputs[-1]
-    assert (f"original insn {outputs[-3].split()[-1]}" in outputs[-1]) == is_single_stepped
