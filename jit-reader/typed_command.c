@@ -70,8 +70,10 @@ static const char *name_before(int fd, uint64_t address)
     for (start = end; start > text && (isalnum((unsigned char)start[-1]) || start[-1] == '#' ||
                                        start[-1] == '-' || start[-1] == '_');)
         start--;
-    if (isblank((unsigned char)*first) ||
-        (end == first && (isalnum((unsigned char)*first) || *first == '_')))
+    // Any text or pointer may have a `u` or a `#` in it, so only a word that could be typed counts.
+    unsigned char before = start > text ? start[-1] : 0, next = *first;
+    if ((before && !isspace(before)) || isblank(next) ||
+        (end == first && next && next != '\n' && (!ispunct(next) || strchr("_-.", next))))
         return NULL;
     if (end > start && end - start <= 2 && *start == '#')
         return "#";

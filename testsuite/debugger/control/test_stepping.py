@@ -341,3 +341,12 @@ def test_ctrl_c_and_another_breakpoint_end_a_step(monitor):
     assert "Temporary breakpoint" in stop and "kill" in stop
     assert place_of(back[1])[0] == "endings.wait"
     assert place_of(back[3]) == ("endings.interrupt", at("endings.py", "after interrupt"))
+
+
+def test_a_name_in_the_debuggers_memory_is_not_taken_for_a_command(tmp_path):
+    """`u.<module>` begins as `until` does when that is cut short."""
+    program = tmp_path / "u.py"
+    program.write_text("for n in range(9):\n    b = (lambda: n)()\n    b += 1\n")
+    commands = ["tbreak u.py:2", "run", *["step", "until", "next", "py-step"] * 6]
+    outputs = session(program, commands, python="python-3.11")
+    assert [place_of(text) for text in outputs[3::4]] == [("u.<module>", "u.py:3")] * 6
