@@ -27,6 +27,8 @@ endfunction
 function s:Session(timer)
   execute 'edit' $PROGRAM
   execute 'TermdebugCommand' $PYTHON $PROGRAM $ARGUMENT
+  " Termdebug misses a stop whose record comes in two reads, as gdb's may on a busy machine.
+  call ch_setoptions(job_getchannel(term_getjob(bufnr('gdb communication'))), {'out_mode': 'nl'})
   Source
   execute 'edit +' .. $LINE $PROGRAM
   Break
