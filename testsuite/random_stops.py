@@ -6,6 +6,7 @@ random_stops.py COUNT [FIRST_SEED]   A seed also picks the debugger, the Python 
 import collections
 import os
 import random
+import re
 import sys
 import tempfile
 
@@ -79,6 +80,10 @@ def fire(seed, monitor=None, ending=None):
             console.type(f"attach {target.pid}")
             target.process.stdin.close()
             said += (console.type(command) for command in commands)
+            # These errors of the debugger's end a step with no hook, and leave its traps in.
+            if ending == "kill" and re.search("Cannot find bounds|Command aborted", str(said)):
+                console.type("thread 1")
+                console.type("continue")
             assert "the worker died" not in str(said) + end(console, ending)
             status = target.process.wait(TIME_LIMIT)
             output = target.greeting + target.process.stdout.read().decode()

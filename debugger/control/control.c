@@ -304,6 +304,9 @@ void control_handle(struct session *session, struct request *request)
         text_starts_with(request->argument, "py-") || strcmp(request->argument, "break") == 0 ||
         (control->inferior.program && parking_find(control->parking, control->inferior.target,
                                                    &control->inferior.thread.registers, &parked));
+    // Once Python code has been stopped in, each stop is made safe to be killed at: see orphan.h.
+    is_needed |= control->inferior.program && control->mailbox_address &&
+                 !text_matches_any(request->argument, "run leave");
     if (is_needed || text_matches_any(request->argument, "resume run leave"))
         request_set(request, "control", is_needed);
     if (request->is_eager)
