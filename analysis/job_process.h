@@ -26,12 +26,24 @@ struct job_note {
     bool is_idle;
 };
 
+struct job_notes {
+    struct job_note *items;
+    size_t count, capacity;
+};
+
 /** An entry of a rank's Flight Recorder. */
 struct job_call {
     const char *backend, *group, *call;
     const struct site *place; // the user's line that made it; may be NULL
     int sequence;
     bool is_done;
+};
+
+/** Where a process was read from. */
+struct job_source {
+    const char *name; // a file's, or a pid; may be NULL
+    int64_t time;     // when a core was written, in microseconds; else 0
+    bool is_report;
 };
 
 struct job_process {
@@ -43,9 +55,14 @@ struct job_process {
     bool is_snapshot;           // all its stacks are of one instant, and are in the graph
     bool is_followed;           // it was read only because another led to it
     VECTOR(const char *) notes; // its fault, its symbol clash and its deadlocks
-    VECTOR(struct job_note) causes, waits;
+    struct job_notes causes, waits;
     VECTOR(struct job_call) calls; // collective ones, oldest first
     VECTOR(const char *) warnings;
+    struct job_source source;
+    struct job_crash *crash; // NULL unless it has crashed; its first note is then of that
+    int crashed_tid;
+    int64_t crash_time;            // in microseconds; 0 unless `run` saw it
+    const char *twin;              // another file that has the same crash; may be NULL
     struct job_progress *progress; // NULL unless it was read with --for
 
     VECTOR(struct job_stack) stacks;

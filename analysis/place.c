@@ -123,3 +123,12 @@ bool place_is_in_server(const char *path)
     return package &&
            is_among(package, "gunicorn uvicorn hypercorn granian distributed celery billiard");
 }
+
+bool place_is_common_code(const char *library, const char *function)
+{
+    return (library &&
+            text_matches_any(text_basename(library),
+                             "python* libpython* _ctypes* _cffi* libffi* libc.* libc-* libm.* "
+                             "libm-* libpthread* ld-* libstdc++* libgcc* [vdso]")) ||
+           (function && text_starts_with(function, "pybind11::"));
+}

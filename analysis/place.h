@@ -41,3 +41,6 @@ bool place_search_ends_at(struct place_search *search, const void *frame,
 
 /** Whether the file is of a server or a task runner, which calls the user's code in workers. */
 bool place_is_in_server(const char *path);
+
+/** Whether native code only passes a call on, or is what any program calls. Either may be NULL. */
+bool place_is_common_code(const char *library, const char *function);

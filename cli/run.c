@@ -15,6 +15,7 @@
 #include "cli/arguments/usage.h"
 #include "cli/commands.h"
 #include "cli/launch/preload.h"
+#include "collect/small_core.h"
 #include "supervise/guard_tally.h"
 #include "supervise/report_file.h"
 #include "supervise/tracer.h"
@@ -93,13 +94,15 @@ static struct error *start_tracer(const struct options *options)
 
 int run_main(int argc, char **argv)
 {
-    struct options options = {0};
+    struct options options = {.core_naming = NAMING_IF_FREE, .tells_of_secrets = true};
     int status = options_parse(argc, argv, true, &options);
     if (status >= 0)
         return status;
     if (optind == argc)
         return usage_error("run needs a command");
     struct error *error = options.watch.output ? report_file_check(options.watch.output) : NULL;
+    if (!error && options.core)
+        error = small_core_check(options.core);
     if (!error && options.watch.guard)
         error = preload_guard(options.watch.guard);
     if (error) {

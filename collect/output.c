@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "collect/reading.h"
+#include "report/job/crashes.h"
 #include "report/job/job_formats.h"
 #include "report/job/job_text.h"
 #include "report/json.h"
 #include "report/json_writer.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_PENDING = 256 << 10 };
 
@@ -56,6 +59,17 @@ static void add_failure(struct output *output, const struct saved_item *failure)
     buffer_puts(&output->failures, output->failures.size ? ", " : "");
     buffer_append(&output->failures, failure->text, failure->size);
     job_add_failure(&output->job, failure->failure);
+}
+
+void output_set_source(struct output *output, const char *name, bool is_report)
+{
+    struct stat status;
+    bool is_core = !is_report && name && !selection_is_pid(name) && stat(name, &status) == 0 &&
+                   S_ISREG(status.st_mode);
+    output->job.view = output->options->view;
+    output->job.source = (struct job_source){
+        arena_strdup(&output->job.arena, name),
+        is_core ? status.st_mtim.tv_sec * 1000000 + status.st_mtim.tv_nsec / 1000 : 0, is_report};
 }
 
 void output_add(struct output *output, const struct buffer *report)
@@ -114,12 +128,53 @@ void output_add_failure(struct output *output, const struct buffer *failure, boo
     add_failure(output, &item);
 }
 
+/** As if it had just been read. */
+static void add_saved_process(struct output *output, const struct saved_item *saved,
+                              bool has_neighbours)
+{
+    const struct options *options = output->options;
+    struct reading reading = {0};
+    if (saved->is_followed) {
+        buffer_append(&reading.report, saved->text, saved->size);
+        if (options->findings_only)
+            output_add_followed(output, &reading.report);
+        reading_deinit(&reading);
+        return;
+    }
+    if (!options_need_json(options) && options->findings_only && has_neighbours) {
+        buffer_printf(&reading.report, "%d:\n", saved->entry->process.pid);
+    } else if (!options_need_json(options) && options->findings_only && output->has_company) {
+        text_append_escaped(&reading.report, output->job.source.name);
+        buffer_puts(&reading.report, ":\n");
+    }
+    if (!options->group || options->format == FORMAT_JSON)
+        reading_report_saved(saved->text, saved->size, options, reading_wants_colour(output->fd),
+                             &reading);
+    add_process(output, &(struct saved_item){.text = reading.report.data,
+                                             .size = reading.report.size,
+                                             .entry = options->group || options->findings_only
+                                                          ? saved->entry
+                                                          : NULL});
+    buffer_write_fd(&reading.messages, STDERR_FILENO);
+    reading_deinit(&reading);
+}
+
 void output_add_saved(struct output *output, const struct saved_report *report)
 {
+    size_t asked = 0;
     vector_each (process, &report->processes)
-        add_process(output, process);
-    vector_each (failure, &report->failures)
+        asked += !process->is_followed;
+    output->saved += asked;
+    vector_each (process, &report->processes)
+        if (output->options->is_merge)
+            add_process(output, process);
+        else
+            add_saved_process(output, process, asked > 1);
+    vector_each (failure, &report->failures) {
         add_failure(output, failure);
+        if (!output->options->group && failure->failure.message)
+            error_report(error_create("the report says: %s", failure->failure.message));
+    }
 }
 
 static void finish_document(struct output *output, const struct job_findings *findings)
@@ -132,6 +187,8 @@ static void finish_document(struct output *output, const struct job_findings *fi
         buffer_printf(out, ", \"followed\": [%s]", output->followed.data);
     if (output->failures.size)
         buffer_printf(out, ", \"errors\": [%s]", output->failures.data);
+    if (output->options->group)
+        crashes_put_json(&output->job, out);
     if (output->options->group)
         job_formats_json(&output->job, findings, out);
     else

@@ -8,14 +8,19 @@
 struct output {
     const struct options *options;
     int fd;
+    bool has_company;  // other targets were asked for too
     bool relates_text; // reports in text wait for the findings across processes, which go first
     struct job job;
     struct buffer pending;  // what has yet to be written
     struct buffer failures; // as JSON
     struct buffer followed; // likewise
     size_t count;
+    size_t saved;    // processes that have come from saved reports
     int write_error; // an errno value
 };
+
+/** Name the file or the pid of what is added next. */
+void output_set_source(struct output *output, const char *name, bool is_report);
 
 /** `report` is JSON if the options need that, and text otherwise. */
 void output_add(struct output *output, const struct buffer *report);

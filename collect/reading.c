@@ -7,13 +7,17 @@
 
 #include "collect/gpu_request.h"
 #include "collect/repeated_samples.h"
+#include "collect/small_core.h"
 #include "cuda/codes.h"
 #include "cuda/dump.h"
+#include "report/import/saved_process.h"
+#include "report/import/saved_view.h"
 #include "report/json.h"
 #include "report/redact/redact.h"
 #include "report/redact/secret_name.h"
 #include "report/text.h"
 #include "unwinder/capture/capture.h"
+#include "unwinder/capture/core_pages.h"
 #include "unwinder/cpython/object.h"
 #include "unwinder/cpython/variables.h"
 #include "unwinder/support/text.h"
@@ -103,11 +107,23 @@ static void list_secret_variables(struct capture *capture, void *context)
     }
 }
 
-struct error *reading_take(struct target *target, const char *gpu_dump,
-                           const struct options *options, struct snapshot **ret)
+static void read_while_held(struct capture *capture, void *secrets)
 {
+    list_secret_variables(capture, secrets);
+    if (capture->target->kept.is_on)
+        core_pages_keep(capture);
+}
+
+struct error *reading_take(struct target *target, const char *gpu_dump,
+                           const struct options *options, struct snapshot **ret,
+                           struct buffer *messages)
+{
+    // A core must have what any later report may ask for.
+    bool is_all = options->core && target;
+    if (is_all)
+        target_keep_pages(target);
     struct program *program = program_create(target ? target : target_create_empty());
-    const struct repr_limits *values = options->locals ? &repr_whole : NULL;
+    const struct repr_limits *values = options->locals || is_all ? &repr_whole : NULL;
     struct strings secrets = {0};
     const struct capture_options wanted = {
         .locals = values,
@@ -115,16 +131,17 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
         .thread_names = true,
         .waits = true,
         .listeners = options->findings_only,
-        .tasks = options->tasks || options->findings_only,
-        .source_lines = !options_need_json(options) && !options->findings_only,
+        .tasks = options->tasks || options->findings_only || is_all,
+        .source_lines = is_all || (!options->findings_only &&
+                                   (!options->group || options->format == FORMAT_JSON)),
         .rank = true,
         .models = true,
-        .collectives = options_need_json(options) || options->findings_only,
+        .collectives = is_all || options_need_json(options) || options->findings_only,
         .evidence = true,
         .may_sample_again = target && live_can_be_held_again(target),
-        .native_lines = !options->view.python_only && !options->findings_only,
+        .native_lines = is_all || (!options->view.python_only && !options->findings_only),
         .native_plumbing = options->view.full,
-        .while_held = list_secret_variables,
+        .while_held = read_while_held,
         .context = &secrets};
     struct capture *capture = options->duration > 0
                                   ? repeated_samples_take(program, &wanted, options->duration)
@@ -141,8 +158,27 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
         redact_snapshot(*ret, &program->target->environment, &secrets);
     if ((*ret)->evidence.is_unconfirmed)
         repeated_samples_confirm_fault(program, *ret);
+    // Under `run`, a fault that a handler has may turn out to be no crash.
+    if (is_all && !error && (!target->signal.handling || (*ret)->evidence.signal.number))
+        error = small_core_write(target, *ret, options, messages);
+    (*ret)->has_locals = options->locals;
+    (*ret)->has_tasks &= options->tasks || options->findings_only;
     program_destroy(program);
     return error;
+}
+
+static void put_text(const struct snapshot *snapshot, const struct sentences *sentences,
+                     const struct options *options, bool colour, struct reading *ret)
+{
+    if (options->findings_only)
+        report_findings(snapshot, sentences, colour, &ret->report);
+    else
+        report_text(snapshot, sentences, &options->view, colour, &ret->report);
+    vector_each (warning, &snapshot->warnings) {
+        buffer_puts(&ret->messages, "pyframes: warning: ");
+        text_append_escaped(&ret->messages, *warning);
+        buffer_putc(&ret->messages, '\n');
+    }
 }
 
 void reading_report(const struct snapshot *snapshot, const struct options *options, bool colour,
@@ -150,20 +186,40 @@ void reading_report(const struct snapshot *snapshot, const struct options *optio
 {
     AUTO_ARENA struct arena arena = {0};
     struct findings findings;
+    struct sentences sentences;
     findings_make(&arena, snapshot, &findings);
     if (options_need_json(options)) {
         report_json_process(snapshot, &findings, &options->view, &ret->report);
-    } else {
-        if (options->findings_only)
-            report_findings(snapshot, &findings, colour, &ret->report);
-        else
-            report_text(snapshot, &findings, &options->view, colour, &ret->report);
-        vector_each (warning, &snapshot->warnings) {
-            buffer_puts(&ret->messages, "pyframes: warning: ");
-            text_append_escaped(&ret->messages, *warning);
-            buffer_putc(&ret->messages, '\n');
-        }
+        return;
     }
+    sentences_make(&arena, snapshot, &findings, &sentences);
+    put_text(snapshot, &sentences, options, colour, ret);
+}
+
+void reading_report_saved(const char *text, size_t size, const struct options *options, bool colour,
+                          struct reading *ret)
+{
+    bool with_tasks = options->tasks || options->findings_only;
+    if (options_need_json(options)) {
+        saved_view_put(text, size, &options->view, options->locals, with_tasks, &ret->report);
+        return;
+    }
+    AUTO_ARENA struct arena arena = {0};
+    struct saved_process *saved =
+        saved_process_read(&(struct json_reader){text, text + size, &arena},
+                           (struct saved_frames){&arena, &(struct address_map){0}}, with_tasks);
+    struct snapshot *snapshot = &saved->snapshot;
+    const char *const lacking[] = {
+        options->locals && !snapshot->has_locals ? "variables for --locals" : NULL,
+        options->tasks && !snapshot->has_tasks ? "tasks for --tasks" : NULL,
+        options->view.full && !saved->has_plumbing ? "more frames for --full" : NULL};
+    for (size_t i = 0; i < COUNT_OF(lacking); i++)
+        if (lacking[i])
+            *vector_push(&arena, &snapshot->warnings) = arena_printf(
+                &arena, "the report has no %s to show; give that option when it is saved",
+                lacking[i]);
+    snapshot->has_locals &= options->locals;
+    put_text(snapshot, &saved->sentences, options, colour, ret);
 }
 
 void reading_deinit(struct reading *reading)

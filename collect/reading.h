@@ -14,14 +14,19 @@ struct error *reading_open(const struct selected *target, const struct target_pa
 
 /**
  * Take a snapshot, and destroy the target. It, or else the path of the GPU dump, may be NULL.
- * `*ret` is set even if the GPU dump cannot be read.
+ * `*ret` is set even if the GPU dump cannot be read, or a small core written.
  */
 struct error *reading_take(struct target *target, const char *gpu_dump,
-                           const struct options *options, struct snapshot **ret);
+                           const struct options *options, struct snapshot **ret,
+                           struct buffer *messages);
 
 /** Append the snapshot's report, in the form that the options ask for. */
 void reading_report(const struct snapshot *snapshot, const struct options *options, bool colour,
                     struct reading *ret);
+
+/** The same for an item of a saved report's `processes`, which must be a JSON object. */
+void reading_report_saved(const char *text, size_t size, const struct options *options, bool colour,
+                          struct reading *ret);
 
 void reading_deinit(struct reading *reading);
 

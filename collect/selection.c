@@ -179,7 +179,8 @@ static void find_gpu_dumps(struct selection *selection)
         if (!target->pid && gpu_dump_is_at(target->name))
             target->gpu_dump = target->name;
     struct selected *pair = selection->targets.items;
-    if (selection->targets.count != 2 || !pair[0].gpu_dump == !pair[1].gpu_dump)
+    if (selection->targets.count != 2 || pair[0].is_found || pair[0].is_report ||
+        pair[1].is_report || !pair[0].gpu_dump == !pair[1].gpu_dump)
         return;
     const char *gpu_dump = pair[!pair[0].gpu_dump].gpu_dump;
     pair[0] = pair[pair[0].gpu_dump != NULL];
@@ -201,11 +202,11 @@ struct error *selection_make(const struct selection_options *options, int count,
             continue;
         if (process)
             process->is_taken = true;
-        *vector_push(&ret->arena, &ret->targets) =
-            (struct selected){.name = names[i],
-                              .pid = !is_pid                 ? 0
-                                     : pid && pid <= INT_MAX ? (int)pid
-                                                             : -1};
+        if (is_pid)
+            *vector_push(&ret->arena, &ret->targets) =
+                (struct selected){.name = names[i], .pid = pid && pid <= INT_MAX ? (int)pid : -1};
+        else
+            selection_add_files(ret, names[i]);
     }
     find_gpu_dumps(ret);
     struct error *error = selection_searches(options) ? search(options, &processes, ret) : NULL;

@@ -7,6 +7,7 @@
 #include "collect/follow.h"
 #include "collect/quiescence.h"
 #include "collect/reading.h"
+#include "collect/small_core.h"
 #include "report/json_writer.h"
 #include "unwinder/capture/rank.h"
 #include "unwinder/image/environment.h"
@@ -57,16 +58,41 @@ static struct target *open_target(const struct selected *selected, const struct 
     return NULL;
 }
 
+static void put_title(const struct target_reader *reader, const struct options *options,
+                      const struct selected *selected, struct buffer *out)
+{
+    if (!options_need_json(options) && options->findings_only && reader->has_company) {
+        text_append_escaped(out, selected->name);
+        buffer_puts(out, ":\n");
+    }
+}
+
+/** Fails unless the target is a small core that must do without its files. Else destroys it. */
+static bool add_saved_report(const struct target_reader *reader, const struct options *options,
+                             const struct selected *selected, struct target *target,
+                             struct buffer parts[static POOL_PARTS])
+{
+    AUTO_BUFFER struct buffer json = {0};
+    if (!small_core_read_report(target, options, &json))
+        return false;
+    struct reading reading = {0};
+    put_title(reader, options, selected, &reading.report);
+    reading_report_saved(json.data, json.size, options, reader->has_colour, &reading);
+    parts[PART_REPORT] = reading.report;
+    parts[PART_MESSAGES] = reading.messages;
+    if (!options_need_json(options) && reader->relates_text && reader->has_company)
+        buffer_append(&parts[PART_JSON], json.data, json.size);
+    target_destroy(target);
+    return true;
+}
+
 static void add_report(const struct target_reader *reader, const struct options *options,
                        const struct selected *selected, const struct snapshot *snapshot,
                        struct buffer parts[static POOL_PARTS])
 {
     struct reading reading = {0};
     bool is_text = !options_need_json(options);
-    if (is_text && options->findings_only && reader->has_company) {
-        text_append_escaped(&reading.report, selected->name);
-        buffer_puts(&reading.report, ":\n");
-    }
+    put_title(reader, options, selected, &reading.report);
     reading_report(snapshot, options, reader->has_colour, &reading);
     parts[PART_REPORT] = reading.report;
     buffer_append(&parts[PART_MESSAGES], reading.messages.data, reading.messages.size);
@@ -86,13 +112,18 @@ static void add_report(const struct target_reader *reader, const struct options 
 }
 
 /** Of a process that was not asked for, only the stacks are wanted. */
-static struct options options_for(const struct options *given, const struct selected *selected)
+static struct options options_for(const struct target_reader *reader,
+                                  const struct selected *selected)
 {
+    const struct options *given = reader->options;
     struct options options = *given;
+    options.core_naming = reader->has_company ? NAMING_UNIQUE : options.core_naming;
+    options.tells_of_secrets = selected == reader->selection->targets.items;
     options.expects_others = selected->is_found || given->selection.children;
     if (selected->following) {
         options.format = FORMAT_JSON;
         options.gpu = false;
+        options.core = NULL;
         options.paths.exe = NULL;
     }
     return options;
@@ -101,16 +132,20 @@ static struct options options_for(const struct options *given, const struct sele
 void target_report_make(const struct target_reader *reader, const struct selected *selected,
                         struct buffer parts[static POOL_PARTS])
 {
-    struct options options = options_for(reader->options, selected);
+    struct options options = options_for(reader, selected);
     struct target *target =
         selected->gpu_dump == selected->name ? NULL : open_target(selected, &options, parts);
     bool has_host = target;
     if (!has_host && !selected->gpu_dump)
         return;
+    if (has_host && !selected->gpu_dump && !options.core &&
+        add_saved_report(reader, &options, selected, target, parts))
+        return;
     if (has_host)
         quiescence_check_held(selected, target);
     struct snapshot *snapshot;
-    struct error *error = reading_take(target, selected->gpu_dump, &options, &snapshot);
+    struct error *error =
+        reading_take(target, selected->gpu_dump, &options, &snapshot, &parts[PART_MESSAGES]);
     quiescence_apply(selected, snapshot);
     if (has_host || !error)
         add_report(reader, &options, selected, snapshot, parts);

@@ -15,6 +15,7 @@ enum target_part {
 
 struct target_reader {
     const struct options *options;
+    const struct selection *selection;
     bool has_colour;
     bool relates_text; // findings across processes go around the reports in text
     bool has_company;  // other targets were asked for too

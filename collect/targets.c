@@ -9,6 +9,7 @@
 #include "collect/progress.h"
 #include "collect/quiescence.h"
 #include "collect/reading.h"
+#include "collect/saved_files.h"
 #include "collect/target_report.h"
 #include "unwinder/target/files.h"
 #include "unwinder/target/proc/procfs.h"
@@ -55,11 +56,27 @@ static int64_t time_limit(size_t index, void *context)
                                        : 0;
 }
 
+static void print_saved(struct dump *dump, const struct selected *target)
+{
+    size_t before = dump->output.saved;
+    struct error *error = saved_files_read(&dump->output, target->name);
+    if (error)
+        error_report(error);
+    // A folder may hold other JSON too.
+    if (dump->output.saved == before && !target->is_found)
+        dump->status = EXIT_FAILURE;
+}
+
 static void print(struct dump *dump, const struct selected *target,
                   const struct buffer parts[static POOL_PARTS])
 {
+    output_set_source(&dump->output, target->name, target->is_report);
+    if (target->is_report) {
+        print_saved(dump, target);
+        return;
+    }
     // A process that was found, and that has ended or is a zombie, was no target of the user's.
-    bool has_ended = parts[PART_FAILURE].size && target->is_found &&
+    bool has_ended = parts[PART_FAILURE].size && target->is_found && target->pid &&
                      procfs_status_number(target->pid, "VmSize") < 0;
     if (target->following) {
         if (parts[PART_REPORT].size)
@@ -143,7 +160,12 @@ static void read_and_follow(struct dump *dump)
          hops++) {
         size_t first = dump->results.count;
         while (dump->results.count < selection->targets.count) {
-            *vector_push(&selection->arena, &dump->round) = dump->results.count;
+            // A saved report needs no reader. Unless results are kept, it is printed at once.
+            const struct selected *target = &selection->targets.items[dump->results.count];
+            if (!target->is_report)
+                *vector_push(&selection->arena, &dump->round) = dump->results.count;
+            else if (!dump->keeps_results)
+                print(dump, target, (struct result){0}.parts);
             (void)vector_push(&selection->arena, &dump->results);
         }
         read_round(dump);
@@ -215,12 +237,16 @@ int targets_report(const struct options *options, struct selection *selection, i
     // A report that nobody asked for at a terminal is all that they will get.
     bool relates_text = options->findings_only || has_held(selection);
     struct dump dump = {.reader = {.options = options,
+                                   .selection = selection,
                                    .has_colour = reading_wants_colour(fd),
                                    .relates_text = relates_text,
                                    .has_company = selection->targets.count > 1},
                         .selection = selection,
                         .keeps_results = options->findings_only || options->group,
-                        .output = {.options = options, .fd = fd, .relates_text = relates_text}};
+                        .output = {.options = options,
+                                   .fd = fd,
+                                   .has_company = selection->targets.count > 1,
+                                   .relates_text = relates_text}};
     files_raise_limit();
     if (options->gpu)
         progress_listen_to_children();

@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "analysis/idle_pool.h"
+#include "analysis/signature.h"
 #include "report/json_gpu.h"
 #include "report/json_hang.h"
 #include "report/json_progress.h"
@@ -38,7 +40,7 @@ static void put_frame(struct buffer *out, const char *key, const struct frame *f
                       bool with_locals)
 {
     json_put_open(out, key, '{');
-    json_put_string(out, "kind", view_kind_name(frame->kind));
+    json_put_string(out, "kind", view_kind_names[frame->kind]);
     json_put_string(out, "function", frame->function);
     json_put_string(out, "signature", frame->numba ? frame->numba->signature.text : NULL);
     json_put_string(out, "file", frame->file);
@@ -49,6 +51,10 @@ static void put_frame(struct buffer *out, const char *key, const struct frame *f
         json_put_address(out, "pc", frame->pc);
     if (frame->entry)
         json_put_address(out, "function_start", frame->entry);
+    if (frame->is_in_image && (!frame->function || frame->entry))
+        json_put_address(out, "offset", frame->pc - frame->bias);
+    json_put_string(out, "text", frame->source_text);
+    json_put_flag(out, "plumbing", frame->role != ROLE_SHOWN);
     json_put_flag(out, "inlined", frame->inlined);
     json_put_flag(out, "wrapper", frame->wrapper != NUMBA_BODY);
     json_put_flag(out, "prange", frame->numba && frame->numba->is_prange);
@@ -68,6 +74,11 @@ static void put_frames(struct buffer *out, const char *key, const struct snapsho
         if (view_shows(view, frame))
             put_frame(out, NULL, frame, snapshot->has_locals);
     json_put_close(out, ']');
+}
+
+void report_json_frames(const struct stack *stack, const struct view *view, struct buffer *out)
+{
+    put_frames(out, "frames", &(struct snapshot){0}, view, stack);
 }
 
 static void put_exception(struct buffer *out, const struct snapshot *snapshot,
@@ -109,15 +120,15 @@ static void put_collectives(struct buffer *out, const struct snapshot *snapshot)
 static void put_stack(struct buffer *out, const struct snapshot *snapshot, const struct view *view,
                       const struct stack *stack)
 {
-    static const char *const gil_states[] = {[GIL_HOLDS] = "holds", [GIL_WAITS] = "waits"};
     json_put_open(out, NULL, '{');
     json_put_number(out, "tid", stack->tid);
     json_gpu_put_stack(out, stack);
     json_put_string(out, "name", stack->name);
     json_put_string(out, "os_name", stack->os_name);
-    json_put_string(out, "gil", gil_states[stack->gil]);
-    json_put_string(out, "progress", view_progress_name(stack->progress));
+    json_put_string(out, "gil", view_gil_names[stack->gil]);
+    json_put_string(out, "progress", view_progress_names[stack->progress]);
     json_put_flag(out, "idle", stack->idleness);
+    json_put_string(out, "idle_pool", idle_pool_of(stack));
     json_put_flag(out, "collecting_garbage", stack->is_collecting);
     json_put_number(out, "launched_by", stack->launcher && !stack->gpu ? stack->launcher->tid : 0);
     if (stack->wait.kind)
@@ -129,15 +140,13 @@ static void put_stack(struct buffer *out, const struct snapshot *snapshot, const
 
 static void put_task(struct buffer *out, const struct stack *stack, const char *frames)
 {
-    static const char *const states[] = {
-        [TASK_SUSPENDED] = "suspended", [TASK_READY] = "ready", [TASK_RUNNING] = "running"};
     const struct task *task = stack->task;
     json_put_open(out, NULL, '{');
     json_put_integer(out, "id", (int64_t)task->id);
-    json_put_string(out, "kind", stack->task_kind == TASK_GREENLET ? "greenlet" : "asyncio");
+    json_put_string(out, "kind", task_kind_names[stack->task_kind]);
     json_put_string(out, "name", stack->name);
     json_put_address(out, "address", task->object);
-    json_put_string(out, "state", states[task->state]);
+    json_put_string(out, "state", task_state_names[task->state]);
     json_put_number(out, "thread", task->thread ? task->thread->tid : 0);
     if (stack->wait.kind)
         json_wait_put(out, &stack->wait);
@@ -167,10 +176,10 @@ static void put_tasks(struct buffer *out, const struct snapshot *snapshot, const
     json_put_close(out, ']');
 }
 
-static void put_summary(struct buffer *out, const struct sentences *sentences)
+void report_json_summary(const struct strings *sentences, struct buffer *out)
 {
     AUTO_BUFFER struct buffer summary = {0};
-    vector_each (sentence, &sentences->crash)
+    vector_each (sentence, sentences)
         buffer_printf(&summary, "%s%s", summary.size ? " " : "", *sentence);
     json_put_string(out, "summary", summary.data);
 }
@@ -202,6 +211,13 @@ static void put_misuse(struct buffer *out, const struct snapshot *snapshot, cons
     json_put_close(out, '}');
 }
 
+static const char *what_is(struct arena *arena, const struct fault *fault)
+{
+    return fault->exception                ? fault->exception
+           : fault->cause != CAUSE_UNKNOWN ? phrases_cause_name(fault->cause)
+                                           : phrases_signal_name(arena, fault->signal.number);
+}
+
 static void put_fault(struct buffer *out, struct arena *arena, const struct snapshot *snapshot,
                       const struct view *view, const struct fault *fault,
                       const struct sentences *sentences)
@@ -218,7 +234,14 @@ static void put_fault(struct buffer *out, struct arena *arena, const struct snap
     static const char *const handlers[] = {
         [HANDLING_STUCK] = "stuck", [HANDLING_RETURNS] = "returns", [HANDLING_EXITS] = "exits"};
     json_put_string(out, "handler", handlers[fault->signal.handling]);
-    put_summary(out, sentences);
+    json_put_string(out, "signature",
+                    signature_make(arena, what_is(arena, fault), fault->stack, fault->frame));
+    json_put_number(out, "sender",
+                    fault->signal.sender == snapshot->pid ? 0 : fault->signal.sender);
+    json_put_number(out, "time", snapshot->signal.time);
+    report_json_summary(&sentences->crash, out);
+    json_put_string(out, "headline", sentences->headline);
+    json_put_strings(out, "sentences", sentences->crash.items, sentences->crash.count);
     json_put_string(out, "instruction", fault->trap ? fault->trap->instruction : NULL);
     json_put_string(out, "message", fault->message);
     json_put_string(out, "exception", fault->exception);
@@ -245,7 +268,7 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
 {
     AUTO_ARENA struct arena arena = {0};
     struct sentences sentences;
-    sentences_make(&arena, findings, &sentences);
+    sentences_make(&arena, snapshot, findings, &sentences);
     json_put_open(out, NULL, '{');
     json_put_number(out, "pid", snapshot->pid);
     char host[HOST_NAME_MAX + 1] = {0};
@@ -265,6 +288,7 @@ void report_json_process(const struct snapshot *snapshot, const struct findings 
         put_fault(out, &arena, snapshot, view, findings->fault, &sentences);
     if (findings->clash)
         put_clash(out, findings->clash);
+    json_put_flag(out, "signal_is_unknown", snapshot->signal_is_unknown);
     json_progress_put(out, snapshot);
     json_put_string(out, "test", snapshot->test);
     json_hang_put(out, snapshot, findings, &sentences);

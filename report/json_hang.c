@@ -104,6 +104,8 @@ void json_hang_put(struct buffer *out, const struct snapshot *snapshot,
                         sentences->deadlocks.items[deadlock - hang->deadlocks.items], false);
         json_put_close(out, ']');
     }
+    json_put_string(out, "other_deadlocks",
+                    hang->other_deadlocks ? vector_end(&sentences->deadlocks)[-1] : NULL);
     if (sentences->waits.count)
         put_waits(out, hang, sentences);
     put_quiescence(out, snapshot);

@@ -12,7 +12,7 @@ static const char *state_of(const struct snapshot *snapshot, const struct stack 
     enum pace pace = progress_pace(main);
     return pace == PACE_STILL || pace == PACE_SPINS || pace == PACE_BEHIND
                ? "waiting"
-               : view_progress_name(main->progress);
+               : view_progress_names[main->progress];
 }
 
 void json_progress_put(struct buffer *out, const struct snapshot *snapshot)

@@ -1,11 +1,10 @@
 #include "report/text.h"
 
+#include "analysis/idle_pool.h"
 #include "analysis/place.h"
 #include "report/sentences/cause.h"
 #include "report/sentences/gpu.h"
 #include "report/sentences/phrases.h"
-#include "report/sentences/progress.h"
-#include "report/sentences/sentences.h"
 #include "report/sentences/task.h"
 #include "report/text_frames.h"
 
@@ -21,7 +20,7 @@ static void append_thread_title(const struct stack *stack, struct buffer *out)
     else if (stack->os_name)
         buffer_printf(out, " [%s]", stack->os_name);
     if (stack->progress != PROGRESS_UNKNOWN)
-        buffer_printf(out, ", %s", view_progress_name(stack->progress));
+        buffer_printf(out, ", %s", view_progress_names[stack->progress]);
     if (stack->gil != GIL_UNKNOWN)
         buffer_puts(out, stack->gil == GIL_HOLDS ? ", holds the GIL" : ", waits for the GIL");
     if (stack->wait.kind && stack->wait.kind != WAIT_GIL) {
@@ -91,26 +90,21 @@ static void put_test(const struct page *page, const struct snapshot *snapshot)
 
 /** Returns whether there were any. */
 static bool put_findings(const struct page *page, const struct snapshot *snapshot,
-                         const struct findings *findings)
+                         const struct sentences *sentences)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct sentences sentences;
     size_t start = page->out->size;
-    sentences_make(&arena, findings, &sentences);
     // With a cause, any signal is only how the hang was ended.
-    vector_each (sentence, &sentences.causes)
+    vector_each (sentence, &sentences->causes)
         page_put_line(page, "", STYLE_RED, *sentence);
-    if (sentences.headline)
-        page_put_line(page, "", STYLE_RED, sentences.headline);
-    vector_each (sentence, &sentences.crash)
-        page_put_line(page, sentences.headline ? "  " : "", STYLE_PLAIN, *sentence);
-    vector_each (sentence, &sentences.deadlocks)
+    if (sentences->headline)
+        page_put_line(page, "", STYLE_RED, sentences->headline);
+    vector_each (sentence, &sentences->crash)
+        page_put_line(page, sentences->headline ? "  " : "", STYLE_PLAIN, *sentence);
+    vector_each (sentence, &sentences->deadlocks)
         page_put_line(page, "", STYLE_RED, *sentence);
-    struct strings progress = {0};
-    progress_tell(&arena, snapshot, &progress);
-    vector_each (sentence, &progress)
+    vector_each (sentence, &sentences->progress)
         page_put_line(page, "", STYLE_PLAIN, *sentence);
-    vector_each (sentence, &sentences.waits)
+    vector_each (sentence, &sentences->waits)
         page_put_line(page, "", STYLE_PLAIN, *sentence);
     bool has_any = page->out->size > start;
     put_test(page, snapshot);
@@ -135,12 +129,12 @@ static bool put_unexplained_tasks(const struct page *page, const struct snapshot
     return told;
 }
 
-void report_findings(const struct snapshot *snapshot, const struct findings *findings, bool colour,
-                     struct buffer *out)
+void report_findings(const struct snapshot *snapshot, const struct sentences *sentences,
+                     bool colour, struct buffer *out)
 {
     struct page page = {.out = out, .colour = colour};
-    bool has_any = put_findings(&page, snapshot, findings);
-    if (findings->fault)
+    bool has_any = put_findings(&page, snapshot, sentences);
+    if (sentences->headline)
         return;
     has_any |= put_unexplained_tasks(&page, snapshot);
     if (snapshot->signal_is_unknown)
@@ -150,7 +144,7 @@ void report_findings(const struct snapshot *snapshot, const struct findings *fin
     vector_each (entry, &snapshot->stacks) {
         const struct stack *stack = *entry;
         const struct frame *frame = place_of_user(stack, NULL);
-        if (!frame || stack->kind != STACK_THREAD || stack->motion ||
+        if (!frame || stack->kind != STACK_THREAD || stack->progress ||
             (stack->gil != GIL_HOLDS && (stack->wait.kind || stack->tid != snapshot->pid)))
             continue;
         AUTO_BUFFER struct buffer line = {0};
@@ -184,7 +178,33 @@ static void put_exceptions(const struct page *page, const struct view *view,
     }
 }
 
-void report_text(const struct snapshot *snapshot, const struct findings *findings,
+/** A thread that took a signal is the first. */
+static bool is_folded(const struct snapshot *snapshot, const struct sentences *sentences,
+                      const struct view *view, const struct stack *stack)
+{
+    return !view->full && idle_pool_of(stack) &&
+           !(sentences->headline && stack == snapshot->stacks.items[0]);
+}
+
+static void put_idle_pools(const struct page *page, const struct snapshot *snapshot,
+                           const struct sentences *sentences, const struct view *view)
+{
+    AUTO_BUFFER struct buffer names = {0};
+    size_t count = 0;
+    vector_each (stack, &snapshot->stacks) {
+        if (!is_folded(snapshot, sentences, view, *stack))
+            continue;
+        if (!strstr(buffer_text(&names), idle_pool_of(*stack)))
+            buffer_printf(&names, "%s%s", count ? " and " : "", idle_pool_of(*stack));
+        count++;
+    }
+    AUTO_FREE char *line = memory_printf("%zu idle thread%s of %s; --full shows each", count,
+                                         count > 1 ? "s" : "", buffer_text(&names));
+    if (count)
+        page_put_line(page, "\n", STYLE_FAINT, line);
+}
+
+void report_text(const struct snapshot *snapshot, const struct sentences *sentences,
                  const struct view *view, bool colour, struct buffer *out)
 {
     struct page page = {out, colour, snapshot->has_locals, view->full};
@@ -193,11 +213,11 @@ void report_text(const struct snapshot *snapshot, const struct findings *finding
         has_host |= (*stack)->kind == STACK_THREAD;
     if (has_host)
         put_head(&page, snapshot);
-    put_findings(&page, snapshot, findings);
+    put_findings(&page, snapshot, sentences);
     put_trace(&page, view, "Allocated by", snapshot->evidence.misuse.allocated_by);
     put_trace(&page, view, "Freed by", snapshot->evidence.misuse.freed_by);
     vector_each (stack, &snapshot->stacks) {
-        if ((*stack)->kind == STACK_TASK)
+        if ((*stack)->kind == STACK_TASK || is_folded(snapshot, sentences, view, *stack))
             continue;
         AUTO_BUFFER struct buffer title = {0};
         if ((*stack)->kind == STACK_GPU)
@@ -208,5 +228,7 @@ void report_text(const struct snapshot *snapshot, const struct findings *finding
         text_frames_put(&page, view, *stack);
         put_exceptions(&page, view, (*stack)->exception);
     }
-    put_tasks(&page, snapshot, view);
+    put_idle_pools(&page, snapshot, sentences, view);
+    if (snapshot->has_tasks)
+        put_tasks(&page, snapshot, view);
 }

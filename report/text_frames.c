@@ -4,12 +4,14 @@
 
 #include "report/fold.h"
 #include "unwinder/support/address_map.h"
+#include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 
 // Recursion is folded where that saves this many frames: more, if they have variables to show.
 enum { LEAST_FOLDED = 16, LEAST_FOLDED_WITH_VARIABLES = 200 };
 // A stack that is longer than this after folding loses its middle.
 enum { MAX_ROWS = 300, INNER_ROWS = 24, OUTER_ROWS = 12 };
+enum { LONGEST_WHOLE_NAME = 100 };
 
 static void put_code_address(const struct page *page, const struct frame *frame)
 {
@@ -31,7 +33,7 @@ static void put_variable(const struct page *page, const struct local *local)
 {
     buffer_puts(page->out, "             ");
     page_put_styled(page, STYLE_PLAIN, local->name);
-    buffer_printf(page->out, " = %s\n", local->text);
+    page_put_line(page, " = ", STYLE_PLAIN, local->text);
 }
 
 static void put_place(const struct page *page, const char *lead, enum style style, const char *file,
@@ -58,16 +60,44 @@ static void put_generated_code(const struct page *page, const struct frame *fram
     buffer_putc(page->out, ')');
 }
 
-static void put_frame(const struct page *page, const struct frame *frame)
+/** A long C++ name, without what is in its brackets. */
+static void put_native_name(const struct page *page, const char *name)
+{
+    AUTO_BUFFER struct buffer cut = {0};
+    int depth = 0;
+    for (const char *at = name; !page->is_full && strlen(name) > LONGEST_WHOLE_NAME && *at; at++) {
+        bool opens = strchr("<(", *at) && !strchr(">)", at[1]) &&
+                     !text_starts_with(at, "(anonymous namespace)"),
+             closes = strchr(">)", *at) && depth && !strchr("<(-", at[-1]);
+        if (!(depth -= closes))
+            buffer_putc(&cut, *at);
+        if (opens && !depth++)
+            buffer_puts(&cut, "...");
+        if (depth && text_starts_with(at, "(anonymous namespace)"))
+            at = strchr(at, ')');
+    }
+    // The brackets of an operator's name do not pair up.
+    page_put_styled(page, STYLE_PLAIN, cut.size && !depth ? cut.data : name);
+}
+
+/** `above` is the file of the frame that was put last; it may be NULL. */
+static void put_frame(const struct page *page, const struct frame *frame, const char *above)
 {
     struct buffer *out = page->out;
-    bool is_users = frame_is_high_level(frame);
     struct frame_source written = frame_as_written(frame);
-    AUTO_FREE char *label =
-        memory_printf("  %-6s ", written.language ? written.language : view_kind_name(frame->kind));
+    bool is_users = frame_is_high_level(frame) &&
+                    !source_path_is_in_library(frame->origin && frame->module ? frame->module
+                                               : written.file                 ? written.file
+                                                                              : "");
+    if (!page->is_full && above && written.file && strcmp(above, written.file) == 0)
+        written.file = text_basename(written.file);
+    AUTO_FREE char *label = memory_printf(
+        "  %-6s ", written.language ? written.language : view_kind_names[frame->kind]);
     page_put_styled(page, STYLE_FAINT, label);
     bool is_named = frame->origin || (frame->function && !frame->entry);
-    if (is_named)
+    if (is_named && !frame_is_high_level(frame))
+        put_native_name(page, written.function);
+    else if (is_named)
         page_put_styled(page, is_users ? STYLE_YELLOW : STYLE_PLAIN, written.function);
     else
         put_code_address(page, frame);
@@ -92,8 +122,8 @@ static void put_frame(const struct page *page, const struct frame *frame)
     buffer_putc(out, '\n');
     if (frame->source_text)
         page_put_line(page, "           | ", STYLE_PLAIN, frame->source_text);
-    vector_each (local, &frame->locals)
-        put_variable(page, local);
+    for (size_t i = 0; page->has_variables && i < frame->locals.count; i++)
+        put_variable(page, &frame->locals.items[i]);
     for (size_t i = 0; page->has_variables && !frame->locals.count && i < frame->arguments.count;
          i++)
         put_variable(page, &frame->arguments.items[i]);
@@ -101,7 +131,7 @@ static void put_frame(const struct page *page, const struct frame *frame)
 
 static uint64_t key_of(const struct frame *frame)
 {
-    return address_map_mix(frame->code, frame->line);
+    return address_map_mix(frame->code, frame->pc, frame->line);
 }
 
 /** A frame, or the note that the ones before it repeat. */
@@ -113,6 +143,7 @@ struct row {
 static void put_rows(const struct page *page, const struct row *rows, size_t count, bool may_cut)
 {
     size_t left_out = 0;
+    const char *above = NULL;
     for (size_t i = 0; i < count; i++) {
         const struct fold *fold = &rows[i].fold;
         if (may_cut && i >= INNER_ROWS && count - i > OUTER_ROWS) {
@@ -123,9 +154,10 @@ static void put_rows(const struct page *page, const struct row *rows, size_t cou
             buffer_printf(page->out, "  ... %zu frames are left out; --json has them all\n",
                           left_out);
         left_out = 0;
-        if (rows[i].frame)
-            put_frame(page, rows[i].frame);
-        else if (fold->period == 1)
+        if (rows[i].frame) {
+            put_frame(page, rows[i].frame, above);
+            above = frame_as_written(rows[i].frame).file;
+        } else if (fold->period == 1)
             buffer_printf(page->out, "  ... the frame above repeats %zu more times\n",
                           fold->repeats);
         else
@@ -134,13 +166,27 @@ static void put_rows(const struct page *page, const struct row *rows, size_t cou
     }
 }
 
+/** The frames by which abort() raises its signal say nothing. */
+static size_t count_inside_abort(const struct stack *stack)
+{
+    vector_each (frame, &stack->frames) {
+        if (!frame->module ||
+            !text_matches_any(text_basename(frame->module), "libc.* libc-* libpthread*"))
+            break;
+        if (frame->function && text_matches_any(frame->function, "abort __GI_abort"))
+            return frame - stack->frames.items;
+    }
+    return 0;
+}
+
 void text_frames_put(const struct page *page, const struct view *view, const struct stack *stack)
 {
     AUTO_ARENA struct arena arena = {0};
     VECTOR(struct row) shown = {0}, rows = {0};
     VECTOR(uint64_t) keys = {0};
+    size_t cut = view->full ? 0 : count_inside_abort(stack);
     vector_each (frame, &stack->frames) {
-        if (view_shows(view, frame)) {
+        if (view_shows(view, frame) && frame >= stack->frames.items + cut) {
             vector_push(&arena, &shown)->frame = frame;
             *vector_push(&arena, &keys) = key_of(frame);
         }

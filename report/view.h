@@ -9,6 +9,7 @@ struct view {
 };
 
 bool view_shows(const struct view *view, const struct frame *frame);
-const char *view_kind_name(enum frame_kind kind);
-/** NULL if it is unknown. */
-const char *view_progress_name(enum progress progress);
+
+// What reports call these. An unknown state of the GIL or of progress has no name.
+extern const char *const view_kind_names[FRAME_CUDA + 1],
+    *const view_gil_names[GIL_WAITS + 1], *const view_progress_names[PROGRESS_POLLING + 1];

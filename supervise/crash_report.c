@@ -15,6 +15,13 @@ enum { REPORT_TIMEOUT_S = 120, EXIT_NO_CRASH = 3 };
 
 static bool has_seen_crash;
 
+static int64_t microseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
 /** Fails if the process turns out not to have crashed. */
 static bool print_report(struct target *target, const struct options *options)
 {
@@ -22,13 +29,17 @@ static bool print_report(struct target *target, const struct options *options)
     struct reading reading = {0};
     bool has_colour = !options->watch.output && reading_wants_colour(STDERR_FILENO);
     struct snapshot *snapshot;
-    error_destroy(reading_take(target, NULL, options, &snapshot));
+    struct error *error = reading_take(target, NULL, options, &snapshot, &reading.messages);
+    if (error)
+        error_format(error, &reading.messages);
+    error_destroy(error);
     if (!snapshot->evidence.signal.number)
         return false;
     reading_report(snapshot, options, has_colour, &reading);
     struct report_file file;
     report_file_open(&file, options, pid, "a process has crashed");
     struct output output = {.options = options, .fd = file.fd};
+    output_set_source(&output, NULL, false);
     output_add(&output, &reading.report);
     output_finish(&output);
     report_file_close(&file);
@@ -59,6 +70,7 @@ static void read_in_child(struct target *target, const struct options *options)
 void crash_report(const struct options *options, int tid, const siginfo_t *info)
 {
     struct target *target;
+    int64_t time = microseconds_now();
     has_seen_crash = true;
     struct error *error = live_open_traced(tid, &options->paths, &target);
     if (error) {
@@ -67,6 +79,7 @@ void crash_report(const struct options *options, int tid, const siginfo_t *info)
         return;
     }
     target_note_signal(target, tid, info->si_signo, info->si_code, (uintptr_t)info->si_addr);
+    target->signal.time = time;
     read_in_child(target, options);
 }
 
@@ -82,6 +95,7 @@ void crash_report_handled(const struct options *options, int tid, const siginfo_
     target_note_signal(target, tid, info->si_signo, info->si_code, (uintptr_t)info->si_addr);
     target->signal.handling = handling;
     target->signal.pc = pc;
+    target->signal.time = microseconds_now();
     read_in_child(target, options);
 }
 

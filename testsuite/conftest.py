@@ -10,6 +10,9 @@ import matrix
 import pytest
 from targets import PROGRAMS, Target, run
 
+pytest.register_assert_rewrite("afterwards")
+import afterwards  # noqa: E402
+
 
 def pytest_collection_modifyitems(items):
     """Unless the run is thorough, most tests of all the debuggers get half of them, by name."""
@@ -43,8 +46,12 @@ def start(tmp_path):
         return targets[-1]
 
     yield start
-    for target in reversed(targets):
-        target.close()
+    try:
+        for target in targets if matrix.THOROUGH or os.environ.get("PYFRAMES_AFTERWARDS") else ():
+            afterwards.check_leftovers(target)
+    finally:
+        for target in reversed(targets):
+            target.close()
     shutil.rmtree(tmp_path, ignore_errors=True)
 
 

@@ -56,6 +56,8 @@ static const char *commands_of(int option)
     case 'G':
     case 'X':
         return "dump why";
+    case 'C':
+        return "dump run";
     case 'D':
         return "why";
     case 'A':
@@ -103,6 +105,7 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
         {"dump-on-silence", required_argument, NULL, 'S'},
         {"dump-on", required_argument, NULL, 'O'},
         {"output", required_argument, NULL, 'o'},
+        {"core", required_argument, NULL, 'C'},
         {"guard", optional_argument, NULL, 'U'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -145,6 +148,9 @@ int options_parse(int argc, char **argv, bool stops_at_operand, struct options *
             break;
         case 'o':
             ret->watch.output = optarg;
+            break;
+        case 'C':
+            ret->core = optarg;
             break;
         case 'U':
             if (*value && !options_is_placement(value))

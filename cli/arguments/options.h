@@ -6,6 +6,13 @@
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_DOT, FORMAT_FOLDED };
 
+/** How a file that is written gets its name. */
+enum naming {
+    NAMING_UNIQUE,    // with the host and the pid
+    NAMING_IF_FREE,   // as it was given, unless a file has that name
+    NAMING_REPLACING, // as it was given
+};
+
 /** Which processes to read, besides those that are named. A process must pass each test given. */
 struct selection_options {
     const char *job, *match, *setting;
@@ -26,8 +33,12 @@ struct options {
     struct selection_options selection;
     struct watch_options watch;
     enum format format;
+    const char *core; // where to write a small one; may be NULL
+    enum naming core_naming;
+    bool tells_of_secrets; // that a core can hold them; it is said once
     bool locals, group, shows_secrets;
     bool findings_only;  // as `why` prints
+    bool is_merge;       // saved processes are passed on whole
     bool expects_others; // the target may well be a shell or the like, with no Python
     bool tasks;          // --tasks was given; `why` looks at tasks without it
     bool gpu, force;     // ask the driver for a GPU dump; even if that may harm the process

@@ -109,6 +109,8 @@ void query_handle_why(struct session *session, struct request *request)
     lock_holders_find_in_tasks(session->capture);
     waits_look_outside(session->capture);
     findings_make(&request->arena, session->capture->snapshot, &findings);
-    report_findings(session->capture->snapshot, &findings, false, &text);
+    struct sentences sentences;
+    sentences_make(&request->arena, session->capture->snapshot, &findings, &sentences);
+    report_findings(session->capture->snapshot, &sentences, false, &text);
     request_echo(request, text.data);
 }

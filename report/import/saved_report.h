@@ -7,6 +7,7 @@
 struct saved_item {
     const char *text; // its JSON, inside the report's
     size_t size;
+    bool is_followed;
     struct job_entry *entry;    // for a process
     struct job_failure failure; // for an error
 };
@@ -14,7 +15,8 @@ struct saved_item {
 struct saved_report {
     struct arena arena;
     bool is_report; // it has a schema and a list of processes
-    int schema;     // 0 unless it is a number
+    size_t damaged; // items of that list that are no objects
+    int64_t schema; // 0 unless it is a number
     VECTOR(struct saved_item) processes, failures;
 };
 

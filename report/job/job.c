@@ -3,15 +3,14 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "analysis/place.h"
+#include "report/view.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_WORLD_SIZE = 1 << 22, MAX_ANCESTORS = 8 };
 
-const struct site *job_site(struct job *job, struct site site)
+static const struct site *intern(struct job *job, struct site site)
 {
-    site.kind = site.kind ? site.kind : "native";
-    // A later release may know more languages. Their frames must tell stacks apart too.
-    site.is_source = strcmp(site.kind, "native") != 0 && strcmp(site.kind, "jit") != 0;
     site.call_key = address_map_mix(
         address_map_text(site.function),
         address_map_text(site.module && !site.is_source ? text_basename(site.module) : NULL));
@@ -29,20 +28,29 @@ const struct site *job_site(struct job *job, struct site site)
     return known;
 }
 
+const struct site *job_site(struct job *job, const struct frame *frame)
+{
+    const struct site *site = address_map_get(&job->sites_by_code, frame->code);
+    if (site)
+        return site;
+    // Code that was made from another language is known by its place in that.
+    struct frame_source written = frame_as_written(frame);
+    site = intern(
+        job, (struct site){.kind = frame->origin ? written.language : view_kind_names[frame->kind],
+                           .function = written.function,
+                           .file = written.file,
+                           .module = frame->module,
+                           .line = written.line,
+                           .is_source = frame_is_high_level(frame),
+                           .inlined = frame->inlined && !frame->origin,
+                           .line_is_definition = frame->line_is_definition && !frame->origin});
+    address_map_put(&job->arena, &job->sites_by_code, frame->code, (void *)site);
+    return site;
+}
+
 static const char *module_of(const struct site *site)
 {
     return site->module ? text_basename(site->module) : "";
-}
-
-/** Code that passes a call on, or that any loop may call for a moment. */
-static bool is_common_code(const struct site *site)
-{
-    return site->inlined ||
-           text_matches_any(
-               module_of(site),
-               "python* libpython* _ctypes* _cffi* libffi* libc.* libc-* libm.* libm-* "
-               "libpthread* ld-* libstdc++* libgcc* [vdso]") ||
-           (site->function && text_starts_with(site->function, "pybind11::"));
 }
 
 /**
@@ -62,7 +70,7 @@ static uint64_t key_of(const struct site *const *sites, size_t count, size_t *de
     bool is_under_source = *depth;
     const struct site *caller = NULL;
     for (size_t i = *depth; i < count; i++) {
-        if (is_common_code(sites[i]))
+        if (sites[i]->inlined || place_is_common_code(sites[i]->module, sites[i]->function))
             continue;
         key = address_map_mix(key, caller ? caller->line : 0, sites[i]->call_key);
         *depth = i + 1;
@@ -124,9 +132,27 @@ static void add_stack(struct job *job, struct job_process *process, const struct
     process->main = is_main ? stack : process->main;
 }
 
+/** Fails for a process that the crash already has: `run` may save both its report and its core. */
+static bool join_crash(struct job *job, struct job_process *process)
+{
+    uint64_t key = address_map_mix((uintptr_t)process->crash, process->pid, process->crashed_tid),
+             own = address_map_mix(key, process->source.is_report),
+             other = address_map_mix(key, !process->source.is_report);
+    struct job_process *twin = address_map_get(&job->crashed, other);
+    if (twin && !twin->twin) {
+        twin->twin = process->source.name;
+        return false;
+    }
+    address_map_put(&job->arena, &job->crashed, own, process);
+    *vector_push(&job->arena, &process->crash->members) = process;
+    return true;
+}
+
 void job_add_process(struct job *job, const struct job_entry *entry)
 {
     struct job_process *process = arena_copy(&job->arena, &entry->process, sizeof(*process));
+    if (process->crash && !join_crash(job, process))
+        return;
     *vector_push(&job->arena, &job->processes) = process;
     const struct job_thread *main = entry->threads.items;
     vector_each (thread, &entry->threads)

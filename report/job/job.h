@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "analysis/job_process.h"
+#include "report/view.h"
 
 /** A frame without its addresses and values. Equal ones are the same object. */
 struct site {
@@ -43,6 +44,14 @@ struct job_group {
     size_t order;
 };
 
+/** The crashes that have one signature. The texts and the stack are those of the first read. */
+struct job_crash {
+    const char *signature, *headline;
+    struct strings sentences;
+    const struct stack *stack; // may be NULL
+    VECTOR(struct job_process *) members;
+};
+
 struct job_failure {
     const char *message, *host;
     int rank;
@@ -51,17 +60,21 @@ struct job_failure {
 
 struct job {
     struct arena arena;
+    struct view view;
     VECTOR(struct job_process *) processes;
     VECTOR(struct job_group *) groups; // see job_sort()
     VECTOR(struct job_failure) failures;
     int world_size; // 0 if unknown
     VECTOR(int) missing_ranks;
-    struct address_map sites_by_text, sites, groups_by_key;
+    VECTOR(struct job_crash *) crashes; // some may have no members
+    struct job_source source;           // of what is being added
+    struct address_map frames_by_text, sites_by_code, sites, groups_by_key;
+    struct address_map crashes_by_signature, crashed;
     struct address_map by_pid; // after job_find_ranks()
 };
 
-/** The job's own site for these fields. It sets `is_source` and `call_key`. */
-const struct site *job_site(struct job *job, struct site site);
+/** The job's own site for a frame of a saved report. */
+const struct site *job_site(struct job *job, const struct frame *frame);
 
 void job_add_process(struct job *job, const struct job_entry *entry);
 /** A failure that has no message is passed over. */

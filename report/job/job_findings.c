@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "report/job/call_history.h"
+#include "report/job/crashes.h"
 #include "report/job/headline.h"
 #include "report/job/job_progress.h"
 #include "report/job/labels.h"
@@ -22,7 +23,7 @@ struct teller {
     struct job *job;
     bool has_own_reports;
     struct job_findings *findings;
-    size_t notes;
+    size_t notes, ranks, crashed;
     VECTOR(struct alike *) waits;
     struct address_map waits_by_key;
 };
@@ -86,13 +87,12 @@ static const char *tell_alike(struct arena *arena, const struct alike *alike)
 static void tell_headline(struct teller *teller)
 {
     const struct job *job = teller->job;
-    size_t ranks = 0;
-    vector_each (process, &job->processes)
-        ranks += (*process)->rank >= 0;
-    if (teller->has_own_reports && ranks < 2)
+    if (teller->has_own_reports && teller->ranks < 2)
         return;
     AUTO_BUFFER struct buffer line = {0};
-    headline_tell(job, &line);
+    // What a main thread was doing has no bearing on a crash.
+    if (teller->crashed < job->processes.count)
+        headline_tell(job, &line);
     teller->findings->headline = line.size ? arena_strdup(&teller->job->arena, line.data) : NULL;
     add_line(teller, &teller->findings->lead, line.data);
     if (!job->missing_ranks.count)
@@ -128,6 +128,8 @@ static bool is_told_apart(const struct teller *teller, const struct job_process 
 static void tell_notes(struct teller *teller, struct job_process *process)
 {
     vector_each (note, &process->notes) {
+        if (note == process->notes.items && process->crash && !teller->has_own_reports)
+            continue;
         AUTO_BUFFER struct buffer line = {0};
         labels_processes(&process, 1, &line);
         buffer_printf(&line, ": %s", *note);
@@ -145,12 +147,9 @@ static void add_cause(struct teller *teller, const char *text)
 static void tell_causes(struct teller *teller)
 {
     struct teller causes = {.job = teller->job};
-    size_t ranks = 0;
-    vector_each (process, &teller->job->processes)
-        ranks += (*process)->rank >= 0;
     vector_each (process, &teller->job->processes)
         vector_each (cause, &(*process)->causes)
-            if (!is_told_apart(teller, *process) || ranks > 1)
+            if (!is_told_apart(teller, *process) || teller->ranks > 1)
                 add_wait(&causes, *process, (struct alike){.text = cause->text});
     for (size_t i = 0; i < causes.waits.count && i < MAX_CAUSES; i++)
         add_cause(teller, tell_alike(&teller->job->arena, causes.waits.items[i]));
@@ -276,13 +275,21 @@ void job_findings_make(struct job *job, bool has_own_reports, struct job_finding
     struct wait_graph graph =
         job_graph_make(&job->arena, job->processes.items, job->processes.count, &job->by_pid);
 
+    vector_each (process, &job->processes) {
+        teller.ranks += (*process)->rank >= 0;
+        teller.crashed += (*process)->crash != NULL;
+    }
+    ret->crash = !has_own_reports || teller.ranks > 1 ? crashes_sort(job) : NULL;
+    add_line(&teller, &ret->lead, has_own_reports ? ret->crash : NULL);
     struct call_history history = call_history_compare(job);
     tell_causes(&teller);
     job_progress_tell(job, &ret->progress);
     vector_each (line, &ret->progress)
         add_line(&teller, &ret->lead, *line);
     tell_headline(&teller);
-    ret->finding = ret->causes.count ? ret->causes.items[0] : ret->headline;
+    ret->finding = ret->crash          ? ret->crash
+                   : ret->causes.count ? ret->causes.items[0]
+                                       : ret->headline;
     add_cause(&teller, history.mismatch);
     tell_cycles(&teller, &graph, true);
     add_line(&teller, &ret->lead, chains_of_calls(&job->arena, &graph));

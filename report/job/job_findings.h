@@ -7,7 +7,8 @@
 struct job_findings {
     const char *headline; // NULL if there is none
     struct strings causes;
-    const char *finding; // a process's cause, or else the headline
+    const char *crash;   // the sentence that heads the crashes; likewise
+    const char *finding; // that, a process's cause, or else the headline
     VECTOR(struct chain) deadlocks;
     VECTOR(struct chain) chains; // and cycles that are not known to be deadlocks
     struct strings progress;     // of the ranks, with --for

@@ -5,6 +5,7 @@
 
 #include "report/fold.h"
 #include "report/job/call_tree.h"
+#include "report/job/crashes.h"
 #include "report/job/labels.h"
 #include "report/sentences/phrases.h"
 #include "unwinder/support/text.h"
@@ -113,7 +114,9 @@ void job_text(struct job *job, const struct job_findings *findings, bool is_brie
               struct buffer *out)
 {
     const char *bold = colour ? "\033[1m" : NULL;
-    job_text_lines(&findings->lead, colour, out);
+    crashes_put_text(job, findings->crash, &(struct page){out, colour, false, job->view.full});
+    buffer_puts(out, findings->crash && findings->lead.count + findings->rest.count ? "\n" : "");
+    job_text_lines(&findings->lead, colour && !findings->crash, out);
     job_text_lines(&findings->rest, false, out);
     if (is_brief)
         return;

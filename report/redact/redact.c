@@ -170,7 +170,7 @@ void redact_snapshot(struct snapshot *snapshot, const struct strings *environmen
 }
 
 /** What the strings under a key of a saved report are. */
-enum holding { HOLDS_OTHER, HOLDS_TEXT, HOLDS_COMMAND, HOLDS_LOCALS };
+enum holding { HOLDS_OTHER, HOLDS_TEXT, HOLDS_SOURCE, HOLDS_COMMAND, HOLDS_LOCALS };
 
 /** An object or a list that the scan is inside. */
 struct level {
@@ -201,8 +201,11 @@ static enum holding holding_of(struct arena *arena, const char *start, const cha
         return HOLDS_OTHER;
     if (text_matches_any(key, "command locals"))
         return *key == 'c' ? HOLDS_COMMAND : HOLDS_LOCALS;
-    return text_matches_any(key, "name summary message exception finding holder_task peer_address "
-                                 "file_system detail test warnings")
+    if (strcmp(key, "text") == 0)
+        return HOLDS_SOURCE;
+    return text_matches_any(
+               key, "name sentences summary message exception finding holder_task peer_address "
+                    "file_system detail test warnings")
                ? HOLDS_TEXT
                : HOLDS_OTHER;
 }
@@ -240,7 +243,9 @@ static bool hide_in_json(struct redaction *redaction, const char *at, const char
         } else if (*at == '"' &&
                    (*next == ':' || (*next != ',' && next[strspn(next, " \t\r\n")] == ':'))) {
             holding = holding_of(arena, key = at, next);
-        } else if (*at == '"' && key && (holding == HOLDS_TEXT || level.holding >= HOLDS_COMMAND)) {
+        } else if (*at == '"' && key &&
+                   (holding == HOLDS_TEXT || holding == HOLDS_SOURCE ||
+                    level.holding >= HOLDS_COMMAND)) {
             struct saved_string *saved = *vector_push(arena, &redaction->saved) =
                 arena_alloc(arena, sizeof(*saved));
             const char *text = decode(arena, at, next);
@@ -249,6 +254,8 @@ static bool hide_in_json(struct redaction *redaction, const char *at, const char
                 return false;
             if (level.holding == HOLDS_COMMAND)
                 hide_argument(redaction, &saved->text, &level.follows_option);
+            else if (holding == HOLDS_SOURCE && level.holding != HOLDS_LOCALS)
+                hide_source(redaction, &saved->text);
             else
                 hide(redaction, level.holding == HOLDS_LOCALS ? decode(arena, key, at) : NULL,
                      &saved->text);

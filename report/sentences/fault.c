@@ -198,7 +198,7 @@ static void tell_known(const struct fault *fault, struct buffer *out)
         break;
     case KNOWN_TYPELESS_OBJECT:
         buffer_printf(out,
-                      "The base was read as the type of the object at 0x%" PRIx64
+                      "The pointer was read as the type of the object at 0x%" PRIx64
                       ", which has been freed or overwritten",
                       known->address);
         break;

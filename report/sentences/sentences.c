@@ -4,6 +4,7 @@
 #include "report/sentences/fault.h"
 #include "report/sentences/gpu.h"
 #include "report/sentences/hang.h"
+#include "report/sentences/progress.h"
 
 void sentences_tell_clash(const struct clash *clash, struct buffer *out)
 {
@@ -29,7 +30,8 @@ static void end_sentence(struct arena *arena, struct buffer *text, struct string
     buffer_truncate(text, 0);
 }
 
-void sentences_make(struct arena *arena, const struct findings *findings, struct sentences *ret)
+void sentences_make(struct arena *arena, const struct snapshot *snapshot,
+                    const struct findings *findings, struct sentences *ret)
 {
     const struct hang *hang = &findings->hang;
     AUTO_BUFFER struct buffer text = {0};
@@ -57,6 +59,7 @@ void sentences_make(struct arena *arena, const struct findings *findings, struct
     if (hang->other_deadlocks)
         buffer_printf(&text, "Tasks are in %zu more deadlocks", hang->other_deadlocks);
     end_sentence(arena, &text, &ret->deadlocks);
+    progress_tell(arena, snapshot, &ret->progress);
     if (hang->is_stopped)
         buffer_puts(&text,
                     "The process is stopped, by a signal such as SIGSTOP: SIGCONT lets it go on");

@@ -9,12 +9,14 @@ struct sentences {
     struct strings crash;     // of the fault, and of a symbol clash
     struct strings causes;    // one for each
     struct strings deadlocks; // one for each
+    struct strings progress;  // of several samples
     struct strings waits;     // of the others that wait
     /** From this index, `waits` has one for each open cycle, busy loop and set of waiters. */
     size_t first_of_hang;
 };
 
-void sentences_make(struct arena *arena, const struct findings *findings, struct sentences *ret);
+void sentences_make(struct arena *arena, const struct snapshot *snapshot,
+                    const struct findings *findings, struct sentences *ret);
 
 /** Append the sentence without its full stop. */
 void sentences_tell_clash(const struct clash *clash, struct buffer *out);

@@ -4,6 +4,7 @@
 
 #include "analysis/place.h"
 #include "report/sentences/phrases.h"
+#include "unwinder/support/address_map.h"
 
 enum { MAX_TOLD = 5 };
 
@@ -30,7 +31,8 @@ static bool is_same_wait(const struct stack *a, const struct stack *b)
 {
     const struct wait_record *x = &a->wait, *y = &b->wait;
     return x->object == y->object && x->holder == y->holder && x->holder_pid == y->holder_pid &&
-           x->detail == y->detail && !x->awaited.count && !y->awaited.count &&
+           address_map_text(x->detail) == address_map_text(y->detail) && !x->awaited.count &&
+           !y->awaited.count &&
            (a->task->state != TASK_RUNNING || a->task->thread == b->task->thread);
 }
 

@@ -7,10 +7,13 @@ static void tell_access(const struct access *access, struct buffer *out)
 {
     if (access->size)
         buffer_printf(out, "%zu-byte ", access->size);
-    buffer_printf(out, "%s%s at ", access->size ? "" : "A vector ",
-                  access->writes ? "write" : "read");
-    if (!access->base_register && !access->index_register) {
-        buffer_printf(out, "0x%" PRIx64, access->address);
+    buffer_printf(out, "%s%s at ", access->size ? "" : "A ", access->writes ? "write" : "read");
+    if (!access->index_register && !access->is_summed) {
+        buffer_printf(out, "address 0x%" PRIx64, access->address);
+        if (access->base_register && access->displacement)
+            buffer_printf(out, ", %" PRId64 " bytes %s the pointer 0x%" PRIx64,
+                          imaxabs(access->displacement),
+                          access->displacement < 0 ? "before" : "from", access->base);
         return;
     }
     if (access->is_summed) {
@@ -19,18 +22,14 @@ static void tell_access(const struct access *access, struct buffer *out)
         return;
     }
     buffer_puts(out, access->base_register ? "base" : "0");
-    if (access->index_register)
-        buffer_printf(out, " + %d x %" PRId64, access->scale, access->index);
+    buffer_printf(out, " + %d x %" PRId64, access->scale, access->index);
     if (access->displacement)
         buffer_printf(out, " %c %" PRId64, access->displacement < 0 ? '-' : '+',
                       imaxabs(access->displacement));
     buffer_puts(out, " (");
     if (access->base_register)
-        buffer_printf(out, "base %s = 0x%" PRIx64 "%s", access->base_register, access->base,
-                      access->index_register ? ", " : "");
-    if (access->index_register)
-        buffer_printf(out, "index in %s", access->index_register);
-    buffer_putc(out, ')');
+        buffer_printf(out, "base %s = 0x%" PRIx64 ", ", access->base_register, access->base);
+    buffer_printf(out, "index in %s)", access->index_register);
 }
 
 static void tell_missing_page(const struct bad_place *place, struct buffer *out)

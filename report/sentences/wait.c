@@ -106,6 +106,10 @@ void phrases_wait(const struct wait_record *wait, struct buffer *out)
                                         [WAIT_RLOCK] = "RLock",
                                         [WAIT_MUTEX] = "mutex",
                                         [WAIT_SEMAPHORE] = "semaphore"};
+    if (wait->summary) {
+        buffer_puts(out, wait->summary);
+        return;
+    }
     switch (wait->kind) {
     case WAIT_GPU:
         buffer_printf(out, "the GPU, in %s", wait->name);

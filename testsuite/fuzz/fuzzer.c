@@ -93,7 +93,9 @@ static void report(struct target *target, int gpu_dump, const struct capture_opt
     findings_make(&arena, snapshot, &findings);
     report_json_process(snapshot, &findings, &(struct view){.full = true}, json);
     require_json(json);
-    report_text(snapshot, &findings, &(struct view){.full = true}, false, text);
+    struct sentences sentences;
+    sentences_make(&arena, snapshot, &findings, &sentences);
+    report_text(snapshot, &sentences, &(struct view){.full = true}, false, text);
     arena_deinit(&arena);
     snapshot_destroy(snapshot);
 }

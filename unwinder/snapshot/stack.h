@@ -52,7 +52,7 @@ struct frame {
     bool is_in_image; // `module` is a loaded ELF file, and `bias` is known
     uint64_t bias;    // what was added to that file's addresses
     uint64_t pc;      // 0 for a Python frame
-    uint64_t code;    // the address of its instruction, or of its code object
+    uint64_t code;    // the address of its instruction or code object; if saved, a hash
     uint64_t entry;   // where code that has no symbol starts, by its CFI; 0 if unknown
     const struct numba_name *numba; // for a Numba frame
     /** On the one frame that stands for a call of a Cython function, and on a compiled model's. */
@@ -147,7 +147,8 @@ struct stack {
     bool is_exiting;                    // it runs what comes after the program's last line
     struct thread_exception *exception; // may be NULL
     enum idleness idleness;
-    bool awaits_server; // it waits for a child that listens for clients, and so need never end
+    const char *idle_pool; // only from a saved report: see analysis/idle_pool.h
+    bool awaits_server;    // it waits for a child that listens for clients, and so need never end
     enum progress progress;
     const struct motion *motion; // the evidence for that; NULL after a single sample
     struct wait_record wait;

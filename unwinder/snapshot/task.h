@@ -2,12 +2,16 @@
 #pragma once
 
 #include "unwinder/snapshot/stack.h"
+#include "unwinder/support/address_map.h"
 
 enum task_state {
     TASK_SUSPENDED, // until something wakes it; the stack's wait says what, where that is known
     TASK_READY,     // it runs when its event loop comes to it
     TASK_RUNNING,   // its frames are on its thread's stack too
 };
+
+extern const char *const task_kind_names[TASK_GREENLET + 1],
+    *const task_state_names[TASK_RUNNING + 1];
 
 struct task {
     enum task_state state;
@@ -20,3 +24,7 @@ struct task {
     size_t alike;       // how many, on the first of them
     bool shares_frames; // its array of frames is that of an earlier task
 };
+
+/** Add a task to those that are like it. `frames` is a hash of its frames. */
+void task_join_alike(struct arena *arena, struct address_map *last_alike, struct stack *stack,
+                     uint64_t frames);

@@ -56,16 +56,19 @@ static int64_t start_time(int pid)
     return now_on(CLOCK_REALTIME) - now_on(CLOCK_BOOTTIME) + since_boot;
 }
 
-/**
- * A core does not say when its process started, and it may have been copied here along with the
- * sources, which changes their ctime.
- */
+int64_t source_files_cutoff(const struct target *target)
+{
+    return target->is_local_process ? start_time(first_of_forks(target->pid))
+           : target->core.is_small  ? target->core.started
+                                    : nanoseconds(target->core.time);
+}
+
+/** A core may have been copied here along with the sources, which changes their ctime. */
 static bool is_old_enough(struct source_files *files, const struct stat *status)
 {
     const struct target *target = files->py->target;
     if (!files->cutoff)
-        files->cutoff = target->is_local_process ? start_time(first_of_forks(target->pid))
-                                                 : nanoseconds(target->core.time);
+        files->cutoff = source_files_cutoff(target);
     return nanoseconds(target->is_local_process ? status->st_ctim : status->st_mtim) <=
            files->cutoff;
 }

@@ -18,3 +18,6 @@ struct source_files {
 void source_files_read_cell(struct source_files *files, const char *path, struct strings *ret);
 void source_files_read(struct source_files *files, struct arena *arena, const char *path,
                        struct strings *ret);
+
+/** When the process started, in nanoseconds. The kernel's core says only when it was written. */
+int64_t source_files_cutoff(const struct target *target);

@@ -19,6 +19,7 @@ struct fatal_signal {
     int sender; // the pid that sent it; 0 if unknown
     bool has_address;
     uint64_t address;
+    int64_t time; // in microseconds since 1970; 0 unless it was seen to come
     enum handling handling;
     uint64_t pc; // at which that handler interrupted the thread; 0 if unknown
 };

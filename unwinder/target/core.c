@@ -65,7 +65,7 @@ static bool core_read_page(struct target *target, uint64_t address, uint8_t *pag
 static bool core_read_file_page(struct target *target, uint64_t address, uint8_t *page)
 {
     const struct mapping *mapping = target_mapping(target, address);
-    if (!mapping || !mapping->path)
+    if (!mapping || !mapping->path || mapping->is_partly_saved)
         return false;
     // A page that was dumped and then cut off had been changed, unless it only holds the headers.
     uint64_t offset = mapping->offset + address - mapping->start;
@@ -191,15 +191,35 @@ static void read_contents(struct target *target, struct cursor head)
     if (full_size > core->size)
         target_warn(target,
                     "the core is truncated, at %" PRIu64 " of %" PRIu64 " bytes: the memory past "
-                    "that is missing; `ulimit -c unlimited` keeps the next one whole",
-                    core->size, full_size);
+                    "that is missing%s",
+                    core->size, full_size,
+                    target->core.is_small ? ""
+                                          : "; `ulimit -c unlimited` keeps the next one whole");
     vector_sort(&core->segments, compare_segments);
+    if (target->core.is_small)
+        return;
     distrust_wrong_protections(target, &notes);
     complete_mappings(target);
     core_notes_finish(target, &notes);
     if (!notes.has_files)
         core_libraries_name_mappings(target, &notes);
     warn_of_missing_files(target);
+}
+
+struct strings core_list_missing_files(struct target *target)
+{
+    struct strings ret = {0};
+    vector_each (mapping, &target->mappings) {
+        uint8_t head[TARGET_PAGE_SIZE];
+        if (!mapping->path || mapping->offset || mapping->is_partly_saved ||
+            !core_read_page(target, mapping->start, head) || memcmp(head, ELFMAG, SELFMAG) != 0)
+            continue;
+        struct mapped_file file = files_find(target, mapping);
+        if (file.fd < 0)
+            *vector_push(&target->arena, &ret) = arena_printf(
+                &target->arena, "%s%s", file.path, file.differs ? " (another build is here)" : "");
+    }
+    return ret;
 }
 
 bool core_is_core(int fd)
@@ -212,7 +232,8 @@ bool core_is_core(int fd)
 static struct error *not_a_core(const char *path, const char *what)
 {
     return error_advise(error_create("%s is not a core file: it is %s", path, what),
-                        "give a pid, or a core from the kernel, `gcore` or `coredumpctl dump`");
+                        "give a pid, a core, a file of `dump --json`, or a folder of those; "
+                        "`merge` reads reports from a pipe or a log");
 }
 
 static struct error *foreign_core(const char *path)
@@ -230,7 +251,8 @@ static struct error *load(struct target *target, const char *path)
     struct stat status;
     if (fstat(core->fd, &status) != 0 ||
         !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
-        return not_a_core(path, "not a regular file or a pipe");
+        return not_a_core(path, S_ISDIR(status.st_mode) ? "a folder with no core or report in it"
+                                                        : "not a regular file or a pipe");
     target->core.time = status.st_mtim;
     bool damaged = false;
     struct error *error = decompress_core(path, &core->fd, &damaged);

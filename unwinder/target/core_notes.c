@@ -5,25 +5,9 @@
 
 #include "unwinder/arch/arch.h"
 #include "unwinder/support/text.h"
+#include "unwinder/target/core_description.h"
+#include "unwinder/target/core_format.h"
 #include "unwinder/target/elf_headers.h"
-
-// glibc 2.17 has no names for these types of note.
-enum { NOTE_SIGINFO = 0x53494749, NOTE_FILE = 0x46494c45 };
-
-// Offsets in the kernel's 64-bit elf_prstatus, elf_prpsinfo and siginfo.
-enum {
-    STATUS_SIGNAL = 12,
-    STATUS_TID = 32,
-    STATUS_REGISTERS = 112,
-    INFO_FLAGS = 8,
-    INFO_UID = 16,
-    INFO_PID = 24,
-    INFO_PARENT = 28,
-    INFO_COMMAND = 56,
-    INFO_COMMAND_SIZE = 80,
-    SIGINFO_CODE = 8,
-    SIGINFO_ADDRESS = 16,
-};
 
 enum { MAX_STACK_WORDS = 100000, MAX_ARGUMENT_SIZE = 128 * 1024 };
 
@@ -41,7 +25,8 @@ static void read_status(struct target *target, struct cursor note)
         target->signal.tid = thread->tid;
     }
     cursor_take(&note, STATUS_REGISTERS);
-    target_unpack_registers(target, NT_PRSTATUS, note, thread);
+    note.left = target->arch->kernel_registers_size;
+    target_take_registers(target, NT_PRSTATUS, note, thread);
 }
 
 static void read_siginfo(struct target *target, struct cursor note)
@@ -64,8 +49,14 @@ static void read_process_info(struct target *target, struct cursor note, struct 
         notes->short_command = arena_copy(&target->arena, command, INFO_COMMAND_SIZE);
 }
 
+static struct cursor keep(struct target *target, struct cursor note)
+{
+    return cursor_over(arena_copy(&target->arena, note.next, note.left), note.left);
+}
+
 static void read_auxv(struct target *target, struct cursor note, struct core_notes *notes)
 {
+    target->auxv = keep(target, note);
     notes->first_auxv[0] = cursor_peek(note, 0, 8);
     notes->first_auxv[1] = cursor_peek(note, 8, 8);
     while (note.left) {
@@ -103,8 +94,13 @@ void core_notes_read(struct target *target, struct cursor segment, struct core_n
 {
     for (struct elf_note note; elf_headers_next_note(&segment, &note);) {
         // A thread's other registers follow its status.
-        if (strcmp(note.owner, "LINUX") == 0 && note.type != NT_PRSTATUS && target->threads.count)
-            target_unpack_registers(target, note.type, note.data, vector_end(&target->threads) - 1);
+        if ((strcmp(note.owner, "LINUX") == 0 || note.type == NT_FPREGSET) &&
+            note.type != NT_PRSTATUS && target->threads.count)
+            target_take_registers(target, note.type, note.data, vector_end(&target->threads) - 1);
+        if (strcmp(note.owner, NOTE_OWNER) == 0 && note.type == NOTE_DESCRIPTION)
+            core_description_read(target, note.data);
+        if (strcmp(note.owner, NOTE_OWNER) == 0 && note.type == NOTE_REPORT)
+            target->core.report = keep(target, note.data);
         if (strcmp(note.owner, "CORE") != 0)
             continue;
         if (note.type == NT_PRSTATUS) {

@@ -11,7 +11,7 @@ struct elf_segment {
 
 struct elf_note {
     uint32_t type;
-    char owner[8]; // empty if it is longer
+    char owner[12]; // empty if it is longer
     struct cursor data;
 };
 

@@ -12,7 +12,7 @@
 #include "unwinder/support/quarantine.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_WARNINGS = 200, MAX_CACHED_PAGES = 12 * 1024 };
+enum { MAX_WARNINGS = 200, MAX_CACHED_PAGES = 12 * 1024, MAX_KEPT_MIB = 512 };
 
 struct target *target_create(const struct target_ops *ops, void *state,
                              const struct target_paths *paths)
@@ -51,6 +51,8 @@ void target_forget(struct target *target)
     target->threads = (__typeof__(target->threads)){0};
     target->mappings.count = target->warnings.count = target->frames_read = 0;
     target_forget_memory(target);
+    arena_deinit(&target->kept.arena);
+    target->kept.pages = (struct address_map){0};
 }
 
 void target_release(struct target *target)
@@ -69,6 +71,7 @@ void target_destroy(struct target *target)
     vector_each (file, &target->files)
         memory_close_fd(&file->fd);
     target_forget_memory(target);
+    arena_deinit(&target->kept.arena);
     arena_deinit(&target->arena);
     free(target);
 }
@@ -113,6 +116,35 @@ static struct recent_page *recent_page_for(struct target *target, uint64_t addre
     return &target->recent_pages[address / TARGET_PAGE_SIZE % COUNT_OF(target->recent_pages)];
 }
 
+static bool read_own_page(struct target *target, uint64_t address, uint8_t *page)
+{
+    if (!target->ops->read_page(target, address, page))
+        return false;
+    if (!target->kept.is_on || address_map_get(&target->kept.pages, address))
+        return true;
+    if (target->kept.pages.count * TARGET_PAGE_SIZE >> 20 < MAX_KEPT_MIB)
+        address_map_put(&target->kept.arena, &target->kept.pages, address,
+                        arena_copy(&target->kept.arena, page, TARGET_PAGE_SIZE));
+    else
+        target_warn(target, "the core has only the first %d MiB that were read", MAX_KEPT_MIB);
+    return true;
+}
+
+void target_keep_pages(struct target *target)
+{
+    target_forget_memory(target);
+    target->kept.is_on = true;
+}
+
+void target_keep_range(struct target *target, uint64_t start, uint64_t end)
+{
+    uint8_t page[TARGET_PAGE_SIZE];
+    for (uint64_t at = start - start % TARGET_PAGE_SIZE; at < end && at + sizeof(page);
+         at += sizeof(page))
+        if (!address_map_get(&target->kept.pages, at))
+            read_own_page(target, at, page);
+}
+
 /** The page at `address`, from the cache or else in `scratch`; NULL if it cannot be read. */
 static const uint8_t *page_at(struct target *target, uint64_t address, uint8_t *scratch)
 {
@@ -121,7 +153,7 @@ static const uint8_t *page_at(struct target *target, uint64_t address, uint8_t *
     if (!page) {
         const struct target_ops *ops = target->ops;
         quarantine_pause();
-        bool found = ops->read_page(target, address, scratch) ||
+        bool found = read_own_page(target, address, scratch) ||
                      (ops->read_file_page && ops->read_file_page(target, address, scratch));
         quarantine_resume();
         if (target->cached_pages == MAX_CACHED_PAGES)
@@ -131,6 +163,9 @@ static const uint8_t *page_at(struct target *target, uint64_t address, uint8_t *
         target->cached_pages++;
     }
     page = page == &missing ? NULL : page;
+    const struct mapping *mapping =
+        !page && target->core.is_small ? target_mapping(target, address) : NULL;
+    target->unsaved_reads += mapping && mapping->is_partly_saved;
     *recent_page_for(target, address) = (struct recent_page){address, page};
     return page;
 }
@@ -310,6 +345,17 @@ void target_unpack_registers(const struct target *target, uint32_t type, struct 
     }
     if (type == arch->thread_pointer_set)
         thread->thread_pointer = cursor_peek(set, arch->thread_pointer.kernel_offset, 8);
+}
+
+void target_take_registers(struct target *target, uint32_t type, struct cursor set,
+                           struct target_thread *thread)
+{
+    target_unpack_registers(target, type, set, thread);
+    if (set.left <= ARCH_MAX_RECORD_SIZE &&
+        (type == NT_PRSTATUS || type == NT_FPREGSET || type == TARGET_SIGNATURE_MASK_SET ||
+         type == target->arch->thread_pointer_set))
+        *vector_push(&target->arena, &thread->sets) = (struct register_set){
+            type, cursor_over(arena_copy(&target->arena, set.next, set.left), set.left)};
 }
 
 bool target_has_code(struct target *target, uint64_t address, struct arch_code code)

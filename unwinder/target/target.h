@@ -12,14 +12,24 @@
 /** Among the kernel's flags for a process, PF_FORKNOEXEC. */
 enum { TARGET_FLAG_FORK = 0x40 };
 
+/** The note of the bits that a signed return address uses, which old C libraries do not name. */
+enum { TARGET_SIGNATURE_MASK_SET = 0x406 };
+
 enum { TARGET_PAGE_SIZE = 4096, TARGET_MAX_THREADS = 100000, TARGET_MAX_FRAMES = 2000000 };
 
 struct mapping {
     uint64_t start, end, offset;
     const char *path; // NULL for anonymous memory
     bool deleted;
-    uint64_t inode; // 0 where the source does not say
-    int protection; // PROT_*; all of them where the source does not say
+    uint64_t inode;       // 0 where the source does not say
+    int protection;       // PROT_*; all of them where the source does not say
+    bool is_partly_saved; // in a small core: a page that it lacks is in no file either
+};
+
+/** One of the kernel's sets of a thread's registers. `type` is as for a note in a core. */
+struct register_set {
+    uint32_t type;
+    struct cursor bytes;
 };
 
 struct mapped_file {
@@ -38,6 +48,7 @@ struct target_thread {
     uint64_t pthread;        // its pthread_t; 0 if unknown, and until target_complete_thread()
     int system_call;         // the number of the one that it is in, or ARCH_NO_SYSTEM_CALL
     bool is_uninterruptible; // known only for a live process
+    VECTOR(struct register_set) sets; // for a small core
 };
 
 /** Where to look for the target's files. Either may be NULL. */
@@ -74,13 +85,18 @@ struct target {
     struct strings first_environment; // where it was at the start, which may have been overwritten
     struct strings environment;       // empty until environment_read()
     const char *directory;            // the working directory, or NULL
-    uint64_t entry, vdso;             // from the auxiliary vector
+    struct cursor auxv;
+    uint64_t entry, vdso; // from the auxiliary vector
     VECTOR(struct target_thread) threads;
     VECTOR(struct mapping) mappings; // in address order
     struct target_paths paths;
     struct {
         struct timespec time; // when its file was written; 0 if the target is no core
         uint32_t uid;         // of the process
+        // Of a small core.
+        bool is_small;
+        int64_t started;      // as source_files_cutoff() gave it for the process
+        struct cursor report; // of the process, as JSON, compressed by zlib
     } core;
 
     struct fatal_signal signal; // the one that ended it
@@ -98,6 +114,13 @@ struct target {
         const uint8_t *bytes; // NULL for a free entry
     } recent_pages[256];      // by the low bits of a page's number
     VECTOR(struct mapped_file) files;
+
+    size_t unsaved_reads; // of memory that a small core has left out
+    struct {
+        bool is_on;
+        struct arena arena;
+        struct address_map pages;
+    } kept; // see target_keep_pages()
 };
 
 struct target *target_create(const struct target_ops *ops, void *state,
@@ -132,6 +155,11 @@ bool target_has_enough_warnings(const struct target *target);
 /** Drop the cached pages, for a target that may have run. */
 void target_forget_memory(struct target *target);
 
+/** From now on, keep a copy of each of the target's own pages as it is first read. */
+void target_keep_pages(struct target *target);
+/** Keep the pages of a range, as far as they can be read. */
+void target_keep_range(struct target *target, uint64_t start, uint64_t end);
+
 bool target_read(struct target *target, uint64_t address, void *ret, size_t size);
 /** Read as much as there is, and return its size. */
 size_t target_read_some(struct target *target, uint64_t address, void *ret, size_t size);
@@ -153,6 +181,9 @@ uint64_t target_strip_signature(const struct target *target, uint64_t address);
 /** Take what one of the kernel's register sets has. `type` is as for a note in a core. */
 void target_unpack_registers(const struct target *target, uint32_t type, struct cursor set,
                              struct target_thread *thread);
+/** The same, and keep the set if a small core would have it. */
+void target_take_registers(struct target *target, uint32_t type, struct cursor set,
+                           struct target_thread *thread);
 /** Work out what a thread's registers imply, once memory can be read. */
 void target_complete_thread(struct target *target, struct target_thread *thread);
 bool target_has_code(struct target *target, uint64_t address, struct arch_code code);

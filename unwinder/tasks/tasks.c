@@ -60,13 +60,6 @@ static uint64_t hash_of_frames(const struct python_stack *python)
     return hash;
 }
 
-static uint64_t hash_of_kind(const struct task_entry *task, uint64_t frames)
-{
-    const struct wait_record *wait = &task->stack.wait;
-    return address_map_mix(frames, task->stack.task_kind, task->task.state, wait->kind,
-                           wait->has_timeout, address_map_text(wait->type));
-}
-
 static void make_stacks(struct task_set *set, bool with_locals)
 {
     struct address_map first_with_frames = {0}, last_alike = {0};
@@ -74,7 +67,7 @@ static void make_stacks(struct task_set *set, bool with_locals)
     vector_each (entry, &set->entries) {
         struct task_entry *task = *entry;
         task->task.id = entry - set->entries.items + 1;
-        uint64_t frames = hash_of_frames(&task->python), kind = hash_of_kind(task, frames);
+        uint64_t frames = hash_of_frames(&task->python);
         const struct stack *equal =
             with_locals ? NULL : address_map_get(&first_with_frames, frames);
         if (equal) {
@@ -85,12 +78,7 @@ static void make_stacks(struct task_set *set, bool with_locals)
             python_frames_add(set->capture, &task->python, with_locals, &task->stack);
             address_map_put(set->arena, &first_with_frames, frames, &task->stack);
         }
-        struct task *last = address_map_get(&last_alike, kind);
-        task->task.first_alike = last ? last->first_alike : &task->stack;
-        task->task.first_alike->task->alike++;
-        if (last)
-            last->next_alike = &task->stack;
-        address_map_put(set->arena, &last_alike, kind, &task->task);
+        task_join_alike(set->arena, &last_alike, &task->stack, frames);
         if (task->python.damaged)
             target_warn(set->py->target,
                         "the frames of some tasks cannot be read to the end: some may be missing");

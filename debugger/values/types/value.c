@@ -49,7 +49,7 @@ static void read_array_item(struct value_reader *reader, const struct array *arr
 {
     AUTO_BUFFER struct buffer text = {0};
     if (!array_append_item(reader->py, array, address, &text)) {
-        ret->text = "<unreadable>";
+        ret->text = reader->py->target->core.is_small ? "<not saved>" : "<unreadable>";
         return;
     }
     ret->text = arena_strdup(reader->arena, text.data);
@@ -105,7 +105,9 @@ static void read_object(struct value_reader *reader, struct value *value, struct
 {
     struct cpython *py = reader->py;
     const struct object_type *type = object_type_of(py, value->object);
-    value->class_name = type ? type->name : "unreadable";
+    value->class_name = type                                ? type->name
+                        : reader->py->target->core.is_small ? "not_saved"
+                                                            : "unreadable";
     value->is_word =
         type && !type->is_subclass &&
         (type->kind == OBJECT_STR || type->kind == OBJECT_BYTES || type->kind == OBJECT_NONE);

@@ -130,7 +130,7 @@ def test_an_avx_512_instruction_is_explained_on_any_processor(faults):
     if fault["signal"] == "SIGILL":
         assert fault["cause"] == "illegal-instruction"
     else:
-        assert "read at base (base rdi = 0x8)" in fault["summary"]
+        assert "read at address 0x8, which is just past null" in fault["summary"]
 
 
 def test_a_stack_overflow_fits_on_a_screen(faults, start):

@@ -113,8 +113,8 @@ static struct eval_value apply(struct evaluator *ev, const struct eval_scope *sc
     }
 }
 
-struct eval_value eval_tree(struct evaluator *ev, const struct eval_scope *scope,
-                            const struct node *tree)
+static struct eval_value evaluate(struct evaluator *ev, const struct eval_scope *scope,
+                                  const struct node *tree)
 {
     struct node *const *nodes = tree->parts.items;
     if (!eval_may_go_on(ev))
@@ -146,6 +146,14 @@ struct eval_value eval_tree(struct evaluator *ev, const struct eval_scope *scope
     for (size_t i = 0; i < tree->parts.count; i++)
         parts[i] = eval_tree(ev, scope, nodes[i]);
     return ev->error ? (struct eval_value){.kind = EVAL_NONE} : apply(ev, scope, tree, parts);
+}
+
+struct eval_value eval_tree(struct evaluator *ev, const struct eval_scope *scope,
+                            const struct node *tree)
+{
+    struct eval_value value = evaluate(ev, scope, tree);
+    // A read that has failed gives 0, which could pass for an answer.
+    return ev->error || eval_may_go_on(ev) ? value : (struct eval_value){.kind = EVAL_NONE};
 }
 
 struct error *eval_condition(struct cpython *py, const struct python_frame *frame,

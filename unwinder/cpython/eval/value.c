@@ -9,9 +9,16 @@
 
 enum { DIGIT_BITS = 30, PROGRESS_INTERVAL = 1 << 16 };
 
+static bool lacks_memory(const struct evaluator *ev)
+{
+    return ev->steps && ev->py->target->unsaved_reads != ev->unsaved_reads;
+}
+
 struct eval_value eval_raise(struct evaluator *ev, const char *exception, const char *format, ...)
 {
     AUTO_FREE char *message = MEMORY_FORMAT(format);
+    if (!ev->error && lacks_memory(ev))
+        ev->error = error_create("this needs memory that was not saved in the core");
     if (!ev->error)
         ev->error = error_create("%s%s%s", exception, *exception ? ": " : "", message);
     return (struct eval_value){.kind = EVAL_NONE};
@@ -26,9 +33,11 @@ struct eval_value eval_refuse(struct evaluator *ev, const char *format, ...)
 
 bool eval_may_go_on(struct evaluator *ev)
 {
+    if (!ev->steps)
+        ev->unsaved_reads = ev->py->target->unsaved_reads;
     if (++ev->steps % PROGRESS_INTERVAL == 0 && ev->py->target->progress)
         ev->py->target->progress();
-    if (ev->steps > EVAL_MAX_STEPS && !ev->error)
+    if ((ev->steps > EVAL_MAX_STEPS || lacks_memory(ev)) && !ev->error)
         eval_raise(ev, "", "this takes over %d steps", EVAL_MAX_STEPS);
     return !ev->error;
 }

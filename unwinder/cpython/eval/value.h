@@ -69,6 +69,7 @@ struct evaluator {
     struct arena *arena;
     struct error *error;
     uint64_t steps;
+    size_t unsaved_reads;      // the target's, at the first step
     bool has_compared_scalars; // of a library, whose truth values are not Python's
 };
 

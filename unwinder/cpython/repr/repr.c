@@ -296,12 +296,17 @@ static bool print_typed(struct printer *printer, uint64_t object, const struct o
 
 static void print(struct printer *printer, uint64_t object)
 {
-    size_t start = printer->out->size;
+    struct target *target = printer->py->target;
+    size_t start = printer->out->size, unsaved = target->unsaved_reads;
     const struct object_type *type = object_type_of(printer->py, object);
-    if (type && print_typed(printer, object, type))
+    bool is_sound = type && print_typed(printer, object, type),
+         is_saved = target->unsaved_reads == unsaved;
+    // The object that holds this one can still be shown.
+    target->unsaved_reads = unsaved;
+    if (is_sound && is_saved)
         return;
     printer_discard(printer, start);
-    buffer_puts(printer->out, "<unreadable");
+    buffer_puts(printer->out, is_saved ? "<unreadable" : "<not saved");
     printer_close_at(printer, object);
 }
 

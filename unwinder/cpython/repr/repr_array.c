@@ -56,9 +56,12 @@ static void print_elements(struct printer *printer, uint64_t object, const struc
     if (!printer_enter(printer, object))
         return;
     size_t start = printer->out->size, left = MAX(printer->limits->length / ROOM_PER_ELEMENT, 1);
+    struct target *target = printer->py->target;
+    size_t unsaved = target->unsaved_reads;
     if (!print_axis(printer, array, 0, array->data, &left)) {
         printer_discard(printer, start);
-        buffer_puts(printer->out, "<unreadable");
+        buffer_puts(printer->out, target->unsaved_reads == unsaved ? "<unreadable" : "<not saved");
+        target->unsaved_reads = unsaved;
         printer_close_at(printer, array->data);
     }
     printer_leave(printer);

@@ -66,7 +66,7 @@ static size_t read_registers(struct target *target, uint32_t type, struct target
     struct iovec io = {set, sizeof(set)};
     if (ptrace(PTRACE_GETREGSET, thread->tid, (uintptr_t)type, &io) != 0)
         return 0;
-    target_unpack_registers(target, type, cursor_over(set, io.iov_len), thread);
+    target_take_registers(target, type, cursor_over(set, io.iov_len), thread);
     return io.iov_len;
 }
 
@@ -82,8 +82,12 @@ static void add_thread(struct target *target, const struct task *task, bool in_n
     } else if (size != target->arch->kernel_registers_size) {
         target_warn(target, "the process is not a 64-bit one: its frames cannot be read");
         thread->registers = (struct registers){0};
-    } else if (target->arch->thread_pointer_set != NT_PRSTATUS) {
-        read_registers(target, target->arch->thread_pointer_set, thread);
+    } else {
+        read_registers(target, NT_FPREGSET, thread);
+        if (target->arch->thread_pointer_set != NT_PRSTATUS)
+            read_registers(target, target->arch->thread_pointer_set, thread);
+        if (target->arch->signs_returns)
+            read_registers(target, TARGET_SIGNATURE_MASK_SET, thread);
     }
     if (task->write_was_cut)
         target_warn(target,

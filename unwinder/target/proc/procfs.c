@@ -165,7 +165,8 @@ void procfs_describe(struct target *target, int tid)
                         &target->first_environment);
     AUTO_BUFFER struct buffer auxv = {0};
     procfs_read(tid, "auxv", &auxv);
-    for (struct cursor entries = cursor_over(auxv.data, auxv.size); entries.left;) {
+    target->auxv = cursor_over(arena_copy(arena, buffer_text(&auxv), auxv.size), auxv.size);
+    for (struct cursor entries = target->auxv; entries.left;) {
         uint64_t type = cursor_integer(&entries, 8);
         target_note_auxv(target, type, cursor_integer(&entries, 8));
     }

@@ -1,0 +1,84 @@
+"""What is saved of a target gives the reports that the target gave.
+
+With PYFRAMES_THOROUGH or PYFRAMES_AFTERWARDS, this is checked of every process and core that a
+test leaves.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+from targets import PYFRAMES, dump, run
+
+EVERYTHING = ["--locals", "--tasks"]
+
+
+def text_of(*arguments):
+    return run(PYFRAMES, *arguments).stdout
+
+
+def save(path, *arguments):
+    path.write_text(text_of(*arguments, "--json"))
+    return path
+
+
+def check_saved_report(target, folder):
+    report = folder / "report.json"
+    for saved, views in [
+        (["dump", *EVERYTHING], [EVERYTHING, ["--tasks"], ["--tasks", "--python-only"]]),
+        (["dump", "--full"], [["--full"]]),
+        (["why"], [[]]),
+    ]:
+        save(report, *saved, target)
+        for view in views:
+            assert text_of(saved[0], *view, report) == text_of(saved[0], *view, target), view
+
+
+def in_memory(process):
+    """Less what only /proc knows: the host, and what lies beyond a descriptor or a child."""
+
+    def stack(one):
+        wait = one.get("waits_for", {})
+        is_inside = wait.get("kind") in ("lock", "rlock", "mutex", "import", "thread", "task", "gil")
+        kept = {key: one.get(key) for key in ("tid", "name", "gil", "frames", "exception")}
+        return kept | {"holder": is_inside and wait.get("holder")}
+
+    keys = "pid ppid command rank python fault symbol_clash collectives test"
+    stacks = [stack(one) for one in process["threads"] + process.get("tasks", [])]
+    return {key: process.get(key) for key in keys.split()} | {"stacks": stacks}
+
+
+def check_small_core(target, folder):
+    small = folder / "small.core"
+    run(PYFRAMES, "dump", "--core", small, target)
+    shown = in_memory if isinstance(target, int) else dict
+    for view in EVERYTHING, ["--full"]:
+        assert shown(dump(small, *view)) == shown(dump(target, *view)), view
+    if not isinstance(target, int):
+        assert text_of("why", small) == text_of("why", target)
+
+
+def check(target):
+    """A pid, or a core's path."""
+    with tempfile.TemporaryDirectory() as folder:
+        check_saved_report(target, Path(folder))
+        check_small_core(target, Path(folder))
+
+
+def check_leftovers(started):
+    """Its cores, and the process itself if that can be read and stands still."""
+
+    def look(target):
+        result = run(PYFRAMES, "dump", "--json", *EVERYTHING, target, check=False)
+        processes = json.loads(result.stdout or "{}").get("processes", [])
+        return [{**process, "stillness": None} for process in processes]
+
+    is_alive = started.process.poll() is None
+    for target in [started.pid] if is_alive else started.folder.glob("core*"):
+        if not (first := look(target)) or first[0]["warnings"] or len(str(first)) > 1 << 20:
+            continue
+        try:
+            check(target)
+        except AssertionError:
+            if not is_alive or all(look(target) == first for _ in range(5)):
+                raise
