@@ -13,6 +13,7 @@ import matrix
 from debuggers import Machine
 from guard_cost import bench_guard, bench_valgrind
 from measure import Command, compare, run_once, show_cost, started
+from small_core import bench_core, bench_crashes
 from stepping import bench_lines
 from targets import PROGRAMS, PYFRAMES, SCRIPT, run
 
@@ -281,6 +282,8 @@ PARTS = [
     bench_scale,
     bench_tasks,
     bench_merge,
+    bench_core,
+    bench_crashes,
     bench_guard,
     bench_valgrind,
 ]

@@ -120,6 +120,7 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
 {
     // A core must have what any later report may ask for.
     bool is_all = options->core && target;
+    bool shows_crash = options->group && target && target->signal.number;
     if (is_all)
         target_keep_pages(target);
     struct program *program = program_create(target ? target : target_create_empty());
@@ -132,14 +133,16 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
         .waits = true,
         .listeners = options->findings_only,
         .tasks = options->tasks || options->findings_only || is_all,
-        .source_lines = is_all || (!options->findings_only &&
-                                   (!options->group || options->format == FORMAT_JSON)),
+        .source_lines =
+            is_all || shows_crash ||
+            (!options->findings_only && (!options->group || options->format == FORMAT_JSON)),
         .rank = true,
         .models = true,
         .collectives = is_all || options_need_json(options) || options->findings_only,
         .evidence = true,
         .may_sample_again = target && live_can_be_held_again(target),
-        .native_lines = is_all || (!options->view.python_only && !options->findings_only),
+        .native_lines =
+            is_all || (!options->view.python_only && (!options->findings_only || shows_crash)),
         .native_plumbing = options->view.full,
         .while_held = read_while_held,
         .context = &secrets};

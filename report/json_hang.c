@@ -52,6 +52,8 @@ static void put_waits(struct buffer *out, const struct hang *hang,
     vector_each (waiters, &hang->waiters)
         put_finding(out, waiters->stacks.items, MIN(waiters->stacks.count, MAX_LISTED_WAITERS),
                     *sentence++, waiters->are_idle);
+    while (sentence < vector_end(&sentences->waits))
+        put_finding(out, NULL, 0, *sentence++, false);
     json_put_close(out, ']');
 }
 

@@ -31,7 +31,11 @@ def check_saved_report(target, folder):
     ]:
         save(report, *saved, target)
         for view in views:
-            assert text_of(saved[0], *view, report) == text_of(saved[0], *view, target), view
+            again, first = (text_of(saved[0], *view, source) for source in (report, target))
+            # With that option no inlined call is looked up, so a sentence may name another one.
+            if "--python-only" in view:
+                again, first = (text.partition("\n\n")[2] for text in (again, first))
+            assert again == first, view
 
 
 def in_memory(process):
@@ -39,7 +43,15 @@ def in_memory(process):
 
     def stack(one):
         wait = one.get("waits_for", {})
-        is_inside = wait.get("kind") in ("lock", "rlock", "mutex", "import", "thread", "task", "gil")
+        is_inside = wait.get("kind") in (
+            "lock",
+            "rlock",
+            "mutex",
+            "import",
+            "thread",
+            "task",
+            "gil",
+        )
         kept = {key: one.get(key) for key in ("tid", "name", "gil", "frames", "exception")}
         return kept | {"holder": is_inside and wait.get("holder")}
 
@@ -53,7 +65,9 @@ def check_small_core(target, folder):
     run(PYFRAMES, "dump", "--core", small, target)
     shown = in_memory if isinstance(target, int) else dict
     for view in EVERYTHING, ["--full"]:
-        assert shown(dump(small, *view)) == shown(dump(target, *view)), view
+        # What the target could not supply, the small core has not saved.
+        saved = json.loads(json.dumps(dump(small, *view)).replace("<not saved", "<unreadable"))
+        assert shown(saved) == shown(dump(target, *view)), view
     if not isinstance(target, int):
         assert text_of("why", small) == text_of("why", target)
 

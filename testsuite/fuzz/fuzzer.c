@@ -10,7 +10,10 @@
 #include "debugger/values/frame_symbols.h"
 #include "debugger/values/held_objects.h"
 #include "report/import/intake.h"
+#include "report/import/saved_process.h"
 #include "report/import/saved_report.h"
+#include "report/import/saved_view.h"
+#include "report/job/crashes.h"
 #include "report/job/job_formats.h"
 #include "report/job/job_text.h"
 #include "report/json.h"
@@ -227,13 +230,27 @@ static void fuzz_demangler(struct cursor input)
         numba_name_adopt(&arena, &parsed, name, NULL);
 }
 
+static void print_saved(const struct saved_item *item)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer out = {0};
+    const struct saved_process *saved =
+        saved_process_read(&(struct json_reader){item->text, item->text + item->size, &arena},
+                           (struct saved_frames){&arena, &(struct address_map){0}}, true);
+    report_text(&saved->snapshot, &saved->sentences, &(struct view){0}, false, &out);
+    report_findings(&saved->snapshot, &saved->sentences, false, &out);
+    saved_view_put(item->text, item->size, &(struct view){.python_only = true}, false, true, &out);
+}
+
 static bool take_report(const struct buffer *text, const char *where, void *job)
 {
     (void)where;
     struct saved_report report;
     bool is_json = saved_report_read(job, text->data, text->size, &report);
-    vector_each (process, &report.processes)
+    vector_each (process, &report.processes) {
         job_add_process(job, process->entry);
+        print_saved(process);
+    }
     vector_each (failure, &report.failures)
         job_add_failure(job, failure->failure);
     arena_deinit(&report.arena);
@@ -257,6 +274,7 @@ static void fuzz_merge(struct cursor input)
     job_findings_make(&job, false, &findings);
     AUTO_BUFFER struct buffer out = {0};
     json_put_open(&out, NULL, '{');
+    crashes_put_json(&job, &out);
     job_formats_json(&job, &findings, &out);
     job_formats_chains(&findings, &out);
     json_put_close(&out, '}');

@@ -105,10 +105,10 @@ static void walk_heap(struct search *search, uint64_t heap, uint64_t pre_header)
     }
 }
 
-enum heap_outcome heap_find(struct cpython *py, const struct thread_states *states,
-                            uint64_t interpreter,
-                            bool (*is_wanted)(struct cpython *py, const struct object_type *type),
-                            struct arena *arena, struct objects *ret)
+static enum heap_outcome
+walk_all(struct cpython *py, const struct thread_states *states, uint64_t interpreter,
+         bool (*is_wanted)(struct cpython *py, const struct object_type *type), struct arena *arena,
+         struct objects *ret)
 {
     const struct offsets *at = &py->at;
     struct search search = {.py = py, .is_wanted = is_wanted, .arena = arena, .found = ret};
@@ -132,6 +132,37 @@ enum heap_outcome heap_find(struct cpython *py, const struct thread_states *stat
     walk_generation(&search, gc + at->gc_frozen);
     // A change that is under way leaves at most two lists open.
     return search.lost_heads >= GENERATIONS ? HEAP_MISFIT : search.outcome;
+}
+
+/** A small core has what the search found, in place of all the pages that it went through. */
+enum heap_outcome heap_find(struct cpython *py, const struct thread_states *states,
+                            uint64_t interpreter,
+                            bool (*is_wanted)(struct cpython *py, const struct object_type *type),
+                            struct arena *arena, struct objects *ret)
+{
+    struct target *target = py->target;
+    if (target->core.is_small) {
+        struct search search = {.py = py, .is_wanted = is_wanted, .arena = arena, .found = ret};
+        vector_each (found, &target->core.found)
+            if (found->interpreter == interpreter)
+                visit(&search, found->object);
+        return target->core.search_outcome % (HEAP_MISFIT + 1);
+    }
+    bool was_keeping = target->kept.is_on;
+    size_t before = ret->count;
+    target->kept.is_on = false;
+    enum heap_outcome outcome = walk_all(py, states, interpreter, is_wanted, arena, ret);
+    if (!was_keeping)
+        return outcome;
+    target_keep_pages(target);
+    // The types that it has met would not be read again.
+    py->types = (struct address_map){0};
+    if (outcome != HEAP_WHOLE)
+        target->core.search_outcome = outcome;
+    for (size_t i = before; i < ret->count; i++)
+        *vector_push(&target->arena, &target->core.found) =
+            (struct found_object){interpreter, ret->items[i]};
+    return outcome;
 }
 
 const char *heap_explain(enum heap_outcome outcome)

@@ -105,6 +105,13 @@ static void transfer_all(struct transfer *transfer, struct target *target)
         NUMBER(mapping->is_partly_saved);
         text(transfer, &mapping->path);
     }
+    NUMBER(target->core.search_outcome);
+    struct found_object *found;
+    EACH(found, &target->core.found)
+    {
+        NUMBER(found->interpreter);
+        NUMBER(found->object);
+    }
     transfer->in.failed |= number(transfer, target->threads.count) != target->threads.count;
     vector_each (thread, &target->threads)
         transfer_thread(transfer, thread);

@@ -51,6 +51,7 @@ void target_forget(struct target *target)
     target->threads = (__typeof__(target->threads)){0};
     target->mappings.count = target->warnings.count = target->frames_read = 0;
     target_forget_memory(target);
+    target->core.found.count = target->core.search_outcome = 0;
     arena_deinit(&target->kept.arena);
     target->kept.pages = (struct address_map){0};
 }

@@ -32,6 +32,10 @@ struct register_set {
     struct cursor bytes;
 };
 
+struct found_object {
+    uint64_t interpreter, object;
+};
+
 struct mapped_file {
     uint64_t base;    // where its first page is mapped
     const char *path; // as the target knows it
@@ -95,8 +99,10 @@ struct target {
         uint32_t uid;         // of the process
         // Of a small core.
         bool is_small;
-        int64_t started;      // as source_files_cutoff() gave it for the process
-        struct cursor report; // of the process, as JSON, compressed by zlib
+        int64_t started;                   // as source_files_cutoff() gave it for the process
+        struct cursor report;              // of the process, as JSON, compressed by zlib
+        VECTOR(struct found_object) found; // see unwinder/cpython/heap.c
+        unsigned search_outcome;
     } core;
 
     struct fatal_signal signal; // the one that ended it
