@@ -158,7 +158,8 @@ static void enter_call(struct builder *builder, struct job_stack *stack)
 static bool is_counterpart(const struct collective *call, const struct job_stack *other)
 {
     enum direction own = collective_direction(call),
-                   others = collective_direction(is_in_call(other) ? other->wait->collective : NULL);
+                   others =
+                       collective_direction(is_in_call(other) ? other->wait->collective : NULL);
     return own && others && own != others;
 }
 

@@ -87,7 +87,8 @@ def test_a_healthy_program_is_never_stuck(paces, kind):
         # A few looks can all fall in the longer of its two sleeps.
         states = ["moving", "polling"] if kind == "lopsided" else ["moving"]
         assert progress_of(process)[kind] in states, summary_of(process)
-        assert "stuck" not in summary_of(process).lower() and "deadlocks" not in process
+        assert "stuck" not in summary_of(process).lower()
+        assert "deadlocks" not in process and "causes" not in process
         assert process["progress"]["state"] != "stuck"
 
 

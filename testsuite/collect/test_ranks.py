@@ -214,3 +214,8 @@ def test_an_uneven_exchange_is_no_mismatch_and_a_groups_rank_names_a_peer(job):
         f"ranks 0-1 wait in all_to_all_single at {at('the exchange')}, [^;]*; rank 2 waits .*",
     )
     assert dump(children_of(launcher)[2])["threads"][0]["waits_for"]["ranks"] == "1"
+
+
+def test_a_data_loaders_dead_worker_is_the_headline(job):
+    lines = await_headline(job("lost"), r"rank 2: .*SIGKILL.*")
+    assert at("# the lost batch") in lines[0]

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import signal
 import sys
 import tempfile
 import threading
@@ -22,6 +23,21 @@ class Images(torch.utils.data.Dataset):
         if index == 1:
             time.sleep(3600)  # the second worker
         return index
+
+
+class Blobs(Images):
+    def __getitem__(self, index):
+        return bytes(1 << 20)
+
+
+def lose_worker():
+    """It dies half way through sending a batch, in a program that has taken SIGCHLD for itself."""
+    batches = iter(torch.utils.data.DataLoader(Blobs(), num_workers=1))
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    batches._worker_result_queue._reader.poll(None)
+    time.sleep(0.1)
+    batches._workers[0].kill()
+    next(batches)  # the lost batch
 
 
 def reduce(group):
@@ -80,6 +96,8 @@ def train(rank, mode, store):
         dist.all_reduce(torch.ones(4), async_op=True).wait()  # the handle
     if mode == "loader" and rank == 2:
         list(torch.utils.data.DataLoader(Images(), num_workers=2))  # the loader
+    if mode == "lost" and rank == 2:
+        lose_worker()
     if mode == "caller" and rank == 2:
         log_metrics(metrics)  # the odd way
     reduce(metrics if rank == 2 else None)  # the usual way

@@ -228,6 +228,15 @@ def test_a_busy_thread_of_openmp_names_the_one_that_it_works_for(start, compiled
     assert (title in run(PYFRAMES, "dump", target.pid).stdout) == is_working
 
 
+def test_a_busy_thread_of_tbb_names_the_one_that_it_works_for(start, compiled):
+    library = compiled("causes/in_tbb.cc", "-shared", "-fPIC", "-ltbb", "-lstdc++")
+    text = f"import ctypes; natives = ctypes.CDLL('{library}'); print(flush=True)\n"
+    target = start(matrix.program("python-debian"), "-c", text + "natives.wait_in_parallel()")
+    wait_until(lambda: states_of(target.pid) == "SS")
+    title = f"working for thread {target.pid} in <module> at <string>:2\n"
+    wait_until(lambda: title in run(PYFRAMES, "dump", target.pid).stdout)
+
+
 def test_a_servers_parent_names_the_worker_that_is_in_a_request(start, tmp_path):
     options = ["--workers=2", f"--bind=unix:{tmp_path}/s", f"--pythonpath={PROGRAMS}/causes"]
     env = environment(HOME=tmp_path)
