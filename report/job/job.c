@@ -135,15 +135,21 @@ static void add_stack(struct job *job, struct job_process *process, const struct
 /** Fails for a process that the crash already has: `run` may save both its report and its core. */
 static bool join_crash(struct job *job, struct job_process *process)
 {
-    uint64_t key = address_map_mix((uintptr_t)process->crash, process->pid, process->crashed_tid),
-             own = address_map_mix(key, process->source.is_report),
-             other = address_map_mix(key, !process->source.is_report);
-    struct job_process *twin = address_map_get(&job->crashed, other);
-    if (twin && !twin->twin) {
-        twin->twin = process->source.name;
-        return false;
+    // In containers many have one pid. Only the kernel's core lacks the time that tells them apart.
+    uint64_t key = address_map_mix((uintptr_t)process->crash, process->pid, process->crashed_tid);
+    const int64_t times[] = {process->crash_time, 0};
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        struct job_process *twin = address_map_get(
+            &job->crashed, address_map_mix(key, times[i], !process->source.is_report));
+        if (twin && !twin->twin && (!i || !twin->crash_time)) {
+            twin->twin = process->source.name;
+            twin->crash_time = MAX(twin->crash_time, process->crash_time);
+            return false;
+        }
     }
-    address_map_put(&job->arena, &job->crashed, own, process);
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        address_map_put(&job->arena, &job->crashed,
+                        address_map_mix(key, times[i], process->source.is_report), process);
     *vector_push(&job->arena, &process->crash->members) = process;
     return true;
 }

@@ -138,3 +138,16 @@ def test_the_recipe_in_the_docs_names_the_causes_where_the_binaries_are_not(tmp_
     lines = (".*" if line == "..." else re.escape(line) + "\n" for line in shown)
     assert re.fullmatch("".join(lines).replace("4127", r"\d+"), said.stdout, re.S), said.stdout
     assert "ctypes.memset(16, 0, 4)" in said.stdout and f"{tools}/python3" in said.stderr
+
+
+def test_containers_that_share_a_pid_are_each_counted_once(tmp_path):
+    folders = [tmp_path / name for name in ("cores", "reports")]
+    for folder in folders:
+        folder.mkdir()
+    watched = [PYFRAMES, "run", "--core", folders[0], "--output", folders[1], "--"]
+    command = [*watched, matrix.program(PYTHON), "-c", "import ctypes; ctypes.string_at(8)"]
+    for _ in range(2):
+        container = ["unshare", "--pid", "--fork", "--mount-proc", "prlimit", "--core=0"]
+        run(*container, "sh", "-c", '"$@"; true', "-", *command)
+    (crash,) = crashes_of("why", "--group", tmp_path)
+    assert (crash["count"], len(crash["sources"])) == (2, 4)

@@ -223,9 +223,11 @@ void core_pages_keep(struct capture *capture)
             if ((thread->os.tid == target->signal.tid) == has_signal)
                 keep_pointed(target, thread, limit);
     // A debugger needs the frame pointer of a thread that was not stopped. Unwinding has found it.
-    for (size_t i = 0; i < target->threads.count; i++) {
-        struct target_thread *os = &target->threads.items[i];
-        vector_each (frame, &capture->threads.items[i].native.frames)
+    vector_each (thread, &capture->threads) {
+        if (thread->is_stray)
+            continue;
+        struct target_thread *os = &target->threads.items[thread - capture->threads.items];
+        vector_each (frame, &thread->native.frames)
             if (!os->sets.count && !os->registers.value[REGISTER_FP])
                 os->registers.value[REGISTER_FP] = frame->registers.value[REGISTER_FP];
     }

@@ -22,10 +22,11 @@ static uint64_t number(struct transfer *transfer, uint64_t value)
 static void text(struct transfer *transfer, const char **place)
 {
     struct cursor *in = &transfer->in;
-    if (!number(transfer, *place != NULL))
-        *place = NULL;
-    else if (transfer->out)
+    bool has_any = number(transfer, *place != NULL);
+    if (transfer->out && *place)
         buffer_append(transfer->out, *place, strlen(*place) + 1);
+    else if (!has_any)
+        *place = NULL;
     else if (in->left)
         *place = arena_strdup(&transfer->target->arena,
                               cursor_take(in, strnlen((const char *)in->next, in->left) + 1));
