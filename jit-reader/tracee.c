@@ -56,10 +56,11 @@ bool tracee_is_stepped(pid_t tid)
 static bool may_be_stepped(pid_t tid, const siginfo_t *stop)
 {
 #ifdef __x86_64__
+    enum { GET_SIGNAL_MASK = 0x420a }; // glibc 2.17 has no name for it
     uint64_t blocked;
     return ((stop->si_signo == SIGTRAP && stop->si_code == TRAP_BRKPT) ||
             ptrace(PTRACE_PEEKUSER, tid, offsetof(struct user, regs.orig_rax), NULL) == -1) &&
-           ptrace(PTRACE_GETSIGMASK, tid, sizeof(blocked), &blocked) == 0 &&
+           syscall(SYS_ptrace, GET_SIGNAL_MASK, tid, sizeof(blocked), &blocked) == 0 &&
            !(blocked >> (SIGTRAP - 1) & 1);
 #else
     (void)tid, (void)stop;
