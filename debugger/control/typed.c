@@ -194,13 +194,6 @@ static void resolve_line(struct control *control, struct request *request,
     take_condition(control, site, typed);
 }
 
-static void forget_numbered(void)
-{
-    arena_deinit(&numbered.arena);
-    memset(&numbered, 0, sizeof(numbered));
-    memset(&destinations, 0, sizeof(destinations));
-}
-
 const struct typed_command *typed_destination(const char *name)
 {
     for (size_t i = destinations.count; i--;)
@@ -225,12 +218,15 @@ void typed_resolve(struct control *control, struct request *request)
         else
             resolve_breakpoint(control, typed);
     }
-    forget_numbered();
+    // An `until` still needs its destination: what is resolved here may be a stale command's.
+    numbered.list.count = 0;
 }
 
 void typed_forget(struct control *control)
 {
     vector_each (site, &control->sites.list)
         (*site)->is_typed = false;
-    forget_numbered();
+    arena_deinit(&numbered.arena);
+    memset(&numbered, 0, sizeof(numbered));
+    memset(&destinations, 0, sizeof(destinations));
 }

@@ -147,6 +147,9 @@ def test_a_core_from_another_machine(start, tmp_path, natives):
     moved.parent.mkdir(parents=True)
     program.parent.rename(moved)
     process = dump(core, "--sysroot", root)
+    # The copy has no sources.
+    for frame in (frame for thread in live["threads"] for frame in thread["frames"]):
+        frame.pop("text", None)
     assert [t["frames"] for t in process["threads"]] == [t["frames"] for t in live["threads"]]
     assert process["warnings"] == []
 
