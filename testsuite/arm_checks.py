@@ -53,7 +53,14 @@ def start(machine, command):
 
 def assert_reads_alike_here(machine, core, theirs):
     ours = json.dumps(dump(core, "--full", "--sysroot", machine.sysroot()))
-    assert json.loads(ours.replace(str(machine.sysroot()), "")) == theirs
+
+    def without_source(text):
+        """The sysroot does not have the programs."""
+        return json.loads(text, object_hook=lambda o: {k: v for k, v in o.items() if k != "text"})
+
+    assert without_source(ours.replace(str(machine.sysroot()), "")) == without_source(
+        json.dumps(theirs)
+    )
 
 
 def check_program(machine, name, program):

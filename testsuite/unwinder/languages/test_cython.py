@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -74,8 +75,10 @@ def test_a_crash_is_told_by_its_cython_function(kernel):
 
 def test_each_view_of_a_core_has_each_function_once(kernel, start):
     core = start(*extensions.command(kernel, CRASH)).core()
-    lines = [f"  cython {name} at {file}:{line}" for name, file, line in kernel_frames(kernel)]
     for options in [], ["--python-only"], ["--full"]:
+        lines = [f"  cython {name} at {file}:{line}" for name, file, line in kernel_frames(kernel)]
+        if options != ["--full"]:
+            lines[1] = re.sub(r"/\S*/", "", lines[1])
         text = run(PYFRAMES, "dump", *options, core).stdout
         shown = [line for line in text.splitlines() if line.startswith("  cython")]
         assert len(shown) == 2 and all(map(str.startswith, shown, lines)), text
