@@ -6,6 +6,7 @@ test leaves.
 
 import json
 import tempfile
+import time
 from pathlib import Path
 
 from targets import PYFRAMES, dump, run
@@ -67,6 +68,9 @@ def check_small_core(target, folder):
     for view in EVERYTHING, ["--full"]:
         # What the target could not supply, the small core has not saved.
         saved = json.loads(json.dumps(dump(small, *view)).replace("<not saved", "<unreadable"))
+        # Its own report, for when a file is gone, has no lines of the interpreter's.
+        if view == ["--full"] and "saved with the core" in str(saved["warnings"]):
+            continue
         assert shown(saved) == shown(dump(target, *view)), view
     if not isinstance(target, int):
         assert text_of("why", small) == text_of("why", target)
@@ -79,20 +83,25 @@ def check(target):
         check_small_core(target, Path(folder))
 
 
+def stands_still(pid):
+    def times():
+        return [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
+
+    try:
+        before = times()
+        time.sleep(0.3)
+        return times() == before
+    except OSError:
+        return False
+
+
 def check_leftovers(started):
-    """Its cores, and the process itself if that can be read and stands still."""
-
-    def look(target):
-        result = run(PYFRAMES, "dump", "--json", *EVERYTHING, target, check=False)
-        processes = json.loads(result.stdout or "{}").get("processes", [])
-        return [{**process, "stillness": None} for process in processes]
-
-    is_alive = started.process.poll() is None
-    for target in [started.pid] if is_alive else started.folder.glob("core*"):
-        if not (first := look(target)) or first[0]["warnings"] or len(str(first)) > 1 << 20:
-            continue
-        try:
+    """Its cores, and the process itself if that stands still. Each must be read whole."""
+    if started.process.poll() is None:
+        targets = filter(stands_still, [started.pid])
+    else:
+        targets = started.folder.glob("core*")
+    for target in targets:
+        report = run(PYFRAMES, "dump", "--json", *EVERYTHING, target, check=False).stdout
+        if '"warnings": []' in report and len(report) < 1 << 20:
             check(target)
-        except AssertionError:
-            if not is_alive or all(look(target) == first for _ in range(5)):
-                raise
