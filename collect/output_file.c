@@ -106,19 +106,22 @@ struct error *output_file_close(struct output_file *file, bool is_whole, enum na
     int code = is_whole ? 0 : errno;
     if (close(file->fd) != 0 && !code)
         code = errno;
-    AUTO_FREE char *temporary = file->path;
+    if (code) {
+        unlink(file->path);
+        return error_create("cannot write %s: %s", file->pattern, strerror(code));
+    }
     const char *base = text_basename(file->pattern);
     bool is_plain = naming != NAMING_UNIQUE && !is_folder(file->pattern) && !strstr(base, "%h") &&
                     !strstr(base, "%p");
-    file->path = NULL;
-    for (int number = !is_plain; !code; number++) {
-        free(file->path);
-        file->path = number ? name_of(file, pid, number) : memory_printf("%s", file->pattern);
-        if (!number && naming == NAMING_REPLACING ? rename(temporary, file->path) == 0
-                                                  : move_unless_taken(temporary, file->path))
+    for (int number = !is_plain;; number++) {
+        char *name = number ? name_of(file, pid, number) : memory_printf("%s", file->pattern);
+        bool is_named = !number && naming == NAMING_REPLACING ? rename(file->path, name) == 0
+                                                              : move_unless_taken(file->path, name);
+        bool is_taken = !is_named && errno == EEXIST;
+        free(is_named ? file->path : name);
+        if (is_named)
+            file->path = name;
+        if (!is_taken)
             return NULL;
-        code = errno == EEXIST ? 0 : errno;
     }
-    unlink(temporary);
-    return error_create("cannot write %s: %s", file->pattern, strerror(code));
 }

@@ -16,6 +16,6 @@ struct error *output_file_check(struct output_file file);
 
 struct error *output_file_open(struct output_file *file);
 
-/** If `is_whole`, name it for process `pid`. Otherwise, or if that fails, remove it. */
+/** If `is_whole`, name it for process `pid`, or failing that leave it hidden. Else remove it. */
 struct error *output_file_close(struct output_file *file, bool is_whole, enum naming naming,
                                 int pid);
