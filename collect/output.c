@@ -11,7 +11,6 @@
 #include "report/job/job_text.h"
 #include "report/json.h"
 #include "report/json_writer.h"
-#include "unwinder/support/text.h"
 
 enum { MAX_PENDING = 256 << 10 };
 
@@ -141,12 +140,9 @@ static void add_saved_process(struct output *output, const struct saved_item *sa
         reading_deinit(&reading);
         return;
     }
-    if (!options_need_json(options) && options->findings_only && has_neighbours) {
-        buffer_printf(&reading.report, "%d:\n", saved->entry->process.pid);
-    } else if (!options_need_json(options) && options->findings_only && output->has_company) {
-        text_append_escaped(&reading.report, output->job.source.name);
-        buffer_puts(&reading.report, ":\n");
-    }
+    AUTO_FREE char *pid = memory_printf("%d", saved->entry->process.pid);
+    if (has_neighbours || output->has_company)
+        reading_put_title(has_neighbours ? pid : output->job.source.name, options, &reading);
     if (!options->group || options->format == FORMAT_JSON)
         reading_report_saved(saved->text, saved->size, options, reading_wants_colour(output->fd),
                              &reading);
@@ -187,12 +183,12 @@ static void finish_document(struct output *output, const struct job_findings *fi
         buffer_printf(out, ", \"followed\": [%s]", output->followed.data);
     if (output->failures.size)
         buffer_printf(out, ", \"errors\": [%s]", output->failures.data);
-    if (output->options->group)
+    if (output->options->group) {
         crashes_put_json(&output->job, out);
-    if (output->options->group)
         job_formats_json(&output->job, findings, out);
-    else
+    } else {
         json_put_string(out, "finding", findings->finding);
+    }
     job_formats_chains(findings, out);
     buffer_puts(out, "}\n");
 }

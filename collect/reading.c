@@ -170,6 +170,14 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
     return error;
 }
 
+void reading_put_title(const char *name, const struct options *options, struct reading *ret)
+{
+    if (options_need_json(options) || !options->findings_only)
+        return;
+    text_append_escaped(&ret->report, name);
+    buffer_puts(&ret->report, ":\n");
+}
+
 static void put_text(const struct snapshot *snapshot, const struct sentences *sentences,
                      const struct options *options, bool colour, struct reading *ret)
 {

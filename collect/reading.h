@@ -20,6 +20,9 @@ struct error *reading_take(struct target *target, const char *gpu_dump,
                            const struct options *options, struct snapshot **ret,
                            struct buffer *messages);
 
+/** Name one target of several, where its report would not: in the text of `why`. */
+void reading_put_title(const char *name, const struct options *options, struct reading *ret);
+
 /** Append the snapshot's report, in the form that the options ask for. */
 void reading_report(const struct snapshot *snapshot, const struct options *options, bool colour,
                     struct reading *ret);

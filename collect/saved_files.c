@@ -69,7 +69,6 @@ static size_t feed_converted(struct intake *intake, iconv_t decoder, char *data,
 struct error *saved_files_read(struct output *output, const char *path)
 {
     struct file_reader reader = {.output = output};
-    output_set_source(output, strcmp(path, "-") == 0 ? "stdin" : path, true);
     enum { BLOCK_SIZE = 1 << 18 };
     bool is_stdin = strcmp(path, "-") == 0;
     // zlib passes through what is not compressed.
@@ -79,8 +78,9 @@ struct error *saved_files_read(struct output *output, const char *path)
                             "give files that `pyframes dump --json` wrote");
     struct intake intake = {
         .take = take, .reject = reject, .context = &reader, .name = is_stdin ? "stdin" : path};
+    output_set_source(output, intake.name, true);
     AUTO_FREE char *block = memory_zeroed(BLOCK_SIZE);
-    size_t before = reader.used + output->job.failures.count;
+    size_t before = output->job.failures.count;
     int size = gzread(file, block, BLOCK_SIZE), code = errno;
     // Windows' shells write what they redirect in UTF-16.
     bool is_wide = text_starts_with(block, "\xfe\xff") || text_starts_with(block, "\xff\xfe");

@@ -12,7 +12,6 @@
 #include "unwinder/capture/rank.h"
 #include "unwinder/image/environment.h"
 #include "unwinder/support/quarantine.h"
-#include "unwinder/support/text.h"
 
 void target_report_failure(const struct selected *target, struct error *error,
                            const struct rank *rank, struct buffer parts[static POOL_PARTS])
@@ -58,15 +57,6 @@ static struct target *open_target(const struct selected *selected, const struct 
     return NULL;
 }
 
-static void put_title(const struct target_reader *reader, const struct options *options,
-                      const struct selected *selected, struct buffer *out)
-{
-    if (!options_need_json(options) && options->findings_only && reader->has_company) {
-        text_append_escaped(out, selected->name);
-        buffer_puts(out, ":\n");
-    }
-}
-
 /** Fails unless the target is a small core that must do without its files. Else destroys it. */
 static bool add_saved_report(const struct target_reader *reader, const struct options *options,
                              const struct selected *selected, struct target *target,
@@ -76,7 +66,8 @@ static bool add_saved_report(const struct target_reader *reader, const struct op
     if (!small_core_read_report(target, options, &json))
         return false;
     struct reading reading = {0};
-    put_title(reader, options, selected, &reading.report);
+    if (reader->has_company)
+        reading_put_title(selected->name, options, &reading);
     reading_report_saved(json.data, json.size, options, reader->has_colour, &reading);
     parts[PART_REPORT] = reading.report;
     parts[PART_MESSAGES] = reading.messages;
@@ -92,7 +83,8 @@ static void add_report(const struct target_reader *reader, const struct options 
 {
     struct reading reading = {0};
     bool is_text = !options_need_json(options);
-    put_title(reader, options, selected, &reading.report);
+    if (reader->has_company)
+        reading_put_title(selected->name, options, &reading);
     reading_report(snapshot, options, reader->has_colour, &reading);
     parts[PART_REPORT] = reading.report;
     buffer_append(&parts[PART_MESSAGES], reading.messages.data, reading.messages.size);

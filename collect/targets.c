@@ -70,11 +70,11 @@ static void print_saved(struct dump *dump, const struct selected *target)
 static void print(struct dump *dump, const struct selected *target,
                   const struct buffer parts[static POOL_PARTS])
 {
-    output_set_source(&dump->output, target->name, target->is_report);
     if (target->is_report) {
         print_saved(dump, target);
         return;
     }
+    output_set_source(&dump->output, target->name, false);
     // A process that was found, and that has ended or is a zombie, was no target of the user's.
     bool has_ended = parts[PART_FAILURE].size && target->is_found && target->pid &&
                      procfs_status_number(target->pid, "VmSize") < 0;
