@@ -3,7 +3,7 @@
 
 #include "unwinder/support/buffer.h"
 
-enum { POOL_PARTS = 6 };
+enum { POOL_PARTS = 7 };
 
 enum pool_end { POOL_DONE, POOL_TIMED_OUT, POOL_DIED };
 

@@ -61,7 +61,7 @@ static bool await_sleeper(int tid, int64_t deadline, struct sleeper *ret)
 {
     uint64_t start = procfs_time_used(tid);
     while (!read_sleeper(tid, ret)) {
-        if (process_now_ms() >= deadline || !strchr("RS", procfs_state(tid)) ||
+        if (process_now_ms() >= deadline || !strchr("RSD", procfs_state(tid)) ||
             procfs_time_used(tid) - start >= BUSY_NS)
             return false;
         usleep(POLL_US);
@@ -141,10 +141,11 @@ static bool has_slept(const struct stack *stack, const struct sleeper *sleeper, 
            sleeps_again(stack->tid, sleeper, deadline);
 }
 
-void quiescence_apply(const struct selected *selected, struct snapshot *snapshot)
+bool quiescence_apply(const struct selected *selected, struct snapshot *snapshot)
 {
     if (!selected->sleepers)
-        return;
+        return false;
+    bool has_woken = false;
     int64_t deadline = process_now_ms() + RESUMING_MS;
     vector_each (entry, &snapshot->stacks) {
         struct stack *stack = *entry;
@@ -152,5 +153,7 @@ void quiescence_apply(const struct selected *selected, struct snapshot *snapshot
         stack->quiescence = *selected->sleepers->instant;
         stack->quiescence.has_slept = has_slept(stack, sleeper, deadline);
         stack->quiescence.is_parked = stack->quiescence.has_slept && sleeper->is_parked;
+        has_woken |= stack->wait.kind && !stack->wait.has_timeout && !stack->quiescence.has_slept;
     }
+    return has_woken;
 }

@@ -138,7 +138,8 @@ void target_report_make(const struct target_reader *reader, const struct selecte
     struct snapshot *snapshot;
     struct error *error =
         reading_take(target, selected->gpu_dump, &options, &snapshot, &parts[PART_MESSAGES]);
-    quiescence_apply(selected, snapshot);
+    if (quiescence_apply(selected, snapshot))
+        buffer_putc(&parts[PART_HAS_WOKEN], true);
     if (has_host || !error)
         add_report(reader, &options, selected, snapshot, parts);
     if (error)

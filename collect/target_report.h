@@ -11,6 +11,7 @@ enum target_part {
     PART_JSON,      // beside a report in text, for the findings across processes
     PART_LEADS,     // see follow.h
     PART_HAS_PEERS, // not empty if it waits for another process
+    PART_HAS_WOKEN, // not empty if a thread woke from a wait that has no timeout
 };
 
 struct target_reader {

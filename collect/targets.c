@@ -14,7 +14,7 @@
 #include "unwinder/target/files.h"
 #include "unwinder/target/proc/procfs.h"
 
-enum { DEFAULT_TIMEOUT_S = 30, MAX_FOLLOWED_HOPS = 8 };
+enum { DEFAULT_TIMEOUT_S = 30, MAX_FOLLOWED_HOPS = 8, MAX_CYCLE_CHECKS = 3 };
 
 struct result {
     struct buffer parts[POOL_PARTS];
@@ -202,6 +202,23 @@ static void prepare_to_check_cycles(struct dump *dump)
         dump->round.count = 0;
 }
 
+static bool has_woken(const struct dump *dump)
+{
+    vector_each (result, &dump->results)
+        if (result->parts[PART_HAS_WOKEN].size)
+            return true;
+    return false;
+}
+
+/** A deadlocked thread can wake once by chance, as for a page fault after our own stop. */
+static void check_cycles(struct dump *dump)
+{
+    for (int i = 0; i < MAX_CYCLE_CHECKS && (!i || has_woken(dump)); i++) {
+        prepare_to_check_cycles(dump);
+        read_round(dump);
+    }
+}
+
 /**
  * A first sample finds the processes that the waits lead to. All are then watched over the same
  * time, or asked for their GPU dumps, once.
@@ -268,8 +285,7 @@ int targets_report(const struct options *options, struct selection *selection, i
         follow_and_watch(&dump);
     } else {
         read_and_follow(&dump);
-        prepare_to_check_cycles(&dump);
-        read_round(&dump);
+        check_cycles(&dump);
     }
     for (size_t i = 0; dump.keeps_results && i < dump.results.count; i++) {
         print(&dump, &selection->targets.items[i], dump.results.items[i].parts);

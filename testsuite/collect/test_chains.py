@@ -70,7 +70,8 @@ def test_it_is_one_on_a_loaded_machine_where_our_own_stop_keeps_threads_awake(ca
     for tid in (int(name) for pid in pids for name in os.listdir(f"/proc/{pid}/task")):
         os.sched_setaffinity(tid, processor)
         os.sched_setscheduler(tid, os.SCHED_BATCH, os.sched_param(0))
-    assert [why(pids[1])[:8] for _ in range(10)] == ["Deadlock"] * 10
+    for _ in range(10):
+        assert (text := why(pids[1])).startswith("Deadlock"), text
 
 
 def test_saved_reports_make_a_deadlock_only_if_they_share_an_instant(case):
