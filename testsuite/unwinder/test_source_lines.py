@@ -98,6 +98,8 @@ def test_a_forked_child_is_as_old_as_its_parent(start, script):
         ("python-3.8", 'wait("hunter2")', 'rest("hunter2")'),
         ("python-3.8", "\nmain()", "\n\nmain()"),
         ("python-3.12", 'wait("hunter2")', 'wait("other")'),
+        ("python-3.12", "os.read(0, 1)  #", "so.read(0, 1)  #"),
+        ("python-3.12", "os.read(0, 1)  #", "os.read(7, 1)  #"),
         ("python-3.12", PROGRAM, ""),
     ],
 )
@@ -107,6 +109,17 @@ def test_a_file_that_changed_before_the_core_was_written_is_known_by_its_text(
     target = start(matrix.program(name), script).ready()
     script.write_text(PROGRAM.replace(old, new))
     assert lines_shown(target.abort()) == []
+
+
+@pytest.mark.parametrize("name", ["python-3.8", "python-3.15"])
+def test_words_that_the_compiler_drops_cost_a_core_no_line(name, start, script):
+    lines = [
+        "size: Unknown = inner(2**10, -3, 1.e3, 0x10, r'a', f'{os}', key=(70000, 5)) or None",
+        "outer(10**3, step=4096) if True else None",
+    ]
+    waits = "def inner(*_, key): print(flush=True); os.read(0, 1)"
+    script.write_text(f"import os\n{waits}\ndef outer(n, step):\n    {lines[0]}\n{lines[1]}\n")
+    assert lines_shown(start(matrix.program(name), script).ready().abort()) == [waits, *lines]
 
 
 @pytest.mark.parametrize("front_end", ["kernel", "terminal"])

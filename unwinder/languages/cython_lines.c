@@ -25,14 +25,21 @@ static const char *beside(struct arena *arena, const char *neighbour, const char
                         text_basename(path));
 }
 
+/**
+ * Or may be. Times that were reset hide the order: all at once, they are one whole second, and for
+ * some files, their inodes' times are still later, by more than a copy of a folder takes.
+ */
 static bool is_newer_than_binary(struct module *module, const struct stat *file)
 {
+    enum { COPYING_S = 3 };
     struct stat binary;
     if (!module_has_file(module) || fstat(module->file.fd, &binary) != 0)
         return false;
+    if (file->st_ctim.tv_sec > binary.st_ctim.tv_sec + COPYING_S)
+        return true;
     return file->st_mtim.tv_sec != binary.st_mtim.tv_sec
                ? file->st_mtim.tv_sec > binary.st_mtim.tv_sec
-               : file->st_mtim.tv_nsec > binary.st_mtim.tv_nsec;
+               : !file->st_mtim.tv_nsec || file->st_mtim.tv_nsec > binary.st_mtim.tv_nsec;
 }
 
 static bool read_generated(struct module *module, const char *path, struct generated_file *ret)

@@ -1,6 +1,7 @@
 #include "unwinder/source/source_line_check.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,10 +11,9 @@
 
 enum { MAX_DECORATOR_LINES = 200, MAX_STEPS = 20000, MAX_NESTING = 4 };
 
-/** The keywords that a bracket can follow. */
 static const char keywords[] =
-    "and as assert await case del elif else except exec for from if in is "
-    "lambda match not or print raise return while with yield";
+    "and as assert async await case del elif else except exec for from if import in is lambda "
+    "match not or print raise return while with yield None True False _";
 
 /** NULL unless the constant is a code object. */
 static const char *name_of_code(struct cpython *py, uint64_t constant)
@@ -21,6 +21,22 @@ static const char *name_of_code(struct cpython *py, uint64_t constant)
     return object_is_a(py, constant, "code")
                ? object_text(py, cpython_field(py, constant, py->at.code_name))
                : NULL;
+}
+
+/** An int, a short string such as a keyword argument's name, or a tuple of those. */
+static void add_constant(struct cpython *py, uint64_t constant, int depth, int *steps,
+                         struct code_outline *ret)
+{
+    int64_t number;
+    uint64_t items, count;
+    const char *text = object_integer(py, constant, &number)
+                           ? arena_printf(py->arena, "%" PRId64, number)
+                           : object_text(py, constant);
+    if (text)
+        address_map_put(py->arena, &ret->names, address_map_text(text), ret);
+    else if (depth < MAX_NESTING && object_items(py, constant, &items, &count))
+        for (uint64_t i = 0; i < count && ++*steps < MAX_STEPS; i++)
+            add_constant(py, target_pointer(py->target, items + 8 * i), depth + 1, steps, ret);
 }
 
 /** Fails at a limit. */
@@ -42,6 +58,8 @@ static bool add_names(struct cpython *py, uint64_t code, int depth, int *steps,
     for (uint64_t i = 0; i < count && ++*steps < MAX_STEPS; i++) {
         uint64_t constant = target_pointer(py->target, items + 8 * i);
         const char *name = name_of_code(py, constant);
+        if (!name && ret->checks_words)
+            add_constant(py, constant, 0, steps, ret);
         if (name && *name == '<' &&
             (depth == MAX_NESTING || !add_names(py, constant, depth + 1, steps, ret)))
             return false;
@@ -53,6 +71,7 @@ struct code_outline *source_line_outline(struct cpython *py, const struct code *
 {
     struct code_outline *outline = arena_alloc(py->arena, sizeof(*outline));
     *outline = (struct code_outline){.code = code, .version = py->version};
+    outline->checks_words = !py->target->is_local_process && !py->target->core.is_small;
     outline->has_all_names = add_names(py, code->address, 0, &(int){0}, outline);
     uint64_t constants, count = 0;
     if (strcmp(code->name, "<module>") == 0)
@@ -129,9 +148,30 @@ static const char *after_string(const char *text)
     return *text ? text + 1 : text;
 }
 
-static bool makes_calls_of(const struct code_outline *outline, const char *line)
+/** Whether the compiler keeps the word that is at `start` of the line, by the text around it. */
+static bool is_kept(const struct code_outline *outline, const char *line, const char *start,
+                    const char *end)
 {
-    while (*line && *line != '#') {
+    enum { MAX_SMALL_INT = 255 }; // from 3.14, these are in the instruction
+    if (!isdigit((unsigned char)*start))
+        return *end == '(' || (outline->checks_words && *end != '"' && *end != '\'' &&
+                               (start - line < 2 || start[-1] != '.' || !isdigit(start[-2])));
+    // Arithmetic on constants is done by the compiler.
+    const char *before = start;
+    while (before > line && before[-1] == ' ')
+        before--;
+    return outline->checks_words && before > line && strchr("(,=", before[-1]) &&
+           strchr(",)", *end) && start + strspn(start, "0123456789") == end && end - start < 18 &&
+           (*start != '0' || end == start + 1) && !memchr(line, '{', start - line) &&
+           (outline->version < PYTHON_VERSION(3, 14) || strtol(start, NULL, 10) > MAX_SMALL_INT);
+}
+
+static bool has_words_of(const struct code_outline *outline, const char *text)
+{
+    // An annotation of a local is not compiled, and a long string may end on this line.
+    const char *start = skip_blanks(text), *after = skip_blanks(start + word_length(start));
+    bool is_plain = *after != ':' && !strstr(text, "\"\"\"") && !strstr(text, "'''");
+    for (const char *line = text; *line && *line != '#';) {
         size_t length = word_length(line);
         if (!length) {
             line = *line == '"' || *line == '\'' ? after_string(line) : line + 1;
@@ -140,7 +180,8 @@ static bool makes_calls_of(const struct code_outline *outline, const char *line)
         AUTO_FREE char *word = memory_printf("%.*s", (int)length, line);
         line += length;
         // In a class, the compiler renames what begins with two underscores.
-        if (*line == '(' && !text_matches_any(word, keywords) && !text_starts_with(word, "__") &&
+        if ((is_plain || *line == '(') && is_kept(outline, text, line - length, line) &&
+            !text_matches_any(word, keywords) && !text_starts_with(word, "__") &&
             !address_map_get(&outline->names, address_map_text(word)))
             return false;
     }
@@ -181,5 +222,5 @@ bool source_line_fits(const struct code_outline *outline, int line, int64_t offs
     bool is_module = strcmp(code->name, "<module>") == 0;
     bool shares_line = *start == '@' || defined_name(text) ||
                        (!is_module && (code->name[0] == '<' || line == code->first_line));
-    return shares_line || !outline->has_all_names || makes_calls_of(outline, text);
+    return shares_line || !outline->has_all_names || has_words_of(outline, text);
 }

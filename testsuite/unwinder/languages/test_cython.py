@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import extensions
@@ -127,14 +128,21 @@ def test_a_generated_file_with_crlf_has_its_lines(editable):
     assert sources_of(crash(editable)["threads"][0]) == kernel_frames(editable)
 
 
-@pytest.mark.parametrize("added", ["# A comment moves no line of the C.\n", "def new(): pass\n"])
-def test_a_file_that_was_generated_anew_gives_no_line(editable, added):
-    source = editable / "kernel.pyx"
+COMMENT = "# A comment moves no line of the C.\n"
+
+
+@pytest.mark.parametrize(
+    ("added", "reset"),
+    [(COMMENT, ""), (COMMENT, "sources"), (COMMENT, "all"), ("def new(): pass\n", "sources")],
+)
+def test_a_file_that_was_generated_anew_gives_no_line(editable, added, reset):
+    source, (binary,) = editable / "kernel.pyx", editable.glob("*.so")
+    if (added, reset) == (COMMENT, "sources"):
+        time.sleep(max(0, binary.stat().st_ctime + 4.1 - time.time()))
     source.write_text(source.read_text().replace("\n\n", f"\n{added}\n", 1))
     generated = generate(source)
-    if "def" in added:
-        for path in source, generated:
-            os.utime(path, (0, 0))
+    for path in {"": [], "sources": [source, generated], "all": [source, generated, binary]}[reset]:
+        os.utime(path, (1, 1))
     process = crash(editable)
     assert sources_of(process["threads"][0]) == NAMES_ALONE
     (warning,) = process["warnings"]
