@@ -188,7 +188,7 @@ define _pyframes-py-step
   end
 end
 
-# The internal breakpoints that wait for Python and for an exec set $pyframes_goes_on. On the CLI, their own
+# An internal breakpoint that stops only for the hooks to run sets $pyframes_goes_on. On the CLI, its own
 # commands then resume the target.
 define _pyframes-control-stopped
   _pyframes-set $pyframes_parked 0
@@ -226,6 +226,14 @@ define _pyframes-announce
   _pyframes-set $pyframes_heading 0
   frame
   _pyframes-set $pyframes_heading $pyframes_trimmed
+end
+
+define _pyframes-go-on
+  if $pyframes_going
+    continue
+  else
+    _pyframes-announce
+  end
 end
 
 # See debugger/control/breakpoints/quiet_reply.h.

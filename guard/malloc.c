@@ -212,10 +212,10 @@ static void release_numbas(void *data, size_t size, void *context)
 }
 
 /** Numba puts an array's data in one block with its record and with padding, which would hide an
- * overrun. */
+ * overrun. tracemalloc sees only such blocks. */
 EXPORTED struct numba_memory *pyframes_guard_allocate_for_numba(size_t size, unsigned alignment)
 {
-    void *data = size ? make_array(CALLER, size, false) : NULL;
+    void *data = size && !objects_are_traced() ? make_array(CALLER, size, false) : NULL;
     struct numba_memory *memory = pyframes_guard_numbas_allocate(data ? 0 : size, alignment);
     if (data && memory)
         *memory = (struct numba_memory){memory->references, release_numbas, NULL, data, size};

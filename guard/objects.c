@@ -5,12 +5,13 @@
 #include "guard/heap.h"
 #include "guard/libraries.h"
 
-enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECT = 2, LEAST_PAGED_SIZE = 4096 };
+enum { DOMAIN_RAW, DOMAIN_MEMORY, DOMAIN_OBJECT, LEAST_PAGED_SIZE = 4096 };
 enum { SITES = 1 << 14, FIRST_HELD = 50000, HELD_ONE_IN = 61 };
 
 static struct allocator next_memory, next_object;
 static struct guard_freed_object *ring;
 static uint32_t serial;
+static void (*get)(int, struct allocator *);
 
 static struct request request_for(const struct allocator *next, const struct caller *caller,
                                   size_t size)
@@ -117,7 +118,7 @@ static void free_object(void *context, void *pointer)
 
 void objects_start(void)
 {
-    void (*get)(int, struct allocator *) = dlsym(RTLD_DEFAULT, "PyMem_GetAllocator");
+    get = dlsym(RTLD_DEFAULT, "PyMem_GetAllocator");
     void (*set)(int, struct allocator *) = dlsym(RTLD_DEFAULT, "PyMem_SetAllocator");
     ring = get && set ? state_map(GUARD_FREED_OBJECTS * sizeof(*ring)) : NULL;
     if (!ring)
@@ -129,4 +130,13 @@ void objects_start(void)
         &(struct allocator){&next_memory, allocate, allocate_zeroed, reallocate, free_memory});
     set(DOMAIN_OBJECT,
         &(struct allocator){&next_object, allocate, allocate_zeroed, reallocate, free_object});
+}
+
+bool objects_are_traced(void)
+{
+    // Only a hook has a context.
+    struct allocator raw = {0};
+    if (get)
+        get(DOMAIN_RAW, &raw);
+    return raw.context;
 }

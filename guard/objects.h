@@ -4,4 +4,9 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 void objects_start(void);
+
+/** Whether tracemalloc or the like watches PyMem_RawMalloc(). */
+bool objects_are_traced(void);

@@ -1,17 +1,21 @@
 """What is saved of a target gives the reports that the target gave.
 
 With PYFRAMES_THOROUGH or PYFRAMES_AFTERWARDS, this is checked of every process and core that a
-test leaves.
+test leaves, and of every crash that it has `run` report.
 """
 
+import contextlib
 import json
+import os
+import signal
 import tempfile
 import time
 from pathlib import Path
 
-from targets import PYFRAMES, dump, run
+from targets import PYFRAMES, descendants_of, dump, run, states_of
 
 EVERYTHING = ["--locals", "--tasks"]
+MOST_PROCESSES = 6
 
 
 def text_of(*arguments):
@@ -83,25 +87,29 @@ def check(target):
         check_small_core(target, Path(folder))
 
 
-def stands_still(pid):
-    def times():
-        return [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
+def check_crash(process, small, views):
+    """`run` has reported the process, and written that core."""
+    assert in_memory(dump(small, *views)) == in_memory(process)
+    check_saved_report(small, small.parent)
 
-    try:
-        before = times()
-        time.sleep(0.3)
-        return times() == before
-    except OSError:
-        return False
+
+def stop_all(root):
+    """A process that moves would give another report each time."""
+    pids = [root, *descendants_of(root)][:MOST_PROCESSES]
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGSTOP)
+    time.sleep(0.3)
+    return [pid for pid in pids if set(states_of(pid)) == {"T"}]
 
 
 def check_leftovers(started):
-    """Its cores, and the process itself if that stands still. Each must be read whole."""
-    if started.process.poll() is None:
-        targets = filter(stands_still, [started.pid])
-    else:
-        targets = started.folder.glob("core*")
+    """Its cores, or else its processes."""
+    is_alive = started.process.poll() is None
+    targets = stop_all(started.pid) if is_alive else started.folder.glob("core*")
     for target in targets:
         report = run(PYFRAMES, "dump", "--json", *EVERYTHING, target, check=False).stdout
-        if '"warnings": []' in report and len(report) < 1 << 20:
+        if '"threads": [' in report and len(report) < 1 << 22:
             check(target)
+    for pid in targets if is_alive else ():
+        os.kill(pid, signal.SIGCONT)

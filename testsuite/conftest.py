@@ -47,7 +47,7 @@ def start(tmp_path):
 
     yield start
     try:
-        for target in targets if matrix.THOROUGH or os.environ.get("PYFRAMES_AFTERWARDS") else ():
+        for target in targets if matrix.AFTERWARDS else ():
             afterwards.check_leftovers(target)
     finally:
         for target in reversed(targets):

@@ -14,6 +14,7 @@ PYTHON_PC = "0xffff000000000" if ON_ARM else "0x7ff0000"  # how a Python frame's
 SANITIZED = bool(os.environ.get("PYFRAMES_SANITIZED"))
 
 THOROUGH = bool(os.environ.get("PYFRAMES_THOROUGH"))
+AFTERWARDS = THOROUGH or bool(os.environ.get("PYFRAMES_AFTERWARDS"))
 
 SYSTEM = {
     "gdb": "/usr/bin/gdb",

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import importlib
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import resource
 import select
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -55,10 +57,16 @@ def dump(target, *options, env=None):
 
 def crash_report(*command, options=(), **others):
     """What `pyframes run` says of a command that crashes."""
-    limited = ["prlimit", "--core=0", PYFRAMES, "run", "--json", *options, "--", *command]
-    result = run(*limited, check=False, **others)
-    assert result.returncode < 0, result.stderr
-    (process,) = json.loads(result.stderr.splitlines()[-1])["processes"]
+    with tempfile.TemporaryDirectory() as folder:
+        small = Path(folder, "small.core")
+        saves = ["--core", small] if matrix.AFTERWARDS else []
+        limited = ["prlimit", "--core=0", PYFRAMES, "run", "--json", *saves, *options, "--"]
+        result = run(*limited, *command, check=False, **others)
+        assert result.returncode < 0, result.stderr
+        (process,) = json.loads(result.stderr.splitlines()[-1])["processes"]
+        if saves:
+            views = {"--full", "--locals", "--tasks", "--python-only", "--no-redact"} & {*options}
+            importlib.import_module("afterwards").check_crash(process, small, views)
     return process
 
 

@@ -208,7 +208,8 @@ void arming_arm(struct control *control, struct request *request)
     places.of[INTERNAL_RETURN] = step->kind ? step->native_caller.pc : 0;
     for (enum internal_breakpoint internal = INTERNAL_RAISE; internal <= INTERNAL_MATCH; internal++)
         places.of[internal] = catches_place(control, internal_breakpoint_question(internal));
-    places.of[INTERNAL_LANDING] = step->kind && !step->has_own_landing ? step->landing : 0;
+    places.of[INTERNAL_LANDING] =
+        (step->kind && !step->has_own_landing) || control->must_land ? step->landing : 0;
     cython_stops_plan(control);
     if (can_bind(control) && cython_stops_await_module(control))
         places.of[INTERNAL_EXTENSION] = inferior_symbol(&control->inferior, "PyModuleDef_Init");

@@ -329,13 +329,14 @@ static void answer(struct control *control, uint64_t question)
     if (question == QUESTION_FORK)
         return;
     if (question >= QUESTION_FIRST_CALLER)
-        control->must_stop = callers_match(control, question - QUESTION_FIRST_CALLER);
+        control->answer =
+            callers_match(control, question - QUESTION_FIRST_CALLER) ? ANSWER_STOP : ANSWER_NONE;
     else if (question == QUESTION_LOGPOINT)
         dprintf_answer_logpoint(control, arrival_parked_frame(control));
     else if (question >= QUESTION_STORE)
         rebindings_answer(control, (int)(question - QUESTION_STORE));
     else if (question == QUESTION_EXTENSION)
-        control->must_stop = cython_stops_want_module(control);
+        control->answer = cython_stops_want_module(control) ? ANSWER_GO_ON : ANSWER_NONE;
     else if (question == QUESTION_CYTHON)
         cython_stops_answer(control, false);
     else if (question >= QUESTION_RAISE)
@@ -356,11 +357,12 @@ void control_handle_question(const struct registers *frame)
     struct control *control = processes_find_asker(frame, &question);
     if (!control || question < WIRE_FIRST_QUESTION)
         return;
-    control->must_stop = false;
+    control->answer = ANSWER_NONE;
     control->mailbox.has_moved = 0;
     if (inferior_runs_python(&control->inferior))
         answer(control, question);
-    control->mailbox.word = control->must_stop;
+    control->mailbox.word = control->answer != ANSWER_NONE;
+    control->mailbox.goes_on = control->answer == ANSWER_GO_ON;
     mailbox_write(control);
 }
 

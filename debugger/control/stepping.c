@@ -271,6 +271,7 @@ bool stepping_end(struct control *control, struct request *request)
         control->step.kind == STEP_INTO || (control->step.kind && control->step.native_caller.pc);
     bool was_stepping = control->step.kind == STEP_OVER || control->step.kind == STEP_INTO;
     control->step.kind = STEP_NONE;
+    control->must_land = false;
     if (!inferior->program ||
         !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
         return false;

@@ -104,9 +104,15 @@ def replace_allocator(guard: ctypes.CDLL) -> None:
     """Give each array that compiled code makes a block of its own, if Numba's record fits."""
     helpers, word = _nrt_python.c_helpers, ctypes.c_size_t
     own = helpers["MemInfo_alloc_aligned"]
+    # The sample must not show in the statistics that the program may have asked for.
+    counts = getattr(_nrt_python, "memsys_stats_enabled", bool)()
+    if counts:
+        _nrt_python.memsys_disable_stats()
     sample = ctypes.CFUNCTYPE(word, word, ctypes.c_uint)(own)(40, 32)
     references, release, _, data, size = (word * 5).from_address(sample)
     ctypes.CFUNCTYPE(None, word)(helpers["MemInfo_call_dtor"])(sample)
+    if counts:
+        _nrt_python.memsys_enable_stats()
     if (references, release, size) != (1, 0, 40) or not sample < data < sample + 256:
         return
     word.in_dll(guard, "pyframes_guard_numbas_allocate").value = own

@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 
+import afterwards
 import matrix
 import pytest
 from targets import (
@@ -43,6 +44,8 @@ def job(factory):
         return int(factory.read_line())
 
     yield job
+    if matrix.AFTERWARDS:
+        afterwards.check_leftovers(factory)
     for pid in descendants_of(factory.pid):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)

@@ -74,6 +74,14 @@ def test_a_stock_debugger_reads_no_zeros_for_what_was_left_out(python, tmp_path)
     assert "Cannot access memory" in said.stderr and "warning" not in said.stderr
 
 
+def test_a_register_that_could_not_be_read_is_no_zero(start, tmp_path):
+    code = "import select; print(flush=True); select.epoll().poll()"
+    target = start(matrix.program("python-3.12"), "-c", code).ready()
+    run(PYFRAMES, "dump", "--core", tmp_path / "small", target.pid)
+    (register,) = debug("gdb", ["-c", tmp_path / "small"], ["print/x $rbx"], load=None)
+    assert register == "$1 = 0xdeadbeefdeadbeef\n"
+
+
 def test_a_numba_crash_keeps_its_compiled_frames(tmp_path):
     program = tmp_path / "sim.py"
     program.write_text(

@@ -155,6 +155,19 @@ def test_a_healthy_program_runs_as_it_does_bare():
         assert re.fullmatch(tally, result.stderr)
 
 
+def test_a_program_that_counts_numbas_memory_sees_what_it_does_bare():
+    code = """if 1:
+        import numba, numpy, tracemalloc
+        from numba.core.runtime import _nrt_python
+        make = numba.njit(lambda: numpy.empty(10**6))
+        make()
+        tracemalloc.start()
+        kept = make()
+        print(tracemalloc.get_traced_memory()[0] // 10**6, _nrt_python.memsys_get_stats_alloc())"""
+    result = guarded(matrix.program(PYTHON), "-c", code, env=environment(NUMBA_NRT_STATS="1"))
+    assert result.stdout == "8 2\n"
+
+
 def test_it_says_when_numba_went_unchecked():
     said = guarded(matrix.program(PYTHON), "-E", "-c", "import numba.core.runtime.nrt").stderr
     assert "Numba's indexes were not checked" in said

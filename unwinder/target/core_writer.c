@@ -34,7 +34,10 @@ static void put_note(struct buffer *out, const char *owner, uint32_t type, struc
     buffer_truncate(contents, 0);
 }
 
-/** A thread that was not stopped has no set of the kernel's, so the rest of its registers are 0. */
+/** A core cannot mark a register as unknown, and a debugger's 0 would pass for its value. */
+static const uint64_t unknown_register = 0xdeadbeefdeadbeef;
+
+/** A thread that was not stopped has no set of the kernel's. */
 static void put_status(const struct target *target, const struct target_thread *thread,
                        struct buffer *out)
 {
@@ -48,7 +51,9 @@ static void put_status(const struct target *target, const struct target_thread *
                              thread->pthread, 8);
     for (int i = 0; i < arch->register_count; i++)
         buffer_patch_integer(&note, STATUS_REGISTERS + arch->registers[i].kernel_offset,
-                             thread->registers.value[i], 8);
+                             registers_have(&thread->registers, i) ? thread->registers.value[i]
+                                                                   : unknown_register,
+                             8);
     vector_each (set, &thread->sets)
         if (set->type == NT_PRSTATUS)
             memcpy(note.data + STATUS_REGISTERS, set->bytes.next,

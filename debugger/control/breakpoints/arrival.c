@@ -138,6 +138,13 @@ bool arrival_handle(struct control *control, struct arrival arrival)
     }
     if (!count)
         return false;
+    mailbox_note_move(control);
+    // The debugger's own step is dropped. It ends at the landing, if no breakpoint stops it first.
+    if (control->answer == ANSWER_STOP && !arrival.ends_step) {
+        control->answer = ANSWER_GO_ON;
+        control->must_land = true;
+        trampolines[++count] = step->landing = control->parking->landings[0];
+    }
     struct inferior *inferior = &control->inferior;
     if (!parking_park(control->parking, inferior->target, &inferior->thread,
                       (struct parked){.frame = arrival.frame,
@@ -147,10 +154,9 @@ bool arrival_handle(struct control *control, struct arrival arrival)
         notices_say(control, NULL,
                     "thread %d is at a Python stop, but its stack cannot be written.",
                     inferior->thread.tid);
-        control->must_stop = true;
+        control->answer = ANSWER_STOP;
         return false;
     }
-    mailbox_note_move(control);
     free(control->news);
     control->news = arrival.news ? memory_printf("%s", arrival.news) : NULL;
     // With a count, as in `next 3`, the debugger goes on from the landing and runs no hook.

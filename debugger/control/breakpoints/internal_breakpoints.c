@@ -62,6 +62,12 @@ static bool has_address(enum internal_breakpoint internal)
            internal != INTERNAL_FORK && internal != INTERNAL_CYTHON && !is_watchpoint(internal);
 }
 
+/** The others only end a step of ours, which the thread then does by its landing. */
+static bool may_stop(enum internal_breakpoint internal)
+{
+    return internal != INTERNAL_NATIVE && internal != INTERNAL_RETURN;
+}
+
 static void put_question(int index, enum internal_breakpoint internal, struct buffer *out)
 {
     buffer_printf(out, " if (*" BOX "%d = %s, ", index, labels[internal]);
@@ -72,9 +78,12 @@ static void put_question(int index, enum internal_breakpoint internal, struct bu
          i++)
         buffer_printf(out, "$pyframes_w%1$d_%2$d = " BOX "%1$d[%3$d], ", index, i, i + 1);
     // A write makes it read the registers again.
-    buffer_printf(out, BOX "%1$d[%2$d] && (*" BOX "%1$d = *" BOX "%1$d), %3$s*" BOX "%1$d)\n",
-                  index, DEBUG_REGISTERS + 1,
-                  internal == INTERNAL_EXTENSION ? "$pyframes_goes_on = " : "");
+    buffer_printf(out, BOX "%1$d[%2$d] && (*" BOX "%1$d = *" BOX "%1$d), *" BOX "%1$d", index,
+                  DEBUG_REGISTERS + 1);
+    if (may_stop(internal))
+        buffer_printf(out, " && ($pyframes_goes_on = " BOX "%d[%d], 1)", index,
+                      DEBUG_REGISTERS + 2);
+    buffer_puts(out, ")\n");
 }
 
 /** These stop, so that the script can set up in a process, which then goes on. */
@@ -131,9 +140,12 @@ static void put_internal(struct control *control, const struct request *request,
     if (internal < INTERNAL_LANDING)
         put_question(control->index, internal, out);
     // An IDE would be told of a stop that such commands end. So there the script resumes instead.
-    if ((internal >= INTERNAL_LANDING || internal == INTERNAL_EXTENSION) && !request->is_eager)
+    if (may_stop(internal) && !request->is_eager)
         buffer_printf(out, "commands $bpnum\nsilent\n%s\nend\n",
-                      internal == INTERNAL_LANDING ? "_pyframes-announce" : "continue");
+                      internal == INTERNAL_LANDING ? "_pyframes-announce"
+                      : internal > INTERNAL_LANDING || internal == INTERNAL_EXTENSION
+                          ? "continue"
+                          : "_pyframes-go-on");
     buffer_printf(out, "_pyframes-set $pyframes_internal_%d $bpnum\n",
                   control->index * INTERNAL_COUNT + internal);
 }

@@ -55,8 +55,9 @@ void mailbox_note_move(struct control *control)
 {
     control->mailbox.has_moved = true;
     // gdb aborts if a thread that its own `next` is single-stepping goes on from another function.
-    control->must_stop |= !control->step.kind &&
-                          channel_ask(WIRE_IS_STEPPED, control->inferior.thread.tid, NULL, 0)->size;
+    if (!control->step.kind &&
+        channel_ask(WIRE_IS_STEPPED, control->inferior.thread.tid, NULL, 0)->size)
+        control->answer = ANSWER_STOP;
 }
 
 static bool has_mark_of(struct target *target, const struct control *owner)

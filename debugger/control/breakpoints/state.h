@@ -32,10 +32,14 @@ enum question {
 };
 
 /** In the target's padding. The internal breakpoints' conditions know the words' order. */
+/** What the debugger is to do. After ANSWER_GO_ON it stops, runs our hooks, and resumes. */
+enum answer { ANSWER_NONE, ANSWER_STOP, ANSWER_GO_ON };
+
 struct mailbox {
     uint64_t word; // a question; then whether to stop
     uint64_t watched[DEBUG_REGISTERS];
     uint64_t has_moved; // the thread has been parked
+    uint64_t goes_on;   // after that stop
     uint64_t mark;      // tells it from what a new program has there
 };
 
@@ -152,9 +156,10 @@ struct control {
     bool has_chosen_monitor;
     bool awaits_monitor; // that has been chosen, and watchpoints serve until it has come
     bool lacks_watchpoints, is_non_stop, keeps_inserted, keeps_children,
-        follows_child; // by the debugger's settings
-    bool has_commands; // a breakpoint has a list of them
-    bool must_stop;    // the answer to the current question
+        follows_child;  // by the debugger's settings
+    bool has_commands;  // a breakpoint has a list of them
+    enum answer answer; // to the current question
+    bool must_land;     // a step of the debugger's own has come to a Python breakpoint
 
     uint64_t mailbox_address; // 0 until the parking is open
     uint64_t reply_address;   // see quiet_reply.h; may be 0

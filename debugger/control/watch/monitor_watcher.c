@@ -282,7 +282,8 @@ static bool reply_to(struct control *control, char *question, struct buffer *rep
         notices_say(control, NULL,
                     "Python breakpoints and steps are not armed: other tools have "
                     "all of sys.monitoring's numbers.");
-        return control->must_stop = true;
+        control->answer = ANSWER_STOP;
+        return true;
     }
     if (strcmp(verb, "failed") == 0 && !control->monitor.has_failed) {
         control->monitor.has_failed = true;
@@ -317,7 +318,8 @@ static void answer(struct control *control, enum question question)
         note_interpreter(control, NULL, inferior_state(inferior)->interpreter);
     if (question == QUESTION_MONITOR &&
         inferior_argument(inferior, 0) == control->monitor.loader_address) {
-        control->monitor.has_audit_hook = control->must_stop = true;
+        control->monitor.has_audit_hook = true;
+        control->answer = ANSWER_STOP;
         notices_say(control, NULL, "Python breakpoints and steps are not armed: %s.",
                     find_obstacle(control));
     }
@@ -337,7 +339,7 @@ static void answer(struct control *control, enum question question)
         buffer_puts(&reply, MONITOR_MESSAGE_START "again\nleave\n");
     if (reply.size > MESSAGE_SIZE) {
         notices_say(control, NULL, "Python breakpoints are not armed: they are in too many files.");
-        control->must_stop = true;
+        control->answer = ANSWER_STOP;
         return;
     }
     while (reply.size < sizeof(start))

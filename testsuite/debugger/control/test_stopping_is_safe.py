@@ -343,9 +343,13 @@ def test_random_breakpoints_and_steps_change_nothing(seed, ending, monitor):
     assert random_stops.fire(seed, monitor, ending)
 
 
-@pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1"])
-def test_a_native_next_that_single_steps_onto_a_python_breakpoint(debugger):
+@pytest.mark.parametrize(("debugger", "ignored"), [("gdb-10.2", 0), ("gdb-18.1", 0), ("gdb", 1)])
+def test_a_native_next_that_single_steps_onto_a_python_breakpoint(debugger, ignored):
     first, second = at("conditions.py", "loop"), at("conditions.py", "visit")
-    commands = [f"tbreak {first}", "run", f"break {second}", "stepi", "next"]
-    outputs = session("conditions.py", [*commands, "print index"], debugger=debugger)
+    commands = [f"tbreak {first}", "run", f"break {second}", f"ignore 2 {ignored}", "stepi", "next"]
+    *outputs, listing = session(
+        "conditions.py", [*commands, "print index", "info breakpoints"], debugger=debugger
+    )
+    assert ("Breakpoint 2, " in outputs[-2]) != ignored and "atchpoint" not in outputs[-2]
+    assert "already hit 1 time" in listing
     assert place_of(outputs[-2]) == ("conditions.visit", second) and outputs[-1] == "$1 = 0\n"
