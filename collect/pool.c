@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -12,18 +13,19 @@
 #include "unwinder/support/cursor.h"
 #include "unwinder/support/process.h"
 #include "unwinder/support/quarantine.h"
+#include "unwinder/target/proc/procfs.h"
 
-/** A child that is slow is likely to be blocked, so another is started beside it. */
+/** A child that is slow and asleep is likely to be blocked, so another is started beside it. */
 enum { MAX_CHILDREN = 256, MAX_BUSY = 16, SLOW_MS = 250, TICK_MS = 50, BLOCK_SIZE = 1 << 16 };
 
 struct task {
     pid_t child;
     int fd;
-    int64_t start, limit;
+    int64_t start, limit, checked;
     struct quarantine *quarantine; // may be NULL
     size_t bad_files;              // that the child was started with
     struct buffer received;
-    bool has_ended, has_timed_out;
+    bool is_blocked, has_ended, has_timed_out;
 };
 
 static void work_in_child(const struct pool *pool, size_t index, int fd, pid_t parent)
@@ -68,6 +70,7 @@ static bool start_child(const struct pool *pool, size_t index, struct task *task
 static bool start(const struct pool *pool, size_t index, struct task *task)
 {
     *task = (struct task){.start = process_now_ms(),
+                          .checked = process_now_ms(),
                           .limit = pool->time_limit(index, pool->context),
                           .quarantine = quarantine_share()};
     bool has_started = start_child(pool, index, task);
@@ -133,6 +136,16 @@ static void work_here(const struct pool *pool, size_t index)
         buffer_deinit(&result.parts[i]);
 }
 
+static bool is_busy(struct task *task)
+{
+    int64_t now = process_now_ms();
+    if (task->limit && now - task->checked >= SLOW_MS) {
+        task->checked = now;
+        task->is_blocked = procfs_state(task->child) != 'R';
+    }
+    return !task->is_blocked;
+}
+
 /** `width` is how many children may be busy. */
 static void run(const struct pool *pool, size_t width)
 {
@@ -148,7 +161,7 @@ static void run(const struct pool *pool, size_t width)
             started = MAX(started, i + 1);
             if (tasks[i].has_ended)
                 continue;
-            busy += !tasks[i].limit || process_now_ms() - tasks[i].start < SLOW_MS;
+            busy += is_busy(&tasks[i]);
             running[count] = &tasks[i];
             waits[count++] = (struct pollfd){.fd = tasks[i].fd, .events = POLLIN};
         }
@@ -171,7 +184,11 @@ static void run(const struct pool *pool, size_t width)
 
 void pool_run(const struct pool *pool)
 {
-    run(pool, MIN(2 * (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), MAX_BUSY));
+    // One more than the processors, as a reader also waits for its target.
+    cpu_set_t allowed;
+    int processors =
+        sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : MAX_BUSY;
+    run(pool, MIN(processors + 1, MAX_BUSY));
 }
 
 void pool_run_at_once(const struct pool *pool)

@@ -12,9 +12,10 @@
 #include "collect/saved_files.h"
 #include "collect/target_report.h"
 #include "unwinder/target/files.h"
+#include "unwinder/target/proc/neighbours.h"
 #include "unwinder/target/proc/procfs.h"
 
-enum { DEFAULT_TIMEOUT_S = 30, MAX_FOLLOWED_HOPS = 8, MAX_CYCLE_CHECKS = 3 };
+enum { DEFAULT_TIMEOUT_S = 30, MAX_FOLLOWED_HOPS = 8, MAX_CYCLE_CHECKS = 3, FEW_TARGETS = 4 };
 
 struct result {
     struct buffer parts[POOL_PARTS];
@@ -144,6 +145,9 @@ static void take_result(size_t index, const struct pool_result *result, void *co
 static void read_round(struct dump *dump)
 {
     struct pool pool = {dump->round.count, read_target, take_result, time_limit, dump};
+    // It comes after the instant that quiescence.h notes, so it holds for threads that sleep on.
+    neighbours_share(dump->round.count > FEW_TARGETS && target_at(dump, 0)->pid &&
+                     !dump->reader.options->duration);
     if (dump->reader.options->duration > 0)
         pool_run_at_once(&pool);
     else

@@ -63,7 +63,8 @@ def crash_report(*command, options=(), **others):
         limited = ["prlimit", "--core=0", PYFRAMES, "run", "--json", *saves, *options, "--"]
         result = run(*limited, *command, check=False, **others)
         assert result.returncode < 0, result.stderr
-        (process,) = json.loads(result.stderr.splitlines()[-1])["processes"]
+        *_, report = (line for line in result.stderr.splitlines() if line.startswith("{"))
+        (process,) = json.loads(report)["processes"]
         if saves:
             views = {"--full", "--locals", "--tasks", "--python-only", "--no-redact"} & {*options}
             importlib.import_module("afterwards").check_crash(process, small, views)

@@ -1,13 +1,17 @@
 #include "unwinder/target/proc/neighbours.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "unwinder/support/text.h"
 #include "unwinder/target/proc/procfs.h"
 
 enum { MAX_DESCRIPTORS = 300000, MAX_GENERATIONS = 256 };
+
+static struct neighbours shared;
 
 static void list_pids(struct neighbours *neighbours)
 {
@@ -32,6 +36,7 @@ static const struct neighbour *family_of(struct neighbours *neighbours, int pid)
     neighbour->is_zombie = stat.state == 'Z';
     neighbour->parent = stat.parent;
     neighbour->group = stat.group;
+    neighbour->name = procfs_name(&neighbours->arena, pid);
     neighbour->has_family = true;
     return neighbour;
 }
@@ -41,6 +46,12 @@ void neighbours_list(struct neighbours *neighbours)
     list_pids(neighbours);
     vector_each (neighbour, &neighbours->list)
         family_of(neighbours, neighbour->pid);
+}
+
+const char *neighbours_name(struct neighbours *neighbours, int pid)
+{
+    const struct neighbour *neighbour = family_of(neighbours, pid);
+    return neighbour ? neighbour->name : NULL;
 }
 
 bool neighbours_is_under(struct neighbours *neighbours, int pid, int ancestor)
@@ -55,6 +66,17 @@ bool neighbours_is_under(struct neighbours *neighbours, int pid, int ancestor)
 static uint64_t key_of(const char *link)
 {
     return address_map_text(text_basename(link));
+}
+
+/** The link's own permissions say how the descriptor was opened. -1 for neither way. */
+static int access_of(const struct procfs_entry *fd)
+{
+    struct stat status;
+    if (fstatat(dirfd(fd->folder), fd->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return -1;
+    return status.st_mode & S_IWUSR   ? (status.st_mode & S_IRUSR ? O_RDWR : O_WRONLY)
+           : status.st_mode & S_IRUSR ? O_RDONLY
+                                      : -1;
 }
 
 /** Fails if some may be missing. */
@@ -73,23 +95,12 @@ static bool add_openings(struct neighbours *neighbours, struct neighbour *neighb
             continue;
         struct opening *opening = arena_alloc(&neighbours->arena, sizeof(*opening));
         *opening =
-            (struct opening){pid, fd.number, address_map_get(&neighbours->openings, key_of(link))};
+            (struct opening){pid, fd.number, text_starts_with(link, "pipe:") ? access_of(&fd) : -1,
+                             address_map_get(&neighbours->openings, key_of(link))};
         address_map_put(&neighbours->arena, &neighbours->openings, key_of(link), opening);
     }
     neighbour->shows_none = neighbours->descriptors == before;
     return is_whole;
-}
-
-const struct opening *neighbours_openings(struct neighbours *neighbours, const char *link)
-{
-    if (!neighbours->has_openings) {
-        list_pids(neighbours);
-        vector_each (neighbour, &neighbours->list)
-            neighbour->is_unreadable =
-                neighbour->pid != getpid() && !add_openings(neighbours, neighbour);
-    }
-    neighbours->has_openings = true;
-    return address_map_get(&neighbours->openings, key_of(link));
 }
 
 /** A process shows no descriptors once its main thread has exited, though its others may run on. */
@@ -100,14 +111,50 @@ static bool is_hidden(struct neighbours *neighbours, const struct neighbour *oth
            (other->is_unreadable || other->is_zombie);
 }
 
+const struct opening *neighbours_openings(struct neighbours *neighbours, const char *link)
+{
+    list_pids(neighbours);
+    for (size_t i = 0; !neighbours->has_openings && i < neighbours->list.count; i++) {
+        struct neighbour *neighbour = &neighbours->list.items[i];
+        neighbour->is_unreadable =
+            neighbour->pid != getpid() && !add_openings(neighbours, neighbour);
+        if (is_hidden(neighbours, neighbour))
+            *vector_push(&neighbours->arena, &neighbours->hidden) = neighbour;
+    }
+    neighbours->has_openings = true;
+    return address_map_get(&neighbours->openings, key_of(link));
+}
+
+void neighbours_share(bool is_wanted)
+{
+    arena_deinit(&shared.arena);
+    shared = (struct neighbours){0};
+    if (!is_wanted)
+        return;
+    neighbours_list(&shared);
+    neighbours_openings(&shared, "");
+}
+
+struct neighbours *neighbours_shared(int pid, int number, const char *link)
+{
+    const struct neighbour *known = address_map_get(&shared.by_pid, pid);
+    if (!known || !link)
+        return known ? &shared : NULL;
+    for (const struct opening *opening = address_map_get(&shared.openings, key_of(link)); opening;
+         opening = opening->next)
+        if (opening->pid == pid && opening->number == number)
+            return &shared;
+    // A search that ran out of room would do so again.
+    return known->is_unreadable ? &shared : NULL;
+}
+
 bool neighbours_may_hide_sharer(struct neighbours *neighbours, int pid)
 {
     const struct neighbour *known = family_of(neighbours, pid);
     if (!known || neighbours->descriptors >= MAX_DESCRIPTORS)
         return true;
-    vector_each (other, &neighbours->list) {
-        if (!is_hidden(neighbours, other))
-            continue;
+    vector_each (hidden, &neighbours->hidden) {
+        const struct neighbour *other = *hidden;
         // The members of a shell's pipeline are in one group, and so is an orphan.
         if (neighbours_is_under(neighbours, other->pid, pid) ||
             (known->group && other->group == known->group &&

@@ -12,11 +12,13 @@ struct neighbour {
     bool has_family;
     int parent, group;
     bool is_zombie, has_exited;
+    const char *name; // with the family; may be NULL
 };
 
 /** One of the descriptors that refer to something. */
 struct opening {
     int pid, number;
+    int access; // of a pipe: O_RDONLY, O_WRONLY or O_RDWR
     const struct opening *next;
 };
 
@@ -25,12 +27,23 @@ struct neighbours {
     struct arena arena;
     VECTOR(struct neighbour) list;
     struct address_map by_pid, openings;
+    VECTOR(struct neighbour *) hidden; // those that may have descriptors that were not read
     bool has_openings;
     size_t descriptors;
 };
 
+/**
+ * Read them all now, for the readers that are about to be forked: a search by each would take the
+ * square of their number. With `is_wanted` false, drop what was read.
+ */
+void neighbours_share(bool is_wanted);
+/** What was shared, if it has the process and, given a `link`, that descriptor; else NULL. */
+struct neighbours *neighbours_shared(int pid, int number, const char *link);
+
 /** Fill in `list`, with each one's family. */
 void neighbours_list(struct neighbours *neighbours);
+/** As its `comm` has it; NULL if unknown. */
+const char *neighbours_name(struct neighbours *neighbours, int pid);
 /** Whether `pid` is below `ancestor` in the tree of processes. */
 bool neighbours_is_under(struct neighbours *neighbours, int pid, int ancestor);
 

@@ -90,6 +90,7 @@ bool procfs_next(struct procfs_entry *entry)
     do
         next = entry->folder ? readdir(entry->folder) : NULL;
     while (next && !isdigit((unsigned char)*next->d_name));
+    entry->name = next ? next->d_name : NULL;
     entry->number = next ? (int)strtol(next->d_name, NULL, 10) : 0;
     return next;
 }
@@ -102,9 +103,7 @@ void procfs_close(struct procfs_entry *entry)
 
 ssize_t procfs_entry_link(const struct procfs_entry *entry, char ret[PATH_MAX])
 {
-    char name[16];
-    snprintf(name, sizeof(name), "%d", entry->number);
-    ssize_t length = readlinkat(dirfd(entry->folder), name, ret, PATH_MAX - 1);
+    ssize_t length = readlinkat(dirfd(entry->folder), entry->name, ret, PATH_MAX - 1);
     ret[length > 0 ? length : 0] = '\0';
     return length;
 }

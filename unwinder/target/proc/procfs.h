@@ -23,6 +23,7 @@ struct procfs_stat {
 struct procfs_entry {
     DIR *folder; // NULL, with errno set, if it cannot be read
     int number;
+    const char *name;
 };
 
 struct procfs_entry procfs_open(const char *format, ...) PRINTF_LIKE(1);

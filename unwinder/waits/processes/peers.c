@@ -15,25 +15,25 @@ enum { MAX_PEERS = 1024, MAX_SEARCH_MS = 5000 };
 struct search {
     struct capture *capture;
     int pid;
-    struct neighbours neighbours;
+    struct neighbours own, *neighbours; // the second is for the wait at hand
     struct sockets sockets;
-    struct address_map names;         // of processes, by pid
     struct address_map first_waiters; // by semaphore
 };
 
 static void add_peer(struct search *search, struct wait_record *wait, int pid)
 {
     struct arena *arena = search->capture->arena;
-    vector_each (peer, &wait->peers)
-        if (peer->pid == pid)
+    // A process's descriptors come together, so the last peer is the likeliest.
+    for (size_t i = wait->peers.count; i--;)
+        if (wait->peers.items[i].pid == pid)
             return;
     if (wait->peers.count == MAX_PEERS) {
         wait->peers_are_complete = false;
         return;
     }
-    const char *name = address_map_get(&search->names, pid);
-    if (!name && search->capture->target->is_local_process && (name = procfs_name(arena, pid)))
-        address_map_put(arena, &search->names, pid, (void *)name);
+    const char *name = search->capture->target->is_local_process
+                           ? arena_strdup(arena, neighbours_name(search->neighbours, pid))
+                           : NULL;
     *vector_push(arena, &wait->peers) = (struct peer){pid, name, pid == search->pid};
 }
 
@@ -53,9 +53,11 @@ static bool add_pipe_peers(struct search *search, struct wait_record *wait,
 {
     const struct descriptor *pipe = &watched->descriptor;
     bool has_any = false;
-    for (const struct opening *opening = neighbours_openings(&search->neighbours, pipe->link);
+    for (const struct opening *opening = neighbours_openings(search->neighbours, pipe->link);
          opening; opening = opening->next) {
-        int access = descriptor_access(opening->pid, opening->number);
+        int access = pipe->kind == DESCRIPTOR_PIPE
+                         ? opening->access
+                         : descriptor_access(opening->pid, opening->number);
         if (access < 0 || access == (watched->is_for_writing ? O_WRONLY : O_RDONLY) ||
             (pipe->kind == DESCRIPTOR_FIFO && !is_same_fifo(opening, pipe)))
             continue;
@@ -99,7 +101,7 @@ static bool add_socket_peers(struct search *search, struct wait_record *wait,
         return false;
     AUTO_FREE char *link = memory_printf("socket:[%" PRIu64 "]", end.peer_inode);
     bool has_any = false;
-    for (const struct opening *opening = neighbours_openings(&search->neighbours, link); opening;
+    for (const struct opening *opening = neighbours_openings(search->neighbours, link); opening;
          opening = opening->next) {
         if (is_borrower(opening->pid))
             continue;
@@ -128,9 +130,9 @@ static void find_stream_peers(struct search *search, struct wait_record *wait)
     }
     vector_each (peer, &wait->peers)
         wait->peers_are_complete =
-            wait->peers_are_complete && !neighbours_may_hide_sharer(&search->neighbours, peer->pid);
+            wait->peers_are_complete && !neighbours_may_hide_sharer(search->neighbours, peer->pid);
     wait->peers_are_complete =
-        wait->peers_are_complete && !neighbours_may_hide_sharer(&search->neighbours, search->pid);
+        wait->peers_are_complete && !neighbours_may_hide_sharer(search->neighbours, search->pid);
 }
 
 static void find_file_lock_holders(struct search *search, struct wait_record *wait)
@@ -139,7 +141,7 @@ static void find_file_lock_holders(struct search *search, struct wait_record *wa
     struct file_lock_holders holders;
     if (clues->range_is_unknown)
         return;
-    file_locks_find_holders(&search->neighbours, search->pid, &clues->watched.items[0].descriptor,
+    file_locks_find_holders(search->neighbours, search->pid, &clues->watched.items[0].descriptor,
                             &clues->file_lock, &holders);
     vector_each (pid, &holders.pids)
         add_peer(search, wait, *pid);
@@ -156,7 +158,7 @@ static bool is_chosen(const struct search *search, const struct wait_clues *clue
         return procfs_inner_id(other->pid, "NSpid", other->pid) == clues->child_id;
     if (other->parent != search->pid)
         return false;
-    const struct neighbour *self = address_map_get(&search->neighbours.by_pid, search->pid);
+    const struct neighbour *self = address_map_get(&search->neighbours->by_pid, search->pid);
     return clues->child_choice == CHILD_ANY ||
            (clues->child_id ? procfs_inner_id(other->pid, "NSpgid", other->group) == clues->child_id
                             : self && other->group == self->group);
@@ -174,9 +176,9 @@ static void find_children(struct search *search, struct wait_record *wait)
                 procfs_inner_id(search->pid, "NSpid", search->pid) == search->pid)) {
         add_peer(search, wait, clues->child_id);
     } else if (target->is_local_process) {
-        neighbours_list(&search->neighbours);
-        vector_each (other, &search->neighbours.list)
-            if (neighbours_is_under(&search->neighbours, other->pid, search->pid) &&
+        neighbours_list(search->neighbours);
+        vector_each (other, &search->neighbours->list)
+            if (neighbours_is_under(search->neighbours, other->pid, search->pid) &&
                 is_chosen(search, clues, other))
                 add_peer(search, wait, other->pid);
     }
@@ -188,7 +190,10 @@ static void find_lock_holder(struct search *search, int waiter, struct wait_reco
     struct shared_lock_holder *holder = address_map_get(&search->first_waiters, lock->semaphore);
     if (!holder) {
         holder = arena_alloc(search->capture->arena, sizeof(*holder));
-        shared_lock_holder_find(search->capture->target, waiter, &search->neighbours, lock, holder);
+        shared_lock_holder_find(search->capture->target, waiter, search->neighbours, lock, holder);
+        // A process that is newer than the shared list may have it.
+        if (holder->none_has_it && search->neighbours != &search->own)
+            shared_lock_holder_find(search->capture->target, waiter, &search->own, lock, holder);
         address_map_put(search->capture->arena, &search->first_waiters, lock->semaphore, holder);
     }
     wait->holder_may_be_killed = holder->none_has_it;
@@ -199,10 +204,24 @@ static void find_lock_holder(struct search *search, int waiter, struct wait_reco
     wait->peers_are_complete = holder->must_release;
 }
 
+/** What was read for many processes at once serves, unless the wait is on something newer. */
+static struct neighbours *neighbours_for(struct search *search, const struct wait_record *wait)
+{
+    struct neighbours *shared =
+        wait->kind == WAIT_SEMAPHORE ? neighbours_shared(search->pid, 0, NULL) : NULL;
+    vector_each (watched, &wait->clues->watched)
+        if (!watched->descriptor.link ||
+            !(shared = neighbours_shared(search->pid, watched->descriptor.number,
+                                         watched->descriptor.link)))
+            break;
+    return shared && wait->kind != WAIT_FILE_LOCK ? shared : &search->own;
+}
+
 static void find_for(struct search *search, struct thread *thread)
 {
     struct wait_record *wait = &thread->stack.wait;
     bool is_local = search->capture->target->is_local_process;
+    search->neighbours = neighbours_for(search, wait);
     wait->peers_are_complete = is_local;
     if (wait->kind == WAIT_CHILD)
         find_children(search, wait);
@@ -225,7 +244,7 @@ static int compare_peers(const void *a, const void *b)
 void peers_find(struct capture *capture)
 {
     struct search search = {
-        .capture = capture, .pid = capture->target->pid, .sockets.arena = &search.neighbours.arena};
+        .capture = capture, .pid = capture->target->pid, .sockets.arena = &search.own.arena};
     int64_t deadline = process_now_ms() + MAX_SEARCH_MS;
     vector_each (thread, &capture->threads) {
         struct wait_record *wait = &thread->stack.wait;
@@ -240,5 +259,5 @@ void peers_find(struct capture *capture)
         }
         wait->clues = NULL;
     }
-    arena_deinit(&search.neighbours.arena);
+    arena_deinit(&search.own.arena);
 }
