@@ -76,6 +76,8 @@ static enum pace own_pace(const struct stack *stack)
         return PACE_POLLS;
     if (has_run)
         return PACE_MOVES;
+    if (motion->is_uncounted && !(is_most(motion->in_lock_wait, motion) && stack->wait.holder))
+        return PACE_UNCLEAR;
     if (!motion->active)
         return motion->starved ? PACE_MOVES : PACE_STILL;
     // The thread wakes to ask for the GIL again, or for a signal, but the holder decides.

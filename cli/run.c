@@ -19,6 +19,7 @@
 #include "supervise/guard_tally.h"
 #include "supervise/report_file.h"
 #include "supervise/tracer.h"
+#include "unwinder/target/proc/sandbox.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, TRACER_STACK_SIZE = 8 << 20 };
 
@@ -65,6 +66,10 @@ static void spawn_tracer(struct tracer_start *start)
 
 static struct error *cannot_trace(int code)
 {
+    if (sandbox_forbids_ptrace())
+        return error_advise(
+            error_create("warning: the command runs unwatched, as a seccomp filter forbids ptrace"),
+            SANDBOX_FIX("it"));
     return error_advise(
         error_create("warning: the command runs unwatched, as it cannot be traced: %s",
                      strerror(code)),

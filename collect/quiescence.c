@@ -104,10 +104,11 @@ void quiescence_note_all(struct selection *selection, bool settles)
         quiescence_note(&selection->arena, processes.items, processes.count, settles);
 }
 
-void quiescence_check_held(const struct selected *selected, const struct target *target)
+void quiescence_check_held(const struct selected *selected, struct target *target)
 {
     if (!selected->sleepers)
         return;
+    target->copying.is_forbidden = true;
     vector_each (thread, &target->threads) {
         struct sleeper *sleeper = address_map_get(&selected->sleepers->by_tid, thread->tid);
         // Our stop is one more sleep. A thread that had woken by itself would be elsewhere, or

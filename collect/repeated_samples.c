@@ -49,6 +49,7 @@ struct capture *repeated_samples_take(struct program *program,
         struct target *target;
         if ((error = live_open(program->target->pid, &program->target->paths, &target)))
             break;
+        target->copying.is_forbidden = true;
         capture_discard(capture);
         program_update(program, target);
         capture = capture_take(program, is_last ? &last : &brief);

@@ -1,8 +1,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "doctor/checks.h"
+#include "unwinder/target/proc/sandbox.h"
 
 static void check_yama(const struct subject *subject, bool is_capable, bool is_allowed,
                        struct check *ret)
@@ -26,6 +29,24 @@ static void check_yama(const struct subject *subject, bool is_capable, bool is_a
                   scope == 1 ? "only what it starts" : "nothing");
 }
 
+static void check_sandbox(struct check *ret)
+{
+    if (sandbox_forbids_ptrace())
+        check_say(ret, CHECK_BLOCKER, "# " SANDBOX_FIX("ptrace"),
+                  "A seccomp filter forbids ptrace: no debugger and no `run` can work, and `dump` "
+                  "has no native frames for a thread that is running");
+    if (sandbox_hides_calls())
+        check_say(ret, CHECK_WARNING, NULL,
+                  "This kernel, like gVisor, does not show a thread's system call, so `dump` stops "
+                  "every thread, which can cut a blocked write short");
+    // Without a filter, a null argument is a fault.
+    else if (syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0) != 0 && errno == EPERM)
+        check_say(
+            ret, CHECK_OK, NULL,
+            "perf_event_open is forbidden, so `why --for` cannot prove that a thread spins in "
+            "one call; for that, " SANDBOX_FIX("it"));
+}
+
 void check_ptrace(const struct subject *subject, struct check *ret)
 {
     struct arena *arena = subject->arena;
@@ -42,6 +63,7 @@ void check_ptrace(const struct subject *subject, struct check *ret)
     bool is_refused =
         subject->pid && !*subject->prefix && fd < 0 && (errno == EACCES || errno == EPERM);
     check_yama(subject, is_capable, fd >= 0, ret);
+    check_sandbox(ret);
     if (!subject->pid)
         return;
 

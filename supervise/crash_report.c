@@ -10,6 +10,7 @@
 #include "supervise/report_file.h"
 #include "unwinder/support/quarantine.h"
 #include "unwinder/target/live/live.h"
+#include "unwinder/target/proc/sandbox.h"
 
 enum { REPORT_TIMEOUT_S = 120, EXIT_NO_CRASH = 3 };
 
@@ -80,6 +81,9 @@ void crash_report(const struct options *options, int tid, const siginfo_t *info)
     }
     target_note_signal(target, tid, info->si_signo, info->si_code, (uintptr_t)info->si_addr);
     target->signal.time = time;
+    if (sandbox_hides_calls())
+        target_warn(target, "this kernel does not say whether the program handles that signal: if "
+                            "it does, it may go on, and is no longer watched");
     read_in_child(target, options);
 }
 

@@ -98,6 +98,11 @@ bool ignored_signals_note_stop(struct ignored_signals *signals, int tid, int num
     AUTO_BUFFER struct buffer status = {0};
     if (!number || !procfs_read(tid, "status", &status))
         return false;
+    // Where /proc does not show the handlers, the kernel is left to decide on a restart.
+    if (!is_dropped && !*procfs_status_field(&status, "SigCgt")) {
+        stopped_call_undo_stop(tid, true);
+        return false;
+    }
     if (is_rightly_interrupted(signals, tid, !is_dropped && !is_ignored(&status, number))) {
         if (thread)
             end_call(thread);

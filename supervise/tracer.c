@@ -22,6 +22,7 @@
 #include "unwinder/target/files.h"
 #include "unwinder/target/live/hold.h"
 #include "unwinder/target/live/live.h"
+#include "unwinder/target/live/trace_event.h"
 #include "unwinder/target/proc/procfs.h"
 
 enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
@@ -168,10 +169,8 @@ static void resume(struct tracer *tracer, int tid, int status)
 /** Handle an event of thread `tid` or, if that is 0, of any. Returns whether there was one. */
 static bool serve(struct tracer *tracer, pid_t tid)
 {
-    // WNOWAIT leaves a signal with the kernel, which delivers it even if we are killed.
     siginfo_t event = {0};
-    int flags = WEXITED | WSTOPPED | WNOWAIT | __WALL | WNOHANG;
-    if (tracer->is_done || waitid(tid ? P_PID : P_ALL, tid, &event, flags) != 0)
+    if (tracer->is_done || !trace_event_peek(tid, &event))
         tracer->is_done |= !tid;
     if (!event.si_pid)
         return false;
@@ -200,8 +199,8 @@ static bool serve(struct tracer *tracer, pid_t tid)
 /** A signal that a thread is about to take stays pending until the report is over. */
 static void resume_if_only_held(int tid, void *tracer)
 {
-    siginfo_t event = {0};
-    if (waitid(P_PID, tid, &event, WSTOPPED | WNOWAIT | WNOHANG | __WALL) == 0 &&
+    siginfo_t event;
+    if (trace_event_peek(tid, &event) && event.si_code == CLD_TRAPPED &&
         event.si_status >> 8 == EVENT_STOP)
         resume(tracer, tid, event.si_status);
 }

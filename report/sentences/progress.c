@@ -99,6 +99,8 @@ static void tell_doubt(const struct stack *stack, struct buffer *out)
     tell_place(motion, out);
     if (motion->doing[DOING_UNSEEN])
         buffer_puts(out, ", running; under `pyframes run` its native frames cannot be read then");
+    else if (motion->is_uncounted && !stack->wait.holder)
+        buffer_puts(out, ", asleep at every sample; this kernel does not count a thread's wakings");
     else if (stack->wait.holder)
         buffer_puts(out, ", waiting for a thread of which that is not known");
     else

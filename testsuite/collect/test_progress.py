@@ -134,10 +134,10 @@ def test_a_stopped_process_is_stuck_and_stays_stopped(paces):
 def test_without_breakpoints_a_spin_is_not_told_from_a_loop_of_them(paces, compiled):
     kinds = {"spin": None, "sleep": "stuck", "sleep_loop": "moving", "nap_loop": "moving"}
     target = settle(paces(*kinds), spin="spin", sleep="sleep")
-    process = watch(target.pid, before=[compiled("without_perf.c")], seconds=0.3)
+    process = watch(target.pid, before=[compiled("without_call.c"), "perf_event_open"], seconds=0.3)
     assert progress_of(process) == kinds
     assert re.search(r"No progress seen .*\(spin\).*perf_event_open", summary_of(process))
-    process = watch(paces("spin_loop").pid, before=[compiled("without_perf.c")])
+    process = watch(paces("spin_loop").pid, before=[compiled("without_call.c"), "perf_event_open"])
     assert progress_of(process)["spin_loop"] != "stuck"
 
 

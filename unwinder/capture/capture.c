@@ -17,6 +17,7 @@
 #include "unwinder/languages/inductor.h"
 #include "unwinder/languages/languages.h"
 #include "unwinder/source/source_lines.h"
+#include "unwinder/support/process.h"
 #include "unwinder/tasks/tasks.h"
 #include "unwinder/waits/activity.h"
 #include "unwinder/waits/locks/lock_holders.h"
@@ -162,8 +163,11 @@ static void read_while_held(struct capture *capture)
     read_target(capture);
     if (capture->options.waits)
         waits_read(capture);
+    // The evidence for a signal needs the threads held.
+    capture->target->copying.since = capture->target->signal.number ? 0 : process_now_ms();
     if (capture->options.tasks)
         tasks_read(capture, capture->options.locals);
+    capture->target->copying.since = 0;
     lock_holders_find_in_tasks(capture);
     if (capture->options.waits)
         causes_read(capture);

@@ -143,6 +143,7 @@ static void add_sample(struct history *history, struct capture *capture,
     struct motion *motion = &record->motion;
     bool is_active = has_run(record, now);
     motion->samples++;
+    motion->is_uncounted = !now->sleeps && is_asleep(now);
     motion->doing[now->doing]++;
     motion->active += is_active;
     motion->starved += !is_active && !is_asleep(now);

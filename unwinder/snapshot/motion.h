@@ -33,6 +33,7 @@ struct motion {
     bool is_new;         // it started after the first sample
     bool has_run_python; // its Python frames or their variables changed, or it was in bytecode
     bool has_python;
+    bool is_uncounted;        // the kernel does not say how often it has woken, as gVisor does not
     bool is_light;            // it has used next to no processor time
     bool naps_elsewhere;      // or with other variables, at some sample
     bool awaits_one_batch;    // of a DataLoader, from the first sample to the last

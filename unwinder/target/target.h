@@ -21,6 +21,7 @@ struct mapping {
     uint64_t start, end, offset;
     const char *path; // NULL for anonymous memory
     bool deleted;
+    bool is_shared;       // false where the source does not say
     uint64_t inode;       // 0 where the source does not say
     int protection;       // PROT_*; all of them where the source does not say
     bool is_partly_saved; // in a small core: a page that it lacks is in no file either
@@ -120,6 +121,13 @@ struct target {
         const uint8_t *bytes; // NULL for a free entry
     } recent_pages[256];      // by the low bits of a page's number
     VECTOR(struct mapped_file) files;
+
+    /** A long reading of a live target may be given up, and done again on a copy of its memory. */
+    struct {
+        int64_t since; // when the reading began to need nothing but memory; 0 while it needs more
+        bool is_forbidden; // as its threads' sleeps are being counted, to which a second stop adds
+        bool has_failed_reads; // by giving up, so what was learnt since is wrong
+    } copying;
 
     size_t unsaved_reads; // of memory that a small core has left out
     struct {

@@ -34,7 +34,7 @@ struct program *program_create(struct target *target)
 static bool still_holds(const struct program *program, const struct target *target)
 {
     if (!target->is_local_process || !program->target->is_local_process ||
-        hash_of_code(target) != program->code_hash)
+        target->copying.has_failed_reads || hash_of_code(target) != program->code_hash)
         return false;
     // A library that was built anew may have been loaded just where the old one was.
     vector_each (module, &program->modules.created)
@@ -52,6 +52,7 @@ void program_update(struct program *program, struct target *target)
     } else {
         modules_deinit(&program->modules);
         start_anew(program, target);
+        target->copying.has_failed_reads = false;
     }
     if (earlier != target)
         target_destroy(earlier);

@@ -11,6 +11,7 @@
 
 #include "unwinder/support/process.h"
 #include "unwinder/target/live/stopped_call.h"
+#include "unwinder/target/live/trace_event.h"
 #include "unwinder/target/proc/procfs.h"
 
 enum {
@@ -29,9 +30,7 @@ static long trace(long request, long tid, long address, long data)
 /** A stop is described in `info`, and can be asked for again. A dead thread is reaped. */
 static enum task_state peek_or_reap(const struct hold *hold, int tid, siginfo_t *info)
 {
-    // WNOWAIT leaves a pending signal with the kernel, which delivers it if we are killed.
-    *info = (siginfo_t){0};
-    if (waitid(P_PID, tid, info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
+    if (!trace_event_peek(tid, info))
         return TASK_GONE;
     if (!info->si_pid)
         return TASK_STOPPING;
@@ -139,8 +138,9 @@ static int stop_or_leave(struct hold *hold, struct task *task, int64_t deadline)
     }
     if (hold->tracer != HOLD_TRACED_BY_US) {
         watch(task, deadline);
-        if (hold->tracer == HOLD_TRACED_BY_RUN || (task->is_blocked && would_be_disturbed(task) &&
-                                                   !strchr("Tt", procfs_state(task->tid)))) {
+        if (hold->tracer == HOLD_TRACED_BY_RUN || hold->tracer == HOLD_FORBIDDEN ||
+            (task->is_blocked && would_be_disturbed(task) &&
+             !strchr("Tt", procfs_state(task->tid)))) {
             if (!task->may_be_in_call)
                 task->sleeps = count_sleeps(task->tid);
             task->state = has_exited(task->tid) ? TASK_GONE : TASK_LEFT_ALONE;
@@ -353,8 +353,8 @@ void hold_rest(int64_t milliseconds)
     sigprocmask(SIG_BLOCK, &child, &old_signals);
     for (int64_t end = process_now_ms() + milliseconds, left;
          (left = end - process_now_ms()) > 0;) {
-        siginfo_t info = {0};
-        waitid(P_ALL, 0, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL);
+        siginfo_t info;
+        trace_event_peek(0, &info);
         struct task late = {.tid = info.si_pid};
         if (late.tid)
             poll_task(&(struct hold){0}, &late);

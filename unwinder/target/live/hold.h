@@ -14,6 +14,7 @@ enum hold_tracer {
     HOLD_UNTRACED,
     HOLD_TRACED_BY_US,  // every thread is stopped, and is no longer traced after the release
     HOLD_TRACED_BY_RUN, // by the watcher of `pyframes run`, so no thread can be stopped
+    HOLD_FORBIDDEN,     // by a seccomp filter: nor can one then
     HOLD_WE_ARE_RUN,    // we are that watcher: stops and exits are left for its own loop to handle
 };
 

@@ -8,17 +8,24 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "unwinder/support/process.h"
 #include "unwinder/support/text.h"
 #include "unwinder/target/live/hold.h"
+#include "unwinder/target/live/memory_copy.h"
 #include "unwinder/target/live/privileges.h"
 #include "unwinder/target/proc/procfs.h"
+#include "unwinder/target/proc/sandbox.h"
 
 enum { MAX_READINGS = 3, LEAST_TRIES = 3, MAX_TRIES = 500, RETRY_US = 10000 };
+enum { SHORT_HOLD_MS = 20 };
 
 struct live {
     int memory;
     struct hold hold;
     int readings;
+    int64_t copying_ms; // 0 until it is known
+    enum { COPY_UNTRIED, COPY_WANTED, COPY_READY, COPY_TRIED } copying;
+    struct memory_copy copy;
 };
 
 /**
@@ -50,6 +57,18 @@ static void add_unstopped_registers(struct target *target, const struct task *ta
         target_warn(
             target, "thread %d did not stop, as happens in uninterruptible sleep: %s", task->tid,
             is_blocked ? "its native stack may end early" : "its native frames are missing");
+    else if (!is_blocked && ((struct live *)target->state)->hold.tracer == HOLD_FORBIDDEN)
+        target_warn(
+            target,
+            "thread %d is running, and ptrace is forbidden here: its native frames are "
+            "missing, and its Python frames may be changing. To see them, " SANDBOX_FIX("ptrace"),
+            task->tid);
+    else if (!is_blocked && sandbox_hides_calls())
+        target_warn(
+            target,
+            "thread %d cannot be held under `pyframes run`, and this kernel does not show "
+            "its registers: its native frames are missing, and its Python frames may be changing",
+            task->tid);
     else if (!is_blocked)
         target_warn(target,
                     "thread %d is running, and under `pyframes run` it cannot be held: its native "
@@ -91,15 +110,56 @@ static void add_thread(struct target *target, const struct task *task, bool in_n
     }
     if (task->write_was_cut)
         target_warn(target,
-                    "thread %d was running inside a write when it was stopped, so that call "
+                    "thread %d was %s inside a write when it was stopped, so that call "
                     "returned with only a part written",
-                    task->tid);
+                    task->tid,
+                    sandbox_hides_calls() ? "unseen, as this kernel shows no system calls,"
+                                          : "running");
+}
+
+/**
+ * Nobody knows how long a reading will go on. Once it has taken a good part of what a copy would,
+ * it is given up, and the next is done on a copy while the process runs.
+ */
+static void give_up_if_slow(struct target *target)
+{
+    struct live *live = target->state;
+    int64_t held = process_now_ms() - target->copying.since;
+    if (held < SHORT_HOLD_MS || live->hold.is_released || target->copying.is_forbidden ||
+        !live_can_be_held_again(target))
+        return;
+    if (!live->copying_ms)
+        live->copying_ms = memory_copy_cost_ms(target->pid) + 1;
+    if (2 * held < live->copying_ms)
+        return;
+    live->copying = memory_copy_is_possible(&live->copy, target) ? COPY_WANTED : COPY_TRIED;
+    if (live->copying == COPY_WANTED)
+        hold_release(&live->hold);
+}
+
+static void copy_and_release(struct target *target)
+{
+    struct live *live = target->state;
+    live->copying = COPY_TRIED;
+    if (memory_copy_take(&live->copy, target, live->memory) && !hold_find_woken(&live->hold))
+        hold_release(&live->hold);
+    else
+        live->copy.is_taken = false;
 }
 
 static bool live_read_page(struct target *target, uint64_t address, uint8_t *page)
 {
     const struct live *live = target->state;
-    return pread(live->memory, page, TARGET_PAGE_SIZE, (off_t)address) == TARGET_PAGE_SIZE;
+    if (target->copying.since && live->copying == COPY_UNTRIED)
+        give_up_if_slow(target);
+    else if (target->copying.since && live->copying == COPY_READY)
+        copy_and_release(target);
+    if (live->copying == COPY_WANTED) {
+        target->copying.has_failed_reads = true;
+        return false;
+    }
+    return memory_copy_read_page(&live->copy, address, page) ||
+           pread(live->memory, page, TARGET_PAGE_SIZE, (off_t)address) == TARGET_PAGE_SIZE;
 }
 
 static bool open_memory(struct live *live, int tid)
@@ -131,13 +191,23 @@ static struct error *describe(struct target *target)
 static bool live_stood_still(struct target *target)
 {
     struct live *live = target->state;
-    if (!hold_find_woken(&live->hold))
+    bool wants_copy = live->copying == COPY_WANTED;
+    if (!wants_copy && (live->copy.is_taken || !hold_find_woken(&live->hold)))
         return true;
-    if (live->hold.tracer != HOLD_WE_ARE_RUN && ++live->readings < MAX_READINGS) {
-        hold_catch_woken(&live->hold);
+    if (wants_copy || (live->hold.tracer != HOLD_WE_ARE_RUN && ++live->readings < MAX_READINGS)) {
+        if (wants_copy) {
+            memory_copy_prepare(&live->copy);
+            hold_deinit(&live->hold);
+            live->hold = (struct hold){.pid = target->pid};
+        } else {
+            hold_catch_woken(&live->hold);
+        }
+        live->copying = live->copy.block ? COPY_READY : live->copying;
         target_forget(target);
-        struct error *error = describe(target);
+        struct error *error = wants_copy ? hold_start(&live->hold) : NULL;
         if (error)
+            target_warn(target, "%s", error->message);
+        else if ((error = describe(target)))
             target_warn(target, "the process ended, or called exec, while it was read");
         error_destroy(error);
         return false;
@@ -161,6 +231,7 @@ static void live_close(struct target *target)
 {
     struct live *live = target->state;
     hold_deinit(&live->hold);
+    memory_copy_deinit(&live->copy);
     memory_close_fd(&live->memory);
     free(live);
 }
@@ -216,8 +287,11 @@ static struct error *open_process(int pid, enum hold_tracer tracer,
 struct error *live_open(int pid, const struct target_paths *paths, struct target **ret)
 {
     bool is_under_run = is_named(procfs_status_number(pid, "TracerPid"), LIVE_TRACER_NAME);
-    struct error *error =
-        open_process(pid, is_under_run ? HOLD_TRACED_BY_RUN : HOLD_UNTRACED, paths, ret);
+    struct error *error = open_process(pid,
+                                       is_under_run               ? HOLD_TRACED_BY_RUN
+                                       : sandbox_forbids_ptrace() ? HOLD_FORBIDDEN
+                                                                  : HOLD_UNTRACED,
+                                       paths, ret);
     if (!privileges_drop_when_holding() || error)
         return error;
     // Without them, the process cannot be described a second time.

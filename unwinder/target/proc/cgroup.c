@@ -1,9 +1,11 @@
 #include "unwinder/target/proc/cgroup.h"
 
+#include <ctype.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "unwinder/support/buffer.h"
 #include "unwinder/support/memory.h"
@@ -66,4 +68,33 @@ char *cgroup_find_kill_counter(int pid)
     if (mounts)
         endmntent(mounts);
     return counter;
+}
+
+static uint64_t number_in(const char *folder, const char *name, uint64_t otherwise)
+{
+    AUTO_FREE char *path = memory_printf("%s/%s", folder, name);
+    AUTO_BUFFER struct buffer text = {0};
+    return buffer_read_file(&text, path, MAX_FILE_SIZE) &&
+                   isdigit((unsigned char)*buffer_text(&text))
+               ? strtoull(text.data, NULL, 10)
+               : otherwise;
+}
+
+uint64_t cgroup_spare_memory(void)
+{
+    static const char *const files[][2] = {{"memory.max", "memory.current"},
+                                           {"memory.limit_in_bytes", "memory.usage_in_bytes"}};
+    AUTO_BUFFER struct buffer machine = {0};
+    buffer_read_file(&machine, "/proc/meminfo", MAX_FILE_SIZE);
+    const char *line = strstr(buffer_text(&machine), "MemAvailable:");
+    uint64_t spare = line ? strtoull(line + strlen("MemAvailable:"), NULL, 10) << 10 : 0;
+    AUTO_FREE char *folder = cgroup_find_kill_counter(0);
+    for (char *slash; folder && (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        for (size_t i = 0; i < COUNT_OF(files); i++) {
+            uint64_t limit = number_in(folder, files[i][0], UINT64_MAX);
+            spare = MIN(spare, limit - MIN(number_in(folder, files[i][1], 0), limit));
+        }
+    }
+    return spare;
 }

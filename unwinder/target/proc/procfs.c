@@ -140,6 +140,7 @@ void procfs_parse_mappings(struct target *target, char *rest)
         struct mapping mapping = {.start = strtoull(line, &line, 16)};
         mapping.end = strtoull(line + 1, &line, 16);
         mapping.protection = target_parse_protection(line + 1);
+        mapping.is_shared = after_field(line)[-1] == 's';
         mapping.offset = strtoull(after_field(line), &line, 16);
         char *path;
         mapping.inode = strtoull(after_field(line), &path, 10);

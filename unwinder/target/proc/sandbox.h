@@ -1,0 +1,13 @@
+/** What a container's seccomp filter, or a kernel such as gVisor, keeps from this process. */
+#pragma once
+
+#include <stdbool.h>
+
+#define SANDBOX_FIX(call)                                                                          \
+    "allow " call " in the seccomp profile: in Docker, --security-opt seccomp=unconfined; in "     \
+    "Kubernetes, securityContext.seccompProfile.type: Unconfined"
+
+bool sandbox_forbids_ptrace(void);
+
+/** Whether /proc does not say which system call a thread is in, nor which signals it handles. */
+bool sandbox_hides_calls(void);
