@@ -41,7 +41,10 @@ def factory(tmp_path_factory):
 def job(factory):
     def job(mode):
         factory.process.stdin.write(f"{mode}\n".encode())
-        return int(factory.read_line())
+        # Up to 2.10, gloo prints as it connects.
+        while not (line := factory.read_line()).strip().isdigit():
+            assert line
+        return int(line)
 
     yield job
     if matrix.AFTERWARDS:
