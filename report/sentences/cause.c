@@ -52,7 +52,10 @@ static void tell_dead_worker(const struct cause *cause, struct buffer *out)
 {
     const struct dead_worker *worker = cause->worker;
     AUTO_ARENA struct arena arena = {0};
-    if (!worker->pid) {
+    if (worker->is_collector) {
+        buffer_puts(out, "The Pool's thread that takes results is gone, as when a result or an "
+                         "exception cannot be unpickled. No result can come, but ");
+    } else if (!worker->pid) {
         buffer_printf(
             out,
             "A worker of the Pool has died and been replaced, and %s. A Pool does not run such a "

@@ -48,7 +48,9 @@ def test_gvisor_has_a_crash_and_the_guards_line():
     reports = [json.loads(line) for line in errors.splitlines() if line.startswith("{")]
     crash, overrun = (report["processes"][0]["fault"] for report in reports)
     assert crash["cause"] == "null-dereference" and overrun["cause"] == "out-of-bounds"
-    assert overrun["frame"]["line"] == line_with("corruption/ctypes_overrun.py", "(width))  # culprit")
+    assert overrun["frame"]["line"] == line_with(
+        "corruption/ctypes_overrun.py", "(width))  # culprit"
+    )
 
 
 def test_a_childs_end_interrupts_no_call_under_gvisor():

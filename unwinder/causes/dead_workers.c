@@ -102,6 +102,21 @@ static bool has_lost_task(struct capture *capture, uint64_t pool)
     return has_new;
 }
 
+/** While a Pool runs, only an exception ends that thread. */
+static bool has_lost_collector(struct capture *capture, uint64_t pool)
+{
+    struct cpython *py = &capture->python;
+    int64_t ident;
+    if (!object_equals_text(py, dict_attribute(py, pool, "_state"), "RUN") ||
+        !object_integer(
+            py, dict_attribute(py, dict_attribute(py, pool, "_result_handler"), "_ident"), &ident))
+        return false;
+    vector_each (state, &capture->states.list)
+        if (state->ident == (uint64_t)ident)
+            return false;
+    return true;
+}
+
 /** Fails for a process that runs, has ended well, or was told to end. */
 static bool read_death(struct cpython *py, uint64_t process, struct dead_worker *ret)
 {
@@ -184,6 +199,10 @@ void dead_workers_read(struct capture *capture)
     struct dead_worker *dead = &capture->snapshot->dead_worker;
     vector_each (thread, &capture->threads) {
         uint64_t pool = thread->stack.wait.kind == WAIT_SIGNAL ? awaited_pool(py, thread) : 0;
+        if (pool && has_lost_collector(capture, pool)) {
+            *dead = (struct dead_worker){.waiter = &thread->stack, .is_collector = true};
+            return;
+        }
         if (pool ? !has_lost_task(capture, pool) : !find_awaited_dead(capture, thread, dead))
             continue;
         dead->waiter = &thread->stack;

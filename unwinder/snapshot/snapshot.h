@@ -31,6 +31,7 @@ struct dead_worker {
     const char *name;           // may be NULL
     int signal, status;         // that it died of, or exited with; each may be 0
     bool is_certain;            // for a lost task: the living workers were seen to be idle
+    bool is_collector;          // it is no worker, but the thread by which a Pool takes results
     long memory_kills;          // that its cgroup has counted
 };
 

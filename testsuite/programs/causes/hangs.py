@@ -149,6 +149,30 @@ def handler():
         time.sleep(3600)
 
 
+def handler_sets_event(is_awaited=True):
+    def stop(number, frame):
+        ready()
+        done.set()  # sets
+
+    context = multiprocessing.get_context("fork")
+    done = context.Event()
+    if not is_awaited:
+        sleeper = context.Process(target=done.wait)
+        sleeper.start()
+        while not done._cond._sleeping_count.get_value():
+            time.sleep(0.01)
+        done.is_set()  # once the sleeper has let the lock go
+        os.kill(sleeper.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, sleeper.pid, os.WSTOPPED | os.WNOWAIT)
+    signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, 0.5)
+    (done if is_awaited else context.Event()).wait()  # awaits the event
+
+
+def handler_sets_anothers_event():
+    handler_sets_event(False)
+
+
 def future_with_gil(kind=ctypes.PyDLL):
     solve = kind(sys.argv[2]).solve
     ready()
@@ -197,6 +221,20 @@ def map_after(pool, images):
 
 def lost_task():
     map_after(multiprocessing.get_context("fork").Pool(3), [1, "kills", 2])
+
+
+class QuotaError(Exception):
+    def __init__(self, used, limit):
+        super().__init__(f"{used} of {limit}")
+
+
+def exceed(used):
+    raise QuotaError(used, 1)
+
+
+def bad_result():
+    threading.excepthook = lambda _: ready()
+    multiprocessing.get_context("fork").Pool(1).map(exceed, [2])  # unpickles
 
 
 def long_task_after_a_death():

@@ -41,7 +41,7 @@ def hang(python, compiled):
         library = compiled("causes/natives.cc", "-shared", "-fPIC", "-fopenmp", "-lstdc++")
         target = python(name, "causes/hangs.py", kind, library).ready()
         wait_until(
-            lambda: all(set(states_of(pid)) <= set("SZ") for pid in descendants_of(target.pid))
+            lambda: all(set(states_of(pid)) <= set("STZ") for pid in descendants_of(target.pid))
         )
         targets.append(target)
         return target
@@ -144,6 +144,11 @@ def test_a_signal_handler_that_waits_for_its_own_thread(hang, name):
     )
 
 
+def test_a_signal_handler_that_sets_the_event_which_its_thread_waits_for(hang):
+    places = f"{at('sets')} in the middle of handler_sets_event at {at('awaits the event')}"
+    assert_leads(hang("handler_sets_event"), "self-wait", f".* waits for itself: .* {places}, .*")
+
+
 def test_a_native_wait_with_the_gil(hang):
     assert_leads(
         hang("future_with_gil"),
@@ -183,6 +188,12 @@ def test_a_pool_that_has_lost_a_task(hang, name):
     )
 
 
+@pytest.mark.parametrize("name", ["python-3.8", "python-3.15"])
+def test_a_pool_that_can_take_no_more_results(hang, name):
+    gone = f"The Pool's thread that takes results is gone, .* at {at('unpickles')} still waits .*"
+    assert_leads(hang("bad_result", name), "dead-worker", gone)
+
+
 def test_a_worker_that_has_died_before_it_gave_a_result(hang):
     target = hang("dead_producer")
     (pid,) = children_of(target.pid)
@@ -205,6 +216,7 @@ def test_a_worker_of_an_executor_that_has_died_as_it_sent_a_result(hang, name):
         "finalizer_of_another_thread",
         "future_without_gil",
         "joins",
+        "handler_sets_anothers_event",
         "long_task_after_a_death",
         "renews_workers",
         "finished_producer",

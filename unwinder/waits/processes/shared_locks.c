@@ -4,6 +4,7 @@
 
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
+#include "unwinder/cpython/variables.h"
 #include "unwinder/waits/locks/held_locks.h"
 #include "unwinder/waits/processes/library_waits.h"
 #include "unwinder/waits/processes/wait_clues.h"
@@ -41,6 +42,20 @@ static void find_holder_here(struct capture *capture, const struct lock_fields *
             wait->holder = &thread->stack;
 }
 
+/** A notify() waits until each sleeper has woken, which one further out on its stack cannot. */
+static bool notifies_itself(struct cpython *py, const struct python_stack *stack)
+{
+    const struct python_frame *inner = stack->frames.items;
+    uint64_t condition = stack->frames.count && frames_is_in(inner, "synchronize.py", "notify")
+                             ? variables_self(py, inner)
+                             : 0;
+    vector_each (frame, &stack->frames)
+        if (condition && frames_is_in(frame, "synchronize.py", "wait") &&
+            variables_self(py, frame) == condition)
+            return true;
+    return false;
+}
+
 void shared_locks_read(struct capture *capture, struct thread *thread, uint64_t futex)
 {
     struct cpython *py = &capture->python;
@@ -64,6 +79,8 @@ void shared_locks_read(struct capture *capture, struct thread *thread, uint64_t 
                      : fields.max_value == 1 ? "multiprocessing.Lock"
                                              : "multiprocessing.Semaphore";
     }
+    if (notifies_itself(py, &thread->python))
+        wait->holder = &thread->stack;
     if (fields.max_value != 1 || wait->action)
         return;
     wait->action = ACTION_LOCK;
