@@ -1,5 +1,6 @@
 """Time commands side by side, once their output has been checked."""
 
+import mmap
 import os
 import statistics
 import subprocess
@@ -8,8 +9,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
-from targets import Target, environment
+from targets import Target, environment, run
 
 
 @dataclass
@@ -83,3 +85,25 @@ def started(*command: object, **settings: object) -> Iterator[Target]:
         finally:
             target.close()
             os.sync()
+
+
+@contextmanager
+def timed_from_inside(
+    *command: object,
+) -> Iterator[tuple[int, Callable[[Command], tuple[float, float]]]]:
+    """A program's pid, and a function that gives a command's time and the program's pause."""
+    with tempfile.TemporaryDirectory() as folder:
+        ticker = Path(folder, "ticker.so")
+        run("cc", "-shared", "-fPIC", Path(__file__).with_name("ticker.c"), "-o", ticker)
+        with started(*command, LD_PRELOAD=ticker) as target:
+            pid = target.ready(idle=False).pid
+            with open(target.folder / "longest", "r+b") as file:
+                longest = mmap.mmap(file.fileno(), 8)
+
+            def time_and_pause(command: Command) -> tuple[float, float]:
+                longest[:] = bytes(8)
+                seconds = seconds_of(command)
+                time.sleep(0.02)
+                return seconds, int.from_bytes(longest[:], "little") / 1e9
+
+            yield pid, time_and_pause

@@ -1,7 +1,6 @@
 """run.py [PART...]: pyframes beside its peers. docs/performance.md has the method."""
 
 import json
-import mmap
 import re
 import statistics
 import sys
@@ -11,10 +10,11 @@ from pathlib import Path
 
 import matrix
 from debuggers import Machine
+from growth import bench_breakpoints, bench_children, bench_descriptors, bench_long_readings
 from guard_cost import bench_guard, bench_valgrind
-from measure import Command, compare, run_once, show_cost, started
+from measure import Command, compare, run_once, show_cost, started, timed_from_inside
 from small_core import bench_core, bench_crashes
-from stepping import bench_lines
+from stepping import bench_conditions, bench_lines
 from targets import PROGRAMS, PYFRAMES, SCRIPT, run
 
 BENCH = Path(__file__).resolve().parent
@@ -63,7 +63,7 @@ def bench_dump() -> None:
                 f"dump, {name}",
                 Command("", [PYFRAMES, "dump", "--json", pid], marks),
                 peers,
-                "0.25",
+                "0.05" if "wide" in name else "0.25",
             )
             core = target.abort()
             peer = Command("pystack", [PYSTACK, "core", "--native", core, program[0]], marks)
@@ -76,35 +76,17 @@ def bench_dump() -> None:
             )
 
 
-def pause_of(name: str, ticker: Path) -> None:
+def pause_of(name: str) -> None:
     program, marks = TARGETS[name]
-    with started(*program, LD_PRELOAD=ticker) as target:
-        pid = target.ready(idle=False).pid
-        with open(target.folder / "longest", "r+b") as file:
-            longest = mmap.mmap(file.fileno(), 8)
-
-        def pause(command: Command) -> float:
-            longest[:] = bytes(8)
-            run_once(command)
-            time.sleep(0.02)
-            return int.from_bytes(longest[:], "little") / 1e9
-
+    with timed_from_inside(*program) as (pid, measure):
+        ours = Command("", [PYFRAMES, "dump", "--json", pid], marks)
         peer = Command("py-spy", [PY_SPY, "dump", "--native", "--pid", pid], marks)
-        compare(
-            f"pause, {name}",
-            Command("", [PYFRAMES, "dump", "--json", pid], marks),
-            [peer],
-            "0.25",
-            9,
-            pause,
-        )
+        compare(f"pause, {name}", ours, [peer], "0.25", 9, lambda command: measure(command)[1])
 
 
 def bench_pause() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        run("cc", "-shared", "-fPIC", BENCH / "ticker.c", "-o", Path(folder, "ticker.so"))
-        for name in TARGETS:
-            pause_of(name, Path(folder, "ticker.so"))
+    for name in TARGETS:
+        pause_of(name)
 
 
 def bench_backtraces() -> None:
@@ -187,12 +169,12 @@ def bench_stops() -> None:
             f"{len(times)} stops under MI, {name}: {whole:.1f} ms each; the first 200 {first:.1f},"
             f" the last {last:.1f}; {growth[side]:+.1f} MiB (goal +20%, +20 MiB)"
         )
-    print(f"a stop under MI: ratio {medians[0] / medians[1]:.2f} x (goal 3)", flush=True)
+    print(f"a stop under MI: ratio {medians[0] / medians[1]:.2f} x (goal 2)", flush=True)
 
 
 def bench_start() -> None:
     ours, stock = (gdb(o, ["run"], ["/bin/true"], {"exited normally": 1}) for o in (True, False))
-    compare("start-up and run, without Python", ours, [stock], "+20 ms", 31)
+    compare("start-up and run, without Python", ours, [stock], "+15 ms", 31)
 
 
 def bench_scale() -> None:
@@ -278,7 +260,12 @@ PARTS = [
     bench_stepping,
     bench_stops,
     bench_lines,
+    bench_conditions,
     bench_start,
+    bench_children,
+    bench_long_readings,
+    bench_descriptors,
+    bench_breakpoints,
     bench_scale,
     bench_tasks,
     bench_merge,

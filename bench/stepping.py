@@ -35,7 +35,7 @@ def time_steps(monitor: str) -> None:
                 times.append(1000 * (time.perf_counter() - start))
             print(
                 f"{command} with PyTorch, monitor {monitor}: {statistics.median(times):.0f} ms, "
-                f"at most {max(times):.0f} (goal 100)",
+                f"at most {max(times):.0f} (goal: 10 stock stops)",
                 flush=True,
             )
 
@@ -78,3 +78,18 @@ def bench_lines() -> None:
             3,
             own_seconds,
         )
+
+
+def bench_conditions() -> None:
+    """A breakpoint on a hot C function that never stops."""
+    code = "import os, time\nstart = time.time()\nfor _ in range(3000): os.getloadavg()\n"
+    code += "print('seconds', time.time() - start)"
+
+    def gdb(name: str, options: list[object], condition: str) -> Command:
+        commands = ["break Py_RunMain", "run", "break getloadavg", condition, "continue"]
+        script = [word for command in commands for word in ("-ex", command)]
+        program = ["--args", matrix.program("python-3.13"), "-c", code]
+        return Command(name, ["gdb", "-nx", "-batch", *options, *script, *program], {"seconds": 1})
+
+    ours, stock = gdb("", ["-ix", SCRIPT], "py-condition 2 other"), gdb("stock", [], "cond 2 !$sp")
+    compare("3,000 hits of a py-condition", ours, [stock], "2", 5, own_seconds)
