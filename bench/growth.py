@@ -80,7 +80,7 @@ def bench_descriptors() -> None:
 
 
 def bench_breakpoints() -> None:
-    for count in 10, 100:
+    for count in 4, 40:
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder, "lines.py")
             program.write_text("total = 0\n" * count)

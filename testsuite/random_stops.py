@@ -80,10 +80,10 @@ def fire(seed, monitor=None, ending=None):
             console.type(f"attach {target.pid}")
             target.process.stdin.close()
             said += (console.type(command) for command in commands)
-            # These errors of the debugger's end a step with no hook, and leave its traps in.
+            # These errors leave a stock debugger's traps in, and its other threads running. To kill
+            # it then ends a plain C program too.
             if ending == "kill" and re.search("Cannot find bounds|Command aborted", str(said)):
-                console.type("thread 1")
-                console.type("continue")
+                ending = "quit"
             assert "the worker died" not in str(said) + end(console, ending)
             status = target.process.wait(TIME_LIMIT)
             output = target.greeting + target.process.stdout.read().decode()
