@@ -1,5 +1,6 @@
 #include "analysis/idle_pool.h"
 
+#include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 
 static const struct pool {
@@ -19,7 +20,7 @@ const char *idle_pool_of(const struct stack *stack)
     const struct pool *found = NULL;
     vector_each (frame, &stack->frames) {
         const char *library = frame->module ? text_basename(frame->module) : "";
-        if (frame->inlined || text_matches_any(library, "libc.* libc-* libpthread*"))
+        if (frame->inlined || text_matches_any(library, SOURCE_PATH_LIBC))
             continue;
         const struct pool *pool = pools;
         while (pool < pools + COUNT_OF(pools) && !text_matches_any(library, pool->libraries))

@@ -1,6 +1,7 @@
 #include "analysis/progress.h"
 
 #include "analysis/place.h"
+#include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 
 /** With fewer, a state that repeats may be chance. */
@@ -203,7 +204,7 @@ const struct frame *progress_place(const struct stack *stack)
         return place;
     vector_each (frame, &stack->frames)
         if (!frame->module ||
-            !text_matches_any(text_basename(frame->module), "libc.* libc-* libpthread* [vdso]"))
+            !text_matches_any(text_basename(frame->module), SOURCE_PATH_LIBC " [vdso]"))
             return frame;
     return stack->frames.count ? stack->frames.items : NULL;
 }

@@ -36,14 +36,12 @@ static bool is_server(const struct snapshot *snapshot)
 
 static void list_children(int pid, struct buffer *out)
 {
-    procfs_each (task, "/proc/%d/task", pid) {
-        AUTO_FREE char *name = memory_printf("task/%d/children", task.number);
-        AUTO_BUFFER struct buffer list = {0};
-        procfs_read(pid, name, &list);
-        char *rest = (char *)buffer_text(&list);
-        for (long child; (child = strtol(rest, &rest, 10)) > 0;)
-            put_lead((int)child, FOLLOWING_PEER, out);
-    }
+    AUTO_ARENA struct arena arena = {0};
+    struct numbers children = {0};
+    procfs_each (task, "/proc/%d/task", pid)
+        procfs_children(&arena, task.number, &children);
+    vector_each (child, &children)
+        put_lead(*child, FOLLOWING_PEER, out);
 }
 
 bool follow_has_peers(const struct snapshot *snapshot)

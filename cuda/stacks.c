@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cuda/codes.h"
+#include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_GROUPS = 10000, MAX_FRAMES = 200000 };
@@ -177,8 +178,7 @@ static const struct stack *host_numbered(const struct capture *capture, uint32_t
 static bool is_started_by_driver(const struct stack *host)
 {
     for (const struct frame *frame = vector_end(&host->frames); frame-- > host->frames.items;)
-        if (!frame->module ||
-            !text_matches_any(text_basename(frame->module), "libc.* libc-* libpthread*"))
+        if (!frame->module || !text_matches_any(text_basename(frame->module), SOURCE_PATH_LIBC))
             return frame->module && text_starts_with(text_basename(frame->module), "libcuda.so");
     return false;
 }

@@ -170,8 +170,7 @@ static void put_rows(const struct page *page, const struct row *rows, size_t cou
 static size_t count_inside_abort(const struct stack *stack)
 {
     vector_each (frame, &stack->frames) {
-        if (!frame->module ||
-            !text_matches_any(text_basename(frame->module), "libc.* libc-* libpthread*"))
+        if (!frame->module || !text_matches_any(text_basename(frame->module), SOURCE_PATH_LIBC))
             break;
         if (frame->function && text_matches_any(frame->function, "abort __GI_abort"))
             return frame - stack->frames.items;

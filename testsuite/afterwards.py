@@ -73,9 +73,11 @@ def check_small_core(target, folder):
         # What the target could not supply, the small core has not saved.
         saved = json.loads(json.dumps(dump(small, *view)).replace("<not saved", "<unreadable"))
         # Its own report, for when a file is gone, has no lines of the interpreter's.
-        if view == ["--full"] and "saved with the core" in str(saved["warnings"]):
+        lacks_file = "saved with the core" in str(saved["warnings"])
+        if view == ["--full"] and lacks_file:
             continue
-        assert shown(saved) == shown(dump(target, *view)), view
+        unsaid = {"warnings": []} if lacks_file else {}
+        assert shown(saved | unsaid) == shown(dump(target, *view) | unsaid), view
     if not isinstance(target, int):
         assert text_of("why", small) == text_of("why", target)
 

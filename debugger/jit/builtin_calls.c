@@ -6,7 +6,7 @@
 #include "unwinder/cpython/object.h"
 #include "unwinder/frames/describe.h"
 
-enum { MAX_CALLERS = 6, MAX_VALUES = 4096, METHOD_FUNCTION_OFFSET = 8, TAG_BITS = 3 };
+enum { MAX_CALLERS = 6, MAX_VALUES = 4096, METHOD_FUNCTION_OFFSET = 8 };
 
 /** An object fits if its C function is the frame's. Many share one, so it must be the only one. */
 struct search {
@@ -53,7 +53,7 @@ static void search_python(struct search *search, const struct python_frame *fram
     for (uint64_t i = 0; i < MIN(count, MAX_VALUES); i++)
         consider(search,
                  target_pointer(py->target, frame->address + py->at.frame_variables + 8 * i) &
-                     ~(uint64_t)TAG_BITS);
+                     ~(uint64_t)FRAMES_TAG_BITS);
 }
 
 uint64_t builtin_calls_find(struct capture *capture, const struct thread *thread,

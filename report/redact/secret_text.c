@@ -148,7 +148,11 @@ static void scan_plain(struct scan *scan, struct span text)
         else if (name.start < name.end &&
                  (secret_name_matches(name.start, name.end - name.start) || signs_url(text, name)))
             secret = named_value(name, rest, at == text.start);
-        if (secret.start && secret.start < secret.end) {
+        // A saved sentence may go on after a name in which a secret is hidden already.
+        if (secret.start && text_starts_with(secret.start, SECRET_MARK) &&
+            !isalnum((unsigned char)secret.start[strlen(SECRET_MARK)])) {
+            at = secret.start + strlen(SECRET_MARK);
+        } else if (secret.start && secret.start < secret.end) {
             remember(scan, secret);
             remember(scan, (struct span){secret.start, find_any(secret, " &;\n\\")});
             replace(scan, secret);

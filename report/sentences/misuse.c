@@ -44,7 +44,7 @@ static void tell_bad_index(const struct misuse *misuse, struct buffer *out)
 static const struct frame *native_frame_of(const struct stack *stack, const struct frame *frame)
 {
     static const char runtimes[] =
-        "libc.* libc-* libpthread* libstdc++* libffi* python* libpython* pyframes-*";
+        SOURCE_PATH_LIBC " libstdc++* libffi* python* libpython* pyframes-*";
     for (; frame < vector_end(&stack->frames) && !frame_is_high_level(frame); frame++) {
         bool is_header = frame->file && (strstr(frame->file, "/include/python") ||
                                          strstr(frame->file, "/include/c++/"));

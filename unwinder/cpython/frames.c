@@ -5,7 +5,7 @@
 #include "unwinder/cpython/dict.h"
 #include "unwinder/cpython/object.h"
 
-enum { REFERENCE_TAG_BITS = 3, MAX_CODE_SIZE = 1 << 30, MAX_FRAME_SIZE = 64 * 1024 };
+enum { MAX_CODE_SIZE = 1 << 30, MAX_FRAME_SIZE = 64 * 1024 };
 
 /** Finds a cycle in a list, by looking out for a node from ever further back. */
 struct cycle_check {
@@ -25,7 +25,7 @@ static bool is_endless(struct cycle_check *check, uint64_t node)
 
 const struct code *frames_code_of(struct cpython *py, uint64_t frame)
 {
-    return code_at(py, cpython_field(py, frame, py->at.frame_code) & ~(uint64_t)REFERENCE_TAG_BITS);
+    return code_at(py, cpython_field(py, frame, py->at.frame_code) & ~(uint64_t)FRAMES_TAG_BITS);
 }
 
 /** The byte offset of the frame's instruction; negative before the first. */

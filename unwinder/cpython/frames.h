@@ -6,6 +6,9 @@
 
 enum { FRAMES_MAX = 1000000 };
 
+/** From 3.14, a frame keeps flags in the low bits of its references. */
+enum { FRAMES_TAG_BITS = 3 };
+
 struct python_frame {
     uint64_t address; // 0 for a compiled coroutine, which has only its code
     const struct code *code;

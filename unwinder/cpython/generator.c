@@ -6,7 +6,7 @@
 #include "unwinder/cpython/object.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_CHAIN = 10000, TAG_BITS = 3, OPCODE_YIELD_FROM = 72, RESUME_AFTER_YIELD_FROM = 2 };
+enum { MAX_CHAIN = 10000, OPCODE_YIELD_FROM = 72, RESUME_AFTER_YIELD_FROM = 2 };
 
 static enum generator_state state_of(struct cpython *py, uint64_t object, uint64_t frame)
 {
@@ -65,7 +65,7 @@ static uint64_t awaited_by(struct cpython *py, uint64_t frame)
                                         : cpython_field(py, frame, at->frame_value_stack));
     // From 3.15 an index, for iterating over a sequence, lies on top of it.
     return target_pointer(py->target, end - (cpython_since(py, 3, 15) ? 16 : 8)) &
-           ~(uint64_t)TAG_BITS;
+           ~(uint64_t)FRAMES_TAG_BITS;
 }
 
 bool generator_read(struct cpython *py, uint64_t object, struct generator *ret)

@@ -9,7 +9,7 @@
 
 enum { CODE_VARARGS = 4, CODE_VARKEYWORDS = 8 };
 enum { KIND_CELL = 0x40, KIND_FREE = 0x80 };
-enum { MAX_VARIABLES = 4096, TAG_BITS = 3, TAG_INTEGER = 3 };
+enum { MAX_VARIABLES = 4096, TAG_INTEGER = 3 };
 
 static struct variable *find(const struct variables *variables, const char *name)
 {
@@ -23,7 +23,8 @@ static uint64_t read_reference(struct cpython *py, uint64_t place)
 {
     uint64_t object = target_pointer(py->target, place);
     if (cpython_since(py, 3, 14))
-        object = (object & TAG_BITS) == TAG_INTEGER ? 0 : object & ~(uint64_t)TAG_BITS;
+        object =
+            (object & FRAMES_TAG_BITS) == TAG_INTEGER ? 0 : object & ~(uint64_t)FRAMES_TAG_BITS;
     return object;
 }
 

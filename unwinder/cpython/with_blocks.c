@@ -6,7 +6,7 @@
 #include "unwinder/cpython/object.h"
 #include "unwinder/support/text.h"
 
-enum { MAX_BLOCKS = 20, MAX_DEPTH = 256, MAX_TABLE_SIZE = 1 << 20, TAG_BITS = 3 };
+enum { MAX_BLOCKS = 20, MAX_DEPTH = 256, MAX_TABLE_SIZE = 1 << 20 };
 enum { MAX_NAME_SIZE = 64 };
 
 // After the object's header, in every version.
@@ -98,7 +98,7 @@ size_t with_blocks_managers(struct cpython *py, const struct python_frame *frame
     uint64_t first, slots = with_blocks_kept_slots(py, frame, &first), previous = 0;
     size_t count = 0;
     for (uint64_t i = 0; i < slots && i < MAX_DEPTH && count < WITH_BLOCKS_MAX; i++) {
-        uint64_t object = target_pointer(py->target, first + 8 * i) & ~(uint64_t)TAG_BITS;
+        uint64_t object = target_pointer(py->target, first + 8 * i) & ~(uint64_t)FRAMES_TAG_BITS;
         // From 3.14 the method is not bound: its object has the next slot.
         uint64_t manager = cpython_since(py, 3, 14) && is_exit_function(py, previous)
                                ? object
@@ -112,5 +112,5 @@ size_t with_blocks_managers(struct cpython *py, const struct python_frame *frame
 
 uint64_t with_blocks_slot(struct cpython *py, uint64_t first, uint64_t index)
 {
-    return target_pointer(py->target, first + 8 * index) & ~(uint64_t)TAG_BITS;
+    return target_pointer(py->target, first + 8 * index) & ~(uint64_t)FRAMES_TAG_BITS;
 }

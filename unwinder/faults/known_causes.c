@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "unwinder/faults/loader_traces.h"
+#include "unwinder/support/source_path.h"
 
 enum { NEAREST_FRAMES = 3, COINCIDENCE_ODDS = 16, MAX_TYPE_SIZE = 416 };
 
@@ -103,7 +104,7 @@ static bool is_shared_work_queue(struct capture *capture, const struct evidence 
                                  struct known_cause *ret)
 {
     const struct frame *frame = evidence->frame;
-    while (frame < end_of(evidence) && is_in(frame, "libc.* libc-* libpthread*"))
+    while (frame < end_of(evidence) && is_in(frame, SOURCE_PATH_LIBC))
         frame++;
     if (evidence->signal.number != SIGABRT || evidence->signal.sender != capture->target->pid ||
         evidence->abort.abort || frame == end_of(evidence) || !is_in(frame, "workqueue.*"))

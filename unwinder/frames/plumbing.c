@@ -5,6 +5,7 @@
 #include "guard/record.h"
 #include "unwinder/languages/dispatch.h"
 #include "unwinder/languages/languages.h"
+#include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 
 /** What only passes a call on. */
@@ -80,7 +81,7 @@ void plumbing_mark(const struct capture *capture, struct thread *thread)
         if (frame->kind == FRAME_PYTHON)
             break;
         if (!frame->function &&
-            text_matches_any(module_name(frame->native->module), "libc.* libc-* libpthread*"))
+            text_matches_any(module_name(frame->native->module), SOURCE_PATH_LIBC))
             frame->role = ROLE_START;
         else if (frame->role == ROLE_SHOWN)
             break;

@@ -19,8 +19,8 @@ enum { USED_BELOW_SP = 1024 };
 
 bool sample_is_system_code(const struct module *module)
 {
-    return module && text_matches_any(module_name(module),
-                                      "libc.* libc-* libpthread* ld-musl-* [vdso] linux-vdso*");
+    return module &&
+           text_matches_any(module_name(module), SOURCE_PATH_LIBC " ld-musl-* [vdso] linux-vdso*");
 }
 
 /** With its standard modules, and the way by which ctypes and cffi make a call. */

@@ -101,11 +101,10 @@ static bool tree_listens(struct sockets *sockets, int tid, int *budget)
         if (--*budget > 0 && descriptor_read(&mounts, fd.number, &descriptor) &&
             is_listening(sockets, &descriptor))
             return true;
-    AUTO_BUFFER struct buffer children = {0};
-    procfs_read(tid, arena_printf(arena, "task/%d/children", tid), &children);
-    char *rest = children.data;
-    for (long child; rest && --*budget > 0 && (child = strtol(rest, &rest, 10)) > 0;)
-        if (tree_listens(sockets, (int)child, budget))
+    struct numbers children = {0};
+    procfs_children(arena, tid, &children);
+    vector_each (child, &children)
+        if (--*budget > 0 && tree_listens(sockets, *child, budget))
             return true;
     return false;
 }

@@ -4,6 +4,7 @@
 
 #include "unwinder/frames/describe.h"
 #include "unwinder/image/instructions.h"
+#include "unwinder/support/source_path.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_LIBC_FRAMES = 8, THREAD_RECORD_SIZE = 4096, JOINABLE = 2 };
@@ -15,7 +16,7 @@ enum { MUSL_MUTEX_FUTEX = 4, MUSL_TYPE_BITS = 15, MUSL_OWNER_BITS = 0x3fffffff }
 
 bool native_waits_is_libc(const struct module *module)
 {
-    return text_matches_any(module_name(module), "libc.* libc-* libpthread* ld-musl-*");
+    return text_matches_any(module_name(module), SOURCE_PATH_LIBC " ld-musl-*");
 }
 
 bool native_waits_is_musl(const struct module *module)

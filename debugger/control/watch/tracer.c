@@ -8,7 +8,7 @@
 #include "debugger/control/watch/line_entries.h"
 #include "unwinder/cpython/generator.h"
 
-enum { REFERENCE_TAG_BITS = 3, MAX_PASSED_FRAMES = 10000, MAX_RETURNS = 2 };
+enum { MAX_PASSED_FRAMES = 10000, MAX_RETURNS = 2 };
 
 struct traced_frame {
     uint64_t address; // 0 if there is none
@@ -32,7 +32,7 @@ static struct {
 
 static uint64_t code_of(struct cpython *py, uint64_t frame)
 {
-    return cpython_field(py, frame, py->at.frame_code) & ~(uint64_t)REFERENCE_TAG_BITS;
+    return cpython_field(py, frame, py->at.frame_code) & ~(uint64_t)FRAMES_TAG_BITS;
 }
 
 static void start_unit(struct cpython *py, struct traced_frame *frame, int unit)

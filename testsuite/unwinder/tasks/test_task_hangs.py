@@ -4,6 +4,7 @@ import json
 import os
 import re
 
+import afterwards
 import matrix
 import pytest
 from debuggers import debug
@@ -205,12 +206,14 @@ def test_a_timeout_counts_while_its_task_is_being_resumed(name, start):
         assert ("deadlocks" in process) == (case == "none")
 
 
-def test_equal_stacks_are_put_together_and_secrets_are_hidden(start):
+def test_equal_stacks_are_put_together_and_secrets_are_hidden(start, tmp_path):
     env = environment(API_TOKEN="sk-51f0c2d9e7")
     target = start(matrix.program("python-3.13"), "-c", CROWD, env=env).ready()
     text = run(PYFRAMES, "dump", "--tasks", target.pid).stdout
     assert re.search(r"^300 tasks \(.*\), wait for the Queue `queue`$", text, re.M)
     assert text.count("python serve at") == 1
+    saved = afterwards.save(tmp_path / "saved.json", "dump", "--tasks", target.pid)
+    assert run(PYFRAMES, "dump", "--tasks", saved).stdout == text
     assert len(dump(target.pid, "--tasks")["tasks"]) == 301
     for options in [], ["--locals"], ["--locals", "--json"]:
         command = [PYFRAMES, "dump", "--tasks", *options, target.pid]

@@ -249,3 +249,12 @@ int procfs_outer_pid(struct target *target, int inner)
     }
     return 0;
 }
+
+void procfs_children(struct arena *arena, int tid, struct numbers *ret)
+{
+    AUTO_BUFFER struct buffer list = {0};
+    procfs_read(tid, arena_printf(arena, "task/%d/children", tid), &list);
+    char *rest = (char *)buffer_text(&list);
+    for (long child; (child = strtol(rest, &rest, 10)) > 0;)
+        *vector_push(arena, ret) = (int)child;
+}

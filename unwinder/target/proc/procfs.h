@@ -79,3 +79,6 @@ void procfs_parse_mappings(struct target *target, char *text);
 void procfs_describe(struct target *target, int tid);
 /** Why ptrace on `pid` failed with `code`, and the way out. `tracer` is 0 if it has none. */
 struct error *procfs_explain_refusal(int pid, int code, int tracer);
+
+/** Add the processes that the thread has started. */
+void procfs_children(struct arena *arena, int tid, struct numbers *ret);

@@ -12,7 +12,7 @@
 #include "unwinder/support/text.h"
 
 enum { MAX_VISITS = 256, MAX_CALLBACKS = 64, MAX_STEPS = 20000, MAX_ATTRIBUTES = 32 };
-enum { MAX_SLOTS = 32, TAG_BITS = 3 };
+enum { MAX_SLOTS = 32 };
 
 struct search {
     struct cpython *py;
@@ -159,7 +159,8 @@ static bool frame_has_holder(struct search *search, const struct python_frame *f
                                (first - frame->address - py->at.frame_variables) / 8;
     for (uint64_t i = 0; i < slots && i < MAX_SLOTS; i++)
         if (is_holding_generator(
-                search, target_pointer(py->target, first + 8 * i) & ~(uint64_t)TAG_BITS, steps))
+                search, target_pointer(py->target, first + 8 * i) & ~(uint64_t)FRAMES_TAG_BITS,
+                steps))
             return true;
     struct variables variables = {0};
     if (!source_path_is_in_library(frame->code->file))

@@ -6,14 +6,12 @@
 
 enum { MAX_THREADS = 1000 };
 
-static bool has_busy_child(struct busy_trees *trees, int pid, int tid)
+static bool has_busy_child(struct busy_trees *trees, int tid)
 {
-    AUTO_FREE char *name = memory_printf("task/%d/children", tid);
-    AUTO_BUFFER struct buffer list = {0};
-    procfs_read(pid, name, &list);
-    char *rest = (char *)buffer_text(&list);
-    for (int child; (child = (int)strtol(rest, &rest, 10));)
-        if (busy_tree_at(trees, child))
+    struct numbers children = {0};
+    procfs_children(&trees->arena, tid, &children);
+    vector_each (child, &children)
+        if (busy_tree_at(trees, *child))
             return true;
     return false;
 }
@@ -23,7 +21,7 @@ static bool is_busy(struct busy_trees *trees, int pid, bool counts_own_threads)
     procfs_each (task, "/proc/%d/task", pid)
         if (trees->threads_seen++ < MAX_THREADS &&
             ((counts_own_threads && procfs_state(task.number) == 'R') ||
-             has_busy_child(trees, pid, task.number)))
+             has_busy_child(trees, task.number)))
             return true;
     return false;
 }
