@@ -66,13 +66,33 @@ static void put_frame(struct buffer *out, const char *key, const struct frame *f
     json_put_close(out, '}');
 }
 
+static bool is_recursion(const struct frame *frame, const struct frame *callee)
+{
+    return frame->kind == FRAME_PYTHON && callee->kind == FRAME_PYTHON &&
+           frame->code == callee->code && frame->module == callee->module &&
+           frame->pc == callee->pc && frame->line == callee->line && frame->role == callee->role &&
+           !frame->origin && !callee->origin && frame->source_text == callee->source_text;
+}
+
 static void put_frames(struct buffer *out, const char *key, const struct snapshot *snapshot,
                        const struct view *view, const struct stack *stack)
 {
     json_put_open(out, key, '[');
-    vector_each (frame, &stack->frames)
-        if (view_shows(view, frame))
-            put_frame(out, NULL, frame, snapshot->has_locals);
+    const struct frame *last = NULL;
+    size_t start = 0, size = 0; // of its text, with the comma before it; the first has none
+    vector_each (frame, &stack->frames) {
+        if (!view_shows(view, frame))
+            continue;
+        if (size && !snapshot->has_locals && is_recursion(frame, last)) {
+            buffer_extend(out, size);
+            memcpy(out->data + out->size - size, out->data + start, size);
+            continue;
+        }
+        start = out->size;
+        put_frame(out, NULL, frame, snapshot->has_locals);
+        size = last ? out->size - start : 0;
+        last = frame;
+    }
     json_put_close(out, ']');
 }
 

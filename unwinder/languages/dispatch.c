@@ -88,6 +88,15 @@ struct matcher {
     struct address_map known; // by the address of a name, which frames at one place share
 };
 
+/** fnmatch() is slow. Each pattern that starts with a star is of a name that has a scope. */
+static bool may_match(const char *pattern, const char *name)
+{
+    size_t same = 0;
+    while (name[same] && name[same] == pattern[same] && name[same] != '*')
+        same++;
+    return !pattern[same] || (pattern[same] == '*' && (same || strchr(name, ':')));
+}
+
 /** NULL if the frame is not dispatch code. */
 static const struct dispatch_rule *rule_for(struct matcher *matcher, const struct frame *frame)
 {
@@ -99,7 +108,8 @@ static const struct dispatch_rule *rule_for(struct matcher *matcher, const struc
     if (found)
         return found == &none ? NULL : found;
     for (const struct dispatch_rule *rule = rules; rule < rules + COUNT_OF(rules) && !found; rule++)
-        if (fnmatch(rule->function, frame->function, 0) == 0 &&
+        if (may_match(rule->function, frame->function) &&
+            fnmatch(rule->function, frame->function, 0) == 0 &&
             (!rule->file || (frame->file && fnmatch(rule->file, frame->file, 0) == 0)))
             found = rule;
     address_map_put(&matcher->arena, &matcher->known, (uintptr_t)frame->function,
