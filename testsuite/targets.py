@@ -118,15 +118,19 @@ def states_of(pid):
     return states
 
 
-def children_of(pid):
-    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+def children_of(pid, tid=None):
+    return [
+        int(word) for word in Path(f"/proc/{pid}/task/{tid or pid}/children").read_text().split()
+    ]
 
 
 def descendants_of(pid):
-    try:
-        return [one for child in children_of(pid) for one in [child, *descendants_of(child)]]
-    except (FileNotFoundError, ProcessLookupError):
-        return []
+    found = []
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for tid in os.listdir(f"/proc/{pid}/task"):
+            for child in children_of(pid, tid):
+                found += [child, *descendants_of(child)]
+    return found
 
 
 def allow_tracing():

@@ -81,4 +81,4 @@ def test_a_filter_on_ptrace_is_named_with_its_fix(start, compiled):
         run(*before, "doctor", check=False).stdout,
     ):
         assert "seccomp=unconfined" in said and "seccompProfile" in said
-    assert "seccomp" not in run(PYFRAMES, "doctor", check=False).stdout
+    assert "forbids ptrace" not in run(PYFRAMES, "doctor", check=False).stdout

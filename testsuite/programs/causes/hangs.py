@@ -151,6 +151,9 @@ def handler():
 
 def handler_sets_event(is_awaited=True):
     def stop(number, frame):
+        if frame.f_back.f_code.co_name != "wait" or awaited._cond._lock._semlock._is_mine():
+            return  # it is not asleep yet
+        signal.setitimer(signal.ITIMER_REAL, 0)
         ready()
         done.set()  # sets
 
@@ -164,9 +167,10 @@ def handler_sets_event(is_awaited=True):
         done.is_set()  # once the sleeper has let the lock go
         os.kill(sleeper.pid, signal.SIGSTOP)
         os.waitid(os.P_PID, sleeper.pid, os.WSTOPPED | os.WNOWAIT)
+    awaited = done if is_awaited else context.Event()
     signal.signal(signal.SIGALRM, stop)
-    signal.setitimer(signal.ITIMER_REAL, 0.5)
-    (done if is_awaited else context.Event()).wait()  # awaits the event
+    signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+    awaited.wait()  # awaits the event
 
 
 def handler_sets_anothers_event():
