@@ -59,7 +59,7 @@ def bench_children() -> None:
 
 def bench_long_readings() -> None:
     for python, code, count, what, mark in [
-        *((PYTHON, TASKS, n, "tasks", f"{n} tasks") for n in (100_000, 300_000, 1_000_000)),
+        *((PYTHON, TASKS, n, "tasks", f"{n} tasks") for n in (100_000, 300_000, 999_000)),
         (matrix.program("gevent-3.12"), OBJECTS, 20_000_000, "objects", "Thread "),
     ]:
         with timed_from_inside(python, "-c", code, count) as (pid, measure):

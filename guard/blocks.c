@@ -131,7 +131,8 @@ static struct block *make_block(const struct request *request, struct site *site
     block->is_object = request->is_object;
     block->reallocations = request->before ? request->before->reallocations + 1 : 0;
     memset((char *)block->record.start - canary_before(block), CANARY, canary_before(block));
-    memset((char *)block->record.start + size, CANARY, canary_after(block));
+    if (canary_after(block))
+        memset((char *)block->record.start + size, CANARY, canary_after(block));
     site->live++;
     live_count++;
     small_count += is_small(size);
@@ -183,7 +184,8 @@ static int64_t find_dead_canary(const struct block *block)
     static const uint8_t whole[2 * CANARY_SIZE] = {[0 ... 2 * CANARY_SIZE - 1] = CANARY};
     const uint8_t *start = (const uint8_t *)block->record.start;
     int64_t offset = (int64_t)block->record.size, step = 1;
-    if (memcmp(start + offset, whole, canary_after(block)) == 0) {
+    // Even for no bytes, a vector instruction that is aimed at a guard page is slow.
+    if (!canary_after(block) || memcmp(start + offset, whole, canary_after(block)) == 0) {
         if (memcmp(start - canary_before(block), whole, canary_before(block)) == 0)
             return INT64_MAX;
         offset = step = -1;
