@@ -146,7 +146,7 @@ bool quiescence_apply(const struct selected *selected, struct snapshot *snapshot
 {
     if (!selected->sleepers)
         return false;
-    bool has_woken = false;
+    bool lacks_proof = false;
     int64_t deadline = process_now_ms() + RESUMING_MS;
     vector_each (entry, &snapshot->stacks) {
         struct stack *stack = *entry;
@@ -154,7 +154,10 @@ bool quiescence_apply(const struct selected *selected, struct snapshot *snapshot
         stack->quiescence = *selected->sleepers->instant;
         stack->quiescence.has_slept = has_slept(stack, sleeper, deadline);
         stack->quiescence.is_parked = stack->quiescence.has_slept && sleeper->is_parked;
-        has_woken |= stack->wait.kind && !stack->wait.has_timeout && !stack->quiescence.has_slept;
+        const struct wait_record *wait = &stack->wait;
+        lacks_proof |=
+            wait->kind && !wait->has_timeout &&
+            (!stack->quiescence.has_slept || (wait->peers.count && !wait->peers_are_complete));
     }
-    return has_woken;
+    return lacks_proof;
 }

@@ -17,5 +17,6 @@ void quiescence_note_all(struct selection *selection, bool settles);
 
 /** The target's reader calls this during the hold, and quiescence_apply() after it. */
 void quiescence_check_held(const struct selected *selected, struct target *target);
-/** Returns whether a thread that waits with no timeout lacks the evidence. */
+/** Returns whether a thread that waits with no timeout has woken, or may have peers that were not
+ * found. */
 bool quiescence_apply(const struct selected *selected, struct snapshot *snapshot);

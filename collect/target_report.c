@@ -139,7 +139,7 @@ void target_report_make(const struct target_reader *reader, const struct selecte
     struct error *error =
         reading_take(target, selected->gpu_dump, &options, &snapshot, &parts[PART_MESSAGES]);
     if (quiescence_apply(selected, snapshot))
-        buffer_putc(&parts[PART_HAS_WOKEN], true);
+        buffer_putc(&parts[PART_LACKS_PROOF], true);
     if (has_host || !error)
         add_report(reader, &options, selected, snapshot, parts);
     if (error)

@@ -5,13 +5,13 @@
 #include "collect/selection.h"
 
 enum target_part {
-    PART_REPORT,    // text, or one process as JSON
-    PART_MESSAGES,  // for stderr
-    PART_FAILURE,   // an item of the document's `errors`
-    PART_JSON,      // beside a report in text, for the findings across processes
-    PART_LEADS,     // see follow.h
-    PART_HAS_PEERS, // not empty if it waits for another process
-    PART_HAS_WOKEN, // not empty if a thread woke from a wait that has no timeout
+    PART_REPORT,      // text, or one process as JSON
+    PART_MESSAGES,    // for stderr
+    PART_FAILURE,     // an item of the document's `errors`
+    PART_JSON,        // beside a report in text, for the findings across processes
+    PART_LEADS,       // see follow.h
+    PART_HAS_PEERS,   // not empty if it waits for another process
+    PART_LACKS_PROOF, // not empty if a wait with no timeout was not shown to last
 };
 
 struct target_reader {

@@ -206,18 +206,21 @@ static void prepare_to_check_cycles(struct dump *dump)
         dump->round.count = 0;
 }
 
-static bool has_woken(const struct dump *dump)
+static bool lacks_proof(const struct dump *dump)
 {
-    vector_each (result, &dump->results)
-        if (result->parts[PART_HAS_WOKEN].size)
+    for (size_t i = 0; i < dump->results.count; i++)
+        if (dump->results.items[i].parts[PART_LACKS_PROOF].size)
             return true;
     return false;
 }
 
-/** A deadlocked thread can wake once by chance, as for a page fault after our own stop. */
+/**
+ * The proof of a deadlock can fail by chance: a thread wakes for a page fault after our own stop,
+ * or some process that is dying cannot be searched for the ends of a pipe.
+ */
 static void check_cycles(struct dump *dump)
 {
-    for (int i = 0; i < MAX_CYCLE_CHECKS && (!i || has_woken(dump)); i++) {
+    for (int i = 0; i < MAX_CYCLE_CHECKS && (!i || lacks_proof(dump)); i++) {
         prepare_to_check_cycles(dump);
         read_round(dump);
     }
