@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -156,13 +155,12 @@ bool neighbours_may_hide_sharer(struct neighbours *neighbours, int pid)
         return true;
     vector_each (hidden, &neighbours->hidden) {
         const struct neighbour *other = *hidden;
-        // It may only have been ending when it was searched.
-        if (kill(other->pid, 0) != 0 && errno == ESRCH)
-            continue;
         // The members of a shell's pipeline are in one group, and so is an orphan.
-        if (neighbours_is_under(neighbours, other->pid, pid) ||
-            (known->group && other->group == known->group &&
-             !neighbours_is_under(neighbours, pid, other->pid)))
+        bool is_kin = neighbours_is_under(neighbours, other->pid, pid) ||
+                      (known->group && other->group == known->group &&
+                       !neighbours_is_under(neighbours, pid, other->pid));
+        // It may only have been ending when it was searched.
+        if (is_kin && procfs_state(other->pid) != 'X')
             return true;
     }
     return false;
