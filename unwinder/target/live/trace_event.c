@@ -1,5 +1,6 @@
 #include "unwinder/target/live/trace_event.h"
 
+#include <stddef.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
