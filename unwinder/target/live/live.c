@@ -17,13 +17,14 @@
 #include "unwinder/target/proc/sandbox.h"
 
 enum { MAX_READINGS = 3, LEAST_TRIES = 3, MAX_TRIES = 500, RETRY_US = 10000 };
-enum { SHORT_HOLD_MS = 20 };
+enum { SHORT_HOLD_MS = 20, FEW_PAGES = 2048 };
 
 struct live {
     int memory;
     struct hold hold;
     int readings;
     int64_t copying_ms; // 0 until it is known
+    size_t pages;       // that a copy would have served
     enum { COPY_UNTRIED, COPY_WANTED, COPY_READY, COPY_TRIED } copying;
     struct memory_copy copy;
 };
@@ -125,8 +126,8 @@ static void give_up_if_slow(struct target *target)
 {
     struct live *live = target->state;
     int64_t held = process_now_ms() - target->copying.since;
-    if (held < SHORT_HOLD_MS || live->hold.is_released || target->copying.is_forbidden ||
-        !live_can_be_held_again(target))
+    if (++live->pages < FEW_PAGES || held < SHORT_HOLD_MS || live->hold.is_released ||
+        target->copying.is_forbidden || !live_can_be_held_again(target))
         return;
     if (!live->copying_ms)
         live->copying_ms = memory_copy_cost_ms(target->pid) + 1;
@@ -188,6 +189,21 @@ static struct error *describe(struct target *target)
     return NULL;
 }
 
+/** Another dump may have taken the process meanwhile, for a moment. */
+static struct error *hold_again(struct hold *hold)
+{
+    for (int tries = 1;; tries++) {
+        hold_deinit(hold);
+        *hold = (struct hold){.pid = hold->pid};
+        struct error *error = hold_start(hold);
+        if (!error || !hold->was_refused || tries == MAX_TRIES)
+            return error;
+        error_destroy(error);
+        hold_release(hold);
+        usleep(RETRY_US);
+    }
+}
+
 static bool live_stood_still(struct target *target)
 {
     struct live *live = target->state;
@@ -195,16 +211,13 @@ static bool live_stood_still(struct target *target)
     if (!wants_copy && (live->copy.is_taken || !hold_find_woken(&live->hold)))
         return true;
     if (wants_copy || (live->hold.tracer != HOLD_WE_ARE_RUN && ++live->readings < MAX_READINGS)) {
-        if (wants_copy) {
+        if (wants_copy)
             memory_copy_prepare(&live->copy);
-            hold_deinit(&live->hold);
-            live->hold = (struct hold){.pid = target->pid};
-        } else {
+        else
             hold_catch_woken(&live->hold);
-        }
         live->copying = live->copy.block ? COPY_READY : live->copying;
         target_forget(target);
-        struct error *error = wants_copy ? hold_start(&live->hold) : NULL;
+        struct error *error = wants_copy ? hold_again(&live->hold) : NULL;
         if (error)
             target_warn(target, "%s", error->message);
         else if ((error = describe(target)))
