@@ -343,7 +343,7 @@ def test_random_breakpoints_and_steps_change_nothing(seed, ending, monitor):
     assert random_stops.fire(seed, monitor, ending)
 
 
-@pytest.mark.parametrize(("debugger", "ignored"), [("gdb-10.2", 0), ("gdb-18.1", 0), ("gdb", 1)])
+@pytest.mark.parametrize(("debugger", "ignored"), [("gdb-15.1", 0), ("gdb-18.1", 0), ("gdb", 1)])
 def test_a_native_next_that_single_steps_onto_a_python_breakpoint(debugger, ignored):
     first, second = at("conditions.py", "loop"), at("conditions.py", "visit")
     commands = [f"tbreak {first}", "run", f"break {second}", f"ignore 2 {ignored}", "stepi", "next"]
