@@ -91,9 +91,12 @@ static void put_frame(const struct page *page, const struct frame *frame, const 
                                                                               : "");
     if (!page->is_full && above && written.file && strcmp(above, written.file) == 0)
         written.file = text_basename(written.file);
-    AUTO_FREE char *label = memory_printf(
-        "  %-6s ", written.language ? written.language : view_kind_names[frame->kind]);
-    page_put_styled(page, STYLE_FAINT, label);
+    AUTO_BUFFER struct buffer label = {0};
+    buffer_puts(&label, "  ");
+    buffer_puts(&label, written.language ? written.language : view_kind_names[frame->kind]);
+    buffer_append(&label, "       ",
+                  label.size < strlen("  native") ? sizeof("  native") - label.size : 1);
+    page_put_styled(page, STYLE_FAINT, label.data);
     bool is_named = frame->origin || (frame->function && !frame->entry);
     if (is_named && !frame_is_high_level(frame))
         put_native_name(page, written.function);
