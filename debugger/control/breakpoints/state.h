@@ -31,10 +31,10 @@ enum question {
     QUESTION_FIRST_CALLER,
 };
 
-/** In the target's padding. The internal breakpoints' conditions know the words' order. */
 /** What the debugger is to do. After ANSWER_GO_ON it stops, runs our hooks, and resumes. */
 enum answer { ANSWER_NONE, ANSWER_STOP, ANSWER_GO_ON };
 
+/** In the target's padding. The internal breakpoints' conditions know the words' order. */
 struct mailbox {
     uint64_t word; // a question; then whether to stop
     uint64_t watched[DEBUG_REGISTERS];
