@@ -66,7 +66,7 @@ static void spawn_tracer(struct tracer_start *start)
 
 static struct error *cannot_trace(int code)
 {
-    if (sandbox_forbids_ptrace())
+    if (sandbox_forbids(SYS_ptrace))
         return error_advise(
             error_create("warning: the command runs unwatched, as a seccomp filter forbids ptrace"),
             SANDBOX_FIX("it"));

@@ -112,7 +112,6 @@ static void receive(struct task *task, bool is_ready)
     close(task->fd);
     if (task->has_timed_out)
         kill(task->child, SIGKILL);
-    // A thread that would not stop is let go only when its tracer has gone.
     waitpid(task->child, NULL, task->has_timed_out ? WNOHANG : 0);
 }
 

@@ -49,9 +49,7 @@ static bool reading_is_stopped(int pid)
     long sleeps = procfs_status_number(pid, "voluntary_ctxt_switches");
     if (procfs_state(pid) != 't')
         return procfs_state(pid) == 'T';
-    AUTO_ARENA struct arena arena = {0};
-    const char *tracer = procfs_name(&arena, (int)procfs_status_number(pid, "TracerPid"));
-    bool is_under_run = tracer && strcmp(tracer, LIVE_TRACER_NAME) == 0;
+    bool is_under_run = procfs_is_named(procfs_status_number(pid, "TracerPid"), LIVE_TRACER_NAME);
     return is_under_run && usleep(moment) == 0 && procfs_state(pid) == 't' &&
            procfs_status_number(pid, "voluntary_ctxt_switches") == sleeps;
 }

@@ -1,12 +1,12 @@
 #include "collect/repeated_samples.h"
 
+#include <poll.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "analysis/progress.h"
 #include "unwinder/sampling/history.h"
 #include "unwinder/support/process.h"
-#include "unwinder/target/live/hold.h"
 #include "unwinder/target/live/live.h"
 
 enum { LEAST_SAMPLES = 10, USUAL_SAMPLES = 50, LEAST_GAP_MS = 10, OVERTIME_MS = 5000 };
@@ -44,7 +44,7 @@ struct capture *repeated_samples_take(struct program *program,
     for (bool is_last = false; !is_last;) {
         int64_t now = process_now_ms(), gap = next_gap(seconds, sample_ms, &seed);
         is_last = now + gap >= end + (history.samples + 1 >= LEAST_SAMPLES ? 0 : OVERTIME_MS);
-        hold_rest(is_last && end > now ? MAX(end - now, LEAST_GAP_MS) : gap);
+        poll(NULL, 0, (int)(is_last && end > now ? MAX(end - now, LEAST_GAP_MS) : gap));
         int64_t start = process_now_ms();
         struct target *target;
         if ((error = live_open(program->target->pid, &program->target->paths, &target)))
@@ -78,7 +78,7 @@ void repeated_samples_confirm_fault(struct program *program, struct snapshot *sn
     for (int i = 0;
          is_same && i < CONFIRMING_SAMPLES && (i < LEAST_SAMPLES || process_now_ms() < end); i++) {
         struct target *target = NULL;
-        hold_rest(CONFIRMING_GAP_MS);
+        poll(NULL, 0, CONFIRMING_GAP_MS);
         error_destroy(live_open(snapshot->pid, &program->target->paths, &target));
         if (!(is_same = target))
             break;

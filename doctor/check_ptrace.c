@@ -31,7 +31,7 @@ static void check_yama(const struct subject *subject, bool is_capable, bool is_a
 
 static void check_sandbox(struct check *ret)
 {
-    if (sandbox_forbids_ptrace())
+    if (sandbox_forbids(SYS_ptrace))
         check_say(ret, CHECK_BLOCKER, "# " SANDBOX_FIX("ptrace"),
                   "A seccomp filter forbids ptrace: no debugger and no `run` can work, and `dump` "
                   "has no native frames for a thread that is running");
@@ -40,7 +40,7 @@ static void check_sandbox(struct check *ret)
                   "This kernel, like gVisor, does not show a thread's system call, so `dump` stops "
                   "every thread, which can cut a blocked write short");
     // Without a filter, a null argument is a fault.
-    else if (syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0) != 0 && errno == EPERM)
+    else if (sandbox_forbids(SYS_perf_event_open))
         check_say(
             ret, CHECK_OK, NULL,
             "perf_event_open is forbidden, so `why --for` cannot prove that a thread spins in "

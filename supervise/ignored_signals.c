@@ -62,13 +62,6 @@ static long sleeps_in(const struct buffer *status)
     return strtol(procfs_status_field(status, "voluntary_ctxt_switches"), NULL, 10);
 }
 
-static bool is_ignored(const struct buffer *status, int number)
-{
-    bool is_by_default = number == SIGCHLD || number == SIGWINCH || number == SIGURG;
-    return procfs_has_signal(status, "SigIgn", number) ||
-           (is_by_default && !procfs_has_signal(status, "SigCgt", number));
-}
-
 /** Whether the signal, or a handler that has just returned, rightly interrupts the thread's call.
  */
 static bool is_rightly_interrupted(struct ignored_signals *signals, int tid, bool is_handled)
@@ -103,7 +96,10 @@ bool ignored_signals_note_stop(struct ignored_signals *signals, int tid, int num
         stopped_call_undo_stop(tid, true);
         return false;
     }
-    if (is_rightly_interrupted(signals, tid, !is_dropped && !is_ignored(&status, number))) {
+    // SIGPIPE comes from the call itself, which has ended as it would have anyway.
+    if (is_rightly_interrupted(
+            signals, tid,
+            !is_dropped && (number == SIGPIPE || !procfs_ignores_signal(&status, number)))) {
         if (thread)
             end_call(thread);
         return false;

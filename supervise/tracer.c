@@ -22,11 +22,10 @@
 #include "unwinder/target/files.h"
 #include "unwinder/target/live/hold.h"
 #include "unwinder/target/live/live.h"
+#include "unwinder/target/live/stopped_call.h"
 #include "unwinder/target/live/trace_event.h"
 #include "unwinder/target/proc/procfs.h"
 
-enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
-enum { EVENT_STOP = 128 }; // PTRACE_EVENT_STOP, which glibc 2.17 lacks
 enum { RECENT_THREADS = 4, MANY_THREADS = 500 };
 enum { LATEST_ONLY_MS = 25, QUIET_NS = 2000000, MAX_POLLS = 200 };
 
@@ -80,7 +79,8 @@ static bool stops_the_group(int number)
 static void make_way_for_leak_check(struct tracer *tracer, int tid)
 {
     struct hold hold = {.pid = (int)procfs_status_number(tid, "Tgid"), .tracer = HOLD_TRACED_BY_US};
-    error_destroy(hold_start(&hold));
+    hold_start(&hold);
+    hold_release(&hold);
     hold_deinit(&hold);
     tracer->is_done |= hold.pid == tracer->command;
 }
@@ -130,17 +130,20 @@ static void note_creation(struct tracer *tracer, pid_t creator, bool is_process)
 static void resume(struct tracer *tracer, int tid, int status)
 {
     int number = status & 0xff, event = status >> 8;
-    bool is_signal = !event && number != SYSTEM_CALL_STOP;
+    bool is_signal = !event && number != TRACE_EVENT_CALL;
     siginfo_t info;
     bool has_info = is_signal && syscall(SYS_ptrace, PTRACE_GETSIGINFO, tid, 0, &info) == 0;
     bool is_dropped = has_info && triggers_note_signal(&tracer->triggers, tid, &info) &&
                       !procfs_lists_signal(tid, "SigCgt", number);
-    bool resumes_call =
-        ignored_signals_note_stop(&tracer->ignored, tid, is_signal ? number : 0, is_dropped);
+    // Holding a thread for a report cuts a call as a signal does.
+    bool is_cut =
+        event == TRACE_EVENT_STOP && number == SIGTRAP && stopped_call_undo_stop(tid, false);
+    bool resumes_call = ignored_signals_note_stop(
+        &tracer->ignored, tid, is_signal || is_cut ? number : 0, is_dropped || is_cut);
     enum fault fault = has_info ? fault_of(tid, &info) : FAULT_NONE;
     if (fault == FAULT_HANDLED)
         crash_handlers_note_fault(&tracer->handlers, tid, &info);
-    else if (number == SYSTEM_CALL_STOP)
+    else if (number == TRACE_EVENT_CALL)
         crash_handlers_note_call(&tracer->handlers, tid);
     if (fault == FAULT_FATAL) {
         crash_handlers_forget(&tracer->handlers, tid);
@@ -149,17 +152,17 @@ static void resume(struct tracer *tracer, int tid, int status)
         return;
     }
     bool checks_leaks = is_leak_checked(tracer, tid, event == PTRACE_EVENT_EXEC);
-    if (number == SYSTEM_CALL_STOP && checks_leaks && leak_check_is_starting(tid)) {
+    if (number == TRACE_EVENT_CALL && checks_leaks && leak_check_is_starting(tid)) {
         make_way_for_leak_check(tracer, tid);
         return;
     }
     if (event == PTRACE_EVENT_EXEC)
         crash_handlers_forget(&tracer->handlers, tid);
-    else if (event && event != EVENT_STOP)
+    else if (event && event != TRACE_EVENT_STOP)
         note_creation(tracer, tid, event != PTRACE_EVENT_CLONE);
     bool watches_calls =
         resumes_call || crash_handlers_follow(&tracer->handlers, tid) || checks_leaks;
-    if (event == EVENT_STOP && stops_the_group(number))
+    if (event == TRACE_EVENT_STOP && stops_the_group(number))
         syscall(SYS_ptrace, PTRACE_LISTEN, tid, 0, 0);
     else
         syscall(SYS_ptrace, watches_calls ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0,
@@ -201,7 +204,7 @@ static void resume_if_only_held(int tid, void *tracer)
 {
     siginfo_t event;
     if (trace_event_peek(tid, &event) && event.si_code == CLD_TRAPPED &&
-        event.si_status >> 8 == EVENT_STOP)
+        event.si_status >> 8 == TRACE_EVENT_STOP)
         resume(tracer, tid, event.si_status);
 }
 

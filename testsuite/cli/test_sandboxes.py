@@ -5,7 +5,7 @@ import shlex
 
 import matrix
 import pytest
-from targets import PROGRAMS, PYFRAMES, frames_of, functions_of, line_with, run
+from targets import PROGRAMS, PYFRAMES, environment, frames_of, functions_of, line_with, run
 
 PYTHON = "python-3.12"
 
@@ -53,6 +53,17 @@ def test_gvisor_has_a_crash_and_the_guards_line():
     )
 
 
+def test_gvisor_hides_a_blocked_write_which_still_ends_whole():
+    code = (
+        "import os, subprocess; print(flush=True); "
+        "reader = subprocess.Popen('sleep 4; cat >/dev/null', shell=True, stdin=-1); "
+        "print(os.write(reader.stdin.fileno(), bytes(1 << 20)), flush=True); input()"
+    )
+    commands = "$pyframes dump $pid; $pyframes dump $pid; read -u ${job[0]} count; echo $count"
+    output, _ = beside(f"-c {shlex.quote(code)}", commands)
+    assert output.count("python <module>") == 2 and output.endswith(f"\n{1 << 20}\n")
+
+
 def test_a_childs_end_interrupts_no_call_under_gvisor():
     code = (
         "import ctypes, os, select, time; os.fork() or time.sleep(0.3) or os._exit(0); "
@@ -65,9 +76,12 @@ def test_a_childs_end_interrupts_no_call_under_gvisor():
 @pytest.mark.parametrize("call", ["ptrace", "process_vm_readv", "perf_event_open"])
 def test_a_filter_costs_a_blocked_program_nothing(call, python, compiled):
     pid = python(PYTHON, "hang_deadlock.py").ready().pid
-    filtered = run(compiled("without_call.c"), call, PYFRAMES, "dump", pid)
-    assert (filtered.stdout, filtered.stderr) == (run(PYFRAMES, "dump", pid).stdout, "")
-    assert "Deadlock: " in filtered.stdout
+    for how in {}, {"KILLS": 1}:
+        before, env = [compiled("without_call.c"), call, PYFRAMES], environment(**how)
+        filtered = run(*before, "dump", pid, env=env)
+        assert (filtered.stdout, filtered.stderr) == (run(PYFRAMES, "dump", pid).stdout, "")
+        assert "Deadlock: " in filtered.stdout
+        assert "ptrace" in run(*before, "doctor", env=env, check=False).stdout
 
 
 def test_a_filter_on_ptrace_is_named_with_its_fix(start, compiled):

@@ -19,7 +19,10 @@ from targets import (
     dump,
     environment,
     functions_of,
+    python_stacks,
     run,
+    states_of,
+    wait_until,
 )
 
 PYTHON = "python-3.12"
@@ -92,27 +95,68 @@ def test_an_event_loop_that_keeps_waking_gets_no_eintr_and_is_read_whole(start):
     assert target.read_line() == "0\n"
 
 
-STREAM = """
-import os, subprocess, sys, threading
-reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
-block, short = bytes(50_000_000), []
-def stream():
-    while True:
-        if os.write(reader.stdin.fileno(), block) < len(block):
-            short.append(1)
-threading.Thread(target=stream, daemon=True).start()
+@pytest.mark.parametrize("call", ["write", "writev", "sendmsg"])
+def test_no_write_is_cut_short_and_no_byte_is_sent_twice(call, python):
+    target = python(PYTHON, "writes_in_bursts.py", call).ready(idle=False)
+    for _ in range(40):
+        assert dump(target.pid, "--python-only")["warnings"] == []
+    target.process.stdin.write(b"\n")
+    assert target.read_line() == "0 cut short, and the copy is equal\n"
+
+
+def test_under_run_a_report_cuts_no_write_short(start, tmp_path):
+    command = [matrix.program(PYTHON), PROGRAMS / "writes_in_bursts.py", "write"]
+    target = start(PYFRAMES, "run", "--dump-on", "USR1", "--output", tmp_path, "--", *command)
+    target.ready(idle=False)
+    for count in range(20):
+        target.process.send_signal(signal.SIGUSR1)
+        wait_until(lambda count=count: len(list(tmp_path.glob("*.json"))) > count)
+    target.process.stdin.write(b"\n")
+    assert target.read_line() == "0 cut short, and the copy is equal\n"
+
+
+SIGNALLED = """
+import ctypes, os, sys, threading
+libc, room, results = ctypes.CDLL(None), ctypes.create_string_buffer(64), []
+wait = lambda: results.append(libc.epoll_wait(libc.epoll_create1(0), room, 1, -1))
+write = lambda: results.append(os.write(os.pipe()[1], bytes(1 << 20)))
+threading.Thread(target=globals()[sys.argv[1]], daemon=True).start()
 print(flush=True)
 sys.stdin.readline()
-print(len(short), flush=True)
+print(results, flush=True)
 """
 
 
-def test_a_write_that_is_under_way_is_not_cut_without_a_word(start):
-    target = start(matrix.program(PYTHON), "-c", STREAM).ready(idle=False)
-    admitted = sum("only a part written" in str(dump(target.pid)["warnings"]) for _ in range(40))
+@pytest.mark.parametrize("call", ["wait", "write"])
+def test_an_ignored_signal_during_a_dump_interrupts_no_other_thread(call, start, tmp_path):
+    target = start(matrix.program(PYTHON), "-c", SIGNALLED, call).ready()
+    slowed = ["strace", "-fqq", "-o/dev/null", "-b", "execve", "-einject=pread64:delay_exit=2000"]
+    reader = start(*slowed, PYFRAMES, "dump", target.pid)
+    wait_until(lambda: states_of(target.pid)[0] == "t")
+    target.process.send_signal(signal.SIGWINCH)
+    assert "MainThread" in reader.read_line() + reader.read_line() + reader.read_line()
+    # The write is still blocked, and a second dump shares the process with its finisher.
+    assert len(python_stacks(dump(target.pid))) == 2
     target.process.stdin.write(b"\n")
-    # Stopping it blindly cuts nearly every one. On a loaded machine, a rare one is still cut.
-    assert int(target.read_line()) == admitted < 10
+    assert target.read_line() == "[]\n"
+
+
+LEAVES = """
+import os, signal, time
+ends = os.pipe()
+if not os.fork():
+    time.sleep(0.2)
+    os.kill(os.getppid(), signal.SIGWINCH)
+    time.sleep(0.2)
+    os._exit(0)
+os.close(ends[0])
+print(os.write(ends[1], bytes(1 << 20)))
+"""
+
+
+def test_under_run_a_write_ends_when_its_reader_leaves():
+    command = [matrix.program(PYTHON), "-c", LEAVES]
+    assert run(PYFRAMES, "run", "--", *command, timeout=20).stdout == run(*command).stdout
 
 
 def test_dumps_of_one_process_wait_for_each_other(python):

@@ -3,10 +3,10 @@
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "unwinder/arch/processors.h"
+#include "unwinder/target/proc/sandbox.h"
 
 void tripwire_set(struct tripwire *wire, int tid, uint64_t address)
 {
@@ -22,7 +22,9 @@ void tripwire_set(struct tripwire *wire, int tid, uint64_t address)
                                     .pinned = true};
     event.bp_addr = address;
     event.bp_len = alignment > 1 ? alignment : sizeof(long);
-    int fd = address ? (int)syscall(SYS_perf_event_open, &event, tid, -1, -1, 0) : -1;
+    int fd = address && !sandbox_forbids(SYS_perf_event_open)
+                 ? (int)syscall(SYS_perf_event_open, &event, tid, -1, -1, 0)
+                 : -1;
     // The breakpoint turns itself off at the first hit, so a hot loop is not slowed.
     *wire = (struct tripwire){fd >= 0 && ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) == 0, fd, address};
     if (!wire->is_set)

@@ -5,12 +5,14 @@
 #include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "unwinder/arch/processors.h"
 #include "unwinder/support/process.h"
-#include "unwinder/target/live/stopped_call.h"
+#include "unwinder/target/live/resumed_call.h"
 #include "unwinder/target/live/trace_event.h"
 #include "unwinder/target/proc/procfs.h"
 
@@ -42,18 +44,21 @@ static enum task_state peek_or_reap(const struct hold *hold, int tid, siginfo_t 
     return TASK_GONE;
 }
 
-static void poll_task(const struct hold *hold, struct task *task)
+void hold_poll(const struct hold *hold, struct task *task)
 {
     siginfo_t info;
     task->state = peek_or_reap(hold, task->tid, &info);
     if (task->state != TASK_STOPPED)
         return;
-    bool is_signal = info.si_status < NSIG;
-    task->signal = is_signal ? info.si_status : 0;
-    task->was_stopped = !is_signal && (info.si_status & 0x7f) != SIGTRAP;
+    AUTO_BUFFER struct buffer status = {0};
+    task->signal = info.si_status < NSIG ? info.si_status : 0;
+    task->was_stopped = !task->signal && (info.si_status & 0x7f) != SIGTRAP;
+    // SIGPIPE comes from the call itself, and only a traced thread is woken by an ignored signal.
+    bool is_own =
+        task->signal && (task->signal == SIGPIPE || !procfs_read(task->tid, "status", &status) ||
+                         !procfs_ignores_signal(&status, task->signal));
     // A process that was stopped before we came has had its calls disturbed by that.
-    if (is_signal || (info.si_status & 0xff) == SIGTRAP)
-        task->write_was_cut = !stopped_call_undo_stop(task->tid, is_signal) && !is_signal;
+    task->may_be_cut = !task->was_stopped && stopped_call_undo_stop(task->tid, is_own) && !is_own;
 }
 
 static void wait_for_tasks(struct hold *hold, int64_t deadline)
@@ -64,7 +69,7 @@ static void wait_for_tasks(struct hold *hold, int64_t deadline)
     sigaddset(&child, SIGCHLD);
     vector_each (task, &hold->tasks) {
         while (task->state == TASK_STOPPING) {
-            poll_task(hold, task);
+            hold_poll(hold, task);
             if (task->state != TASK_STOPPING || process_now_ms() >= deadline)
                 break;
             // A thread in uninterruptible sleep will stop before it runs any code, so it is as good
@@ -90,7 +95,9 @@ static bool would_be_disturbed(const struct task *task)
 {
     enum stop_effect effect = system_call_stop_effect(task->tid, &task->call);
     // Starting a call again starts its timeout again, which costs little if it has just begun.
-    return effect == STOP_MAY_CUT || (effect == STOP_GIVES_EINTR && !task->has_woken);
+    // Finishing a write keeps a tracer there, which is not for long if the write is moving.
+    return effect != STOP_IS_HARMLESS &&
+           !(task->has_woken && (effect == STOP_GIVES_EINTR || resumed_call_is_write(&task->call)));
 }
 
 /** Note the thread's state and processor time, from which watch() measures. */
@@ -128,36 +135,60 @@ static void watch(struct task *task, int64_t deadline)
     task->is_blocked = system_call_read(task->tid, &task->call);
 }
 
+/** Returns 0 or an errno value. A thread that has ended, or that is a finisher's, is no failure. */
+static int seize(struct hold *hold, struct task *task)
+{
+    if (task->is_seized ||
+        (task->is_seized = !trace(PTRACE_SEIZE, task->tid, 0, PTRACE_O_TRACESYSGOOD)))
+        return 0;
+    int code = errno;
+    hold->rival = (int)MAX(procfs_status_number(task->tid, "TracerPid"), 0);
+    return code == ESRCH || has_exited(task->tid) ||
+                   procfs_is_named(hold->rival, HOLD_FINISHER_NAME)
+               ? 0
+               : code;
+}
+
+static bool has_other_parent(struct hold *hold)
+{
+    struct numbers children = {0};
+    vector_each (task, &hold->tasks)
+        if (task->tid != hold->pid && !children.count)
+            procfs_children(&hold->arena, task->tid, &children);
+    return children.count;
+}
+
 /** Returns 0 or an errno value. */
 static int stop_or_leave(struct hold *hold, struct task *task, int64_t deadline)
 {
-    if (hold->tracer == HOLD_WE_ARE_RUN) {
-        poll_task(hold, task);
-        if (task->state != TASK_STOPPING)
+    if (hold->tracer == HOLD_WE_ARE_RUN || task->has_woken) {
+        hold_poll(hold, task);
+        if (task->state == TASK_STOPPED ||
+            (task->state == TASK_GONE && hold->tracer == HOLD_WE_ARE_RUN))
             return 0;
     }
+    bool is_left = hold->tracer >= HOLD_TRACED_BY_RUN;
     if (hold->tracer != HOLD_TRACED_BY_US) {
         watch(task, deadline);
-        if (hold->tracer == HOLD_TRACED_BY_RUN || hold->tracer == HOLD_FORBIDDEN ||
-            (task->is_blocked && would_be_disturbed(task) &&
-             !strchr("Tt", procfs_state(task->tid)))) {
-            if (!task->may_be_in_call)
-                task->sleeps = count_sleeps(task->tid);
-            task->state = has_exited(task->tid) ? TASK_GONE : TASK_LEFT_ALONE;
-            return 0;
-        }
+        is_left |=
+            task->is_blocked && would_be_disturbed(task) && !strchr("Tt", procfs_state(task->tid));
     }
-    task->state = TASK_GONE;
-    if (hold->tracer == HOLD_UNTRACED && trace(PTRACE_SEIZE, task->tid, 0, 0) != 0) {
-        int code = errno;
-        hold->rival = (int)MAX(procfs_status_number(task->tid, "TracerPid"), 0);
-        // We may still have it from an earlier hold, in which it did not stop.
-        if (hold->rival != getpid())
-            return code == ESRCH || has_exited(task->tid) ? 0 : code;
+    if (hold->tracer == HOLD_UNTRACED) {
+        int refusal =
+            is_left && (task->tid != hold->pid || !has_other_parent(hold)) ? 0 : seize(hold, task);
+        if (refusal)
+            return refusal;
+        is_left |= !task->is_seized;
     }
-    if (trace(PTRACE_INTERRUPT, task->tid, 0, 0) == 0 &&
-        !(hold->tracer != HOLD_UNTRACED && has_exited(task->tid)))
+    if (is_left && !task->may_be_in_call)
+        task->sleeps = count_sleeps(task->tid);
+    if (is_left)
+        task->state = has_exited(task->tid) ? TASK_GONE : TASK_LEFT_ALONE;
+    else if (trace(PTRACE_INTERRUPT, task->tid, 0, 0) == 0 &&
+             (hold->tracer == HOLD_UNTRACED || !has_exited(task->tid)))
         task->state = TASK_STOPPING;
+    else
+        task->state = TASK_GONE;
     return 0;
 }
 
@@ -172,10 +203,19 @@ static void reap_dead_tasks(int number)
     errno = code;
 }
 
-/** Returns 0 or an errno value. */
+/**
+ * The kernel drops an ignored signal unless the thread that it is meant for is traced: the main
+ * thread, or a child's parent. Then it may wake any thread, and only a tracer can undo that. So all
+ * the others are seized before the main thread, even those that will be left alone. Returns 0 or an
+ * errno value.
+ */
 static int stop_or_leave_all(struct hold *hold, int64_t deadline)
 {
     int refusal = 0;
+    vector_each (task, &hold->tasks)
+        if (!refusal && hold->tracer == HOLD_UNTRACED && task->state == TASK_NEW &&
+            task->tid != hold->pid)
+            refusal = seize(hold, task);
     for (size_t i = 0; i < hold->tasks.count && !refusal; i++)
         if (hold->tasks.items[i].state == TASK_NEW)
             refusal = stop_or_leave(hold, &hold->tasks.items[i], deadline);
@@ -254,17 +294,43 @@ static int stop_all_tasks(struct hold *hold)
     return 0;
 }
 
-struct error *hold_start(struct hold *hold)
+static void read_registers(struct hold *hold)
 {
-    // Ctrl-Z must not freeze us with the target held. SIGCHLD is waited for.
+    const struct arch *arch = processors_host();
+    const uint32_t types[] = {NT_PRSTATUS, NT_FPREGSET,
+                              arch->thread_pointer_set == NT_PRSTATUS ? 0
+                                                                      : arch->thread_pointer_set,
+                              arch->signs_returns ? TARGET_SIGNATURE_MASK_SET : 0};
+    buffer_truncate(&hold->registers, 0);
+    vector_each (task, &hold->tasks) {
+        task->registers = hold->registers.size;
+        for (size_t i = 0; i < COUNT_OF(types) && task->state == TASK_STOPPED; i++) {
+            uint8_t set[ARCH_MAX_RECORD_SIZE];
+            struct iovec io = {set, sizeof(set)};
+            if (!types[i] || trace(PTRACE_GETREGSET, task->tid, types[i], (long)&io) != 0)
+                continue;
+            buffer_put_integer(&hold->registers, types[i], 4);
+            buffer_put_integer(&hold->registers, io.iov_len, 4);
+            buffer_append(&hold->registers, set, io.iov_len);
+        }
+        task->registers_end = hold->registers.size;
+    }
+}
+
+void hold_block_signals(struct hold *hold)
+{
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGTSTP);
     sigaddset(&blocked, SIGCHLD);
     sigprocmask(SIG_BLOCK, &blocked, &hold->old_signals);
-    int code = stop_all_tasks(hold);
-    hold->was_refused = code == EPERM;
-    return code ? procfs_explain_refusal(hold->pid, code, hold->rival) : NULL;
+}
+
+void hold_start(struct hold *hold)
+{
+    hold_block_signals(hold);
+    hold->refusal = stop_all_tasks(hold);
+    read_registers(hold);
 }
 
 /** For the watcher's child, which Yama does not let see a thread's system call. */
@@ -293,10 +359,12 @@ bool hold_find_woken(struct hold *hold)
 
 void hold_catch_woken(struct hold *hold)
 {
+    hold_find_woken(hold);
     vector_each (task, &hold->tasks)
         if (task->has_woken)
             task->state = TASK_NEW;
     stop_all_tasks(hold);
+    read_registers(hold);
 }
 
 /**
@@ -320,48 +388,63 @@ static void release_first(struct hold *hold)
         usleep(WATCH_INTERVAL_US);
 }
 
+static bool has_ignored_signal(int pid)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    procfs_read(pid, "status", &status);
+    for (int number = 1; number < NSIG; number++)
+        if (procfs_has_signal(&status, "ShdPnd", number) &&
+            procfs_ignores_signal(&status, number) && !procfs_has_signal(&status, "SigBlk", number))
+            return true;
+    return false;
+}
+
+/**
+ * A thread that such a signal has woken must take it, and so stop, before the others run. If one of
+ * those took it first, the woken thread's call would fail unseen.
+ */
+static void await_ignored_signals(const struct hold *hold)
+{
+    bool has_taker = false;
+    vector_each (task, &hold->tasks)
+        has_taker |= task->state == TASK_LEFT_ALONE && task->is_seized;
+    for (int64_t deadline = process_now_ms() + WATCH_MS;
+         has_taker && has_ignored_signal(hold->pid) && process_now_ms() < deadline;) {
+        usleep(WATCH_INTERVAL_US);
+        has_taker = false;
+        vector_each (task, &hold->tasks)
+            has_taker |= task->state == TASK_LEFT_ALONE && procfs_state(task->tid) == 'R';
+    }
+}
+
+static void release_stopped(struct hold *hold, struct task *task)
+{
+    if (task->state != TASK_STOPPED || (task->may_be_cut && hold->tracer == HOLD_UNTRACED))
+        return;
+    trace(PTRACE_DETACH, task->tid, 0, task->signal);
+    task->state = TASK_GONE;
+}
+
 void hold_release(struct hold *hold)
 {
     if (hold->is_released)
         return;
     hold->is_released = true;
-    if (hold->tracer == HOLD_WE_ARE_RUN) {
-        sigprocmask(SIG_SETMASK, &hold->old_signals, NULL);
-        return;
+    if (hold->tracer < HOLD_WE_ARE_RUN) {
+        // A thread that has still not stopped cannot be detached; the kernel does that when we
+        // exit.
+        wait_for_tasks(hold, 0);
+        await_ignored_signals(hold);
+        if (hold->first_released)
+            release_first(hold);
+        vector_each (task, &hold->tasks)
+            release_stopped(hold, task);
     }
-    // A thread that has still not stopped cannot be detached; the kernel does that when we exit.
-    wait_for_tasks(hold, 0);
-    if (hold->first_released)
-        release_first(hold);
-    vector_each (task, &hold->tasks)
-        if (task->state == TASK_STOPPED)
-            trace(PTRACE_DETACH, task->tid, 0, task->signal);
     sigprocmask(SIG_SETMASK, &hold->old_signals, NULL);
 }
 
 void hold_deinit(struct hold *hold)
 {
-    hold_release(hold);
     arena_deinit(&hold->arena);
-}
-
-void hold_rest(int64_t milliseconds)
-{
-    sigset_t child, old_signals;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &child, &old_signals);
-    for (int64_t end = process_now_ms() + milliseconds, left;
-         (left = end - process_now_ms()) > 0;) {
-        siginfo_t info;
-        trace_event_peek(0, &info);
-        struct task late = {.tid = info.si_pid};
-        if (late.tid)
-            poll_task(&(struct hold){0}, &late);
-        else
-            sigtimedwait(&child, NULL, &(struct timespec){left / 1000, left % 1000 * 1000000});
-        if (late.state == TASK_STOPPED)
-            trace(PTRACE_DETACH, late.tid, 0, late.signal);
-    }
-    sigprocmask(SIG_SETMASK, &old_signals, NULL);
+    buffer_deinit(&hold->registers);
 }

@@ -3,14 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "unwinder/support/process.h"
-#include "unwinder/support/text.h"
-#include "unwinder/target/live/hold.h"
+#include "unwinder/target/live/holder.h"
 #include "unwinder/target/live/memory_copy.h"
 #include "unwinder/target/live/privileges.h"
 #include "unwinder/target/proc/procfs.h"
@@ -21,7 +18,7 @@ enum { SHORT_HOLD_MS = 20, FEW_PAGES = 2048 };
 
 struct live {
     int memory;
-    struct hold hold;
+    struct holder holder;
     int readings;
     int64_t copying_ms; // 0 until it is known
     size_t pages;       // that a copy would have served
@@ -44,9 +41,26 @@ static uint64_t find_pthread(struct target *target, const struct target_thread *
                : 0;
 }
 
+static const char *why_not_held(const struct hold *hold)
+{
+    switch (hold->tracer) {
+    case HOLD_FORBIDDEN:
+        return "is running, and ptrace is forbidden here";
+    case HOLD_NO_PROCESS:
+        return "is running, and no process could be started to hold it";
+    case HOLD_UNTRACED:
+        return "cannot be held while " HOLD_FINISHER_NAME " finishes a call for an earlier dump";
+    default:
+        return sandbox_hides_calls() ? "cannot be held under `pyframes run`, and this kernel does "
+                                       "not show its registers"
+                                     : "is running, and under `pyframes run` it cannot be held";
+    }
+}
+
 static void add_unstopped_registers(struct target *target, const struct task *task,
                                     struct target_thread *thread)
 {
+    const struct hold *hold = &((struct live *)target->state)->holder.hold;
     struct system_call call = task->call;
     bool is_blocked =
         task->state == TASK_LEFT_ALONE ? task->is_blocked : system_call_read(task->tid, &call);
@@ -58,36 +72,14 @@ static void add_unstopped_registers(struct target *target, const struct task *ta
         target_warn(
             target, "thread %d did not stop, as happens in uninterruptible sleep: %s", task->tid,
             is_blocked ? "its native stack may end early" : "its native frames are missing");
-    else if (!is_blocked && ((struct live *)target->state)->hold.tracer == HOLD_FORBIDDEN)
-        target_warn(
-            target,
-            "thread %d is running, and ptrace is forbidden here: its native frames are "
-            "missing, and its Python frames may be changing. To see them, " SANDBOX_FIX("ptrace"),
-            task->tid);
-    else if (!is_blocked && sandbox_hides_calls())
-        target_warn(
-            target,
-            "thread %d cannot be held under `pyframes run`, and this kernel does not show "
-            "its registers: its native frames are missing, and its Python frames may be changing",
-            task->tid);
     else if (!is_blocked)
         target_warn(target,
-                    "thread %d is running, and under `pyframes run` it cannot be held: its native "
-                    "frames are missing, and its Python frames may be changing",
-                    task->tid);
+                    "thread %d %s: its native frames are missing, and its Python frames may be "
+                    "changing%s",
+                    task->tid, why_not_held(hold),
+                    hold->tracer == HOLD_FORBIDDEN ? ". To see them, " SANDBOX_FIX("ptrace") : "");
     else if (thread->is_uninterruptible)
         target_warn(target, "thread %d is in uninterruptible sleep", task->tid);
-}
-
-/** Returns the size of the set, or 0. */
-static size_t read_registers(struct target *target, uint32_t type, struct target_thread *thread)
-{
-    uint8_t set[ARCH_MAX_RECORD_SIZE];
-    struct iovec io = {set, sizeof(set)};
-    if (ptrace(PTRACE_GETREGSET, thread->tid, (uintptr_t)type, &io) != 0)
-        return 0;
-    target_take_registers(target, type, cursor_over(set, io.iov_len), thread);
-    return io.iov_len;
 }
 
 static void add_thread(struct target *target, const struct task *task, bool in_namespace)
@@ -96,26 +88,19 @@ static void add_thread(struct target *target, const struct task *task, bool in_n
     thread->tid = task->tid;
     thread->inner_tid = in_namespace ? procfs_inner_id(task->tid, "NSpid", task->tid) : task->tid;
     thread->name = procfs_name(&target->arena, task->tid);
-    size_t size = task->state == TASK_STOPPED ? read_registers(target, NT_PRSTATUS, thread) : 0;
-    if (!size) {
+    const struct buffer *all = &((struct live *)target->state)->holder.hold.registers;
+    struct cursor sets =
+        cursor_over(buffer_text(all) + task->registers, task->registers_end - task->registers);
+    if (!sets.left)
         add_unstopped_registers(target, task, thread);
-    } else if (size != target->arch->kernel_registers_size) {
-        target_warn(target, "the process is not a 64-bit one: its frames cannot be read");
-        thread->registers = (struct registers){0};
-    } else {
-        read_registers(target, NT_FPREGSET, thread);
-        if (target->arch->thread_pointer_set != NT_PRSTATUS)
-            read_registers(target, target->arch->thread_pointer_set, thread);
-        if (target->arch->signs_returns)
-            read_registers(target, TARGET_SIGNATURE_MASK_SET, thread);
+    while (sets.left) {
+        uint32_t type = cursor_integer(&sets, 4), size = cursor_integer(&sets, 4);
+        if (type == NT_PRSTATUS && size != target->arch->kernel_registers_size) {
+            target_warn(target, "the process is not a 64-bit one: its frames cannot be read");
+            return;
+        }
+        target_take_registers(target, type, cursor_over(cursor_take(&sets, size), size), thread);
     }
-    if (task->write_was_cut)
-        target_warn(target,
-                    "thread %d was %s inside a write when it was stopped, so that call "
-                    "returned with only a part written",
-                    task->tid,
-                    sandbox_hides_calls() ? "unseen, as this kernel shows no system calls,"
-                                          : "running");
 }
 
 /**
@@ -126,7 +111,7 @@ static void give_up_if_slow(struct target *target)
 {
     struct live *live = target->state;
     int64_t held = process_now_ms() - target->copying.since;
-    if (++live->pages < FEW_PAGES || held < SHORT_HOLD_MS || live->hold.is_released ||
+    if (++live->pages < FEW_PAGES || held < SHORT_HOLD_MS || live->holder.hold.is_released ||
         target->copying.is_forbidden || !live_can_be_held_again(target))
         return;
     if (!live->copying_ms)
@@ -135,15 +120,15 @@ static void give_up_if_slow(struct target *target)
         return;
     live->copying = memory_copy_is_possible(&live->copy, target) ? COPY_WANTED : COPY_TRIED;
     if (live->copying == COPY_WANTED)
-        hold_release(&live->hold);
+        holder_release(&live->holder);
 }
 
 static void copy_and_release(struct target *target)
 {
     struct live *live = target->state;
     live->copying = COPY_TRIED;
-    if (memory_copy_take(&live->copy, target, live->memory) && !hold_find_woken(&live->hold))
-        hold_release(&live->hold);
+    if (memory_copy_take(&live->copy, target, live->memory) && !hold_find_woken(&live->holder.hold))
+        holder_release(&live->holder);
     else
         live->copy.is_taken = false;
 }
@@ -175,32 +160,41 @@ static struct error *describe(struct target *target)
 {
     struct live *live = target->state;
     // The main thread may have exited, so go through one that is there.
-    const struct task *first = live->hold.tasks.items, *end = vector_end(&live->hold.tasks);
+    const struct task *first = live->holder.hold.tasks.items,
+                      *end = vector_end(&live->holder.hold.tasks);
     while (first < end && first->state == TASK_GONE)
         first++;
     if (first == end || !open_memory(live, first->tid))
         return procfs_explain_refusal(target->pid, first == end ? ESRCH : errno, 0);
     target->is_stopped |= first->was_stopped;
     bool in_namespace = procfs_inner_id(target->pid, "NSpid", target->pid) != target->pid;
-    vector_each (task, &live->hold.tasks)
+    vector_each (task, &live->holder.hold.tasks)
         if (task->state != TASK_GONE && target_count_thread(target, target->threads.count))
             add_thread(target, task, in_namespace);
     procfs_describe(target, first->tid);
     return NULL;
 }
 
-/** Another dump may have taken the process meanwhile, for a moment. */
-static struct error *hold_again(struct hold *hold)
+/**
+ * Another dump lets go in a moment, and may have done so already. An exec ends every thread that
+ * was listed, but not the process.
+ */
+static struct error *hold_and_describe(struct target *target, enum hold_tracer tracer)
 {
-    for (int tries = 1;; tries++) {
-        hold_deinit(hold);
-        *hold = (struct hold){.pid = hold->pid};
-        struct error *error = hold_start(hold);
-        if (!error || !hold->was_refused || tries == MAX_TRIES)
+    struct holder *holder = &((struct live *)target->state)->holder;
+    for (int tries = 1, unexplained = 0;; tries++) {
+        struct error *error = holder_start(holder, target->pid, tracer);
+        if (!error && !(error = describe(target)))
+            return NULL;
+        bool is_other_dump =
+            holder->hold.refusal == EPERM && procfs_is_named(holder->hold.rival, "pyframes");
+        unexplained = is_other_dump ? 0 : unexplained + 1;
+        holder_release(holder);
+        if (tracer == HOLD_TRACED_BY_US || tries == MAX_TRIES || unexplained == LEAST_TRIES)
             return error;
         error_destroy(error);
-        hold_release(hold);
-        usleep(RETRY_US);
+        holder_deinit(holder);
+        usleep(RETRY_US + getpid() % 16 * RETRY_US / 16);
     }
 }
 
@@ -208,24 +202,28 @@ static bool live_stood_still(struct target *target)
 {
     struct live *live = target->state;
     bool wants_copy = live->copying == COPY_WANTED;
-    if (!wants_copy && (live->copy.is_taken || !hold_find_woken(&live->hold)))
+    if (!wants_copy && (live->copy.is_taken || !hold_find_woken(&live->holder.hold)))
         return true;
-    if (wants_copy || (live->hold.tracer != HOLD_WE_ARE_RUN && ++live->readings < MAX_READINGS)) {
+    if (wants_copy ||
+        (live->holder.hold.tracer != HOLD_WE_ARE_RUN && ++live->readings < MAX_READINGS)) {
         if (wants_copy)
             memory_copy_prepare(&live->copy);
         else
-            hold_catch_woken(&live->hold);
+            holder_catch_woken(&live->holder);
         live->copying = live->copy.block ? COPY_READY : live->copying;
         target_forget(target);
-        struct error *error = wants_copy ? hold_again(&live->hold) : NULL;
+        if (wants_copy)
+            holder_deinit(&live->holder);
+        struct error *error =
+            wants_copy ? hold_and_describe(target, HOLD_UNTRACED) : describe(target);
         if (error)
-            target_warn(target, "%s", error->message);
-        else if ((error = describe(target)))
-            target_warn(target, "the process ended, or called exec, while it was read");
+            target_warn(target, "%s",
+                        wants_copy ? error->message
+                                   : "the process ended, or called exec, while it was read");
         error_destroy(error);
         return false;
     }
-    vector_each (task, &live->hold.tasks)
+    vector_each (task, &live->holder.hold.tasks)
         if (task->has_woken)
             target_warn(target,
                         "thread %d could not be stopped without harm, and ran while it was read: "
@@ -237,13 +235,13 @@ static bool live_stood_still(struct target *target)
 static void live_release(struct target *target)
 {
     struct live *live = target->state;
-    hold_release(&live->hold);
+    holder_release(&live->holder);
 }
 
 static void live_close(struct target *target)
 {
     struct live *live = target->state;
-    hold_deinit(&live->hold);
+    holder_deinit(&live->holder);
     memory_copy_deinit(&live->copy);
     memory_close_fd(&live->memory);
     free(live);
@@ -258,52 +256,31 @@ static struct target *create(int pid, const struct target_paths *paths)
     struct live *live = memory_zeroed(sizeof(*live));
     struct target *target = target_create(&ops, live, paths);
     long leader = procfs_status_number(pid, "Tgid");
-    target->pid = live->hold.pid = leader > 0 ? (int)leader : pid;
+    target->pid = leader > 0 ? (int)leader : pid;
     target->is_local_process = true;
     live->memory = -1;
     return target;
 }
 
-static bool is_named(long pid, const char *patterns)
-{
-    AUTO_ARENA struct arena arena = {0};
-    const char *name = pid > 0 ? procfs_name(&arena, (int)pid) : NULL;
-    return name && text_matches_any(name, patterns);
-}
-
 static struct error *open_process(int pid, enum hold_tracer tracer,
                                   const struct target_paths *paths, struct target **ret)
 {
-    for (int tries = 1, unexplained = 0;; tries++) {
-        struct target *target = create(pid, paths);
-        struct live *live = target->state;
-        live->hold.tracer = tracer;
-        struct error *error = hold_start(&live->hold);
-        if (!error && !(error = describe(target))) {
-            *ret = target;
-            return NULL;
-        }
-        // Another dump lets go in a moment, and may have done so already. An exec ends every thread
-        // that was listed, but not the process.
-        bool is_other_dump = live->hold.was_refused && is_named(live->hold.rival, "pyframes");
-        unexplained = is_other_dump ? 0 : unexplained + 1;
-        bool tries_again =
-            tracer != HOLD_TRACED_BY_US && tries < MAX_TRIES && unexplained < LEAST_TRIES;
+    struct target *target = create(pid, paths);
+    struct error *error = hold_and_describe(target, tracer);
+    if (error)
         target_destroy(target);
-        if (!tries_again)
-            return error;
-        error_destroy(error);
-        usleep(RETRY_US + getpid() % 16 * RETRY_US / 16);
-    }
+    else
+        *ret = target;
+    return error;
 }
 
 struct error *live_open(int pid, const struct target_paths *paths, struct target **ret)
 {
-    bool is_under_run = is_named(procfs_status_number(pid, "TracerPid"), LIVE_TRACER_NAME);
+    bool is_under_run = procfs_is_named(procfs_status_number(pid, "TracerPid"), LIVE_TRACER_NAME);
     struct error *error = open_process(pid,
-                                       is_under_run               ? HOLD_TRACED_BY_RUN
-                                       : sandbox_forbids_ptrace() ? HOLD_FORBIDDEN
-                                                                  : HOLD_UNTRACED,
+                                       is_under_run                  ? HOLD_TRACED_BY_RUN
+                                       : sandbox_forbids(SYS_ptrace) ? HOLD_FORBIDDEN
+                                                                     : HOLD_UNTRACED,
                                        paths, ret);
     if (!privileges_drop_when_holding() || error)
         return error;
@@ -325,7 +302,7 @@ struct target *live_open_running(int pid)
 {
     struct target *target = create(pid, NULL);
     struct live *live = target->state;
-    live->hold.is_released = true;
+    live->holder.hold.is_released = true;
     open_memory(live, pid);
     procfs_describe(target, pid);
     privileges_drop_when_holding();
@@ -338,7 +315,7 @@ struct error *live_open_traced(int tid, const struct target_paths *paths, struct
     if (error)
         return error;
     struct live *live = (*ret)->state;
-    live->hold.first_released = tid;
+    live->holder.hold.first_released = tid;
     vector_each (thread, &(*ret)->threads) {
         struct target_thread found = *thread, *first = (*ret)->threads.items;
         if (found.tid == tid) {
@@ -352,6 +329,6 @@ struct error *live_open_traced(int tid, const struct target_paths *paths, struct
 bool live_can_be_held_again(const struct target *target)
 {
     const struct live *live = target->state;
-    return target->ops->close == live_close && live->hold.tracer == HOLD_UNTRACED &&
+    return target->ops->close == live_close && live->holder.hold.tracer == HOLD_UNTRACED &&
            live->readings < MAX_READINGS && !target->is_stopped;
 }

@@ -9,6 +9,7 @@
 
 #include "unwinder/target/proc/cgroup.h"
 #include "unwinder/target/proc/procfs.h"
+#include "unwinder/target/proc/sandbox.h"
 
 enum { KIB_PER_MS = 3 << 10, SPARE_SHARE = 4, PAGES_AT_ONCE = 8192 };
 /** Past this, even the list of a process's pages takes too long: it has reserved terabytes. */
@@ -70,7 +71,9 @@ static bool fill(int pid, int memory, const struct copied_range *range)
     for (uint64_t at = range->start; at < range->end;) {
         struct iovec here = {range->bytes + (at - range->start), range->end - at},
                      there = {(void *)at, here.iov_len}; // NOLINT(performance-no-int-to-ptr)
-        ssize_t size = process_vm_readv(pid, &here, 1, &there, 1, 0);
+        ssize_t size = sandbox_forbids(SYS_process_vm_readv)
+                           ? 0
+                           : process_vm_readv(pid, &here, 1, &there, 1, 0);
         if (size <= 0 && (size = pread(memory, here.iov_base, here.iov_len, (off_t)at)) <= 0)
             return false;
         at += size;
@@ -95,6 +98,7 @@ bool memory_copy_is_possible(struct memory_copy *copy, const struct target *targ
 void memory_copy_prepare(struct memory_copy *copy)
 {
     madvise(copy->block, copy->room, MADV_HUGEPAGE);
+    madvise(copy->block, copy->room, MADV_DONTFORK); // the holder would make each page fault again
     for (size_t at = 0; at < copy->size; at += TARGET_PAGE_SIZE)
         copy->block[at] = 0;
 }

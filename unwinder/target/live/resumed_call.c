@@ -72,6 +72,12 @@ static const struct call_rule *rule_of(const struct system_call *call)
     return NULL;
 }
 
+bool resumed_call_is_write(const struct system_call *call)
+{
+    const struct call_rule *rule = rule_of(call);
+    return rule && rule->timeout == TIMEOUT_OUT && rule->bytes;
+}
+
 static uint64_t word_at(int tid, uint64_t address)
 {
     errno = 0;
@@ -247,11 +253,14 @@ enum resumed_state resumed_call_follow(int tid, struct resumed_call *call)
                word_at(tid, call->message + MESSAGE_LENGTH) + now.result);
     else if (has_run && now.result > 0)
         whole->result += now.result;
+    bool was_interrupted = now.result == -EINTR || now.result == -KERNELS_RESTART;
+    // An error or the end of the input ends the whole call, with the count so far.
+    bool has_failed = call->piece && has_run && now.result <= 0 && !was_interrupted;
     bool is_cut =
         call->piece ? !has_run || now.result < (int64_t)call->piece : whole->result == -EINTR;
     // recvmmsg() leaves its interruption in the socket, as the error of the next call.
-    bool has_old_error = whole->call.number == SYS_recvmmsg && has_run && !is_due &&
-                         (now.result == -EINTR || now.result == -KERNELS_RESTART);
+    bool has_old_error =
+        whole->call.number == SYS_recvmmsg && has_run && !is_due && was_interrupted;
     if (call->piece && (!is_cut || has_old_error) && start_piece(tid, call))
         return RESUMED_RUNS;
     if (is_due && whole->result == -EINTR)
@@ -259,6 +268,7 @@ enum resumed_state resumed_call_follow(int tid, struct resumed_call *call)
     stopped_call_set(whole, processors_host()->result_register, whole->result);
     stopped_call_write(tid, whole);
     // A wait may have moved a part of its bytes before the next signal came.
-    return !is_due && (is_cut || (!call->piece && whole->result > 0)) ? RESUMED_INTERRUPTED
-                                                                      : RESUMED_ENDED;
+    return !is_due && !has_failed && (is_cut || (!call->piece && whole->result > 0))
+               ? RESUMED_INTERRUPTED
+               : RESUMED_ENDED;
 }

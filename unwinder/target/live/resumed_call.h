@@ -1,6 +1,7 @@
 /**
- * The kernel lets even an ignored signal interrupt a traced thread. Its tracer can hide that: it
- * makes the thread do the rest of the call, and then gives it the result that the whole would have.
+ * A ptrace stop, and even an ignored signal, interrupts a traced thread. Its tracer can hide that:
+ * it makes the thread do the rest of the call, and then gives it the result that the whole would
+ * have.
  */
 #pragma once
 
@@ -14,8 +15,11 @@ struct resumed_call {
     int64_t result_at_deadline;
 };
 
+/** Whether the call writes, in one of the ways that can be resumed. */
+bool resumed_call_is_write(const struct system_call *call);
+
 /**
- * For a thread that is stopped at such a signal, in a call that began at `start` or just before.
+ * For a thread that is stopped in that way, in a call that began at `start` or just before.
  * Fails if the call needs no help. Otherwise resume the thread with PTRACE_SYSCALL, and interrupt
  * it at the deadline. With `start` 0, `call` is the same one, interrupted again, and keeps its
  * deadline.

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
 #include <sys/uio.h>
 
 #include "unwinder/arch/processors.h"
@@ -117,14 +116,6 @@ bool stopped_call_may_block(int tid, const struct system_call *call)
            !(strtol(procfs_status_field(&description, "flags"), NULL, 8) & O_NONBLOCK);
 }
 
-static bool is_short_write(int tid, const struct system_call *call, int64_t result)
-{
-    return (call->number == SYS_write ||
-            (call->number == SYS_sendto && !(system_call_argument(call, 3) & MSG_DONTWAIT))) &&
-           result > 0 && (uint64_t)result < system_call_argument(call, 2) &&
-           stopped_call_may_block(tid, call);
-}
-
 bool stopped_call_undo_stop(int tid, bool has_signal)
 {
     const struct arch *arch = processors_host();
@@ -132,7 +123,7 @@ bool stopped_call_undo_stop(int tid, bool has_signal)
     const struct system_call *call = &stopped.call;
     // Only a kernel that restarts the call itself can let a handler interrupt it after all.
     if ((has_signal && !arch->system_call.name) || !stopped_call_read(tid, &stopped))
-        return true;
+        return false;
     if (stopped.result == -EINTR &&
         (moves_data(call->number) || system_call_stop_effect(tid, call) == STOP_GIVES_EINTR)) {
         if (arch->system_call.name)
@@ -141,7 +132,7 @@ bool stopped_call_undo_stop(int tid, bool has_signal)
             stopped_call_rewind(&stopped, call->number);
         stopped_call_write(tid, &stopped);
     }
-    return !is_short_write(tid, call, stopped.result);
+    return call->number != ARCH_NO_SYSTEM_CALL && stopped.result > 0;
 }
 
 uint64_t stopped_call_hash(int tid)

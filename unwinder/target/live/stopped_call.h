@@ -27,8 +27,8 @@ bool stopped_call_may_block(int tid, const struct system_call *call);
 
 /**
  * For a thread that we have just stopped, or that `has_signal` and stopped for that. If that made
- * its call fail with EINTR, have the kernel start the call again. Returns false if the stop cut a
- * blocking write short, which only a tracer that stays can undo: see resumed_call.h.
+ * its call fail with EINTR, have the kernel start the call again. Returns whether a call has just
+ * given a count, which the stop may have cut short: resumed_call.h can undo that.
  */
 bool stopped_call_undo_stop(int tid, bool has_signal);
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "unwinder/support/cursor.h"
+#include "unwinder/support/text.h"
 
 enum { MAX_FILE_SIZE = 256 << 20 };
 
@@ -29,6 +31,14 @@ const char *procfs_status_field(const struct buffer *status, const char *key)
 bool procfs_has_signal(const struct buffer *status, const char *set, int number)
 {
     return strtoull(procfs_status_field(status, set), NULL, 16) >> (number - 1) & 1;
+}
+
+bool procfs_ignores_signal(const struct buffer *status, int number)
+{
+    bool is_by_default = number == SIGCHLD || number == SIGWINCH || number == SIGURG;
+    return procfs_has_signal(status, "SigIgn", number) ||
+           (is_by_default && *procfs_status_field(status, "SigCgt") &&
+            !procfs_has_signal(status, "SigCgt", number));
 }
 
 bool procfs_lists_signal(int tid, const char *set, int number)
@@ -51,6 +61,13 @@ const char *procfs_name(struct arena *arena, int pid)
     if (!procfs_read(pid, "comm", &name) || !name.size)
         return NULL;
     return arena_copy(arena, name.data, name.size - 1);
+}
+
+bool procfs_is_named(long pid, const char *patterns)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *name = pid > 0 ? procfs_name(&arena, (int)pid) : NULL;
+    return name && text_matches_any(name, patterns);
 }
 
 const char *procfs_link(struct arena *arena, int pid, const char *name)

@@ -55,13 +55,18 @@ const char *procfs_status_field(const struct buffer *status, const char *key);
 /** Whether a set of a status file, such as "SigCgt", has that signal. */
 bool procfs_has_signal(const struct buffer *status, const char *set, int number);
 
-/** The same, for the status of a thread as it is now. */
+/** Whether, by a status file, the signal would do nothing. */
+bool procfs_ignores_signal(const struct buffer *status, int number);
+
+/** As procfs_has_signal(), for the status of a thread as it is now. */
 bool procfs_lists_signal(int tid, const char *set, int number);
 
 /** The number after "KEY:" in /proc/PID/status, or -1. */
 long procfs_status_number(int pid, const char *key);
 /** The name of a process or thread, in `arena`; NULL if it is gone. */
 const char *procfs_name(struct arena *arena, int pid);
+/** Whether it has a name that fits one of the patterns of text_matches_any(). */
+bool procfs_is_named(long pid, const char *patterns);
 /** The target of the link /proc/PID/NAME, in `arena`, or NULL. */
 const char *procfs_link(struct arena *arena, int pid, const char *name);
 /** The letter of a thread's state; 'X' if it is gone. */

@@ -1,14 +1,38 @@
 #include "unwinder/target/proc/sandbox.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-bool sandbox_forbids_ptrace(void)
+/** A filter may kill the caller, so a child makes the call. */
+static bool is_refused(int call)
 {
-    // There is no process 0, so only a filter gives another error.
-    return syscall(SYS_ptrace, PTRACE_SEIZE, 0, 0, 0) != 0 && errno != ESRCH;
+    // With no exit signal, the child stays to be waited for even if SIGCHLD is ignored.
+    pid_t child = (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0);
+    if (!child) {
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+        // These arguments name no process and no event, so the kernel itself gives another error.
+        long result = syscall(call, call == SYS_ptrace ? PTRACE_SEIZE : 0, 0, 0, 0, 0, 0);
+        _exit(result < 0 && errno != ESRCH && errno != EFAULT);
+    }
+    int status = 0;
+    while (child > 0 && waitpid(child, &status, __WALL) < 0 && errno == EINTR)
+        ;
+    return status;
+}
+
+bool sandbox_forbids(int call)
+{
+    static struct {
+        bool is_known, is_refused;
+    } answers[3];
+    int index = call == SYS_ptrace ? 0 : call == SYS_process_vm_readv ? 1 : 2;
+    if (!answers[index].is_known)
+        answers[index].is_refused = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0 && is_refused(call);
+    answers[index].is_known = true;
+    return answers[index].is_refused;
 }
 
 bool sandbox_hides_calls(void)
