@@ -1,5 +1,6 @@
 #include "collect/gpu_plan.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 
@@ -96,22 +97,23 @@ static const char *find_harm(const struct subject *subject, const struct gpu_pla
         return "the driver would then end it, as " DUMP_FLAGS_VARIABLE " lacks skip_abort";
     if (aborts_as_started(subject))
         return "it set skip_abort itself, and if CUDA had started by then, the driver would end it";
-    vector_each (mapping, &subject->process->mappings)
-        if (plan->settings.has_constants && mapping->path &&
-            text_starts_with(text_basename(mapping->path), "libcuda.so.580."))
-            return "driver 580 may fail in the middle of the dump, and its kernel with it, "
-                   "where " DUMP_FLAGS_VARIABLE " lacks skip_constbank_memory";
     if (gpu_use_mps(subject, &folder) != MPS_NONE)
         return arena_printf(subject->arena,
                             "if it is a client of the MPS at %s, every other client would fault",
                             folder);
     const char *template = plan->settings.pipe;
     int sharer = template && !strstr(template, "%p") ? find_sharer(subject, plan->pipe) : 0;
-    return sharer ? arena_printf(subject->arena,
-                                 "process %d has the same pipe, and might take the request, as "
-                                 "CUDA_COREDUMP_PIPE lacks %%p",
-                                 sharer)
-                  : NULL;
+    if (sharer)
+        return arena_printf(subject->arena,
+                            "process %d has the same pipe, and might take the request, as "
+                            "CUDA_COREDUMP_PIPE lacks %%p",
+                            sharer);
+    // skip_abort spares the process alone. No release of the driver is known to spare its context.
+    vector_each (mapping, &subject->process->mappings)
+        if (mapping->path && !fnmatch("*/libcuda.so.[0-9][0-9][0-9].*", mapping->path, 0))
+            return "its GPU work would fail after the dump, as it does under driver 580; "
+                   "`pyframes cuda-gdb -p` shows a kernel and lets it run on";
+    return NULL;
 }
 
 static bool may_create(const struct subject *subject, const char *template)
@@ -168,7 +170,8 @@ struct error *gpu_plan_make(const struct gpu_paths *paths, bool is_forced, struc
         return error_advise(
             error_create("process %d has no pipe for GPU dumps", subject->pid),
             "the process that uses the GPU, which may be a child: the driver makes the pipe when "
-            "CUDA starts, and not under a debugger or a profiler, nor on WSL");
+            "CUDA starts, and not under a debugger or a profiler, nor on WSL. Driver 580 removes "
+            "it after one dump");
     if (strchr("Tt", procfs_state(subject->pid)))
         return error_advise(
             error_create("process %d is stopped, so its driver cannot write a GPU dump",

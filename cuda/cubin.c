@@ -54,6 +54,13 @@ static bool symbol_at(const struct tables *tables, uint64_t index, Elf64_Sym *re
     return home->sh_addr || ret->st_value >= home->sh_size;
 }
 
+static uint64_t offset_of(const struct tables *tables, const Elf64_Sym *symbol)
+{
+    const Elf64_Shdr *home =
+        symbol->st_shndx < tables->count ? &tables->sections[symbol->st_shndx] : NULL;
+    return home && home->sh_addr ? home->sh_offset + symbol->st_value - home->sh_addr : 0;
+}
+
 const struct cubin_function *cubin_function_at(struct cubin *cubin, uint64_t address)
 {
     if (!cubin->has_functions) {
@@ -63,8 +70,8 @@ const struct cubin_function *cubin_function_at(struct cubin *cubin, uint64_t add
         Elf64_Sym symbol;
         for (size_t i = 0; i < tables.symbols.size / sizeof(symbol); i++)
             if (symbol_at(&tables, i, &symbol) && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
-                *vector_push(&cubin->target->arena, &cubin->functions) =
-                    (struct cubin_function){symbol.st_value, symbol.st_size, symbol.st_name};
+                *vector_push(&cubin->target->arena, &cubin->functions) = (struct cubin_function){
+                    symbol.st_value, symbol.st_size, offset_of(&tables, &symbol), symbol.st_name};
         tables_deinit(&tables);
     }
     const struct cubin_function *best = NULL;
@@ -72,6 +79,20 @@ const struct cubin_function *cubin_function_at(struct cubin *cubin, uint64_t add
         if (address - function->address < function->size && (!best || function->size < best->size))
             best = function;
     return best;
+}
+
+bool cubin_follows_stop(const struct cubin *cubin, const struct cubin_function *function,
+                        uint64_t address)
+{
+    // From Volta on. The three bits above these say where the operands are.
+    enum { INSTRUCTION_SIZE = 16, OPCODE_MASK = 0x1ff, BPT = 0x15c, BAR = 0x11d };
+    AUTO_BUFFER struct buffer code = {0};
+    uint64_t at = address - function->address;
+    if (!function->offset || at < INSTRUCTION_SIZE ||
+        !elf_file_read(&cubin->file, function->offset + at - INSTRUCTION_SIZE, 2, &code))
+        return false;
+    uint64_t opcode = cursor_peek(cursor_over(code.data, code.size), 0, 2) & OPCODE_MASK;
+    return opcode == BPT || opcode == BAR;
 }
 
 /** The driver may have relocated the section already, so a value that is an address stays. */

@@ -8,6 +8,7 @@
 
 struct cubin_function {
     uint64_t address, size;
+    uint64_t offset; // of its code in the image; 0 if that is not known
     uint32_t name;
 };
 
@@ -24,6 +25,10 @@ struct cubin {
 
 /** The innermost function that holds `address`, or NULL. */
 const struct cubin_function *cubin_function_at(struct cubin *cubin, uint64_t address);
+
+/** Whether the instruction before `address` is a trap, or a barrier: one that stops its warp. */
+bool cubin_follows_stop(const struct cubin *cubin, const struct cubin_function *function,
+                        uint64_t address);
 
 /** Append the frames at `address`, the innermost inlined one first. */
 void cubin_describe(struct arena *arena, struct cubin *cubin, const struct cubin_function *function,

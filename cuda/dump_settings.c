@@ -29,7 +29,6 @@ static void read_flags(char *flags, struct dump_settings *settings)
     for (const char *flag; (flag = strsep(&flags, ","));) {
         settings->aborts &= strcmp(flag, "skip_abort") != 0;
         settings->has_global_memory &= strcmp(flag, "skip_global_memory") != 0;
-        settings->has_constants &= strcmp(flag, "skip_constbank_memory") != 0;
         settings->only_logs |= strcmp(flag, "log_only") == 0;
         if (*flag && !text_matches_any(flag, known_flags))
             settings->unknown_flag = flag;
@@ -48,7 +47,6 @@ struct dump_settings dump_settings_read(struct arena *arena, const struct string
             number_of(environment, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION", on_request) == 1,
         .aborts = number_of(environment, "CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION", 1) != 0,
         .has_global_memory = true,
-        .has_constants = true,
         .file = is_piped ? NULL : file,
         .program = is_piped ? file + 1 + strspn(file + 1, " ") : NULL,
         .pipe = text_of(environment, "CUDA_COREDUMP_PIPE")};

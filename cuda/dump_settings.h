@@ -16,9 +16,8 @@
 
 struct dump_settings {
     bool on_exception, on_request;
-    bool aborts;            // the driver ends the process once it has written a dump
-    bool has_global_memory; // so a dump is as large as all that the process has on the GPU
-    bool has_constants;
+    bool aborts;              // the driver ends the process once it has written a dump
+    bool has_global_memory;   // so a dump is as large as all that the process has on the GPU
     bool only_logs;           // no file is written
     const char *unknown_flag; // one that the driver ignores; NULL if there is none
     /** Templates, with %h, %p and %t for the host, the pid and the time. NULL for the default. */

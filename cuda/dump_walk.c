@@ -11,6 +11,7 @@
 #include "cuda/stacks.h"
 
 enum { MAX_CALL_DEPTH = 4096, MAX_ROWS = 4 << 20, MAX_MODULES = 1 << 16 };
+enum { INSTRUCTION_ALIGNMENT = 8 };
 
 struct walk {
     struct dump_tables tables;
@@ -124,8 +125,15 @@ static size_t read_callers(struct walk *walk, const struct dump_rows *lane,
     while (dump_rows_next(&callers))
         if (dump_field_in(callers.row, CALLER_LEVEL) < count)
             ret[dump_field_in(callers.row, CALLER_LEVEL)] = dump_field_in(callers.row, CALLER_PC);
-    while (depth < count && depth < dump_field_in(lane->row, LANE_CALL_DEPTH) && ret[depth])
-        depth++;
+    for (; depth < count && depth < dump_field_in(lane->row, LANE_CALL_DEPTH) && ret[depth];
+         depth++) {
+        if (ret[depth] % INSTRUCTION_ALIGNMENT) {
+            target_warn(walk->tables.target,
+                        "the driver has recorded a caller at which no instruction can be, so a GPU "
+                        "stack ends early");
+            break;
+        }
+    }
     return depth;
 }
 

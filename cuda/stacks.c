@@ -19,6 +19,7 @@ struct group {
 struct place {
     const struct cubin_function *function; // NULL if no module has it
     struct stack frames;
+    bool follows_stop;
 };
 
 static const struct place *place_at(struct gpu_stacks *stacks, uint32_t device, uint64_t address)
@@ -34,6 +35,7 @@ static const struct place *place_at(struct gpu_stacks *stacks, uint32_t device, 
         if ((place->function = cubin_function_at(cubin, address))) {
             cubin_describe(arena, cubin, place->function, address, stacks->capture->main_module,
                            &place->frames);
+            place->follows_stop = cubin_follows_stop(cubin, place->function, address);
             return place;
         }
     }
@@ -68,8 +70,11 @@ static void add_frames(struct gpu_stacks *stacks, const struct place *place, uin
 
 static void add_stack(struct gpu_stacks *stacks, const struct gpu_lane *lane, struct stack *stack)
 {
-    // The callers are those of the lane's pc, which may have left the function that faulted.
+    // A warp that a trap or a barrier has stopped is already at the next instruction.
     const struct place *top = place_at(stacks, lane->place.device, lane->top);
+    if (top->follows_stop && !lane->exception && (lane->place.is_trap || lane->place.barrier))
+        top = place_at(stacks, lane->place.device, lane->top - 1);
+    // The callers are those of the lane's pc, which may have left the function that faulted.
     size_t level = 0;
     while (level <= lane->depth && place_of_level(stacks, lane, level)->function != top->function)
         level++;

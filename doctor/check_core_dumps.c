@@ -64,11 +64,12 @@ static void check_gpu_dumps(const struct subject *subject, struct check *ret)
     if (!settings.on_exception && !settings.on_request)
         return;
     check_gpu_destination(subject, &settings, ret);
-    if (settings.on_request && settings.aborts)
-        check_say(ret, CHECK_WARNING, next_run,
-                  "`dump --gpu` would end it, as its flags lack skip_abort");
-    else if (settings.on_request)
-        check_say(ret, CHECK_OK, NULL, "It would run on after `dump --gpu`");
+    if (settings.on_request)
+        check_say(ret, settings.aborts ? CHECK_WARNING : CHECK_OK,
+                  settings.aborts ? next_run : NULL,
+                  settings.aborts
+                      ? "`dump --gpu` would end it, as its flags lack skip_abort"
+                      : "It would outlive `dump --gpu --force`, but its CUDA calls would fail");
     if (settings.has_global_memory)
         check_say(ret, CHECK_OK, next_run,
                   "Without the flag skip_global_memory, a dump has all its memory on the GPU");

@@ -183,13 +183,17 @@ define _pyframes-describe
   _pyframes-section end
 end
 
+define _pyframes-describe-untraced
+  with trace-commands off -- _pyframes-describe $arg0 $arg1 $arg2
+end
+
 # _pyframes-ask VERB DESCRIPTION ARGUMENT: send a request, and run the script that comes back.
 define _pyframes-ask
   # The last reply must not pass for this one, even if the shell does not run.
   dump binary value /proc/self/fd/802 0
   _pyframes-set $pyframes_waiting 1
   _pyframes-save-shell-status
-  pipe -d || _pyframes-describe $arg0 $arg1 $arg2 || PATH=/usr/bin:/bin:$PATH cat >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800
+  pipe -d || _pyframes-describe-untraced $arg0 $arg1 $arg2 || PATH=/usr/bin:/bin:$PATH cat >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800
   _pyframes-restore-shell-status
   _pyframes-await-reply
 end

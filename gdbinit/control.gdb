@@ -62,7 +62,7 @@ define _pyframes-send-loader
   _pyframes-set $pyframes_refused 1
   _pyframes-quietly-in-c _pyframes-call-loader
   if $pyframes_refused
-    echo pyframes: the monitor is not loaded, as this debugger cannot call a function of the process; try `pyframes set monitor off`.\n
+    echo pyframes: the monitor is not loaded, as this debugger cannot call a function of the process; try `pyframes set monitor off`, or another debugger.\n
     _pyframes-set $pyframes_again 1-$pyframes_cannot_call
     _pyframes-set $pyframes_cannot_call 1
   end

@@ -23,6 +23,7 @@ static struct site {
     bool was_seen;
     uint32_t frees;
 } sites[SITES];
+static uint16_t lines[SITES]; // the small blocks of each innermost Python frame's instruction
 static size_t live_count, small_count;
 static bool is_locked;
 
@@ -66,22 +67,28 @@ static bool is_small(size_t size)
     return size < 2 * slots_page_size;
 }
 
-/** The fuller the table, the smaller a site's share. So a site that comes late still gets one. */
-static bool has_share(const struct site *site, size_t size)
+/**
+ * The fuller the table, the smaller a site's share. So a site that comes late still gets one. A
+ * Python line has a share too, as one import of a C++ library can have thousands of sites.
+ */
+static bool has_share(const struct site *site, uint16_t line, size_t size)
 {
     static const unsigned shares[] = {UINT16_MAX, 16, 4, 1, 0};
+    static const unsigned line_shares[] = {UINT16_MAX, UINT16_MAX, 64, 16, 0};
     size_t quarters = 4 * live_count / slots_limit;
     if (is_small(size))
         quarters = MAX(quarters, 4 * small_count * slots_page_size / SMALL_BLOCKS_SIZE);
+    if (is_small(size) && lines[line] >= line_shares[MIN(quarters, 4)])
+        return false;
     return site->live < (is_small(size) && !quarters ? 128 : shares[MIN(quarters, 4)]);
 }
 
-static struct site *site_of(const struct caller *caller, const struct guard_frame *frames)
+static uint16_t index_of(uint64_t pc, const struct guard_frame *frames, int count)
 {
-    uint64_t hash = caller->pc;
-    for (int i = 0; i < SITE_FRAMES && frames[i].code; i++)
+    uint64_t hash = pc;
+    for (int i = 0; i < count && frames[i].code; i++)
         hash = hash * 31 + frames[i].code * 7 + frames[i].offset;
-    return &sites[hash * UINT64_C(0x9e3779b97f4a7c15) >> 48];
+    return hash * UINT64_C(0x9e3779b97f4a7c15) >> 48;
 }
 
 static size_t canary_before(const struct block *block)
@@ -109,8 +116,8 @@ static bool place(struct block *block, uint64_t start)
     return true;
 }
 
-static struct block *make_block(const struct request *request, struct site *site, bool is_chosen,
-                                bool *is_zeroed)
+static struct block *make_block(const struct request *request, struct site *site, uint16_t line,
+                                bool is_chosen, bool *is_zeroed)
 {
     size_t size = request->size, alignment = !is_chosen           ? request->alignment
                                              : request->is_object ? BUFFER_ALIGNMENT
@@ -128,6 +135,7 @@ static struct block *make_block(const struct request *request, struct site *site
     block->record.size = size;
     block->record.state = GUARD_LIVE;
     block->site = site - sites;
+    block->line = line;
     block->is_object = request->is_object;
     block->reallocations = request->before ? request->before->reallocations + 1 : 0;
     memset((char *)block->record.start - canary_before(block), CANARY, canary_before(block));
@@ -136,6 +144,7 @@ static struct block *make_block(const struct request *request, struct site *site
     site->live++;
     live_count++;
     small_count += is_small(size);
+    lines[line] += is_small(size);
     return block;
 }
 
@@ -144,11 +153,12 @@ void *blocks_allocate(const struct request *request, struct guard_frame *origin)
     struct guard_frame frames[SITE_FRAMES];
     traces_read_frames(frames, SITE_FRAMES);
     *origin = *frames;
-    struct site *site = site_of(request->caller, frames);
+    struct site *site = &sites[index_of(request->caller->pc, frames, SITE_FRAMES)];
+    uint16_t line = index_of(0, frames, 1);
     bool is_chosen = request->size == blocks_chosen_size && frames->offset == chosen_offset;
     // Each reallocation copies, so a block that keeps growing goes to the heap.
     if (!request->size || request->size > PTRDIFF_MAX || request->alignment > slots_page_size ||
-        (!is_chosen && (!has_share(site, request->size) ||
+        (!is_chosen && (!has_share(site, line, request->size) ||
                         (request->before && request->before->reallocations >= MAX_REALLOCATIONS))))
         return NULL;
     int code = errno;
@@ -157,7 +167,7 @@ void *blocks_allocate(const struct request *request, struct guard_frame *origin)
     site->was_seen = true;
     bool is_zeroed;
     lock();
-    struct block *block = make_block(request, site, is_chosen, &is_zeroed);
+    struct block *block = make_block(request, site, line, is_chosen, &is_zeroed);
     unlock();
     errno = code;
     if (!block)
@@ -217,6 +227,7 @@ void blocks_free(struct block *block, void *pointer, const struct caller *caller
         site->live--;
         live_count--;
         small_count -= is_small(block->record.size);
+        lines[block->line] -= is_small(block->record.size);
         site->frees++;
         slots_give_back(block, site->frees <= FIRST_SEALED || site->frees % SEALED_ONE_IN == 0);
     }

@@ -13,7 +13,7 @@ struct link {
 struct block {
     struct guard_block record;
     struct link by_age, by_size;
-    uint16_t site;
+    uint16_t site, line; // whose shares it counts towards
     uint8_t reallocations;
     bool is_object;
 };

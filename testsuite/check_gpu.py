@@ -102,7 +102,9 @@ class Checks(unittest.TestCase):
         (path,) = target.folder.glob("*.nvcudmp")
         theirs, fault = self.read_by_cuda_gdb(path), self.dump(path)["fault"]
         assert words in f"{fault['exception']} {fault['summary']}" and fault["kernel"] == kernel
-        assert words in theirs and f"troubles.cu:{fault['frame']['line']}" in theirs
+        # cuda-gdb gives the line that follows a trap.
+        line = fault["frame"]["line"] + (words == "SIGTRAP")
+        assert words in theirs and f"troubles.cu:{line}" in theirs
         assert fault["frame"]["line"] == line_with("troubles.cu", f"// {kernel}")
         if not fault.get("warp_has_exited"):
             lane = f"block {tuple(fault['block'])}, thread {tuple(fault['thread'])}"
@@ -121,16 +123,18 @@ class Checks(unittest.TestCase):
         self.check_fault("traps", "SIGTRAP")
 
     @needs("nvcc")
-    def test_a_hung_kernel_is_dumped_twice_and_runs_on(self):
+    def test_a_hung_kernel_is_dumped_only_by_force(self):
         target = self.start_kernel("hangs", f"{SMALL},skip_abort", **ON_REQUEST).ready(idle=False)
-        self.await_words(target, "waiting for the GPU")
-        (kernel,) = self.dump(target.pid, "--gpu")["kernels"]
+        waits = f"gpu_job.py:{line_with('gpu_job.py', '# waits')} is waiting for the GPU"
+        self.await_words(target, waits)
+        why = self.output_of(PYFRAMES, "why", "--gpu", target.pid)
+        assert "its GPU work would fail" in why and waits in why
+        (kernel,) = self.dump(target.pid, "--gpu", "--force")["kernels"]
         assert (kernel["kernel"], kernel["count"]) == ("hangs", 256)
         assert kernel["places"][-1]["line"] == line_with("troubles.cu", "// spins")
         assert kernel.get("host_tid") in (None, int(target.greeting)), "not every driver says"
-        why = self.output_of(PYFRAMES, "why", "--gpu", target.pid)
-        assert f"gpu_job.py:{line_with('gpu_job.py', '# waits')} is waiting for the GPU" in why
-        assert target.process.poll() is None
+        # If a driver fails this, it spares the kernel, and `--gpu` need not refuse it.
+        wait_until(lambda: "AssertionError: ('cuCtxSynchronize'" in target.stderr())
 
     @needs("nvcc")
     def test_without_skip_abort_only_force_asks_and_the_driver_ends_the_job(self):
@@ -167,7 +171,7 @@ class Checks(unittest.TestCase):
         for core in cores:
             self.addCleanup(core.unlink)
         theirs, fault = self.read_by_cuda_gdb(path), self.dump(path, *cores)["fault"]
-        assert fault["cause"] == "gpu-exception" and fault["kernel"] == "numba_kernel.scatter"
+        assert fault["cause"] == "gpu-exception" and fault["kernel"].endswith(".scatter")
         assert fault["frame"]["line"] == line_with("numba_kernel.py", "faults")
         assert not cores or f"hread {target.pid} " in fault["summary"]
         assert f"numba_kernel.py:{fault['frame']['line']}" in theirs
@@ -185,6 +189,60 @@ class Checks(unittest.TestCase):
         assert "blocker tmpdir" in self.output_of(PYFRAMES, "doctor", first.pid)
         assert "spin_kernel" in self.output_of(PYFRAMES, "cuda-gdb", *ATTACH, first.pid)
         assert "spin_kernel" not in self.output_of("cuda-gdb", *ATTACH, second.pid)
+
+    @needs("torch", "cuda-gdb")
+    def test_a_python_breakpoint_and_a_step_while_kernels_are_loaded(self):
+        line = line_with("gpu_training.py", "# learns")
+        commands = [f"break gpu_training.py:{line}", "run", "next", "delete", "continue"]
+        script = [word for command in commands for word in ("-ex", command)]
+        program = ["--args", sys.executable, PROGRAMS / "gpu_training.py", 1]
+        text = self.output_of(PYFRAMES, "cuda-gdb", "-nx", "-batch", *script, *program)
+        stops = "optimizer.step()" if sys.version_info >= (3, 12) else "is not armed"
+        assert stops in text and "exited normally" in text
+
+    @needs("torch", "cuda-gdb")
+    def test_a_python_breakpoint_after_an_attach_is_refused_and_the_job_lives(self):
+        target = self.start(PROGRAMS / "gpu_training.py", 100).ready(idle=False)
+        place = f"gpu_training.py:{line_with('gpu_training.py', '# learns')}"
+        commands = ["-nx", "-batch", "-ex", f"break {place}", "-ex", "continue", "-p", target.pid]
+        assert "cuda-gdb would kill" in self.output_of(PYFRAMES, "cuda-gdb", *commands)
+        assert target.process.wait(TIME_LIMIT) == 0
+
+    @needs("torch")
+    def test_nccls_history_is_pytorchs_and_the_late_rank_is_named(self):
+        program, store = PROGRAMS / "nccl_ranks.py", self.folder / "store"
+        ranks = [self.start(program, rank, store) for rank in (0, 1)]
+        pids = [rank.ready(idle=False).pid for rank in ranks]
+        wanted = "Behind: rank 1 has yet to make call 4 of the default group, which is all_reduce"
+        wait_until(lambda: wanted in self.output_of(PYFRAMES, "why", "--group", *pids))
+
+        def agree(rank):
+            saved = rank.folder / "history"
+            theirs = json.loads(saved.read_text()) if saved.exists() else []
+            return [
+                (f"{e['backend']}:{e['call']}", e["sequence"], e["state"] == "completed")
+                + tuple((f["file"], f["line"]) for f in e["frames"])
+                for e in self.dump(rank.pid)["collectives"]
+            ] == [
+                (e["profiling_name"], e["collective_seq_id"], e["retired"])
+                + tuple((f["filename"], f["line"]) for f in e["frames"])
+                for e in theirs
+            ]
+
+        wait_until(lambda: all(map(agree, ranks)))
+
+    @needs("torch")
+    def test_training_is_not_stuck_and_ends_as_it_does_bare(self):
+        command = sys.executable, PROGRAMS / "gpu_training.py", 100
+        bare = self.output_of(*command, stderr=subprocess.PIPE)
+        guarded = self.output_of(PYFRAMES, "run", "--guard", "--", *command, stderr=subprocess.PIPE)
+        assert guarded == bare and float(bare) > 0
+        target = self.start(*command[1:]).ready(idle=False)
+        while target.process.poll() is None:
+            for options in [], [], [], ["--for", "0.5"]:
+                why = self.output_of(PYFRAMES, "why", *options, target.pid)
+                assert not re.search("Stuck|Deadlock", why)
+        assert target.read_line() == bare.lstrip() and not target.process.returncode
 
 
 def main():

@@ -14,7 +14,7 @@ int usage_help(void)
           "      --locals                with the variables of Python frames\n"
           "      --tasks                 with suspended asyncio tasks and greenlets\n"
           "      --core FILE             and write a small core, for later; also for run\n"
-          "      --gpu [--force]         with a GPU dump, asked of a driver that allows it\n"
+          "      --gpu --force           with a GPU dump, after which the job's CUDA calls fail\n"
           "      --no-redact             show secrets, which are hidden by default (--redact)\n"
           "      --full                  with the interpreter's own frames\n"
           "      --python-only           Python, Numba and Cython frames alone\n"

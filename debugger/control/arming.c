@@ -111,9 +111,8 @@ static const char *obstacle_of_watchpoint(struct control *control, const struct 
 {
     if (!site->rebinding)
         return NULL;
-    return control->lacks_watchpoints || !watch_trial_works()
-               ? "is not armed: the debugger has no hardware watchpoints here"
-               : site->obstacle;
+    const char *lack = watch_trial_obstacle(control);
+    return lack ? arena_printf(&control->inferior.arena, "is not armed: %s", lack) : site->obstacle;
 }
 
 void arming_plan(struct control *control, struct request *request)
@@ -193,7 +192,7 @@ static void arm_watchers(struct control *control, struct request *request,
         places->of[INTERNAL_MONITOR] = monitor_loader_find_ascii(&control->inferior);
     for (int i = 0; i < DEBUG_REGISTERS; i++)
         places->of[INTERNAL_STORE + i] =
-            rebindings_use(control, i) && !control->lacks_watchpoints && watch_trial_works();
+            rebindings_use(control, i) && !watch_trial_obstacle(control);
     places->of[INTERNAL_FORK] = chosen && notices_await_child(control);
 }
 

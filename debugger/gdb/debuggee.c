@@ -1,6 +1,7 @@
 #include "debugger/gdb/debuggee.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "debugger/gdb/described_target.h"
@@ -12,6 +13,13 @@
 bool debuggee_is_traced(int pid)
 {
     return procfs_status_number(pid, "TracerPid") == getppid();
+}
+
+bool debuggee_is_under_cuda_gdb(void)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *program = procfs_link(&arena, getppid(), "exe");
+    return program && strstr(basename(program), "cuda-gdb");
 }
 
 bool debuggee_was_launched(int pid)

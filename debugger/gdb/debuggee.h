@@ -19,5 +19,6 @@ bool debuggee_is_current(const struct debuggee *debuggee, bool same_mappings);
 
 /** Whether our debugger itself traces the process. */
 bool debuggee_is_traced(int pid);
+bool debuggee_is_under_cuda_gdb(void);
 /** Whether the debugger has started it, or an ancestor. */
 bool debuggee_was_launched(int pid);

@@ -4,6 +4,7 @@
 
 #include "debugger/frames/shield.h"
 #include "debugger/gdb/channel.h"
+#include "debugger/gdb/debuggee.h"
 #include "debugger/gdb/gdb_arguments.h"
 #include "debugger/gdb/hooks.h"
 #include "debugger/gdb/processor.h"
@@ -31,12 +32,6 @@ static void read_arguments(struct request *request, struct gdb_arguments *ret)
     arena_deinit(&debugger.arena);
 }
 
-static bool is_cuda_gdb(struct request *request)
-{
-    const char *program = procfs_link(&request->arena, getppid(), "exe");
-    return program && strstr(basename(program), "cuda-gdb");
-}
-
 /** Whether this cuda-gdb has the attach loop of attach_timer.h, known by a message of its. */
 static bool waits_for_driver(void)
 {
@@ -60,7 +55,7 @@ static bool process_may_have_python(int pid)
 static bool prepare_core(struct session *session, struct request *request, const char *path)
 {
     // If the overlay came after the core, the debugger would read all its symbols twice.
-    if (is_cuda_gdb(request)) {
+    if (debuggee_is_under_cuda_gdb()) {
         show_early_overlay(session, request, path);
         return session->capture && session->capture->python.state != CPYTHON_ABSENT;
     }
@@ -99,7 +94,7 @@ void start_handle(struct session *session, struct request *request)
     session->record.is_adapter = arguments.is_scripted && !arguments.is_mi;
     bool has_target = request->thread != 0;
     request_set(request, "eager", request->is_eager);
-    request_set(request, "attaching", is_cuda_gdb(request) && arguments.pid && !has_target);
+    request_set(request, "attaching", debuggee_is_under_cuda_gdb() && arguments.pid && !has_target);
     request_set(request, "nonce", address_map_text("nonce") >> 1);
     hooks_install(request, false);
     // A debug adapter's hovers and watches run no hook, so they are made to.
@@ -120,7 +115,7 @@ void start_handle_attach(struct session *session, struct request *request)
 {
     (void)session;
     // With a driver to attach to, the wait has an end of its own, and input must not be held up.
-    if (is_cuda_gdb(request) && waits_for_driver())
+    if (debuggee_is_under_cuda_gdb() && waits_for_driver())
         channel_send(WIRE_WAKE_ATTACH, !strstr(request_section(request, "mappings"), "/libcuda.so"),
                      NULL, 0);
 }

@@ -44,7 +44,7 @@ struct frame saved_frame_read(const struct saved_values *values, const json_t *o
     frame.bias = frame.pc - offset;
     struct numba_name numba = {.signature.text = saved_text(values, object, "signature"),
                                .is_prange = saved_flag(values, object, "prange")};
-    if (frame.kind == FRAME_NUMBA)
+    if (frame.kind == FRAME_NUMBA || numba.signature.text)
         frame.numba = arena_copy(values->arena, &numba, sizeof(numba));
     const json_t *source = json_object_get(object, "source");
     read_origin(values, source, saved_text(values, source, "language"), &frame);

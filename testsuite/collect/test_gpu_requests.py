@@ -120,12 +120,10 @@ def test_a_job_that_the_driver_would_end_is_asked_only_by_force(job):
     assert target.process.wait(TIME_LIMIT) == -signal.SIGABRT
 
 
-def test_driver_580_is_not_asked_for_a_dump_that_has_constants(job, fake_driver, tmp_path):
-    preloaded = {"LD_PRELOAD": shutil.copy(fake_driver, tmp_path / "libcuda.so.580.178.04")}
-    target = job(**preloaded)
-    assert "lacks skip_constbank_memory" in failure_of(target) and requests_to(target) == 0
-    target = job(**preloaded, **{FLAGS: "skip_abort,skip_constbank_memory"})
-    assert_has_the_hang(dump(target.pid, "--gpu"))
+def test_a_released_driver_is_asked_only_by_force(job, fake_driver, tmp_path):
+    target = job(LD_PRELOAD=shutil.copy(fake_driver, tmp_path / "libcuda.so.580.178.04"))
+    assert "its GPU work would fail" in failure_of(target) and requests_to(target) == 0
+    assert_has_the_hang(dump(target.pid, "--gpu", "--force"))
 
 
 @pytest.mark.parametrize("dumps", [0, 1])

@@ -257,6 +257,15 @@ def test_a_dead_canary_gives_the_command_that_catches_the_writer(case, pokes):
     assert random_bugs.outcome(pokes, *case, option=option)[0] == "line"
 
 
+def test_a_library_with_thousands_of_sites_leaves_pages_for_the_program(tmp_path):
+    source = "#include <stdlib.h>\nvoid start(void) {" + "malloc(24);" * 4000 + "}"
+    library = tmp_path / "sites.so"
+    run("cc", "-w", "-fno-builtin", "-shared", "-fPIC", "-xc", "-", "-o", library, input=source)
+    code = f"import ctypes, numpy; ctypes.CDLL('{library}').start(); cells = numpy.ones(4)\n"
+    fault = caught(PYTHON, tmp_path, "-c", code + "ctypes.string_at(cells.ctypes.data, 33)")["fault"]
+    assert (fault["cause"], fault["frame"]["line"]) == ("out-of-bounds", 2)
+
+
 def test_a_canary_is_checked_at_exit(pokes, tmp_path):
     code = f"from ctypes import *\nlibrary = CDLL('{pokes}')\n"
     code += "library.make_by_malloc.restype = c_void_p\nblock = library.make_by_malloc(21)\n"

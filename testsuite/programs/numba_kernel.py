@@ -2,7 +2,10 @@
 
 import sys
 
+import numpy
 from numba import cuda, float32, int64
+
+numpy.row_stack = numpy.vstack  # NumPy 2.5 has dropped it, and numba-cuda may still ask for it.
 
 
 def scatter(cells, stride):

@@ -46,7 +46,7 @@ def test_waits_between_processes_are_told_again(start, tmp_path):
 
 
 def test_a_gpu_dumps_report_is_printed_again(tmp_path):
-    dumps = sorted((matrix.TESTSUITE / "cuda" / "h200").glob("*.xz"))
+    dumps = sorted((matrix.TESTSUITE / "cuda" / "real").glob("*.xz"))
     assert dumps
     for path in dumps:
         afterwards.check_saved_report(path, tmp_path)

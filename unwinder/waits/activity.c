@@ -30,6 +30,12 @@ static bool another_holds_gil(const struct capture *capture, const struct thread
     return false;
 }
 
+bool activity_is_in_gil(const struct cpython *py, const struct thread *thread, uint64_t address)
+{
+    return thread->state && thread->state->gil &&
+           address - thread->state->gil < (uint64_t)py->at.gil_sizeof;
+}
+
 static bool waits_for_gil(const struct capture *capture, const struct thread *thread)
 {
     const struct cpython *py = &capture->python;
@@ -37,7 +43,7 @@ static bool waits_for_gil(const struct capture *capture, const struct thread *th
     bool is_in_futex = waits_futex_of(py->target->arch, &thread->os, &futex);
     // From 3.7 the GIL's mutex and condition are at a known place, so no symbol is needed.
     if (is_in_futex && thread->state->gil) {
-        bool is_on_gil = futex.address - thread->state->gil < (uint64_t)py->at.gil_sizeof;
+        bool is_on_gil = activity_is_in_gil(py, thread, futex.address);
         // But musl waits for a condition on a word of the waiter's own stack.
         if (is_on_gil || !thread->native.frames.count ||
             !native_waits_is_musl(thread->native.frames.items[0].module))

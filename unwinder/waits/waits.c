@@ -6,6 +6,7 @@
 #include "unwinder/image/demangle.h"
 #include "unwinder/image/symbols.h"
 #include "unwinder/support/text.h"
+#include "unwinder/waits/activity.h"
 #include "unwinder/waits/collectives.h"
 #include "unwinder/waits/fork_waits.h"
 #include "unwinder/waits/gpu_waits.h"
@@ -30,7 +31,9 @@ static void read_futex_wait(struct capture *capture, struct thread *thread)
 {
     struct wait_record *wait = &thread->stack.wait;
     struct futex futex;
-    if (!waits_futex_sleeps(capture->target, &thread->os, &futex))
+    // As the GIL is handed over, its holder can wait for the GIL's own mutex, which a waiter has.
+    if (!waits_futex_sleeps(capture->target, &thread->os, &futex) ||
+        activity_is_in_gil(&capture->python, thread, futex.address))
         return;
     native_waits_read(capture, thread, &futex);
     if (!wait->kind)
@@ -40,8 +43,7 @@ static void read_futex_wait(struct capture *capture, struct thread *thread)
     if (!wait->kind && thread->python.frames.count)
         python_waits_read(capture, thread, futex.address);
     // The pools of native libraries wait so all their lives, but not with the GIL.
-    if (!wait->kind && thread->stack.gil == GIL_HOLDS &&
-        futex.address - thread->state->gil >= (uint64_t)capture->python.at.gil_sizeof)
+    if (!wait->kind && thread->stack.gil == GIL_HOLDS)
         native_waits_read_notification(capture, thread, &futex);
     wait->has_timeout = wait->kind && futex.has_timeout;
 }

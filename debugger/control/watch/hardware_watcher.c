@@ -27,12 +27,11 @@ static const char *find_obstacle(struct control *control)
         return "without a GIL each thread has its own bytecode, which watchpoints miss" USE_MONITOR;
     if (cpython_since(&inferior->py, 3, 13) && jit && *jit && *jit != '0')
         return "watchpoints miss what CPython's JIT runs" USE_MONITOR ", or PYTHON_JIT=0";
-    if (control->lacks_watchpoints || !watch_trial_works())
-        return can_monitor
-                   ? "the debugger has no hardware watchpoints here" USE_MONITOR
-                   : "the debugger has no hardware watchpoints here, and Python before 3.12 "
-                     "offers no other way";
-    return NULL;
+    const char *lack = watch_trial_obstacle(control);
+    return lack ? arena_printf(&inferior->arena, "%s%s", lack,
+                               can_monitor ? USE_MONITOR
+                                           : ", and Python before 3.12 offers no other way")
+                : NULL;
 }
 
 static bool is_ready(struct control *control)

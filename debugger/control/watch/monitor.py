@@ -59,8 +59,9 @@ class Plan:
             monitoring.set_local_events(tool, frame.f_code, events.INSTRUCTION)
 
     def end(self, own: int) -> None:
-        while self.returned_to:
-            monitoring.set_local_events(own, self.returned_to.pop(), 0)
+        codes, self.returned_to = self.returned_to, []
+        for code in codes:
+            monitoring.set_local_events(own, code, 0)
 
 
 plan = Plan(set())
@@ -150,7 +151,7 @@ def on_start(frame: FrameType, code: CodeType, offset: int) -> object:
 def leave_frame(frame: FrameType, code: CodeType) -> None:
     if plan.enters or not ends_step(frame):
         return
-    del plan.frames[id(frame)]
+    plan.frames.pop(id(frame), None)
     plan.first = 0 if plan.first == id(frame) else plan.first
     if code.co_flags & GENERATOR_FLAGS:
         plan.add_frames(frame.f_back)
@@ -197,7 +198,7 @@ def is_own(error: Exception) -> bool:
     while last and last.tb_next:
         last = last.tb_next
     kinds = RecursionError, MemoryError, TypeError, ValueError, LookupError, AttributeError
-    return type(error) in kinds and last is not None and last.tb_frame.f_globals is globals()
+    return isinstance(error, kinds) and last is not None and last.tb_frame.f_globals is globals()
 
 
 def guarded(callback: "Callable[..., object]") -> "Callable[..., object]":

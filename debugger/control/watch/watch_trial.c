@@ -1,5 +1,6 @@
 #include "debugger/control/watch/watch_trial.h"
 
+#include <glob.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -7,13 +8,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "debugger/gdb/debuggee.h"
+
 /** In the kernel's `struct user` for x86-64. */
 enum { FIRST_ADDRESS_OFFSET = 848, CONTROL_OFFSET = FIRST_ADDRESS_OFFSET + 7 * 8 };
 
 /** Enables the first register, for any access to one byte. */
 enum { WATCH_ONE_BYTE = 0x30001 };
 
-static bool try_once(void)
+/** Some virtual machines and sandboxes never trigger one. Without ptrace, they are taken to. */
+static bool are_triggered(void)
 {
     static volatile char watched;
     pid_t child = fork();
@@ -34,11 +38,31 @@ static bool try_once(void)
     return works;
 }
 
-bool watch_trial_works(void)
+static bool has_gpu(void)
 {
-    static bool is_known, works;
+    const char *root = getenv("PYFRAMES_SYSTEM_ROOT");
+    AUTO_FREE char *pattern = memory_printf("%s/dev/{nvidia[0-9]*,dxg}", root ? root : "");
+    glob_t found;
+    bool has_any = glob(pattern, GLOB_BRACE, NULL, &found) == 0;
+    globfree(&found);
+    return has_any;
+}
+
+const char *watch_trial_obstacle(const struct control *control)
+{
+    static const char *const none = "the debugger has no hardware watchpoints here";
+    static const char *obstacle;
+    static bool is_known;
+    if (control->lacks_watchpoints)
+        return none;
+    // It reads the watched memory while the threads run, loses hold of them, and leaves its traps
+    // in.
     if (!is_known)
-        works = try_once();
+        obstacle = debuggee_is_under_cuda_gdb() && has_gpu()
+                       ? "with a watchpoint, cuda-gdb would kill the program as CUDA loads a "
+                         "kernel, which gdb does not"
+                   : are_triggered() ? NULL
+                                     : none;
     is_known = true;
-    return works;
+    return obstacle;
 }

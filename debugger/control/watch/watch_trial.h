@@ -1,7 +1,7 @@
-/** Some virtual machines and sandboxes take a hardware watchpoint, and never trigger it. */
+/** Whether hardware watchpoints can be used. A debugger takes one even where they cannot. */
 #pragma once
 
-#include <stdbool.h>
+#include "debugger/control/breakpoints/state.h"
 
-/** Tried once, on a child of ours. If that cannot be traced, they are taken to work. */
-bool watch_trial_works(void);
+/** Why they cannot, or NULL. The machine is tried once, on a child of ours. */
+const char *watch_trial_obstacle(const struct control *control);

@@ -342,3 +342,9 @@ def test_a_c_line_by_its_number_writes_nothing_to_the_process():
     commands = ["set breakpoint pending on", "break getppid", "run", "bt", "up", "tbreak +1"]
     outputs = session(TRAINING, [*commands, "print !$pyframes_box"])
     assert "Temporary breakpoint 2" in outputs[-2] and outputs[-1] == "$1 = 1\n"
+
+
+def test_tracing_the_debuggers_commands_loses_no_breakpoint():
+    commands = [f"break {at('habits.py', 'bump')}", "set trace-commands on", "run"]
+    text = str(session("habits.py", commands))
+    assert "Breakpoint 1, habits." in text and "exited normally" not in text

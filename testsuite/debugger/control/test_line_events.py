@@ -115,6 +115,41 @@ def test_steps_and_catches_end_where_the_events_say(case, monitor):
     assert printed(outputs) == output
 
 
+@pytest.mark.parametrize(("name", "monitor"), WATCHED + MONITORED[:1])
+def test_a_step_from_a_breakpoint_and_a_breakpoint_on_the_next_line(case, monitor):
+    """A line with no work of its own reads the next instruction before it records itself."""
+    chance, arguments, start, events, output = case(rounds=16 if matrix.THOROUGH else 4)
+    source = arguments[-1].read_text().splitlines()
+    starts = [i for i, e in enumerate(events) if (e.kind, e.line) == ("line", start)]
+    commands, expected = [f"pyframes set monitor {monitor}", f"tbreak sample.py:{start}", "run"], {}
+
+    def is_near_idle_line(index):
+        lines = [source[event.line - 1] for event in events[index - 1 : index + 2]]
+        return any(re.match(" *(try:|pass|while True:)$", line) for line in lines)
+
+    def is_plain(index):
+        return not re.search(r"with |\bfor |^\s*\)", source[events[index].line - 1])
+
+    for first, last in itertools.pairwise(starts):
+        firsts = {events[i].line: i for i in range(last, first, -1) if events[i].kind == "line"}
+        choices = [i for i in firsts.values() if i < last and is_plain(i)]
+        index = chance.choice([i for i in choices if is_near_idle_line(i)] or choices)
+        commands += [f"tbreak sample.py:{events[index].line}", "continue"]
+        for _ in range(3):
+            expected[len(commands) - 1] = events[index].function, events[index].line
+            end, value = random_programs.after(events, index, "step")
+            if end is None or end >= last or value:
+                break
+            index = end
+            breaks = is_plain(end) and chance.random() < 0.4
+            commands += [f"tbreak sample.py:{events[end].line}", "continue"] if breaks else ["step"]
+        commands += [f"tbreak sample.py:{start}", "continue"]
+    outputs = with_headings(debug("gdb", arguments, [*commands, "continue"]))
+    for at, stop in expected.items():
+        assert stop_in(outputs[at])[:2] == stop, (commands[at - 2 : at + 1], outputs[at - 2 : at + 1])
+    assert printed(outputs) == output
+
+
 @pytest.mark.parametrize(("name", "monitor"), WATCHED[:6] + MONITORED[1:2])
 def test_finish_waits_for_the_end_of_a_generator_or_a_coroutine(case, monitor):
     chance, arguments, start, events, output = case(rounds=6, kinds=["generator", "async"])

@@ -5,6 +5,7 @@ import re
 import matrix
 import pytest
 from stops import at, line, place_of, session
+from targets import environment
 
 PYTHONS = ["python-3.10", "python-3.11", "python-3.12", "python-3.14", "python-3.14t"]
 PROGRAM = "rebinds.py"
@@ -55,3 +56,20 @@ def test_what_cannot_be_watched_is_refused_and_a_condition_counts():
     assert changes_in(str(outputs)) == [(line("habits.py", "store"), "2", "3")]
     assert place_of(outputs[-2]) == ("habits.main", at("habits.py", "loop"))
     assert "has ended with its process" in outputs[-1] and "exited normally" in outputs[-1]
+
+
+def test_beside_a_gpu_cuda_gdb_gets_no_watchpoint_and_gdb_does(tmp_path):
+    (tmp_path / "dev").mkdir()
+    (tmp_path / "dev/nvidia0").touch()
+    commands = [f"break {at('habits.py', 'bump')}", "run", "watch self.count", "continue"]
+
+    def said(debugger, python):
+        env = environment(PYFRAMES_SYSTEM_ROOT=tmp_path)
+        return str(session("habits.py", commands, python=python, debugger=debugger, env=env))
+
+    monitored = said("cuda-gdb-12.9", "python-3.13")
+    assert "sys.monitoring is used" in monitored and "Breakpoint 1, habits." in monitored
+    assert "cuda-gdb would kill" in monitored and not changes_in(monitored)
+    refused = said("cuda-gdb-12.9", "python-3.11")
+    assert "cuda-gdb would kill" in refused and "exited normally" in refused
+    assert changes_in(said("gdb", "python-3.11"))

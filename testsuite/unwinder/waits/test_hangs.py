@@ -102,3 +102,23 @@ def test_a_thread_in_uninterruptible_sleep_has_its_frames(name, start, natives):
     (thread,) = process["threads"]
     assert thread["tid"] == target.pid and thread["frames"][-1]["function"] == "<module>"
     assert "uninterruptible" in process["warnings"][0] and states_of(target.pid) == "D"
+
+
+HANDS_OVER = """
+import os, sys, threading
+sys.setswitchinterval(1e-6)
+def spin():
+    while True:
+        os.getcwd()
+for _ in range(4):
+    threading.Thread(target=spin, daemon=True).start()
+print(flush=True)
+input()
+"""
+
+
+def test_the_handover_of_the_gil_is_no_deadlock(start):
+    """About one look in fifty finds the holder waiting for the GIL's own mutex."""
+    pid = start(matrix.program("python-3.12"), "-c", HANDS_OVER).ready(idle=False).pid
+    for _ in range(200):
+        assert "Deadlock" not in run(PYFRAMES, "why", pid).stdout
