@@ -20,6 +20,7 @@
 #include "debugger/control/typed.h"
 #include "debugger/control/typed_watch.h"
 #include "debugger/control/watch/rebindings.h"
+#include "debugger/control/watch/tracer.h"
 #include "debugger/control/watch/watcher.h"
 #include "debugger/gdb/channel.h"
 #include "debugger/gdb/debuggee.h"
@@ -86,8 +87,10 @@ static void on_resume(struct control *control, struct request *request)
     unpark(control, request);
     control->ended_tid = 0;
     // After a stop of our own, the step goes on, though the debugger has forgotten it.
-    if (!control->is_going_on)
+    if (!control->is_going_on) {
         control->step.kind = STEP_NONE;
+        tracer_forget();
+    }
     control->step.has_own_landing = false;
     if (strcmp(request->argument, "resume") == 0)
         control->entered_tid = 0;

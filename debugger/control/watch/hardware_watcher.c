@@ -110,7 +110,7 @@ static void choose_addresses(struct control *control)
     uint64_t *watched = control->mailbox.watched, frames[DEBUG_REGISTERS];
     size_t count = 0, frame_count = control->step.kind ? tracer_addresses(control, frames) : 0;
     for (; count < control->plan.count; count++)
-        watched[count] = watched_address(control->plan.units[count]);
+        watched[count] = line_entries_address(control, control->plan.units[count]);
     for (size_t i = 0; i < frame_count && (int)count < control->plan.available; i++)
         watched[count++] = frames[i];
     // Watchpoints that are left over share one register.
@@ -206,7 +206,8 @@ static bool check_unit(struct control *control, size_t number, struct arrival *r
     if (number >= control->plan.count)
         return false;
     if (known_code_is_alive(&control->inferior.py, control->plan.units[number].code))
-        return line_entries_check(control, control->plan.units[number], ret);
+        return line_entries_check(control, control->plan.units[number],
+                                  control->mailbox.watched[number], ret);
     plan_anew(control, false);
     return false;
 }
@@ -230,7 +231,7 @@ static void answer(struct control *control, enum question question)
         line_entries_note(&arrival);
         arrival_handle(control, arrival);
     }
-    if (is_stepping)
+    if (is_stepping || !control->step.kind)
         choose_addresses(control);
 }
 

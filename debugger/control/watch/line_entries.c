@@ -157,12 +157,27 @@ static bool is_in_eval_loop(struct inferior *inferior, uint64_t state, uint64_t 
     return cfa > record;
 }
 
-/** 3.10's record may come before the read, and a step has then reported the line already. */
+/** What a step has last reported from a frame's record. In 3.10 that may come before the read. */
 static struct mark reported;
 
 void line_entries_note(const struct arrival *arrival)
 {
     reported = (struct mark){arrival->frame, arrival->unit};
+}
+
+uint64_t line_entries_address(struct control *control, struct watched_unit watched)
+{
+    struct inferior *inferior = &control->inferior;
+    const struct bytecode *bytecode = watched.code->bytecode;
+    const struct code *running =
+        reported.unit + 1 == watched.unit && !control->step.kind && bytecode->start >= 0
+            ? frames_code_of(&inferior->py, reported.frame)
+            : NULL;
+    return running && running->address == watched.code->address &&
+                   bytecode->units[reported.unit].kind == OPCODE_OTHER &&
+                   inferior_last_unit(inferior, reported.frame, bytecode->address) == reported.unit
+               ? reported.frame + inferior->py.at.frame_instruction
+               : watched_address(watched);
 }
 
 static bool is_tracing(struct cpython *py, uint64_t state)
@@ -199,7 +214,8 @@ static bool is_repeat(uint64_t frame, int unit, int before, uint64_t pc)
     return false;
 }
 
-bool line_entries_check(struct control *control, struct watched_unit watched, struct arrival *ret)
+bool line_entries_check(struct control *control, struct watched_unit watched, uint64_t address,
+                        struct arrival *ret)
 {
     struct inferior *inferior = &control->inferior;
     struct cpython *py = &inferior->py;
@@ -212,6 +228,8 @@ bool line_entries_check(struct control *control, struct watched_unit watched, st
         return false;
     const struct bytecode *bytecode = watched.code->bytecode;
     int unit = watched.unit, before = inferior_last_unit(inferior, frame, bytecode->address);
+    if (address != watched_address(watched) && before-- != unit)
+        return false;
     if (is_tracing(py, state->address) &&
         is_repeat(frame, unit, cpython_since(py, 3, 11) ? before : 0,
                   inferior->thread.registers.value[REGISTER_PC]))

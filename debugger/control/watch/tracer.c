@@ -17,6 +17,7 @@ struct traced_frame {
     int last;         // the unit that has last been started
     bool runs_pair;   // that one also runs the next
     bool will_rewind; // that one puts an earlier unit in the record
+    bool is_ahead;    // that one has been read, perhaps by a NOP that has yet to record itself
 };
 
 enum { OWN, CALLER, TRACED };
@@ -40,6 +41,7 @@ static void start_unit(struct cpython *py, struct traced_frame *frame, int unit)
     const struct bytecode *bytecode = frame->code->bytecode;
     enum opcode_kind kind = bytecode_present_kind(py, bytecode, unit);
     frame->last = unit;
+    frame->is_ahead = frame->recorded != unit;
     frame->runs_pair = kind == OPCODE_PAIR;
     frame->will_rewind = kind == OPCODE_RERAISE && bytecode->units[unit].argument;
 }
@@ -143,7 +145,7 @@ int tracer_begin(struct control *control, const struct python_stack *stack)
     struct inferior *inferior = &control->inferior;
     struct cpython *py = &inferior->py;
     const struct traced_frame before = traced[OWN];
-    memset(traced, 0, sizeof(traced));
+    tracer_forget();
     traced[OWN] =
         trace(control, stack->frames.items[stack->frames.count - control->step.depth].address, 0);
     struct parked parked;
@@ -170,6 +172,11 @@ int tracer_begin(struct control *control, const struct python_stack *stack)
     leave_if_returning(control);
     return (is_finishing(control) && !returns.is_near ? returns.count : 1) +
            (traced[CALLER].address || is_generator(py, &traced[OWN]));
+}
+
+void tracer_forget(void)
+{
+    memset(traced, 0, sizeof(traced));
 }
 
 uint64_t tracer_frame(void)
@@ -275,7 +282,10 @@ static bool look(struct control *control, struct arrival *ret)
                                 .ends_step = true};
         return look_for_return(control, frame, unit) && ends_thread(control, frame);
     }
-    if (unit == frame->recorded || unit == before || unit < 0 || unit >= bytecode->count) {
+    bool is_late = frame->is_ahead && unit == before - 1;
+    frame->is_ahead &= is_late || unit == frame->recorded;
+    if (is_late || unit == frame->recorded || unit == before || unit < 0 ||
+        unit >= bytecode->count) {
         frame->recorded = unit;
         return false;
     }

@@ -10,6 +10,9 @@
 /** The debug registers that a step of this thread needs. */
 int tracer_begin(struct control *control, const struct python_stack *stack);
 
+/** The threads run on untraced, so the next step cannot go on from what the last one saw. */
+void tracer_forget(void);
+
 /** The frame in which it would now end. */
 uint64_t tracer_frame(void);
 
