@@ -189,11 +189,11 @@ end
 
 # _pyframes-ask VERB DESCRIPTION ARGUMENT: send a request, and run the script that comes back.
 define _pyframes-ask
-  # The last reply must not pass for this one, even if the shell does not run.
+  # The last reply must not pass for this one, even if the module is not called.
   dump binary value /proc/self/fd/802 0
   _pyframes-set $pyframes_waiting 1
   _pyframes-save-shell-status
-  pipe -d || _pyframes-describe-untraced $arg0 $arg1 $arg2 || PATH=/usr/bin:/bin:$PATH cat >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800
+  pipe -d || _pyframes-describe-untraced $arg0 $arg1 $arg2 || pyframes-request
   _pyframes-restore-shell-status
   _pyframes-await-reply
 end
@@ -299,7 +299,7 @@ define _pyframes-shown
   _pyframes-set $pyframes_fresh $_inferior
 end
 
-# Show a stop with no description of it, and so with no shell: the module reads the threads'
+# Show a stop with no description of it: the module reads the threads'
 # registers itself. Frame 0 must be selected. Each line here is paid for at every step of an IDE.
 define _pyframes-fast-stop
   # This stands as the reply unless the module is called.

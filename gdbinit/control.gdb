@@ -53,7 +53,7 @@ end
 # Runs a command of ours as C, whatever the frame's language, and drops what it prints.
 define _pyframes-quietly-in-c
   _pyframes-save-shell-status
-  pipe -d || _pyframes-in-c $arg0 || PATH=/usr/bin:/bin:$PATH cat >/dev/null 2>&1
+  pipe -d || _pyframes-in-c $arg0 || pyframes-discard
   _pyframes-restore-shell-status
 end
 

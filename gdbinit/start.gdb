@@ -1,5 +1,5 @@
-# What every debugger reads as it starts. gdb reads a script a byte at a time, with two system calls
-# for each, so the rest waits until there is a target; and the build takes comments and indents out.
+# What every debugger reads as it starts. gdb is slow to read a script, so the rest waits until there is a
+# target; and the build takes comments and indents out.
 
 # _pyframes-set VARIABLE VALUE. In Ada and Pascal `=` only compares, so the first test holds there alone.
 # `if` evaluates the assignment, since `set` has a hook.
@@ -57,6 +57,12 @@ define _pyframes-py-control
   end
 end
 
+define _pyframes-greet
+  printf "@0 verb\ngreet\n@0 state\n0 0 %d\n@0 user\n", $_gdb_major
+  show user
+  echo @0 end\n
+end
+
 define _pyframes-after-startup
   if $pyframes_starting
     _pyframes-set $pyframes_starting 0
@@ -93,7 +99,10 @@ define pyframes threads
   _pyframes-query threads numbers -
 end
 
+# A fast stop may not have seen an mprotect(), so the stop is read again.
 define pyframes why
+  _pyframes-wake
+  _pyframes-note-change
   _pyframes-query why signals -
 end
 
@@ -179,7 +188,7 @@ if $_thread
   _pyframes-wake
 else
   # The worker wakes it if the command line names a target, and otherwise sets hooks that will.
-  eval "pipe -d || show user || { echo @0 verb; echo greet; echo @0 state; echo 0 0 %d; echo @0 user; PATH=/usr/bin:/bin:$PATH cat && echo @0 end; } >/proc/self/fd/801 2>/dev/null; echo '?' >/proc/self/fd/800", $_gdb_major
+  pipe -d || _pyframes-greet || pyframes-request
   _pyframes-set $_shell_exitcode $pyframes_exitcode
   jit-reader-unload
   _pyframes-load-module

@@ -2,10 +2,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "jit-reader/broken_pipe.h"
 #include "jit-reader/exchange.h"
 #include "jit-reader/jit_rows.h"
 #include "jit-reader/link.h"
+#include "jit-reader/own_pipes.h"
+#include "jit-reader/script_buffers.h"
 #include "jit-reader/slots.h"
 #include "jit-reader/unwind_rules.h"
 
@@ -167,10 +168,17 @@ struct reader *gdb_init_reader(void)
                                    .unwind = unwind,
                                    .get_frame_id = get_frame_id,
                                    .destroy = destroy};
-    broken_pipe_survive();
+    static bool has_pipes;
+    if (!has_pipes && !(has_pipes = own_pipes_start())) {
+        fputs(
+            "pyframes: this debugger's `pipe` cannot be served; `pyframes dump` works in a shell\n",
+            stderr);
+        return &reader;
+    }
     link_start();
     if (!has_slots) {
         static const char ready[] = "_pyframes-set $pyframes_on 1\n";
+        script_buffers_start();
         has_slots = slots_reserve() && slots_fill(SLOT_REPLY, ready, strlen(ready));
     }
     if (has_slots) {

@@ -32,13 +32,10 @@ bool slots_fill(int slot, const void *data, size_t size)
     // `run` rereads a symbol file whose name now has another time, and these names are reused.
     // With a time of 0, no source file is said to be newer.
     const struct timespec times[2] = {{0}, {0}};
-    bool filled = write_all(fd, data, size) && futimens(fd, times) == 0 && dup2(fd, slot) == slot;
-    if (fd != slot)
-        close(fd);
+    bool filled =
+        write_all(fd, data, size) && futimens(fd, times) == 0 && dup3(fd, slot, O_CLOEXEC) == slot;
+    close(fd);
     is_ours[slot - SLOT_SIGNAL] |= filled;
-    // The shell of a `pipe` command writes the first three. gdb closes them for the inferior.
-    if (filled && slot > SLOT_REPLY)
-        fcntl(slot, F_SETFD, FD_CLOEXEC);
     return filled;
 }
 

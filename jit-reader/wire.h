@@ -27,6 +27,10 @@ enum {
     WIRE_SIGNAL_NONE = '.'
 };
 
+/** What the scripts give `pipe` in the place of a shell's command: see own_pipes.h. */
+#define WIRE_PIPE_REQUEST "pyframes-request"
+#define WIRE_PIPE_DISCARD "pyframes-discard"
+
 /** A script that opens this, followed by an order, gives that order: see bookkeeping.h. */
 #define WIRE_ORDER_PATH "/dev/null/pyframes-"
 

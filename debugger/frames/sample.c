@@ -157,7 +157,8 @@ bool sample_again(struct session *session, const struct registers *frame)
     if (!last || !last->is_local_process)
         return false;
     struct target *target = debugger_open(
-        &(struct debugger_description){.pid = last->pid, .is_local = true, .paths = last->paths},
+        &(struct debugger_description){
+            .pid = last->pid, .is_local = true, .may_reuse_mappings = true, .paths = last->paths},
         pages_read);
     if (!add_threads(target, frame)) {
         target_destroy(target);

@@ -204,6 +204,7 @@ struct target *debugger_open(const struct debugger_description *description,
                              sizeof(struct target_ops));
     target->pid = description->pid;
     target->is_debuggers_stop = true;
+    target->may_reuse_mappings = description->may_reuse_mappings;
     target->is_local_process = description->is_local;
     if (description->threads)
         parse_threads(target, description->inferior,

@@ -8,10 +8,11 @@ struct debugger_description {
     int inferior;
     int pid; // if 0, that of the threads
     bool is_local;
-    const char *mappings; // `info proc mappings`
-    const char *sections; // `info target`
-    const char *auxv;     // `info auxv`
-    const char *threads;  // `thread apply all` of _pyframes-describe-registers
+    bool may_reuse_mappings; // as in `struct target`
+    const char *mappings;    // `info proc mappings`
+    const char *sections;    // `info target`
+    const char *auxv;        // `info auxv`
+    const char *threads;     // `thread apply all` of _pyframes-describe-registers
     struct target_paths paths;
 };
 

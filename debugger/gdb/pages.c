@@ -1,10 +1,13 @@
 #include "debugger/gdb/pages.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include "debugger/gdb/channel.h"
 #include "unwinder/support/text.h"
+#include "unwinder/target/proc/sandbox.h"
 
 _Static_assert((int)WIRE_PAGE_SIZE == TARGET_PAGE_SIZE,
                "the module reads what the engine asks for");
@@ -24,8 +27,43 @@ static bool may_fetch(const struct target *target, uint64_t address)
            !(mapping->path && text_starts_with(mapping->path, "/dev/"));
 }
 
-static void fetch(const uint64_t *addresses, size_t count)
+/**
+ * Where Yama allows, the worker reads data itself, which is quicker. Code may have breakpoints in
+ * it, which only the debugger can hide. Leaves the addresses that are still to be read.
+ */
+static size_t fetch_directly(const struct target *target, uint64_t *addresses, size_t count)
 {
+    static int refusing; // the last process that could not be read so
+    struct iovec there[WIRE_MAX_PAGES];
+    size_t direct = 0, left = 0;
+    if (!target->is_local_process || target->pid == refusing ||
+        sandbox_forbids(SYS_process_vm_readv))
+        return count;
+    for (size_t i = 0; i < count; i++) {
+        const struct mapping *mapping = target_mapping(target, addresses[i]);
+        if (mapping && !(mapping->protection & PROT_EXEC))
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the target
+            there[direct++] = (struct iovec){(void *)addresses[i], WIRE_PAGE_SIZE};
+        else
+            addresses[left++] = addresses[i];
+    }
+    struct iovec here = {arena_alloc(&arena, direct * WIRE_PAGE_SIZE), direct * WIRE_PAGE_SIZE};
+    ssize_t size = direct ? process_vm_readv(target->pid, &here, 1, there, direct, 0) : 0;
+    refusing = size < 0 && errno != EFAULT ? target->pid : 0;
+    for (size_t i = 0; i < direct; i++) {
+        if ((ssize_t)i < size / WIRE_PAGE_SIZE)
+            address_map_put(&arena, &fetched, (uintptr_t)there[i].iov_base,
+                            (char *)here.iov_base + i * WIRE_PAGE_SIZE);
+        else
+            addresses[left++] = (uintptr_t)there[i].iov_base;
+    }
+    return left;
+}
+
+static void fetch(const struct target *target, uint64_t *addresses, size_t count)
+{
+    if (!(count = fetch_directly(target, addresses, count)))
+        return;
     const struct buffer *answer = channel_ask(WIRE_READ, 0, addresses, count * sizeof(*addresses));
     struct wire_page *pages = arena_copy(&arena, answer->data, answer->size);
     for (size_t i = 0; i < answer->size / sizeof(*pages); i++)
@@ -48,7 +86,7 @@ bool pages_read(struct target *target, uint64_t address, uint8_t *page)
              !address_map_get(&fetched, next);
              next += TARGET_PAGE_SIZE)
             wanted[count++] = next;
-        fetch(wanted, count);
+        fetch(target, wanted, count);
     }
     const uint8_t *found = address_map_get(&fetched, address);
     if (found)
@@ -66,8 +104,7 @@ void pages_start_stop(const struct target *target, struct pages_habit *own)
     for (size_t i = 0; i < own->count; i++)
         if (may_fetch(target, own->used[i]))
             own->used[count++] = own->used[i];
-    if (count)
-        fetch(own->used, count);
+    fetch(target, own->used, count);
     own->count = 0;
     habit = own;
 }

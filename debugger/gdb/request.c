@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jit-reader/wire.h"
 #include "report/fold.h"
 #include "unwinder/support/address_map.h"
 #include "unwinder/support/text.h"
@@ -191,9 +192,7 @@ void request_run_quietly(struct request *request, const char *command, const cha
     // With a backslash before each odd character, the path cannot hold the delimiter.
     for (const char *c = path; c && *c; c++)
         buffer_printf(&request->reply, isalnum((unsigned char)*c) || *c == '/' ? "%c" : "\\%c", *c);
-    buffer_puts(
-        &request->reply,
-        " || PATH=/usr/bin:/bin:$PATH cat >/dev/null 2>&1\n_pyframes-restore-shell-status\n");
+    buffer_puts(&request->reply, " || " WIRE_PIPE_DISCARD "\n_pyframes-restore-shell-status\n");
 }
 
 void request_run_on_slot(struct request *request, const char *command, int slot)

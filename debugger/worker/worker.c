@@ -69,8 +69,9 @@ static void answer(struct session *session, const char *text, bool can_read)
         processor_note_debugger(session->record.debugger_version = request.debugger_version);
     } else if (!session->record.has_lost_request) {
         session->record.has_lost_request = true;
-        request_echo(&request, "pyframes: `cat` is missing or has failed, and Python frames need "
-                               "it; backtraces are the debugger's own\n");
+        request_echo(
+            &request,
+            "pyframes: the debugger could not describe its target; backtraces are its own\n");
     }
     for (size_t i = 0; request.is_whole && i < COUNT_OF(handlers); i++)
         if (text_matches_any(request.verb, handlers[i].verbs))

@@ -97,7 +97,7 @@ def test_an_empty_path_costs_nothing(debugger):
 @pytest.mark.parametrize("when", ["-iex", "-ex"])
 @pytest.mark.parametrize("broken", ["cat", "sh"])
 @pytest.mark.parametrize("debugger", ["gdb-minimal", "gdb-18.1"])
-def test_a_failing_shell_helper_costs_only_the_python_frames(debugger, broken, when, tmp_path):
+def test_a_broken_shell_costs_nothing(debugger, broken, when, tmp_path):
     (tmp_path / "program.py").write_text(CODE)
     breaks = f"shell mount --bind /bin/false {os.path.realpath('/bin/' + broken)}"
     commands = ["set startup-with-shell off", "break builtin_chr", "run", "pyframes why"]
@@ -123,7 +123,7 @@ def test_a_failing_shell_helper_costs_only_the_python_frames(debugger, broken, w
     result = run(*command, check=False)
     output = result.stdout.split("[broken]")[1]
     assert "builtin_chr" in output and "Py_RunMain" in output and "exited normally" in output
-    assert "No fault" not in output and "pyframes" in output
+    assert "No fault" in output and "in program.g ()" in output
 
 
 @pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1", "cuda-gdb-13.2"])

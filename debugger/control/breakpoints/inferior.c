@@ -36,6 +36,7 @@ void inferior_open(struct inferior *inferior, struct request *request)
     struct target *target = debugger_open(
         &(struct debugger_description){.inferior = request->inferior,
                                        .is_local = true,
+                                       .may_reuse_mappings = true,
                                        .threads = request_section(request, "threads")},
         pages_read);
     if (request->can_read && target->threads.count && debuggee_is_traced(target->pid) &&

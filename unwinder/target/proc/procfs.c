@@ -127,7 +127,17 @@ ssize_t procfs_entry_link(const struct procfs_entry *entry, char ret[PATH_MAX])
 
 bool procfs_read_stat(int pid, struct procfs_stat *ret)
 {
-    enum { PARENT, GROUP, FLAGS = 5, THREADS = 16, STATUS = 48, FIELD_COUNT };
+    enum {
+        PARENT,
+        GROUP,
+        FLAGS = 5,
+        MINOR_FAULTS,
+        MAJOR_FAULTS = 8,
+        THREADS = 16,
+        SIZE = 19,
+        STATUS = 48,
+        FIELD_COUNT
+    };
     AUTO_BUFFER struct buffer text = {0};
     procfs_read(pid, "stat", &text);
     // The name before the state may have anything in it.
@@ -140,8 +150,14 @@ bool procfs_read_stat(int pid, struct procfs_stat *ret)
     rest += strlen(") S");
     for (size_t i = 0; i < FIELD_COUNT; i++)
         fields[i] = strtol(rest, &rest, 10);
-    *ret = (struct procfs_stat){state,         (int)fields[PARENT], (int)fields[GROUP],
-                                fields[FLAGS], fields[THREADS],     (int)fields[STATUS]};
+    *ret = (struct procfs_stat){state,
+                                (int)fields[PARENT],
+                                (int)fields[GROUP],
+                                fields[FLAGS],
+                                fields[THREADS],
+                                (int)fields[STATUS],
+                                fields[MINOR_FAULTS] + fields[MAJOR_FAULTS],
+                                fields[SIZE]};
     return true;
 }
 
@@ -174,6 +190,23 @@ void procfs_read_strings(struct arena *arena, const char *path, struct strings *
         *vector_push(arena, ret) = arena_strdup(arena, text.data + at);
 }
 
+/**
+ * With PyTorch loaded, this takes the kernel as long as the rest of a debugger's stop. A process
+ * cannot have begun to use a new mapping without a page fault.
+ */
+static const struct buffer *read_maps(const struct target *target, int tid,
+                                      const struct procfs_stat *stat)
+{
+    static struct buffer maps;
+    static uint64_t last_key;
+    uint64_t key = address_map_mix(target->pid, stat->page_faults, stat->mapped_size);
+    if (key != last_key || !stat->page_faults || !target->may_reuse_mappings) {
+        buffer_truncate(&maps, 0);
+        last_key = procfs_read(tid, "maps", &maps) ? key : 0;
+    }
+    return &maps;
+}
+
 void procfs_describe(struct target *target, int tid)
 {
     struct arena *arena = &target->arena;
@@ -192,9 +225,8 @@ void procfs_describe(struct target *target, int tid)
     target->parent = stat.parent;
     target->is_fork = stat.flags & TARGET_FLAG_FORK;
     target->directory = procfs_link(&target->arena, tid, "cwd");
-    AUTO_BUFFER struct buffer maps = {0};
-    procfs_read(tid, "maps", &maps);
-    procfs_parse_mappings(target, maps.data);
+    const struct buffer *maps = read_maps(target, tid, &stat);
+    procfs_parse_mappings(target, arena_copy(arena, buffer_text(maps), maps->size));
 }
 
 static struct error *explain_tracer(int pid, int tracer)

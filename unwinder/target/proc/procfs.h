@@ -17,6 +17,7 @@ struct procfs_stat {
     unsigned flags;
     long threads;
     int status; // of a zombie, as wait() will give it
+    long page_faults, mapped_size;
 };
 
 /** A walk over the pids, tids or descriptors that a folder of /proc lists. */
