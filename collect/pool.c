@@ -37,6 +37,7 @@ static void work_in_child(const struct pool *pool, size_t index, int fd, pid_t p
     AUTO_FD int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
     dup2(nothing, STDOUT_FILENO);
     dup2(nothing, STDERR_FILENO);
+    memory_use_huge_pages();
     struct buffer parts[POOL_PARTS] = {0}, sizes = {0};
     pool->work(index, parts, pool->context);
     for (size_t i = 0; i < POOL_PARTS; i++)

@@ -1,8 +1,11 @@
 #include "unwinder/support/memory.h"
 
+#include <malloc.h>
 #include <stdalign.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 // A sanitizer sees an overrun only at the end of a chunk.
@@ -57,6 +60,19 @@ void memory_close_fd(const int *fd)
 {
     if (*fd >= 0)
         close(*fd);
+}
+
+void memory_use_huge_pages(void)
+{
+    enum { HUGE_PAGE = 2 << 20, HEAP_SIZE = 24 << 20 };
+    mallopt(M_MMAP_THRESHOLD, HEAP_SIZE + HUGE_PAGE);
+    mallopt(M_TRIM_THRESHOLD, 2 * HEAP_SIZE);
+    // The heap keeps this room once it is freed. A small reading never gets past its start.
+    char *room = malloc(HEAP_SIZE);
+    if (room)
+        madvise(room + HUGE_PAGE / 4 + -(uintptr_t)(room + HUGE_PAGE / 4) % HUGE_PAGE,
+                HEAP_SIZE - 2 * HUGE_PAGE, MADV_HUGEPAGE);
+    free(room);
 }
 
 void *arena_alloc(struct arena *arena, size_t size)

@@ -27,6 +27,9 @@ char *memory_vprintf(const char *format, va_list arguments);
 void memory_free_pointer(void *pointer);
 void memory_close_fd(const int *fd);
 
+/** For a process that reads one target and exits: page faults would take a third of its time. */
+void memory_use_huge_pages(void);
+
 /** Blocks that are freed together. A zeroed arena is empty. */
 struct arena {
     struct arena_chunk *chunks;
