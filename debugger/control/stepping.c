@@ -14,6 +14,9 @@
 /** What gdbinit/control.gdb runs. */
 enum command { COMMAND_NONE, COMMAND_NEXT, COMMAND_FINISH, COMMAND_CONTINUE };
 
+/** An older one leaves MI's variable objects with the symbols of a file that it has unloaded. */
+enum { FIRST_GDB_WITH_SAFE_VARIABLE_OBJECTS = 13 };
+
 /** How it announces a stop. */
 enum heading { HEADING_WHOLE, HEADING_NO_ADDRESS, HEADING_NONE };
 
@@ -279,6 +282,11 @@ bool stepping_end(struct control *control, struct request *request)
     const uint64_t *landings = control->parking->landings;
     bool has_landed = parked.frame && (pc == landings[0] || pc == landings[1]);
     request_set(request, "landed", has_landed);
+    // A `finish` still has our symbols in hand, and a display would be lost with any file.
+    control->session->may_unload_frames =
+        has_landed && was_stepping && !control->has_commands && !control->keeps_children &&
+        strstr(request_section(request, "displays"), "no auto-display") &&
+        (!request->is_eager || request->debugger_version >= FIRST_GDB_WITH_SAFE_VARIABLE_OBJECTS);
     bool is_same_frame = has_landed && was_stepping && stays_in_frame(control, &parked) &&
                          strstr(request_section(request, "frame-info"), "\"auto\"");
     if (!request->is_eager)

@@ -144,13 +144,14 @@ static void splice_frames(struct session *session, struct request *request,
     struct virtual_place selected = selected_python_place(session, request);
     session->uses_overlay = overlay != OVERLAY_NONE;
     if (session->capture && has_frames_to_show(session))
-        virtual_frames_update(&session->frames, request, session->capture,
-                              (struct virtual_use){session->record.debugger_version,
-                                                   session->hides_addresses, session->parking,
-                                                   &session->parked},
-                              &session->record.virtual_size);
+        virtual_frames_update(
+            &session->frames, request, session->capture,
+            (struct virtual_use){session->record.debugger_version, session->hides_addresses,
+                                 session->may_unload_frames, session->parking, &session->parked},
+            &session->record.virtual_size);
     else
         virtual_frames_clear(&session->frames);
+    session->may_unload_frames = false;
     sample_drop_if_abandoned(session);
     if (session->capture && has_frames_to_show(session)) {
         bool is_live = !session->core_key;

@@ -3,12 +3,20 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "jit-reader/wire.h"
 #include "report/fold.h"
 #include "unwinder/support/address_map.h"
 #include "unwinder/support/text.h"
+
+/** The debugger may warn at any command: of a core's registers, or of a frame's language. */
+static bool is_warning(const char *line)
+{
+    return text_starts_with(line, "warning: ") ||
+           text_starts_with(line, "Warning: the current language does not match");
+}
 
 char *request_section(struct request *request, const char *name)
 {
@@ -19,12 +27,13 @@ char *request_section(struct request *request, const char *name)
     start += strlen(heading) - 1;
     const char *end = strstr(start, request->marker);
     size_t size = end ? (size_t)(end - start) : strlen(start);
-    char *section = arena_copy(&request->arena, start + 1, size ? size - 1 : 0);
-    // After `set language`, the debugger says this when a hook runs in a frame of another.
-    static const char warning[] = "Warning: the current language does not match this frame.\n";
-    for (char *at = section; (at = strstr(at, warning));)
-        memmove(at, at + strlen(warning), strlen(at + strlen(warning)) + 1);
-    return section;
+    AUTO_BUFFER struct buffer section = {0};
+    for (const char *line = start + 1, *next; line < start + size; line = next) {
+        next = MIN(strchrnul(line, '\n') + 1, start + size);
+        if (!is_warning(line))
+            buffer_append(&section, line, next - line);
+    }
+    return arena_strdup(&request->arena, buffer_text(&section));
 }
 
 const char *request_unquote(const char *text, struct buffer *out)

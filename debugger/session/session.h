@@ -56,7 +56,8 @@ struct session {
     struct known_objfiles objfiles;
     struct virtual_frames frames;
     bool uses_overlay;
-    bool hides_addresses;                // `set print address off`
+    bool hides_addresses;   // `set print address off`
+    bool may_unload_frames; // at this stop, nothing of the debugger's needs their old symbol files
     struct address_map warned;           // hashes of the warnings that were printed
     struct address_map driver_functions; // those that have been named, by address
 

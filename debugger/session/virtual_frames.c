@@ -1,5 +1,6 @@
 #include "debugger/session/virtual_frames.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "debugger/gdb/channel.h"
@@ -7,6 +8,9 @@
 
 /** Each file takes a descriptor. */
 enum { MAX_FILES = 512 };
+
+/** The debugger searches every file at each line of a script. */
+enum { MANY_FILES = 64 };
 
 enum { FIRST_GDB_WITH_GAPS_IN_UNITS = 11 };
 
@@ -42,6 +46,22 @@ static void close_files(struct virtual_frames *frames)
     arena_deinit(&frames->arena);
     frames->functions = (struct address_map){0};
     frames->files = (__typeof__(frames->files)){0};
+}
+
+static void unload_files(struct virtual_frames *frames, struct request *request)
+{
+    close_files(frames);
+    captions_deinit(&frames->captions);
+    // `thread apply -s` swallows the error for a file that has gone already.
+    buffer_puts(&request->reply, "define _pyframes-unload\n");
+    for (struct cursor bases = cursor_over(frames->bases.data, frames->bases.size); bases.left;)
+        buffer_printf(&request->reply,
+                      "eval \"thread apply %%d -q -s remove-symbol-file -a %#" PRIx64
+                      "\", $_thread\n",
+                      cursor_integer(&bases, sizeof(uint64_t)));
+    buffer_puts(&request->reply, "end\n");
+    request_run_quietly(request, "_pyframes-unload", NULL);
+    buffer_truncate(&frames->bases, 0);
 }
 
 void virtual_frames_clear(struct virtual_frames *frames)
@@ -106,6 +126,7 @@ static void send_file(struct virtual_frames *frames, struct symbol_file *file, u
         arena_copy(&frames->arena, &(struct loaded_file){.fd = -1}, sizeof(struct loaded_file));
     captions_note_file(&frames->captions, file);
     frames->tag = file->base;
+    buffer_put_integer(&frames->bases, file->base, sizeof(uint64_t));
     channel_send(WIRE_FILE, SLOT_FRAMES, bytes.data, bytes.size);
 }
 
@@ -144,7 +165,7 @@ static uint64_t context_of(const struct request *request, const struct snapshot 
     return address_map_text(text);
 }
 
-void virtual_frames_update(struct virtual_frames *frames, const struct request *request,
+void virtual_frames_update(struct virtual_frames *frames, struct request *request,
                            struct capture *capture, struct virtual_use use, uint64_t *used)
 {
     open_newest_file(frames);
@@ -155,6 +176,8 @@ void virtual_frames_update(struct virtual_frames *frames, const struct request *
     if (!frames->context)
         frames->class_names.skipped = *used;
     frames->context = context;
+    if (use.may_unload && frames->bases.size >= MANY_FILES * sizeof(uint64_t))
+        unload_files(frames, request);
     if (frames->files.count >= MAX_FILES)
         close_files(frames);
 

@@ -20,8 +20,9 @@ struct virtual_frames {
     struct address_map functions; // that the debugger has, by what they say
     VECTOR(struct loaded_file *) files;
     struct followers followers;
-    uint64_t tag;     // of the newest file; the script has the same once it has loaded that
-    uint64_t context; // a hash of what they were all made for
+    uint64_t tag;        // of the newest file; the script has the same once it has loaded that
+    struct buffer bases; // a uint64_t for each file that has not been unloaded
+    uint64_t context;    // a hash of what they were all made for
 
     // The captions outlast the files that are forgotten.
     struct captions captions;
@@ -34,6 +35,7 @@ struct virtual_frames {
 struct virtual_use {
     int debugger_version;
     bool hides_addresses;
+    bool may_unload; // as in `struct session`
     struct parking *parking;
     const struct parked_threads *parked;
 };
@@ -43,7 +45,7 @@ struct virtual_use {
  * any needs a new symbol, this sends a file that the reply must load, and `frames->tag` changes.
  * `*used` counts the virtual addresses taken.
  */
-void virtual_frames_update(struct virtual_frames *frames, const struct request *request,
+void virtual_frames_update(struct virtual_frames *frames, struct request *request,
                            struct capture *capture, struct virtual_use use, uint64_t *used);
 
 /** There are none to show, so no variable has a value and no object a caption. */

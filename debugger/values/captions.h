@@ -21,8 +21,7 @@ struct captions {
     struct arena arena;
     struct address_map by_address;
     VECTOR(struct caption *) shown; // those that have a text
-    struct loaded_file *newest;
-    size_t file_count;
+    VECTOR(struct loaded_file *) files;
     bool has_long;
     uint64_t stop;  // counts them
     uint64_t epoch; // a symbol of an earlier one may have been dropped
@@ -37,3 +36,5 @@ void captions_note_file(struct captions *captions, const struct symbol_file *fil
 void captions_show(struct captions *captions, bool is_whole);
 /** The target may run, so no text will hold. */
 void captions_clear(struct captions *captions);
+/** For when all their files are unloaded. It leaves an empty one. */
+void captions_deinit(struct captions *captions);

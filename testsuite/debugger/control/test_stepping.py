@@ -350,3 +350,29 @@ def test_a_name_in_the_debuggers_memory_is_not_taken_for_a_command(tmp_path):
     commands = ["tbreak u.py:2", "run", *["step", "until", "next", "py-step"] * 6]
     outputs = session(program, commands, python="python-3.11")
     assert [place_of(text) for text in outputs[3::4]] == [("u.<module>", "u.py:3")] * 6
+
+
+GROWS = "text = ''\nwhile True:\n    text += 'x'\n"
+
+
+@pytest.mark.parametrize("debugger", matrix.some(["gdb-10.2", "gdb-18.1", "cuda-gdb-12.9"], 2))
+def test_many_steps_leave_few_symbol_files_and_true_values(debugger, tmp_path):
+    (tmp_path / "grows.py").write_text(GROWS)
+    commands = ["tbreak grows.py:3", "run", "print text", *["next"] * 100, "info locals", "bt 1"]
+    commands += ["maint print objfiles fd/803", "print $1"]
+    program = ["--args", matrix.program("python-3.13"), tmp_path / "grows.py"]
+    *_, variables, top, files, first = debug(debugger, program, commands)
+    assert f"text = '{'x' * 50}'" in variables and "grows.py:3" in top and "''" in first
+    assert 0 < files.count("Object file") < 64
+
+
+def test_an_ide_steps_on_with_its_variable_objects_as_files_are_unloaded(tmp_path):
+    (tmp_path / "grows.py").write_text(GROWS)
+    program = ["--args", matrix.program("python-3.13"), tmp_path / "grows.py"]
+    with Machine.start("gdb", program) as ide:
+        for command in "-break-insert -t -f grows.py:3", "-exec-run", "-var-create bound * text":
+            ide.send(command)
+        for _ in range(100):
+            assert "grows.py" in ide.send("-exec-next")
+            assert ide.send("-var-update --all-values *").startswith("^done")
+        assert f"'{'x' * 50}'" in ide.send("-stack-list-variables --all-values")
