@@ -868,10 +868,7 @@ define _pyframes-stopped-in-full
   _pyframes-set $pyframes_was_spliced $pyframes_spliced
   _pyframes-hide
   _pyframes-set $pyframes_python_pc 0
-  if $pyframes_serial
-  else
-    _pyframes-claim-once-more
-  end
+  _pyframes-claim-once-more
   if $pyframes_eager + $pyframes_displays + $pyframes_was_spliced
     _pyframes-show
   end
@@ -979,11 +976,6 @@ Usage: py-condition NUMBER [FUNCTION]
 Without FUNCTION, it stops anywhere again.
 end
 
-define _pyframes-claim-commands
-  _pyframes-source py-commands
-  _pyframes-source py-help
-end
-
 # A variable that has never been set is looked for among all the target's symbols, at each use.
 with language c -- set var $pyframes_nonce = $pyframes_quiet = $pyframes_fresh = $pyframes_spliced = 0
 with language c -- set var $pyframes_eager = $pyframes_displays = $pyframes_file = $pyframes_files_known = 0
@@ -999,7 +991,6 @@ if $_isvoid($pyframes_shield)
 end
 # A command must not be replaced while it runs.
 if $pyframes_in_py
-  _pyframes-source py-help
 else
   _pyframes-claim-commands
 end

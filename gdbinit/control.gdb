@@ -110,7 +110,6 @@ end
 
 # The worker may unpark the thread, which changes its stack.
 define _pyframes-control-resume
-  _pyframes-claim-once-more
   _pyframes-hide
   _pyframes-note-selection
   _pyframes-set $pyframes_parked 0

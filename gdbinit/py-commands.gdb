@@ -1,7 +1,7 @@
 # The commands that CPython's own gdb extension has. It replaces them without a word when it is
-# loaded, so this file is sourced again after each such chance. Inside `if`, `define` does not ask
-# before it replaces a command.
-if 1
+# loaded, so they are defined again after each such chance. That is no `source`, which in hook-stop
+# would run a breakpoint's commands too early. Inside a command, `define` does not ask before it replaces one.
+define _pyframes-claim-commands
   define py-bt
     _pyframes-py bt selection -
   end
@@ -44,3 +44,4 @@ if 1
     end
   end
 end
+_pyframes-claim-commands

@@ -1,4 +1,4 @@
-# Help is lost with a command that is replaced, so this follows py-commands.gdb.
+# Help is lost with a command that is replaced, so this is read when help is asked for.
 document py-bt
 Print the Python, Cython and Numba frames, from the selected frame outwards.
 In device focus, print the kernel's frames and then those of the thread that launched it.

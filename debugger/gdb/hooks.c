@@ -70,6 +70,7 @@ static const struct {
      false},
     {"_pyframes-after-new-target", "hookpost-core-file,target hookpost-core", true},
     {"_pyframes-claim-commands", "hookpost-file,hookpost-sharedlibrary", false},
+    {"_pyframes-claim-commands\n_pyframes-source py-help", "hook-help,hook-apropos", false},
     {"_pyframes-forget-files", "hook-nosharedlibrary,set hook-solib-search-path", false},
     {"_pyframes-before-setting", "hook-define,set hook-sysroot", false},
     {"_pyframes-forget-symbols", "hook-symbol-file,hook-remove-symbol-file", false},

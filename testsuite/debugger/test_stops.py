@@ -155,3 +155,18 @@ use(512)
     outputs = debug("gdb", ["--args", matrix.program(PYTHON), tmp_path / "uses.py"], commands)
     assert "uses.use (size=256)" in outputs[3] and "uses.use (size=512)" in outputs[6]
     assert outputs[4] == outputs[7] and "warning" not in outputs[6]
+
+
+@pytest.mark.parametrize("debugger", ["gdb", "gdb-18.1"])
+def test_the_users_hook_runs_at_each_stop_of_a_breakpoint_that_continues(debugger, tmp_path):
+    script = tmp_path / "script"
+    script.write_text(
+        "define hook-stop\necho [hook]\nend\nbreak builtin_chr\ncommands\necho [commands]\ncont\nend\n"
+    )
+    program = ["--args", matrix.program("python-3.12"), "-S", "-c", "for n in 1, 2, 3: chr(n)"]
+
+    def order(load):
+        text = str(debug(debugger, program, [f"source {script}", "run"], load=load))
+        return re.findall(r"\[(hook|commands)]", text)
+
+    assert order("-ix") == order(None) and order(None).count("commands") >= 3

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import matrix
 import pytest
@@ -108,7 +109,21 @@ def test_a_file_that_changed_before_the_core_was_written_is_known_by_its_text(
 ):
     target = start(matrix.program(name), script).ready()
     script.write_text(PROGRAM.replace(old, new))
-    assert lines_shown(target.abort()) == []
+    small = script.with_name("small")
+    assert lines_shown(target.abort(), "--core", small) == lines_shown(small) == []
+
+
+@pytest.mark.parametrize("name", ["python-3.8", "python-3.15"])
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_core_is_dated_by_the_import_of_logging(name, is_edited, start, script):
+    text = PROGRAM.replace("import os", "import logging, os")
+    script.write_text(text)
+    target = start(matrix.program(name), script).ready()
+    if is_edited:
+        script.write_text(text.replace("read(0, 1)", "read(1, 0)"))
+        os.utime(script, ns=(time.time_ns(),) * 2)  # A file's own clock is some milliseconds behind.
+        time.sleep(0.02)
+    assert lines_shown(target.abort()) == ([] if is_edited else LINES)
 
 
 @pytest.mark.parametrize("name", ["python-3.8", "python-3.15"])

@@ -7,6 +7,7 @@
 
 #include "unwinder/cpython/line_table.h"
 #include "unwinder/cpython/object.h"
+#include "unwinder/source/source_line_files.h"
 #include "unwinder/support/text.h"
 
 enum { MAX_DECORATOR_LINES = 200, MAX_STEPS = 20000, MAX_NESTING = 4 };
@@ -71,7 +72,7 @@ struct code_outline *source_line_outline(struct cpython *py, const struct code *
 {
     struct code_outline *outline = arena_alloc(py->arena, sizeof(*outline));
     *outline = (struct code_outline){.code = code, .version = py->version};
-    outline->checks_words = !py->target->is_local_process && !py->target->core.is_small;
+    outline->checks_words = !source_files_know_start(py->target);
     outline->has_all_names = add_names(py, code->address, 0, &(int){0}, outline);
     uint64_t constants, count = 0;
     if (strcmp(code->name, "<module>") == 0)

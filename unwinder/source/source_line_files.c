@@ -1,6 +1,7 @@
 #include "unwinder/source/source_line_files.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "unwinder/cpython/dict.h"
@@ -63,12 +64,33 @@ int64_t source_files_cutoff(const struct target *target)
                                     : nanoseconds(target->core.time);
 }
 
+bool source_files_know_start(const struct target *target)
+{
+    return target->is_local_process ||
+           source_files_cutoff(target) != nanoseconds(target->core.time);
+}
+
+/** `logging` notes when it was imported: in seconds or, from 3.13, in nanoseconds. */
+static int64_t logging_time(struct cpython *py)
+{
+    uint64_t time = dict_lookup(py, threads_module_globals(py, "logging"), "_startTime");
+    int64_t whole;
+    double seconds;
+    if (object_is(py, time, OBJECT_FLOAT) &&
+        target_read(py->target, time + py->at.float_value, &seconds, sizeof(seconds)))
+        return seconds > 0 && seconds < (double)(INT64_MAX / second)
+                   ? (int64_t)(seconds * (double)second)
+                   : INT64_MAX;
+    return object_integer(py, time, &whole) && whole > 0 ? whole : INT64_MAX;
+}
+
 /** A core may have been copied here along with the sources, which changes their ctime. */
 static bool is_old_enough(struct source_files *files, const struct stat *status)
 {
     const struct target *target = files->py->target;
     if (!files->cutoff)
-        files->cutoff = source_files_cutoff(target);
+        files->cutoff = MIN(source_files_cutoff(target),
+                            source_files_know_start(target) ? INT64_MAX : logging_time(files->py));
     return nanoseconds(target->is_local_process ? status->st_ctim : status->st_mtim) <=
            files->cutoff;
 }

@@ -21,3 +21,5 @@ void source_files_read(struct source_files *files, struct arena *arena, const ch
 
 /** When the process started, in nanoseconds. The kernel's core says only when it was written. */
 int64_t source_files_cutoff(const struct target *target);
+/** False for such a core, and for a small one that was made of it. */
+bool source_files_know_start(const struct target *target);
