@@ -32,6 +32,7 @@ static int patch_program(struct dl_phdr_info *program, size_t size, void *contex
     (void)size;
     struct import *import = context;
     uintptr_t base = program->dlpi_addr, tags[DT_NUM] = {0}, sealed_start = 0, sealed_end = 0;
+    size_t nameless = 0; // these come first in DT_RELA, and are nearly all of it
     // NOLINTBEGIN(performance-no-int-to-ptr)
     for (const Elf64_Phdr *segment = program->dlpi_phdr;
          segment < program->dlpi_phdr + program->dlpi_phnum; segment++) {
@@ -43,6 +44,8 @@ static int patch_program(struct dl_phdr_info *program, size_t size, void *contex
              segment->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++)
             if (entry->d_tag > 0 && entry->d_tag < DT_NUM)
                 tags[entry->d_tag] = entry->d_un.d_ptr;
+            else if (entry->d_tag == DT_RELACOUNT)
+                nameless = entry->d_un.d_val;
     }
     // glibc has made these addresses absolute.
     const Elf64_Sym *symbols = (const void *)tags[DT_SYMTAB];
@@ -50,7 +53,7 @@ static int patch_program(struct dl_phdr_info *program, size_t size, void *contex
     const int lists[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
     for (size_t list = 0; tags[DT_SYMTAB] >= base && symbols && list < 2; list++) {
         const Elf64_Rela *imports = (const void *)tags[lists[list][0]];
-        for (size_t i = 0; i < tags[lists[list][1]] / sizeof(*imports); i++) {
+        for (size_t i = list ? 0 : nameless; i < tags[lists[list][1]] / sizeof(*imports); i++) {
             uintptr_t place = base + imports[i].r_offset;
             if (ELF64_R_SYM(imports[i].r_info) &&
                 strcmp(names + symbols[ELF64_R_SYM(imports[i].r_info)].st_name, import->name) == 0)

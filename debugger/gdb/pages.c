@@ -18,6 +18,7 @@ enum { READ_AHEAD = 4, MAX_FETCHED = 8192 };
 static struct pages_habit *habit; // NULL outside a stop
 static struct arena arena;
 static struct address_map fetched;
+static int fetched_pid;
 
 /** Reading a page that nobody asked for must cost little, and have no effect, as on a device. */
 static bool may_fetch(const struct target *target, uint64_t address)
@@ -76,8 +77,17 @@ static void forget_fetched(void)
     fetched = (struct address_map){0};
 }
 
+/** To find which process has asked a question, several are read at one stop. */
+static void select_process(const struct target *target)
+{
+    if (target->pid != fetched_pid)
+        forget_fetched();
+    fetched_pid = target->pid;
+}
+
 bool pages_read(struct target *target, uint64_t address, uint8_t *page)
 {
+    select_process(target);
     if (!address_map_get(&fetched, address)) {
         uint64_t wanted[READ_AHEAD] = {address};
         size_t count = 1;
@@ -100,6 +110,7 @@ bool pages_read(struct target *target, uint64_t address, uint8_t *page)
 
 void pages_start_stop(const struct target *target, struct pages_habit *own)
 {
+    select_process(target);
     size_t count = 0;
     for (size_t i = 0; i < own->count; i++)
         if (may_fetch(target, own->used[i]))

@@ -216,7 +216,7 @@ def test_doctor_reads_the_variables_as_the_real_driver_does(settings, tmp_path):
     assert ("GPU dumps are off" not in detail) == theirs["on_exception"]
     assert ("cannot ask" not in detail) == theirs["on_request"]
     if theirs["on_request"]:
-        assert ("would run on" in detail) == bool(theirs["flags"] & SKIP_ABORT)
+        assert ("would outlive" in detail) == bool(theirs["flags"] & SKIP_ABORT)
         assert ("all its memory" in detail) != bool(theirs["flags"] & SKIP_GLOBAL_MEMORY)
 
 

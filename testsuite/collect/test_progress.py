@@ -92,6 +92,11 @@ def test_a_healthy_program_is_never_stuck(paces, kind):
         assert process["progress"]["state"] != "stuck"
 
 
+def test_a_loop_that_changes_only_vector_registers_moves(paces):
+    pid = paces("converge", level="-O2").pid
+    assert progress_of(watch(pid, seconds=1))["converge"] == "moving"
+
+
 @pytest.mark.parametrize("name, level", [("python-3.8", "-O0"), ("python-3.14", "-O2")])
 def test_one_native_wait_is_stuck_beside_threads_that_move(paces, name, level):
     still = {"sleep": "sleep|select", "event": "sem_|futex", "lock_twice": "sem_|futex"}

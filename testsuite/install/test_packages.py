@@ -91,7 +91,7 @@ def test_the_gpu_checks_run_from_the_tarball_and_go_on_after_a_failure(tmp_path)
         assert "there is no GPU" in run(*command).stdout
     env = environment(PATH=f"{matrix.ROOT}/cuda-tools/bin:/usr/bin:/bin", CUDA_VISIBLE_DEVICES="")
     result = run(*command, "--anyway", env=env, check=False)
-    assert result.returncode == 1 and "FAILED (failures=2, skipped=8)" in result.stdout
+    assert result.returncode == 1 and "FAILED (failures=2, skipped=12)" in result.stdout
     assert (tmp_path / "results/summary").read_text() in result.stdout
     assert len(list(tmp_path.glob("results/test_*/program-0/stderr"))) == 2
 

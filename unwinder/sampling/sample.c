@@ -1,8 +1,6 @@
 #include "unwinder/sampling/sample.h"
 
 #include <sys/param.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
 
 #include "unwinder/cpython/variables.h"
 #include "unwinder/sampling/wait_loop.h"
@@ -12,7 +10,7 @@
 #include "unwinder/target/system_call_numbers.h"
 #include "unwinder/waits/waits.h"
 
-enum { MAX_FRAMES_WITH_VARIABLES = 32, MAX_STACK_SIZE = 16384, MAX_VECTOR_SET_SIZE = 1024 };
+enum { MAX_FRAMES_WITH_VARIABLES = 32, MAX_STACK_SIZE = 16384 };
 
 /** Below sp, a leaf function has its variables, and calls that have returned left their traces. */
 enum { USED_BELOW_SP = 1024 };
@@ -89,12 +87,6 @@ static void add_memory(struct target *target, uint64_t start, uint64_t end, stru
     target_read_some(target, start, buffer_extend(state, size), size);
 }
 
-static void add_vector_registers(int tid, struct buffer *state)
-{
-    struct iovec io = {buffer_extend(state, MAX_VECTOR_SET_SIZE), MAX_VECTOR_SET_SIZE};
-    ptrace(PTRACE_GETREGSET, tid, (uintptr_t)NT_FPREGSET, &io);
-}
-
 /**
  * Our own stop changes a sleeping thread's registers, and the time that the C library has left to
  * sleep. So in a system call, the library's frames are left out.
@@ -113,8 +105,9 @@ static uint64_t hash_native_state(struct target *target, const struct thread *th
     uint64_t kept = registers->known & (is_in_call ? target->arch->caller_registers : ~UINT64_C(0));
     for (int number = REGISTER_SP; number < REGISTER_COUNT; number++)
         buffer_put_integer(&state, kept >> number & 1 ? registers->value[number] : 0, 8);
-    if (!is_in_call)
-        add_vector_registers(thread->os.tid, &state);
+    vector_each (set, &thread->os.sets)
+        if (!is_in_call && set->type == NT_FPREGSET)
+            buffer_append(&state, set->bytes.next, set->bytes.left);
     uint64_t sp = frames[0].registers.value[REGISTER_SP];
     const struct native_frame *last = &frames[count - 1];
     add_memory(target, sp - USED_BELOW_SP, sp, &state);
