@@ -11,7 +11,7 @@ from measure import Command, compare, run_once
 from targets import SCRIPT
 
 BENCH = Path(__file__).resolve().parent
-STEPS = 60
+STEPS, MANY_STEPS = 60, 2000
 LONG, SHORT = 200000, 15000  # numbers to test; pdb would take minutes for the first
 
 
@@ -20,24 +20,43 @@ def line_of(program: str, mark: str) -> str:
     return f"{program}:{next(n for n, line in enumerate(lines, 1) if line.endswith(mark))}"
 
 
+def time_stops(ide: Machine, command: str, count: int, wanted: str = "") -> list[float]:
+    """As an IDE does: run, and list the stack. In milliseconds."""
+    times = []
+    for _ in range(count):
+        start = time.perf_counter()
+        if wanted not in ide.send(command) or not ide.functions():
+            raise SystemExit(f"{command} has not ended where it should")
+        times.append(1000 * (time.perf_counter() - start))
+    return times
+
+
+def time_stock_stop() -> float:
+    with Machine.start("gdb", ["--args", matrix.program("torch"), BENCH / "loop.py"], None) as ide:
+        ide.send("-break-insert -f getloadavg")
+        ide.send("-exec-run")
+        return statistics.median(time_stops(ide, "-exec-continue", 500))
+
+
 def time_steps(monitor: str) -> None:
-    """As an IDE does: step, and list the stack. Each line is new, so each needs a symbol file."""
+    """Most lines are new, or have new values, and so need a symbol file."""
+    stock = time_stock_stop()
     with Machine.start("gdb", ["--args", matrix.program("torch"), BENCH / "layers.py"]) as ide:
         ide.send(f"-break-insert -t -f {line_of('layers.py', '# stop')}")
         ide.send("-exec-run")
         ide.send(f'-interpreter-exec console "pyframes set monitor {monitor}"')
         for command in "-exec-step", "-exec-next":
-            times = []
-            for _ in range(STEPS):
-                start = time.perf_counter()
-                if '.py"' not in ide.send(command) or not ide.functions():
-                    raise SystemExit("a step has not ended at a Python line")
-                times.append(1000 * (time.perf_counter() - start))
+            times = time_stops(ide, command, STEPS, '.py"')
+            median = statistics.median(times)
             print(
-                f"{command} with PyTorch, monitor {monitor}: {statistics.median(times):.0f} ms, "
-                f"at most {max(times):.0f} (goal: 10 stock stops)",
+                f"{command} with PyTorch, monitor {monitor}: {median:.0f} ms, at most "
+                f"{max(times):.0f}; {median / stock:.0f} stock stops (goal 10)",
                 flush=True,
             )
+        if monitor == "off":
+            times = time_stops(ide, "-exec-step", MANY_STEPS, '.py"')
+            parts = (statistics.mean(times[at : at + 400]) for at in range(0, MANY_STEPS, 400))
+            print("each 400 of 2,000 steps:", *(f"{ms:.0f} ms" for ms in parts), "(goal: flat)")
 
 
 def own_seconds(command: Command) -> float:

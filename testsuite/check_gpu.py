@@ -44,6 +44,11 @@ def step():
         cells.add_(1)
 step()
 """
+LOADS_KERNELS = """import torch
+cells = torch.ones(4, device="cuda")
+cells = cells.sin().sum().item()
+print(cells)
+"""
 ON_REQUEST = {"CUDA_ENABLE_USER_TRIGGERED_COREDUMP": 1}
 ATTACH = ["-nx", "-batch", "-ex", "info cuda kernels", "-ex", "thread 1", "-ex", "bt", "-p"]
 
@@ -125,7 +130,7 @@ class Checks(unittest.TestCase):
     @needs("nvcc")
     def test_a_hung_kernel_is_dumped_only_by_force(self):
         target = self.start_kernel("hangs", f"{SMALL},skip_abort", **ON_REQUEST).ready(idle=False)
-        waits = f"gpu_job.py:{line_with('gpu_job.py', '# waits')} is waiting for the GPU"
+        waits = "is waiting for the GPU, in cuCtxSynchronize"
         self.await_words(target, waits)
         why = self.output_of(PYFRAMES, "why", "--gpu", target.pid)
         assert "its GPU work would fail" in why and waits in why
@@ -192,12 +197,13 @@ class Checks(unittest.TestCase):
 
     @needs("torch", "cuda-gdb")
     def test_a_python_breakpoint_and_a_step_while_kernels_are_loaded(self):
-        line = line_with("gpu_training.py", "# learns")
-        commands = [f"break gpu_training.py:{line}", "run", "next", "delete", "continue"]
+        program = self.folder / "loads.py"
+        program.write_text(LOADS_KERNELS)
+        commands = ["break loads.py:3", "run", "next", "delete", "continue"]
         script = [word for command in commands for word in ("-ex", command)]
-        program = ["--args", sys.executable, PROGRAMS / "gpu_training.py", 1]
-        text = self.output_of(PYFRAMES, "cuda-gdb", "-nx", "-batch", *script, *program)
-        stops = "optimizer.step()" if sys.version_info >= (3, 12) else "is not armed"
+        words = ["-nx", "-batch", *script, "--args", sys.executable, program]
+        text = self.output_of(PYFRAMES, "cuda-gdb", *words)
+        stops = "4\tprint(cells)" if sys.version_info >= (3, 12) else "is not armed"
         assert stops in text and "exited normally" in text
 
     @needs("torch", "cuda-gdb")
