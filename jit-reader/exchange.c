@@ -154,6 +154,9 @@ static const char *await_reply(struct exchange *exchange)
         case WIRE_RULES:
             unwind_rules_set(payload, header.size);
             break;
+        case WIRE_SPARE_RULE:
+            unwind_rules_set_spare(payload, header.size);
+            break;
         case WIRE_FUNCTION:
             add_function(exchange, payload, header.size);
             break;

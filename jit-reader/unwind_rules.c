@@ -7,6 +7,7 @@
 
 static struct wire_rule *table;
 static size_t count;
+static struct wire_rule spare; // its pc is 0 if there is none
 
 static int compare(const void *left, const void *right)
 {
@@ -18,6 +19,7 @@ static int compare(const void *left, const void *right)
 
 void unwind_rules_set(const void *rules, size_t size)
 {
+    spare.pc = 0;
     free(table);
     table = size ? malloc(size) : NULL;
     count = table ? size / sizeof(*table) : 0;
@@ -27,15 +29,23 @@ void unwind_rules_set(const void *rules, size_t size)
     qsort(table, count, sizeof(*table), compare);
 }
 
+void unwind_rules_set_spare(const void *rule, size_t size)
+{
+    if (size == sizeof(spare))
+        memcpy(&spare, rule, size);
+}
+
 bool unwind_rules_are_set(void)
 {
-    return count > 0;
+    return count > 0 || spare.pc;
 }
 
 const struct wire_rule *unwind_rules_find(uint64_t pc, uint64_t sp)
 {
     const struct wire_rule key = {.pc = pc, .sp = pc >= WIRE_VIRTUAL_START ? 0 : sp};
-    return count ? bsearch(&key, table, count, sizeof(*table), compare) : NULL;
+    const struct wire_rule *found =
+        count ? bsearch(&key, table, count, sizeof(*table), compare) : NULL;
+    return found ? found : spare.pc && !compare(&key, &spare) ? &spare : NULL;
 }
 
 bool unwind_rules_still_holds(const struct wire_rule *rule, reader_read_memory *read_memory)

@@ -8,6 +8,8 @@
 
 /** Replace them all. */
 void unwind_rules_set(const void *rules, size_t size);
+/** One more, until they are next set. It is used only if none of those fits. */
+void unwind_rules_set_spare(const void *rule, size_t size);
 bool unwind_rules_are_set(void);
 const struct wire_rule *unwind_rules_find(uint64_t pc, uint64_t sp);
 /** Whether the frame is still the one that the unwind rule was made for. */

@@ -73,6 +73,7 @@ enum wire_type {
     WIRE_PROGRESS,        // the worker has not stalled
     WIRE_FILE,            // the contents for slot `argument`
     WIRE_RULES,           // struct wire_rule[]
+    WIRE_SPARE_RULE,      // struct wire_rule: see unwind_rules.h
     WIRE_FUNCTION,        // struct wire_function, its rows, and its name with a NUL
     WIRE_SHIELD,          // claim every frame from now on
     WIRE_CALLER,          // the struct wire_rule that WIRE_FRAME asked for

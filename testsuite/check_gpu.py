@@ -204,7 +204,7 @@ class Checks(unittest.TestCase):
         words = ["-nx", "-batch", *script, "--args", sys.executable, program]
         text = self.output_of(PYFRAMES, "cuda-gdb", *words)
         stops = "4\tprint(cells)" if sys.version_info >= (3, 12) else "is not armed"
-        assert stops in text and "exited normally" in text
+        assert stops in text and "exited normally" in text and "Error in testing" not in text
 
     @needs("torch", "cuda-gdb")
     def test_a_python_breakpoint_after_an_attach_is_refused_and_the_job_lives(self):

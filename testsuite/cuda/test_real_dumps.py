@@ -29,7 +29,9 @@ def test_the_fault_is_cuda_gdbs_and_the_drivers_thread_is_not_blamed(name, tmp_p
         r"/(\S+:\d+)", theirs
     )
     assert f"{fault['frame']['file']}:{fault['frame']['line']}".endswith(place[1])
-    assert "Host thread" not in fault["summary"] and bool(process["warnings"]) == (name == "asserts")
+    assert "Host thread" not in fault["summary"] and bool(process["warnings"]) == (
+        name == "asserts"
+    )
 
 
 @pytest.mark.parametrize("kernel", ["strays", "traps", "asserts"])

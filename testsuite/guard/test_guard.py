@@ -262,7 +262,9 @@ def test_a_library_with_thousands_of_sites_leaves_pages_for_the_program(tmp_path
     library = tmp_path / "sites.so"
     run("cc", "-w", "-fno-builtin", "-shared", "-fPIC", "-xc", "-", "-o", library, input=source)
     code = f"import ctypes, numpy; ctypes.CDLL('{library}').start(); cells = numpy.ones(4)\n"
-    fault = caught(PYTHON, tmp_path, "-c", code + "ctypes.string_at(cells.ctypes.data, 33)")["fault"]
+    fault = caught(PYTHON, tmp_path, "-c", code + "ctypes.string_at(cells.ctypes.data, 33)")[
+        "fault"
+    ]
     assert (fault["cause"], fault["frame"]["line"]) == ("out-of-bounds", 2)
 
 

@@ -121,7 +121,9 @@ def test_a_core_is_dated_by_the_import_of_logging(name, is_edited, start, script
     target = start(matrix.program(name), script).ready()
     if is_edited:
         script.write_text(text.replace("read(0, 1)", "read(1, 0)"))
-        os.utime(script, ns=(time.time_ns(),) * 2)  # A file's own clock is some milliseconds behind.
+        os.utime(
+            script, ns=(time.time_ns(),) * 2
+        )  # A file's own clock is some milliseconds behind.
         time.sleep(0.02)
     assert lines_shown(target.abort()) == ([] if is_edited else LINES)
 

@@ -162,6 +162,7 @@ bool arrival_handle(struct control *control, struct arrival arrival)
     // With a count, as in `next 3`, the debugger goes on from the landing and runs no hook.
     if (arrival.ends_step && control->step.has_own_landing)
         landing_prepare(control, control->step.landing, false);
+    landing_end_stack(control);
     return true;
 }
 

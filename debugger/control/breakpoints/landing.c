@@ -57,3 +57,14 @@ void landing_prepare(struct control *control, uint64_t trampoline, bool is_finis
     processor_tell_module(inferior->target->arch);
     channel_send(WIRE_RULES, 0, steps, sizeof(steps));
 }
+
+void landing_end_stack(struct control *control)
+{
+    const struct registers *parked = &control->inferior.thread.registers;
+    uint64_t pc = parked->value[REGISTER_PC], sp = parked->value[REGISTER_SP];
+    // The debugger ends a stack at a frame that is its own caller.
+    const struct wire_rule rule = {
+        .pc = pc, .sp = sp, .cfa = sp + 8, .entry = pc, .caller = *parked};
+    processor_tell_module(control->inferior.target->arch);
+    channel_send(WIRE_SPARE_RULE, 0, &rule, sizeof(rule));
+}

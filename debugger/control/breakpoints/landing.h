@@ -16,3 +16,9 @@ void landing_prepare(struct control *control, uint64_t trampoline, bool is_finis
 
 /** Choose the identity of the step's frame. */
 void landing_identify(struct control *control);
+
+/**
+ * For a thread that a condition has just parked. The debugger looks for the frame that it was in,
+ * and would take the parked record's small numbers for addresses, where a GPU's code has rules.
+ */
+void landing_end_stack(struct control *control);

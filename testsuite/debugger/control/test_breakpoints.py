@@ -7,7 +7,7 @@ import matrix
 import pytest
 from debuggers import Machine, debug
 from stops import FOLDER, at, line, place_of, printed, session
-from targets import environment
+from targets import environment, run
 
 TRAINING = "training.py"
 RESULTS = ["0.5", "1.5", "2.5"]
@@ -348,3 +348,32 @@ def test_tracing_the_debuggers_commands_loses_no_breakpoint():
     commands = [f"break {at('habits.py', 'bump')}", "set trace-commands on", "run"]
     text = str(session("habits.py", commands))
     assert "Breakpoint 1, habits." in text and "exited normally" not in text
+
+
+# As cuda-gdb has them for a GPU's module: at address 0, and with a register that the host lacks.
+GPU_RULES = """
+.text; .skip 4096
+.section .debug_frame
+.long 2f - 1f; 1: .long -1; .byte 3, 0, 1, 0x78, 16, 0x0c; .uleb128 0x5000001, 8; .balign 8
+2: .long 4f - 3f; 3: .long 0; .quad 0, 4096; 4:
+"""
+
+
+@pytest.mark.parametrize("monitor", ["off", "on"])
+def test_a_gpus_unwind_rules_at_address_0_disturb_no_breakpoint(monitor, tmp_path):
+    rules = tmp_path / "rules"
+    run(
+        "cc",
+        "-nostdlib",
+        "-static",
+        "-Wl,-Ttext=0,-e0",
+        "-xassembler",
+        "-",
+        "-o",
+        rules,
+        input=GPU_RULES,
+    )
+    commands = [f"pyframes set monitor {monitor}", f"add-symbol-file {rules}"]
+    commands += [f"break {at('habits.py', 'bump')}", "run", "next", "continue"]
+    text = str(session("habits.py", commands))
+    assert text.count("Breakpoint 1, habits.") == 2 and "Error" not in text, text

@@ -141,7 +141,9 @@ def test_a_step_from_a_breakpoint_and_a_breakpoint_on_the_next_line(case, monito
             if (index := index + 1) == last:
                 break
             breaks = is_plain(index) and chance.random() < 0.4
-            commands += [f"tbreak sample.py:{events[index].line}", "continue"] if breaks else ["step"]
+            commands += (
+                [f"tbreak sample.py:{events[index].line}", "continue"] if breaks else ["step"]
+            )
         commands += [f"tbreak sample.py:{start}", "continue"]
     outputs = with_headings(debug("gdb", arguments, [*commands, "continue"]))
     for at, stop in expected.items():
