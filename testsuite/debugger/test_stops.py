@@ -161,7 +161,8 @@ use(512)
 def test_the_users_hook_runs_at_each_stop_of_a_breakpoint_that_continues(debugger, tmp_path):
     script = tmp_path / "script"
     script.write_text(
-        "define hook-stop\necho [hook]\nend\nbreak builtin_chr\ncommands\necho [commands]\ncont\nend\n"
+        "define hook-stop\necho [hook]\nend\n"
+        "break builtin_chr\ncommands\necho [commands]\ncont\nend\n"
     )
     program = ["--args", matrix.program("python-3.12"), "-S", "-c", "for n in 1, 2, 3: chr(n)"]
 

@@ -1,4 +1,4 @@
-"""For a real GPU: one of two NCCL ranks, which share it. Rank 1 leaves out its fourth all_reduce."""
+"""For a real GPU: one of two NCCL ranks, which share it. Rank 1 never makes its fourth call."""
 
 import json
 import os
