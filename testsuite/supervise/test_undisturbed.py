@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import matrix
 import pytest
@@ -127,18 +128,45 @@ print(results, flush=True)
 """
 
 
-@pytest.mark.parametrize("call", ["wait", "write"])
-def test_an_ignored_signal_during_a_dump_interrupts_no_other_thread(call, start, tmp_path):
+def signalled_during_a_dump(start, call):
     target = start(matrix.program(PYTHON), "-c", SIGNALLED, call).ready()
-    slowed = ["strace", "-fqq", "-o/dev/null", "-b", "execve", "-einject=pread64:delay_exit=2000"]
+    slowed = ["strace", "-DDfqq", "-o/dev/null", "-einject=pread64:delay_exit=2000"]
     reader = start(*slowed, PYFRAMES, "dump", target.pid)
     wait_until(lambda: states_of(target.pid)[0] == "t")
     target.process.send_signal(signal.SIGWINCH)
-    assert "MainThread" in reader.read_line() + reader.read_line() + reader.read_line()
+    assert reader.process.wait(TIME_LIMIT) == 0
+    return target
+
+
+@pytest.mark.parametrize("call", ["wait", "write"])
+def test_an_ignored_signal_during_a_dump_interrupts_no_other_thread(call, start):
+    target = signalled_during_a_dump(start, call)
     # The write is still blocked, and a second dump shares the process with its finisher.
     assert len(python_stacks(dump(target.pid))) == 2
     target.process.stdin.write(b"\n")
     assert target.read_line() == "[]\n"
+
+
+def test_a_finisher_that_is_told_to_end_leaves_the_count_so_far(start):
+    target = signalled_during_a_dump(start, "write")
+    statuses = "".join(
+        path.read_text() for path in Path(f"/proc/{target.pid}").glob("task/*/status")
+    )
+    (finisher,) = re.findall(r"TracerPid:\t([1-9]\d*)", statuses)
+    assert Path(f"/proc/{finisher}/comm").read_text() == "pyframes-write\n"
+    os.kill(int(finisher), signal.SIGTERM)
+    wait_until(lambda: len(states_of(target.pid)) == 1)
+    target.process.stdin.write(b"\n")
+    assert target.read_line() == f"[{16 * os.sysconf('SC_PAGE_SIZE')}]\n"
+
+
+def test_with_no_process_to_spare_nothing_is_stopped_and_that_is_said(start, shared_folder):
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    code = "import ctypes; ctypes.CDLL(None).prctl(4, 1); print(flush=True)\nwhile 1: pass"
+    target = start(*as_nobody, "/usr/bin/python3", "-c", code).ready(idle=False)
+    program = shutil.copy(PYFRAMES, shared_folder)
+    result = run(*as_nobody, "prlimit", "--nproc=1", program, "dump", target.pid, cwd="/")
+    assert "python <module>" in result.stdout and "no process could be started" in result.stderr
 
 
 LEAVES = """
