@@ -8,6 +8,7 @@
 #include "unwinder/sampling/history.h"
 #include "unwinder/support/process.h"
 #include "unwinder/target/live/live.h"
+#include "unwinder/target/live/refault.h"
 
 enum { LEAST_SAMPLES = 10, USUAL_SAMPLES = 50, LEAST_GAP_MS = 10, OVERTIME_MS = 5000 };
 
@@ -70,7 +71,6 @@ struct capture *repeated_samples_take(struct program *program,
 
 void repeated_samples_confirm_fault(struct program *program, struct snapshot *snapshot)
 {
-    // Even a program that does little but fault and recover is found elsewhere at one look in ten.
     enum { CONFIRMING_SAMPLES = 100, CONFIRMING_GAP_MS = 1, CONFIRMING_MS = 2000 };
     int64_t end = process_now_ms() + CONFIRMING_MS;
     struct evidence *evidence = &snapshot->evidence;
@@ -91,6 +91,8 @@ void repeated_samples_confirm_fault(struct program *program, struct snapshot *sn
             evidence->signal.handling = HANDLING_RETURNS;
         capture_discard(capture);
     }
+    if (is_same && evidence->signal.handling == HANDLING_RETURNS)
+        is_same = refault_follows_return(evidence->signal.tid, evidence->signal.number);
     evidence->is_unconfirmed = false;
     if (!is_same)
         *evidence = (struct evidence){0};
