@@ -18,9 +18,9 @@ struct signalled_thread {
     int tid;
     bool is_listed; // in `threads`
     bool is_gone;
-    long sleeps;          // how often it had blocked, at the last sample that found it asleep
-    int64_t asleep_since; // the first sample with that count; 0 before any
-    enum resumed_state state;
+    bool is_interrupted;       // by ignored_signals_stop_woken()
+    long sleeps;               // how often it had blocked, at the last sample that found it asleep
+    int64_t asleep_since;      // the first sample with that count; 0 before any
     struct resumed_call *call; // NULL unless it is being resumed
 };
 
@@ -79,14 +79,14 @@ bool ignored_signals_note_stop(struct ignored_signals *signals, int tid, int num
 {
     struct signalled_thread *thread = address_map_get(&signals->by_tid, tid);
     if (thread && thread->call) {
-        // A call's end is one stop, and the signal that interrupted it is the next.
-        bool was_running = thread->state == RESUMED_RUNS;
-        if (was_running)
-            thread->state = resumed_call_follow(tid, thread->call);
-        if (thread->state == RESUMED_ENDED || (!was_running && !number))
-            end_call(thread);
-        else if (!number || thread->state == RESUMED_RUNS)
+        enum resumed_state state = resumed_call_follow(tid, thread->call);
+        // The signal that interrupted the call may go to another thread, so no stop need follow.
+        // If one does, it comes before the call has begun again, and can still end it.
+        if (state == RESUMED_RUNS ||
+            (state == RESUMED_INTERRUPTED && !number && resumed_call_begin(tid, 0, thread->call)))
             return true;
+        if (state == RESUMED_ENDED || !number)
+            end_call(thread);
     }
     AUTO_BUFFER struct buffer status = {0};
     if (!number || !procfs_read(tid, "status", &status))
@@ -112,10 +112,39 @@ bool ignored_signals_note_stop(struct ignored_signals *signals, int tid, int num
                         ? thread->asleep_since
                         : process_now_ms() + 1;
     thread->call = thread->call ? thread->call : memory_zeroed(sizeof(*thread->call));
-    thread->state = RESUMED_RUNS;
     if (!resumed_call_begin(tid, start, thread->call))
         end_call(thread);
     return thread->call;
+}
+
+/** Whether the thread could take a signal that was sent to its process, and that has no handler. */
+static bool may_take_signal(int tid)
+{
+    enum { PEEK_SIGNALS = 0x4209, PEEK_SHARED = 1 }; // glibc 2.17 lacks PTRACE_PEEKSIGINFO
+    struct {
+        uint64_t first;
+        uint32_t flags, count;
+    } which = {.flags = PEEK_SHARED, .count = 1};
+    AUTO_BUFFER struct buffer status = {0};
+    if (syscall(SYS_ptrace, PEEK_SIGNALS, tid, &which, &(siginfo_t){0}) <= 0 ||
+        !procfs_read(tid, "status", &status))
+        return false;
+    return procfs_signals(&status, "ShdPnd") & ~procfs_signals(&status, "SigBlk") &
+           ~procfs_signals(&status, "SigCgt");
+}
+
+void ignored_signals_stop_woken(struct ignored_signals *signals, int tid)
+{
+    struct signalled_thread *thread = address_map_get(&signals->by_tid, tid);
+    // Two threads could otherwise stop each other for ever, with neither taking the signal.
+    if (thread && thread->is_interrupted) {
+        thread->is_interrupted = false;
+    } else if (may_take_signal(tid)) {
+        procfs_each (other, "/proc/%d/task", tid)
+            if (strchr("RD", procfs_state(other.number)))
+                thread_of(signals, other.number)->is_interrupted =
+                    syscall(SYS_ptrace, PTRACE_INTERRUPT, other.number, 0, 0) == 0;
+    }
 }
 
 static void sample(struct signalled_thread *thread)
@@ -143,8 +172,7 @@ int64_t ignored_signals_check(struct ignored_signals *signals)
         if (!(thread->is_listed = !thread->is_gone))
             continue;
         signals->threads.items[kept++] = thread;
-        int64_t deadline =
-            thread->call && thread->state == RESUMED_RUNS ? thread->call->deadline : 0;
+        int64_t deadline = thread->call ? thread->call->deadline : 0;
         if (!thread->call)
             sample(thread);
         else if (deadline && now >= deadline)

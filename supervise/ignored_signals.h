@@ -26,5 +26,12 @@ void ignored_signals_forget(struct ignored_signals *signals, int tid);
 bool ignored_signals_note_stop(struct ignored_signals *signals, int tid, int number,
                                bool is_dropped);
 
+/**
+ * Call this just before resuming a thread. It may take a signal that has woken another thread,
+ * whose call would then end early with no stop to show that. So each thread that is awake is
+ * stopped.
+ */
+void ignored_signals_stop_woken(struct ignored_signals *signals, int tid);
+
 /** Do what is due, and give the time at which to call this again. */
 int64_t ignored_signals_check(struct ignored_signals *signals);

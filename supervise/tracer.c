@@ -127,7 +127,7 @@ static void note_creation(struct tracer *tracer, pid_t creator, bool is_process)
     note_recent(tracer, (pid_t)created);
 }
 
-static void resume(struct tracer *tracer, int tid, int status)
+static void resume(struct tracer *tracer, int tid, int status, bool was_held)
 {
     int number = status & 0xff, event = status >> 8;
     bool is_signal = !event && number != TRACE_EVENT_CALL;
@@ -135,9 +135,10 @@ static void resume(struct tracer *tracer, int tid, int status)
     bool has_info = is_signal && syscall(SYS_ptrace, PTRACE_GETSIGINFO, tid, 0, &info) == 0;
     bool is_dropped = has_info && triggers_note_signal(&tracer->triggers, tid, &info) &&
                       !procfs_lists_signal(tid, "SigCgt", number);
-    // Holding a thread for a report cuts a call as a signal does.
-    bool is_cut =
-        event == TRACE_EVENT_STOP && number == SIGTRAP && stopped_call_undo_stop(tid, false);
+    // PTRACE_INTERRUPT cuts a call as a signal does. If calls are watched, it stops at the call's
+    // end.
+    bool is_cut = (event == TRACE_EVENT_STOP ? number == SIGTRAP : was_held) &&
+                  stopped_call_undo_stop(tid, false);
     bool resumes_call = ignored_signals_note_stop(
         &tracer->ignored, tid, is_signal || is_cut ? number : 0, is_dropped || is_cut);
     enum fault fault = has_info ? fault_of(tid, &info) : FAULT_NONE;
@@ -162,6 +163,7 @@ static void resume(struct tracer *tracer, int tid, int status)
         note_creation(tracer, tid, event != PTRACE_EVENT_CLONE);
     bool watches_calls =
         resumes_call || crash_handlers_follow(&tracer->handlers, tid) || checks_leaks;
+    ignored_signals_stop_woken(&tracer->ignored, tid);
     if (event == TRACE_EVENT_STOP && stops_the_group(number))
         syscall(SYS_ptrace, PTRACE_LISTEN, tid, 0, 0);
     else
@@ -179,7 +181,7 @@ static bool serve(struct tracer *tracer, pid_t tid)
         return false;
     if (event.si_code == CLD_TRAPPED || event.si_code == CLD_STOPPED) {
         note_recent(tracer, event.si_pid);
-        resume(tracer, event.si_pid, event.si_status);
+        resume(tracer, event.si_pid, event.si_status, false);
     } else {
         if (event.si_code == CLD_KILLED && event.si_status == SIGKILL)
             killed_tell(&tracer->killed, tracer->options, event.si_pid,
@@ -204,8 +206,8 @@ static void resume_if_only_held(int tid, void *tracer)
 {
     siginfo_t event;
     if (trace_event_peek(tid, &event) && event.si_code == CLD_TRAPPED &&
-        event.si_status >> 8 == TRACE_EVENT_STOP)
-        resume(tracer, tid, event.si_status);
+        (event.si_status >> 8 == TRACE_EVENT_STOP || event.si_status == TRACE_EVENT_CALL))
+        resume(tracer, tid, event.si_status, true);
 }
 
 /** Wait for an event, and handle it. Fails when there are to be no more. */

@@ -149,6 +149,29 @@ def test_an_ignored_signal_during_a_dump_interrupts_no_other_thread(call, start)
     assert target.read_line() == "[]\n"
 
 
+@pytest.mark.parametrize("call", ["wait", "write"])
+def test_under_run_a_signal_that_one_thread_takes_from_another_cuts_no_call(call, start):
+    target = start(PYFRAMES, "run", "--", matrix.program(PYTHON), "-c", SIGNALLED, call).ready()
+    status = Path(f"/proc/{target.pid}/status")
+    watcher = int(re.search(r"TracerPid:\t(\d+)", status.read_text())[1])
+    # The blocked thread is slow to run once it is woken, so the main thread gets there first.
+    slow = max(int(tid) for tid in os.listdir(f"/proc/{target.pid}/task") if int(tid) != target.pid)
+    processor = min(os.sched_getaffinity(0))
+    start("taskset", "-c", processor, "sh", "-c", "while :; do :; done")
+    os.sched_setaffinity(slow, [processor])
+    os.sched_setscheduler(slow, os.SCHED_IDLE, os.sched_param(0))
+    for _ in range(5):
+        os.kill(watcher, signal.SIGSTOP)
+        wait_until(lambda: states_of(watcher) == "T")
+        target.process.send_signal(signal.SIGWINCH)
+        wait_until(lambda: "State:\tt" in status.read_text())
+        target.process.send_signal(signal.SIGWINCH)
+        os.kill(watcher, signal.SIGCONT)
+        wait_until(lambda: set(states_of(target.pid)) == {"S"})
+    target.process.stdin.write(b"\n")
+    assert target.read_line() == "[]\n"
+
+
 def test_a_finisher_that_is_told_to_end_leaves_the_count_so_far(start):
     target = signalled_during_a_dump(start, "write")
     statuses = "".join(

@@ -243,6 +243,9 @@ enum resumed_state resumed_call_follow(int tid, struct resumed_call *call)
         return RESUMED_ENDED;
     if (now.is_starting)
         return RESUMED_RUNS;
+    // A hold has met the thread first, and stopped_call_undo_stop() has replaced its EINTR.
+    if (now.result == -STOPPED_CALL_RESTART_UNLESS_HANDLED)
+        now.result = -EINTR;
     bool has_run =
         now.call.registers.value[REGISTER_PC] == whole->call.registers.value[REGISTER_PC];
     bool is_due = call->deadline && process_now_ms() >= call->deadline;

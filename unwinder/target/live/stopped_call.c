@@ -10,9 +10,6 @@
 #include "unwinder/target/proc/procfs.h"
 #include "unwinder/target/system_call_numbers.h"
 
-/** The kernel's ERESTARTNOHAND: run the call again, unless a signal handler runs first. */
-enum { RESTART_UNLESS_HANDLED = 514 };
-
 /** AArch64's register set for the number of a call, and the register that says if it has ended. */
 enum { CALL_NUMBER_SET = 0x404, HAS_ENDED_OFFSET = 7 * 8 };
 
@@ -127,7 +124,7 @@ bool stopped_call_undo_stop(int tid, bool has_signal)
     if (stopped.result == -EINTR &&
         (moves_data(call->number) || system_call_stop_effect(tid, call) == STOP_GIVES_EINTR)) {
         if (arch->system_call.name)
-            stopped_call_set(&stopped, arch->result_register, -RESTART_UNLESS_HANDLED);
+            stopped_call_set(&stopped, arch->result_register, -STOPPED_CALL_RESTART_UNLESS_HANDLED);
         else
             stopped_call_rewind(&stopped, call->number);
         stopped_call_write(tid, &stopped);

@@ -3,6 +3,9 @@
 
 #include "unwinder/target/live/system_call.h"
 
+/** The kernel's ERESTARTNOHAND: run the call again, unless a signal handler runs first. */
+enum { STOPPED_CALL_RESTART_UNLESS_HANDLED = 514 };
+
 /** The call that a stopped thread is in or has just left. */
 struct stopped_call {
     struct system_call call;

@@ -28,9 +28,14 @@ const char *procfs_status_field(const struct buffer *status, const char *key)
     return found ? found + strlen(label) : "";
 }
 
+uint64_t procfs_signals(const struct buffer *status, const char *set)
+{
+    return strtoull(procfs_status_field(status, set), NULL, 16);
+}
+
 bool procfs_has_signal(const struct buffer *status, const char *set, int number)
 {
-    return strtoull(procfs_status_field(status, set), NULL, 16) >> (number - 1) & 1;
+    return procfs_signals(status, set) >> (number - 1) & 1;
 }
 
 bool procfs_ignores_signal(const struct buffer *status, int number)

@@ -53,7 +53,8 @@ int procfs_outer_pid(struct target *target, int inner);
 bool procfs_read(int pid, const char *name, struct buffer *ret);
 /** The value after "KEY:" in the text of a status file, up to the end of the text; or "". */
 const char *procfs_status_field(const struct buffer *status, const char *key);
-/** Whether a set of a status file, such as "SigCgt", has that signal. */
+/** A set of signals in a status file, such as "SigCgt". Bit 0 is signal 1. */
+uint64_t procfs_signals(const struct buffer *status, const char *set);
 bool procfs_has_signal(const struct buffer *status, const char *set, int number);
 
 /** Whether, by a status file, the signal would do nothing. */
