@@ -331,8 +331,7 @@ define _pyframes-show
   if $pyframes_on
     if $_thread
       if $pyframes_fresh - $_inferior
-        _pyframes-hide
-        _pyframes-note-selection
+        _pyframes-hide-and-note
         _pyframes-safely _pyframes-build
         _pyframes-restore-selection
       end
@@ -445,13 +444,24 @@ end
 # Take the Python frames away. One that is selected gives way to the real frame that runs it, and
 # is selected again by the next _pyframes-show, unless the selection or the target has moved.
 define _pyframes-hide
-  if $pyframes_heading
-    _pyframes-end-heading
-  end
-  if $pyframes_fresh
-    _pyframes-set $pyframes_fresh 0
-  end
   if $pyframes_spliced
+    _pyframes-hide-and-note
+    _pyframes-restore-selection
+  else
+    if $pyframes_heading
+      _pyframes-end-heading
+    end
+    if $pyframes_fresh
+      _pyframes-set $pyframes_fresh 0
+    end
+  end
+end
+
+# As _pyframes-hide, but frame 0 stays selected until _pyframes-restore-selection.
+define _pyframes-hide-and-note
+  if $pyframes_spliced
+    _pyframes-end-heading
+    _pyframes-set $pyframes_fresh 0
     _pyframes-stop-trusting
     _pyframes-set $pyframes_python_pc 0
     _pyframes-note-selection
@@ -460,12 +470,11 @@ define _pyframes-hide
     end
     _pyframes-set $pyframes_spliced 0
     dump binary value /proc/self/fd/800 0
-    _pyframes-safely echo
-    _pyframes-restore-selection
-    if $pyframes_python_pc
-      _pyframes-set $pyframes_host_pc $pc
-      _pyframes-set $pyframes_host_sp $sp
-    end
+    # The module must see that before a request takes its place.
+    _pyframes-safely _pyframes-call-module
+  else
+    _pyframes-hide
+    _pyframes-note-selection
   end
 end
 
@@ -519,24 +528,35 @@ define _pyframes-leave-noted-frame
   end
 end
 
-# From frame 0, select the noted frame or, if it is gone, the first that is not further in.
+# Select the noted frame or, if it is gone, the first that is not further in. A pc of 0 stands for frame 0.
 define _pyframes-restore-selection
   if $pyframes_sp
-    _pyframes-find-noted-frame
-    if $pyframes_climbed < 0x40
-      _pyframes-leave-noted-frame
-      if $pyframes_climbed < 0x40
-        if $pyframes_inlined < $pyframes_climbed
-          _pyframes-set $pyframes_climbed $pyframes_inlined
-        end
-        down-silently $pyframes_climbed+1
-      end
-    else
-      down-silently 0x7fffffff
-      up-silently $pyframes_nearest
+    down-silently 0x7fffffff
+    if $pyframes_pc
+      _pyframes-select-noted-frame
     end
-    _pyframes-follow-selection
   end
+end
+
+define _pyframes-select-noted-frame
+  _pyframes-find-noted-frame
+  if $pyframes_climbed < 0x40
+    _pyframes-leave-noted-frame
+    if $pyframes_climbed < 0x40
+      if $pyframes_inlined < $pyframes_climbed
+        _pyframes-set $pyframes_climbed $pyframes_inlined
+      end
+      down-silently $pyframes_climbed+1
+    end
+  else
+    down-silently 0x7fffffff
+    up-silently $pyframes_nearest
+  end
+  if $pyframes_python_pc
+    _pyframes-set $pyframes_host_pc $pc
+    _pyframes-set $pyframes_host_sp $sp
+  end
+  _pyframes-follow-selection
 end
 
 # This leaves 0x40 in $pyframes_climbed if it reaches the outermost frame, and the level of the
@@ -653,6 +673,8 @@ define _pyframes-before-resuming
           _pyframes-show-again
           $arg0-in-Python
         end
+      else
+        _pyframes-hide
       end
     end
   end
@@ -688,7 +710,6 @@ end
 define _pyframes-prepare-to-resume
   _pyframes-set $pyframes_serial 0
   _pyframes-set $pyframes_busy 0
-  _pyframes-hide
   # An IDE sets breakpoints without a hook.
   if $pyframes_eager > $_isvoid($bpnum)
     if $bpnum - $pyframes_last_bpnum
@@ -697,6 +718,7 @@ define _pyframes-prepare-to-resume
     end
   end
   if $pyframes_new_breakpoints
+    _pyframes-hide
     _pyframes-set $pyframes_new_breakpoints 0
     _pyframes-set $pyframes_busy 1
     _pyframes-ask-safely breakpoints breakpoints

@@ -110,8 +110,7 @@ end
 
 # The worker may unpark the thread, which changes its stack.
 define _pyframes-control-resume
-  _pyframes-hide
-  _pyframes-note-selection
+  _pyframes-hide-and-note
   _pyframes-set $pyframes_parked 0
   _pyframes-resume-others
   _pyframes-control $arg0

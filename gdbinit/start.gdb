@@ -24,10 +24,11 @@ end
 define _pyframes-on-stop
   if $pyframes_quiet
   else
-    if $_thread
-      _pyframes-wake
-    end
     if $pyframes_asleep
+      if $_thread
+        _pyframes-wake
+        _pyframes-stopped
+      end
     else
       _pyframes-stopped
     end

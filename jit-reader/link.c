@@ -10,8 +10,9 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "jit-reader/wire_wait.h"
 
 enum { DEFAULT_TIMEOUT_S = 10, LONGEST_TIMEOUT_S = 86400 };
 
@@ -95,21 +96,17 @@ const char *link_failure(void)
     return failure;
 }
 
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /** If the time runs out, the link goes down. */
 static void wait_until_ready(short event)
 {
+    if (wire_wait_awake(channel, event))
+        return;
     const char *setting = getenv("PYFRAMES_TIMEOUT");
     long seconds = setting ? strtol(setting, NULL, 10) : 0;
     if (seconds <= 0 || seconds > LONGEST_TIMEOUT_S)
         seconds = DEFAULT_TIMEOUT_S;
-    for (int64_t deadline = now_ms() + seconds * 1000, left; (left = deadline - now_ms()) > 0;)
+    for (int64_t deadline = wire_now_us() + seconds * 1000000, left;
+         (left = (deadline - wire_now_us()) / 1000) > 0;)
         if (poll(&(struct pollfd){.fd = channel, .events = event}, 1, (int)left) > 0)
             return;
     link_fail("stopped answering (PYFRAMES_TIMEOUT sets the seconds to wait)");

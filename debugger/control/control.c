@@ -38,11 +38,12 @@ static void unpark(struct control *control, struct request *request)
 {
     struct inferior *inferior = &control->inferior;
     struct parked parked;
+    uint64_t sp = inferior->thread.registers.value[REGISTER_SP];
     // A thread with a breakpoint still ahead of it runs on to that breakpoint.
     if (inferior->program &&
         parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked) &&
         parked.is_at_rest && parking_unpark(control->parking, inferior->target, &inferior->thread))
-        buffer_puts(&request->reply, "_pyframes-drop-registers\n");
+        request_note_move(request, sp);
 }
 
 static void on_new_breakpoint(struct control *control, struct request *request)
@@ -382,6 +383,8 @@ void control_follow_inferior(struct session *session, int inferior)
 
 void control_finish_reply(struct session *session, const struct request *request)
 {
-    if (request->quiet_serial)
-        quiet_reply_write(processes_current(session), request);
+    struct control *control = processes_current(session);
+    // A file is read much faster, and under MI no internal breakpoint has commands.
+    if (request->quiet_serial && (control->has_commands || !request->is_eager))
+        quiet_reply_write(control, request);
 }

@@ -132,7 +132,7 @@ static void move_to_trampolines(struct session *session, struct request *request
                                parked->line.trampoline_sp)) {
             registers_set(&parked->registers, REGISTER_PC, pc);
             thread->os.registers = parked->registers;
-            buffer_puts(&request->reply, "_pyframes-drop-registers\n");
+            request_note_move(request, parked->line.trampoline_sp);
         }
     }
 }

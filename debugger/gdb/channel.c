@@ -3,11 +3,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "jit-reader/wire_wait.h"
+
 static struct wire_header request;
 static struct buffer request_payload;
 /** A request that came in the place of memory. */
 static struct wire_header early;
 static struct buffer early_payload;
+static struct buffer unsent;
 static bool is_abandoned;
 static void (*last_action)(void);
 
@@ -63,20 +66,26 @@ void channel_repeat_request(const struct wire_header *header, struct buffer payl
     is_abandoned = true;
 }
 
+/** `rest` is the payload of the last message, if that is too large to copy. */
+static void flush(const char *rest, size_t size)
+{
+    if (!buffer_write_fd(&unsent, STDIN_FILENO) ||
+        !buffer_write_fd(&(struct buffer){.data = (char *)rest, .size = size}, STDIN_FILENO))
+        _exit(EXIT_SUCCESS);
+    buffer_truncate(&unsent, 0);
+}
+
 void channel_send(enum wire_type type, uint64_t argument, const void *payload, size_t size)
 {
     if (is_abandoned)
         return;
-    // A small message goes in one write, so that the module wakes once. A large one is not copied.
+    // Waking the module is slow, so small messages wait for one that it must act on at once.
     size_t joined = size < WIRE_PAGE_SIZE ? size : 0;
-    AUTO_BUFFER struct buffer start = {0};
-    buffer_append(&start, &(struct wire_header){type, request.serial, argument, size},
+    buffer_append(&unsent, &(struct wire_header){type, request.serial, argument, size},
                   sizeof(struct wire_header));
-    buffer_append(&start, payload, joined);
-    if (!buffer_write_fd(&start, STDIN_FILENO) ||
-        !buffer_write_fd(&(struct buffer){.data = (char *)payload, .size = size - joined},
-                         STDIN_FILENO))
-        _exit(EXIT_SUCCESS);
+    buffer_append(&unsent, payload, joined);
+    if (joined < size || type == WIRE_DONE || type == WIRE_PROGRESS)
+        flush((const char *)payload + joined, size - joined);
 }
 
 bool channel_was_abandoned(void)
@@ -91,6 +100,8 @@ const struct buffer *channel_ask(enum wire_type type, uint64_t argument, const v
     if (is_abandoned || (request.type == WIRE_BLIND_REQUEST && type != WIRE_TAKE_ORDERS))
         return &nothing;
     channel_send(type, argument, payload, size);
+    flush(NULL, 0);
+    wire_wait_awake(STDIN_FILENO, POLLIN);
     receive_early();
     is_abandoned = early.type != WIRE_MEMORY;
     return is_abandoned ? &nothing : &early_payload;

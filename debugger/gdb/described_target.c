@@ -196,6 +196,30 @@ static void parse_lines(struct target *target, const char *text,
         parse(target, line);
 }
 
+/**
+ * With PyTorch loaded, reading them takes as long as the rest of a stop. A process cannot have
+ * begun to use a new mapping without a page fault.
+ */
+static void add_local_mappings(struct target *target, int tid, struct procfs_stat stat,
+                               bool may_reuse)
+{
+    static struct target last;
+    static uint64_t last_key;
+    uint64_t key = address_map_mix(target->pid, stat.page_faults, stat.mapped_size);
+    if (!may_reuse || key != last_key || !stat.page_faults || !last.mappings.count) {
+        arena_deinit(&last.arena);
+        last = (struct target){0};
+        last_key = key;
+        procfs_read_mappings(&last, tid);
+    }
+    vector_reserve(&target->arena, &target->mappings, last.mappings.count);
+    vector_each (mapping, &last.mappings) {
+        struct mapping *copy = vector_push(&target->arena, &target->mappings);
+        *copy = *mapping;
+        copy->path = arena_strdup(&target->arena, mapping->path);
+    }
+}
+
 struct target *debugger_open(const struct debugger_description *description,
                              debugger_read_page *read_page)
 {
@@ -204,7 +228,6 @@ struct target *debugger_open(const struct debugger_description *description,
                              sizeof(struct target_ops));
     target->pid = description->pid;
     target->is_debuggers_stop = true;
-    target->may_reuse_mappings = description->may_reuse_mappings;
     target->is_local_process = description->is_local;
     if (description->threads)
         parse_threads(target, description->inferior,
@@ -212,7 +235,8 @@ struct target *debugger_open(const struct debugger_description *description,
     int tid = target->threads.count ? target->threads.items[0].tid : target->pid;
     if (target->is_local_process) {
         target->pid = (int)procfs_status_number(tid, "Tgid");
-        procfs_describe(target, tid);
+        add_local_mappings(target, tid, procfs_describe(target, tid),
+                           description->may_reuse_mappings);
     }
     if (!target->mappings.count) {
         parse_lines(target, description->auxv, parse_auxv);

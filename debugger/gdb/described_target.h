@@ -8,7 +8,7 @@ struct debugger_description {
     int inferior;
     int pid; // if 0, that of the threads
     bool is_local;
-    bool may_reuse_mappings; // as in `struct target`
+    bool may_reuse_mappings; // those that were last read, though their protections may have changed
     const char *mappings;    // `info proc mappings`
     const char *sections;    // `info target`
     const char *auxv;        // `info auxv`

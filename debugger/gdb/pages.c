@@ -28,6 +28,14 @@ static bool may_fetch(const struct target *target, uint64_t address)
            !(mapping->path && text_starts_with(mapping->path, "/dev/"));
 }
 
+/** The list of mappings may be old, so the kernel is asked. */
+static bool is_unmapped(int pid, uint64_t address)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the target
+    struct iovec here = {&(char){0}, 1}, there = {(void *)address, 1};
+    return process_vm_readv(pid, &here, 1, &there, 1, 0) < 0 && errno == EFAULT;
+}
+
 /**
  * Where Yama allows, the worker reads data itself, which is quicker. Code may have breakpoints in
  * it, which only the debugger can hide. Leaves the addresses that are still to be read.
@@ -45,7 +53,7 @@ static size_t fetch_directly(const struct target *target, uint64_t *addresses, s
         if (mapping && !(mapping->protection & PROT_EXEC))
             // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the target
             there[direct++] = (struct iovec){(void *)addresses[i], WIRE_PAGE_SIZE};
-        else
+        else if (mapping || !is_unmapped(target->pid, addresses[i]))
             addresses[left++] = addresses[i];
     }
     struct iovec here = {arena_alloc(&arena, direct * WIRE_PAGE_SIZE), direct * WIRE_PAGE_SIZE};

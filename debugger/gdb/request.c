@@ -192,6 +192,14 @@ void request_set(struct request *request, const char *name, uint64_t value)
     buffer_printf(&request->reply, "_pyframes-set $pyframes_%s %#" PRIx64 "\n", name, value);
 }
 
+void request_note_move(struct request *request, uint64_t old_sp)
+{
+    buffer_puts(&request->reply, "_pyframes-drop-registers\n");
+    // The script would search the whole stack for the frame that it has noted.
+    if (request->noted.sp == old_sp && !request->noted_python_pc)
+        request_set(request, "pc", 0);
+}
+
 void request_run_quietly(struct request *request, const char *command, const char *path)
 {
     if (path && strpbrk(path, "\n\r"))

@@ -1,6 +1,7 @@
 #include "unwinder/cpython/dict.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "unwinder/cpython/object.h"
 #include "unwinder/support/text.h"
@@ -10,6 +11,7 @@ enum {
     ALWAYS_SKIPPED = 1 << 14,
     MAX_SKIPPED = 1 << 25,
     MAX_SLOTS = 4096,
+    LOOKUP_HINTS = 1024,
     MEMBER_OBJECT_EX = 16,
     METHOD_DEFINITION_SIZE = 32,
     GETTER_DEFINITION_SIZE = 40,
@@ -206,9 +208,20 @@ uint64_t dict_walk_search(struct dict_walk *walk, const char *name)
 
 uint64_t dict_lookup(struct cpython *py, uint64_t dict, const char *key)
 {
+    // A debugger looks the same names up at every stop, some among thousands of modules.
+    static uint64_t last_places[LOOKUP_HINTS];
     struct dict_walk walk;
     dict_walk_start(py, dict, &walk);
-    return dict_walk_search(&walk, key);
+    if (!py->target->is_debuggers_stop)
+        return dict_walk_search(&walk, key);
+    uint64_t *place = &last_places[address_map_mix(dict, address_map_text(key)) % LOOKUP_HINTS];
+    struct dict_walk hinted = walk;
+    hinted.index = *place;
+    hinted.count = MIN(walk.count, *place + 1);
+    uint64_t value = dict_walk_search(&hinted, key);
+    if (!value && (value = dict_walk_search(&walk, key)))
+        *place = walk.index - 1;
+    return value;
 }
 
 uint64_t dict_attribute(struct cpython *py, uint64_t object, const char *name)

@@ -108,8 +108,8 @@ struct target {
 
     struct fatal_signal signal; // the one that ended it
     bool is_debuggers_stop;     // a SIGTRAP may then be the debugger's own
-    bool may_reuse_mappings; // those that were last read, though their protections may have changed
-    bool signal_is_unknown;  // there may have been one
+
+    bool signal_is_unknown; // there may have been one
     VECTOR(const char *) warnings;
     void (*progress)(void); // says that long work is going on; may be NULL
     size_t frames_read;

@@ -172,6 +172,7 @@ static struct error *describe(struct target *target)
         if (task->state != TASK_GONE && target_count_thread(target, target->threads.count))
             add_thread(target, task, in_namespace);
     procfs_describe(target, first->tid);
+    procfs_read_mappings(target, first->tid);
     return NULL;
 }
 
@@ -305,6 +306,7 @@ struct target *live_open_running(int pid)
     live->holder.hold.is_released = true;
     open_memory(live, pid);
     procfs_describe(target, pid);
+    procfs_read_mappings(target, pid);
     privileges_drop_when_holding();
     return target;
 }

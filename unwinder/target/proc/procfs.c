@@ -195,24 +195,14 @@ void procfs_read_strings(struct arena *arena, const char *path, struct strings *
         *vector_push(arena, ret) = arena_strdup(arena, text.data + at);
 }
 
-/**
- * With PyTorch loaded, this takes the kernel as long as the rest of a debugger's stop. A process
- * cannot have begun to use a new mapping without a page fault.
- */
-static const struct buffer *read_maps(const struct target *target, int tid,
-                                      const struct procfs_stat *stat)
+void procfs_read_mappings(struct target *target, int tid)
 {
-    static struct buffer maps;
-    static uint64_t last_key;
-    uint64_t key = address_map_mix(target->pid, stat->page_faults, stat->mapped_size);
-    if (key != last_key || !stat->page_faults || !target->may_reuse_mappings) {
-        buffer_truncate(&maps, 0);
-        last_key = procfs_read(tid, "maps", &maps) ? key : 0;
-    }
-    return &maps;
+    AUTO_BUFFER struct buffer maps = {0};
+    procfs_read(tid, "maps", &maps);
+    procfs_parse_mappings(target, maps.data);
 }
 
-void procfs_describe(struct target *target, int tid)
+struct procfs_stat procfs_describe(struct target *target, int tid)
 {
     struct arena *arena = &target->arena;
     procfs_read_strings(arena, arena_printf(arena, "/proc/%d/cmdline", tid), &target->command);
@@ -230,8 +220,7 @@ void procfs_describe(struct target *target, int tid)
     target->parent = stat.parent;
     target->is_fork = stat.flags & TARGET_FLAG_FORK;
     target->directory = procfs_link(&target->arena, tid, "cwd");
-    const struct buffer *maps = read_maps(target, tid, &stat);
-    procfs_parse_mappings(target, arena_copy(arena, buffer_text(maps), maps->size));
+    return stat;
 }
 
 static struct error *explain_tracer(int pid, int tracer)

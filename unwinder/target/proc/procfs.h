@@ -81,9 +81,11 @@ void procfs_read_strings(struct arena *arena, const char *path, struct strings *
 /** The text of a maps file, which is changed. It may be NULL. */
 void procfs_parse_mappings(struct target *target, char *text);
 
-/** Fill in the command, environment, directory, auxiliary vector and mappings, as thread `tid` sees
- * them. */
-void procfs_describe(struct target *target, int tid);
+/** Add the mappings that thread `tid` sees. */
+void procfs_read_mappings(struct target *target, int tid);
+
+/** Fill in the command, environment, directory and auxiliary vector. Returns the process's stat. */
+struct procfs_stat procfs_describe(struct target *target, int tid);
 /** Why ptrace on `pid` failed with `code`, and the way out. `tracer` is 0 if it has none. */
 struct error *procfs_explain_refusal(int pid, int code, int tracer);
 
