@@ -24,6 +24,7 @@ AC_SEARCH_LIBS([cplus_demangle], [iberty], [],
   [AC_MSG_ERROR([libiberty is needed: install libiberty-dev or binutils-devel, or use conda-forge's gcc])])
 AC_SEARCH_LIBS([pow], [m])
 AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([pthread_create], [pthread])
 # Where GNU libiconv is installed, as under conda, its header hides the C library's iconv.
 AC_SEARCH_LIBS([libiconv_open], [iconv])
 # The module must link libc alone, so nothing stays in LIBS.

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -185,10 +184,7 @@ static void run(const struct pool *pool, size_t width)
 void pool_run(const struct pool *pool)
 {
     // One more than the processors, as a reader also waits for its target.
-    cpu_set_t allowed;
-    int processors =
-        sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : MAX_BUSY;
-    run(pool, MIN(processors + 1, MAX_BUSY));
+    run(pool, MIN(process_count_processors() + 1, MAX_BUSY));
 }
 
 void pool_run_at_once(const struct pool *pool)

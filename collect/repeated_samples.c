@@ -91,8 +91,16 @@ void repeated_samples_confirm_fault(struct program *program, struct snapshot *sn
             evidence->signal.handling = HANDLING_RETURNS;
         capture_discard(capture);
     }
-    if (is_same && evidence->signal.handling == HANDLING_RETURNS)
-        is_same = refault_follows_return(evidence->signal.tid, evidence->signal.number);
+    if (is_same && evidence->signal.handling == HANDLING_RETURNS) {
+        enum refault seen = refault_follow(evidence->signal.tid, evidence->signal.number);
+        is_same = seen == REFAULT_RETURNS;
+        if (seen == REFAULT_REFUSED)
+            *vector_push(&snapshot->arena, &snapshot->warnings) = arena_printf(
+                &snapshot->arena,
+                "thread %d is always at an instruction that would fault, but could not be traced "
+                "to see whether a handler returns there; try again",
+                evidence->signal.tid);
+    }
     evidence->is_unconfirmed = false;
     if (!is_same)
         *evidence = (struct evidence){0};

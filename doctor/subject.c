@@ -44,8 +44,7 @@ static bool is_same_file(const char *a, const char *b)
 
 static struct error *read_status(struct arena *arena, int pid, struct subject *ret)
 {
-    const char *prefix = getenv("PYFRAMES_SYSTEM_ROOT");
-    *ret = (struct subject){.arena = arena, .pid = pid, .prefix = prefix ? prefix : ""};
+    *ret = (struct subject){.arena = arena, .pid = pid, .prefix = procfs_system_root()};
     ret->folder = pid ? arena_printf(arena, "%s/proc/%d", ret->prefix, pid)
                       : arena_printf(arena, "%s/proc/self", ret->prefix);
     ret->status = text_of(ret, "status");

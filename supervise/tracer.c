@@ -229,13 +229,11 @@ static bool has_spare_processor(void)
 {
     // "0.20 0.18 0.12 RUNNING/ALL PID"
     AUTO_BUFFER struct buffer load = {0};
-    cpu_set_t allowed;
     const char *count =
         buffer_read_file(&load, "/proc/loadavg", 128) ? strrchr(buffer_text(&load), '/') : NULL;
     while (count && count > load.data && count[-1] != ' ')
         count--;
-    return count && sched_getaffinity(0, sizeof(allowed), &allowed) == 0 &&
-           MAX(strtol(count, NULL, 10), 2) <= CPU_COUNT(&allowed);
+    return count && MAX(strtol(count, NULL, 10), 2) <= process_count_processors();
 }
 
 /** Waking an idle processor takes longer than an event does, so it may pay to poll first. */

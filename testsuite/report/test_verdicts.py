@@ -13,6 +13,7 @@ from targets import (
     children_of,
     crash_report,
     dump,
+    environment,
     line_with,
     run,
     states_of,
@@ -57,6 +58,14 @@ def test_a_fault_that_a_handler_swallows_is_still_the_fault(handlers, start, han
     assert text.startswith("SIGSEGV") and "Stuck" in text and "Moving" not in text
     if handler == "lock":
         assert summary_of(dump(target.abort())["fault"]) == swallowed(outcome)
+
+
+def test_a_fault_that_cannot_be_confirmed_is_a_warning(handlers, start, compiled):
+    target = start(*handlers, "return", "read").ready(idle=False)
+    wait_until(lambda: "fault" in dump(target.pid))
+    shim = compiled("refuses_seize.c", "-shared", "-fPIC", "-D_GNU_SOURCE")
+    process = dump(target.pid, env=environment(LD_PRELOAD=shim))
+    assert "fault" not in process and "could not be traced" in process["warnings"][-1]
 
 
 @pytest.mark.parametrize(("handler", "outcome"), [("python", "returns"), ("lock", "stuck")])

@@ -1,4 +1,4 @@
-/** This process's own descriptors and clock. */
+/** This process's own descriptors, clock and processors. */
 #pragma once
 
 #include <stdint.h>
@@ -7,3 +7,6 @@
 void process_keep_only(int kept);
 
 int64_t process_now_ms(void);
+
+/** Those that it may run on. */
+int process_count_processors(void);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "debugger/gdb/debuggee.h"
+#include "unwinder/target/proc/procfs.h"
 
 /** In the kernel's `struct user` for x86-64. */
 enum { FIRST_ADDRESS_OFFSET = 848, CONTROL_OFFSET = FIRST_ADDRESS_OFFSET + 7 * 8 };
@@ -40,8 +41,7 @@ static bool are_triggered(void)
 
 static bool has_gpu(void)
 {
-    const char *root = getenv("PYFRAMES_SYSTEM_ROOT");
-    AUTO_FREE char *pattern = memory_printf("%s/dev/{nvidia[0-9]*,dxg}", root ? root : "");
+    AUTO_FREE char *pattern = memory_printf("%s/dev/{nvidia[0-9]*,dxg}", procfs_system_root());
     glob_t found;
     bool has_any = glob(pattern, GLOB_BRACE, NULL, &found) == 0;
     globfree(&found);

@@ -1,29 +1,40 @@
 #include "unwinder/target/live/memory_copy.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "unwinder/support/process.h"
 #include "unwinder/target/proc/cgroup.h"
 #include "unwinder/target/proc/procfs.h"
 #include "unwinder/target/proc/sandbox.h"
 
-enum { KIB_PER_MS = 3 << 10, SPARE_SHARE = 4, PAGES_AT_ONCE = 8192 };
+enum { KIB_PER_MS = 6 << 10, MAX_THREADS = 8, PIECE_SIZE = 8 << 20 };
+enum { SPARE_SHARE = 4, PAGES_AT_ONCE = 8192 };
 /** Past this, even the list of a process's pages takes too long: it has reserved terabytes. */
 static const uint64_t max_span = 64ULL << 30;
 
+/** The process stands still for the copy, so its processors are free. */
+static int count_threads(void)
+{
+    return MIN(process_count_processors(), MAX_THREADS);
+}
+
 int64_t memory_copy_cost_ms(int pid)
 {
-    return MAX(procfs_status_number(pid, "RssAnon"), 0) / KIB_PER_MS;
+    return MAX(procfs_status_number(pid, "RssAnon"), 0) / KIB_PER_MS / count_threads();
 }
 
 static void add_pages(struct memory_copy *copy, uint64_t start, uint64_t end, bool has_bytes)
 {
     struct copied_range *last = copy->ranges.count ? vector_end(&copy->ranges) - 1 : NULL;
-    if (last && last->end == start && !last->bytes == !has_bytes)
+    if (last && last->end == start && !last->bytes == !has_bytes &&
+        (!has_bytes || end - last->start <= PIECE_SIZE))
         last->end = end;
     else // until there is a block, any address stands for its bytes
         *vector_push(&copy->arena, &copy->ranges) =
@@ -65,20 +76,39 @@ static bool list_ranges(struct memory_copy *copy, const struct target *target)
     return true;
 }
 
+/** What the threads that make a copy share. */
+struct filling {
+    const struct memory_copy *copy;
+    int pid, memory;
+    bool has_vector_read;
+    atomic_size_t next_range;
+    atomic_bool has_failed;
+};
+
 /** The first call copies once, and the second twice, but a sandbox may lack the first. */
-static bool fill(int pid, int memory, const struct copied_range *range)
+static bool fill(const struct filling *filling, const struct copied_range *range)
 {
-    for (uint64_t at = range->start; at < range->end;) {
+    for (uint64_t at = range->start; range->bytes && at < range->end;) {
         struct iovec here = {range->bytes + (at - range->start), range->end - at},
                      there = {(void *)at, here.iov_len}; // NOLINT(performance-no-int-to-ptr)
-        ssize_t size = sandbox_forbids(SYS_process_vm_readv)
-                           ? 0
-                           : process_vm_readv(pid, &here, 1, &there, 1, 0);
-        if (size <= 0 && (size = pread(memory, here.iov_base, here.iov_len, (off_t)at)) <= 0)
+        ssize_t size =
+            filling->has_vector_read ? process_vm_readv(filling->pid, &here, 1, &there, 1, 0) : 0;
+        if (size <= 0 &&
+            (size = pread(filling->memory, here.iov_base, here.iov_len, (off_t)at)) <= 0)
             return false;
         at += size;
     }
     return true;
+}
+
+static void *fill_ranges(void *shared)
+{
+    struct filling *filling = shared;
+    for (size_t i;
+         !filling->has_failed && (i = filling->next_range++) < filling->copy->ranges.count;)
+        if (!fill(filling, &filling->copy->ranges.items[i]))
+            filling->has_failed = true;
+    return NULL;
 }
 
 bool memory_copy_is_possible(struct memory_copy *copy, const struct target *target)
@@ -106,15 +136,27 @@ void memory_copy_prepare(struct memory_copy *copy)
 bool memory_copy_take(struct memory_copy *copy, const struct target *target, int memory)
 {
     uint8_t *next = copy->block;
-    copy->is_taken = list_ranges(copy, target) && copy->size <= copy->room;
+    if (!(copy->is_taken = list_ranges(copy, target) && copy->size <= copy->room))
+        return false;
     vector_each (range, &copy->ranges) {
-        if (!range->bytes || !copy->is_taken)
+        if (!range->bytes)
             continue;
         range->bytes = next;
         next += range->end - range->start;
-        copy->is_taken = fill(target->pid, memory, range);
     }
-    return copy->is_taken;
+    struct filling filling = {.copy = copy,
+                              .pid = target->pid,
+                              .memory = memory,
+                              .has_vector_read = !sandbox_forbids(SYS_process_vm_readv)};
+    pthread_t helpers[MAX_THREADS];
+    int count = 0;
+    while (count < count_threads() - 1 &&
+           !pthread_create(&helpers[count], NULL, fill_ranges, &filling))
+        count++;
+    fill_ranges(&filling);
+    while (count--)
+        pthread_join(helpers[count], NULL);
+    return copy->is_taken = !filling.has_failed;
 }
 
 static int compare_address(const void *address, const void *item)

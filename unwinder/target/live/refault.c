@@ -1,5 +1,6 @@
 #include "unwinder/target/live/refault.h"
 
+#include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,10 +11,10 @@
 
 enum { FOLLOW_MS = 2000, POLL_US = 100 };
 
-bool refault_follows_return(int tid, int number)
+enum refault refault_follow(int tid, int number)
 {
     if (syscall(SYS_ptrace, PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0)
-        return false;
+        return errno == ESRCH ? REFAULT_NOT_SEEN : REFAULT_REFUSED;
     int64_t deadline = process_now_ms() + FOLLOW_MS;
     int faults = 0, last_call = ARCH_NO_SYSTEM_CALL;
     for (siginfo_t event; trace_event_peek(tid, &event);) {
@@ -40,5 +41,5 @@ bool refault_follows_return(int tid, int number)
         }
         syscall(SYS_ptrace, PTRACE_SYSCALL, tid, 0, signal);
     }
-    return faults == 2 && last_call == SYS_rt_sigreturn;
+    return faults == 2 && last_call == SYS_rt_sigreturn ? REFAULT_RETURNS : REFAULT_NOT_SEEN;
 }

@@ -4,7 +4,10 @@
  */
 #pragma once
 
-#include <stdbool.h>
+enum refault {
+    REFAULT_RETURNS, // the signal's handler returns, and the thread then takes that signal again
+    REFAULT_NOT_SEEN,
+    REFAULT_REFUSED, // the thread cannot be traced
+};
 
-/** Whether the handler of signal `number` returns, and the thread then takes that signal again. */
-bool refault_follows_return(int tid, int number);
+enum refault refault_follow(int tid, int number);

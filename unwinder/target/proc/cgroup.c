@@ -9,6 +9,7 @@
 
 #include "unwinder/support/buffer.h"
 #include "unwinder/support/memory.h"
+#include "unwinder/target/proc/procfs.h"
 
 enum { MAX_FILE_SIZE = 1 << 16 };
 
@@ -57,8 +58,7 @@ static char *counter_under(const char *root, const char *process, const struct m
 
 char *cgroup_find_kill_counter(int pid)
 {
-    const char *root = getenv("PYFRAMES_SYSTEM_ROOT");
-    root = root ? root : "";
+    const char *root = procfs_system_root();
     AUTO_FREE char *path = memory_printf("%s/proc/self/mounts", root);
     AUTO_FREE char *process = memory_printf(pid ? "%d" : "self", pid);
     FILE *mounts = setmntent(path, "re");

@@ -15,6 +15,12 @@
 
 enum { MAX_FILE_SIZE = 256 << 20 };
 
+const char *procfs_system_root(void)
+{
+    const char *root = secure_getenv("PYFRAMES_SYSTEM_ROOT");
+    return root ? root : "";
+}
+
 bool procfs_read(int pid, const char *name, struct buffer *ret)
 {
     AUTO_FREE char *path = memory_printf("/proc/%d/%s", pid, name);

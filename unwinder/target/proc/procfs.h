@@ -49,6 +49,9 @@ int procfs_inner_id(int tid, const char *key, int outer);
 /** The pid that we see for a process that the target knows by `inner`; 0 if it is not found. */
 int procfs_outer_pid(struct target *target, int inner);
 
+/** What tests put before /proc, /sys and /dev, to stand for another machine's; usually "". */
+const char *procfs_system_root(void);
+
 /** Append /proc/PID/NAME to `ret`. */
 bool procfs_read(int pid, const char *name, struct buffer *ret);
 /** The value after "KEY:" in the text of a status file, up to the end of the text; or "". */

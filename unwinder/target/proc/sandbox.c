@@ -6,6 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { MAX_CALLS = 1024 };
+
 /** A filter may kill the caller, so a child makes the call. */
 static bool is_refused(int call)
 {
@@ -25,14 +27,11 @@ static bool is_refused(int call)
 
 bool sandbox_forbids(int call)
 {
-    static struct {
-        bool is_known, is_refused;
-    } answers[3];
-    int index = call == SYS_ptrace ? 0 : call == SYS_process_vm_readv ? 1 : 2;
-    if (!answers[index].is_known)
-        answers[index].is_refused = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0 && is_refused(call);
-    answers[index].is_known = true;
-    return answers[index].is_refused;
+    static enum { UNTRIED, ALLOWED, REFUSED } answers[MAX_CALLS];
+    if (!answers[call])
+        answers[call] =
+            prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0 && is_refused(call) ? REFUSED : ALLOWED;
+    return answers[call] == REFUSED;
 }
 
 bool sandbox_hides_calls(void)
