@@ -80,13 +80,14 @@ def bench_descriptors() -> None:
 
 
 def bench_breakpoints() -> None:
-    for count in 4, 40:
+    """A stop at a new line loads a symbol file, and gdb then looks each breakpoint up again."""
+    for count, hits in (4, 4), (40, 4), (400, 4), (40, 40):
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder, "lines.py")
             program.write_text("total = 0\n" * count)
             commands = [f"break lines.py:{line + 1}" for line in range(count)]
-            commands += ["run", *["continue"] * count]
+            commands += ["run", *["continue"] * (hits - 1)]
             words: list[object] = ["gdb", "-nx", "-batch", "-ix", SCRIPT]
             words += [word for command in commands for word in ("-ex", command)]
-            command = Command("", [*words, "--args", PYTHON, program], {"lines.<module> ()": count})
-            show_cost(f"{count} breakpoints, set and each hit", command)
+            command = Command("", [*words, "--args", PYTHON, program], {"lines.<module> ()": hits})
+            show_cost(f"{count} breakpoints, of which {hits} are hit", command)

@@ -44,9 +44,10 @@ define _pyframes-check-processor
   _pyframes-set $pyframes_known_processor 0
 end
 
-# What the debugger prints may have the target's text in it, which cannot know this heading.
+# What the debugger prints may have the target's text in it. So the worker's first reply defines this anew,
+# with a random number that the target cannot know.
 define _pyframes-section
-  printf "\n@%lx $arg0\n", $pyframes_nonce
+  echo \n@0 $arg0\n
 end
 
 define _pyframes-describe-start
@@ -176,9 +177,7 @@ define _pyframes-describe
   _pyframes-section argument
   echo $arg2
   _pyframes-section state
-  printf "%d %d %d %d", $_inferior, $_thread, $_gdb_major, $pyframes_eager
-  printf " %lx %lx", $pyframes_file, $pyframes_overlay
-  printf " %lx %lx %lx %lx\n", $pyframes_pc, $pyframes_sp, $pyframes_python_pc, $pyframes_serial
+  printf "%d %d %d %d %lx %lx %lx %lx %lx %lx\n", $_inferior, $_thread, $_gdb_major, $pyframes_eager, $pyframes_file, $pyframes_overlay, $pyframes_pc, $pyframes_sp, $pyframes_python_pc, $pyframes_serial
   _pyframes-describe-$arg1
   _pyframes-section end
 end
@@ -999,7 +998,7 @@ Without FUNCTION, it stops anywhere again.
 end
 
 # A variable that has never been set is looked for among all the target's symbols, at each use.
-with language c -- set var $pyframes_nonce = $pyframes_quiet = $pyframes_fresh = $pyframes_spliced = 0
+with language c -- set var $pyframes_quiet = $pyframes_fresh = $pyframes_spliced = 0
 with language c -- set var $pyframes_eager = $pyframes_displays = $pyframes_file = $pyframes_files_known = 0
 with language c -- set var $pyframes_fast_stop = $pyframes_overlay = $pyframes_attaching = $pyframes_new_breakpoints = 0
 with language c -- set var $pyframes_control = $pyframes_busy = $pyframes_serial = $pyframes_command = 0

@@ -1,4 +1,5 @@
 /** Fitting in with the debugger that has just sourced the script. */
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -95,7 +96,9 @@ void start_handle(struct session *session, struct request *request)
     bool has_target = request->thread != 0;
     request_set(request, "eager", request->is_eager);
     request_set(request, "attaching", debuggee_is_under_cuda_gdb() && arguments.pid && !has_target);
-    request_set(request, "nonce", address_map_text("nonce") >> 1);
+    buffer_printf(&request->reply,
+                  "if 1\ndefine _pyframes-section\necho \\n@%" PRIx64 " $arg0\\n\nend\nend\n",
+                  address_map_text("section"));
     hooks_install(request, false);
     // A debug adapter's hovers and watches run no hook, so they are made to.
     if (session->record.is_adapter)

@@ -7,7 +7,7 @@
 #include "debugger/session/added_slots.h"
 #include "unwinder/arch/processors.h"
 
-enum { MAX_FILLED_LINES = 100000 };
+enum { MAX_FILLED_LINES = 100000, SPARE_SLOTS = 16 };
 
 /** Only `finish` shows the frame at a landing, as the one that it starts from. */
 #define LANDING_FUNCTION "the call from Python"
@@ -135,6 +135,17 @@ static bool needs_row(const struct site *site)
     return !site->address && !site->is_left_to_native && (site->is_listed || site->is_typed);
 }
 
+/** One file can then take the place of all that have rows. */
+static bool is_short_of_slots(const struct session *session)
+{
+    size_t used = 0, with_rows = 0;
+    for (size_t i = 0; i < COUNT_OF(session->record.added); i++) {
+        used += session->record.added[i].inferior != 0;
+        with_rows += session->record.added[i].inferior && session->record.added[i].has_rows;
+    }
+    return used + SPARE_SLOTS >= COUNT_OF(session->record.added) && with_rows > SPARE_SLOTS;
+}
+
 bool rows_update(struct control *control, struct request *request)
 {
     bool has_new = false, lacks_names = false, has_trampolines = control->parking->pid;
@@ -146,7 +157,8 @@ bool rows_update(struct control *control, struct request *request)
     if (!has_new && !lacks_names && has_trampolines <= control->rows.has_trampolines)
         return false;
     // Loading and unloading are slow, so on the CLI new sites only add a file.
-    if (has_trampolines != control->rows.has_trampolines || control->rows.is_filled || lacks_names)
+    if (has_trampolines != control->rows.has_trampolines || control->rows.is_filled ||
+        lacks_names || is_short_of_slots(control->session))
         rows_unload(control, request);
     struct rows rows = {.stand_ins = arena_alloc(&control->sites.arena, sizeof(*rows.stand_ins))};
     for (int i = 0; has_trampolines && !control->rows.has_trampolines && i < 2; i++)

@@ -377,3 +377,11 @@ def test_a_gpus_unwind_rules_at_address_0_disturb_no_breakpoint(monitor, tmp_pat
     commands += [f"break {at('habits.py', 'bump')}", "run", "next", "continue"]
     text = str(session("habits.py", commands))
     assert text.count("Breakpoint 1, habits.") == 2 and "Error" not in text, text
+
+
+def test_there_can_be_more_breakpoints_than_descriptors_for_their_files(tmp_path):
+    program = tmp_path / "lines.py"
+    program.write_text("total = 0\n" * 200)
+    commands = [f"break lines.py:{number}" for number in range(1, 201)]
+    *_, first, last = session(program, [*commands, "disable 1-6 8-199", "run", "continue"])
+    assert [place_of(first)[1], place_of(last)[1]] == ["lines.py:7", "lines.py:200"]
