@@ -141,6 +141,7 @@ def test_the_module_exports_the_interface_alone_and_needs_only_libc():
 def test_nothing_is_called_that_glibc_2_17_lacks():
     # These were there under an older version or name, which a build on such a system binds to.
     renamed = r"__libc_start_main|dl(open|sym|error)|[fl]?stat(at)?|glob|pow|hypot|__isoc23_\w+"
+    renamed += r"|pthread_(create|join)"
     for binary in MODULE, PYFRAMES:
         imports = re.findall(r"U (\w+)@GLIBC_2\.(\d+)", run("nm", "-D", binary).stdout)
         assert imports and not [
