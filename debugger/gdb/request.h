@@ -48,7 +48,7 @@ const char *request_own_path(struct request *request, const char *path);
 void request_echo(struct request *request, const char *text);
 /** Make the reply set $pyframes_NAME. */
 void request_set(struct request *request, const char *name, uint64_t value);
-/** The selected thread, whose innermost frame had that sp, has been given new registers. */
+/** A thread whose innermost frame had that sp has been given new registers. */
 void request_note_move(struct request *request, uint64_t old_sp);
 /** Make the reply run `command` and drop what it prints. `path`, unless NULL, is its last argument.
  */
