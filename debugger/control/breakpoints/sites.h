@@ -23,7 +23,9 @@ struct rebinding {
     enum { REBINDING_LOCAL, REBINDING_GLOBAL, REBINDING_ATTRIBUTE } scope;
     uint64_t holder, kind; // a frame and its code, or an object and its type
     uint64_t state;        // of the frame's thread
+    uint64_t local_place;  // the word that holds a local, in its frame or its cell
     uint64_t value;
+    bool is_growing; // it is unbound only until a longer string is stored
     bool is_armed, has_ended;
     int first_register;
     uint64_t writer,

@@ -26,6 +26,9 @@ static bool look_up_local(struct cpython *py, const struct rebinding *watch,
         return false;
     ret->value = variables_local(py, &frame, watch->name);
     ret->place.value = ret->place.anchor = variables_place(py, &frame, watch->name);
+    // A later call from C can have the same frame, but it has another cell.
+    if (watch->local_place != ret->place.value)
+        return false;
     if (frame.code->flags & CODE_IS_GENERATOR)
         return generator_state_of_frame(py, frame.address) != GENERATOR_FINISHED;
     struct python_stack stack = inferior_frames_of(py, watch->state);
@@ -105,7 +108,8 @@ struct error *rebindings_find(struct cpython *py, const struct python_frame *fra
     struct error *error = NULL;
     if (tree->kind == NODE_ATTRIBUTE) {
         error = find_attribute(py, frame, tree, &watch);
-    } else if (frame->code->flags & CODE_OPTIMIZED && variables_place(py, frame, watch.name)) {
+    } else if (frame->code->flags & CODE_OPTIMIZED &&
+               (watch.local_place = variables_place(py, frame, watch.name))) {
         watch.holder = frame->address;
         watch.kind = frame->code->address;
     } else {
@@ -191,6 +195,17 @@ bool rebindings_use(const struct control *control, int number)
     return site_of(control, number);
 }
 
+/** For `text += more`, 3.10 unbinds the variable one instruction before it stores the result. */
+static bool is_about_to_store(struct cpython *py, const struct known_code *code,
+                              const struct python_frame *top)
+{
+    enum { STORE_NAME = 90, STORE_FAST = 125, STORE_DEREF = 137 };
+    if (!code || cpython_since(py, 3, 11))
+        return false;
+    uint64_t opcode = cpython_small_field(py, code->bytecode->address + top->offset, 0, 1);
+    return opcode == STORE_NAME || opcode == STORE_FAST || opcode == STORE_DEREF;
+}
+
 /** `top` is the thread's innermost frame, at the start of an instruction; it may be NULL. */
 static void compare(struct control *control, struct site *site, const struct python_frame *top)
 {
@@ -200,14 +215,16 @@ static void compare(struct control *control, struct site *site, const struct pyt
     char text[REBINDING_TEXT_SIZE];
     if (!aim_at_variable(control, site, &now))
         return;
+    const struct known_code *code =
+        top ? known_code_at(&control->sites.codes, py, top->code->address) : NULL;
+    if ((watch->is_growing = watch->value && !now.value && is_about_to_store(py, code, top)))
+        return;
     describe(py, now.value, text);
     // A string that grows in place is unbound for a moment, and keeps its address.
     if (now.value != watch->value || (watch->was_stored && strcmp(text, watch->old_text) != 0)) {
         snprintf(watch->news, sizeof(watch->news),
                  "\nWatchpoint %d: %s%s\n\nOld value = %s\nNew value = %s\n",
                  site->numbers.items[0], watch->text, watch->culprit, watch->old_text, text);
-        const struct known_code *code =
-            top ? known_code_at(&control->sites.codes, py, top->code->address) : NULL;
         watch->due_frame = code ? top->address : 0;
         watch->due_unit = code ? (int)(top->offset / 2) : 0;
         if (code)
@@ -248,7 +265,7 @@ void rebindings_answer(struct control *control, int number)
     watch->due_frame = 0;
     if (!watch->writer && !aim_at_variable(control, site, &now))
         return;
-    if (!watch->writer)
+    if (!watch->writer && !watch->is_growing)
         note_write(control, watch, top, now.value);
     if (!top || (is_settled && top->address == watch->writer)) {
         compare(control, site, top);

@@ -29,7 +29,7 @@ def changes_in(text):
     return [(int(number) if name != "run" else None, *rest) for number, name, *rest in found]
 
 
-@pytest.mark.parametrize("python", matrix.some([*PYTHONS, "python-3.15"], 2))
+@pytest.mark.parametrize("python", [*PYTHONS, "python-3.15"])
 @pytest.mark.parametrize("kind", CASES)
 def test_each_rebinding_stops_and_nothing_else_does(kind, python):
     start, name = ("attribute", "box.size") if kind[0].isupper() else (kind, "size")

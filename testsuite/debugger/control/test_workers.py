@@ -12,11 +12,12 @@ KEEP_ALL = ["set detach-on-fork off", "set schedule-multiple on"]
 OURS = r"point 10000|pyframes_|location number"
 # gdb 10 itself loses its thread when the child of a vfork execs, so it is paired with a fork.
 SOME = ["gdb", "gdb-15.1", "gdb-10.2", "gdb-18.1", "cuda-gdb-13.2"]
+WAYS = [("os.fork", "3.11"), ("exec", "3.13"), ("os.fork", "3.13")]
 
 
 @pytest.mark.parametrize(
     "debugger, case",
-    matrix.pairs(matrix.here(*SOME), [("os.fork", "3.11"), ("exec", "3.13"), ("os.fork", "3.13")]),
+    [pair for pair in matrix.pairs(matrix.here(*SOME), WAYS) if pair != ("gdb-10.2", WAYS[1])],
 )
 def test_a_breakpoint_and_a_step_work_in_the_child_that_is_followed(debugger, case):
     commands = ["set follow-fork-mode child", BREAK, "run", "next", "print name", "continue"]
