@@ -130,6 +130,26 @@ def test_a_core_has_the_call_and_its_descriptor_but_no_other_end(python):
     assert not any(wait.get("peers_are_complete") for wait in waits.values())
 
 
+HEADLESS_WRITER = """
+import ctypes, os, sys, threading
+source, sink = os.pipe()
+if child := os.fork():
+    os.close(sink)
+    print(child, flush=True)
+    os.read(source, 1)
+threading.Thread(target=sys.stdin.read).start()
+ctypes.CDLL(None).pthread_exit(None)
+"""
+
+
+def test_a_pipes_other_end_is_found_in_a_process_whose_main_thread_has_exited(start):
+    target = start(matrix.program(PYTHON), "-c", HEADLESS_WRITER).ready()
+    child = int(target.greeting)
+    wait_until(lambda: states_of(child) == "ZS")
+    wait = dump(target.pid)["threads"][0]["waits_for"]
+    assert [peer["pid"] for peer in wait["peers"]] == [child] and wait["peers_are_complete"]
+
+
 def test_children_and_peers_in_a_pid_namespace_get_the_pids_that_we_see(start):
     command = "unshare --pid --fork --mount-proc --kill-child".split()
     target = start(*command, matrix.program(PYTHON), PROGRAMS / "call_waits.py").ready(idle=False)

@@ -57,7 +57,7 @@ static bool is_same_file(struct arena *arena, const struct descriptor *file,
     if (file->inode == held->inode && is_on_device(held, file->mount))
         return true;
     const char *link =
-        procfs_link(arena, opening->pid, arena_printf(arena, "fd/%d", opening->number));
+        procfs_link(arena, opening->tid, arena_printf(arena, "fd/%d", opening->number));
     return link && strcmp(link, file->link) == 0 && (!file->inode || file->inode == held->inode);
 }
 
@@ -79,7 +79,7 @@ static void search_descriptors(struct neighbours *neighbours, int pid,
     for (const struct opening *opening = neighbours_openings(neighbours, file->link); opening;
          opening = opening->next) {
         AUTO_BUFFER struct buffer details = {0};
-        descriptor_read_details(opening->pid, opening->number, &details);
+        descriptor_read_details(opening->tid, opening->number, &details);
         for (char *rest = details.data, *line; (line = strsep(&rest, "\n"));) {
             struct listed_lock held;
             if (strncmp(line, "lock:", strlen("lock:")) != 0)

@@ -33,7 +33,6 @@ static const struct neighbour *family_of(struct neighbours *neighbours, int pid)
     // A process whose main thread has exited is shown as a zombie too.
     neighbour->has_exited =
         !procfs_read_stat(pid, &stat) || (stat.state == 'Z' && stat.threads < 2);
-    neighbour->is_zombie = stat.state == 'Z';
     neighbour->parent = stat.parent;
     neighbour->group = stat.group;
     neighbour->name = procfs_name(&neighbours->arena, pid);
@@ -79,14 +78,12 @@ static int access_of(const struct procfs_entry *fd)
                                       : -1;
 }
 
-/** Fails if some may be missing. */
-static bool add_openings(struct neighbours *neighbours, struct neighbour *neighbour)
+/** As thread `tid` of the process shows them. Fails if some may be missing. */
+static bool add_openings(struct neighbours *neighbours, int pid, int tid)
 {
-    int pid = neighbour->pid;
-    AUTO_PROCFS fd = procfs_open("/proc/%d/fd", pid);
+    AUTO_PROCFS fd = procfs_open("/proc/%d/fd", tid);
     if (!fd.folder || neighbours->descriptors >= MAX_DESCRIPTORS)
         return false;
-    size_t before = neighbours->descriptors;
     bool is_whole = true;
     for (char link[PATH_MAX]; is_whole && procfs_next(&fd);) {
         ssize_t length = procfs_entry_link(&fd, link);
@@ -94,21 +91,26 @@ static bool add_openings(struct neighbours *neighbours, struct neighbour *neighb
         if (length <= 0)
             continue;
         struct opening *opening = arena_alloc(&neighbours->arena, sizeof(*opening));
-        *opening =
-            (struct opening){pid, fd.number, text_starts_with(link, "pipe:") ? access_of(&fd) : -1,
-                             address_map_get(&neighbours->openings, key_of(link))};
+        *opening = (struct opening){pid, tid, fd.number,
+                                    text_starts_with(link, "pipe:") ? access_of(&fd) : -1,
+                                    address_map_get(&neighbours->openings, key_of(link))};
         address_map_put(&neighbours->arena, &neighbours->openings, key_of(link), opening);
     }
-    neighbour->shows_none = neighbours->descriptors == before;
     return is_whole;
 }
 
-/** A process shows no descriptors once its main thread has exited, though its others may run on. */
-static bool is_hidden(struct neighbours *neighbours, const struct neighbour *other)
+/** A main thread that has exited shows no descriptors, though the others may run on. */
+static bool search_process(struct neighbours *neighbours, int pid)
 {
-    return (other->is_unreadable || other->shows_none) &&
-           !family_of(neighbours, other->pid)->has_exited &&
-           (other->is_unreadable || other->is_zombie);
+    size_t before = neighbours->descriptors;
+    bool is_whole = add_openings(neighbours, pid, pid);
+    if (neighbours->descriptors > before || procfs_state(pid) != 'Z')
+        return is_whole;
+    procfs_each (task, "/proc/%d/task", pid)
+        if (task.number != pid && neighbours->descriptors == before)
+            is_whole =
+                add_openings(neighbours, pid, task.number) || procfs_state(task.number) == 'X';
+    return is_whole;
 }
 
 const struct opening *neighbours_openings(struct neighbours *neighbours, const char *link)
@@ -117,8 +119,8 @@ const struct opening *neighbours_openings(struct neighbours *neighbours, const c
     for (size_t i = 0; !neighbours->has_openings && i < neighbours->list.count; i++) {
         struct neighbour *neighbour = &neighbours->list.items[i];
         neighbour->is_unreadable =
-            neighbour->pid != getpid() && !add_openings(neighbours, neighbour);
-        if (is_hidden(neighbours, neighbour))
+            neighbour->pid != getpid() && !search_process(neighbours, neighbour->pid);
+        if (neighbour->is_unreadable && !family_of(neighbours, neighbour->pid)->has_exited)
             *vector_push(&neighbours->arena, &neighbours->hidden) = neighbour;
     }
     neighbours->has_openings = true;

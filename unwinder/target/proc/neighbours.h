@@ -7,18 +7,17 @@
 struct neighbour {
     int pid;
     bool is_unreadable; // we may not read its descriptors
-    bool shows_none;
 
     bool has_family;
     int parent, group;
-    bool is_zombie, has_exited;
+    bool has_exited;
     const char *name; // with the family; may be NULL
 };
 
 /** One of the descriptors that refer to something. */
 struct opening {
-    int pid, number;
-    int access; // of a pipe: O_RDONLY, O_WRONLY or O_RDWR
+    int pid, tid, number; // /proc has it under `tid`
+    int access;           // of a pipe: O_RDONLY, O_WRONLY or O_RDWR
     const struct opening *next;
 };
 

@@ -41,7 +41,7 @@ static bool is_same_fifo(const struct opening *opening, const struct descriptor 
 {
     AUTO_ARENA struct arena arena = {0};
     struct descriptor other;
-    return descriptor_read(&(struct mounts){.arena = &arena, .tid = opening->pid}, opening->number,
+    return descriptor_read(&(struct mounts){.arena = &arena, .tid = opening->tid}, opening->number,
                            &other) &&
            other.kind == DESCRIPTOR_FIFO && other.inode == fifo->inode &&
            strcmp(other.mount->device, fifo->mount->device) == 0;
@@ -57,7 +57,7 @@ static bool add_pipe_peers(struct search *search, struct wait_record *wait,
          opening; opening = opening->next) {
         int access = pipe->kind == DESCRIPTOR_PIPE
                          ? opening->access
-                         : descriptor_access(opening->pid, opening->number);
+                         : descriptor_access(opening->tid, opening->number);
         if (access < 0 || access == (watched->is_for_writing ? O_WRONLY : O_RDONLY) ||
             (pipe->kind == DESCRIPTOR_FIFO && !is_same_fifo(opening, pipe)))
             continue;
