@@ -71,7 +71,9 @@ def check_small_core(target, folder):
     shown = in_memory if isinstance(target, int) else dict
     for view in EVERYTHING, ["--full"]:
         # What the target could not supply, the small core has not saved.
-        saved = json.loads(json.dumps(dump(small, *view)).replace("<not saved", "<unreadable"))
+        text = json.dumps(dump(small, *view)).replace("<not saved", "<unreadable")
+        saved = json.loads(text.replace("when this core was made from another: ", ""))
+        saved["warnings"] = list(dict.fromkeys(saved["warnings"]))
         # Its own report, for when a file is gone, has no lines of the interpreter's.
         lacks_file = "saved with the core" in str(saved["warnings"])
         if view == ["--full"] and lacks_file:
@@ -108,7 +110,9 @@ def stop_all(root):
 def check_leftovers(started):
     """Its cores, or else its processes."""
     is_alive = started.process.poll() is None
-    targets = stop_all(started.pid) if is_alive else started.folder.glob("core*")
+    targets = stop_all(started.pid) if is_alive else set(started.folder.glob("core*"))
+    if not is_alive:
+        targets -= set(started.folder.glob("*.nvcudmp"))
     for target in targets:
         report = run(PYFRAMES, "dump", "--json", *EVERYTHING, target, check=False).stdout
         if '"threads": [' in report and len(report) < 1 << 22:

@@ -440,5 +440,8 @@ def test_raised_privileges_open_no_file_that_a_process_names(shared_folder, star
     as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", program]
     for mode, is_shown in (0o644, True), (0o600, False):
         script.chmod(mode)
-        text = run(*as_nobody, "dump", start("/usr/bin/python3", script).ready().pid).stdout
+        target = start("/usr/bin/python3", script).ready()
+        text = run(*as_nobody, "dump", target.pid).stdout
+        target.process.kill()
+        target.process.wait()
         assert "private.py:2" in text and ("for its owner" in text) == is_shown

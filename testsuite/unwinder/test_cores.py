@@ -99,6 +99,13 @@ def test_a_core_cut_short_by_a_size_limit(name, python, core_of):
         assert stack == PLAIN[0] or limit < size - 100000
 
 
+def test_a_small_core_says_that_its_original_was_cut_short(python, core_of, tmp_path):
+    size = core_of("python-3.12", "crash_plain.py").stat().st_blocks * 512
+    core = python("python-3.12", "crash_plain.py", core_limit=size - 100000).core()
+    run(PYFRAMES, "dump", "--core", tmp_path / "small", core)
+    assert "made from another: the core is truncated" in dump(tmp_path / "small")["warnings"][0]
+
+
 def test_damage_anywhere_in_a_core_is_survived(core_of, tmp_path):
     whole = core_of("python-3.12", "crash_plain.py").read_bytes()
     chance = random.Random(2)

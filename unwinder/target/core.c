@@ -204,6 +204,8 @@ static void read_contents(struct target *target, struct cursor head)
     if (!notes.has_files)
         core_libraries_name_mappings(target, &notes);
     warn_of_missing_files(target);
+    vector_each (warning, &target->warnings)
+        *vector_push(&target->arena, &target->core.flaws) = *warning;
 }
 
 struct strings core_list_missing_files(struct target *target)

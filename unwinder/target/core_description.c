@@ -116,6 +116,8 @@ static void transfer_all(struct transfer *transfer, struct target *target)
     transfer->in.failed |= number(transfer, target->threads.count) != target->threads.count;
     vector_each (thread, &target->threads)
         transfer_thread(transfer, thread);
+    if (transfer->out || transfer->in.left)
+        texts(transfer, &target->core.flaws);
 }
 
 void core_description_write(struct target *target, struct buffer *out)
@@ -156,4 +158,6 @@ void core_description_read(struct target *target, struct cursor note)
     read.arena = target->arena;
     read.core.is_small = true;
     *target = read;
+    vector_each (flaw, &target->core.flaws)
+        target_warn(target, "when this core was made from another: %s", *flaw);
 }

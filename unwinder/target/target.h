@@ -99,6 +99,7 @@ struct target {
         struct timespec time; // when its file was written; 0 if the target is no core
         uint32_t uid;         // of the process
         // Of a small core.
+        struct strings flaws; // the warnings from opening it or, if it is small, its original
         bool is_small;
         int64_t started;                   // as source_files_cutoff() gave it for the process
         struct cursor report;              // of the process, as JSON, compressed by zlib
