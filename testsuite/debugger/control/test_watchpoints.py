@@ -2,7 +2,6 @@
 
 import re
 
-import matrix
 import pytest
 from stops import at, line, place_of, session
 from targets import environment
