@@ -110,9 +110,8 @@ def stop_all(root):
 def check_leftovers(started):
     """Its cores, or else its processes."""
     is_alive = started.process.poll() is None
-    targets = stop_all(started.pid) if is_alive else set(started.folder.glob("core*"))
-    if not is_alive:
-        targets -= set(started.folder.glob("*.nvcudmp"))
+    cores = (path for path in started.folder.glob("core*") if path.suffix != ".nvcudmp")
+    targets = stop_all(started.pid) if is_alive else cores
     for target in targets:
         report = run(PYFRAMES, "dump", "--json", *EVERYTHING, target, check=False).stdout
         if '"threads": [' in report and len(report) < 1 << 22:

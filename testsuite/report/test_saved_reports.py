@@ -34,11 +34,7 @@ def test_as_json_it_has_what_the_options_ask_for(python, tmp_path):
     target = python(PYTHON, "stacks.py").ready()
     saved = afterwards.save(tmp_path / "all.json", "dump", "--locals", "--tasks", target.pid)
     for view in [], ["--locals"], ["--python-only", "--tasks"]:
-        reports = dump(saved, *view), dump(target.pid, *view)
-        # That depends on which other processes of the machine can be read at the moment.
-        for thread in (thread for report in reports for thread in report["threads"]):
-            thread.get("waits_for", {}).pop("peers_are_complete", None)
-        assert reports[0] == reports[1]
+        assert dump(saved, *view) == dump(target.pid, *view)
 
 
 def test_waits_between_processes_are_told_again(start, tmp_path):

@@ -98,8 +98,8 @@ struct target {
     struct {
         struct timespec time; // when its file was written; 0 if the target is no core
         uint32_t uid;         // of the process
-        // Of a small core.
         struct strings flaws; // the warnings from opening it or, if it is small, its original
+        // Of a small core.
         bool is_small;
         int64_t started;                   // as source_files_cutoff() gave it for the process
         struct cursor report;              // of the process, as JSON, compressed by zlib
@@ -109,8 +109,7 @@ struct target {
 
     struct fatal_signal signal; // the one that ended it
     bool is_debuggers_stop;     // a SIGTRAP may then be the debugger's own
-
-    bool signal_is_unknown; // there may have been one
+    bool signal_is_unknown;     // there may have been one
     VECTOR(const char *) warnings;
     void (*progress)(void); // says that long work is going on; may be NULL
     size_t frames_read;
