@@ -148,6 +148,10 @@ define _pyframes-in-c
   with language c -- $arg0
 end
 
+define _pyframes-set-in-c
+  with language c -- _pyframes-set $arg0 $arg1
+end
+
 # Fortran has no `.` for a member.
 define _pyframes-describe-signals
   _pyframes-section signals
@@ -270,6 +274,14 @@ define _pyframes-build
   if $pyframes_files_known
   else
     _pyframes-ask show show -
+  end
+end
+
+# The debugger had read a unit before it was filled: see debugger/symfile/blank_file.h.
+define _pyframes-show-if-blank
+  if $pyframes_file - 1
+  else
+    _pyframes-safely _pyframes-build
   end
 end
 

@@ -16,6 +16,7 @@ enum wire_slot {
     SLOT_OVERLAY, // unwind rules, for a debugger that does not call the module
     SLOT_SAVED,   // what `save breakpoints` writes
     SLOT_RESULTS, // the newest symbol file for the values of expressions
+    SLOT_BLANKS,  // the newest file of blank units
     SLOT_FIRST_OBJECT,
     SLOT_END = 1000,
 };

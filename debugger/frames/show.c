@@ -47,15 +47,8 @@ static void load_symbols(struct session *session, struct request *request)
         session->record.view == VIEW_OFF)
         return;
     added_files_update(session, request);
-    if (!has_frames_to_show(session))
-        return;
-    // -readnow: the next file takes this one's name, so nothing may be left to read.
-    if (session->frames.tag && session->frames.tag != request->loaded_frames) {
-        buffer_puts(&request->reply, "_pyframes-forget-symbols\n");
-        request_run_on_slot(request, "add-symbol-file -readnow", SLOT_FRAMES);
-        buffer_printf(&request->reply, "_pyframes-set $pyframes_file %#" PRIx64 "\n",
-                      session->frames.tag);
-    }
+    if (has_frames_to_show(session))
+        frame_files_load(&session->frames.files, request);
 }
 
 /** With no Python frames in place, a trampoline must still lead somewhere. */
@@ -247,7 +240,7 @@ static void show_capture(struct session *session, struct request *request)
     print_new_warnings(session, request);
 }
 
-static void end_reply(const struct session *session, struct request *request)
+static void end_reply(struct session *session, struct request *request)
 {
     bool may_be_fast = request->is_eager &&
                        known_objfiles_cover(&session->objfiles, session->capture) &&
@@ -257,6 +250,7 @@ static void end_reply(const struct session *session, struct request *request)
                   session->capture && session->capture->python.state != CPYTHON_ABSENT);
     if (!request->is_eager)
         request_set(request, "captions", session->frames.captions.has_long);
+    frame_files_check(&session->frames.files, request);
     // MI's list of threads runs no hook. This comes last, since a request overwrites the reply.
     if (request->is_eager && threads_have_new_names(session))
         buffer_puts(&request->reply, "_pyframes-ask names numbers -\n");
@@ -291,7 +285,7 @@ void show_handle_fast_stop(struct session *session, const struct registers *fram
 {
     // The script makes a fast stop only while these are as the last reply left them.
     request->inferior = session->objfiles.inferior;
-    request->loaded_frames = session->frames.tag;
+    request->loaded_frames = session->frames.files.tag;
     if (!sample_again(session, frame) ||
         !known_objfiles_cover(&session->objfiles, session->capture)) {
         buffer_puts(&request->reply, "_pyframes-fast-stop-failed\n");

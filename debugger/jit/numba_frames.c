@@ -193,8 +193,7 @@ static bool rewrite_section(const struct session *session, const struct added_ob
     uint64_t wanted = address_map_hash(contents->data, contents->size);
     if (wanted == *hash)
         return true;
-    struct loaded_file file = {.fd = -1};
-    loaded_file_open(&file, added_slots_descriptor(session, object));
+    struct loaded_file file = {.fd = -1, .slot = added_slots_descriptor(session, object)};
     bool is_written = loaded_file_write(&file, offset, contents->data, contents->size);
     loaded_file_close(&file);
     if (is_written)

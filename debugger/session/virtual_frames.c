@@ -6,16 +6,11 @@
 #include "debugger/gdb/channel.h"
 #include "debugger/values/held_objects.h"
 
-/** Each file takes a descriptor. */
-enum { MAX_FILES = 512 };
-
-/** The debugger searches every file at each line of a script. */
-enum { MANY_FILES = 64 };
-
 enum { FIRST_GDB_WITH_GAPS_IN_UNITS = 11 };
 
 struct loaded_function {
-    uint64_t pc, file_base;
+    uint64_t pc;                    // 0 until its file has been sent
+    size_t index;                   // in that file
     struct loaded_bytes *locations; // one for each variable
 };
 
@@ -28,45 +23,19 @@ struct trampolines {
 void virtual_frames_forget(struct virtual_frames *frames)
 {
     frames->functions = (struct address_map){0};
-    frames->tag = 0;
+    frame_files_forget(&frames->files);
     frames->captions.epoch++;
 }
 
-static void open_newest_file(struct virtual_frames *frames)
-{
-    if (frames->files.count)
-        loaded_file_open(frames->files.items[frames->files.count - 1], SLOT_FRAMES);
-}
-
-static void close_files(struct virtual_frames *frames)
+static void drop_functions(struct virtual_frames *frames)
 {
     followers_drop(&frames->followers);
-    vector_each (file, &frames->files)
-        loaded_file_close(*file);
     arena_deinit(&frames->arena);
     frames->functions = (struct address_map){0};
-    frames->files = (__typeof__(frames->files)){0};
-}
-
-static void unload_files(struct virtual_frames *frames, struct request *request)
-{
-    close_files(frames);
-    captions_deinit(&frames->captions);
-    // `thread apply -s` swallows the error for a file that has gone already.
-    buffer_puts(&request->reply, "define _pyframes-unload\n");
-    for (struct cursor bases = cursor_over(frames->bases.data, frames->bases.size); bases.left;)
-        buffer_printf(&request->reply,
-                      "eval \"thread apply %%d -q -s remove-symbol-file -a %#" PRIx64
-                      "\", $_thread\n",
-                      cursor_integer(&bases, sizeof(uint64_t)));
-    buffer_puts(&request->reply, "end\n");
-    request_run_quietly(request, "_pyframes-unload", NULL);
-    buffer_truncate(&frames->bases, 0);
 }
 
 void virtual_frames_clear(struct virtual_frames *frames)
 {
-    open_newest_file(frames);
     followers_update(&frames->followers, &(struct frame_symbols){0});
     captions_clear(&frames->captions);
 }
@@ -91,43 +60,31 @@ static struct loaded_function *function_for(struct virtual_frames *frames,
                                    symbol_file_hash(&frame->function));
     struct loaded_function *loaded = address_map_get(&frames->functions, key);
     // Threads whose ids are not known may be alike, and still need a pc each.
-    if (loaded && loaded->file_base < file->base && frame->tid && rewrite(loaded, &frame->function))
+    if (loaded && loaded->pc && frame->tid && rewrite(loaded, &frame->function))
         return loaded;
     if (frame->is_parked)
         frame->function.trampoline = parking_add_named_trampoline(
             trampolines->parking, trampolines->modules, frame->tid, SYMBOL_TRAMPOLINE_STRIDE);
     loaded = arena_alloc(&frames->arena, sizeof(*loaded));
-    loaded->file_base = file->base;
-    loaded->pc =
-        frame->function.trampoline
-            ? frame->function.trampoline + SYMBOL_TRAMPOLINE_PC_OFFSET
-            : file->base + file->functions.count * SYMBOL_FUNCTION_STRIDE + SYMBOL_PC_OFFSET;
+    loaded->index = file->functions.count;
     address_map_put(&frames->arena, &frames->functions, key, loaded);
     *vector_push(arena, &file->functions) = &frame->function;
     return loaded;
 }
 
-static void note_locations(struct virtual_frames *frames, const struct symbol_function *function,
-                           struct loaded_function *loaded)
+static void note_sent(struct virtual_frames *frames, const struct symbol_file *file,
+                      struct loaded_file *holder, struct loaded_function *loaded)
 {
+    const struct symbol_function *function = file->functions.items[loaded->index];
+    loaded->pc = function->trampoline
+                     ? function->trampoline + SYMBOL_TRAMPOLINE_PC_OFFSET
+                     : file->base + loaded->index * SYMBOL_FUNCTION_STRIDE + SYMBOL_PC_OFFSET;
     struct loaded_bytes *place = loaded->locations =
         arena_alloc(&frames->arena, function->variables.count * sizeof(*place));
     vector_each (variable, &function->variables)
         *place++ = (struct loaded_bytes){
-            frames->files.items[frames->files.count - 1], variable->offset,
+            holder, variable->offset,
             address_map_hash(variable->location.next, variable->location.left)};
-}
-
-static void send_file(struct virtual_frames *frames, struct symbol_file *file, uint64_t *used)
-{
-    AUTO_BUFFER struct buffer bytes = {0};
-    *used += symbol_file_write(file, &bytes);
-    *vector_push(&frames->arena, &frames->files) =
-        arena_copy(&frames->arena, &(struct loaded_file){.fd = -1}, sizeof(struct loaded_file));
-    captions_note_file(&frames->captions, file);
-    frames->tag = file->base;
-    buffer_put_integer(&frames->bases, file->base, sizeof(uint64_t));
-    channel_send(WIRE_FILE, SLOT_FRAMES, bytes.data, bytes.size);
 }
 
 static void place_frames(struct virtual_frames *frames, struct frame_symbols *symbols,
@@ -138,18 +95,20 @@ static void place_frames(struct virtual_frames *frames, struct frame_symbols *sy
         arena_alloc(symbols->arena, symbols->list.count * sizeof(void *));
     buffer_truncate(&frames->pcs, 0);
     buffer_truncate(&frames->tids, 0);
-    for (size_t i = 0; i < symbols->list.count; i++) {
+    for (size_t i = 0; i < symbols->list.count; i++)
         functions[i] =
             function_for(frames, &symbols->list.items[i], symbols->arena, file, trampolines);
-        buffer_put_integer(&frames->pcs, functions[i]->pc, sizeof(uint64_t));
-        buffer_append(&frames->tids, &symbols->list.items[i].tid, sizeof(int));
+    struct loaded_file *holder = NULL;
+    if (file->functions.count || file->captions.count) {
+        holder = frame_files_send(&frames->files, file, used);
+        captions_note_file(&frames->captions, file, holder);
     }
-    if (file->functions.count || file->captions.count)
-        send_file(frames, file, used);
     for (size_t i = 0; i < symbols->list.count; i++) {
         const struct frame_symbol *frame = &symbols->list.items[i];
-        if (!functions[i]->locations)
-            note_locations(frames, &frame->function, functions[i]);
+        if (!functions[i]->pc)
+            note_sent(frames, file, holder, functions[i]);
+        buffer_put_integer(&frames->pcs, functions[i]->pc, sizeof(uint64_t));
+        buffer_append(&frames->tids, &frame->tid, sizeof(int));
         struct loaded_bytes *place = functions[i]->locations;
         for (size_t n = 0; n < frame->function.variables.count; n++)
             if (frame->function.variables.items[n].is_followed)
@@ -168,18 +127,21 @@ static uint64_t context_of(const struct request *request, const struct snapshot 
 void virtual_frames_update(struct virtual_frames *frames, struct request *request,
                            struct capture *capture, struct virtual_use use, uint64_t *used)
 {
-    open_newest_file(frames);
     uint64_t context = context_of(request, capture->snapshot);
-    if (frames->tag != request->loaded_frames || frames->context != context)
+    if (!frame_files_are_loaded(&frames->files, request) || frames->context != context)
         virtual_frames_forget(frames);
     // A worker that has started anew does not know which names it gave.
     if (!frames->context)
         frames->class_names.skipped = *used;
     frames->context = context;
-    if (use.may_unload && frames->bases.size >= MANY_FILES * sizeof(uint64_t))
-        unload_files(frames, request);
-    if (frames->files.count >= MAX_FILES)
-        close_files(frames);
+    if (use.may_unload && frame_files_slow_debugger(&frames->files)) {
+        drop_functions(frames);
+        captions_deinit(&frames->captions);
+        frame_files_unload(&frames->files, request);
+    } else if (frame_files_use_many_descriptors(&frames->files)) {
+        drop_functions(frames);
+        frame_files_close(&frames->files);
+    }
 
     AUTO_ARENA struct arena arena = {0};
     struct frame_symbols symbols = {.arena = &arena,
@@ -195,7 +157,6 @@ void virtual_frames_update(struct virtual_frames *frames, struct request *reques
     held_objects_find(&held, capture);
     struct symbol_file file = {.arch = capture->target->arch,
                                .directory = capture->snapshot->directory,
-                               .base = capture->target->arch->virtual_code_start + *used,
                                .is_for_cli = !request->is_eager,
                                .has_unit_per_caption =
                                    use.debugger_version < FIRST_GDB_WITH_GAPS_IN_UNITS};

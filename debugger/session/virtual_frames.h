@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "debugger/gdb/request.h"
+#include "debugger/session/frame_files.h"
 #include "debugger/values/captions.h"
 #include "debugger/values/followers.h"
 
@@ -18,11 +18,9 @@ struct virtual_place {
 struct virtual_frames {
     struct arena arena;
     struct address_map functions; // that the debugger has, by what they say
-    VECTOR(struct loaded_file *) files;
+    struct frame_files files;
     struct followers followers;
-    uint64_t tag;        // of the newest file; the script has the same once it has loaded that
-    struct buffer bases; // a uint64_t for each file that has not been unloaded
-    uint64_t context;    // a hash of what they were all made for
+    uint64_t context; // a hash of what they were all made for
 
     // The captions outlast the files that are forgotten.
     struct captions captions;
@@ -42,7 +40,7 @@ struct virtual_use {
 
 /**
  * Give each virtual frame of the capture a pc, and each object in a native frame its caption. If
- * any needs a new symbol, this sends a file that the reply must load, and `frames->tag` changes.
+ * any needs a new symbol, this sends it, and the reply needs frame_files_load().
  * `*used` counts the virtual addresses taken.
  */
 void virtual_frames_update(struct virtual_frames *frames, struct request *request,

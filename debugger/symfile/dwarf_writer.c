@@ -23,6 +23,7 @@ enum { DWARF_VERSION = 4, OPCODE_BASE = 13, MAX_ATTRIBUTES = 8 };
 /** For each kind: its tag, whether it has children, and its attributes with their forms. */
 static const uint8_t abbreviations[][2 + 2 * MAX_ATTRIBUTES + 2] = {
     [DIE_UNIT] = {DW_TAG_compile_unit, true, UNIT},
+    [DIE_BLANK_UNIT] = {DW_TAG_compile_unit, true, NAMED, DW_AT_language, DW_FORM_data1},
     [DIE_UNIT_WITH_RANGES] = {DW_TAG_compile_unit, true, NAMED, DW_AT_low_pc, DW_FORM_data1,
                               DW_AT_ranges, DW_FORM_sec_offset, DW_AT_language, DW_FORM_data1},
     [DIE_NUMBA_UNIT] = {DW_TAG_compile_unit, true, UNIT, PLACED},

@@ -12,6 +12,7 @@
 enum die_kind {
     DIE_END, // of an entry's children
     DIE_UNIT,
+    DIE_BLANK_UNIT,
     DIE_UNIT_WITH_RANGES,
     DIE_NUMBA_UNIT,
     DIE_ROWS_UNIT,

@@ -18,12 +18,12 @@ void loaded_file_pad(struct buffer *section)
         buffer_extend(section, copied_size + 1 - section->size);
 }
 
-void loaded_file_open(struct loaded_file *file, int slot)
+void loaded_file_open(struct loaded_file *file)
 {
-    if (file->was_opened)
+    if (!file->slot)
         return;
-    file->was_opened = true;
-    AUTO_FREE char *path = memory_printf("/proc/%d/fd/%d", getppid(), slot);
+    AUTO_FREE char *path = memory_printf("/proc/%d/fd/%d", getppid(), file->slot);
+    file->slot = 0;
     AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
     // Only the debugger's maps say whether it has mapped the file or copied it.
     AUTO_BUFFER struct buffer maps = {0};
@@ -38,9 +38,9 @@ void loaded_file_open(struct loaded_file *file, int slot)
     }
 }
 
-bool loaded_file_write(const struct loaded_file *file, size_t offset, const void *bytes,
-                       size_t size)
+bool loaded_file_write(struct loaded_file *file, size_t offset, const void *bytes, size_t size)
 {
+    loaded_file_open(file);
     bool is_written = pwrite(file->fd, bytes, size, (off_t)offset) == (ssize_t)size;
     // `run` rereads a symbol file whose time has changed.
     futimens(file->fd, (const struct timespec[2]){{0}, {0}});
@@ -50,7 +50,7 @@ bool loaded_file_write(const struct loaded_file *file, size_t offset, const void
 void loaded_file_close(struct loaded_file *file)
 {
     memory_close_fd(&file->fd);
-    file->fd = -1;
+    *file = (struct loaded_file){.fd = -1};
 }
 
 bool loaded_bytes_set(struct loaded_bytes *place, const void *bytes, size_t size)

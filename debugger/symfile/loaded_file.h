@@ -8,22 +8,23 @@
 
 /** Start with `fd` at -1. */
 struct loaded_file {
-    int fd; // -1 unless the debugger is known to see what is written to it
-    bool was_opened;
+    int fd;   // -1 unless the debugger is known to see what is written to it
+    int slot; // at which the debugger has it, until it is opened; then 0
+    bool has_captions;
 };
 
 /** Make a section large enough to be mapped. */
 void loaded_file_pad(struct buffer *section);
 
-/** Call this after the debugger has loaded the file, and before its slot is used again. */
-void loaded_file_open(struct loaded_file *file, int slot);
-bool loaded_file_write(const struct loaded_file *file, size_t offset, const void *bytes,
-                       size_t size);
+/** The first write does this. It must be done before the file's slot is used again. */
+void loaded_file_open(struct loaded_file *file);
+/** The debugger must have loaded the file. */
+bool loaded_file_write(struct loaded_file *file, size_t offset, const void *bytes, size_t size);
 void loaded_file_close(struct loaded_file *file);
 
 /** A run of bytes in a loaded file. */
 struct loaded_bytes {
-    const struct loaded_file *file;
+    struct loaded_file *file;
     size_t offset;
     uint64_t hash; // of what is there
 };

@@ -55,7 +55,14 @@ struct symbol_file {
     bool has_unit_per_caption; // gdb 10 takes a unit to cover the gaps between its ranges
 };
 
-/** Returns the size of the virtual addresses that it covers. */
+/** Of the virtual addresses that it covers. Its types are in a function after those of the frames.
+ */
+static inline uint64_t symbol_file_size(const struct symbol_file *file)
+{
+    return (file->functions.count + 1) * SYMBOL_FUNCTION_STRIDE;
+}
+
+/** Returns that size. */
 uint64_t symbol_file_write(struct symbol_file *file, struct buffer *out);
 
 /** A hash of all that the file says of a function, except its variables' locations. */

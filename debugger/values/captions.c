@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "jit-reader/wire.h"
-
 static void set_text(struct caption *caption, const char *text)
 {
     vector_each (symbol, &caption->symbols)
@@ -29,15 +27,8 @@ static void keep_long_text(struct caption *caption, const char *text)
     caption->long_text = text ? memory_printf("%s", text) : NULL;
 }
 
-static void open_newest_file(struct captions *captions)
-{
-    if (captions->files.count)
-        loaded_file_open(vector_end(&captions->files)[-1], SLOT_FRAMES);
-}
-
 void captions_show(struct captions *captions, bool is_whole)
 {
-    open_newest_file(captions);
     vector_each (caption, &captions->shown) {
         AUTO_FREE char *cut = (*caption)->long_text ? cut_short((*caption)->long_text) : NULL;
         if (cut)
@@ -56,13 +47,12 @@ static void note_shown(struct captions *captions, struct caption *caption)
 static bool may_add_file(const struct captions *captions)
 {
     struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && captions->files.count < limit.rlim_cur / 4;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && captions->file_count < limit.rlim_cur / 4;
 }
 
 void captions_update(struct captions *captions, const struct symbol_caption *objects, size_t count,
                      struct arena *arena, struct symbol_file *file)
 {
-    open_newest_file(captions);
     captions->stop++;
     captions->has_long = false;
     bool may_add = count && may_add_file(captions);
@@ -93,13 +83,12 @@ void captions_update(struct captions *captions, const struct symbol_caption *obj
     captions->shown.count = kept;
 }
 
-void captions_note_file(struct captions *captions, const struct symbol_file *file)
+void captions_note_file(struct captions *captions, const struct symbol_file *file,
+                        struct loaded_file *loaded)
 {
     struct arena *arena = &captions->arena;
-    if (!file->captions.count)
-        return;
-    struct loaded_file *newest = *vector_push(arena, &captions->files) =
-        arena_copy(arena, &(struct loaded_file){.fd = -1}, sizeof(struct loaded_file));
+    captions->file_count += file->captions.count && !loaded->has_captions;
+    loaded->has_captions |= file->captions.count != 0;
     vector_each (added, &file->captions) {
         struct caption *caption = address_map_get(&captions->by_address, added->address);
         if (!caption)
@@ -112,7 +101,7 @@ void captions_note_file(struct captions *captions, const struct symbol_file *fil
         keep_long_text(caption, added->long_text);
         note_shown(captions, caption);
         *vector_push(arena, &caption->symbols) = (struct loaded_bytes){
-            newest, added->offset, address_map_hash(added->text, strlen(added->text) + 1)};
+            loaded, added->offset, address_map_hash(added->text, strlen(added->text) + 1)};
     }
 }
 
@@ -124,8 +113,6 @@ void captions_clear(struct captions *captions)
 void captions_deinit(struct captions *captions)
 {
     captions_clear(captions);
-    vector_each (file, &captions->files)
-        loaded_file_close(*file);
     for (size_t i = 0; i < captions->by_address.capacity; i++)
         if (captions->by_address.entries[i].value)
             keep_long_text(captions->by_address.entries[i].value, NULL);

@@ -21,7 +21,7 @@ struct captions {
     struct arena arena;
     struct address_map by_address;
     VECTOR(struct caption *) shown; // those that have a text
-    VECTOR(struct loaded_file *) files;
+    size_t file_count;
     bool has_long;
     uint64_t stop;  // counts them
     uint64_t epoch; // a symbol of an earlier one may have been dropped
@@ -30,8 +30,9 @@ struct captions {
 /** Give each object its text, and all others none. Those that need a symbol are added to `file`. */
 void captions_update(struct captions *captions, const struct symbol_caption *objects, size_t count,
                      struct arena *arena, struct symbol_file *file);
-/** `file` has been written, and the debugger is about to load it. */
-void captions_note_file(struct captions *captions, const struct symbol_file *file);
+/** `file` has been written to `loaded`, which must stay open until captions_deinit(). */
+void captions_note_file(struct captions *captions, const struct symbol_file *file,
+                        struct loaded_file *loaded);
 /** On the CLI, they are cut short unless a value is being printed. */
 void captions_show(struct captions *captions, bool is_whole);
 /** The target may run, so no text will hold. */

@@ -1,0 +1,32 @@
+/** The DWARF of a `struct symbol_file`, for a file of its own or for a set of blank units. */
+#pragma once
+
+#include "debugger/symfile/symbol_file.h"
+
+enum section { INFO, LOCATIONS, STRINGS, RANGES, LINES, SECTION_COUNT };
+
+/** In the order in which they are written. */
+enum unit_kind { UNIT_TYPES, UNIT_FRAMES, UNIT_TRAMPOLINE, UNIT_CAPTIONS, UNIT_COUNT };
+
+/** One blank unit of each kind: see blank_file.h. */
+struct blank_set {
+    size_t starts[UNIT_COUNT + 1]; // in .debug_info; the last is their end
+    // Each has a constant that is 0 until it is filled. The debugger's index points to its name,
+    // which is therefore in .debug_str, where it stays.
+    size_t marks[UNIT_COUNT];
+    bool is_filled[UNIT_COUNT];
+    bool is_too_small;
+};
+
+void frame_units_put_blanks(const struct blank_set *set, bool is_for_cli, struct buffer *info);
+
+/** Append to `sections`. `blanks` may be NULL. The file's offsets are then within the sections. */
+void frame_units_put(struct symbol_file *file, struct buffer sections[SECTION_COUNT],
+                     struct blank_set *blanks);
+/** Make those offsets the ELF file's, in which the sections are at `offsets`. */
+void frame_units_locate(struct symbol_file *file, const size_t offsets[SECTION_COUNT]);
+
+/** An ELF file that has `size` bytes of code at `base`. This fills in `offsets`. */
+void frame_units_write_elf(const struct arch *arch, uint64_t base, uint64_t size,
+                           const struct buffer contents[SECTION_COUNT],
+                           size_t offsets[SECTION_COUNT], struct buffer *out);
