@@ -116,6 +116,10 @@ static char *hook_for(const char *line)
     }
     if (!hook && unwind_rules_are_set() && (name_end = after_word(command, "-break-watch")))
         hook = "\"_pyframes-route 0\"";
+    if (!hook && needs_script &&
+        ((name_end = after_word(command, "-break-list")) ||
+         (name_end = after_word(command, "-break-info"))))
+        hook = "_pyframes-tidy";
     char *text;
     return hook && asprintf(&text, MI_HOOK_TOKEN "-interpreter-exec%.*s console %s\n",
                             (int)(after_context(name_end) - name_end), name_end, hook) >= 0

@@ -4,7 +4,8 @@
  * place in the debugger's own table of imports. All input passes unchanged, except that:
  * - a command with an expression or a condition gets a hook, which may replace it;
  * - a -break-insert that names a Python file may stay pending, as with -f;
- * - from then on, -exec-continue and -exec-return go through the script.
+ * - from then on, -exec-continue and -exec-return go through the script, and a list of breakpoints
+ *   gets a hook.
  */
 #pragma once
 

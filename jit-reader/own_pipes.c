@@ -12,6 +12,7 @@ enum { MAX_NESTING = 16 };
 /** Those that are open, the innermost last. */
 static struct {
     FILE *stream;
+    int fd;
     bool is_request;
 } pipes[MAX_NESTING];
 static size_t count;
@@ -25,7 +26,7 @@ static FILE *open_pipe(const char *command, const char *mode)
     snprintf(slot, sizeof(slot), "/proc/self/fd/%d", SLOT_REQUEST);
     FILE *stream = count < MAX_NESTING ? fopen(is_request ? slot : "/dev/null", "we") : NULL;
     if (stream)
-        pipes[count++] = (__typeof__(*pipes)){stream, is_request};
+        pipes[count++] = (__typeof__(*pipes)){stream, fileno(stream), is_request};
     return stream;
 }
 
@@ -37,8 +38,15 @@ static int close_pipe(FILE *stream)
     return pipes[--count].is_request && pwrite(SLOT_SIGNAL, &(char){WIRE_SIGNAL_ASK}, 1, 0) != 1;
 }
 
+/** The debugger asks several times for each character that it echoes. */
+static int is_terminal(int fd)
+{
+    return !(count && pipes[count - 1].fd == fd) && isatty(fd);
+}
+
 bool own_pipes_start(void)
 {
+    imports_replace("isatty", (void (*)(void))is_terminal);
     return imports_replace("pclose", (void (*)(void))close_pipe) &&
            imports_replace("popen", (void (*)(void))open_pipe);
 }

@@ -186,10 +186,14 @@ static void on_stop(struct control *control, struct request *request)
     // A quiet reply cannot hold the commands that unload a file.
     if (!is_parked && request->thread && !control->has_commands)
         rows_leave_to_native(control, request);
-    // An IDE lists the breakpoints without a hook. On the CLI, each new one would use up a number.
+    // Making them anew takes a sixth of a step, so they stay where a hook can keep them off the
+    // lists.
+    const struct session_record *record = &control->session->record;
+    bool lists_have_hooks =
+        !request->is_eager || (record->prints_mi && !record->has_new_ui && !control->is_non_stop);
     internal_breakpoints_delete(
         control, request,
-        request->is_eager || !request->thread ? ~0U : 1 << INTERNAL_NATIVE | 1 << INTERNAL_LANDING);
+        lists_have_hooks && request->thread ? 1 << INTERNAL_NATIVE | 1 << INTERNAL_LANDING : ~0U);
 }
 
 static void on_leave(struct control *control, struct request *request)

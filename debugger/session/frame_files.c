@@ -26,15 +26,16 @@ static struct loaded_file *send_file(struct frame_files *files, int slot, uint64
 static struct loaded_file *send(struct frame_files *files, struct symbol_file *file, uint64_t *used)
 {
     bool has_room = blank_file_has_room(&files->blanks);
-    if (has_room && blank_file_fill(&files->blanks, file, files->with_blanks, &files->check))
+    if (has_room && (files->mark = blank_file_fill(&files->blanks, file, files->with_blanks)))
         return files->with_blanks;
     AUTO_BUFFER struct buffer bytes = {0};
     file->base = file->arch->virtual_code_start + *used;
     // A core or a single backtrace needs only one file, and so no blanks.
-    if (files->tag && !has_room && !files->reads_blanks)
-        *used += blank_file_write(&files->blanks, file, &bytes, &files->check);
-    if (bytes.size)
+    if (files->tag && !has_room && !files->reads_blanks &&
+        (files->mark = blank_file_write(&files->blanks, file, &bytes))) {
+        *used += BLANK_FILE_SIZE;
         return files->with_blanks = send_file(files, SLOT_BLANKS, file->base, &bytes);
+    }
     *used += symbol_file_write(file, &bytes);
     return send_file(files, SLOT_FRAMES, file->base, &bytes);
 }
@@ -44,7 +45,7 @@ struct loaded_file *frame_files_send(struct frame_files *files, struct symbol_fi
 {
     files->sent++;
     files->slot = 0;
-    buffer_truncate(&files->check, 0);
+    files->mark = NULL;
     struct loaded_file *holder = send(files, file, used);
     files->tag = file->base;
     return holder;
@@ -57,27 +58,26 @@ void frame_files_load(struct frame_files *files, struct request *request)
     if (files->slot) {
         buffer_puts(&request->reply, "_pyframes-forget-symbols\n");
         // -readnow: the next file takes this one's name, so nothing may be left to read.
-        request_run_on_slot(request,
-                            files->check.size ? "add-symbol-file" : "add-symbol-file -readnow",
+        request_run_on_slot(request, files->mark ? "add-symbol-file" : "add-symbol-file -readnow",
                             files->slot);
     }
-    if (!files->check.size) {
+    if (!files->mark) {
         request_set(request, "file", files->tag);
         return;
     }
     request_run_quietly(request,
                         arena_printf(&request->arena,
                                      "_pyframes-set-in-c $pyframes_file %s?%#" PRIx64 ":%d",
-                                     files->check.data, files->tag, TAG_OF_BLANK),
+                                     files->mark, files->tag, TAG_OF_BLANK),
                         NULL);
     buffer_puts(&request->reply, "_pyframes-drop-registers\n");
 }
 
 void frame_files_check(struct frame_files *files, struct request *request)
 {
-    if (files->check.size)
+    if (files->mark)
         buffer_puts(&request->reply, "_pyframes-show-if-blank\n");
-    buffer_truncate(&files->check, 0);
+    files->mark = NULL;
 }
 
 bool frame_files_are_loaded(struct frame_files *files, const struct request *request)
@@ -89,6 +89,7 @@ bool frame_files_are_loaded(struct frame_files *files, const struct request *req
 void frame_files_forget(struct frame_files *files)
 {
     blank_file_deinit(&files->blanks);
+    files->mark = NULL;
     files->tag = 0;
 }
 

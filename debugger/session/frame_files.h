@@ -21,8 +21,8 @@ struct frame_files {
     bool reads_blanks;               // the debugger has read one too soon, so it gets no more
 
     // What the reply is to do.
-    int slot;            // of the file to load; 0 for none
-    struct buffer check; // of the units to read; may be empty
+    int slot;         // of the file to load; 0 for none
+    const char *mark; // of the set to read; may be NULL
 };
 
 /**

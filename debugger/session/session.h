@@ -35,6 +35,7 @@ struct session_record {
     bool has_told_of_child, has_told_of_monitor;
     bool steps_everywhere;              // `just-my-code` is off
     bool prints_mi;                     // on its standard output
+    bool has_new_ui;                    // whose input the module does not see
     bool is_eager;                      // as in the last request
     bool is_adapter;                    // the debugger speaks DAP
     uint64_t virtual_size;              // of the virtual addresses that symbol files have used up
@@ -76,6 +77,8 @@ void start_handle_greeting(struct session *session, struct request *request);
 
 /** The rest of it has. */
 void start_handle(struct session *session, struct request *request);
+/** The user is opening another terminal for an interpreter. */
+void start_handle_new_ui(struct session *session, struct request *request);
 /** An attach has stopped the target. */
 void start_handle_attach(struct session *session, struct request *request);
 /** Take a snapshot of this stop, and splice its Python frames in. */

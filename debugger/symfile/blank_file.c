@@ -6,12 +6,13 @@
 
 #define MARK_PREFIX "_python_unit_"
 
-enum { KIB = 1024, CODE_SIZE = 32 * KIB, MARK_SIZE = sizeof(MARK_PREFIX) + 16 };
+enum { KIB = 1024, MARK_SIZE = sizeof(MARK_PREFIX) + 16 };
 
 static const size_t unit_sizes[] = {[UNIT_TYPES] = 16 * KIB,
                                     [UNIT_FRAMES] = 24 * KIB,
                                     [UNIT_TRAMPOLINE] = 24 * KIB,
-                                    [UNIT_CAPTIONS] = 2 * KIB};
+                                    [UNIT_CAPTIONS] = 2 * KIB,
+                                    [UNIT_MARK] = 64};
 
 /** Those that all sets share. */
 static const size_t section_sizes[SECTION_COUNT] = {
@@ -19,11 +20,9 @@ static const size_t section_sizes[SECTION_COUNT] = {
 
 static struct blank_set set_at(size_t index)
 {
-    struct blank_set set = {0};
-    for (enum unit_kind unit = 0; unit < UNIT_COUNT; unit++) {
+    struct blank_set set = {.mark = index * MARK_SIZE};
+    for (enum unit_kind unit = 0; unit < UNIT_COUNT; unit++)
         set.starts[0] += index * unit_sizes[unit];
-        set.marks[unit] = (index * UNIT_COUNT + unit) * MARK_SIZE;
-    }
     for (enum unit_kind unit = 0; unit < UNIT_COUNT; unit++)
         set.starts[unit + 1] = set.starts[unit] + unit_sizes[unit];
     return set;
@@ -35,7 +34,7 @@ static bool has_eighths(const struct blank_file *blanks, uint64_t next_address, 
     for (int i = INFO + 1; i < SECTION_COUNT; i++)
         if (8 * blanks->sections[i].size > (8 - eighths) * section_sizes[i])
             return false;
-    return 8 * (next_address - blanks->base) <= (8 - eighths) * CODE_SIZE;
+    return 8 * (next_address - blanks->base) <= (8 - eighths) * BLANK_FILE_SIZE;
 }
 
 bool blank_file_has_room(const struct blank_file *blanks)
@@ -52,16 +51,13 @@ static bool put_set(struct blank_file *blanks, struct symbol_file *file, struct 
     return !ret->is_too_small && has_eighths(blanks, file->base + symbol_file_size(file), 0);
 }
 
-static void use_set(struct blank_file *blanks, struct symbol_file *file,
-                    const struct blank_set *set, struct buffer *check)
+static const char *use_set(struct blank_file *blanks, struct symbol_file *file,
+                           const struct blank_set *set)
 {
     frame_units_locate(file, blanks->offsets);
     blanks->next_address += symbol_file_size(file);
     blanks->sets_left--;
-    for (enum unit_kind unit = 0; unit < UNIT_COUNT; unit++)
-        if (set->is_filled[unit])
-            buffer_printf(check, "%s%s", check->size ? "&" : "",
-                          blanks->sections[STRINGS].data + set->marks[unit]);
+    return blanks->sections[STRINGS].data + set->mark;
 }
 
 static void write_elf(struct blank_file *blanks, const struct arch *arch,
@@ -73,7 +69,7 @@ static void write_elf(struct blank_file *blanks, const struct arch *arch,
         frame_units_put_blanks(&set, blanks->is_for_cli, &whole[INFO]);
     }
     for (enum unit_kind unit = 0; unit < UNIT_COUNT; unit++)
-        if (first->is_filled[unit])
+        if (first->contents[unit])
             memcpy(whole[INFO].data + first->starts[unit],
                    blanks->sections[INFO].data + first->starts[unit], unit_sizes[unit]);
     for (int i = INFO + 1; i < SECTION_COUNT; i++) {
@@ -81,30 +77,29 @@ static void write_elf(struct blank_file *blanks, const struct arch *arch,
         buffer_extend(&whole[i], section_sizes[i] - whole[i].size);
         loaded_file_pad(&whole[i]);
     }
-    frame_units_write_elf(arch, blanks->base, CODE_SIZE, whole, blanks->offsets, out);
+    frame_units_write_elf(arch, blanks->base, BLANK_FILE_SIZE, whole, blanks->offsets, out);
     for (int i = 0; i < SECTION_COUNT; i++)
         buffer_deinit(&whole[i]);
 }
 
-uint64_t blank_file_write(struct blank_file *blanks, struct symbol_file *file, struct buffer *out,
-                          struct buffer *check)
+const char *blank_file_write(struct blank_file *blanks, struct symbol_file *file,
+                             struct buffer *out)
 {
     blank_file_deinit(blanks);
     *blanks = (struct blank_file){.base = file->base,
                                   .next_address = file->base,
                                   .is_for_cli = file->is_for_cli,
                                   .sets_left = BLANK_FILE_SETS};
-    for (int i = 0; i < BLANK_FILE_SETS * UNIT_COUNT; i++)
+    for (int i = 0; i < BLANK_FILE_SETS; i++)
         snprintf(buffer_extend(&blanks->sections[STRINGS], MARK_SIZE), MARK_SIZE,
                  MARK_PREFIX "%" PRIx64, file->base + i);
     struct blank_set set;
     if (!put_set(blanks, file, &set)) {
         blank_file_deinit(blanks);
-        return 0;
+        return NULL;
     }
     write_elf(blanks, file->arch, &set, out);
-    use_set(blanks, file, &set, check);
-    return CODE_SIZE;
+    return use_set(blanks, file, &set);
 }
 
 static bool write_set(const struct blank_file *blanks, struct loaded_file *loaded,
@@ -118,15 +113,15 @@ static bool write_set(const struct blank_file *blanks, struct loaded_file *loade
                 loaded_file_write(loaded, blanks->offsets[i] + old_sizes[i],
                                   sections[i].data + old_sizes[i], sections[i].size - old_sizes[i]);
     for (enum unit_kind unit = 0; unit < UNIT_COUNT; unit++)
-        if (is_written && set->is_filled[unit])
+        if (is_written && set->contents[unit])
             is_written =
                 loaded_file_write(loaded, blanks->offsets[INFO] + set->starts[unit],
                                   sections[INFO].data + set->starts[unit], unit_sizes[unit]);
     return is_written;
 }
 
-bool blank_file_fill(struct blank_file *blanks, struct symbol_file *file,
-                     struct loaded_file *loaded, struct buffer *check)
+const char *blank_file_fill(struct blank_file *blanks, struct symbol_file *file,
+                            struct loaded_file *loaded)
 {
     size_t old_sizes[SECTION_COUNT];
     for (int i = 0; i < SECTION_COUNT; i++)
@@ -136,10 +131,9 @@ bool blank_file_fill(struct blank_file *blanks, struct symbol_file *file,
         !write_set(blanks, loaded, &set, old_sizes)) {
         for (int i = 0; i < SECTION_COUNT; i++)
             buffer_truncate(&blanks->sections[i], old_sizes[i]);
-        return false;
+        return NULL;
     }
-    use_set(blanks, file, &set, check);
-    return true;
+    return use_set(blanks, file, &set);
 }
 
 void blank_file_deinit(struct blank_file *blanks)

@@ -1,15 +1,16 @@
 /**
  * Giving the debugger new symbols without a new file. At each file that it loads it looks all its
  * breakpoints up again, which can take 30 ms for each. But it maps a file, and reads a unit only
- * when a name in that is first needed. So one file has many blank units, each with a name. They are
- * filled in when there is something to say, and the script then asks for their names.
+ * when a name in that is first needed. So one file has many sets of blank units. One is
+ * filled in when there is something to say, and the script then asks for its name.
  */
 #pragma once
 
 #include "debugger/symfile/frame_units.h"
 #include "debugger/symfile/loaded_file.h"
 
-enum { BLANK_FILE_SETS = 64 };
+/** The sets of units in a file, and the size of the virtual addresses that it covers. */
+enum { BLANK_FILE_SETS = 64, BLANK_FILE_SIZE = 1 << 15 };
 
 /** A zeroed one has no room. */
 struct blank_file {
@@ -21,20 +22,18 @@ struct blank_file {
 };
 
 /**
- * Start anew, with `file` in the first set. Returns the size of the virtual addresses that it
- * covers from that file's base, or 0 if the file does not fit.
- *
- * `check` gets a C expression that makes the debugger read the set. Its value is 0 if the debugger
- * has read one of the units too soon, as under `gdb -readnow`.
+ * Start anew at the base of `file`, which is the first set. Returns that set's mark, or NULL if the
+ * file does not fit. A mark is a constant whose look-up makes the debugger read the set. It is 1,
+ * or 0 if the debugger has read the set too soon, as under `gdb -readnow`.
  */
-uint64_t blank_file_write(struct blank_file *blanks, struct symbol_file *file, struct buffer *out,
-                          struct buffer *check);
+const char *blank_file_write(struct blank_file *blanks, struct symbol_file *file,
+                             struct buffer *out);
 
 bool blank_file_has_room(const struct blank_file *blanks);
 
 /** With room, the same for the next set, which is written to `loaded`. This sets the file's base.
  */
-bool blank_file_fill(struct blank_file *blanks, struct symbol_file *file,
-                     struct loaded_file *loaded, struct buffer *check);
+const char *blank_file_fill(struct blank_file *blanks, struct symbol_file *file,
+                            struct loaded_file *loaded);
 
 void blank_file_deinit(struct blank_file *blanks);

@@ -20,20 +20,31 @@ struct writer {
 
 static int language_of(enum unit_kind unit, bool is_for_cli)
 {
-    return is_for_cli && (unit == UNIT_FRAMES || unit == UNIT_TRAMPOLINE) ? DW_LANG_C_plus_plus
-                                                                          : DW_LANG_Python;
+    // In C++ an enumerator is global, and so is found sooner.
+    return unit == UNIT_MARK || (is_for_cli && (unit == UNIT_FRAMES || unit == UNIT_TRAMPOLINE))
+               ? DW_LANG_C_plus_plus
+               : DW_LANG_Python;
 }
 
-/** Of an enumeration without a name, `info types` and `info variables` list nothing. */
-static void end_marked_unit(struct buffer *info, const struct blank_set *set, enum unit_kind unit,
-                            bool is_filled)
+/** Give the unit its size in the set, if it is not larger. */
+static void end_in_set(struct buffer *info, const struct blank_set *set, enum unit_kind unit)
 {
-    DWARF_PUT(info, DIE_TEXT_ENUMERATION, .size = sizeof(int));
-    DWARF_PUT(info, DIE_TEXT_ENUMERATOR, .string = set->marks[unit], .number = is_filled);
-    buffer_putc(info, DIE_END);
     if (info->size < set->starts[unit + 1])
         buffer_extend(info, set->starts[unit + 1] - info->size - 1);
     dwarf_writer_end_unit(info, set->starts[unit]);
+}
+
+static void put_mark(struct buffer *info, const struct blank_set *set)
+{
+    // Without a name, it is not in the lists of `info types` or `info variables`.
+    DWARF_PUT(info, DIE_TEXT_ENUMERATION, .size = sizeof(int));
+    DWARF_PUT(info, DIE_TEXT_ENUMERATOR, .string = set->mark,
+              .number = set->contents[UNIT_MARK] != 0);
+    buffer_putc(info, DIE_END);
+    // The debugger also reads each unit that this one refers to.
+    for (enum unit_kind unit = 0; unit < UNIT_MARK; unit++)
+        if (set->contents[unit])
+            DWARF_PUT(info, DIE_IMPORT, .type = set->contents[unit]);
 }
 
 void frame_units_put_blanks(const struct blank_set *set, bool is_for_cli, struct buffer *info)
@@ -42,7 +53,9 @@ void frame_units_put_blanks(const struct blank_set *set, bool is_for_cli, struct
         dwarf_writer_start_unit(
             info, DIE_BLANK_UNIT,
             &(struct die){.name = "<python>", .number = language_of(unit, is_for_cli)});
-        end_marked_unit(info, set, unit, false);
+        if (unit == UNIT_MARK)
+            put_mark(info, set);
+        end_in_set(info, set, unit);
     }
 }
 
@@ -53,7 +66,10 @@ static size_t start_unit(struct writer *writer, enum unit_kind unit, enum die_ki
     if (writer->blanks && info->size < writer->blanks->starts[unit])
         buffer_extend(info, writer->blanks->starts[unit] - info->size);
     die.number = language_of(unit, writer->file->is_for_cli);
-    return dwarf_writer_start_unit(info, kind, &die);
+    size_t start = dwarf_writer_start_unit(info, kind, &die);
+    if (writer->blanks)
+        writer->blanks->contents[unit] = info->size;
+    return start;
 }
 
 static void end_unit(struct writer *writer, enum unit_kind unit, size_t start)
@@ -64,8 +80,7 @@ static void end_unit(struct writer *writer, enum unit_kind unit, size_t start)
         dwarf_writer_end_unit(info, start);
         return;
     }
-    end_marked_unit(info, set, unit, true);
-    set->is_filled[unit] = true;
+    end_in_set(info, set, unit);
     set->is_too_small |= info->size > set->starts[unit + 1];
 }
 
@@ -298,6 +313,12 @@ void frame_units_put(struct symbol_file *file, struct buffer sections[SECTION_CO
     size_t unit_size = file->has_unit_per_caption ? 1 : file->captions.count;
     for (size_t i = 0; i < file->captions.count; i += unit_size)
         put_captions_unit(&writer, &file->captions.items[i], unit_size);
+    if (blanks) {
+        size_t start =
+            start_unit(&writer, UNIT_MARK, DIE_BLANK_UNIT, (struct die){.name = "<python>"});
+        put_mark(&sections[INFO], blanks);
+        end_unit(&writer, UNIT_MARK, start);
+    }
     arena_deinit(&writer.arena);
 }
 

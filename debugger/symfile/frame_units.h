@@ -5,16 +5,16 @@
 
 enum section { INFO, LOCATIONS, STRINGS, RANGES, LINES, SECTION_COUNT };
 
-/** In the order in which they are written. */
-enum unit_kind { UNIT_TYPES, UNIT_FRAMES, UNIT_TRAMPOLINE, UNIT_CAPTIONS, UNIT_COUNT };
+/** In the order in which they are written. Only a set of blanks has the last. */
+enum unit_kind { UNIT_TYPES, UNIT_FRAMES, UNIT_TRAMPOLINE, UNIT_CAPTIONS, UNIT_MARK, UNIT_COUNT };
 
 /** One blank unit of each kind: see blank_file.h. */
 struct blank_set {
     size_t starts[UNIT_COUNT + 1]; // in .debug_info; the last is their end
-    // Each has a constant that is 0 until it is filled. The debugger's index points to its name,
-    // which is therefore in .debug_str, where it stays.
-    size_t marks[UNIT_COUNT];
-    bool is_filled[UNIT_COUNT];
+    // The name of a constant that is 0 until the set is filled. The debugger's index points to
+    // that, so it is in .debug_str, where it stays.
+    size_t mark;
+    size_t contents[UNIT_COUNT]; // where the entries in each start; 0 if it is blank
     bool is_too_small;
 };
 

@@ -114,6 +114,12 @@ void start_handle(struct session *session, struct request *request)
                     "_pyframes-set $pyframes_starting 1\n_pyframes-watch-loader\n");
 }
 
+void start_handle_new_ui(struct session *session, struct request *request)
+{
+    (void)request;
+    session->record.has_new_ui = true;
+}
+
 void start_handle_attach(struct session *session, struct request *request)
 {
     (void)session;

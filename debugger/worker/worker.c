@@ -34,7 +34,7 @@ static const struct {
     {"threads", threads_handle_list},   {"names", threads_handle_names},
     {"py-*", query_handle_python},      {"breakpoints", objects_handle_breakpoints},
     {"control", control_handle},        {"until", typed_handle_until},
-    {"jump", typed_handle_jump},
+    {"jump", typed_handle_jump},        {"new-ui", start_handle_new_ui},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */
