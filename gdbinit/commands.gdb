@@ -35,8 +35,11 @@ define _pyframes-safely
   end
 end
 
-# The worker's first reply defines these two anew, from its tables of processors.
+# The worker's first reply defines these three anew, from its tables of processors.
 define _pyframes-describe-registers
+end
+
+define _pyframes-describe-processor
 end
 
 # Sets $pyframes_known_processor, unless the selected frame is of another, such as a GPU.
@@ -315,7 +318,11 @@ end
 define _pyframes-fast-stop
   # This stands as the reply unless the module is called.
   dump binary value /proc/self/fd/802 $pyframes_no_reply
-  dump binary value /proc/self/fd/800 0x21
+  _pyframes-signal-stop 0x21
+end
+
+define _pyframes-signal-stop
+  dump binary value /proc/self/fd/800 $arg0
   eval "thread apply %d -q -s _pyframes-call-module", $_thread
   source /proc/self/fd/802
 end
@@ -876,19 +883,20 @@ define _pyframes-stopped
       _pyframes-control-stopped
     end
   else
-    _pyframes-show-stop
+    _pyframes-if-fast _pyframes-fast-stop _pyframes-stopped-in-full
   end
 end
 
-define _pyframes-show-stop
+# _pyframes-if-fast COMMAND OTHERWISE: the first if this may be a fast stop.
+define _pyframes-if-fast
   if $pyframes_fast_stop - $_inferior
-    _pyframes-stopped-in-full
+    $arg1
   else
     # Any of these is work that a fast stop does not do.
     if $pyframes_claims + $pyframes_attaching + $pyframes_trusting + $pyframes_python_pc
-      _pyframes-stopped-in-full
+      $arg1
     else
-      _pyframes-fast-stop
+      $arg0
     end
   end
 end

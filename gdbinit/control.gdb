@@ -3,29 +3,21 @@
 define _pyframes-describe-control
   if $_thread
     _pyframes-section threads
-    eval "thread apply %d -s _pyframes-describe-registers", $_thread
-    _pyframes-section selected
-    printf "%lx", $pyframes_selected
+    eval "thread apply %d -s _pyframes-describe-processor", $_thread
   end
   _pyframes-describe-breakpoints
   _pyframes-section skips
   info skip
   _pyframes-section displays
   info display
-  _pyframes-section watchpoints
+  _pyframes-section settings
+  printf "%lx %d %d\n", $pyframes_selected, $pyframes_going, $pyframes_cannot_call
   show can-use-hw-watchpoints
-  _pyframes-section non-stop
   show non-stop
-  _pyframes-section always-inserted
   show breakpoint always-inserted
-  _pyframes-section detach-on-fork
   show detach-on-fork
-  _pyframes-section follow-fork-mode
   show follow-fork-mode
-  _pyframes-section frame-info
   show print frame-info
-  _pyframes-section control-state
-  printf "%d %d", $pyframes_going, $pyframes_cannot_call
   _pyframes-section expression
   maint show test-settings string-noescape
   # With none to save, the file is left as it is.
@@ -197,25 +189,45 @@ define _pyframes-control-stopped
       continue &
     end
   else
-    if $_thread
-      if $pyframes_box
-        if $pyframes_replies
-          _pyframes-set $pyframes_serial $pyframes_last_serial+1
-        end
-      end
+    if $pyframes_may_land
+      _pyframes-set $pyframes_may_land 0
+      _pyframes-if-fast _pyframes-try-landing _pyframes-describe-nothing
     end
-    _pyframes-set $pyframes_stop_heading 0
-    _pyframes-control stop
-    if $pyframes_serial
-      _pyframes-set $pyframes_fast_stop 0
-    end
-    _pyframes-show-stop
     if $pyframes_parked
       _pyframes-show
+    else
+      _pyframes-control-stopped-in-full
     end
-    _pyframes-set $pyframes_serial 0
-    _pyframes-trim-heading
   end
+end
+
+# A fast stop that sets $pyframes_parked if a step has come to its own end, and else does nothing.
+define _pyframes-try-landing
+  if $_thread
+    dump binary value /proc/self/fd/802 0
+    _pyframes-signal-stop 0x5e
+  end
+end
+
+define _pyframes-control-stopped-in-full
+  if $_thread
+    if $pyframes_box
+      if $pyframes_replies
+        _pyframes-set $pyframes_serial $pyframes_last_serial+1
+      end
+    end
+  end
+  _pyframes-set $pyframes_stop_heading 0
+  _pyframes-control stop
+  if $pyframes_serial
+    _pyframes-set $pyframes_fast_stop 0
+  end
+  _pyframes-if-fast _pyframes-fast-stop _pyframes-stopped-in-full
+  if $pyframes_parked
+    _pyframes-show
+  end
+  _pyframes-set $pyframes_serial 0
+  _pyframes-trim-heading
 end
 
 # A step that has ended at an internal breakpoint.
@@ -251,7 +263,7 @@ end
 
 _pyframes-set $pyframes_last_serial 0
 _pyframes-set $pyframes_goes_on 0
-with language c -- set var $pyframes_cannot_call = $pyframes_going = $pyframes_started = $pyframes_internals = $pyframes_stop_heading = 0
+with language c -- set var $pyframes_may_land = $pyframes_cannot_call = $pyframes_going = $pyframes_started = $pyframes_internals = $pyframes_stop_heading = 0
 with language c -- set var $pyframes_turn = 0L, $pyframes_boxed = -1L, $pyframes_address_setting = "print address"
 _pyframes-set $pyframes_box 0
 _pyframes-set $pyframes_words 0

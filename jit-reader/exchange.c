@@ -225,35 +225,37 @@ static void answer_command(reader_read_memory *read_memory)
     answer(read_memory, WIRE_TYPED, request, sizeof(uint64_t) + size);
 }
 
-bool exchange_poll(reader_read_memory *read_memory)
+char exchange_poll(reader_read_memory *read_memory)
 {
     static void *request; // a callback may not return
     char signal;
     size_t size = 0;
-    if (pread(SLOT_SIGNAL, &signal, 1, 0) != 1 || ftruncate(SLOT_SIGNAL, 0) != 0)
-        return false;
-    if (signal == WIRE_SIGNAL_NONE)
-        return false;
+    if (pread(SLOT_SIGNAL, &signal, 1, 0) != 1 || ftruncate(SLOT_SIGNAL, 0) != 0 ||
+        signal == WIRE_SIGNAL_NONE)
+        return 0;
     if (signal == WIRE_SIGNAL_TYPED) {
         answer_command(read_memory);
-        return false;
-    }
-    if (signal != WIRE_SIGNAL_ASK) {
+    } else if (signal == WIRE_SIGNAL_ASK) {
+        free(request);
+        request = slots_read(SLOT_REQUEST, &size);
+        answer(read_memory, read_memory ? WIRE_REQUEST : WIRE_BLIND_REQUEST, request, size);
+    } else if (signal == WIRE_SIGNAL_FAST_STOP || signal == WIRE_SIGNAL_LANDING) {
+        return signal;
+    } else {
         unwind_rules_set(NULL, 0);
         struct exchange exchange = {0};
-        if (signal != WIRE_SIGNAL_FAST_STOP && send_request(&exchange, WIRE_HIDE, NULL, 0))
+        if (send_request(&exchange, WIRE_HIDE, NULL, 0))
             await_reply(&exchange);
-        return signal == WIRE_SIGNAL_FAST_STOP;
     }
-    free(request);
-    request = slots_read(SLOT_REQUEST, &size);
-    answer(read_memory, read_memory ? WIRE_REQUEST : WIRE_BLIND_REQUEST, request, size);
-    return false;
+    return 0;
 }
 
-void exchange_fast_stop(reader_read_memory *read_memory, const struct registers *frame)
+void exchange_fast_stop(reader_read_memory *read_memory, char signal, const struct registers *frame)
 {
-    answer(read_memory, WIRE_FAST_STOP, frame, sizeof(*frame));
+    if (signal == WIRE_SIGNAL_FAST_STOP)
+        unwind_rules_set(NULL, 0);
+    answer(read_memory, signal == WIRE_SIGNAL_LANDING ? WIRE_LANDING : WIRE_FAST_STOP, frame,
+           sizeof(*frame));
 }
 
 bool exchange_has_question(reader_read_memory *read_memory)

@@ -118,9 +118,10 @@ static bool find_rule(struct unwind_callbacks *callbacks, bool is_again, struct 
 static enum reader_status unwind(struct reader *self, struct unwind_callbacks *callbacks)
 {
     (void)self;
-    if (has_slots && exchange_poll(callbacks->read_memory)) {
+    char signal = has_slots ? exchange_poll(callbacks->read_memory) : '\0';
+    if (signal) {
         struct registers frame = registers_of(callbacks);
-        exchange_fast_stop(callbacks->read_memory, &frame);
+        exchange_fast_stop(callbacks->read_memory, signal, &frame);
     }
     // The write to the mailbox has dropped the debugger's frames, so this is an innermost one.
     if (exchange_has_question(callbacks->read_memory)) {

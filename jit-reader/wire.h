@@ -24,6 +24,7 @@ enum wire_slot {
 enum {
     WIRE_SIGNAL_ASK = '?',
     WIRE_SIGNAL_FAST_STOP = '!',
+    WIRE_SIGNAL_LANDING = '^',
     WIRE_SIGNAL_TYPED = '*',
     WIRE_SIGNAL_NONE = '.'
 };
@@ -66,6 +67,7 @@ enum wire_type {
     WIRE_FRAME,         // struct registers of a frame that is to be unwound; memory can be read
     WIRE_MEMORY,        // what a WIRE_READ* asked for, or a byte after a WIRE_WRITE*; or nothing
     WIRE_FAST_STOP,     // struct registers of the innermost frame of a stop that is to be shown
+    WIRE_LANDING,       // the same, but only if a Python step has ended there
     WIRE_HIDE,          // the script has taken the frames away
     WIRE_QUESTION,      // struct registers of a thread at which a condition has used the mailbox
     WIRE_TYPED,         // a pc, and what typed_command_find() gives; an MI command has no name

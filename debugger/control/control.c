@@ -46,6 +46,14 @@ static void unpark(struct control *control, struct request *request)
         request_note_move(request, sp);
 }
 
+/** Making them anew takes a sixth of a step, so they stay if a hook can keep them off the lists. */
+static bool keeps_internals(const struct control *control, const struct request *request)
+{
+    const struct session_record *record = &control->session->record;
+    return !request->is_eager ||
+           (record->prints_mi && !record->has_new_ui && !control->is_non_stop);
+}
+
 static void on_new_breakpoint(struct control *control, struct request *request)
 {
     arming_plan(control, request);
@@ -93,6 +101,8 @@ static void on_resume(struct control *control, struct request *request)
         tracer_forget();
     }
     control->step.has_own_landing = false;
+    if (request->is_eager)
+        request_set(request, "may_land", false);
     if (strcmp(request->argument, "resume") == 0)
         control->entered_tid = 0;
     arming_arm(control, request);
@@ -154,6 +164,10 @@ static void on_step(struct control *control, struct request *request)
     }
     if (!control->step.kind)
         request_set(request, "parked", stepping_is_at_line(control));
+    else if (request->is_eager)
+        request_set(request, "may_land",
+                    keeps_internals(control, request) && control->step.has_own_landing &&
+                        !control->has_commands && !control->keeps_children);
 }
 
 /** The debugger would also answer for each of our other files that has lines of that name. */
@@ -172,28 +186,30 @@ static void on_tidy(struct control *control, struct request *request)
     internal_breakpoints_delete(control, request, ~0U);
 }
 
+/** Returns whether the thread is parked. */
+static bool end_run(struct control *control, struct request *request)
+{
+    orphan_clear_traps(control, request);
+    processes_note_stop(request);
+    orphan_watch(control->inferior.program ? control->inferior.target->pid : 0);
+    return stepping_end(control, request);
+}
+
 static void on_stop(struct control *control, struct request *request)
 {
     if (!control->has_commands)
         request_set(request, "serial", 0);
-    orphan_clear_traps(control, request);
-    processes_note_stop(request);
     if (!request->thread)
         arming_delete_ended_watchpoints(control, request);
-    orphan_watch(control->inferior.program ? control->inferior.target->pid : 0);
-    bool is_parked = stepping_end(control, request);
+    bool is_parked = end_run(control, request);
     request_set(request, "parked", is_parked);
     // A quiet reply cannot hold the commands that unload a file.
     if (!is_parked && request->thread && !control->has_commands)
         rows_leave_to_native(control, request);
-    // Making them anew takes a sixth of a step, so they stay where a hook can keep them off the
-    // lists.
-    const struct session_record *record = &control->session->record;
-    bool lists_have_hooks =
-        !request->is_eager || (record->prints_mi && !record->has_new_ui && !control->is_non_stop);
-    internal_breakpoints_delete(
-        control, request,
-        lists_have_hooks && request->thread ? 1 << INTERNAL_NATIVE | 1 << INTERNAL_LANDING : ~0U);
+    internal_breakpoints_delete(control, request,
+                                keeps_internals(control, request) && request->thread
+                                    ? 1 << INTERNAL_NATIVE | 1 << INTERNAL_LANDING
+                                    : ~0U);
 }
 
 static void on_leave(struct control *control, struct request *request)
@@ -267,9 +283,12 @@ void control_handle(struct session *session, struct request *request)
         return;
     }
     listing_parse(request, &control->listing);
-    control->lacks_watchpoints = strstr(request_section(request, "watchpoints"), " is 0.");
-    control->is_non_stop = strstr(request_section(request, "non-stop"), " is on.");
-    control->keeps_inserted = strstr(request_section(request, "always-inserted"), " is on.");
+    const char *settings = request_section(request, "settings");
+    control->lacks_watchpoints = strstr(settings, "hardware is 0.");
+    control->is_non_stop = strstr(settings, "non-stop mode is on.");
+    control->keeps_inserted = strstr(settings, "breakpoint mode is on.");
+    control->has_displays = !strstr(request_section(request, "displays"), "no auto-display");
+    control->has_watchpoints = internal_breakpoints_have_watchpoint(control);
     arming_read_locations(control, request);
     // The process is there, but it is running, or the focus is on a GPU.
     bool is_out_of_reach = !control->inferior.program && control->parking->pid &&
@@ -319,6 +338,17 @@ void control_handle(struct session *session, struct request *request)
         request_set(request, "control", is_needed);
     if (request->is_eager)
         channel_send(WIRE_FOLLOW_MI, true, NULL, 0);
+}
+
+bool control_handle_landing(struct session *session, const struct registers *frame,
+                            struct request *request)
+{
+    struct control *control = processes_current(session);
+    if (!control->step.kind || !parking_is_landing(control->parking, frame->value[REGISTER_PC]) ||
+        !inferior_resume(&control->inferior, frame) || !stepping_is_at_line(control))
+        return false;
+    request_set(request, "parked", end_run(control, request));
+    return true;
 }
 
 void control_handle_typed(struct session *session, const struct typed_commands *commands,

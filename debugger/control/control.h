@@ -7,6 +7,13 @@
 /** The request's argument is the occasion, such as a stop, or a command that is about to run. */
 void control_handle(struct session *session, struct request *request);
 
+/**
+ * A stop that has no description, in a thread that has the registers `frame`. This does nothing and
+ * fails unless a step has come to its own end, and so nothing has changed since it was described.
+ */
+bool control_handle_landing(struct session *session, const struct registers *frame,
+                            struct request *request);
+
 /** `texts` are those of typed_command.h. Makes the reply call again if one names a Python line. */
 void control_handle_typed(struct session *session, const struct typed_commands *commands,
                           struct request *request);

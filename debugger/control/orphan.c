@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "debugger/control/breakpoints/internal_breakpoints.h"
 #include "debugger/gdb/channel.h"
 #include "unwinder/target/proc/procfs.h"
 
@@ -16,7 +15,7 @@ void orphan_clear_traps(const struct control *control, struct request *request)
     procfs_each (task, "/proc/%d/task", pid)
         *vector_push(&request->arena, &threads) = task.number;
     channel_send(WIRE_END_STEPS, pid, threads.items, threads.count * sizeof(pid_t));
-    if (internal_breakpoints_have_watchpoint(control))
+    if (control->has_watchpoints)
         channel_send(WIRE_CLEAR_WATCHES, 0, threads.items, threads.count * sizeof(pid_t));
 }
 

@@ -61,7 +61,8 @@ struct control *processes_current(struct session *session)
 
 struct control *processes_select(struct session *session, struct request *request)
 {
-    bool keeps_children = strstr(request_section(request, "detach-on-fork"), " is off.");
+    char *settings = request_section(request, "settings");
+    bool keeps_children = strstr(settings, "of a fork is off.");
     struct control *control = current->number ? find(request->inferior) : current;
     // The debugger has left a process for its child, which takes over its files.
     if (!control && !keeps_children && current->is_running &&
@@ -74,12 +75,12 @@ struct control *processes_select(struct session *session, struct request *reques
     control->number = request->inferior;
     control->has_followed_fork = false;
     control->keeps_children = keeps_children;
-    control->follows_child = strstr(request_section(request, "follow-fork-mode"), "\"child\"");
+    control->follows_child = strstr(settings, "\"child\"");
     inferior_open(&control->inferior, request);
     struct inferior *inferior = &control->inferior;
-    char *state = request_section(request, "control-state");
-    control->is_going_on = strtol(state, &state, 10);
-    control->cannot_call = strtol(state, &state, 10);
+    control->selected_pc = strtoull(settings, &settings, 16);
+    control->is_going_on = strtol(settings, &settings, 10);
+    control->cannot_call = strtol(settings, &settings, 10);
     control->was_launched = inferior->program && debuggee_was_launched(inferior->target->pid);
     control->is_at_start = control->is_going_on && inferior_runs_python(inferior) &&
                            inferior->thread.registers.value[REGISTER_PC] ==
@@ -169,7 +170,7 @@ void processes_note_stop(struct request *request)
         if (control == current)
             continue;
         control->step.kind = STEP_NONE;
-        control->listing = current->listing;
+        control->has_watchpoints = current->has_watchpoints;
         if (is_alive(control))
             orphan_clear_traps(control, request);
     }

@@ -278,17 +278,17 @@ bool stepping_end(struct control *control, struct request *request)
     if (!inferior->program ||
         !parking_find(control->parking, inferior->target, &inferior->thread.registers, &parked))
         return false;
-    uint64_t pc = inferior->thread.registers.value[REGISTER_PC];
-    const uint64_t *landings = control->parking->landings;
-    bool has_landed = parked.frame && (pc == landings[0] || pc == landings[1]);
+    bool has_landed =
+        parked.frame &&
+        parking_is_landing(control->parking, inferior->thread.registers.value[REGISTER_PC]);
     request_set(request, "landed", has_landed);
     // A `finish` still has our symbols in hand, and a display would be lost with any file.
     control->session->may_unload_frames =
         has_landed && was_stepping && !control->has_commands && !control->keeps_children &&
-        strstr(request_section(request, "displays"), "no auto-display") &&
+        !control->has_displays &&
         (!request->is_eager || request->debugger_version >= FIRST_GDB_WITH_SAFE_VARIABLE_OBJECTS);
     bool is_same_frame = has_landed && was_stepping && stays_in_frame(control, &parked) &&
-                         strstr(request_section(request, "frame-info"), "\"auto\"");
+                         strstr(request_section(request, "settings"), "\"auto\"");
     if (!request->is_eager)
         request_set(request, "stop_heading",
                     !parked.frame   ? HEADING_WHOLE

@@ -172,8 +172,7 @@ static void resolve_breakpoint(struct control *control, const struct typed *type
 /** For a location that is a line's number, or an offset, in the selected frame; else NULL. */
 static struct site *line_site(struct control *control, struct request *request, const char *place)
 {
-    const struct frame *frame = expressions_frame_at(
-        control->session, strtoull(request_section(request, "selected"), NULL, 16));
+    const struct frame *frame = expressions_frame_at(control->session, control->selected_pc);
     char *rest;
     long line = strtol(place, &rest, 10) % INT32_MAX;
     struct frame_source source = frame ? frame_as_written(frame) : (struct frame_source){0};

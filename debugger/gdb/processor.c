@@ -44,6 +44,11 @@ static void put_registers(const struct arch *arch, struct buffer *script)
                   call ? ", $" : "", call ? call : "");
 }
 
+static void put_name(const struct arch *arch, struct buffer *script)
+{
+    buffer_printf(script, "printf \"registers %%d %s\\n\", $_inferior\n", arch->name);
+}
+
 static void put_known(const struct arch *arch, struct buffer *script)
 {
     (void)arch;
@@ -71,6 +76,8 @@ void processor_define_commands(struct buffer *script)
     // Inside `if`, a command is replaced without a question.
     buffer_puts(script, "if 1\ndefine _pyframes-describe-registers\n");
     put_choice(processors, "", put_registers, script);
+    buffer_puts(script, "end\ndefine _pyframes-describe-processor\n");
+    put_choice(processors, "", put_name, script);
     buffer_puts(script, "end\ndefine _pyframes-check-processor\n");
     put_choice(processors, "_pyframes-set $pyframes_known_processor 0\n", put_known, script);
     buffer_puts(script, "end\nend\n");

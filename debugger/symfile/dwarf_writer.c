@@ -11,6 +11,8 @@ enum { DWARF_VERSION = 4, OPCODE_BASE = 13, MAX_ATTRIBUTES = 8 };
 #define LINKED DW_AT_linkage_name, DW_FORM_string
 #define RANGED DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8
 #define UNIT NAMED, RANGED, DW_AT_language, DW_FORM_data1
+#define PARTED DW_AT_low_pc, DW_FORM_addr, DW_AT_ranges, DW_FORM_sec_offset
+#define PARTED_UNIT NAMED, PARTED, DW_AT_language, DW_FORM_data1
 #define LINED DW_AT_stmt_list, DW_FORM_sec_offset
 #define PLACED LINED, DW_AT_comp_dir, DW_FORM_string
 #define OURS DW_AT_producer, DW_FORM_string
@@ -24,12 +26,11 @@ enum { DWARF_VERSION = 4, OPCODE_BASE = 13, MAX_ATTRIBUTES = 8 };
 static const uint8_t abbreviations[][2 + 2 * MAX_ATTRIBUTES + 2] = {
     [DIE_UNIT] = {DW_TAG_compile_unit, true, UNIT},
     [DIE_BLANK_UNIT] = {DW_TAG_compile_unit, true, NAMED, DW_AT_language, DW_FORM_data1},
-    [DIE_UNIT_WITH_RANGES] = {DW_TAG_compile_unit, true, NAMED, DW_AT_low_pc, DW_FORM_data1,
-                              DW_AT_ranges, DW_FORM_sec_offset, DW_AT_language, DW_FORM_data1},
+    [DIE_UNIT_WITH_RANGES] = {DW_TAG_compile_unit, true, PARTED_UNIT},
     [DIE_NUMBA_UNIT] = {DW_TAG_compile_unit, true, UNIT, PLACED},
     [DIE_ROWS_UNIT] = {DW_TAG_compile_unit, true, UNIT, LINED, MACROS},
-    [DIE_FRAMES_UNIT] = {DW_TAG_compile_unit, true, UNIT, PLACED, OURS},
-    [DIE_CPP_FRAMES_UNIT] = {DW_TAG_compile_unit, true, UNIT, PLACED, OURS, MACROS},
+    [DIE_FRAMES_UNIT] = {DW_TAG_compile_unit, true, PARTED_UNIT, PLACED, OURS},
+    [DIE_CPP_FRAMES_UNIT] = {DW_TAG_compile_unit, true, PARTED_UNIT, PLACED, OURS, MACROS},
     [DIE_FUNCTION] = {DW_TAG_subprogram, true, NAMED, RANGED},
     [DIE_LINKED_FUNCTION] = {DW_TAG_subprogram, true, NAMED, LINKED, RANGED},
     [DIE_EMPTY_FUNCTION] = {DW_TAG_subprogram, false, NAMED, RANGED},
@@ -108,8 +109,9 @@ static uint64_t number_in(const struct die *die, int attribute)
         return die->type;
     case DW_AT_location:
     case DW_AT_stmt_list:
-    case DW_AT_ranges:
         return die->offset;
+    case DW_AT_ranges:
+        return die->ranges;
     case DW_AT_lower_bound:
     case DW_AT_macro_info: // all units of a file have the same macros
         return 0;

@@ -231,7 +231,7 @@ static void put_frames_unit(struct writer *writer, uint64_t trampoline)
 {
     const struct symbol_file *file = writer->file;
     struct symbol_function **functions = file->functions.items;
-    struct buffer *info = &writer->sections[INFO];
+    struct buffer *info = &writer->sections[INFO], *ranges = &writer->sections[RANGES];
     struct line_writer lines = {0};
     uint64_t size =
         trampoline ? SYMBOL_TRAMPOLINE_STRIDE : file->functions.count * SYMBOL_FUNCTION_STRIDE;
@@ -245,8 +245,12 @@ static void put_frames_unit(struct writer *writer, uint64_t trampoline)
                    (struct die){.name = "<python>",
                                 .directory = file->directory,
                                 .start = writer->unit_start,
-                                .size = size,
+                                .ranges = ranges->size,
                                 .offset = writer->sections[LINES].size});
+    // The debugger seeks a pc in all its units, unless it finds it in one that has several ranges.
+    dwarf_writer_range(ranges, 0, 1);
+    dwarf_writer_range(ranges, 1, size);
+    buffer_extend(ranges, 16);
     for (size_t i = 0; i < file->functions.count; i++)
         if (functions[i]->trampoline == trampoline && has_hidden(functions[i]))
             put_namespace(writer, functions[i], address_of(file, i));
@@ -274,7 +278,7 @@ static void put_captions_unit(struct writer *writer, struct symbol_caption *capt
     struct buffer *info = &writer->sections[INFO], *strings = &writer->sections[STRINGS],
                   *ranges = &writer->sections[RANGES];
     size_t start = start_unit(writer, UNIT_CAPTIONS, DIE_UNIT_WITH_RANGES,
-                              (struct die){.name = "<python objects>", .offset = ranges->size});
+                              (struct die){.name = "<python objects>", .ranges = ranges->size});
     start_function(info, "<python objects>", captions->address, 1);
     for (struct symbol_caption *caption = captions; caption < captions + count; caption++) {
         caption->offset = strings->size;

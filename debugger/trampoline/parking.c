@@ -56,7 +56,7 @@ bool parking_find(const struct parking *parking, struct target *target,
             ret->sp = sp + RECORD_SIZE + RED_ZONE;
             ret->trampoline_sp = sp - 8;
             uint64_t pc = registers->value[REGISTER_PC];
-            ret->is_at_rest = i == 1 && (pc == parking->landings[0] || pc == parking->landings[1] ||
+            ret->is_at_rest = i == 1 && (parking_is_landing(parking, pc) ||
                                          padding_is_spent(&parking->padding, pc));
             return target_read(target, sp, ret, RECORD_SIZE);
         }

@@ -47,6 +47,11 @@ uint64_t parking_add_trampoline(struct parking *parking, struct modules *modules
 uint64_t parking_add_named_trampoline(struct parking *parking, struct modules *modules, int tid,
                                       size_t size);
 
+static inline bool parking_is_landing(const struct parking *parking, uint64_t pc)
+{
+    return pc == parking->landings[0] || pc == parking->landings[1];
+}
+
 /** Fails if a thread with these registers is not parked. */
 bool parking_find(const struct parking *parking, struct target *target,
                   const struct registers *registers, struct parked *ret);

@@ -87,11 +87,18 @@ static void answer(struct session *session, const char *text, bool can_read)
     request_deinit(&request);
 }
 
-static void answer_fast_stop(struct session *session, const struct buffer *payload)
+static void answer_fast_stop(struct session *session, bool may_be_landing,
+                             const struct buffer *payload)
 {
-    struct request request = {.text = "", .marker = "", .can_read = true, .is_eager = true};
-    if (payload->size == sizeof(struct registers))
-        show_handle_fast_stop(session, (const struct registers *)payload->data, &request);
+    struct request request = {.text = "",
+                              .marker = "",
+                              .debugger_version = session->record.debugger_version,
+                              .can_read = true,
+                              .is_eager = true};
+    const struct registers *frame = (const struct registers *)payload->data;
+    if (payload->size == sizeof(*frame) &&
+        (!may_be_landing || control_handle_landing(session, frame, &request)))
+        show_handle_fast_stop(session, frame, &request);
     send_reply(&request);
     request_deinit(&request);
 }
@@ -135,8 +142,8 @@ void worker_serve(bool is_resuming)
             channel_send(WIRE_DONE, 0, NULL, 0);
         } else if (type == WIRE_TYPED) {
             answer_typed(&session, payload);
-        } else if (type == WIRE_FAST_STOP) {
-            answer_fast_stop(&session, payload);
+        } else if (type == WIRE_FAST_STOP || type == WIRE_LANDING) {
+            answer_fast_stop(&session, type == WIRE_LANDING, payload);
         } else {
             answer(&session, buffer_text(payload), type == WIRE_REQUEST);
         }

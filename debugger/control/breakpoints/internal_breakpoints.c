@@ -210,6 +210,7 @@ void internal_breakpoints_set(struct control *control, struct request *request,
     bool have_moved = load_places(control, request, wanted), has_watchpoints = false;
     for (enum internal_breakpoint internal = 0; internal < INTERNAL_COUNT; internal++)
         has_watchpoints |= wanted.of[internal] && is_watchpoint(internal);
+    control->has_watchpoints = has_watchpoints;
     for (int i = 0; has_watchpoints && i < DEBUG_REGISTERS; i++)
         buffer_printf(&request->reply,
                       "_pyframes-set $pyframes_w%d_%d $pyframes_bytes+%#" PRIx64 "\n",

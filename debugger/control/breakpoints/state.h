@@ -149,6 +149,7 @@ struct control {
     bool has_started;                       // the interpreter is ready for them
     bool is_running, has_followed_fork;
     bool was_launched;       // by the debugger
+    uint64_t selected_pc;    // when the user last typed a location
     bool is_going_on;        // from a stop of our own
     bool is_at_start;        // and that is at the first instruction of PyEval_EvalCode()
     bool cannot_call;        // the debugger has failed to call a function of the process
@@ -156,10 +157,12 @@ struct control {
     bool has_chosen_monitor;
     bool awaits_monitor; // that has been chosen, and watchpoints serve until it has come
     bool lacks_watchpoints, is_non_stop, keeps_inserted, keeps_children,
-        follows_child;  // by the debugger's settings
-    bool has_commands;  // a breakpoint has a list of them
-    enum answer answer; // to the current question
-    bool must_land;     // a step of the debugger's own has come to a Python breakpoint
+        follows_child; // by the debugger's settings
+    bool has_commands; // a breakpoint has a list of them
+    bool has_displays;
+    bool has_watchpoints; // among the internal breakpoints
+    enum answer answer;   // to the current question
+    bool must_land;       // a step of the debugger's own has come to a Python breakpoint
 
     uint64_t mailbox_address; // 0 until the parking is open
     uint64_t reply_address;   // see quiet_reply.h; may be 0
