@@ -1,5 +1,6 @@
 #include "unwinder/cpython/repr/float_text.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -52,27 +53,44 @@ static double read_back(const char *text, enum float_format format)
     return ldexp(ldexp(value, -last_place) + 0x1p52 - 0x1p52, last_place);
 }
 
+/** Fails, and leaves the results, unless one digit and `precision` more can read back as `value`.
+ */
+static bool try_digits(double value, enum float_format format, int precision,
+                       char digits[static 32], int *exponent)
+{
+    char text[40];
+    snprintf(text, sizeof(text), "%.*e", precision, value);
+    char *mark = strchr(text, 'e');
+    int power = (int)strtol(mark + 1, NULL, 10), ignored;
+    uint64_t significand = 0;
+    for (const char *c = text; c < mark; c++)
+        significand = *c == '.' ? significand : significand * 10 + (*c - '0');
+    if (read_back(text, format) != value) {
+        // Above a power of two the gap is wider, so the next string up may do where the nearest
+        // fails.
+        if (frexp(value, &ignored) != 0.5)
+            return false;
+        snprintf(text, sizeof(text), "%" PRIu64 "e%d", ++significand, power - precision);
+        if (read_back(text, format) != value)
+            return false;
+    }
+    snprintf(digits, 32, "%" PRIu64, significand);
+    *exponent = power;
+    return true;
+}
+
 /** The fewest digits that read back as `value`, which is finite and not negative. */
 static void shortest_digits(double value, enum float_format format, char digits[static 32],
                             int *exponent)
 {
-    for (int precision = 0;; precision++) {
-        char text[40];
-        snprintf(text, sizeof(text), "%.*e", precision, value);
-        char *mark = strchr(text, 'e');
-        *exponent = (int)strtol(mark + 1, NULL, 10);
-        uint64_t significand = 0;
-        for (const char *c = text; c < mark; c++)
-            significand = *c == '.' ? significand : significand * 10 + (*c - '0');
-        // Above a power of two the gap is wider, so the next string up may do where the nearest
-        // fails.
-        for (uint64_t candidate = significand; candidate <= significand + 1; candidate++) {
-            snprintf(text, sizeof(text), "%" PRIu64 "e%d", candidate, *exponent - precision);
-            if (read_back(text, format) == value) {
-                snprintf(digits, 32, "%" PRIu64, candidate);
-                return;
-            }
-        }
+    // If some number of digits will do, so will any more.
+    for (int least = 0, end = format == FLOAT_DOUBLE ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
+         least < end;) {
+        int middle = (least + end) / 2;
+        if (try_digits(value, format, middle, digits, exponent))
+            end = middle;
+        else
+            least = middle + 1;
     }
 }
 
@@ -88,8 +106,8 @@ static void append_float(double value, enum float_format format, bool needs_poin
         buffer_puts(out, isnan(value) ? "nan" : "inf");
         return;
     }
-    char digits[32];
-    int exponent;
+    char digits[32] = "";
+    int exponent = 0;
     shortest_digits(value, format, digits, &exponent);
     int count = (int)strlen(digits);
     if (exponent < -4 || exponent >= 16)
