@@ -787,6 +787,18 @@ define _pyframes-add-symbols
   end
 end
 
+define _pyframes-add-blanks
+  eval "thread apply %d -q add-symbol-file $arg0", $_thread
+end
+
+# _pyframes-read-blanks MARK. Without $pyframes_file, the user may have unloaded them.
+define _pyframes-read-blanks
+  _pyframes-set $pyframes_filled 0
+  if $pyframes_file
+    _pyframes-set $pyframes_filled $arg0
+  end
+end
+
 # A Python frame and its lines have no code, so the process would die there.
 define _pyframes-before-jump
   _pyframes-set $pyframes_refused 0

@@ -11,12 +11,13 @@
 enum wire_slot {
     SLOT_SIGNAL = 800, // holds a WIRE_SIGNAL_*, or anything else to hide the Python frames
     SLOT_REQUEST,
-    SLOT_REPLY,   // a script
-    SLOT_FRAMES,  // the newest symbol file for Python frames
-    SLOT_OVERLAY, // unwind rules, for a debugger that does not call the module
-    SLOT_SAVED,   // what `save breakpoints` writes
-    SLOT_RESULTS, // the newest symbol file for the values of expressions
-    SLOT_BLANKS,  // the newest file of blank units
+    SLOT_REPLY,        // a script
+    SLOT_FRAMES,       // the newest symbol file for Python frames
+    SLOT_OVERLAY,      // unwind rules, for a debugger that does not call the module
+    SLOT_SAVED,        // what `save breakpoints` writes
+    SLOT_RESULTS,      // the newest symbol file for the values of expressions
+    SLOT_FRAME_BLANKS, // the newest files of blank units for those two
+    SLOT_RESULT_BLANKS,
     SLOT_FIRST_OBJECT,
     SLOT_END = 1000,
 };

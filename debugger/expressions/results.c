@@ -62,6 +62,12 @@ static const struct value *convert(struct evaluator *ev, struct value_reader *re
                : made;
 }
 
+static void put_assignment(const char *variable, const char *operand, const char *member,
+                           struct buffer *out)
+{
+    buffer_printf(out, "if %s = {%s%s}, 0\nend\n", variable, operand, member);
+}
+
 static void set_variable(struct results *results, struct value_reader *reader,
                          const struct value *value, struct watch *watch)
 {
@@ -92,15 +98,15 @@ static void set_variable(struct results *results, struct value_reader *reader,
     else if (value->kind == VALUE_FLOAT && !value->text[strspn(value->text, "-.0123456789")] &&
              strcmp(value->text, "-0.0") != 0)
         operand = arena_printf(arena, "%s%s", value->text, is_decimal ? "dl" : "");
-    if (!operand) {
-        symbol.name =
-            arena_printf(arena, "_python_value_%" PRIu64, ++results->session->record.result_count);
-        symbol.location =
-            cursor_over(arena_copy(arena, location.data, location.size), location.size);
-        *vector_push(arena, &results->symbols) = symbol;
-        operand = arena_printf(arena, "%s.value", symbol.name);
+    if (operand) {
+        put_assignment(watch->variable, operand, "", &results->commands);
+        return;
     }
-    buffer_printf(&results->commands, "if %s = {%s}, 0\nend\n", watch->variable, operand);
+    symbol.name =
+        arena_printf(arena, "_python_value_%" PRIu64, ++results->session->record.result_count);
+    symbol.location = cursor_over(arena_copy(arena, location.data, location.size), location.size);
+    *vector_push(arena, &results->symbols) = symbol;
+    *vector_push(arena, &results->variables) = arena_strdup(arena, watch->variable);
 }
 
 /** `frame` may be NULL. With `keeps_errors`, an error becomes the variable's text. */
@@ -183,20 +189,62 @@ void results_update(struct results *results, bool at_stop, const struct python_f
                      watch, true);
 }
 
-void results_finish(struct results *results)
+/** Returns the mark of the blank units that have taken the file, or NULL. */
+static const char *fill_blanks(struct session *session, struct request *request,
+                               struct symbol_file *file)
+{
+    static struct blank_file blanks;
+    static struct loaded_file loaded = {.fd = -1};
+    static uint64_t epoch;
+    if (blank_file_has_room(&blanks) && epoch == session->frames.files.epoch)
+        return blank_file_fill(&blanks, file, &loaded);
+    AUTO_BUFFER struct buffer bytes = {0};
+    file->base = file->arch->virtual_code_start + session->record.virtual_size;
+    const char *mark =
+        session->record.result_count > 1 ? blank_file_write(&blanks, file, &bytes) : NULL;
+    if (!mark)
+        return NULL;
+    session->record.virtual_size += BLANK_FILE_SIZE;
+    epoch = session->frames.files.epoch;
+    loaded_file_close(&loaded);
+    loaded.slot = SLOT_RESULT_BLANKS;
+    channel_send(WIRE_FILE, SLOT_RESULT_BLANKS, bytes.data, bytes.size);
+    request_run_on_slot(request, "_pyframes-add-blanks", SLOT_RESULT_BLANKS);
+    return mark;
+}
+
+static void send_symbols(struct results *results)
 {
     struct session *session = results->session;
-    if (results->symbols.count) {
-        const struct arch *arch = session->capture->target->arch;
-        struct symbol_file file = {
-            .arch = arch,
-            .base = arch->virtual_code_start + session->record.virtual_size,
-            .globals = {.items = results->symbols.items, .count = results->symbols.count}};
-        AUTO_BUFFER struct buffer bytes = {0};
-        session->record.virtual_size += symbol_file_write(&file, &bytes);
-        channel_send(WIRE_FILE, SLOT_RESULTS, bytes.data, bytes.size);
-        request_run_on_slot(results->request, "_pyframes-add-symbols", SLOT_RESULTS);
+    struct request *request = results->request;
+    const struct arch *arch = session->capture->target->arch;
+    struct symbol_variable first = *results->symbols.items;
+    struct symbol_file file = {.arch = arch, .globals = {.items = &first, .count = 1}};
+    const char *mark = results->symbols.count == 1 ? fill_blanks(session, request, &file) : NULL;
+    // A file of their own is for when the debugger has read the blanks too soon, or has lost them.
+    if (mark) {
+        buffer_printf(&request->reply, "_pyframes-read-blanks %s\nif $pyframes_filled\n", mark);
+        put_assignment(*results->variables.items, first.name, ".value", &request->reply);
+        buffer_puts(&request->reply, "else\n");
     }
+    file = (struct symbol_file){
+        .arch = arch,
+        .base = arch->virtual_code_start + session->record.virtual_size,
+        .globals = {.items = results->symbols.items, .count = results->symbols.count}};
+    AUTO_BUFFER struct buffer bytes = {0};
+    session->record.virtual_size += symbol_file_write(&file, &bytes);
+    channel_send(WIRE_FILE, SLOT_RESULTS, bytes.data, bytes.size);
+    request_run_on_slot(request, "_pyframes-add-symbols", SLOT_RESULTS);
+    for (size_t i = 0; i < results->symbols.count; i++)
+        put_assignment(results->variables.items[i], results->symbols.items[i].name, ".value",
+                       &request->reply);
+    buffer_puts(&request->reply, mark ? "end\n" : "");
+}
+
+void results_finish(struct results *results)
+{
+    if (results->symbols.count)
+        send_symbols(results);
     buffer_puts(&results->request->reply, buffer_text(&results->commands));
     buffer_deinit(&results->commands);
 }

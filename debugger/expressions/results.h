@@ -25,6 +25,7 @@ struct results {
     struct session *session;
     struct request *request;
     VECTOR(struct symbol_variable) symbols;
+    VECTOR(const char *) variables; // that are to get those
     struct buffer commands;
     int count;
 };

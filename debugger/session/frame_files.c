@@ -34,7 +34,7 @@ static struct loaded_file *send(struct frame_files *files, struct symbol_file *f
     if (files->tag && !has_room && !files->reads_blanks &&
         (files->mark = blank_file_write(&files->blanks, file, &bytes))) {
         *used += BLANK_FILE_SIZE;
-        return files->with_blanks = send_file(files, SLOT_BLANKS, file->base, &bytes);
+        return files->with_blanks = send_file(files, SLOT_FRAME_BLANKS, file->base, &bytes);
     }
     *used += symbol_file_write(file, &bytes);
     return send_file(files, SLOT_FRAMES, file->base, &bytes);
@@ -82,7 +82,9 @@ void frame_files_check(struct frame_files *files, struct request *request)
 
 bool frame_files_are_loaded(struct frame_files *files, const struct request *request)
 {
-    files->reads_blanks |= request->loaded_frames == TAG_OF_BLANK;
+    // A list of all symbols does that once, but -readnow would do it to each new file.
+    files->reads_blanks |=
+        request->loaded_frames == TAG_OF_BLANK && files->blanks.sets_left == BLANK_FILE_SETS - 2;
     return files->tag == request->loaded_frames;
 }
 
@@ -91,6 +93,7 @@ void frame_files_forget(struct frame_files *files)
     blank_file_deinit(&files->blanks);
     files->mark = NULL;
     files->tag = 0;
+    files->epoch++;
 }
 
 bool frame_files_use_many_descriptors(const struct frame_files *files)

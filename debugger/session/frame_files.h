@@ -14,11 +14,12 @@ struct frame_files {
     VECTOR(struct frame_file *) list; // that have not been unloaded
     size_t first_open;                // those before it are open only if they have captions
     size_t sent;                      // how often symbols have been sent to those
-    uint64_t tag; // of the newest symbols; the script has the same once the debugger has them
+    uint64_t tag;   // of the newest symbols; the script has the same once the debugger has them
+    uint64_t epoch; // counts the times that the debugger may have lost any file
 
     struct blank_file blanks;
     struct loaded_file *with_blanks; // while they have room
-    bool reads_blanks;               // the debugger has read one too soon, so it gets no more
+    bool reads_blanks;               // as soon as it has them, so the debugger gets no more
 
     // What the reply is to do.
     int slot;         // of the file to load; 0 for none

@@ -4,27 +4,29 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MARK_PREFIX "_python_unit_"
+enum { KIB = 1024, NAME_SIZE = 32, LEAST_UNIT_SIZE = 64 };
 
-enum { KIB = 1024, MARK_SIZE = sizeof(MARK_PREFIX) + 16 };
-
-static const size_t unit_sizes[] = {[UNIT_TYPES] = 16 * KIB,
-                                    [UNIT_FRAMES] = 24 * KIB,
-                                    [UNIT_TRAMPOLINE] = 24 * KIB,
-                                    [UNIT_CAPTIONS] = 2 * KIB,
-                                    [UNIT_MARK] = 64};
+static size_t unit_size(const struct blank_file *blanks, enum unit_kind unit)
+{
+    static const size_t sizes[] = {[UNIT_TYPES] = 16 * KIB,
+                                   [UNIT_FRAMES] = 24 * KIB,
+                                   [UNIT_TRAMPOLINE] = 24 * KIB,
+                                   [UNIT_CAPTIONS] = 2 * KIB,
+                                   [UNIT_MARK] = LEAST_UNIT_SIZE};
+    return blanks->is_for_globals && unit != UNIT_TYPES ? LEAST_UNIT_SIZE : sizes[unit];
+}
 
 /** Those that all sets share. */
 static const size_t section_sizes[SECTION_COUNT] = {
     [LOCATIONS] = 256 * KIB, [STRINGS] = 256 * KIB, [RANGES] = 32 * KIB, [LINES] = 64 * KIB};
 
-static struct blank_set set_at(size_t index)
+static struct blank_set set_at(const struct blank_file *blanks, size_t index)
 {
-    struct blank_set set = {.mark = index * MARK_SIZE};
+    struct blank_set set = {.mark = 2 * index * NAME_SIZE, .global = (2 * index + 1) * NAME_SIZE};
     for (enum unit_kind unit = 0; unit < UNIT_COUNT; unit++)
-        set.starts[0] += index * unit_sizes[unit];
+        set.starts[0] += index * unit_size(blanks, unit);
     for (enum unit_kind unit = 0; unit < UNIT_COUNT; unit++)
-        set.starts[unit + 1] = set.starts[unit] + unit_sizes[unit];
+        set.starts[unit + 1] = set.starts[unit] + unit_size(blanks, unit);
     return set;
 }
 
@@ -45,8 +47,10 @@ bool blank_file_has_room(const struct blank_file *blanks)
 /** Append the file to the sections, as the next set. Fails if it does not fit. */
 static bool put_set(struct blank_file *blanks, struct symbol_file *file, struct blank_set *ret)
 {
-    *ret = set_at(BLANK_FILE_SETS - blanks->sets_left);
+    *ret = set_at(blanks, BLANK_FILE_SETS - blanks->sets_left);
     file->base = blanks->next_address;
+    if (file->globals.count)
+        file->globals.items->name = blanks->sections[STRINGS].data + ret->global;
     frame_units_put(file, blanks->sections, ret);
     return !ret->is_too_small && has_eighths(blanks, file->base + symbol_file_size(file), 0);
 }
@@ -65,13 +69,13 @@ static void write_elf(struct blank_file *blanks, const struct arch *arch,
 {
     struct buffer whole[SECTION_COUNT] = {0};
     for (size_t i = 0; i < BLANK_FILE_SETS; i++) {
-        struct blank_set set = set_at(i);
+        struct blank_set set = set_at(blanks, i);
         frame_units_put_blanks(&set, blanks->is_for_cli, &whole[INFO]);
     }
     for (enum unit_kind unit = 0; unit < UNIT_COUNT; unit++)
         if (first->contents[unit])
             memcpy(whole[INFO].data + first->starts[unit],
-                   blanks->sections[INFO].data + first->starts[unit], unit_sizes[unit]);
+                   blanks->sections[INFO].data + first->starts[unit], unit_size(blanks, unit));
     for (int i = INFO + 1; i < SECTION_COUNT; i++) {
         buffer_append(&whole[i], blanks->sections[i].data, blanks->sections[i].size);
         buffer_extend(&whole[i], section_sizes[i] - whole[i].size);
@@ -89,10 +93,11 @@ const char *blank_file_write(struct blank_file *blanks, struct symbol_file *file
     *blanks = (struct blank_file){.base = file->base,
                                   .next_address = file->base,
                                   .is_for_cli = file->is_for_cli,
+                                  .is_for_globals = file->globals.count,
                                   .sets_left = BLANK_FILE_SETS};
-    for (int i = 0; i < BLANK_FILE_SETS; i++)
-        snprintf(buffer_extend(&blanks->sections[STRINGS], MARK_SIZE), MARK_SIZE,
-                 MARK_PREFIX "%" PRIx64, file->base + i);
+    for (int i = 0; i < 2 * BLANK_FILE_SETS; i++)
+        snprintf(buffer_extend(&blanks->sections[STRINGS], NAME_SIZE), NAME_SIZE,
+                 "_python_%s_%" PRIx64, i % 2 ? "value" : "unit", file->base + i / 2);
     struct blank_set set;
     if (!put_set(blanks, file, &set)) {
         blank_file_deinit(blanks);
@@ -116,7 +121,7 @@ static bool write_set(const struct blank_file *blanks, struct loaded_file *loade
         if (is_written && set->contents[unit])
             is_written =
                 loaded_file_write(loaded, blanks->offsets[INFO] + set->starts[unit],
-                                  sections[INFO].data + set->starts[unit], unit_sizes[unit]);
+                                  sections[INFO].data + set->starts[unit], unit_size(blanks, unit));
     return is_written;
 }
 

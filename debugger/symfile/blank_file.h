@@ -15,7 +15,7 @@ enum { BLANK_FILE_SETS = 64, BLANK_FILE_SIZE = 1 << 15 };
 /** A zeroed one has no room. */
 struct blank_file {
     uint64_t base, next_address; // virtual ones
-    bool is_for_cli;
+    bool is_for_cli, is_for_globals;
     size_t sets_left;
     struct buffer sections[SECTION_COUNT]; // as far as they have been filled
     size_t offsets[SECTION_COUNT];
@@ -24,7 +24,8 @@ struct blank_file {
 /**
  * Start anew at the base of `file`, which is the first set. Returns that set's mark, or NULL if the
  * file does not fit. A mark is a constant whose look-up makes the debugger read the set. It is 1,
- * or 0 if the debugger has read the set too soon, as under `gdb -readnow`.
+ * or 0 if the debugger has read the set too soon, as under `gdb -readnow`. The file may have one
+ * global, which is given a new name.
  */
 const char *blank_file_write(struct blank_file *blanks, struct symbol_file *file,
                              struct buffer *out);

@@ -11,7 +11,7 @@ enum { DWARF_VERSION = 4, OPCODE_BASE = 13, MAX_ATTRIBUTES = 8 };
 #define LINKED DW_AT_linkage_name, DW_FORM_string
 #define RANGED DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data8
 #define UNIT NAMED, RANGED, DW_AT_language, DW_FORM_data1
-#define PARTED DW_AT_low_pc, DW_FORM_addr, DW_AT_ranges, DW_FORM_sec_offset
+#define PARTED DW_AT_low_pc, DW_FORM_data1, DW_AT_ranges, DW_FORM_sec_offset
 #define PARTED_UNIT NAMED, PARTED, DW_AT_language, DW_FORM_data1
 #define LINED DW_AT_stmt_list, DW_FORM_sec_offset
 #define PLACED LINED, DW_AT_comp_dir, DW_FORM_string

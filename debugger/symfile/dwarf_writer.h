@@ -51,7 +51,7 @@ struct die {
     uint64_t type;   // the offset in .debug_info of a type, or of what is imported
     uint64_t number; // a unit's language, a type's encoding, a value, a bound or a member's offset
     uint64_t string, offset; // of its name in .debug_str; of its locations or lines
-    uint64_t ranges;         // in .debug_ranges; they count from `start`
+    uint64_t ranges;         // in .debug_ranges
     struct cursor location;  // an expression, which is the last of the entry's bytes
 };
 

@@ -14,8 +14,8 @@ struct writer {
     struct buffer *sections;
     struct blank_set *blanks; // may be NULL
     struct type_writer types;
-    uint64_t unit_start, function_size; // in the unit that is being written
-    struct address_map hidden;          // where each hidden variable's entry is
+    uint64_t function_size;    // in the unit that is being written
+    struct address_map hidden; // where each hidden variable's entry is
 };
 
 static int language_of(enum unit_kind unit, bool is_for_cli)
@@ -34,13 +34,17 @@ static void end_in_set(struct buffer *info, const struct blank_set *set, enum un
     dwarf_writer_end_unit(info, set->starts[unit]);
 }
 
+/** Of an enumeration without a name, `info types` and `info variables` list nothing. */
+static void put_constant(struct buffer *info, size_t name, bool value)
+{
+    DWARF_PUT(info, DIE_TEXT_ENUMERATION, .size = sizeof(int));
+    DWARF_PUT(info, DIE_TEXT_ENUMERATOR, .string = name, .number = value);
+    buffer_putc(info, DIE_END);
+}
+
 static void put_mark(struct buffer *info, const struct blank_set *set)
 {
-    // Without a name, it is not in the lists of `info types` or `info variables`.
-    DWARF_PUT(info, DIE_TEXT_ENUMERATION, .size = sizeof(int));
-    DWARF_PUT(info, DIE_TEXT_ENUMERATOR, .string = set->mark,
-              .number = set->contents[UNIT_MARK] != 0);
-    buffer_putc(info, DIE_END);
+    put_constant(info, set->mark, set->contents[UNIT_MARK]);
     // The debugger also reads each unit that this one refers to.
     for (enum unit_kind unit = 0; unit < UNIT_MARK; unit++)
         if (set->contents[unit])
@@ -53,6 +57,8 @@ void frame_units_put_blanks(const struct blank_set *set, bool is_for_cli, struct
         dwarf_writer_start_unit(
             info, DIE_BLANK_UNIT,
             &(struct die){.name = "<python>", .number = language_of(unit, is_for_cli)});
+        if (unit == UNIT_TYPES)
+            put_constant(info, set->global, 0);
         if (unit == UNIT_MARK)
             put_mark(info, set);
         end_in_set(info, set, unit);
@@ -107,8 +113,7 @@ static size_t put_variable(struct writer *writer, struct symbol_variable *variab
         return entry;
     // The location does not hold at the function's first byte, or gdb would seek each argument's
     // value at entry, and fail slowly.
-    uint64_t start = function - writer->unit_start;
-    dwarf_writer_range(locations, start + 1, start + writer->function_size);
+    dwarf_writer_range(locations, function + 1, function + writer->function_size);
     buffer_put_integer(locations, variable->location.left, 2);
     variable->offset = locations->size;
     buffer_append(locations, variable->location.next, variable->location.left);
@@ -237,26 +242,25 @@ static void put_frames_unit(struct writer *writer, uint64_t trampoline)
         trampoline ? SYMBOL_TRAMPOLINE_STRIDE : file->functions.count * SYMBOL_FUNCTION_STRIDE;
     // An innermost frame is printed with its address, unless a line starts there.
     uint64_t line_offset = trampoline ? SYMBOL_TRAMPOLINE_PC_OFFSET : 0;
-    writer->unit_start = trampoline ? trampoline : file->base;
+    uint64_t first = trampoline ? trampoline : file->base;
     writer->function_size = trampoline ? SYMBOL_TRAMPOLINE_SIZE : SYMBOL_FUNCTION_SIZE;
     enum unit_kind unit = trampoline ? UNIT_TRAMPOLINE : UNIT_FRAMES;
     size_t start =
         start_unit(writer, unit, file->is_for_cli ? DIE_CPP_FRAMES_UNIT : DIE_FRAMES_UNIT,
                    (struct die){.name = "<python>",
                                 .directory = file->directory,
-                                .start = writer->unit_start,
                                 .ranges = ranges->size,
                                 .offset = writer->sections[LINES].size});
     // The debugger seeks a pc in all its units, unless it finds it in one that has several ranges.
-    dwarf_writer_range(ranges, 0, 1);
-    dwarf_writer_range(ranges, 1, size);
+    dwarf_writer_range(ranges, first, first + 1);
+    dwarf_writer_range(ranges, first + 1, first + size);
     buffer_extend(ranges, 16);
     for (size_t i = 0; i < file->functions.count; i++)
         if (functions[i]->trampoline == trampoline && has_hidden(functions[i]))
             put_namespace(writer, functions[i], address_of(file, i));
     // All else is nested in one function. That keeps it out of the tables in which expressions and
     // breakpoints look names up, so that neither can lead to a virtual address.
-    start_function(info, "<python frames>", writer->unit_start, size);
+    start_function(info, "<python frames>", first, size);
     put_truth_values(info);
     for (size_t i = 0; i < file->functions.count; i++) {
         if (functions[i]->trampoline != trampoline)

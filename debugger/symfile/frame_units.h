@@ -11,9 +11,9 @@ enum unit_kind { UNIT_TYPES, UNIT_FRAMES, UNIT_TRAMPOLINE, UNIT_CAPTIONS, UNIT_M
 /** One blank unit of each kind: see blank_file.h. */
 struct blank_set {
     size_t starts[UNIT_COUNT + 1]; // in .debug_info; the last is their end
-    // The name of a constant that is 0 until the set is filled. The debugger's index points to
-    // that, so it is in .debug_str, where it stays.
-    size_t mark;
+    // Where their names are. The debugger's index points to those, so they stay in .debug_str.
+    size_t mark;                 // a constant that is 0 until the set is filled
+    size_t global;               // the one that a set may have
     size_t contents[UNIT_COUNT]; // where the entries in each start; 0 if it is blank
     bool is_too_small;
 };

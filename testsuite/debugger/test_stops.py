@@ -74,7 +74,7 @@ for n in range(40):
 """
 
 
-def test_a_stop_costs_at_most_one_file_and_a_list_of_numbers_none(tmp_path):
+def test_a_list_of_numbers_stays_true_and_a_stop_seldom_costs_a_file(tmp_path):
     (tmp_path / "counters.gdb").write_text(COUNTERS)
     (tmp_path / "moves.py").write_text(MOVES)
     arguments = ["-x", tmp_path / "counters.gdb", "--args", matrix.program(PYTHON)]
@@ -89,7 +89,96 @@ def test_a_stop_costs_at_most_one_file_and_a_list_of_numbers_none(tmp_path):
             loads.append(int(value_of(ide, "$loads")))
             ide.send("-exec-continue")
     assert max(later - earlier for earlier, later in itertools.pairwise(loads)) == 1
-    assert loads[39] - loads[9] <= 3 and loads[49] - loads[39] == 10
+    assert loads[-1] <= 2
+
+
+SPELLS = """
+import os
+def spell(word, letters):
+    os.getloadavg()
+def count(label):
+    spell("ab" * (n % 40) + str(n), {"last": f"z{n}"})
+for n in range(200):
+    count(f"round {n}")
+"""
+
+
+@contextmanager
+def spelling(debugger, folder, *options):
+    (folder / "counters.gdb").write_text(COUNTERS)
+    (folder / "spells.py").write_text(SPELLS)
+    arguments = [*options, "-x", folder / "counters.gdb", "--args", matrix.program(PYTHON)]
+    with Machine.start(debugger, [*arguments, folder / "spells.py"]) as ide:
+        ide.send("-break-insert -f getloadavg")
+        ide.send("-exec-run")
+        yield ide
+
+
+def assert_spells(ide, n):
+    frame = Variables(ide, "spells.spell")
+    assert frame.line == 4 and frame.create("word")["value"] == f"'{'ab' * (n % 40)}{n}'"
+    assert frame.create("letters['last'] + '!'")["value"] == f"'z{n}!'"
+    assert Variables(ide, "spells.count").create("label")["value"] == f"'round {n}'"
+
+
+@pytest.mark.parametrize("debugger", matrix.DEBUGGERS)
+def test_one_file_serves_many_stops_whose_texts_are_new(debugger, tmp_path):
+    with spelling(debugger, tmp_path) as ide:
+        for n in range(70):
+            assert_spells(ide, n)
+            ide.send("-exec-continue")
+        # For frames and for expressions: a first file, and then one for each 64 stops.
+        assert value_of(ide, "$loads") == "6"
+
+
+@pytest.mark.parametrize("debugger", matrix.some(["gdb-10.2", "gdb", "gdb-18.1"], 2))
+@pytest.mark.parametrize("command", ["maint expand-symtabs <python>", "complete print _python_"])
+def test_new_blank_units_replace_those_that_the_debugger_has_read(debugger, command, tmp_path):
+    with spelling(debugger, tmp_path) as ide:
+        for n in range(16):
+            if n == 4:
+                assert ide.send(f'-interpreter-exec console "{command}"') == "^done"
+                assert value_of(ide, "$loads") == "4"
+            assert_spells(ide, n)
+            ide.send("-exec-continue")
+        assert 4 < int(value_of(ide, "$loads")) <= 9
+
+
+@pytest.mark.parametrize("debugger", matrix.some(["gdb-10.2", "gdb", "gdb-18.1"], 2))
+def test_a_debugger_that_reads_all_symbols_at_once_gets_a_file_for_each_stop(debugger, tmp_path):
+    options = "-readnow", "-iex", f"set debug-file-directory {tmp_path}"
+    with spelling(debugger, tmp_path, *options) as ide:
+        for n in range(8):
+            assert_spells(ide, n)
+            ide.send("-exec-continue")
+        assert 16 <= int(value_of(ide, "$loads")) <= 20
+
+
+def test_the_next_stop_is_true_after_the_user_has_unloaded_our_files(tmp_path):
+    with spelling("gdb", tmp_path) as ide:
+        for n in range(8):
+            assert_spells(ide, n)
+            for slot in [807, 808] * (n == 4):
+                unload = f'-interpreter-exec console "remove-symbol-file /proc/self/fd/{slot}"'
+                assert ide.send(unload) == "^done"
+            ide.send("-exec-continue")
+
+
+@pytest.mark.parametrize("debugger", matrix.here("gdb"))
+def test_steps_on_the_command_line_are_true_after_blank_units_were_read(debugger, tmp_path):
+    (tmp_path / "spells.py").write_text(SPELLS)
+    (tmp_path / "script").write_text("break spells.py:4\ncommands\necho [hit]\nend\n")
+    commands = [
+        f"source {tmp_path}/script",
+        "run",
+        *["continue"] * 3,
+        "maint expand-symtabs <python>",
+    ]
+    commands += ["continue", "print letters['last']", "continue"]
+    program = ["--args", matrix.program(PYTHON), tmp_path / "spells.py"]
+    *_, hit, value, later = debug(debugger, program, commands)
+    assert "spells.spell (word='abababab4'," in hit and "[hit]" in hit and "'z4'" in value
+    assert "spells.spell (word='ababababab5'," in later and "[hit]" in later
 
 
 def test_a_value_in_the_history_keeps_its_number_and_a_watched_one_follows(tmp_path):

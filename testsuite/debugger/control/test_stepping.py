@@ -92,6 +92,38 @@ def test_an_ides_buttons_go_into_c_and_back(debugger, built):
         assert "exited-normally" in machine.send("-exec-continue")
 
 
+def test_an_ides_lists_have_none_of_the_breakpoints_of_a_step(tmp_path):
+    (tmp_path / "grows.py").write_text(GROWS)
+    program = ["--args", matrix.program("python-3.13"), tmp_path / "grows.py"]
+    with Machine.start("gdb", program) as ide:
+        for command in "-break-insert -f sync", "-break-insert -t -f grows.py:3", "-exec-run":
+            ide.send(command)
+        for count, listing in enumerate(["-break-list", "-break-info", "-break-list"]):
+            for line_number in 2, 3:
+                assert stop_of(ide.send("-exec-step"))[2] == f"grows.py:{line_number}"
+            assert re.findall(r'bkpt={number="(\d+)"', ide.send(listing)) == ["1"]
+            assert Variables(ide, "grows.<module>").create("text")["value"] == repr(
+                "x" * (count + 1)
+            )
+
+
+def test_an_ides_step_that_meets_a_new_breakpoint_runs_its_commands_once(tmp_path):
+    (tmp_path / "calls.py").write_text("import os\nwhile True:\n    n = 1\n    os.getloadavg()\n")
+    with Machine.start(
+        "gdb", ["--args", matrix.program("python-3.13"), tmp_path / "calls.py"]
+    ) as ide:
+        for command in "-break-insert -t -f calls.py:3", "-exec-run", *["-exec-next"] * 7:
+            ide.send(command)
+        number = fields_of(ide.send("-break-insert getloadavg"))["number"]
+        assert 'reason="breakpoint-hit"' in ide.send("-exec-next")
+        assert "calls.<module>" in ide.functions()
+        ide.send("-gdb-set $hits = 0")
+        ide.send(f'-break-commands {number} "set $hits++"')
+        for hits in 1, 2:
+            assert 'reason="breakpoint-hit"' in ide.send("-exec-continue")
+            assert f'value="{hits}"' in ide.send("-data-evaluate-expression $hits")
+
+
 def test_a_first_breakpoint_from_an_ide_is_armed_by_its_continue(python):
     target = python("python-3.13", "stepping/serving.py").ready()
     with Machine.start("gdb", ["-p", target.pid]) as machine:
@@ -359,7 +391,7 @@ GROWS = "text = ''\nwhile True:\n    text += 'x'\n"
 def test_many_steps_leave_few_symbol_files_and_true_values(debugger, tmp_path):
     (tmp_path / "grows.py").write_text(GROWS)
     commands = ["tbreak grows.py:3", "run", "print text", *["next"] * 100, "info locals", "bt 1"]
-    commands += ["maint print objfiles fd/803", "print $1"]
+    commands += ["maint print objfiles fd/80[37]", "print $1"]
     program = ["--args", matrix.program("python-3.13"), tmp_path / "grows.py"]
     *_, variables, top, files, first = debug(debugger, program, commands)
     assert f"text = '{'x' * 50}'" in variables and "grows.py:3" in top and "''" in first
