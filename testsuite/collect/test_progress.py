@@ -220,6 +220,18 @@ def test_the_straggler_is_named_and_a_rank_that_polls_for_one_batch_is_stuck(pyt
     assert text.startswith("Stuck for 0.5 s: ranks 0-2") and "Straggler" not in text
 
 
+def test_children_that_wait_for_a_processor_are_at_work_unless_we_woke_them(python):
+    workers = python("python-3.12", "crowded.py", "work").ready(idle=False)
+    sleepers = python("python-3.12", "crowded.py", "sleep").ready(idle=False)
+
+    def state_of(target):
+        report = json.loads(why(target.pid, "--children", "--json", seconds=0.3))
+        return report["processes"][0]["progress"]["state"]
+
+    assert state_of(workers) == "waiting"
+    assert [state_of(sleepers) for _ in range(5)].count("stuck") >= 4
+
+
 @pytest.mark.parametrize(
     "looks, waits, stragglers",
     [

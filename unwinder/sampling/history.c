@@ -4,7 +4,6 @@
 #include "unwinder/sampling/tripwire.h"
 #include "unwinder/support/process.h"
 #include "unwinder/support/text.h"
-#include "unwinder/waits/processes/busy_tree.h"
 
 enum { MAX_WIRED_SLEEPERS = 16, MAX_WIRED_OTHERS = 256 };
 
@@ -183,9 +182,8 @@ static void add_other_processes(struct busy_trees *trees, int pid, bool has_busy
 void history_add(struct history *history, struct capture *capture,
                  const struct frame *(*place_of)(const struct stack *stack))
 {
-    struct busy_trees trees = {0};
     int pid = capture->target->pid;
-    bool has_busy_child = busy_tree_under(&trees, pid);
+    bool has_busy_child = busy_tree_under(&history->trees, pid);
     vector_each (thread, &capture->threads) {
         if (thread->is_stray)
             continue;
@@ -204,13 +202,14 @@ void history_add(struct history *history, struct capture *capture,
             continue;
         }
         add_sample(history, capture, thread, now, record);
-        add_other_processes(&trees, pid, has_busy_child, &thread->stack.wait, &record->motion);
+        add_other_processes(&history->trees, pid, has_busy_child, &thread->stack.wait,
+                            &record->motion);
         const struct frame *place = place_of(&thread->stack);
         if (place)
             add_haunt(&history->arena, record, place);
         record->last = *now;
     }
-    arena_deinit(&trees.arena);
+    busy_trees_end_moment(&history->trees);
     history->samples += history->start != 0;
     history->start = history->start ? history->start : process_now_ms();
 }
@@ -301,5 +300,6 @@ void history_deinit(struct history *history)
         tripwire_deinit(&record->python_entry);
         tripwire_deinit(&record->wait_return);
     }
+    arena_deinit(&history->trees.arena);
     arena_deinit(&history->arena);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwinder/sampling/sample.h"
+#include "unwinder/waits/processes/busy_tree.h"
 
 /** A zeroed history has had no sample. */
 struct history {
@@ -11,6 +12,7 @@ struct history {
     unsigned samples;           // the first is not counted, as it only sets the start
     int64_t start;              // in milliseconds; 0 before the first sample
     size_t wired_sleepers, wired_others;
+    struct busy_trees trees;
 };
 
 /** For `capture_options.while_held`. The context is a history. */
