@@ -80,8 +80,8 @@ def bench_descriptors() -> None:
 
 
 def bench_breakpoints() -> None:
-    """A stop at a new line loads a symbol file, and gdb then looks each breakpoint up again."""
-    for count, hits in (4, 4), (40, 4), (400, 4), (40, 40):
+    """Each loads a symbol file, and gdb then looks up again all those before it."""
+    for count, hits in (4, 4), (40, 40), (10, 10), (100, 100), (400, 4):
         with tempfile.TemporaryDirectory() as folder:
             program = Path(folder, "lines.py")
             program.write_text("total = 0\n" * count)

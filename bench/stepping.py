@@ -39,7 +39,7 @@ def time_stock_stop() -> float:
 
 
 def time_steps(monitor: str) -> None:
-    """Most lines are new, or have new values, and so need a symbol file."""
+    """Most lines are new, or have new values, and so need new symbols."""
     stock = time_stock_stop()
     with Machine.start("gdb", ["--args", matrix.program("torch"), BENCH / "layers.py"]) as ide:
         ide.send(f"-break-insert -t -f {line_of('layers.py', '# stop')}")
@@ -57,6 +57,10 @@ def time_steps(monitor: str) -> None:
             times = time_stops(ide, "-exec-step", MANY_STEPS, '.py"')
             parts = (statistics.mean(times[at : at + 400]) for at in range(0, MANY_STEPS, 400))
             print("each 400 of 2,000 steps:", *(f"{ms:.0f} ms" for ms in parts), "(goal: flat)")
+            for function in "getloadavg", "sync", "mkfifo", "nice", "chroot":
+                ide.send(f"-break-insert {function}")
+            times = time_stops(ide, "-exec-step", 400, '.py"')
+            print(f"400 more, with 5 C breakpoints: {statistics.mean(times):.0f} ms", flush=True)
 
 
 def own_seconds(command: Command) -> float:
