@@ -26,6 +26,7 @@
 #include "debugger/gdb/debuggee.h"
 #include "debugger/session/added_slots.h"
 #include "unwinder/support/text.h"
+#include "unwinder/target/proc/procfs.h"
 
 static void report(struct control *control, struct request *request, struct error *error)
 {
@@ -47,11 +48,20 @@ static void unpark(struct control *control, struct request *request)
 }
 
 /** Making them anew takes a sixth of a step, so they stay if a hook can keep them off the lists. */
-static bool keeps_internals(const struct control *control, const struct request *request)
+static bool lists_have_hooks(const struct control *control, const struct request *request)
 {
     const struct session_record *record = &control->session->record;
-    return !request->is_eager ||
-           (record->prints_mi && !record->has_new_ui && !control->is_non_stop);
+    return !request->is_eager || (record->prints_mi && !record->has_new_ui);
+}
+
+/** Such a thread needs the internal breakpoints. */
+static bool has_running_thread(const struct control *control)
+{
+    if (control->is_non_stop && control->inferior.program)
+        procfs_each (task, "/proc/%d/task", control->inferior.target->pid)
+            if (!strchr("tZX", procfs_state(task.number)))
+                return true;
+    return false;
 }
 
 static void on_new_breakpoint(struct control *control, struct request *request)
@@ -166,8 +176,9 @@ static void on_step(struct control *control, struct request *request)
         request_set(request, "parked", stepping_is_at_line(control));
     else if (request->is_eager)
         request_set(request, "may_land",
-                    keeps_internals(control, request) && control->step.has_own_landing &&
-                        !control->has_commands && !control->keeps_children);
+                    lists_have_hooks(control, request) && !control->is_non_stop &&
+                        control->step.has_own_landing && !control->has_commands &&
+                        !control->keeps_children);
 }
 
 /** The debugger would also answer for each of our other files that has lines of that name. */
@@ -183,7 +194,8 @@ static void on_line(struct control *control, struct request *request)
 
 static void on_tidy(struct control *control, struct request *request)
 {
-    internal_breakpoints_delete(control, request, ~0U);
+    if (!has_running_thread(control))
+        internal_breakpoints_delete(control, request, ~0U);
 }
 
 /** Returns whether the thread is parked. */
@@ -206,10 +218,10 @@ static void on_stop(struct control *control, struct request *request)
     // A quiet reply cannot hold the commands that unload a file.
     if (!is_parked && request->thread && !control->has_commands)
         rows_leave_to_native(control, request);
+    bool keeps =
+        request->thread && (lists_have_hooks(control, request) || has_running_thread(control));
     internal_breakpoints_delete(control, request,
-                                keeps_internals(control, request) && request->thread
-                                    ? 1 << INTERNAL_NATIVE | 1 << INTERNAL_LANDING
-                                    : ~0U);
+                                keeps ? 1 << INTERNAL_NATIVE | 1 << INTERNAL_LANDING : ~0U);
 }
 
 static void on_leave(struct control *control, struct request *request)

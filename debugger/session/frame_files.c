@@ -104,7 +104,7 @@ bool frame_files_use_many_descriptors(const struct frame_files *files)
 bool frame_files_slow_debugger(const struct frame_files *files)
 {
     // It searches every unit at each line of a script.
-    return files->sent > BLANK_FILE_SETS;
+    return files->sent >= BLANK_FILE_SETS;
 }
 
 void frame_files_close(struct frame_files *files)

@@ -124,6 +124,32 @@ def test_an_ides_step_that_meets_a_new_breakpoint_runs_its_commands_once(tmp_pat
             assert f'value="{hits}"' in ide.send("-data-evaluate-expression $hits")
 
 
+LATE = """import os, sys, threading, time
+def late():
+    while not os.path.exists(sys.argv[1]):
+        time.sleep(0.01)
+    return 5
+threading.Thread(target=late).start()
+os.chdir(".")
+"""
+
+
+def test_in_non_stop_mode_a_thread_meets_its_breakpoint_while_another_is_stopped(tmp_path):
+    (tmp_path / "late.py").write_text(LATE)
+    program = ["--args", matrix.program("python-3.11"), tmp_path / "late.py", tmp_path / "go"]
+    with Machine.start("gdb", program) as ide:
+        for command in "-gdb-set mi-async on", "-gdb-set non-stop on":
+            ide.send(command)
+        for place in "late.py:5", "chdir":
+            ide.send(f"-break-insert -f {place}")
+        assert 'bkptno="2"' in ide.send("-exec-run")
+        ide.send("-break-list")
+        (tmp_path / "go").touch()
+        stop = ide.read_until(r"\*stopped|=thread-exited")[-1]
+        assert re.search('bkptno="1".*func="late.late".*line="5"', stop)
+        assert re.findall(r'bkpt={number="(\d+)"', ide.send("-break-list")) == ["1", "2"]
+
+
 def test_a_first_breakpoint_from_an_ide_is_armed_by_its_continue(python):
     target = python("python-3.13", "stepping/serving.py").ready()
     with Machine.start("gdb", ["-p", target.pid]) as machine:
