@@ -23,9 +23,11 @@ static struct loaded_file *send_file(struct frame_files *files, int slot, uint64
     return &file->loaded;
 }
 
-static struct loaded_file *send(struct frame_files *files, struct symbol_file *file, uint64_t *used)
+static struct loaded_file *send_symbols(struct frame_files *files, struct symbol_file *file,
+                                        uint64_t *used)
 {
-    bool has_room = blank_file_has_room(&files->blanks);
+    bool has_room =
+        blank_file_has_room(&files->blanks) && files->blanks.is_for_cli == file->is_for_cli;
     if (has_room && (files->mark = blank_file_fill(&files->blanks, file, files->with_blanks)))
         return files->with_blanks;
     AUTO_BUFFER struct buffer bytes = {0};
@@ -46,7 +48,7 @@ struct loaded_file *frame_files_send(struct frame_files *files, struct symbol_fi
     files->sent++;
     files->slot = 0;
     files->mark = NULL;
-    struct loaded_file *holder = send(files, file, used);
+    struct loaded_file *holder = send_symbols(files, file, used);
     files->tag = file->base;
     return holder;
 }

@@ -132,8 +132,7 @@ const char *blank_file_fill(struct blank_file *blanks, struct symbol_file *file,
     for (int i = 0; i < SECTION_COUNT; i++)
         old_sizes[i] = blanks->sections[i].size;
     struct blank_set set;
-    if (file->is_for_cli != blanks->is_for_cli || !put_set(blanks, file, &set) ||
-        !write_set(blanks, loaded, &set, old_sizes)) {
+    if (!put_set(blanks, file, &set) || !write_set(blanks, loaded, &set, old_sizes)) {
         for (int i = 0; i < SECTION_COUNT; i++)
             buffer_truncate(&blanks->sections[i], old_sizes[i]);
         return NULL;

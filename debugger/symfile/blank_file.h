@@ -32,7 +32,7 @@ const char *blank_file_write(struct blank_file *blanks, struct symbol_file *file
 
 bool blank_file_has_room(const struct blank_file *blanks);
 
-/** With room, the same for the next set, which is written to `loaded`. This sets the file's base.
+/** With room, the same for a like file in the next set, which is in `loaded`. This sets its base.
  */
 const char *blank_file_fill(struct blank_file *blanks, struct symbol_file *file,
                             struct loaded_file *loaded);
