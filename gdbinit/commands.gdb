@@ -89,6 +89,11 @@ define _pyframes-describe-breakpoints
   info breakpoints
 end
 
+define _pyframes-describe-displays
+  _pyframes-section displays
+  info display
+end
+
 define _pyframes-describe-selection
   _pyframes-check-processor
   if $pyframes_known_processor
@@ -698,6 +703,14 @@ define _pyframes-before-resuming
   end
 end
 
+# The debugger searches all our symbols at each line of a script, so a long run must not keep them.
+define _pyframes-unload-if-many
+  if $pyframes_many_symbols
+    _pyframes-set $pyframes_many_symbols 0
+    _pyframes-ask-safely unload displays
+  end
+end
+
 define _pyframes-before-until
   _pyframes-before-break
   if $pyframes_parked
@@ -1036,7 +1049,7 @@ with language c -- set var $pyframes_fast_stop = $pyframes_overlay = $pyframes_a
 with language c -- set var $pyframes_control = $pyframes_busy = $pyframes_serial = $pyframes_command = 0
 with language c -- set var $pyframes_parked = $pyframes_last_bpnum = $pyframes_pc = $pyframes_sp = 0
 with language c -- set var $pyframes_python_pc = $pyframes_trusting = $pyframes_overlay_trusts = 0
-with language c -- set var $pyframes_heading = $pyframes_captions = $pyframes_watching = 0
+with language c -- set var $pyframes_many_symbols = $pyframes_heading = $pyframes_captions = $pyframes_watching = 0
 _pyframes-set $pyframes_has_python 1
 _pyframes-set $pyframes_claims 4
 if $_isvoid($pyframes_shield)

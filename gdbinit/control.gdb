@@ -8,8 +8,7 @@ define _pyframes-describe-control
   _pyframes-describe-breakpoints
   _pyframes-section skips
   info skip
-  _pyframes-section displays
-  info display
+  _pyframes-describe-displays
   _pyframes-section settings
   printf "%lx %d %d\n", $pyframes_selected, $pyframes_going, $pyframes_cannot_call
   show can-use-hw-watchpoints

@@ -77,8 +77,9 @@ static bool send_request(struct exchange *exchange, enum wire_type type, const v
 {
     static uint32_t last_serial;
     exchange->serial = ++last_serial;
-    return link_send((struct wire_header){.type = type, .serial = exchange->serial, .size = size},
-                     payload);
+    return link_send(
+        (struct wire_header){type, exchange->serial, mi_input_has_floating_object(), size},
+        payload);
 }
 
 static void follow_input(bool needs_hooks, const char *loss)

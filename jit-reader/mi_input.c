@@ -12,7 +12,7 @@
 #include "jit-reader/script_lines.h"
 #include "jit-reader/unwind_rules.h"
 
-static bool needs_script;
+static bool needs_script, has_floating_object;
 /** The command that waits for its hook to end. */
 static char *held;
 
@@ -136,6 +136,8 @@ static void read_ahead(FILE *stream)
         free(line);
         return;
     }
+    has_floating_object |= after_word(line + strspn(line, "0123456789"), "-var-create") &&
+                           (strstr(line, " @ ") || strstr(line, " \"@\" "));
     char *hook = hook_for(line);
     if (hook && mi_hook_begin(stream)) {
         held = line;
@@ -170,6 +172,11 @@ bool mi_input_follow(bool needs_hooks)
     static bool is_following;
     needs_script |= needs_hooks;
     return is_following = is_following || imports_replace("fgetc", (void (*)(void))next_character);
+}
+
+bool mi_input_has_floating_object(void)
+{
+    return has_floating_object;
 }
 
 const char *mi_input_held(void)

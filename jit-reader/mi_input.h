@@ -14,6 +14,8 @@
 /** `needs_hooks` starts the last of those at once. Fails if the
  * debugger has no such import, or it cannot be written. */
 bool mi_input_follow(bool needs_hooks);
+/** Whether the front end has ever made a variable object that follows the selected frame. */
+bool mi_input_has_floating_object(void);
 /** While the hook of an MI command runs, that command's line; else NULL. */
 const char *mi_input_held(void);
 void mi_input_replace(const char *line);

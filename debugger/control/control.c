@@ -299,7 +299,7 @@ void control_handle(struct session *session, struct request *request)
     control->lacks_watchpoints = strstr(settings, "hardware is 0.");
     control->is_non_stop = strstr(settings, "non-stop mode is on.");
     control->keeps_inserted = strstr(settings, "breakpoint mode is on.");
-    control->has_displays = !strstr(request_section(request, "displays"), "no auto-display");
+    control->has_displays = request_lists_displays(request);
     control->has_watchpoints = internal_breakpoints_have_watchpoint(control);
     arming_read_locations(control, request);
     // The process is there, but it is running, or the focus is on a GPU.

@@ -8,6 +8,7 @@
 #include "debugger/control/breakpoints/returned.h"
 #include "debugger/control/native_entries.h"
 #include "debugger/control/watch/watcher.h"
+#include "debugger/gdb/channel.h"
 #include "debugger/values/frame_symbols.h"
 #include "unwinder/image/stack.h"
 
@@ -266,6 +267,14 @@ static bool stays_in_frame(struct control *control, const struct parked *parked)
            code->address == step->first_code;
 }
 
+/** Whether unloading a file would. Any gdb crashes on the children of a floating one. */
+static bool spares_variable_objects(const struct control *control, const struct request *request)
+{
+    return !request->is_eager ||
+           (request->debugger_version >= FIRST_GDB_WITH_SAFE_VARIABLE_OBJECTS &&
+            !channel_has_floating_object() && !control->session->record.has_new_ui);
+}
+
 bool stepping_end(struct control *control, struct request *request)
 {
     struct inferior *inferior = &control->inferior;
@@ -283,10 +292,9 @@ bool stepping_end(struct control *control, struct request *request)
         parking_is_landing(control->parking, inferior->thread.registers.value[REGISTER_PC]);
     request_set(request, "landed", has_landed);
     // A `finish` still has our symbols in hand, and a display would be lost with any file.
-    control->session->may_unload_frames =
-        has_landed && was_stepping && !control->has_commands && !control->keeps_children &&
-        !control->has_displays &&
-        (!request->is_eager || request->debugger_version >= FIRST_GDB_WITH_SAFE_VARIABLE_OBJECTS);
+    control->session->may_unload_frames = has_landed && was_stepping && !control->has_commands &&
+                                          !control->keeps_children && !control->has_displays &&
+                                          spares_variable_objects(control, request);
     bool is_same_frame = has_landed && was_stepping && stays_in_frame(control, &parked) &&
                          strstr(request_section(request, "settings"), "\"auto\"");
     if (!request->is_eager)

@@ -206,6 +206,7 @@ static const char *fill_blanks(struct session *session, struct request *request,
         return NULL;
     session->record.virtual_size += BLANK_FILE_SIZE;
     epoch = session->frames.files.epoch;
+    frame_files_note_result(&session->frames.files, request, file->base);
     loaded_file_close(&loaded);
     loaded.slot = SLOT_RESULT_BLANKS;
     channel_send(WIRE_FILE, SLOT_RESULT_BLANKS, bytes.data, bytes.size);
@@ -233,6 +234,7 @@ static void send_symbols(struct results *results)
         .globals = {.items = results->symbols.items, .count = results->symbols.count}};
     AUTO_BUFFER struct buffer bytes = {0};
     session->record.virtual_size += symbol_file_write(&file, &bytes);
+    frame_files_note_result(&session->frames.files, request, mark ? 0 : file.base);
     channel_send(WIRE_FILE, SLOT_RESULTS, bytes.data, bytes.size);
     request_run_on_slot(request, "_pyframes-add-symbols", SLOT_RESULTS);
     for (size_t i = 0; i < results->symbols.count; i++)

@@ -250,6 +250,8 @@ static void end_reply(struct session *session, struct request *request)
                   session->capture && session->capture->python.state != CPYTHON_ABSENT);
     if (!request->is_eager)
         request_set(request, "captions", session->frames.captions.has_long);
+    if (!request->is_eager && frame_files_slow_debugger(&session->frames.files))
+        request_set(request, "many_symbols", true);
     frame_files_check(&session->frames.files, request);
     // MI's list of threads runs no hook. This comes last, since a request overwrites the reply.
     if (request->is_eager && threads_have_new_names(session))
@@ -301,6 +303,12 @@ void show_handle_fast_stop(struct session *session, const struct registers *fram
 void show_handle_captions(struct session *session, struct request *request)
 {
     captions_show(&session->frames.captions, strcmp(request->argument, "whole") == 0);
+}
+
+void show_handle_unload(struct session *session, struct request *request)
+{
+    if (frame_files_slow_debugger(&session->frames.files) && !request_lists_displays(request))
+        virtual_frames_unload(&session->frames, request);
 }
 
 void show_handle_hiding(struct session *session)

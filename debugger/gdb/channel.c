@@ -88,6 +88,11 @@ void channel_send(enum wire_type type, uint64_t argument, const void *payload, s
         flush((const char *)payload + joined, size - joined);
 }
 
+bool channel_has_floating_object(void)
+{
+    return request.argument;
+}
+
 bool channel_was_abandoned(void)
 {
     return is_abandoned;

@@ -21,3 +21,6 @@ const struct buffer *channel_ask(enum wire_type type, uint64_t argument, const v
 void channel_progress(void);
 /** What to do before the worker exits for a closed socket; may be NULL. */
 void channel_on_close(void (*action)(void));
+
+/** Each request says so: see jit-reader/mi_input.h. */
+bool channel_has_floating_object(void);

@@ -15,7 +15,8 @@ static const struct {
      "frame hook-apply,frame apply hook-all,frame apply hook-level,hook-interpreter-exec",
      false},
     // With Python frames in place, these would run to a virtual address, or write one.
-    {"_pyframes-before-resuming resume", "hook-nexti,hook-stepi,hook-continue,hook-signal", false},
+    {"_pyframes-before-resuming resume", "hook-nexti,hook-stepi,hook-signal", false},
+    {"_pyframes-before-resuming resume\n_pyframes-unload-if-many", "hook-continue", false},
     {"_pyframes-before-jump", "hook-jump", false},
     {"_pyframes-set $pyframes_refused 0\n_pyframes-refuse-in-python return\n_pyframes-hide",
      "hook-return", false},

@@ -138,6 +138,11 @@ char *request_expression(struct request *request)
     return text;
 }
 
+bool request_lists_displays(struct request *request)
+{
+    return !strstr(request_section(request, "displays"), "no auto-display");
+}
+
 const char *request_own_path(struct request *request, const char *path)
 {
     static const char self[] = "/proc/self/";

@@ -41,6 +41,9 @@ const char *request_quoted(struct request *request, const char *text, const char
 const char *request_unquote(const char *text, struct buffer *out);
 /** The words that a py-* command was given. */
 char *request_expression(struct request *request);
+
+/** Unloading a symbol file would delete them. */
+bool request_lists_displays(struct request *request);
 /** A path in the debugger's terms, in ours. */
 const char *request_own_path(struct request *request, const char *path);
 

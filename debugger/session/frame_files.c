@@ -9,6 +9,14 @@ enum { MAX_OPEN_FILES = 512 };
 /** The script has this for a tag if a unit was still blank. */
 enum { TAG_OF_BLANK = 1 };
 
+static struct loaded_file *add(struct frame_files *files, uint64_t base)
+{
+    struct frame_file *file = *vector_push(&files->arena, &files->list) =
+        arena_alloc(&files->arena, sizeof(*file));
+    *file = (struct frame_file){{.fd = -1}, base};
+    return &file->loaded;
+}
+
 static struct loaded_file *send_file(struct frame_files *files, int slot, uint64_t base,
                                      const struct buffer *bytes)
 {
@@ -16,11 +24,9 @@ static struct loaded_file *send_file(struct frame_files *files, int slot, uint64
         if ((*file)->loaded.slot == slot)
             loaded_file_open(&(*file)->loaded);
     channel_send(WIRE_FILE, slot, bytes->data, bytes->size);
-    struct frame_file *file = *vector_push(&files->arena, &files->list) =
-        arena_alloc(&files->arena, sizeof(*file));
-    *file = (struct frame_file){{.fd = -1, .slot = slot}, base};
-    files->slot = slot;
-    return &file->loaded;
+    struct loaded_file *loaded = add(files, base);
+    loaded->slot = files->slot = slot;
+    return loaded;
 }
 
 static struct loaded_file *send_symbols(struct frame_files *files, struct symbol_file *file,
@@ -51,6 +57,17 @@ struct loaded_file *frame_files_send(struct frame_files *files, struct symbol_fi
     struct loaded_file *holder = send_symbols(files, file, used);
     files->tag = file->base;
     return holder;
+}
+
+void frame_files_note_result(struct frame_files *files, const struct request *request,
+                             uint64_t base)
+{
+    // gdb would crash on the children of a variable object, which still have their types.
+    if (request->is_eager)
+        return;
+    files->results++;
+    if (base)
+        add(files, base);
 }
 
 void frame_files_load(struct frame_files *files, struct request *request)
@@ -106,7 +123,7 @@ bool frame_files_use_many_descriptors(const struct frame_files *files)
 bool frame_files_slow_debugger(const struct frame_files *files)
 {
     // It searches every unit at each line of a script.
-    return files->sent >= BLANK_FILE_SETS;
+    return files->sent >= BLANK_FILE_SETS || files->results >= (size_t)4 * BLANK_FILE_SETS;
 }
 
 void frame_files_close(struct frame_files *files)
@@ -133,5 +150,6 @@ void frame_files_unload(struct frame_files *files, struct request *request)
     request_run_quietly(request, "_pyframes-unload", NULL);
     arena_deinit(&files->arena);
     files->list = (__typeof__(files->list)){0};
-    files->first_open = files->sent = 0;
+    files->epoch += files->results != 0;
+    files->first_open = files->sent = files->results = 0;
 }

@@ -14,8 +14,9 @@ struct frame_files {
     VECTOR(struct frame_file *) list; // that have not been unloaded
     size_t first_open;                // those before it are open only if they have captions
     size_t sent;                      // how often symbols have been sent to those
+    size_t results;                   // and how often values of expressions
     uint64_t tag;   // of the newest symbols; the script has the same once the debugger has them
-    uint64_t epoch; // counts the times that the debugger may have lost any file
+    uint64_t epoch; // counts the times that the debugger may have lost the files of results
 
     struct blank_file blanks;
     struct loaded_file *with_blanks; // while they have room
@@ -32,6 +33,11 @@ struct frame_files {
  */
 struct loaded_file *frame_files_send(struct frame_files *files, struct symbol_file *file,
                                      uint64_t *used);
+
+/** An expression's value has been sent. If in a new file, that is at `base`, and goes with these.
+ */
+void frame_files_note_result(struct frame_files *files, const struct request *request,
+                             uint64_t base);
 
 /** Make the reply give the debugger what has been sent. */
 void frame_files_load(struct frame_files *files, struct request *request);

@@ -88,6 +88,8 @@ void show_handle_fast_stop(struct session *session, const struct registers *fram
                            struct request *request);
 /** The frames have been taken away, and the target may run. */
 void show_handle_hiding(struct session *session);
+/** After that, there may be many symbols of ours to drop. */
+void show_handle_unload(struct session *session, struct request *request);
 /** Make the reply load the overlay for a core that the debugger has yet to open. */
 void show_early_overlay(struct session *session, struct request *request, const char *core);
 /** Have the captions whole, or cut short. */

@@ -34,6 +34,13 @@ static void drop_functions(struct virtual_frames *frames)
     frames->functions = (struct address_map){0};
 }
 
+void virtual_frames_unload(struct virtual_frames *frames, struct request *request)
+{
+    drop_functions(frames);
+    captions_deinit(&frames->captions);
+    frame_files_unload(&frames->files, request);
+}
+
 void virtual_frames_clear(struct virtual_frames *frames)
 {
     followers_update(&frames->followers, &(struct frame_symbols){0});
@@ -135,9 +142,7 @@ void virtual_frames_update(struct virtual_frames *frames, struct request *reques
         frames->class_names.skipped = *used;
     frames->context = context;
     if (use.may_unload && frame_files_slow_debugger(&frames->files)) {
-        drop_functions(frames);
-        captions_deinit(&frames->captions);
-        frame_files_unload(&frames->files, request);
+        virtual_frames_unload(frames, request);
     } else if (frame_files_use_many_descriptors(&frames->files)) {
         drop_functions(frames);
         frame_files_close(&frames->files);

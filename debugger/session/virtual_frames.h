@@ -49,6 +49,9 @@ void virtual_frames_update(struct virtual_frames *frames, struct request *reques
 /** There are none to show, so no variable has a value and no object a caption. */
 void virtual_frames_clear(struct virtual_frames *frames);
 
+/** Make the reply unload their files. Nothing of the debugger's may be using those. */
+void virtual_frames_unload(struct virtual_frames *frames, struct request *request);
+
 /** Take it that the debugger may have none of the files. */
 void virtual_frames_forget(struct virtual_frames *frames);
 

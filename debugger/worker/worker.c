@@ -35,6 +35,7 @@ static const struct {
     {"py-*", query_handle_python},      {"breakpoints", objects_handle_breakpoints},
     {"control", control_handle},        {"until", typed_handle_until},
     {"jump", typed_handle_jump},        {"new-ui", start_handle_new_ui},
+    {"unload", show_handle_unload},
 };
 
 /** Keep nothing of the debugger's: not its terminal, its Ctrl-C, or the pipes to its front end. */

@@ -1,6 +1,7 @@
 """Stepping from Python into native code and back, and the ways in which a step ends."""
 
 import re
+import textwrap
 import shutil
 from pathlib import Path
 
@@ -434,3 +435,39 @@ def test_an_ide_steps_on_with_its_variable_objects_as_files_are_unloaded(tmp_pat
             assert "grows.py" in ide.send("-exec-next")
             assert ide.send("-var-update --all-values *").startswith("^done")
         assert f"'{'x' * 50}'" in ide.send("-stack-list-variables --all-values")
+
+
+@pytest.mark.parametrize("debugger", matrix.some(["gdb", "gdb-15.1", "gdb-18.1"], 2))
+@pytest.mark.parametrize("what", ["@ box", "* boxes[-1]"])
+def test_an_opened_variable_object_outlasts_many_steps(debugger, what, tmp_path):
+    body = textwrap.indent("box = {'a': [1, 2]}\nboxes = [box]\n" + GROWS, "    ")
+    (tmp_path / "grows.py").write_text(f"def grow():\n{body}grow()\n")
+    program = ["--args", matrix.program("python-3.13"), tmp_path / "grows.py"]
+    with Machine.start(debugger, program) as ide:
+        for command in "-break-insert -t -f grows.py:6", "-exec-run", *["-exec-next"] * 4:
+            ide.send(command)
+        ide.send(f"-var-create opened {what}")
+        assert 'numchild="1",children' in ide.send("-var-list-children opened")
+        for _ in range(70):
+            assert "grows.py" in ide.send("-exec-next")
+            assert ide.send("-var-update --all-values *").startswith("^done")
+        assert 'exp="a"' in ide.send("-var-list-children opened")
+
+
+@pytest.mark.parametrize("debugger", matrix.some(["gdb-10.2", "gdb", "gdb-18.1"], 2))
+@pytest.mark.parametrize("has_display", [False, True])
+def test_a_long_run_of_commands_leaves_few_symbol_files(debugger, has_display, tmp_path):
+    (tmp_path / "calls.py").write_text("def f(s):\n    return s\nfor i in range(150): f(f'n{i}')\n")
+    script = "break calls.py:2\ncommands\nsilent\nprint s + '!'\ncontinue\nend\n"
+    (tmp_path / "script").write_text(script + "display 7\n" * has_display + "run\n")
+    commands = [
+        f"source {tmp_path}/script",
+        "maint print objfiles fd/80[3678]",
+        "print $1",
+        "display",
+    ]
+    program = ["--args", matrix.program("python-3.13"), tmp_path / "calls.py"]
+    output, files, first, displays = debug(debugger, program, commands)[-4:]
+    assert re.findall(r"'n(\d+)!'", output) == [str(i) for i in range(150)] and "'n0!'" in first
+    assert files.count("Object file") in ([8] if has_display else range(1, 4))
+    assert ("7 = 7" in displays) == has_display
