@@ -91,3 +91,14 @@ def bench_breakpoints() -> None:
             words += [word for command in commands for word in ("-ex", command)]
             command = Command("", [*words, "--args", PYTHON, program], {"lines.<module> ()": hits})
             show_cost(f"{count} breakpoints, of which {hits} are hit", command)
+
+
+def bench_hits() -> None:
+    """Each hit has a new text, and so new symbols."""
+    for hits in 100, 1000:
+        with tempfile.TemporaryDirectory() as folder:
+            program, script = Path(folder, "calls.py"), Path(folder, "script")
+            program.write_text(f"def f(s):\n    return s\nfor i in range({hits}): f(str(i))\n")
+            script.write_text("break calls.py:2\ncommands\nprint s + '!'\ncontinue\nend\nrun\n")
+            words = ["gdb", "-nx", "-batch", "-ix", SCRIPT, "-x", script, "--args", PYTHON, program]
+            show_cost(f"{hits} hits with commands", Command("", words, {"!'": hits}))

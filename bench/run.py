@@ -10,7 +10,13 @@ from pathlib import Path
 
 import matrix
 from debuggers import Machine
-from growth import bench_breakpoints, bench_children, bench_descriptors, bench_long_readings
+from growth import (
+    bench_breakpoints,
+    bench_children,
+    bench_descriptors,
+    bench_hits,
+    bench_long_readings,
+)
 from guard_cost import bench_guard, bench_valgrind
 from measure import Command, compare, run_once, show_cost, started, timed_from_inside
 from small_core import bench_core, bench_crashes
@@ -266,6 +272,7 @@ PARTS = [
     bench_long_readings,
     bench_descriptors,
     bench_breakpoints,
+    bench_hits,
     bench_scale,
     bench_tasks,
     bench_merge,
