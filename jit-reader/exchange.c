@@ -226,10 +226,10 @@ static void answer_command(reader_read_memory *read_memory)
     answer(read_memory, WIRE_TYPED, request, sizeof(uint64_t) + size);
 }
 
-char exchange_poll(reader_read_memory *read_memory)
+int exchange_poll(reader_read_memory *read_memory)
 {
     static void *request; // a callback may not return
-    char signal;
+    unsigned char signal;
     size_t size = 0;
     if (pread(SLOT_SIGNAL, &signal, 1, 0) != 1 || ftruncate(SLOT_SIGNAL, 0) != 0 ||
         signal == WIRE_SIGNAL_NONE)
@@ -251,7 +251,7 @@ char exchange_poll(reader_read_memory *read_memory)
     return 0;
 }
 
-void exchange_fast_stop(reader_read_memory *read_memory, char signal, const struct registers *frame)
+void exchange_fast_stop(reader_read_memory *read_memory, int signal, const struct registers *frame)
 {
     if (signal == WIRE_SIGNAL_FAST_STOP)
         unwind_rules_set(NULL, 0);

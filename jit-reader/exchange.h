@@ -11,9 +11,8 @@
  * Act on what the script has left in SLOT_SIGNAL. `read_memory` is NULL outside a callback. Returns
  * 0, or a signal that needs exchange_fast_stop().
  */
-char exchange_poll(reader_read_memory *read_memory);
-void exchange_fast_stop(reader_read_memory *read_memory, char signal,
-                        const struct registers *frame);
+int exchange_poll(reader_read_memory *read_memory);
+void exchange_fast_stop(reader_read_memory *read_memory, int signal, const struct registers *frame);
 /** Offer a JIT object to the worker. Returns whether its functions were given to the debugger. */
 enum reader_status exchange_object(struct symbol_callbacks *callbacks, const void *image,
                                    long size);

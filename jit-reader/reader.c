@@ -118,7 +118,7 @@ static bool find_rule(struct unwind_callbacks *callbacks, bool is_again, struct 
 static enum reader_status unwind(struct reader *self, struct unwind_callbacks *callbacks)
 {
     (void)self;
-    char signal = has_slots ? exchange_poll(callbacks->read_memory) : '\0';
+    int signal = has_slots ? exchange_poll(callbacks->read_memory) : 0;
     if (signal) {
         struct registers frame = registers_of(callbacks);
         exchange_fast_stop(callbacks->read_memory, signal, &frame);

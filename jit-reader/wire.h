@@ -61,7 +61,7 @@ enum {
 };
 
 enum wire_type {
-    // To the worker.
+    // To the worker. A request's `argument` is what mi_input_has_floating_object() gives.
     WIRE_REQUEST,       // the script's text; memory can be read until the reply
     WIRE_BLIND_REQUEST, // the same, where it cannot
     WIRE_OBJECT,        // a JIT object's image; memory can be read

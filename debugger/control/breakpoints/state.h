@@ -149,7 +149,6 @@ struct control {
     bool has_started;                       // the interpreter is ready for them
     bool is_running, has_followed_fork;
     bool was_launched;       // by the debugger
-    uint64_t selected_pc;    // when the user last typed a location
     bool is_going_on;        // from a stop of our own
     bool is_at_start;        // and that is at the first instruction of PyEval_EvalCode()
     bool cannot_call;        // the debugger has failed to call a function of the process
@@ -164,6 +163,7 @@ struct control {
     enum answer answer;   // to the current question
     bool must_land;       // a step of the debugger's own has come to a Python breakpoint
 
+    uint64_t selected_pc;     // when the user last typed a location
     uint64_t mailbox_address; // 0 until the parking is open
     uint64_t reply_address;   // see quiet_reply.h; may be 0
     struct mailbox mailbox;
