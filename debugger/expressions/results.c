@@ -233,7 +233,7 @@ static void send_symbols(struct results *results)
         .base = arch->virtual_code_start + session->record.virtual_size,
         .globals = {.items = results->symbols.items, .count = results->symbols.count}};
     AUTO_BUFFER struct buffer bytes = {0};
-    session->record.virtual_size += symbol_file_write(&file, &bytes);
+    session->record.virtual_size += frame_units_write_file(&file, &bytes);
     frame_files_note_result(&session->frames.files, request, mark ? 0 : file.base);
     channel_send(WIRE_FILE, SLOT_RESULTS, bytes.data, bytes.size);
     request_run_on_slot(request, "_pyframes-add-symbols", SLOT_RESULTS);

@@ -44,7 +44,7 @@ static struct loaded_file *send_symbols(struct frame_files *files, struct symbol
         *used += BLANK_FILE_SIZE;
         return files->with_blanks = send_file(files, SLOT_FRAME_BLANKS, file->base, &bytes);
     }
-    *used += symbol_file_write(file, &bytes);
+    *used += frame_units_write_file(file, &bytes);
     return send_file(files, SLOT_FRAMES, file->base, &bytes);
 }
 

@@ -362,3 +362,19 @@ void frame_units_write_elf(const struct arch *arch, uint64_t base, uint64_t size
     for (int i = 0; i < SECTION_COUNT; i++)
         offsets[i] = sections[i].header.sh_offset;
 }
+
+uint64_t frame_units_write_file(struct symbol_file *file, struct buffer *out)
+{
+    struct buffer sections[SECTION_COUNT] = {0};
+    size_t offsets[SECTION_COUNT];
+    frame_units_put(file, sections, NULL);
+    if (sections[LOCATIONS].size)
+        loaded_file_pad(&sections[LOCATIONS]);
+    if (sections[STRINGS].size)
+        loaded_file_pad(&sections[STRINGS]);
+    frame_units_write_elf(file->arch, file->base, symbol_file_size(file), sections, offsets, out);
+    frame_units_locate(file, offsets);
+    for (int i = 0; i < SECTION_COUNT; i++)
+        buffer_deinit(&sections[i]);
+    return symbol_file_size(file);
+}

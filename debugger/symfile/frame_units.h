@@ -30,3 +30,6 @@ void frame_units_locate(struct symbol_file *file, const size_t offsets[SECTION_C
 void frame_units_write_elf(const struct arch *arch, uint64_t base, uint64_t size,
                            const struct buffer contents[SECTION_COUNT],
                            size_t offsets[SECTION_COUNT], struct buffer *out);
+
+/** All of that, for a file of its own. Returns symbol_file_size(). */
+uint64_t frame_units_write_file(struct symbol_file *file, struct buffer *out);

@@ -1,4 +1,4 @@
-/** The ELF file with the names, lines and variables of virtual frames, and with captions. */
+/** What a symbol file says: the names, lines and variables of virtual frames, and captions. */
 #pragma once
 
 #include "debugger/values/types/shape.h"
@@ -61,9 +61,6 @@ static inline uint64_t symbol_file_size(const struct symbol_file *file)
 {
     return (file->functions.count + 1) * SYMBOL_FUNCTION_STRIDE;
 }
-
-/** Returns that size. */
-uint64_t symbol_file_write(struct symbol_file *file, struct buffer *out);
 
 /** A hash of all that the file says of a function, except its variables' locations. */
 uint64_t symbol_file_hash(const struct symbol_function *function);

@@ -7,6 +7,7 @@
 
 #include "cuda/dump.h"
 #include "debugger/frames/splice/splice.h"
+#include "debugger/symfile/frame_units.h"
 #include "debugger/values/frame_symbols.h"
 #include "debugger/values/held_objects.h"
 #include "report/import/intake.h"
@@ -73,7 +74,7 @@ static void give_to_debugger(struct capture *capture)
         }
     }
     AUTO_BUFFER struct buffer out = {0};
-    symbol_file_write(&file, &out);
+    frame_units_write_file(&file, &out);
     arena_deinit(&names.arena);
     splice_plan(arena, capture, &(struct splice_options){.virtual_pcs = pcs.items, .brief = true},
                 &(struct splice){0});
