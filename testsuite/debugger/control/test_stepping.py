@@ -1,8 +1,8 @@
 """Stepping from Python into native code and back, and the ways in which a step ends."""
 
 import re
-import textwrap
 import shutil
+import textwrap
 from pathlib import Path
 
 import extensions
