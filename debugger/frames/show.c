@@ -307,7 +307,9 @@ void show_handle_captions(struct session *session, struct request *request)
 
 void show_handle_unload(struct session *session, struct request *request)
 {
-    if (frame_files_slow_debugger(&session->frames.files) && !request_lists_displays(request))
+    // A `new-ui` may have brought variable objects since the stop that asked for this.
+    if (!request->is_eager && frame_files_slow_debugger(&session->frames.files) &&
+        !request_lists_displays(request))
         virtual_frames_unload(&session->frames, request);
 }
 
