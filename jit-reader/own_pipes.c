@@ -12,7 +12,6 @@ enum { MAX_NESTING = 16 };
 /** Those that are open, the innermost last. */
 static struct {
     FILE *stream;
-    int fd;
     bool is_request;
 } pipes[MAX_NESTING];
 static size_t count;
@@ -26,7 +25,7 @@ static FILE *open_pipe(const char *command, const char *mode)
     snprintf(slot, sizeof(slot), "/proc/self/fd/%d", SLOT_REQUEST);
     FILE *stream = count < MAX_NESTING ? fopen(is_request ? slot : "/dev/null", "we") : NULL;
     if (stream)
-        pipes[count++] = (__typeof__(*pipes)){stream, fileno(stream), is_request};
+        pipes[count++] = (__typeof__(*pipes)){stream, is_request};
     return stream;
 }
 
@@ -41,7 +40,7 @@ static int close_pipe(FILE *stream)
 /** The debugger asks several times for each character that it echoes. */
 static int is_terminal(int fd)
 {
-    return !(count && pipes[count - 1].fd == fd) && isatty(fd);
+    return !(count && fileno(pipes[count - 1].stream) == fd) && isatty(fd);
 }
 
 bool own_pipes_start(void)

@@ -25,10 +25,12 @@ end
 
 
 @contextmanager
-def counting(debugger, folder):
+def counting(debugger, folder, program=None, options=()):
     (folder / "counters.gdb").write_text(COUNTERS)
-    program = [matrix.program(PYTHON), PROGRAMS / "counts.py", folder / "truth"]
-    with Machine.start(debugger, ["-x", folder / "counters.gdb", "--args", *program]) as ide:
+    program = [matrix.program(PYTHON), *(program or [PROGRAMS / "counts.py", folder / "truth"])]
+    with Machine.start(
+        debugger, [*options, "-x", folder / "counters.gdb", "--args", *program]
+    ) as ide:
         ide.send("-break-insert -f getloadavg")
         ide.send("-exec-run")
         yield ide
@@ -75,12 +77,8 @@ for n in range(40):
 
 
 def test_a_list_of_numbers_stays_true_and_a_stop_seldom_costs_a_file(tmp_path):
-    (tmp_path / "counters.gdb").write_text(COUNTERS)
     (tmp_path / "moves.py").write_text(MOVES)
-    arguments = ["-x", tmp_path / "counters.gdb", "--args", matrix.program(PYTHON)]
-    with Machine.start("gdb-minimal", [*arguments, tmp_path / "moves.py"]) as ide:
-        ide.send("-break-insert -f getloadavg")
-        ide.send("-exec-run")
+    with counting("gdb-minimal", tmp_path, [tmp_path / "moves.py"]) as ide:
         loads = []
         for stop in range(50):
             frame = Variables(ide, "moves.step")
@@ -103,15 +101,9 @@ for n in range(200):
 """
 
 
-@contextmanager
 def spelling(debugger, folder, *options):
-    (folder / "counters.gdb").write_text(COUNTERS)
     (folder / "spells.py").write_text(SPELLS)
-    arguments = [*options, "-x", folder / "counters.gdb", "--args", matrix.program(PYTHON)]
-    with Machine.start(debugger, [*arguments, folder / "spells.py"]) as ide:
-        ide.send("-break-insert -f getloadavg")
-        ide.send("-exec-run")
-        yield ide
+    return counting(debugger, folder, [folder / "spells.py"], options)
 
 
 def assert_spells(ide, n):
@@ -165,7 +157,7 @@ def test_the_next_stop_is_true_after_the_user_has_unloaded_our_files(tmp_path):
 
 
 @pytest.mark.parametrize("debugger", matrix.here("gdb"))
-def test_steps_on_the_command_line_are_true_after_blank_units_were_read(debugger, tmp_path):
+def test_stops_on_the_command_line_are_true_after_blank_units_were_read(debugger, tmp_path):
     (tmp_path / "spells.py").write_text(SPELLS)
     (tmp_path / "script").write_text("break spells.py:4\ncommands\necho [hit]\nend\n")
     commands = [

@@ -93,10 +93,13 @@ def test_an_ides_buttons_go_into_c_and_back(debugger, built):
         assert "exited-normally" in machine.send("-exec-continue")
 
 
+def ide_on(folder, name, source, debugger="gdb"):
+    (folder / name).write_text(source)
+    return Machine.start(debugger, ["--args", matrix.program("python-3.13"), folder / name])
+
+
 def test_an_ides_lists_have_none_of_the_breakpoints_of_a_step(tmp_path):
-    (tmp_path / "grows.py").write_text(GROWS)
-    program = ["--args", matrix.program("python-3.13"), tmp_path / "grows.py"]
-    with Machine.start("gdb", program) as ide:
+    with ide_on(tmp_path, "grows.py", GROWS) as ide:
         for command in "-break-insert -f sync", "-break-insert -t -f grows.py:3", "-exec-run":
             ide.send(command)
         for count, listing in enumerate(["-break-list", "-break-info", "-break-list"]):
@@ -109,10 +112,8 @@ def test_an_ides_lists_have_none_of_the_breakpoints_of_a_step(tmp_path):
 
 
 def test_an_ides_step_that_meets_a_new_breakpoint_runs_its_commands_once(tmp_path):
-    (tmp_path / "calls.py").write_text("import os\nwhile True:\n    n = 1\n    os.getloadavg()\n")
-    with Machine.start(
-        "gdb", ["--args", matrix.program("python-3.13"), tmp_path / "calls.py"]
-    ) as ide:
+    source = "import os\nwhile True:\n    n = 1\n    os.getloadavg()\n"
+    with ide_on(tmp_path, "calls.py", source) as ide:
         for command in "-break-insert -t -f calls.py:3", "-exec-run", *["-exec-next"] * 7:
             ide.send(command)
         number = fields_of(ide.send("-break-insert getloadavg"))["number"]
@@ -426,9 +427,7 @@ def test_many_steps_leave_few_symbol_files_and_true_values(debugger, tmp_path):
 
 
 def test_an_ide_steps_on_with_its_variable_objects_as_files_are_unloaded(tmp_path):
-    (tmp_path / "grows.py").write_text(GROWS)
-    program = ["--args", matrix.program("python-3.13"), tmp_path / "grows.py"]
-    with Machine.start("gdb", program) as ide:
+    with ide_on(tmp_path, "grows.py", GROWS) as ide:
         for command in "-break-insert -t -f grows.py:3", "-exec-run", "-var-create bound * text":
             ide.send(command)
         for _ in range(100):
@@ -441,9 +440,7 @@ def test_an_ide_steps_on_with_its_variable_objects_as_files_are_unloaded(tmp_pat
 @pytest.mark.parametrize("what", ["@ box", "* boxes[-1]"])
 def test_an_opened_variable_object_outlasts_many_steps(debugger, what, tmp_path):
     body = textwrap.indent("box = {'a': [1, 2]}\nboxes = [box]\n" + GROWS, "    ")
-    (tmp_path / "grows.py").write_text(f"def grow():\n{body}grow()\n")
-    program = ["--args", matrix.program("python-3.13"), tmp_path / "grows.py"]
-    with Machine.start(debugger, program) as ide:
+    with ide_on(tmp_path, "grows.py", f"def grow():\n{body}grow()\n", debugger) as ide:
         for command in "-break-insert -t -f grows.py:6", "-exec-run", *["-exec-next"] * 4:
             ide.send(command)
         ide.send(f"-var-create opened {what}")
